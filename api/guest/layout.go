@@ -1,0 +1,59 @@
+// Package guest is the contract between the helper and the agent inside a
+// sandbox: the agent's gRPC service, and the names and addresses that both
+// sides must agree on. Both ship in one release, so it is not a public API.
+package guest
+
+// The account that commands run as.
+const (
+	UID  = 1000
+	GID  = 1000
+	User = "fend"
+)
+
+// Paths inside the guest.
+const (
+	Workspace  = "/workspace"
+	Home       = "/home/fend"
+	RuntimeDir = "/usr/local"
+	// FilesDir holds the files that the host supplies, which the image's /etc links to.
+	FilesDir = "/run/fend"
+	// ModulesDir is in the initramfs. The agent loads what it holds, in name order.
+	ModulesDir = "/modules"
+)
+
+// Files in [FilesDir].
+const (
+	HostsFile      = "hosts"
+	ResolvFile     = "resolv.conf"
+	RootsFile      = "ca-certificates.crt"
+	ExtraRootsFile = "extra-certificates.crt"
+	NpmrcFile      = "npmrc"
+)
+
+// Serial numbers of a VM's disks, by which the agent tells them apart.
+const (
+	RootDisk    = "fend-root"
+	RuntimeDisk = "fend-runtime"
+	DataDisk    = "fend-data"
+)
+
+// WorkspaceTag is the VirtioFS tag of the project's share.
+const WorkspaceTag = "workspace"
+
+// How the agent finds the control stream. A driver passes one transport as the
+// agent's only argument; in a VM that is the end of the kernel's command line,
+// after "--".
+const (
+	// TransportSerial is the virtio-serial port named [ControlPort].
+	TransportSerial = "serial"
+	// TransportVsock is the first connection to [VsockPort].
+	TransportVsock = "vsock"
+	// TransportProcess is a socket that the agent inherits.
+	TransportProcess = "process"
+
+	ControlPort = "fend.control"
+	VsockPort   = 1024
+	// VsockReadyPort is the host's port that the agent dials, and hangs up on,
+	// once it listens on [VsockPort].
+	VsockReadyPort = 1025
+)

@@ -1,0 +1,89 @@
+// Package vmm is the contract between the helper and the things that isolate a
+// guest. A [Driver] turns a [Spec] into a [Machine]; all that happens inside,
+// and on its network, is the same for every driver.
+package vmm
+
+import (
+	"context"
+	"io"
+)
+
+// A Driver starts machines of one kind.
+type Driver interface {
+	// Info describes the driver on this host.
+	Info() Info
+	// Needs reports what the driver asks of the host.
+	Needs() []Need
+	// Start returns as soon as the machine exists; the guest may still be
+	// booting. ctx bounds the call, not the machine's life. The machine ends
+	// when the calling process dies, however it dies.
+	Start(ctx context.Context, spec Spec) (Machine, error)
+}
+
+// Info says what a driver can do, so that callers need not know its name.
+type Info struct {
+	Name string
+	// VM is true where the guest has a kernel of its own. Such a driver takes a
+	// kernel and disk images; any other takes the agent and plain folders.
+	VM bool
+	// Accelerated is false where the guest's CPU is emulated.
+	Accelerated bool
+}
+
+// A Need is one thing that a driver asks of the host.
+type Need struct {
+	Name string
+	Met  bool
+	// Optional needs make the driver better, and do not stop it.
+	Optional bool
+	// Detail says what was found.
+	Detail string
+	// Remedy says how to meet the need, as a command where there is one.
+	Remedy string
+}
+
+// Spec describes a sandbox. All paths are absolute paths of the host.
+type Spec struct {
+	// Arch is the guest's architecture, as a GOARCH.
+	Arch string
+	CPUs int
+	// Memory is in bytes, a multiple of 1 MiB.
+	Memory int64
+
+	// Kernel and Initramfs boot a VM. Agent is the program that any other driver starts.
+	Kernel, Initramfs, Agent string
+	// Root and Runtime are read-only, and Data is the project's own: raw disk
+	// images for a VM, else folders.
+	Root, Runtime, Data string
+	// Workspace is the project folder, shared read-write.
+	Workspace string
+
+	// RunDir is an empty private folder for sockets and logs. The caller
+	// removes it once the machine has ended.
+	RunDir string
+}
+
+// A Machine is a running sandbox. Its methods may be called from any goroutine.
+type Machine interface {
+	// Control is the byte stream to the agent. Reads fail once the machine has ended.
+	Control() io.ReadWriteCloser
+	// Frames carries one Ethernet frame in each Read and Write, of at most the
+	// guest's MTU plus the header. Close unblocks both.
+	Frames() io.ReadWriteCloser
+	// PID is the machine's main process on the host.
+	PID() int
+	// Pause stops the guest from running until Resume.
+	Pause(ctx context.Context) error
+	Resume(ctx context.Context) error
+	// Stop cuts the power, of a paused machine too, and returns once nothing of
+	// the machine is left. It may be called again.
+	Stop()
+	// Done is closed once the machine has ended, for any reason, and nothing of it is left.
+	Done() <-chan struct{}
+	// Err says, once Done is closed, why the machine ended. It is nil if the
+	// guest powered off.
+	Err() error
+	// Console returns the last output of the guest and of the driver's
+	// programs. It is hostile text.
+	Console() string
+}

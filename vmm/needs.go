@@ -1,0 +1,18 @@
+package vmm
+
+import (
+	"fmt"
+
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+// Usable returns the first need that stops d from running here, with its remedy.
+func Usable(d Driver) error {
+	for _, need := range d.Needs() {
+		if !need.Met && !need.Optional {
+			err := fmt.Errorf("the %s driver needs %s: %s", d.Info().Name, need.Name, need.Detail)
+			return hint.Wrap(err, "%s", need.Remedy)
+		}
+	}
+	return nil
+}

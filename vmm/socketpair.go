@@ -1,0 +1,55 @@
+package vmm
+
+import (
+	"os"
+	"syscall"
+)
+
+// Buffers of a frame socket. Virtualization.framework wants the receive buffer
+// to be at least twice the send buffer.
+const (
+	frameSendBuffer    = 1 << 20
+	frameReceiveBuffer = 4 << 20
+)
+
+// StreamPair returns two connected stream sockets: ours, whose Close unblocks
+// its readers and writers, and theirs, to hand to a child.
+func StreamPair() (ours, theirs *os.File, err error) { return socketPair(syscall.SOCK_STREAM) }
+
+// FramePair is like [StreamPair] for datagrams, each of which is an Ethernet frame.
+func FramePair() (ours, theirs *os.File, err error) { return socketPair(syscall.SOCK_DGRAM) }
+
+func socketPair(kind int) (ours, theirs *os.File, err error) {
+	// macOS has no SOCK_CLOEXEC: without the lock, one VM could inherit another's link.
+	syscall.ForkLock.RLock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, kind, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	err = configurePair(fds, kind)
+	ours, theirs = os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket")
+	if err != nil {
+		_, _ = ours.Close(), theirs.Close()
+		return nil, nil, os.NewSyscallError("configure socket", err)
+	}
+	return ours, theirs, nil
+}
+
+func configurePair(fds [2]int, kind int) error {
+	if kind == syscall.SOCK_DGRAM {
+		for _, fd := range fds {
+			if err := syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_SNDBUF, frameSendBuffer); err != nil {
+				return err
+			}
+			if err := syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_RCVBUF, frameReceiveBuffer); err != nil {
+				return err
+			}
+		}
+	}
+	return syscall.SetNonblock(fds[0], true)
+}
