@@ -1,0 +1,74 @@
+# Works with GNU make 3.81, which macOS ships.
+
+PREFIX = /usr/local
+PKGS = ./...
+VERSION =
+
+MODULE := github.com/fend-dev/fend
+HOST_OS := $(shell go env GOHOSTOS)
+HOST_ARCH := $(shell go env GOHOSTARCH)
+
+# Building, linting and vetting use the same flags, so that gVisor and gRPC are
+# compiled once for each platform, and once more for the race detector.
+GO := CGO_ENABLED=0 go
+BUILD_FLAGS := -trimpath -ldflags '-s -w$(if $(VERSION), -X $(MODULE)/api.Version=$(VERSION))'
+
+# Some shells pass PREFIX=~/x on with the tilde in it.
+ROOT = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(HOME)$(patsubst ~%,%,$(PREFIX)),$(PREFIX))
+
+PROGRAMS := bin/fend bin/fend-helper bin/fend-agent-linux-$(HOST_ARCH)
+ifeq ($(HOST_OS),darwin)
+PROGRAMS += bin/fend-vm
+endif
+
+.PHONY: build install uninstall demo test lint typecheck unit e2e bench generate clean demo-deps test-deps
+.NOTPARALLEL:
+
+build:
+	$(GO) build $(BUILD_FLAGS) -o bin/ ./cmd/fend ./cmd/fend-helper
+	GOOS=linux $(GO) build $(BUILD_FLAGS) -o bin/fend-agent-linux-$(HOST_ARCH) ./cmd/fend-agent
+ifeq ($(HOST_OS),darwin)
+	cd vmm/vz && CGO_ENABLED=1 go build $(BUILD_FLAGS) -o ../../bin/fend-vm .
+	codesign --force --sign - --entitlements entitlements/fend-vm.plist bin/fend-vm
+endif
+
+install: build
+	scripts/install.sh "$(ROOT)" $(PROGRAMS)
+
+uninstall:
+	rm -rf "$(ROOT)/bin/fend" "$(ROOT)/libexec/fend"
+
+demo: demo-deps build
+	examples/demo.sh
+
+test: test-deps lint typecheck unit e2e
+
+demo-deps test-deps:
+	@scripts/deps.sh $(@:-deps=)
+
+lint:
+	scripts/lint.sh $(PKGS)
+
+typecheck:
+	GOOS=linux $(GO) vet -trimpath $(PKGS)
+	GOOS=darwin GOARCH=arm64 $(GO) build -trimpath -o /dev/null $(PKGS)
+	GOOS=darwin GOARCH=arm64 $(GO) vet -trimpath $(PKGS)
+	GOOS=darwin GOARCH=amd64 $(GO) build -trimpath -o /dev/null $(PKGS)
+	GOOS=darwin GOARCH=amd64 $(GO) vet -trimpath $(PKGS)
+	$(GO) run -trimpath ./tools/darwincheck $(PKGS)
+	cd vmm/vz && GOOS=darwin GOARCH=arm64 $(GO) vet -trimpath -modfile=check.mod .
+
+unit:
+	go test -race $$(go list -e $(PKGS) | grep -Ev '^$(MODULE)/e2e(/|$$)')
+
+e2e:
+	go test -count=1 -timeout 18m ./e2e/...
+
+bench:
+	go test -p 1 -run '^$$' -bench . -benchmem $(PKGS)
+
+generate:
+	tools/proto/generate.sh
+
+clean:
+	rm -rf bin dist
