@@ -1,0 +1,94 @@
+package netpolicy
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+const (
+	httpPort  = 80
+	httpsPort = 443
+)
+
+// A Call is an attempt to reach a host. A call by name is decided twice: with
+// Host alone before the name may be resolved, then with each Addr that it has.
+type Call struct {
+	// Host is the name that was asked for, in any spelling, or empty.
+	Host string
+	// Addr is the address to be dialled, if it is known.
+	Addr netip.Addr
+	// Port is zero for a DNS question, which is allowed if any port of Host is.
+	Port uint16
+	// LocalAddrs are the addresses of the machine that dials. They count as private.
+	LocalAddrs []netip.Addr
+}
+
+// NewCall returns a call to host, with Host set if that is a name, in its
+// canonical form, and Addr if it is any spelling of an address.
+func NewCall(host string, port uint16) (Call, error) {
+	name, addr, err := parseHost(host)
+	if err != nil {
+		return Call{}, fmt.Errorf("host %s: %w", quote(host), err)
+	}
+	return Call{Host: name, Addr: addr, Port: port}, nil
+}
+
+// ParseCall reads HOST[:PORT]. The port is 443 unless s gives one.
+func ParseCall(s string) (Call, error) {
+	c, err := parseCall(strings.TrimSpace(s))
+	if err == nil {
+		return c, nil
+	}
+	err = fmt.Errorf("host %s: %w", quote(withoutSecrets(s)), err)
+	for _, guess := range guesses(s) {
+		if _, guessErr := parseCall(guess); guessErr == nil {
+			return Call{}, hint.Wrap(err, "did you mean %q?", guess)
+		}
+	}
+	return Call{}, hint.Wrap(err, "give one host and perhaps a port, such as api.example.com:443")
+}
+
+func parseCall(s string) (Call, error) {
+	if isURL(s) {
+		return Call{}, errURL
+	}
+	host, port, err := splitPort(s)
+	if err != nil {
+		return Call{}, err
+	}
+	if port == 0 {
+		port = httpsPort
+	}
+	name, addr, err := parseHost(host)
+	return Call{Host: name, Addr: addr, Port: port}, err
+}
+
+// Target returns the call's name, or its address if it has none.
+func (c Call) Target() string {
+	if c.Host == "" && c.Addr.IsValid() {
+		return c.Addr.String()
+	}
+	return c.Host
+}
+
+// String returns the call as HOST:PORT.
+func (c Call) String() string { return joinPort(c.Target(), c.Port) }
+
+// normalized returns c in the spelling that rules have, if it has a valid target.
+func (c Call) normalized() (Call, bool) {
+	if c.Host != "" {
+		name, addr, err := parseHost(c.Host)
+		if err != nil {
+			return c, false
+		}
+		c.Host = name
+		if !c.Addr.IsValid() {
+			c.Addr = addr
+		}
+	}
+	c.Addr = canonical(c.Addr)
+	return c, c.Host != "" || c.Addr.IsValid()
+}
