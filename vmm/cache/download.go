@@ -1,0 +1,124 @@
+package cache
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxDownload bounds a file whose size is not known beforehand.
+const maxDownload = 1 << 30
+
+// minAdvance is how much a dropped connection must have brought for the next
+// attempt to be free, so that a bad link finishes and a trickle does not go on forever.
+const minAdvance = 256 << 10
+
+var errMismatch = errors.New("it does not match its checksum")
+
+// A Remote is a file on a mirror whose digest is known.
+type Remote struct {
+	Path string
+	// SHA256 is in lower-case hex.
+	SHA256 string
+	// Size is 0 if it is unknown.
+	Size int64
+}
+
+// Download returns a remote file, verified and open at its start. It carries on
+// from where an interrupted build stopped, and may be called from any goroutine.
+func (d *Draft) Download(ctx context.Context, m *Mirror, r Remote, meter *Meter) (*os.File, error) {
+	if digest, err := hex.DecodeString(r.SHA256); err != nil || len(digest) != sha256.Size {
+		return nil, m.Blame(fmt.Errorf("%s has a malformed checksum", r.Path))
+	}
+	path := d.cache.path(downloadsDir, r.SHA256)
+	f, err := lock(ctx, path, os.O_RDWR|os.O_CREATE, unix.LOCK_EX)
+	if err != nil {
+		return nil, err
+	}
+	d.downloads.Store(path, true)
+	p := &partial{remote: r, file: f, digest: sha256.New(), meter: meter}
+	if err = p.complete(ctx, m); err == nil {
+		// Nobody writes to a file that is whole, so another build may have it too.
+		_, err = f.Seek(0, io.SeekStart)
+		err = errors.Join(err, unix.Flock(int(f.Fd()), unix.LOCK_UN))
+	}
+	if err != nil {
+		if p.size == 0 {
+			_ = os.Remove(path)
+		}
+		meter.Add(-p.size)
+		_ = f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// A partial is the start of a remote file.
+type partial struct {
+	remote   Remote
+	file     *os.File
+	digest   hash.Hash
+	meter    *Meter
+	size     int64
+	furthest int64
+}
+
+func (p *partial) complete(ctx context.Context, m *Mirror) (err error) {
+	if p.size, err = io.Copy(io.MultiWriter(p.digest, p.meter), p.file); err != nil || p.whole() {
+		return err
+	}
+	return m.retry(ctx, p.remote.Path, func() error {
+		err := m.request(ctx, p.remote.Path, p.size, p.receive)
+		if _, again := errors.AsType[transientError](err); again && p.size >= p.furthest+minAdvance {
+			p.furthest = p.size
+			return errAdvanced
+		}
+		return err
+	})
+}
+
+func (p *partial) whole() bool {
+	return hex.EncodeToString(p.digest.Sum(nil)) == p.remote.SHA256
+}
+
+func (p *partial) receive(body io.Reader, resumed bool) error {
+	if !resumed {
+		if err := p.restart(); err != nil {
+			return err
+		}
+	}
+	limit := p.remote.Size
+	if limit == 0 {
+		limit = maxDownload
+	}
+	n, err := io.Copy(io.MultiWriter(p.file, p.digest, p.meter), io.LimitReader(body, limit-p.size))
+	p.size += n
+	if p.whole() {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := p.restart(); err != nil {
+		return err
+	}
+	if resumed {
+		return transientError{errMismatch} // The part from before may be at fault.
+	}
+	return errMismatch
+}
+
+func (p *partial) restart() error {
+	p.meter.Add(-p.size)
+	p.size = 0
+	p.digest.Reset()
+	_, err := p.file.Seek(0, io.SeekStart)
+	return errors.Join(err, p.file.Truncate(0))
+}

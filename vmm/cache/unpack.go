@@ -1,0 +1,166 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/erofs/go-erofs"
+)
+
+// Dir returns the path of the layer as a plain folder, and unpacks it first if
+// need be. The first call in a process also puts back any file that has gone
+// missing from the folder or changed its size.
+func (l *Layer) Dir(ctx context.Context, report func(Progress)) (string, error) {
+	dir := l.File(unpackedDir)
+	if !exists(dir) {
+		err := l.cache.exclusively(ctx, l.ID, l.Name, report, func() error {
+			if exists(dir) {
+				return nil
+			}
+			return l.unpack(ctx, dir, report)
+		})
+		if err != nil {
+			return "", l.cache.explain(err, l.Name, l.unpackedSize())
+		}
+	}
+	if _, ok := l.cache.checked.Load(l.ID); !ok {
+		if err := l.mend(ctx, dir, report); err != nil {
+			return "", l.cache.explain(err, l.Name, l.unpackedSize())
+		}
+		l.cache.checked.Store(l.ID, true)
+	}
+	return dir, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// unpackedSize allows for the whole block that each small file takes in a folder.
+func (l *Layer) unpackedSize() int64 { return l.size + l.size/8 }
+
+// unpack does not flush each file, which would take longer than all the rest:
+// what a power cut truncates, mend finds.
+func (l *Layer) unpack(ctx context.Context, dir string, report func(Progress)) error {
+	if err := l.cache.checkSpace(l.unpackedSize()); err != nil {
+		return err
+	}
+	stage, err := l.cache.newStage()
+	if err != nil {
+		return err
+	}
+	defer stage.discard()
+	meter := NewMeter(report, "Unpacking "+l.Name, 0)
+	err = l.walk(ctx, stage.dir, func(f folder, name string, info fs.FileInfo) error {
+		meter.Add(info.Size())
+		return f.create(name, info)
+	})
+	if err != nil {
+		return fmt.Errorf("unpack %s: %w", l.Name, err)
+	}
+	if err := os.Chmod(stage.dir, 0o755); err != nil {
+		return err
+	}
+	if err := os.Rename(stage.dir, dir); err != nil {
+		return err
+	}
+	l.cache.checked.Store(l.ID, true)
+	return nil
+}
+
+// mend works in place, since a sandbox may be running from the folder.
+func (l *Layer) mend(ctx context.Context, dir string, report func(Progress)) error {
+	return l.walk(ctx, dir, func(f folder, name string, info fs.FileInfo) error {
+		if f.has(name, info) {
+			return nil
+		}
+		return l.cache.exclusively(ctx, l.ID, l.Name, report, func() error {
+			if f.has(name, info) {
+				return nil
+			}
+			if err := f.root.RemoveAll(name); err != nil {
+				return err
+			}
+			return f.create(name, info)
+		})
+	})
+}
+
+// walk visits each entry of the disk image, parents first.
+func (l *Layer) walk(ctx context.Context, dir string, visit func(folder, string, fs.FileInfo) error) error {
+	disk, err := os.Open(l.Disk())
+	if err != nil {
+		return err
+	}
+	defer disk.Close()
+	image, err := erofs.Open(disk)
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return fs.WalkDir(image, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err = errors.Join(err, ctx.Err()); err != nil || name == "." {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		return visit(folder{image, root}, name, info)
+	})
+}
+
+// A folder is the unpacked copy of an image. Nothing is written through a
+// symlink in it: every entry is made anew, in a parent known to be a folder.
+type folder struct {
+	image fs.FS
+	root  *os.Root
+}
+
+func (f folder) has(name string, want fs.FileInfo) bool {
+	got, err := os.Lstat(filepath.Join(f.root.Name(), name))
+	return err == nil && got.Mode().Type() == want.Mode().Type() && (!want.Mode().IsRegular() || got.Size() == want.Size())
+}
+
+func (f folder) create(name string, info fs.FileInfo) error {
+	switch info.Mode().Type() {
+	case fs.ModeDir:
+		if err := f.root.Mkdir(name, 0o755); err != nil {
+			return err
+		}
+		return f.root.Chmod(name, 0o755)
+	case fs.ModeSymlink:
+		target, err := fs.ReadLink(f.image, name)
+		if err != nil {
+			return err
+		}
+		return f.root.Symlink(target, name)
+	case 0:
+		return f.copyFile(name, info.Mode()&0o755)
+	}
+	return nil
+}
+
+func (f folder) copyFile(name string, perm fs.FileMode) error {
+	src, err := f.image.Open(name)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	dst, err := f.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(dst, src)
+	return errors.Join(err, dst.Chmod(perm), dst.Close())
+}

@@ -1,0 +1,116 @@
+package debian
+
+import (
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/mikelolasagasti/xz"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+const (
+	downloaders = 6
+	// maxUnpackers bounds memory: each holds an xz dictionary of 8 MB or more.
+	maxUnpackers = 6
+)
+
+// Unpack downloads and verifies packages, and calls read with the tar archive
+// of each one's files, for several at once and in no fixed order.
+func (a Archive) Unpack(ctx context.Context, d *cache.Draft, packages []*Package, read func(*Package, io.Reader) error) error {
+	// The largest go first, so that no core is left alone with one at the end.
+	packages = slices.SortedFunc(slices.Values(packages), func(a, b *Package) int { return cmp.Compare(b.file.Size, a.file.Size) })
+	var total int64
+	for _, p := range packages {
+		total += p.file.Size
+	}
+	// The two steps overlap, and the second is shown once the first is over.
+	var pending atomic.Int64
+	pending.Store(int64(len(packages)))
+	downloaded := cache.NewMeter(a.Progress, "Downloading Debian packages", total)
+	unpacked := cache.NewMeter(func(p cache.Progress) {
+		if a.Progress != nil && pending.Load() == 0 {
+			a.Progress(p)
+		}
+	}, "Unpacking Debian packages", total)
+
+	downloading := make(chan struct{}, downloaders)
+	unpacking := make(chan struct{}, min(runtime.GOMAXPROCS(0), maxUnpackers))
+	group, ctx := errgroup.WithContext(ctx)
+	for _, p := range packages {
+		downloading <- struct{}{}
+		group.Go(func() error {
+			f, err := d.Download(ctx, p.mirror, p.file, downloaded)
+			<-downloading
+			if err != nil {
+				return err
+			}
+			defer f.Close()
+			pending.Add(-1)
+
+			unpacking <- struct{}{}
+			defer func() { <-unpacking }()
+			files, err := dataArchive(io.TeeReader(cancellable{ctx, f}, unpacked))
+			if err == nil {
+				err = read(p, files)
+			}
+			if err != nil {
+				return fmt.Errorf("unpack %s: %w", p.Name, err)
+			}
+			return countRest(f, unpacked)
+		})
+		if ctx.Err() != nil {
+			return cmp.Or(group.Wait(), ctx.Err())
+		}
+	}
+	return group.Wait()
+}
+
+// countRest counts the padding that a tar reader leaves unread.
+func countRest(f *os.File, meter *cache.Meter) error {
+	_, err := io.Copy(meter, f)
+	return err
+}
+
+// dataArchive finds the files of a package, which is an ar archive.
+func dataArchive(deb io.Reader) (io.Reader, error) {
+	const magic = "!<arch>\n"
+	var header [60]byte
+	if _, err := io.ReadFull(deb, header[:len(magic)]); err != nil || string(header[:len(magic)]) != magic {
+		return nil, cmp.Or(err, errors.New("it is not a Debian package"))
+	}
+	for {
+		if _, err := io.ReadFull(deb, header[:]); err != nil {
+			return nil, fmt.Errorf("look for data.tar: %w", err)
+		}
+		name := strings.TrimRight(string(header[:16]), " /")
+		size, err := strconv.ParseInt(strings.TrimSpace(string(header[48:58])), 10, 64)
+		if err != nil {
+			return nil, fmt.Errorf("size of %q: %w", name, err)
+		}
+		switch member := io.LimitReader(deb, size); {
+		case name == "data.tar.xz":
+			return xz.NewReader(member, 0)
+		case name == "data.tar.gz":
+			return gzip.NewReader(member)
+		case name == "data.tar":
+			return member, nil
+		case strings.HasPrefix(name, "data.tar"):
+			return nil, fmt.Errorf("%q has an unknown compression", name)
+		}
+		if _, err := io.CopyN(io.Discard, deb, size+size%2); err != nil {
+			return nil, fmt.Errorf("skip %q: %w", name, err)
+		}
+	}
+}

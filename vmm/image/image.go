@@ -1,0 +1,150 @@
+// Package image provides the guest's kernel and root file system. [Ensure]
+// assembles them from Debian's packages on first use, for either architecture on
+// any host, without root and without running anything from a package.
+package image
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/ProtonMail/go-crypto/openpgp"
+
+	"github.com/fend-dev/fend/vmm/cache"
+	"github.com/fend-dev/fend/vmm/cache/fstree"
+	"github.com/fend-dev/fend/vmm/image/debian"
+)
+
+// revision must grow with each change to what an image holds.
+const revision = 1
+
+// buildSpace covers the packages, their files, and the disk image made of those.
+const buildSpace = 1400e6
+
+// The files that are kept beside the root file system.
+const (
+	kernelFile   = "kernel"
+	modulesFile  = "modules.cpio"
+	rootsFile    = "roots.pem"
+	packagesFile = "packages.txt"
+)
+
+// Options say which image is wanted, and where to get it. The zero value works.
+type Options struct {
+	// Arch is "amd64" or "arm64". The default is the host's.
+	Arch string
+	// Mirror is a Debian mirror. The default is apt's, or else a public one.
+	Mirror   string
+	Client   *http.Client
+	Progress func(cache.Progress)
+}
+
+// An Image is a root file system and its kernel. Release it when no sandbox uses it.
+type Image struct {
+	*cache.Layer
+}
+
+// Ensure returns the image. It uses the network only if the cache has none.
+func Ensure(ctx context.Context, c *cache.Cache, opts Options) (*Image, error) {
+	return ensure(ctx, c, opts, debian.Keys)
+}
+
+func ensure(ctx context.Context, c *cache.Cache, opts Options, pinned func() (openpgp.EntityList, error)) (*Image, error) {
+	arch := cmp.Or(opts.Arch, runtime.GOARCH)
+	if arch != "amd64" && arch != "arm64" {
+		return nil, fmt.Errorf("there is no guest image for %q, only for amd64 and arm64", arch)
+	}
+	layer, err := c.Ensure(ctx, cache.Recipe{
+		Name:     "image-" + arch,
+		Revision: revision,
+		Title:    "the guest image",
+		Space:    buildSpace,
+		Build: func(ctx context.Context, d *cache.Draft) error {
+			keys, err := pinned()
+			if err != nil {
+				return err
+			}
+			source := debian.FindSource(opts.Mirror, os.DirFS("/"))
+			return build(ctx, d, debian.Archive{Source: source, Arch: arch, Keys: keys, Client: opts.Client, Progress: opts.Progress})
+		},
+	}, opts.Progress)
+	if err != nil {
+		return nil, err
+	}
+	return &Image{layer}, nil
+}
+
+// Kernel returns the path of the kernel, in the form that a hypervisor boots.
+func (img *Image) Kernel() string { return img.File(kernelFile) }
+
+// Roots returns the image's own CA certificates, Mozilla's, as PEM.
+func (img *Image) Roots() ([]byte, error) { return os.ReadFile(img.File(rootsFile)) }
+
+func build(ctx context.Context, d *cache.Draft, archive debian.Archive) error {
+	index, err := archive.Index(ctx, d)
+	if err != nil {
+		return err
+	}
+	userland, err := index.Resolve(wanted, omitted)
+	if err != nil {
+		return err
+	}
+	kernel, err := kernelPackage(index, archive.Arch)
+	if err != nil {
+		return err
+	}
+	all := append(slices.Clone(userland), kernel)
+
+	batches := make([]fstree.Batch, len(userland))
+	err = archive.Unpack(ctx, d, all, func(p *debian.Package, files io.Reader) (err error) {
+		if p == kernel {
+			return attachKernel(d, archive.Arch, files)
+		}
+		batches[slices.Index(userland, p)], err = d.Tree.ReadTar(files, place)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for i, batch := range batches {
+		if err := d.Tree.Add(batch); err != nil {
+			return fmt.Errorf("unpack %s: %w", userland[i].Name, err)
+		}
+	}
+	if err := configure(d.Tree); err != nil {
+		return fmt.Errorf("configure the guest image: %w", err)
+	}
+	if err := attachRoots(d); err != nil {
+		return err
+	}
+	var list strings.Builder
+	for _, p := range all {
+		fmt.Fprintln(&list, p.Name, p.Version)
+	}
+	return d.Attach(packagesFile, []byte(list.String()))
+}
+
+func attachRoots(d *cache.Draft) error {
+	const dir = "usr/share/ca-certificates/mozilla"
+	entries, err := d.Tree.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	var roots []byte
+	for _, entry := range entries {
+		pem, err := fs.ReadFile(d.Tree, dir+"/"+entry.Name())
+		if err != nil {
+			return err
+		}
+		roots = append(append(roots, bytes.TrimSpace(pem)...), '\n')
+	}
+	return d.Attach(rootsFile, roots)
+}
