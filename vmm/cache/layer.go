@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -29,7 +30,7 @@ type Info struct {
 	// Name and Revision are those of its [Recipe].
 	Name     string            `json:"name"`
 	Revision int               `json:"revision"`
-	Labels   map[string]string `json:"labels,omitempty"`
+	Labels   map[string]string `json:"labels"`
 }
 
 type manifest struct {
@@ -62,6 +63,16 @@ func (l *Layer) Release() {
 	})
 }
 
+// SetLabel changes a label for those who find the layer from now on.
+func (l *Layer) SetLabel(key, value string) error {
+	m, whole := l.cache.readManifest(l.ID)
+	if !whole {
+		return fmt.Errorf("%s is damaged", l.File(""))
+	}
+	m.Labels[key] = value
+	return l.cache.replace(l.File(manifestFile), 1, func(f *os.File) error { return json.NewEncoder(f).Encode(m) })
+}
+
 // touch notes a use. A cache that this user can only read is still usable.
 func touch(path string) {
 	now := time.Now()
@@ -91,6 +102,7 @@ func (c *Cache) manifests() []manifest {
 }
 
 func (c *Cache) readManifest(id string) (m manifest, whole bool) {
+	m.Labels = map[string]string{}
 	data, err := os.ReadFile(c.path(layersDir, id, manifestFile))
 	if err != nil || json.Unmarshal(data, &m) != nil || m.Sizes[diskFile] == 0 {
 		return m, false
@@ -145,29 +157,36 @@ func (l *Layer) Derive(name string, size int64, write func(io.Writer) error) (st
 		touch(path)
 		return path, nil
 	}
-	err := l.cache.withSpace(name, size, func() error {
-		if err := os.MkdirAll(dir, 0o755); err != nil {
+	err := l.cache.replace(path, size, func(f *os.File) error {
+		if err := errors.Join(os.MkdirAll(dir, 0o755), removeUnused(dir, derivedLife)); err != nil {
 			return err
 		}
-		if err := removeUnused(dir, derivedLife); err != nil {
+		if err := write(f); err != nil || hasSize(f.Name(), size) {
 			return err
 		}
-		stage, err := l.cache.newStage()
-		if err != nil {
-			return err
-		}
-		defer stage.discard()
-		staged := filepath.Join(stage.dir, name)
-		if err := writeFile(staged, func(f *os.File) error { return write(f) }); err != nil {
-			return err
-		}
-		if !hasSize(staged, size) {
-			return errors.New("the sources of " + name + " changed while it was written")
-		}
-		return os.Rename(staged, path)
+		return fmt.Errorf("the sources of %s changed while it was written", name)
 	})
 	if err != nil {
 		return "", err
 	}
 	return path, nil
+}
+
+// replace writes a file of about size bytes, and puts it at path in one step.
+func (c *Cache) replace(path string, size int64, write func(*os.File) error) (err error) {
+	name := filepath.Base(path)
+	defer func() { err = c.explain(err, name, size) }()
+	if err := c.checkSpace(size); err != nil {
+		return err
+	}
+	stage, err := c.newStage()
+	if err != nil {
+		return err
+	}
+	defer stage.discard()
+	staged := filepath.Join(stage.dir, name)
+	if err := writeFile(staged, write); err != nil {
+		return err
+	}
+	return os.Rename(staged, path)
 }

@@ -18,16 +18,7 @@ func freeSpace(dir string) (int64, error) {
 	return int64(st.Bavail) * int64(st.Bsize), nil //nolint:unconvert // The type of Bsize depends on the OS.
 }
 
-// withSpace runs work, which writes up to need bytes to the cache, if there is
-// room for them. It explains the failures that are the folder's fault.
-func (c *Cache) withSpace(what string, need int64, work func() error) error {
-	err := c.checkSpace(need)
-	if err == nil {
-		err = work()
-	}
-	return c.explain(err, what, need)
-}
-
+// checkSpace readies the cache for writing need bytes.
 func (c *Cache) checkSpace(need int64) error {
 	if err := c.prepare(); err != nil {
 		return err
@@ -43,6 +34,7 @@ func (c *Cache) checkSpace(need int64) error {
 	return err
 }
 
+// explain gives a remedy to the failures that are the folder's fault.
 func (c *Cache) explain(err error, what string, need int64) error {
 	switch {
 	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
