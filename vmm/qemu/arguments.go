@@ -1,0 +1,108 @@
+package qemu
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/vmm"
+)
+
+// QEMU's inherited descriptors.
+const (
+	controlFD = 3 + iota
+	framesFD
+	consoleFD
+	monitorFD
+	shareFD
+)
+
+// abilities are what the host and its QEMU offer.
+type abilities struct {
+	hostArch     string
+	kvm, seccomp bool
+}
+
+// arguments returns QEMU's command line, without the program.
+func arguments(spec vmm.Spec, can abilities) []string {
+	machine, accelerator, cpu := hardware(spec.Arch, can)
+	args := []string{
+		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
+		"-machine", machine + ",memory-backend=ram,dump-guest-core=off",
+		"-accel", accelerator, "-cpu", cpu, "-smp", strconv.Itoa(spec.CPUs),
+		// The file server maps the guest's memory.
+		"-m", fmt.Sprintf("%dM", spec.Memory>>20),
+		"-object", fmt.Sprintf("memory-backend-memfd,id=ram,size=%dM,share=on", spec.Memory>>20),
+		"-kernel", spec.Kernel, "-initrd", spec.Initramfs, "-append", commandLine(spec.Arch, can),
+		"-chardev", socket("monitor", monitorFD), "-mon", "chardev=monitor,mode=control",
+
+		"-device", virtio("virtio-serial-pci,max_ports=2"),
+		"-chardev", socket("console", consoleFD), "-device", "virtconsole,chardev=console",
+		"-chardev", socket("control", controlFD), "-device", "virtserialport,chardev=control,name=" + guest.ControlPort,
+		"-device", virtio("virtio-rng-pci"),
+		"-netdev", fmt.Sprintf("socket,id=link,fd=%d", framesFD),
+		"-device", virtio(fmt.Sprintf("virtio-net-pci,netdev=link,mac=%s,host_mtu=%d,rx_queue_size=1024,romfile=", guest.SharedLink.MAC(), guest.MTU)),
+		"-chardev", socket("share", shareFD),
+		// Linux fits a request into the queue, a page to an entry.
+		"-device", "vhost-user-fs-pci,chardev=share,queue-size=512,tag=" + guest.WorkspaceTag,
+	}
+	args = append(args, disk(guest.RootDisk, spec.Root, "read-only=on")...)
+	args = append(args, disk(guest.RuntimeDisk, spec.Runtime, "read-only=on")...)
+	// By default a full host disk would pause the guest without a word.
+	args = append(args, disk(guest.DataDisk, spec.Data, "discard=unmap,werror=report")...)
+	if can.seccomp {
+		args = append(args, "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny")
+	}
+	return args
+}
+
+func hardware(arch string, can abilities) (machine, accelerator, cpu string) {
+	// The emulated models have what Node and its prebuilt modules need, and
+	// none of the wide vectors or pointer signing that are slow to emulate.
+	machine, cpu = "q35,sata=off,smbus=off,smm=off,vmport=off", "Westmere,+rdrand"
+	if arch == "arm64" {
+		machine, cpu = "virt,gic-version=max", "cortex-a72"
+	}
+	switch {
+	case can.kvm:
+		return machine, "kvm", "host"
+	case arch == "amd64" && can.hostArch != "amd64":
+		// QEMU uses several threads here only if it can keep x86's memory order.
+		return machine, "tcg,tb-size=256", cpu
+	}
+	return machine, "tcg,thread=multi,tb-size=256", cpu
+}
+
+func commandLine(arch string, can abilities) string {
+	words := []string{
+		"console=hvc0", "quiet", "panic=-1",
+		// A pause looks to the guest like a CPU that was stuck.
+		"nowatchdog", "rcupdate.rcu_cpu_stall_suppress=1",
+		"cryptomgr.notests",
+	}
+	if arch == "amd64" {
+		words = append(words, "no_timer_check", "tsc=reliable", "pci=lastbus=0")
+	}
+	if !can.kvm {
+		// An emulated CPU has none of the flaws that these guard against.
+		words = append(words, "mitigations=off")
+	}
+	return strings.Join(append(words, "--", guest.TransportSerial), " ")
+}
+
+func socket(id string, fd int) string { return fmt.Sprintf("socket,id=%s,fd=%d", id, fd) }
+
+func virtio(device string) string { return device + ",disable-legacy=on" }
+
+// disk names the format and the protocol, so that QEMU guesses neither from
+// the guest's bytes nor from the path. An empty path attaches nothing.
+func disk(serial, path, options string) []string {
+	if path == "" {
+		return nil
+	}
+	return []string{
+		"-drive", fmt.Sprintf("if=none,id=%s,format=raw,%s,file.driver=file,file.filename=%s", serial, options, strings.ReplaceAll(path, ",", ",,")),
+		"-device", virtio(fmt.Sprintf("virtio-blk-pci,drive=%s,serial=%[1]s", serial)),
+	}
+}

@@ -1,0 +1,45 @@
+// Package qemu is the VM driver for Linux hosts. A machine is two processes:
+// QEMU, on KVM where that works and emulating otherwise, and the file server of
+// package share. They are joined to each other and to the helper by socket
+// pairs, so a machine has no path or port that another program could connect to.
+package qemu
+
+import (
+	"cmp"
+	"runtime"
+
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/vmm"
+)
+
+// Options configure the driver.
+type Options struct {
+	// Env is the caller's environment, whose PATH finds QEMU.
+	Env environ.Env
+	// Arch is the guest's architecture, as a GOARCH. The default is the host's.
+	Arch string
+	// ShareProgram is the path of fend-helper, which also serves the project folder.
+	ShareProgram string
+}
+
+type driver struct {
+	Options
+	host host
+}
+
+// New returns the driver. It starts no program.
+func New(options Options) vmm.Driver {
+	options.Arch = cmp.Or(options.Arch, runtime.GOARCH)
+	return &driver{options, thisHost()}
+}
+
+func (d *driver) Info() vmm.Info {
+	return vmm.Info{Name: "qemu", VM: true, Accelerated: d.host.kvm(d.Arch).Met}
+}
+
+func (d *driver) Needs() []vmm.Need {
+	if d.host.os != "linux" {
+		return []vmm.Need{{Name: "Linux", Detail: "this host runs " + d.host.os, Remedy: "use `--isolation auto`"}}
+	}
+	return []vmm.Need{d.host.qemu(d.Env, d.Arch), d.host.kvm(d.Arch)}
+}

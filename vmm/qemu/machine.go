@@ -1,0 +1,137 @@
+package qemu
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/vmm"
+)
+
+// lastWordsWait is how long one program gets to end by itself, and so to say
+// why, once the other has.
+const lastWordsWait = time.Second
+
+var errStopped = errors.New("the VM was stopped")
+
+type machine struct {
+	qemu, server                            *vmm.Child
+	control, frames, consoleSocket, monitor *os.File
+	console, qemuLog, serverLog             vmm.Tail
+
+	stopOnce   sync.Once
+	stop, done chan struct{}
+	err        error
+}
+
+func (m *machine) Control() io.ReadWriteCloser { return m.control }
+func (m *machine) Frames() io.ReadWriteCloser  { return m.frames }
+func (m *machine) PID() int                    { return m.qemu.PID() }
+func (m *machine) Done() <-chan struct{}       { return m.done }
+func (m *machine) Err() error                  { return m.err }
+
+func (m *machine) Console() string {
+	return m.console.String() + m.qemuLog.String() + m.serverLog.String()
+}
+
+func (m *machine) Pause(context.Context) error  { return m.qemu.Signal(syscall.SIGSTOP) }
+func (m *machine) Resume(context.Context) error { return m.qemu.Signal(syscall.SIGCONT) }
+
+func (m *machine) Stop() {
+	m.stopOnce.Do(func() { close(m.stop) })
+	<-m.done
+}
+
+// supervise ends both programs when either ends, and records why.
+func (m *machine) supervise() {
+	var readers sync.WaitGroup
+	var reason string
+	readers.Go(func() { _, _ = io.Copy(&m.console, m.consoleSocket) })
+	readers.Go(func() { reason = shutdownReason(m.monitor) })
+
+	var qemuFailed, serverFailed error
+	select {
+	case <-m.stop:
+		m.err = errStopped
+	case <-m.qemu.Done():
+		qemuFailed, serverFailed = m.qemu.Err(), awaitFailure(m.server)
+	case <-m.server.Done():
+		// The server ends cleanly only when QEMU has hung up on it.
+		if serverFailed = m.server.Err(); serverFailed == nil {
+			if qemuFailed = awaitFailure(m.qemu); !ended(m.qemu) {
+				serverFailed = errors.New("QEMU dropped its connection")
+			}
+		}
+	}
+	m.qemu.Kill()
+	m.server.Kill()
+	readers.Wait()
+	closeAll(m.control, m.frames, m.consoleSocket, m.monitor)
+
+	switch {
+	case m.err != nil:
+	case serverFailed != nil:
+		m.err = withLog(fmt.Errorf("the project's file server failed: %w", serverFailed), &m.serverLog)
+	case qemuFailed != nil:
+		m.err = withLog(qemuFailed, &m.qemuLog)
+	case reason == "guest-reset" || reason == "guest-panic":
+		m.err = errors.New("the guest's kernel panicked or restarted")
+	case reason != "guest-shutdown":
+		m.err = withLog(errors.New("QEMU was told to quit"), &m.qemuLog)
+	}
+	close(m.done)
+}
+
+func ended(c *vmm.Child) bool {
+	select {
+	case <-c.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+func awaitFailure(c *vmm.Child) error {
+	select {
+	case <-c.Done():
+		return c.Err()
+	case <-time.After(lastWordsWait):
+		return nil
+	}
+}
+
+func withLog(err error, log *vmm.Tail) error {
+	text := strings.TrimSpace(log.String())
+	if text == "" {
+		return err
+	}
+	return fmt.Errorf("%w: %s", err, safetext.Line(text[strings.LastIndexByte(text, '\n')+1:], 300))
+}
+
+// shutdownReason listens to QEMU's monitor until it closes. QEMU exits with 0
+// after a power-off, a panic and SIGTERM alike; only its event tells them apart.
+func shutdownReason(monitor io.ReadWriter) (reason string) {
+	if _, err := io.WriteString(monitor, `{"execute":"qmp_capabilities"}`+"\n"); err != nil {
+		return ""
+	}
+	for messages := json.NewDecoder(monitor); ; {
+		var message struct {
+			Event string
+			Data  struct{ Reason string }
+		}
+		if messages.Decode(&message) != nil {
+			return reason
+		}
+		if message.Event == "SHUTDOWN" && reason == "" {
+			reason = message.Data.Reason
+		}
+	}
+}

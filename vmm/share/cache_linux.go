@@ -1,0 +1,58 @@
+package share
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// VirtioFS cannot tell a guest that something changed, so what the guest may
+// cache is settled in advance. Outside node_modules it asks about every name,
+// and reads a file afresh each time it opens it.
+const (
+	// packageLifetime is how long names, missing names and attributes below
+	// node_modules are trusted.
+	packageLifetime = time.Second
+	// folderLifetime lets the lookup of a folder serve the permission check
+	// that follows it, which halves the cost of walking a path.
+	folderLifetime = 20 * time.Millisecond
+	// coarsestClock is the longest that a file system gives two changes the same time.
+	coarsestClock = 2 * time.Second
+)
+
+func entryLifetime(inPackages bool) time.Duration {
+	if inPackages {
+		return packageLifetime
+	}
+	return 0
+}
+
+func attrLifetime(st *unix.Statx_t, inPackages bool) time.Duration {
+	if !inPackages && st.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return folderLifetime
+	}
+	return entryLifetime(inPackages)
+}
+
+// A version stands for a file's contents. The zero value is unknown contents.
+type version struct {
+	changed unix.StatxTimestamp
+	size    uint64
+}
+
+// versionOf is unknown for a file so fresh that another change could go unnoticed.
+func versionOf(st *unix.Statx_t, now time.Time) version {
+	if now.Sub(time.Unix(st.Ctime.Sec, int64(st.Ctime.Nsec))) < coarsestClock {
+		return version{}
+	}
+	return version{st.Ctime, st.Size}
+}
+
+// keepsPages reports whether the guest's cached pages outlive this open of the
+// file. A write through a memory map need not change a file's times, so only
+// packages are trusted that far. The caller holds the table's mutex.
+func (n *node) keepsPages(st *unix.Statx_t, now time.Time) bool {
+	before := n.cached
+	n.cached = versionOf(st, now)
+	return n.inPackages && before == n.cached && before != version{}
+}

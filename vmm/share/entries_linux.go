@@ -1,0 +1,162 @@
+package share
+
+import (
+	"errors"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
+
+// enter gives the guest the file st, found as base in dir.
+func (fs *fileSystem) enter(dir *pin, base string, st *unix.Statx_t, out *fuse.EntryOut) error {
+	id, inPackages, err := fs.remember(name{dir.node, base}, st)
+	if err != nil {
+		return err
+	}
+	*out = fuse.EntryOut{NodeId: id, Attr: fs.attr(st)}
+	out.SetEntryTimeout(entryLifetime(inPackages))
+	out.SetAttrTimeout(attrLifetime(st, inPackages))
+	return nil
+}
+
+func (fs *fileSystem) lookup(dir *pin, base string, out *fuse.EntryOut) error {
+	st, err := stat(dir.fd, base)
+	if err != nil {
+		return err
+	}
+	return fs.enter(dir, base, &st, out)
+}
+
+func (fs *fileSystem) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *fuse.EntryOut) fuse.Status {
+	return fs.inParent(in.NodeId, base, func(dir *pin) error {
+		err := fs.lookup(dir, base, out)
+		if errors.Is(err, unix.ENOENT) && dir.seen.holdsPackages {
+			*out = fuse.EntryOut{} // node 0 is an absence that may be cached
+			out.SetEntryTimeout(packageLifetime)
+			return nil
+		}
+		return err
+	})
+}
+
+func (fs *fileSystem) Forget(id, lookups uint64) { fs.forget(id, lookups) }
+
+// handOver gives a new entry, or fd itself if base is empty, to the project's
+// owner. A file system without owners refuses, and has nothing to put right.
+func (fs *fileSystem) handOver(fd int, base string) {
+	if fs.giveAway {
+		_ = unix.Fchownat(fd, base, int(fs.rootStat.Uid), int(fs.rootStat.Gid), unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW)
+	}
+}
+
+// makeEntry gives the guest the entry that create makes.
+func (fs *fileSystem) makeEntry(parent uint64, base string, out *fuse.EntryOut, create func(dir int) error) fuse.Status {
+	return fs.inParent(parent, base, func(dir *pin) error {
+		if err := create(dir.fd); err != nil {
+			return err
+		}
+		fs.handOver(dir.fd, base)
+		return fs.lookup(dir, base, out)
+	})
+}
+
+func (fs *fileSystem) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, base string, out *fuse.EntryOut) fuse.Status {
+	return fs.makeEntry(in.NodeId, base, out, func(dir int) error {
+		return unix.Mkdirat(dir, base, permissions(unix.S_IFDIR, in.Mode))
+	})
+}
+
+func (fs *fileSystem) Mknod(_ <-chan struct{}, in *fuse.MknodIn, base string, out *fuse.EntryOut) fuse.Status {
+	kind := uint16(in.Mode & unix.S_IFMT)
+	if kind != unix.S_IFREG && kind != unix.S_IFIFO && kind != unix.S_IFSOCK {
+		return fuse.EPERM
+	}
+	return fs.makeEntry(in.NodeId, base, out, func(dir int) error {
+		return unix.Mknodat(dir, base, uint32(kind)|permissions(kind, in.Mode), 0)
+	})
+}
+
+func (fs *fileSystem) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, base string, out *fuse.EntryOut) fuse.Status {
+	return fs.makeEntry(in.NodeId, base, out, func(dir int) error { return unix.Symlinkat(target, dir, base) })
+}
+
+func (fs *fileSystem) Link(_ <-chan struct{}, in *fuse.LinkIn, base string, out *fuse.EntryOut) fuse.Status {
+	file, err := fs.pin(in.Oldnodeid, toUse)
+	if err != nil {
+		return fuse.ToStatus(err)
+	}
+	defer file.close()
+	if file.kind() == unix.S_IFCHR || file.kind() == unix.S_IFBLK {
+		return fuse.EPERM
+	}
+	return fs.inParent(in.NodeId, base, func(dir *pin) error {
+		if err := unix.Linkat(fs.descriptors, file.link(), dir.fd, base, unix.AT_SYMLINK_FOLLOW); err != nil {
+			return err
+		}
+		return fs.lookup(dir, base, out)
+	})
+}
+
+func (fs *fileSystem) Unlink(_ <-chan struct{}, in *fuse.InHeader, base string) fuse.Status {
+	return fs.remove(in.NodeId, base, 0)
+}
+
+func (fs *fileSystem) Rmdir(_ <-chan struct{}, in *fuse.InHeader, base string) fuse.Status {
+	return fs.remove(in.NodeId, base, unix.AT_REMOVEDIR)
+}
+
+func (fs *fileSystem) remove(parent uint64, base string, flags int) fuse.Status {
+	return fs.inParent(parent, base, func(dir *pin) error {
+		// The pin keeps the inode's number from a new file until the table knows.
+		var file pin
+		if err := file.hold(unix.Openat(dir.fd, base, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)); err != nil {
+			return err
+		}
+		defer file.close()
+		if err := unix.Unlinkat(dir.fd, base, flags); err != nil {
+			return err
+		}
+		fs.unlinked(file.stat, name{dir.node, base})
+		return nil
+	})
+}
+
+func (fs *fileSystem) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase string) fuse.Status {
+	// The remaining flag, RENAME_WHITEOUT, makes a device.
+	if in.Flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 {
+		return fuse.EINVAL
+	}
+	fs.renaming.Lock()
+	defer fs.renaming.Unlock()
+	oldDir, err := fs.pinParent(in.NodeId, oldBase)
+	if err != nil {
+		return fuse.ToStatus(err)
+	}
+	defer oldDir.close()
+	newDir, err := fs.pinParent(in.Newdir, newBase)
+	if err != nil {
+		return fuse.ToStatus(err)
+	}
+	defer newDir.close()
+
+	source, err := stat(oldDir.fd, oldBase)
+	if err != nil {
+		return fuse.ToStatus(err)
+	}
+	target, noTarget := stat(newDir.fd, newBase)
+	if err := unix.Renameat2(oldDir.fd, oldBase, newDir.fd, newBase, uint(in.Flags)); err != nil {
+		return fuse.ToStatus(err)
+	}
+	from, to := name{oldDir.node, oldBase}, name{newDir.node, newBase}
+	switch {
+	case noTarget != nil:
+	case identify(&source) == identify(&target):
+		return fuse.OK // both names remain
+	case in.Flags&unix.RENAME_EXCHANGE != 0:
+		fs.moved(&target, to, from)
+	default:
+		fs.unlinked(target, to)
+	}
+	fs.moved(&source, from, to)
+	return fuse.OK
+}

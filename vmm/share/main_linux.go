@@ -1,0 +1,89 @@
+package share
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"os"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"github.com/landlock-lsm/go-landlock/landlock"
+	access "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/vmm/share/vhostuser"
+)
+
+const (
+	socketFD = 3
+	// One queue for urgent messages, and one for requests.
+	queues = 2
+)
+
+// Main serves a folder to the QEMU at the other end of descriptor 3, until it
+// hangs up, and returns an exit status. args are those after [Command]: the
+// folder alone. Main confines the calling process for good.
+func Main(args []string) int {
+	if err := serve(args); err != nil {
+		fmt.Fprintln(os.Stderr, "file server:", err)
+		return 1
+	}
+	return 0
+}
+
+func serve(args []string) error {
+	if len(args) != 1 {
+		return errors.New("want one argument, the folder to serve")
+	}
+	socket := os.NewFile(socketFD, "vhost-user")
+	conn, err := net.FileConn(socket)
+	if err != nil {
+		return fmt.Errorf("take QEMU's socket: %w", err)
+	}
+	_ = socket.Close()
+	qemu, ok := conn.(*net.UnixConn)
+	if !ok {
+		return errors.New("descriptor 3 is not a Unix socket")
+	}
+
+	unix.Umask(0) // the guest has applied its own
+	fs, err := newFileSystem(args[0])
+	if err != nil {
+		return err
+	}
+	defer fs.close()
+	if err := confine(args[0]); err != nil {
+		return fmt.Errorf("confine to the project folder: %w", err)
+	}
+	server := fuse.NewProtocolServer(fs, mountOptions())
+	return vhostuser.Serve(qemu, queues, func(in, out [][]byte) int {
+		written, _ := server.HandleRequest(in, out) // a request too broken to answer gets no bytes
+		return written
+	})
+}
+
+// mountOptions leaves locks to the guest's kernel, so that a guest cannot hold
+// one against the host.
+func mountOptions() *fuse.MountOptions {
+	return &fuse.MountOptions{
+		MaxWrite:             1 << 20,
+		DisableXAttrs:        true,
+		DisableReadDirPlus:   true,
+		DisableSplice:        true,
+		ExtraCapabilities:    fuse.CAP_ATOMIC_O_TRUNC,
+		DisabledCapabilities: fuse.CAP_PASSTHROUGH | fuse.CAP_ALLOW_IDMAP,
+		Logger:               log.New(io.Discard, "", 0),
+	}
+}
+
+// confine leaves the process no file outside dir, no program, no new device,
+// no TCP and no signal to another process, as far as the kernel's Landlock goes.
+func confine(dir string) error {
+	const allowed = access.AccessFSReadFile | access.AccessFSWriteFile | access.AccessFSTruncate |
+		access.AccessFSReadDir | access.AccessFSRemoveDir | access.AccessFSRemoveFile | access.AccessFSRefer |
+		access.AccessFSMakeDir | access.AccessFSMakeReg | access.AccessFSMakeSym |
+		access.AccessFSMakeSock | access.AccessFSMakeFifo
+	return landlock.V6.BestEffort().Restrict(landlock.PathAccess(allowed, dir))
+}
