@@ -1,6 +1,6 @@
-// Package guest is the contract between the helper and the agent inside a
-// sandbox: the agent's gRPC service, and the names and addresses that both
-// sides must agree on. Both ship in one release, so it is not a public API.
+// Package guest holds the names and addresses that the helper and the agent
+// inside a sandbox must agree on. Both ship in one release, so neither this
+// package nor those below it are a public API.
 package guest
 
 // The account that commands run as.
@@ -41,7 +41,7 @@ const (
 const WorkspaceTag = "workspace"
 
 // How the agent finds the control stream. A driver passes one transport as the
-// agent's only argument; in a VM that is the end of the kernel's command line,
+// agent's first argument; in a VM that is the end of the kernel's command line,
 // after "--".
 const (
 	// TransportSerial is the virtio-serial port named [ControlPort].
@@ -56,4 +56,12 @@ const (
 	// VsockReadyPort is the host's port that the agent dials, and hangs up on,
 	// once it listens on [VsockPort].
 	VsockReadyPort = 1025
+)
+
+// What the agent inherits with [TransportProcess]. Its arguments after the
+// transport are the host's root, runtime, data and workspace folders.
+const (
+	ControlFD = 3
+	// FramesFD is a socket on which the agent sends back its TAP device.
+	FramesFD = 4
 )

@@ -1,0 +1,101 @@
+//go:build linux
+
+// Package boot turns a bare kernel, or a set of new namespaces, into the same
+// guest: the image at /, the runtime, the project and the sandbox's own disk.
+package boot
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest"
+)
+
+// Paths that the rest of the agent builds on.
+const (
+	// Self is a read-only view of the agent's program. Were it started by its
+	// real path, a command could change the host's file through /proc.
+	Self = "/run/fend-agent"
+	// DataDir is the sandbox's own disk. Commands see only the parts of it
+	// that are mounted elsewhere.
+	DataDir = "/data"
+	// TempDir is on that disk, and is emptied at each boot.
+	TempDir = DataDir + "/tmp"
+)
+
+const hostname = "fend"
+
+// A System is a guest that is up.
+type System struct {
+	transport string
+}
+
+// Up builds the guest. The driver chose transport, and args belong to it.
+func Up(transport string, args []string) (*System, error) {
+	unix.Umask(0o022)
+	var err error
+	switch transport {
+	case guest.TransportSerial, guest.TransportVsock:
+		err = upVM(transport)
+	case guest.TransportProcess:
+		err = upProcess(args)
+	default:
+		err = fmt.Errorf("unknown transport %q", transport)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Sethostname([]byte(hostname)); err != nil {
+		return nil, fmt.Errorf("set the host name: %w", err)
+	}
+	return &System{transport: transport}, writeNameFiles()
+}
+
+func writeNameFiles() error {
+	if err := os.Mkdir(guest.FilesDir, 0o755); err != nil {
+		return err
+	}
+	for name, content := range map[string]string{
+		guest.HostsFile:  "127.0.0.1 localhost " + hostname + "\n::1 localhost ip6-localhost\n",
+		guest.ResolvFile: "nameserver " + guest.GatewayLink.IPv4().String() + "\n",
+	} {
+		if err := os.WriteFile(guest.FilesDir+"/"+name, []byte(content), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// VM reports whether the guest has a kernel of its own.
+func (s *System) VM() bool { return s.transport != guest.TransportProcess }
+
+// Control opens the stream to the helper.
+func (s *System) Control() (io.ReadWriteCloser, error) {
+	switch s.transport {
+	case guest.TransportSerial:
+		return openSerial()
+	case guest.TransportVsock:
+		return acceptVsock()
+	default:
+		if err := unix.SetNonblock(guest.ControlFD, true); err != nil {
+			return nil, fmt.Errorf("control socket: %w", err)
+		}
+		return os.NewFile(guest.ControlFD, "control"), nil
+	}
+}
+
+// clockTolerance keeps the control stream's own delay from stepping the clock.
+const clockTolerance = 250 * time.Millisecond
+
+// SetClock steps a VM's clock, which stands still while the host sleeps.
+func (s *System) SetClock(now time.Time) error {
+	if !s.VM() || time.Since(now).Abs() < clockTolerance {
+		return nil
+	}
+	spec := unix.NsecToTimespec(now.UnixNano())
+	return os.NewSyscallError("clock_settime", unix.ClockSettime(unix.CLOCK_REALTIME, &spec))
+}

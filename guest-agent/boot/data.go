@@ -1,0 +1,94 @@
+//go:build linux
+
+package boot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest"
+)
+
+// MountData makes the sandbox's own disk ready, and mounts the home and
+// temporary folders from it. The host says whether to format: a guess from the
+// disk's contents could wipe one that is only damaged.
+func (s *System) MountData(ctx context.Context, format, grow bool) error {
+	if s.VM() {
+		if err := mountDisk(ctx, format, grow); err != nil {
+			return err
+		}
+	}
+	var st steps
+	st.do("empty", TempDir, func() error { return os.RemoveAll(TempDir) })
+	st.mkdir(TempDir)
+	home := DataDir + "/home"
+	st.do("create", home, func() error { return MakeUserDir(home, 0o755) })
+	st.bind(home, guest.Home, inertAttr)
+	shared := TempDir + "/shared"
+	st.do("create", shared, func() error { return MakeUserDir(shared, 0o777|fs.ModeSticky) })
+	st.bind(shared, "/tmp", inertAttr)
+	st.bind(shared, "/var/tmp", inertAttr)
+	return st.err
+}
+
+func mountDisk(ctx context.Context, format, grow bool) error {
+	name, err := findDisk(guest.DataDisk)
+	if err != nil {
+		return err
+	}
+	device := devicesDir + "/" + name
+	if format {
+		// A new disk reads as zeros, so nothing needs clearing. The reserve
+		// lets the agent start the command that frees a full disk.
+		err := runTool(ctx, "mkfs.ext4", "-q", "-F", "-b", "4096", "-i", "16384", "-m", "2",
+			"-E", "assume_storage_prezeroed=1,nodiscard", device)
+		if err != nil {
+			return err
+		}
+	}
+	mount := func() error { return unix.Mount(device, DataDir, "ext4", inert|unix.MS_NOATIME, "discard") }
+	if mount() != nil {
+		repair := runTool(ctx, "e2fsck", "-f", "-y", device) // its status is not 0 even after a good repair
+		if err := mount(); err != nil {
+			return errors.Join(fmt.Errorf("mount the sandbox's disk: %w", err), repair)
+		}
+	}
+	if grow {
+		return runTool(ctx, "resize2fs", device)
+	}
+	return nil
+}
+
+func runTool(ctx context.Context, name string, args ...string) error {
+	if out, err := exec.CommandContext(ctx, "/usr/sbin/"+name, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", name, err, strings.TrimSpace(string(out)))
+	}
+	return nil
+}
+
+// Flush writes out the sandbox's own disk. After stopping, it takes no more writes.
+func (s *System) Flush(stopping bool) {
+	if !s.VM() {
+		return
+	}
+	unix.Sync()
+	if stopping {
+		// This fails while a command has a file open, and then the journal serves.
+		_ = unix.Mount("", DataDir, "", unix.MS_REMOUNT|unix.MS_RDONLY, "")
+	}
+}
+
+// MakeUserDir makes sure of a folder that belongs to the guest's user.
+func MakeUserDir(path string, mode fs.FileMode) error {
+	if err := os.Mkdir(path, mode); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return errors.Join(os.Chown(path, guest.UID, guest.GID), os.Chmod(path, mode))
+}

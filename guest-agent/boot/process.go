@@ -1,0 +1,66 @@
+//go:build linux
+
+package boot
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest"
+)
+
+// upProcess starts in new namespaces that still show the host's files, and
+// leaves only the four folders in args within reach.
+func upProcess(args []string) error {
+	if len(args) != 4 {
+		return errors.New("expected the root, runtime, data and workspace folders")
+	}
+	root, runtime, data, workspace := args[0], args[1], args[2], args[3]
+	unix.CloseOnExec(guest.ControlFD)
+	// The driver speaks once the sandbox is under its limits.
+	if _, err := unix.Read(guest.FramesFD, make([]byte, 1)); err != nil {
+		return fmt.Errorf("wait for the driver: %w", err)
+	}
+	if err := sendTAP(); err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+
+	var s steps
+	s.mount("", "/", "", unix.MS_PRIVATE|unix.MS_REC, "")
+	s.bind(root, root, readOnlyAttr)
+	s.bind(runtime, root+guest.RuntimeDir, readOnlyAttr)
+	s.bind(data, root+DataDir, inertAttr)
+	s.bind(workspace, root+guest.Workspace, inertAttr)
+	s.commonMounts(root, self)
+	s.do("enter", root, func() error { return os.Chdir(root) })
+	s.do("pivot to", root, func() error { return unix.PivotRoot(".", ".") })
+	s.do("detach", "the host's files", func() error { return unix.Unmount(".", unix.MNT_DETACH) })
+	s.do("enter", "/", func() error { return os.Chdir("/") })
+	return s.err
+}
+
+// sendTAP creates the guest's network device, and hands its far end to the helper.
+func sendTAP() error {
+	defer unix.Close(guest.FramesFD)
+	tap, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return fmt.Errorf("open /dev/net/tun: %w", err)
+	}
+	defer unix.Close(tap)
+	request, err := unix.NewIfreq("eth0")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_TAP | unix.IFF_NO_PI)
+	if err := unix.IoctlIfreq(tap, unix.TUNSETIFF, request); err != nil {
+		return fmt.Errorf("create the network device: %w", err)
+	}
+	return os.NewSyscallError("sendmsg", unix.Sendmsg(guest.FramesFD, []byte{0}, unix.UnixRights(tap), nil, 0))
+}

@@ -1,0 +1,113 @@
+//go:build linux
+
+package command
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+)
+
+var buffers = sync.Pool{New: func() any { return new([api.ChunkSize]byte) }}
+
+// maxLeftover is more than a pipe can hold.
+const maxLeftover = 2 << 20
+
+// pump passes on what the command writes to file. Once interrupted, it passes
+// on what is still buffered and does not wait for the end of the file, which
+// never comes if the command has handed the descriptor to another.
+func pump(file *os.File, emit func([]byte)) {
+	buffer, _ := buffers.Get().(*[api.ChunkSize]byte)
+	defer buffers.Put(buffer)
+	for {
+		n, err := file.Read(buffer[:])
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			break
+		}
+		if err != nil {
+			return
+		}
+		emit(bytes.Clone(buffer[:n]))
+	}
+	for drained := 0; drained < maxLeftover; {
+		var n int
+		if withFD(file, func(fd int) (err error) { n, err = unix.Read(fd, buffer[:]); return err }) != nil || n == 0 {
+			return
+		}
+		emit(bytes.Clone(buffer[:n]))
+		drained += n
+	}
+}
+
+// interrupt wakes whatever waits on files, some of which may be nil or closed.
+func interrupt(files ...*os.File) {
+	for _, file := range files {
+		_ = file.SetDeadline(time.Unix(1, 0))
+	}
+}
+
+// withFD lends out file's descriptor, which Fd would switch to blocking.
+func withFD(file *os.File, use func(fd int) error) error {
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var useErr error
+	if err := raw.Control(func(fd uintptr) { useErr = use(int(fd)) }); err != nil {
+		return err
+	}
+	return useErr
+}
+
+// stdin feeds the command's standard input.
+type stdin struct {
+	// queue ends in nil at the end of the input.
+	queue chan []byte
+	pipe  *os.File
+	// read is how much the command took. It is set once feed returns.
+	read int64
+}
+
+func newStdin(pipe *os.File) *stdin {
+	return &stdin{queue: make(chan []byte, api.InputWindow+1), pipe: pipe}
+}
+
+func (in *stdin) feed(ended <-chan struct{}, send func(*api.Output)) {
+	// To count what is left unread, the agent needs an end of the pipe that it
+	// can keep open without holding back the end of the input.
+	var unread *os.File
+	_ = withFD(in.pipe, func(fd int) (err error) {
+		unread, err = os.OpenFile(selfFD(fd), os.O_RDONLY|unix.O_NONBLOCK, 0)
+		return err
+	})
+	defer func() {
+		_ = withFD(unread, func(fd int) error {
+			n, err := unix.IoctlGetUint32(fd, unix.TIOCINQ)
+			in.read -= int64(n)
+			return err
+		})
+		unread.Close()
+	}()
+	for {
+		select {
+		case <-ended:
+			return
+		case data := <-in.queue:
+			if data == nil {
+				in.pipe.Close()
+				continue
+			}
+			n, err := in.pipe.Write(data)
+			in.read += int64(n)
+			if err == nil {
+				send(&api.Output{Output: &api.Output_StdinTaken{StdinTaken: true}})
+			}
+		}
+	}
+}

@@ -1,0 +1,129 @@
+//go:build linux
+
+// Package command connects a running command to the helper: its streams, its
+// terminal, its signals and its end.
+package command
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/guest-agent/boot"
+	"github.com/fend-dev/fend/guest-agent/launch"
+	"github.com/fend-dev/fend/guest-agent/network"
+)
+
+// A Runner runs the commands of one sandbox, any number at once.
+type Runner struct {
+	links *network.Links
+	vm    bool
+
+	mu sync.Mutex
+	// ids maps the process id of each launcher to its command's id.
+	ids map[int]string
+
+	sockets socketIndex
+}
+
+// NewRunner returns a runner for a guest that has a kernel of its own, or not.
+func NewRunner(links *network.Links, vm bool) *Runner {
+	return &Runner{links: links, vm: vm, ids: map[int]string{}}
+}
+
+// Run serves one Exec call. Nothing of the command is left when its exit is sent.
+func (r *Runner) Run(stream control.Agent_ExecServer) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	start := first.GetStart()
+	if len(start.GetArgv()) == 0 {
+		return errors.New("the first request must name a command")
+	}
+	kills := r.oomKills()
+	exit, err := r.run(stream, start)
+	if err != nil {
+		return err
+	}
+	if exit.GetStatus() != 0 {
+		exit.OutOfMemory = r.oomKills() > kills
+		exit.DiskFull, exit.WorkspaceFull = isFull(guest.Home), isFull(guest.Workspace)
+	}
+	return stream.Send(&api.Output{Output: &api.Output_Exit{Exit: exit}})
+}
+
+func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart) (*api.Exit, error) {
+	link := guest.Link(start.GetLink())
+	apart := link != guest.SharedLink
+	space, leave, err := r.links.Join(link)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+
+	spec := r.specOf(start)
+	if apart {
+		// In a shared /tmp it would find the sockets of a dev server or a debugger.
+		spec.TempDir = boot.TempDir + "/" + start.GetId()
+		if err := boot.MakeUserDir(spec.TempDir, 0o777|fs.ModeSticky); err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(spec.TempDir)
+	}
+	s := &session{stream: stream, hostPorts: space.HostPorts()}
+	s.setHostPorts(start.GetHostPorts())
+	defer s.end()
+
+	if err := space.Do(func() (err error) { s.launcher, err = launch.Start(apart); return err }); err != nil {
+		return nil, err
+	}
+	defer r.track(s.launcher.PID(), start.GetId())()
+	defer context.AfterFunc(stream.Context(), s.launcher.Kill)()
+	return s.run(spec)
+}
+
+func (r *Runner) specOf(start *control.ExecStart) launch.Spec {
+	stdio := start.GetStdio()
+	return launch.Spec{
+		Argv: start.GetArgv(), Env: start.GetEnv(), Dir: start.GetDir(), Umask: int(start.GetUmask()),
+		Stdio: [3]api.Stdio_Kind{stdio.GetStdin(), stdio.GetStdout(), stdio.GetStderr()},
+		Rows:  uint16(stdio.GetSize().GetRows()), Columns: uint16(stdio.GetSize().GetColumns()),
+		Erase: byte(stdio.GetErase()), SharedKernel: !r.vm,
+	}
+}
+
+func (r *Runner) track(pid int, id string) (forget func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.ids[pid] = id
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.ids, pid)
+	}
+}
+
+// oomKills counts a VM's. On a shared kernel the count would be the host's.
+func (r *Runner) oomKills() int {
+	if !r.vm {
+		return 0
+	}
+	return procNumber("/proc/vmstat", "oom_kill ")
+}
+
+func isFull(path string) bool {
+	const nearlyNothing = 1 << 20
+	var stat unix.Statfs_t
+	if unix.Statfs(path, &stat) != nil || stat.Blocks == 0 {
+		return false
+	}
+	return stat.Bavail*uint64(stat.Bsize) < nearlyNothing || (stat.Files > 0 && stat.Ffree == 0)
+}

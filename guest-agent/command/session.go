@@ -1,0 +1,148 @@
+//go:build linux
+
+package command
+
+import (
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/guest-agent/launch"
+	"github.com/fend-dev/fend/guest-agent/network"
+)
+
+// A session is one command's traffic.
+type session struct {
+	stream   control.Agent_ExecServer
+	launcher *launch.Launcher
+	streams  *launch.Streams
+	stdin    *stdin
+	terminal *terminal
+	// ended is closed once none of the command's processes is left.
+	ended chan struct{}
+
+	sending sync.Mutex
+
+	portsMu   sync.Mutex
+	hostPorts *network.HostPorts
+}
+
+func (s *session) run(spec launch.Spec) (_ *api.Exit, err error) {
+	if s.streams, err = s.launcher.Launch(spec); err != nil {
+		s.launcher.Close()
+		return nil, err
+	}
+	defer s.streams.Close()
+	s.ended = make(chan struct{})
+
+	var pumps sync.WaitGroup
+	if s.streams.Stdin != nil {
+		s.stdin = newStdin(s.streams.Stdin)
+		pumps.Go(func() { s.stdin.feed(s.ended, s.send) })
+	}
+	if s.streams.Terminal != nil {
+		s.terminal = newTerminal(s.streams)
+		pumps.Go(func() { s.terminal.feed(s.ended, s.send) })
+		pumps.Go(func() { pump(s.streams.Terminal, func(packet []byte) { s.terminal.relay(packet, s.send) }) })
+	}
+	if s.streams.Stdout != nil {
+		pumps.Go(func() {
+			pump(s.streams.Stdout, func(data []byte) { s.send(&api.Output{Output: &api.Output_Stdout{Stdout: data}}) })
+		})
+	}
+	if s.streams.Stderr != nil {
+		pumps.Go(func() {
+			pump(s.streams.Stderr, func(data []byte) { s.send(&api.Output{Output: &api.Output_Stderr{Stderr: data}}) })
+		})
+	}
+	go s.receive() // ends with the call
+
+	event := s.launcher.Next()
+	for ; event.Stopped; event = s.launcher.Next() {
+		s.send(&api.Output{Output: &api.Output_Stopped{Stopped: true}})
+	}
+	s.launcher.Close()
+	close(s.ended)
+	interrupt(s.streams.Stdin, s.streams.Stdout, s.streams.Stderr, s.streams.Terminal)
+	pumps.Wait()
+
+	exit := &api.Exit{Status: int32(event.Status), Signal: unix.SignalName(event.Signal), Reason: event.Reason}
+	if s.stdin != nil {
+		exit.StdinRead = s.stdin.read
+	}
+	return exit, nil
+}
+
+func (s *session) send(output *api.Output) {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	_ = s.stream.Send(output) // a failure cancels the call, which kills the command
+}
+
+func (s *session) receive() {
+	for {
+		request, err := s.stream.Recv()
+		if err != nil {
+			return
+		}
+		if ports := request.GetHostPorts(); ports != nil {
+			s.setHostPorts(ports)
+		}
+		switch input := request.GetInput().GetInput().(type) {
+		case *api.Input_Stdin:
+			if s.stdin != nil && len(input.Stdin) > 0 {
+				s.enqueue(s.stdin.queue, input.Stdin)
+			}
+		case *api.Input_Keys:
+			if s.terminal != nil {
+				s.enqueue(s.terminal.queue, input.Keys)
+			}
+		case *api.Input_Close:
+			s.closeStream(input.Close)
+		case *api.Input_Signal:
+			if sig := unix.SignalNum(input.Signal); sig != 0 {
+				s.launcher.Signal(sig)
+			}
+		case *api.Input_Resize:
+			if s.terminal != nil {
+				s.terminal.resize(input.Resize)
+			}
+		}
+	}
+}
+
+func (s *session) enqueue(queue chan<- []byte, data []byte) {
+	select {
+	case queue <- data:
+	case <-s.ended:
+	}
+}
+
+func (s *session) closeStream(stream api.Input_Stream) {
+	pipes := map[api.Input_Stream]*os.File{api.Input_STREAM_STDOUT: s.streams.Stdout, api.Input_STREAM_STDERR: s.streams.Stderr}
+	if pipe := pipes[stream]; pipe != nil {
+		pipe.Close()
+	}
+	if stream == api.Input_STREAM_STDIN && s.stdin != nil {
+		s.enqueue(s.stdin.queue, nil)
+	}
+}
+
+func (s *session) setHostPorts(ports *control.HostPorts) {
+	s.portsMu.Lock()
+	defer s.portsMu.Unlock()
+	if s.hostPorts != nil {
+		s.hostPorts.Set(ports.GetPorts())
+	}
+}
+
+// end gives up the host's ports for good, though a request may still arrive.
+func (s *session) end() {
+	s.portsMu.Lock()
+	defer s.portsMu.Unlock()
+	s.hostPorts.Set(nil)
+	s.hostPorts = nil
+}

@@ -1,0 +1,145 @@
+//go:build linux
+
+// Package network configures the guest's links, offers the host's loopback
+// ports on them, and finds the socket behind a connection.
+package network
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"sync"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest"
+)
+
+const deviceName = "eth0"
+
+// Links is the set of the guest's network namespaces.
+type Links struct {
+	device netlink.Link
+
+	mu     sync.Mutex
+	spaces map[guest.Link]*Namespace
+}
+
+// Up configures the shared link, in the agent's own namespace.
+func Up() (*Links, error) {
+	device, err := netlink.LinkByName(deviceName)
+	if err != nil {
+		return nil, fmt.Errorf("find %s: %w", deviceName, err)
+	}
+	if err := netlink.LinkSetHardwareAddr(device, guest.SharedLink.MAC()); err != nil {
+		return nil, fmt.Errorf("set the hardware address: %w", err)
+	}
+	shared := &Namespace{}
+	if err := shared.configure(guest.SharedLink); err != nil {
+		return nil, err
+	}
+	return &Links{device: device, spaces: map[guest.Link]*Namespace{guest.SharedLink: shared}}, nil
+}
+
+// Join returns the namespace of link, which it creates unless link is the
+// shared one. Call leave when the command that needs it has ended.
+func (l *Links) Join(link guest.Link) (space *Namespace, leave func(), err error) {
+	if link == guest.SharedLink {
+		return l.lookup(link), func() {}, nil
+	}
+	if space, err = newNamespace(); err != nil {
+		return nil, nil, err
+	}
+	// In private mode a macvlan reaches the gateway, and no other link.
+	err = netlink.LinkAdd(&netlink.Macvlan{
+		Mode: netlink.MACVLAN_MODE_PRIVATE,
+		LinkAttrs: netlink.LinkAttrs{
+			Name: "eth1", ParentIndex: l.device.Attrs().Index, HardwareAddr: link.MAC(),
+			Namespace: netlink.NsFd(space.file.Fd()), TxQLen: -1,
+		},
+	})
+	if err == nil {
+		err = space.Do(func() error { return space.configure(link) })
+	}
+	if err != nil {
+		space.close()
+		return nil, nil, fmt.Errorf("give the install a network of its own, which needs the kernel's macvlan module: %w", err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.spaces[link] = space
+	return space, func() {
+		l.mu.Lock()
+		delete(l.spaces, link)
+		l.mu.Unlock()
+		space.close()
+	}, nil
+}
+
+func (l *Links) lookup(link guest.Link) *Namespace {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.spaces[link]
+}
+
+// configure gives the calling thread's namespace the addresses of link.
+func (n *Namespace) configure(link guest.Link) error {
+	nl, err := netlink.NewHandle(unix.NETLINK_ROUTE)
+	if err != nil {
+		return err
+	}
+	defer nl.Close()
+	devices, err := nl.LinkList()
+	if err != nil {
+		return err
+	}
+	// As on a Mac, anyone may listen on a low port.
+	if err := os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0); err != nil {
+		return err
+	}
+	for _, device := range devices {
+		switch {
+		case device.Attrs().Flags&net.FlagLoopback != 0:
+			err = nl.LinkSetUp(device)
+		case device.Attrs().HardwareAddr.String() == link.MAC().String():
+			err = configureDevice(nl, device, link)
+		}
+		if err != nil {
+			return fmt.Errorf("configure %s: %w", device.Attrs().Name, err)
+		}
+	}
+	n.diag, err = openDiag()
+	return err
+}
+
+func configureDevice(nl *netlink.Handle, device netlink.Link, link guest.Link) error {
+	if err := errors.Join(nl.LinkSetMTU(device, guest.MTU), nl.LinkSetUp(device)); err != nil {
+		return err
+	}
+	if err := addFamily(nl, device, link.IPv4(), guest.GatewayLink.IPv4(), guest.LinkPrefix4); err != nil {
+		return err
+	}
+	err := addFamily(nl, device, link.IPv6(), guest.GatewayLink.IPv6(), guest.LinkPrefix6)
+	if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EACCES) {
+		return nil // the kernel has IPv6 turned off
+	}
+	return err
+}
+
+func addFamily(nl *netlink.Handle, device netlink.Link, own, gateway netip.Addr, prefix netip.Prefix) error {
+	index := device.Attrs().Index
+	address := &net.IPNet{IP: own.AsSlice(), Mask: net.CIDRMask(prefix.Bits(), own.BitLen())}
+	if err := nl.AddrAdd(device, &netlink.Addr{IPNet: address, Flags: unix.IFA_F_NODAD}); err != nil {
+		return err
+	}
+	err := nl.NeighAdd(&netlink.Neigh{
+		LinkIndex: index, State: netlink.NUD_PERMANENT, IP: gateway.AsSlice(), HardwareAddr: guest.GatewayLink.MAC(),
+	})
+	if err != nil {
+		return err
+	}
+	return nl.RouteAdd(&netlink.Route{LinkIndex: index, Gw: gateway.AsSlice()})
+}
