@@ -1,0 +1,137 @@
+// Package dotenv reads env files as the JavaScript dotenv package does, so that
+// a file means the same to fend and to the program it runs. Nothing is expanded.
+package dotenv
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/textfile"
+)
+
+const (
+	maxFileSize = 1 << 20
+	quotes      = "'\"`"
+)
+
+// ReadFile returns the variables of the env file at path, which may be a pipe.
+// An error never holds any of the file's text.
+func ReadFile(path string) (map[string]string, error) {
+	text, err := readText(path)
+	if err == nil {
+		return parse(text), nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	err = fmt.Errorf("read env file %q: %w", path, err)
+	if hint.Of(err) == "" {
+		err = hint.Wrap(err, "give --env-file a readable file of NAME=value lines")
+	}
+	return nil, err
+}
+
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := textfile.ReadAll(file, maxFileSize)
+	if err != nil {
+		return "", err
+	}
+	return textfile.Decode(data)
+}
+
+func parse(text string) map[string]string {
+	vars := map[string]string{}
+	for text = trimSpace(text); text != ""; text = trimSpace(text) {
+		if name, rest, ok := cutName(text); ok {
+			vars[name], text = cutValue(rest)
+		}
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	return vars
+}
+
+// cutName takes "NAME=", "NAME: " or either after "export " off text.
+func cutName(text string) (name, rest string, ok bool) {
+	if after, found := strings.CutPrefix(text, "export"); found && trimSpace(after) != after {
+		if name, rest, ok = cutBareName(trimSpace(after)); ok {
+			return name, rest, true
+		}
+	}
+	return cutBareName(text)
+}
+
+func cutBareName(text string) (name, rest string, ok bool) {
+	rest = strings.TrimLeftFunc(text, isNameChar)
+	name = text[:len(text)-len(rest)]
+	if after, found := strings.CutPrefix(rest, ":"); found {
+		return name, after, name != "" && trimSpace(after) != after
+	}
+	rest, ok = strings.CutPrefix(trimSpace(rest), "=")
+	return name, rest, ok && name != ""
+}
+
+// cutValue takes a value off text, leaving the remainder of its last line.
+func cutValue(text string) (value, rest string) {
+	start := trimSpace(text)
+	if end := quotedLength(start); end > 0 {
+		value, rest = start[:end], start[end:]
+	} else {
+		if end = strings.IndexAny(text, "#\n"); end < 0 {
+			end = len(text)
+		}
+		value, rest = strings.TrimFunc(text[:end], isSpace), text[end:]
+	}
+	if len(value) < 2 || !strings.Contains(quotes, value[:1]) {
+		return value, rest
+	}
+	quote := value[0]
+	if value[len(value)-1] == quote {
+		value = value[1 : len(value)-1]
+	}
+	if quote == '"' {
+		value = strings.ReplaceAll(strings.ReplaceAll(value, `\n`, "\n"), `\r`, "\r")
+	}
+	return value, rest
+}
+
+// quotedLength returns the length of the quoted value that text starts with, or
+// 0. A closing quote ends its line, but for a comment. One after a backslash
+// closes the value only if no later one does.
+func quotedLength(text string) int {
+	if text == "" || !strings.Contains(quotes, text[:1]) {
+		return 0
+	}
+	length := 0
+	for i := 1; i < len(text); i++ {
+		if text[i] != text[0] {
+			continue
+		}
+		after := strings.TrimLeftFunc(text[i+1:], func(r rune) bool { return r != '\n' && isSpace(r) })
+		if after == "" || after[0] == '\n' || after[0] == '#' {
+			length = i + 1
+		}
+		if text[i-1] != '\\' {
+			break
+		}
+	}
+	return length
+}
+
+func isNameChar(r rune) bool {
+	return r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_.-", r))
+}
+
+// isSpace is JavaScript's notion of white space.
+func isSpace(r rune) bool { return r == '\ufeff' || (unicode.IsSpace(r) && r != '\u0085') }
+
+func trimSpace(text string) string { return strings.TrimLeftFunc(text, isSpace) }
