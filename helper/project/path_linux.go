@@ -1,0 +1,5 @@
+package project
+
+func storedSpelling(dir string) string { return dir }
+
+func routesTo(path string) []string { return []string{path} }
