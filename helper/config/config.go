@@ -1,0 +1,211 @@
+// Package config settles what applies to a project, out of layers: defaults, the
+// user's config.toml, the project's .fend.toml, and the project's settings on the
+// host. Start with [Load].
+//
+// A project's own files arrive with a clone, so whatever in them would widen the
+// boundary stays out of the result until [Trust] has approved that very value.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/textfile"
+	"github.com/fend-dev/fend/internal/units"
+	"github.com/fend-dev/fend/netpolicy"
+)
+
+const (
+	userFile    = "config.toml"
+	maxFileSize = 256 * units.KB
+
+	defaultCPUs   = 2
+	defaultMemory = 2 * units.GB
+)
+
+// Sources says where the layers are.
+type Sources struct {
+	// FendHome holds config.toml.
+	FendHome string
+	// Root is the project, and StateDir its folder on the host. Either may be empty.
+	Root, StateDir string
+	// Env is the caller's environment.
+	Env environ.Env
+}
+
+// Config is what applies. It holds no credential of the user's npm configuration.
+type Config struct {
+	Host Host
+	VM   VM
+	// Node is runtime.node as it was written, or empty.
+	Node string
+	// Env names more variables to forward.
+	Env      []string
+	Network  Network
+	Registry Registry
+	// Untrusted is what the project's files ask for in vain, until it is approved.
+	Untrusted []Widening
+	// Notices tell of other settings that have no effect. They are safe to print.
+	Notices []string
+
+	npmrc      []byte
+	registries []netpolicy.Rule
+}
+
+// Host is the table that only the user can set. An empty mirror is the default one.
+type Host struct {
+	// Isolation is "auto", "vm" or "process".
+	Isolation                         string
+	IdlePause, IdleStop, LogRetention time.Duration
+	OSVURL, NodeMirror, DebianMirror  string
+}
+
+// VM is the size of a sandbox. Memory and Disk are in bytes.
+type VM struct {
+	CPUs         int
+	Memory, Disk int64
+}
+
+// Layer is where a value was set. A greater layer wins.
+type Layer uint8
+
+// The layers, weakest first.
+const (
+	LayerDefault Layer = iota
+	LayerUser
+	LayerProject
+	LayerSettings
+)
+
+// String returns the layer as the user knows it.
+func (l Layer) String() string {
+	return [...]string{"default", userFile, project.ConfigFile, "fend net"}[l]
+}
+
+// Load reads the layers afresh. An error names the file, the line and a remedy.
+func Load(s Sources) (*Config, error) {
+	c := &Config{
+		Host: Host{
+			Isolation: "auto", IdlePause: 5 * time.Minute, IdleStop: 30 * time.Minute,
+			LogRetention: 30 * units.Day, OSVURL: "https://api.osv.dev",
+		},
+		VM:      VM{CPUs: defaultCPUs, Memory: defaultMemory, Disk: 32 * units.GB},
+		Network: Network{Mode: netpolicy.ModeLog, Install: netpolicy.ModeAsk},
+	}
+	if err := c.loadUser(s); err != nil {
+		return nil, err
+	}
+	if s.Root != "" {
+		if err := c.loadProject(s); err != nil {
+			return nil, err
+		}
+	}
+	settings, err := readSettings(s.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	c.Network.apply(settings)
+	return c, nil
+}
+
+func (c *Config) loadUser(s Sources) error {
+	path := filepath.Join(s.FendHome, userFile)
+	text, err := readHostText(path)
+	if err != nil {
+		return err
+	}
+	fromFile, err := parseFile(path, text, LayerUser)
+	if err != nil {
+		return err
+	}
+	fromEnv, err := parseEnv(s.Env)
+	if err != nil {
+		return err
+	}
+	for _, a := range append(fromFile, fromEnv...) {
+		a.apply(c, LayerUser)
+	}
+	return c.loadUserNpm(s)
+}
+
+func (c *Config) loadProject(s Sources) error {
+	text, err := readProjectText(s.Root, project.ConfigFile)
+	if err != nil {
+		return err
+	}
+	assignments, err := parseFile(filepath.Join(s.Root, project.ConfigFile), text, LayerProject)
+	if err != nil {
+		return err
+	}
+	approved, err := readApprovals(s.StateDir)
+	if err != nil {
+		return err
+	}
+	// Each value is held against the user's alone, so that approving one never
+	// changes whether another needs approval.
+	user := *c
+	gate := trustGate{config: c, approved: approved, refused: map[approval]bool{}}
+	for _, a := range assignments {
+		effect := ""
+		if a.widens != nil {
+			effect = a.widens(&user)
+		}
+		if effect == "" || gate.admits(Widening{File: project.ConfigFile, Key: a.key, Value: a.value, Effect: effect}) {
+			a.apply(c, LayerProject)
+		}
+	}
+	c.loadProjectNpm(s.Root, gate)
+	return nil
+}
+
+func (c *Config) notice(format string, args ...any) {
+	c.Notices = append(c.Notices, fmt.Sprintf(format, args...))
+}
+
+// readHostText returns "" for a file that does not exist.
+func readHostText(path string) (string, error) {
+	data, err := textfile.Load(path, maxFileSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", hint.Wrap(fmt.Errorf("read %s: %w", shown(path), err), "make it a text file that you may read, or remove it")
+	}
+	return decodeText(path, data)
+}
+
+// readProjectText returns "" for a file that does not exist.
+func readProjectText(root, name string) (string, error) {
+	data, err := project.ReadFile(root, name, maxFileSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	return decodeText(filepath.Join(root, name), data)
+}
+
+func decodeText(path string, data []byte) (string, error) {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", shown(path), err)
+	}
+	return text, nil
+}
+
+// parseEnv reads the FEND_* variables that stand for the keys of [host].
+func parseEnv(env environ.Env) ([]assignment, error) {
+	var all []assignment
+	for _, k := range keys {
+		if name := k.variable(); name != "" && env[name] != "" {
+			a, err := k.read(env[name])
+			if err != nil {
+				return nil, hint.Wrap(fmt.Errorf("%s: %w", name, err), "%s", cmp.Or(hint.Of(err), "correct or unset the variable"))
+			}
+			all = append(all, a)
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,81 @@
+package config
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/fend-dev/fend/internal/environ"
+)
+
+// npmValue is one setting of npm's, as it was written.
+type npmValue struct {
+	text string
+	// source is the file or the variable that set it, and line its line in a file.
+	source string
+	line   int
+}
+
+// parseNpmrc reads npm's dialect of ini. The last of a key's values wins, a key
+// alone is true, and what stands under a [section] is no setting.
+func parseNpmrc(source, text string) map[string]npmValue {
+	values := map[string]npmValue{}
+	for i, line := range strings.Split(text, "\n") {
+		if header := strings.TrimRight(line, " \t"); strings.HasPrefix(header, "[") && strings.HasSuffix(header, "]") {
+			break
+		}
+		if line = strings.TrimSpace(line); line == "" || line[0] == ';' || line[0] == '#' {
+			continue
+		}
+		name, value, assigned := strings.Cut(line, "=")
+		if !assigned {
+			value = "true"
+		}
+		values[iniText(name)] = npmValue{strings.TrimSpace(iniText(value)), source, i + 1}
+	}
+	return values
+}
+
+// iniText takes the quotes, or else the comment and the escapes, off a key or a value.
+func iniText(text string) string {
+	text = strings.TrimSpace(text)
+	if last := len(text) - 1; last > 0 && text[0] == text[last] && (text[0] == '"' || text[0] == '\'') {
+		if text[0] == '\'' {
+			text = text[1:last]
+		}
+		var unquoted string
+		if strings.HasPrefix(text, `"`) && json.Unmarshal([]byte(text), &unquoted) == nil {
+			return unquoted
+		}
+		return text
+	}
+	var out []byte
+	for i := 0; i < len(text) && text[i] != ';' && text[i] != '#'; i++ {
+		if text[i] == '\\' && i+1 < len(text) && strings.Contains(`\;#`, text[i+1:i+2]) {
+			i++
+		}
+		out = append(out, text[i])
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// expand replaces ${NAME} and ${NAME?}. The first stays as it is if NAME is unset.
+// A backslash before either makes it text.
+func expand(text string, env environ.Env) string {
+	var out strings.Builder
+	for {
+		before, after, opened := strings.Cut(text, "${")
+		inside, rest, closed := strings.Cut(after, "}")
+		if !opened || !closed {
+			return out.String() + text
+		}
+		plain := strings.TrimRight(before, `\`)
+		backslashes := len(before) - len(plain)
+		name, optional := strings.CutSuffix(inside, "?")
+		value, set := env[name]
+		if backslashes%2 == 1 || (!set && !optional) {
+			value = "${" + inside + "}"
+		}
+		out.WriteString(plain + strings.Repeat(`\`, backslashes/2) + value)
+		text = rest
+	}
+}

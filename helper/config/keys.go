@@ -1,0 +1,165 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/units"
+	"github.com/fend-dev/fend/netpolicy"
+)
+
+// keys is every key of config.toml and .fend.toml. One entry gives a key its
+// parsing, its errors, its place in the layers, and its need for trust.
+var keys = []key{
+	list("env", parseVariable, addVariable, widensEnv),
+	scalar("runtime.node", parseVersion, func(c *Config, v string, _ Layer) { c.Node = v }, nil),
+
+	scalar("vm.cpus", parseCPUs, func(c *Config, v int, _ Layer) { c.VM.CPUs = v }, widensCPUs),
+	scalar("vm.memory", sizeBetween(128*units.MB, units.TB), func(c *Config, v size, _ Layer) { c.VM.Memory = int64(v) }, widensMemory),
+	scalar("vm.disk", sizeBetween(32*units.MB, 8*units.TB), func(c *Config, v size, _ Layer) { c.VM.Disk = int64(v) }, nil),
+
+	scalar("network.mode", parseMode, func(c *Config, v netpolicy.Mode, l Layer) { c.Network.setMode(v, l) }, widensMode),
+	scalar("network.install", parseMode, func(c *Config, v netpolicy.Mode, l Layer) { c.Network.setInstall(v, l) }, widensInstall),
+	list("network.allow", parseRule, func(c *Config, v netpolicy.Rule, l Layer) { c.Network.Allow = append(c.Network.Allow, Rule{v, l}) }, widensAllow),
+	list("network.deny", parseRule, func(c *Config, v netpolicy.Rule, l Layer) { c.Network.Deny = append(c.Network.Deny, Rule{v, l}) }, nil),
+
+	scalar("host.isolation", oneOf("auto", "vm", "process"), func(c *Config, v string, _ Layer) { c.Host.Isolation = v }, nil),
+	scalar("host.idle_pause", parseDuration, func(c *Config, v time.Duration, _ Layer) { c.Host.IdlePause = v }, nil),
+	scalar("host.idle_stop", parseDuration, func(c *Config, v time.Duration, _ Layer) { c.Host.IdleStop = v }, nil),
+	scalar("host.log_retention", parseDuration, func(c *Config, v time.Duration, _ Layer) { c.Host.LogRetention = v }, nil),
+	scalar("host.osv_url", parseServer, func(c *Config, v string, _ Layer) { c.Host.OSVURL = v }, nil),
+	scalar("host.node_mirror", parseServer, func(c *Config, v string, _ Layer) { c.Host.NodeMirror = v }, nil),
+	scalar("host.debian_mirror", parseServer, func(c *Config, v string, _ Layer) { c.Host.DebianMirror = v }, nil),
+
+	unenforced("files.deny_read"),
+	unenforced("files.deny_write"),
+	unenforced("files.private"),
+	unenforced("audit.level"),
+	unenforced("audit.block"),
+	unenforced("audit.prompt"),
+	unenforced("audit.auto_approve_in_ci"),
+	unenforced("audit.rebuild"),
+	unenforced("audit.fix_on_install"),
+	unenforced("audit.include_prerelease"),
+
+	inert("secrets"),
+	inert("runtime.bun"),
+	inert("runtime.python"),
+	inert("runtime.packages"),
+	inert("files.allow_write"),
+	inert("files.allow_git"),
+	inert("ports.forward"),
+	inert("watch.mode"),
+	inert("watch.poll_interval_ms"),
+}
+
+type key struct {
+	name string
+	// isList is true if the value is a list, whose items are read and trusted one by one.
+	isList bool
+	// read is nil for a key that only earns a notice.
+	read func(value any) (assignment, error)
+}
+
+// assignment is one valid value of a key, or one item of a list.
+type assignment struct {
+	key, value string
+	apply      func(*Config, Layer)
+	// widens, unless nil, says how the value goes beyond what the user has, or is "".
+	widens func(user *Config) string
+}
+
+func scalar[T any](name string, parse func(any) (T, error), set func(*Config, T, Layer), widens func(*Config, T) string) key {
+	return key{name: name, read: func(raw any) (assignment, error) {
+		value, err := parse(raw)
+		a := assignment{key: name, value: fmt.Sprint(value), apply: func(c *Config, l Layer) { set(c, value, l) }}
+		if widens != nil {
+			a.widens = func(user *Config) string { return widens(user, value) }
+		}
+		return a, err
+	}}
+}
+
+func list[T any](name string, parse func(any) (T, error), add func(*Config, T, Layer), widens func(*Config, T) string) key {
+	k := scalar(name, parse, add, widens)
+	k.isList = true
+	return k
+}
+
+// unenforced is a key that promises a protection which fend cannot give.
+func unenforced(name string) key {
+	return key{name: name, read: func(raw any) (assignment, error) {
+		if items, ok := raw.([]any); (ok && len(items) == 0) || raw == "off" {
+			return assignment{apply: func(*Config, Layer) {}}, nil
+		}
+		return assignment{}, hint.Wrap(errors.New("this version of fend cannot enforce it"),
+			"remove the key to run without that protection, or use a version that has it")
+	}}
+}
+
+// inert is a key that fend does not act on, which leaves the boundary no wider.
+func inert(name string) key { return key{name: name} }
+
+// variable returns the name under which the environment may set k, or "".
+func (k key) variable() string {
+	if name, ok := strings.CutPrefix(k.name, "host."); ok {
+		return "FEND_" + strings.ToUpper(name)
+	}
+	return ""
+}
+
+func addVariable(c *Config, name string, _ Layer) {
+	if !slices.Contains(c.Env, name) {
+		c.Env = append(c.Env, name)
+	}
+}
+
+func widensEnv(user *Config, name string) string {
+	if slices.Contains(user.Env, name) {
+		return ""
+	}
+	return "pass your variable " + name + " to every command"
+}
+
+func widensCPUs(user *Config, cpus int) string {
+	if cpus <= max(user.VM.CPUs, defaultCPUs, runtime.NumCPU()/2) {
+		return ""
+	}
+	return fmt.Sprintf("give the sandbox %d CPUs, more than half of this machine's", cpus)
+}
+
+func widensMemory(user *Config, memory size) string {
+	if int64(memory) <= max(user.VM.Memory, defaultMemory, hostMemory()/2) {
+		return ""
+	}
+	return fmt.Sprintf("give the sandbox %v of memory, more than half of this machine's", memory)
+}
+
+func widensMode(user *Config, mode netpolicy.Mode) string {
+	if mode >= user.Network.Mode {
+		return ""
+	}
+	return fmt.Sprintf("loosen the network mode from %v to %v", user.Network.Mode, mode)
+}
+
+func widensInstall(user *Config, mode netpolicy.Mode) string {
+	if mode >= user.Network.Install {
+		return ""
+	}
+	return fmt.Sprintf("loosen the network mode of installs from %v to %v", user.Network.Install, mode)
+}
+
+func widensAllow(user *Config, rule netpolicy.Rule) string {
+	if slices.Contains(user.Network.Allow, Rule{rule, LayerUser}) {
+		return ""
+	}
+	if port, ok := strings.CutPrefix(rule.String(), netpolicy.Localhost+":"); ok {
+		return "let the sandbox connect to port " + port + " of this machine"
+	}
+	return "let the sandbox connect to " + rule.String()
+}

@@ -1,0 +1,97 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/fend-dev/fend/netpolicy"
+)
+
+// Network is the project's policy, before any flag.
+type Network struct {
+	// Mode is the mode of most commands, and Install the one that installs get.
+	Mode, Install netpolicy.Mode
+	// ModeLayer is the layer that set Mode.
+	ModeLayer Layer
+	// Allow and Deny are the rules of all layers, weakest layer first.
+	Allow, Deny []Rule
+
+	// written is network.install, and writtenIn the layer that set it.
+	written   netpolicy.Mode
+	writtenIn Layer
+}
+
+// Rule is a rule, and the layer that it came from.
+type Rule struct {
+	netpolicy.Rule
+	Layer Layer
+}
+
+// Flags are --network and --allow. A zero Mode was not given.
+type Flags struct {
+	Mode  netpolicy.Mode
+	Allow []netpolicy.Rule
+}
+
+// Policy returns the policy of one command. defaultRegistry is the URL that the
+// sandbox's npm uses when the user names none.
+func (c *Config) Policy(install bool, flags Flags, defaultRegistry string) netpolicy.Policy {
+	p := netpolicy.Policy{
+		Mode:       c.Network.Mode,
+		Allow:      append(plainRules(c.Network.Allow), flags.Allow...),
+		Deny:       plainRules(c.Network.Deny),
+		Registries: slices.Clone(c.registries),
+	}
+	switch {
+	case flags.Mode != 0:
+		p.Mode = flags.Mode
+	case install:
+		p.Mode = c.Network.Install
+	}
+	if rule, ok := c.fallbackRegistry(defaultRegistry); ok && !slices.Contains(p.Registries, rule) {
+		p.Registries = append(p.Registries, rule)
+	}
+	return p
+}
+
+func plainRules(rules []Rule) []netpolicy.Rule {
+	var plain []netpolicy.Rule
+	for _, r := range rules {
+		plain = append(plain, r.Rule)
+	}
+	return plain
+}
+
+func (n *Network) setMode(mode netpolicy.Mode, layer Layer) {
+	n.Mode, n.ModeLayer = mode, layer
+	n.settleInstall()
+}
+
+func (n *Network) setInstall(mode netpolicy.Mode, layer Layer) {
+	n.written, n.writtenIn = mode, layer
+	n.settleInstall()
+}
+
+// settleInstall lets network.install be looser than the mode only where its
+// author knew that mode: a later layer that tightens the mode tightens installs.
+func (n *Network) settleInstall() {
+	switch {
+	case n.written == 0:
+		n.Install = max(n.Mode, netpolicy.ModeAsk)
+	case n.Mode != netpolicy.ModeOff && n.writtenIn >= n.ModeLayer:
+		n.Install = n.written
+	default:
+		n.Install = max(n.Mode, n.written)
+	}
+}
+
+func (n *Network) apply(s Settings) {
+	if s.Mode != 0 {
+		n.setMode(s.Mode, LayerSettings)
+	}
+	for _, r := range s.Allow {
+		n.Allow = append(n.Allow, Rule{r, LayerSettings})
+	}
+	for _, r := range s.Deny {
+		n.Deny = append(n.Deny, Rule{r, LayerSettings})
+	}
+}

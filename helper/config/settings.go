@@ -1,0 +1,89 @@
+package config
+
+import (
+	"github.com/fend-dev/fend/netpolicy"
+)
+
+var settingsStore = store{"settings.json", "the mode and the rules that `fend net` set for this project"}
+
+// Settings are what the user chose for one project. They are kept on the host,
+// where no sandbox can change them. A zero Mode leaves the mode to other layers.
+type Settings struct {
+	Mode        netpolicy.Mode
+	Allow, Deny []netpolicy.Rule
+}
+
+type storedSettings struct {
+	header
+	Mode  string   `json:"mode,omitempty"`
+	Allow []string `json:"allow,omitempty"`
+	Deny  []string `json:"deny,omitempty"`
+}
+
+// UpdateSettings lets change edit the settings in stateDir, and saves them with
+// each rule once. If change fails, nothing is saved. Updates take turns, also
+// across processes, and a reader sees either the old settings or the new.
+func UpdateSettings(stateDir string, change func(*Settings) error) error {
+	return settingsStore.update(stateDir, func() (any, error) {
+		s, err := readSettings(stateDir)
+		if err != nil {
+			return nil, err
+		}
+		if err := change(&s); err != nil {
+			return nil, err
+		}
+		stored := storedSettings{header: header{storeVersion}, Allow: ruleStrings(s.Allow), Deny: ruleStrings(s.Deny)}
+		if s.Mode != 0 {
+			stored.Mode = s.Mode.String()
+		}
+		// What could not be read back would stop every later command.
+		_, err = stored.parse()
+		return stored, err
+	})
+}
+
+func readSettings(stateDir string) (Settings, error) {
+	var stored storedSettings
+	if err := settingsStore.read(stateDir, &stored); err != nil {
+		return Settings{}, err
+	}
+	s, err := stored.parse()
+	return s, settingsStore.damaged(stateDir, err)
+}
+
+func (stored storedSettings) parse() (s Settings, err error) {
+	if stored.Mode != "" {
+		if s.Mode, err = netpolicy.ParseMode(stored.Mode); err != nil {
+			return Settings{}, err
+		}
+	}
+	if s.Allow, err = parseRules(stored.Allow); err != nil {
+		return Settings{}, err
+	}
+	s.Deny, err = parseRules(stored.Deny)
+	return s, err
+}
+
+func parseRules(texts []string) ([]netpolicy.Rule, error) {
+	var rules []netpolicy.Rule
+	for _, text := range texts {
+		rule, err := netpolicy.ParseRule(text)
+		if err != nil {
+			return nil, err
+		}
+		rules = append(rules, rule)
+	}
+	return rules, nil
+}
+
+func ruleStrings(rules []netpolicy.Rule) []string {
+	var texts []string
+	seen := map[netpolicy.Rule]bool{}
+	for _, rule := range rules {
+		if !seen[rule] {
+			seen[rule] = true
+			texts = append(texts, rule.String())
+		}
+	}
+	return texts
+}
