@@ -1,0 +1,126 @@
+package install
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// tool is the grammar of a package manager, as far as it tells an install.
+type tool struct {
+	// verbs are installs.
+	verbs []string
+	// pairs are installs when one of the given words comes later, as in `audit fix`.
+	pairs map[string][]string
+	// through are followed by another verb, after this many words of their own.
+	through map[string]int
+	// others are verbs that are surely no install.
+	others []string
+	// valued are flags that surely take the next word, and switches surely do not.
+	valued, switches []string
+	// abbreviates is true if the start of a verb stands for it.
+	abbreviates bool
+	// bare is true if no verb at all is an install.
+	bare bool
+}
+
+var words = strings.Fields
+
+var tools = map[string]tool{
+	"npm": {
+		verbs: words(`install add i isntall ci clean-install ic install-clean isntall-clean install-test it install-ci-test cit sit
+			clean-install-test update u up upgrade udpate uninstall un r rm remove unlink dedupe ddp prune link ln rebuild rb patch`),
+		pairs: map[string][]string{"audit": {"fix"}, "aud": {"fix"}, "audi": {"fix"}, "au": {"fix"}},
+		// Among them are the short aliases that would else abbreviate an install.
+		others:      words(`run run-script exec x init create test t start publish view v ls list config c s search help version pack`),
+		valued:      words(`--prefix -C --loglevel --workspace -w --registry --cache --userconfig --tag --omit --include`),
+		switches:    words(`-g --global -s --silent -q --quiet -y --yes -f --force --workspaces --if-present --verbose`),
+		abbreviates: true,
+	},
+	"pnpm": {
+		verbs: words(`install i add ci clean-install ic install-clean install-test it update up upgrade remove rm un uni uninstall link ln
+			unlink dislink dedupe prune fetch import deploy rebuild rb approve-builds patch-commit patch-remove`),
+		pairs:    map[string][]string{"audit": {"--fix"}},
+		through:  map[string]int{"recursive": 0, "multi": 0, "m": 0, "with": 1},
+		others:   words(`run exec dlx create test start publish list why`),
+		valued:   words(`-C --dir --filter -F --filter-prod --loglevel --reporter --registry --store-dir`),
+		switches: words(`-r --recursive -g --global -w --workspace-root -s --silent --parallel --stream`),
+	},
+	"yarn": {
+		verbs:    words(`install add remove upgrade upgrade-interactive upgradeInteractive import up dedupe link unlink unplug rebuild focus`),
+		through:  map[string]int{"global": 0, "workspace": 1, "workspaces": 0, "foreach": 0},
+		others:   words(`run exec dlx create test start build dev node why info`),
+		valued:   words(`--cwd --registry --cache-folder --modules-folder --mutex --network-timeout --from --include --exclude -j --jobs`),
+		switches: words(`-s --silent --verbose -A --all -R --recursive -p --parallel -t --topological`),
+		bare:     true,
+	},
+	"bun": {
+		verbs:    words(`install i ci add a update up remove rm r uninstall link dedupe prune patch init`),
+		pairs:    map[string][]string{"pm": {"trust"}},
+		others:   words(`run x create c test build exec`),
+		switches: words(`--bun -b --watch --hot --silent`),
+	},
+	"pip": {
+		verbs:  words(`install uninstall download wheel lock`),
+		others: words(`list show freeze help config`),
+	},
+	"uv": {
+		verbs:  words(`add remove sync lock`),
+		pairs:  map[string][]string{"pip": words(`install uninstall sync compile`), "tool": words(`install uninstall upgrade`)},
+		others: words(`run venv python init help`),
+		valued: words(`--directory --project --cache-dir --config-file`),
+	},
+	"pipx":   {verbs: words(`install install-all inject upgrade upgrade-all reinstall reinstall-all`), others: words(`run`)},
+	"poetry": {verbs: words(`install add remove update sync lock`), others: words(`run`)},
+	"pipenv": {verbs: words(`install uninstall update upgrade sync lock`), others: words(`run`)},
+}
+
+// installs looks for the verb. The word after an unknown flag may be the flag's
+// value or the verb, so it counts if it is an install, and is else passed over.
+func (t tool) installs(args []string) bool {
+	bare := t.bare
+	for i := 0; i < len(args); i++ {
+		word := args[i]
+		if isFlag(word) {
+			if slices.Contains(t.valued, word) {
+				i++
+			}
+			bare = bare && !slices.Contains([]string{"-v", "--version", "-h", "--help"}, word)
+			continue
+		}
+		if skip, ok := t.through[word]; ok {
+			i += skip
+			bare = t.bare && word == "workspace"
+			continue
+		}
+		if t.isVerb(word) || slices.ContainsFunc(t.pairs[word], func(second string) bool { return slices.Contains(args[i:], second) }) {
+			return true
+		}
+		if slices.Contains(t.others, word) || i == 0 || !t.mayBeValue(args[i-1], word) {
+			return false
+		}
+	}
+	return bare
+}
+
+func (t tool) mayBeValue(before, word string) bool {
+	if !isFlag(before) || before == "--" || strings.Contains(before, "=") {
+		return false
+	}
+	return !slices.Contains(t.switches, before) || word == "true" || word == "false"
+}
+
+func (t tool) isVerb(word string) bool {
+	if !t.abbreviates || slices.Contains(t.others, word) {
+		return slices.Contains(t.verbs, word)
+	}
+	var dashed strings.Builder
+	for _, r := range word {
+		if unicode.IsUpper(r) {
+			dashed.WriteByte('-')
+		}
+		dashed.WriteRune(unicode.ToLower(r))
+	}
+	// npm refuses a start that fits several verbs, so it is no matter what that counts as.
+	return word != "" && slices.ContainsFunc(t.verbs, func(verb string) bool { return strings.HasPrefix(verb, dashed.String()) })
+}
