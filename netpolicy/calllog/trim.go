@@ -1,0 +1,81 @@
+package calllog
+
+import (
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// share is the most that one project may hold of maxBytes.
+func share(maxBytes int64) int64 { return maxBytes / 4 }
+
+// ceiling returns the greatest size to which all projects can be cut for them to
+// fit in maxBytes together. So only the largest lose rows, and never below an
+// equal part.
+func ceiling(sizes []int64, maxBytes int64) int64 {
+	left := maxBytes
+	for i, size := range slices.Sorted(slices.Values(sizes)) {
+		part := left / int64(len(sizes)-i)
+		if size > part {
+			return min(part, share(maxBytes))
+		}
+		left -= size
+	}
+	return share(maxBytes)
+}
+
+// trim removes the rows before expiry, and the oldest rows of the projects that
+// are too large. It stops after batchRows of them, and reports whether it did.
+func trim(projects *bolt.Bucket, expiry key, maxBytes int64) (more bool, err error) {
+	all, err := shelves(projects, "")
+	if err != nil {
+		return false, err
+	}
+	sizes := make([]int64, len(all))
+	for i, s := range all {
+		sizes[i] = s.size()
+	}
+	limit := ceiling(sizes, maxBytes)
+	removed := 0
+	for _, s := range all {
+		for ; ; removed++ {
+			oldest, found, err := s.oldest()
+			if err != nil {
+				return false, err
+			}
+			if !found {
+				if err := projects.DeleteBucket(shelfName(s.project)); err != nil {
+					return false, err
+				}
+				break
+			}
+			if s.size() <= limit && oldest.key.compare(expiry) >= 0 {
+				break
+			}
+			if removed == batchRows {
+				return true, nil
+			}
+			if err := s.remove(oldest); err != nil {
+				return false, err
+			}
+		}
+	}
+	return false, nil
+}
+
+func (s shelf) oldest() (oldest row, found bool, err error) {
+	for _, t := range []table{calls, commands} {
+		k, stored := s.rows(t).Cursor().First()
+		if k == nil {
+			continue
+		}
+		r, err := unseal(s.project, t, k, stored)
+		if err != nil {
+			return row{}, false, err
+		}
+		if !found || byKey(r, oldest) < 0 {
+			oldest, found = r, true
+		}
+	}
+	return oldest, found, nil
+}
