@@ -9,6 +9,7 @@ import (
 	"hash"
 	"io"
 	"os"
+	"regexp"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,6 +20,8 @@ const maxDownload = 1 << 30
 // minAdvance is how much a dropped connection must have brought for the next
 // attempt to be free, so that a bad link finishes and a trickle does not go on forever.
 const minAdvance = 256 << 10
+
+var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 var errMismatch = errors.New("it does not match its checksum")
 
@@ -34,7 +37,7 @@ type Remote struct {
 // Download returns a remote file, verified and open at its start. It carries on
 // from where an interrupted build stopped, and may be called from any goroutine.
 func (d *Draft) Download(ctx context.Context, m *Mirror, r Remote, meter *Meter) (*os.File, error) {
-	if digest, err := hex.DecodeString(r.SHA256); err != nil || len(digest) != sha256.Size {
+	if !hexDigest.MatchString(r.SHA256) {
 		return nil, m.Blame(fmt.Errorf("%s has a malformed checksum", r.Path))
 	}
 	path := d.cache.path(downloadsDir, r.SHA256)

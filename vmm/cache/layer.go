@@ -90,7 +90,7 @@ func (c *Cache) List() []Info {
 
 func (c *Cache) manifests() []manifest {
 	// What cannot be read counts as absent: the build that follows says why.
-	entries, _ := os.ReadDir(c.path(layersDir))
+	entries, _ := ownEntries(c.path(layersDir))
 	var all []manifest
 	for _, entry := range entries {
 		if m, whole := c.readManifest(entry.Name()); whole {
@@ -152,7 +152,7 @@ const derivedLife = time.Hour
 // and has write produce it if it is absent. The path is good for an hour.
 func (l *Layer) Derive(name string, size int64, write func(io.Writer) error) (string, error) {
 	dir := l.File(derivedDir)
-	path := filepath.Join(dir, name)
+	path := filepath.Join(dir, name+".derived")
 	if hasSize(path, size) {
 		touch(path)
 		return path, nil

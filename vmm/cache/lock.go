@@ -57,7 +57,7 @@ func lock(ctx context.Context, path string, flag, how int) (*os.File, error) {
 
 // exclusively runs work while no one else does under that name.
 func (c *Cache) exclusively(ctx context.Context, name, what string, report func(Progress), work func() error) error {
-	path := c.path(locksDir, name)
+	path := c.path(locksDir, name+".fend-lock")
 	held, err := tryLock(path, os.O_RDWR|os.O_CREATE, unix.LOCK_EX)
 	if errors.Is(err, errBusy) {
 		NewMeter(report, "Waiting for "+what, 0)
@@ -82,7 +82,7 @@ type stage struct {
 
 func (c *Cache) newStage() (*stage, error) {
 	for {
-		dir, err := os.MkdirTemp(c.path(stagingDir), "")
+		dir, err := os.MkdirTemp(c.path(stagingDir), "fend-stage-")
 		if err != nil {
 			return nil, err
 		}

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/fend-dev/fend/internal/hint"
@@ -30,6 +31,8 @@ type Mirror struct {
 	base    *url.URL
 	client  *http.Client
 	setting string
+	// answered is set once the mirror is known to be within reach.
+	answered atomic.Bool
 }
 
 // NewMirror returns the mirror at an HTTP or HTTPS address. setting is how the
@@ -40,7 +43,7 @@ func NewMirror(address, setting string, client *http.Client) (*Mirror, error) {
 		// The address is not shown, since it may hold a password.
 		return nil, hint.Wrap(fmt.Errorf("%s is not a web address", setting), "give one that starts with https:// or http://")
 	}
-	return &Mirror{base, cmp.Or(client, http.DefaultClient), setting}, nil
+	return &Mirror{base: base, client: cmp.Or(client, http.DefaultClient), setting: setting}, nil
 }
 
 // String returns the mirror's address, without credentials.
@@ -132,9 +135,10 @@ func (m *Mirror) request(ctx context.Context, path string, offset int64, read fu
 	req.Header.Set("Accept-Encoding", "identity")
 	resp, err := m.client.Do(req)
 	if err != nil {
-		return classify(ctx, err)
+		return m.classify(ctx, err)
 	}
 	defer resp.Body.Close()
+	m.answered.Store(true)
 
 	switch code := resp.StatusCode; {
 	case code == http.StatusOK, code == http.StatusPartialContent && offset > 0:
@@ -148,15 +152,18 @@ func (m *Mirror) request(ctx context.Context, path string, offset int64, read fu
 	}
 }
 
-// classify keeps a machine with no network from waiting through the retries.
-func classify(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return unreachableError{fmt.Errorf("no answer in %v", answerTimeout)}
-	}
+// classify gives a mirror that has never answered one chance to time out, so
+// that a machine with no network hears of it soon.
+func (m *Mirror) classify(ctx context.Context, err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Timeout() {
+	op, isOp := errors.AsType[*net.OpError](err)
+	timedOut := isOp && op.Timeout()
+	if ctx.Err() != nil {
+		timedOut, err = true, fmt.Errorf("no answer in %v", answerTimeout)
+	}
+	if timedOut && !m.answered.Load() {
 		return unreachableError{err}
 	}
 	return transientError{unreachableError{err}}

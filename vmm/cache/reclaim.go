@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +15,10 @@ import (
 // downloadLife is how long the downloads of an interrupted build wait for the next.
 const downloadLife = 24 * time.Hour
 
+// ownName matches all that the cache names in its subfolders. Nothing else is
+// ever removed, in case FEND_CACHE is a folder with the user's own "Downloads".
+var ownName = regexp.MustCompile(`^([0-9a-f]{32}|[0-9a-f]{64}|fend-stage-[0-9]+|.+\.(fend-lock|derived))$`)
+
 // Reclaim removes the layers that nobody holds and that are superseded, damaged
 // or were last used more than unusedFor ago, and what interrupted builds left.
 func (c *Cache) Reclaim(unusedFor time.Duration) error {
@@ -20,7 +26,7 @@ func (c *Cache) Reclaim(unusedFor time.Duration) error {
 		return err
 	}
 	// Listed first, so that a layer published meanwhile is not taken for damaged.
-	entries, err := readDir(c.path(layersDir))
+	entries, err := ownEntries(c.path(layersDir))
 	errs := []error{err}
 	newest := map[string]bool{}
 	seen := map[string]bool{}
@@ -55,11 +61,15 @@ func (c *Cache) removeLayer(id string, unusedFor time.Duration) error {
 
 // sweep removes the work of processes that died, and downloads older than keepFor.
 func (c *Cache) sweep(keepFor time.Duration) error {
-	return errors.Join(removeUnused(c.path(stagingDir), 0), removeUnused(c.path(downloadsDir), keepFor))
+	return errors.Join(
+		removeUnused(c.path(stagingDir), 0),
+		removeUnused(c.path(locksDir), 0),
+		removeUnused(c.path(downloadsDir), keepFor),
+	)
 }
 
 func removeUnused(dir string, unusedFor time.Duration) error {
-	entries, err := readDir(dir)
+	entries, err := ownEntries(dir)
 	for _, entry := range entries {
 		err = errors.Join(err, removeIfIdle(filepath.Join(dir, entry.Name()), unusedFor))
 	}
@@ -93,10 +103,10 @@ func usedWithin(path string, d time.Duration) bool {
 	return err == nil && d > 0 && time.Since(info.ModTime()) < d
 }
 
-func readDir(dir string) ([]fs.DirEntry, error) {
+func ownEntries(dir string) ([]fs.DirEntry, error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	return entries, err
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !ownName.MatchString(e.Name()) }), err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"debug/elf"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -138,7 +137,7 @@ func (h *hostNode) copyTo(ctx context.Context, tree *fstree.Tree) error {
 			err = copyDir(ctx, tree, dir, source)
 		}
 		if err != nil {
-			return fmt.Errorf("copy this machine's Node: %w", err)
+			return err
 		}
 	}
 	return nil

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"slices"
 	"strconv"
@@ -68,19 +67,15 @@ func (a Archive) Unpack(ctx context.Context, d *cache.Draft, packages []*Package
 			if err != nil {
 				return fmt.Errorf("unpack %s: %w", p.Name, err)
 			}
-			return countRest(f, unpacked)
+			// A tar reader leaves the padding unread.
+			_, err = io.Copy(unpacked, f)
+			return err
 		})
 		if ctx.Err() != nil {
 			return cmp.Or(group.Wait(), ctx.Err())
 		}
 	}
 	return group.Wait()
-}
-
-// countRest counts the padding that a tar reader leaves unread.
-func countRest(f *os.File, meter *cache.Meter) error {
-	_, err := io.Copy(meter, f)
-	return err
 }
 
 // dataArchive finds the files of a package, which is an ar archive.
