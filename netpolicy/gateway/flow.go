@@ -1,0 +1,103 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"sync/atomic"
+
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/netpolicy"
+)
+
+// A Socket is one end of a flow, as the guest sees it.
+type Socket struct {
+	Link guest.Link
+	// Protocol is "tcp" or "udp".
+	Protocol string
+	// Local is the guest's own address. Remote is synthetic for a call by name.
+	Local, Remote netip.AddrPort
+}
+
+// A Supervisor decides the fate of one [Flow] and hears what became of it. Its
+// methods are called one at a time, and may wait until ctx is done.
+type Supervisor interface {
+	// Permit is asked first about the flow's destination, and later about each
+	// other host that a TLS hello or HTTP request in it names. The guest's
+	// socket lives until it returns.
+	Permit(ctx context.Context, call netpolicy.Call) bool
+	// Screen returns those of the destination's addresses that may be dialled.
+	// A proxy chooses among them by itself, so then it is all of them or none.
+	Screen(ctx context.Context, addrs []netip.Addr, proxied bool) []netip.Addr
+	// Refused tells of a call that the gateway turns down by itself.
+	Refused(ctx context.Context, call netpolicy.Call, reason string)
+	// Upstream returns the way out for a flow that was permitted.
+	Upstream() Upstream
+	// Opened is called before the guest learns that the call went through. The
+	// address is invalid for a DNS question, and behind a proxy.
+	Opened(ctx context.Context, addr netip.Addr)
+	// Closed is called last, and always. err says why a permitted call did not go through.
+	Closed(err error)
+}
+
+// The reasons for which the gateway itself refuses a call.
+const (
+	reasonLimit     = "too many connections"
+	reasonInternal  = "address inside the sandbox"
+	reasonMalformed = "unreadable TLS hello or HTTP head"
+)
+
+// errBlocked ends a flow whose supervisor already knows why.
+var errBlocked = errors.New("blocked")
+
+// A Flow is a TCP connection, the datagrams between two UDP ports, or a DNS
+// question that only the host can answer. Its methods never block.
+type Flow struct {
+	Socket
+	// DNS marks a DNS question.
+	DNS bool
+
+	supervisor     Supervisor
+	sent, received atomic.Int64
+
+	ctx context.Context
+	// owned is done with ctx, and also once the socket's process is gone.
+	owned         context.Context
+	abort, orphan context.CancelFunc
+}
+
+func (g *Gateway) newFlow(s Socket, dns bool) *Flow {
+	f := &Flow{Socket: s, DNS: dns}
+	f.ctx, f.abort = context.WithCancel(g.ctx)
+	f.owned, f.orphan = context.WithCancel(f.ctx)
+	f.supervisor = g.supervise(f)
+	return f
+}
+
+// Abort resets the flow at both ends.
+func (f *Flow) Abort() { f.abort() }
+
+// Finish says that the socket's process is gone. The flow delivers what that
+// process had sent, and ends without waiting for an answer.
+func (f *Flow) Finish() { f.orphan() }
+
+// Bytes returns how much the guest has sent and received so far.
+func (f *Flow) Bytes() (sent, received int64) { return f.sent.Load(), f.received.Load() }
+
+func (f *Flow) close(err error) {
+	f.abort()
+	if errors.Is(err, errBlocked) {
+		err = nil
+	}
+	f.supervisor.Closed(err)
+}
+
+// turnAway reports a flow for which there is no room. It does not block.
+func (g *Gateway) turnAway(s Socket) {
+	d := g.destinationOf(s.Remote)
+	defer g.names.release(d.name)
+	f := g.newFlow(s, false)
+	f.abort()
+	f.supervisor.Refused(f.ctx, d.call, reasonLimit)
+	f.close(nil)
+}

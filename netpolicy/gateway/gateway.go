@@ -1,0 +1,156 @@
+// Package gateway is a sandbox's only way out. It ends the guest's Ethernet in
+// a userspace network stack, answers its DNS, and makes from the host the TCP
+// and UDP calls that a [Supervisor] permits.
+//
+// Address questions get synthetic answers, so every connection has a name, and
+// a name is resolved on the host only once a call to it is permitted.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"gvisor.dev/gvisor/pkg/tcpip/stack"
+)
+
+// Config describes a gateway. Every field is required.
+type Config struct {
+	// Frames carries one Ethernet frame in each Read and Write. The gateway closes it.
+	Frames io.ReadWriteCloser
+	// Supervise is told of each new flow. It must not block.
+	Supervise func(*Flow) Supervisor
+	Logger    *slog.Logger
+}
+
+// An Upstream is the host's network. Its methods return once ctx is done.
+type Upstream interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+	LookupSRV(ctx context.Context, service, proto, name string) (string, []*net.SRV, error)
+	LookupTXT(ctx context.Context, name string) ([]string, error)
+	LookupMX(ctx context.Context, name string) ([]*net.MX, error)
+	LookupNS(ctx context.Context, name string) ([]*net.NS, error)
+	LookupCNAME(ctx context.Context, host string) (string, error)
+
+	// DialContext connects directly. It is always given a literal address that was checked.
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+	// Proxied reports whether TCP to host goes through the host's proxy.
+	Proxied(host string, port uint16) bool
+	// DialProxy opens a tunnel by name. The connection has a CloseWrite method.
+	DialProxy(ctx context.Context, host string, port uint16) (net.Conn, error)
+
+	// LocalAddrs returns the host's own addresses, without delay.
+	LocalAddrs() []netip.Addr
+}
+
+// limits bound what one guest can take of the helper's memory and descriptors.
+type limits struct {
+	connections int // TCP, open or pending
+	pendingTo   int // TCP, pending to one address and port: a stalled host leaves room for others
+	udpFlows    int // with the DNS questions that wait for the host
+	udpIdle     time.Duration
+	names       int
+}
+
+var defaultLimits = limits{connections: 4096, pendingTo: 2048, udpFlows: 1024, udpIdle: time.Minute, names: 16384}
+
+// A Gateway serves one guest.
+type Gateway struct {
+	supervise func(*Flow) Supervisor
+	log       *slog.Logger
+	limits    limits
+
+	wire  *wire
+	nic   nic
+	stack *stack.Stack
+	names *nameTable
+
+	connections, udpFlows, lookups, extraDials, bulkStreams slots
+
+	pending   pendingCounts
+	datagrams udpTable
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	// closing keeps work from starting once Close waits for it.
+	closing sync.RWMutex
+	work    sync.WaitGroup
+	stop    func() error
+}
+
+// New starts a gateway.
+func New(cfg Config) (*Gateway, error) { return start(cfg, defaultLimits) }
+
+func start(cfg Config, l limits) (*Gateway, error) {
+	g := &Gateway{
+		supervise:   cfg.Supervise,
+		log:         cfg.Logger,
+		limits:      l,
+		wire:        newWire(cfg.Frames),
+		names:       newNameTable(l.names),
+		connections: make(slots, l.connections),
+		udpFlows:    make(slots, l.udpFlows),
+		lookups:     make(slots, maxLookups),
+		extraDials:  make(slots, maxExtraDials),
+		bulkStreams: make(slots, maxBulkStreams),
+	}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	if err := g.startStack(); err != nil {
+		g.cancel()
+		return nil, errors.Join(fmt.Errorf("start the sandbox's network: %w", err), cfg.Frames.Close())
+	}
+	g.stop = sync.OnceValue(g.shutDown)
+	g.work.Go(func() { g.wire.transmit(g.ctx) })
+	g.work.Go(func() {
+		if err := g.wire.receive(g.dispatch); g.ctx.Err() == nil {
+			g.log.Debug("the guest's link ended", "error", err)
+			g.cancel()
+		}
+	})
+	return g, nil
+}
+
+// Close ends every flow and closes the frames. When it returns, each
+// [Supervisor] has been told and nothing of the gateway runs.
+func (g *Gateway) Close() error { return g.stop() }
+
+func (g *Gateway) shutDown() error {
+	g.closing.Lock()
+	g.cancel()
+	g.closing.Unlock()
+	err := g.wire.frames.Close()
+	g.work.Wait()
+	g.stack.Destroy()
+	return err
+}
+
+// enter counts a piece of work that Close must wait for, unless it is too late for any.
+func (g *Gateway) enter() bool {
+	g.closing.RLock()
+	defer g.closing.RUnlock()
+	if g.ctx.Err() != nil {
+		return false
+	}
+	g.work.Add(1)
+	return true
+}
+
+// slots is a counting semaphore.
+type slots chan struct{}
+
+func (s slots) tryTake() bool {
+	select {
+	case s <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s slots) give() { <-s }

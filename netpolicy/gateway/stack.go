@@ -1,0 +1,89 @@
+package gateway
+
+import (
+	"errors"
+
+	"gvisor.dev/gvisor/pkg/buffer"
+	"gvisor.dev/gvisor/pkg/tcpip"
+	"gvisor.dev/gvisor/pkg/tcpip/header"
+	"gvisor.dev/gvisor/pkg/tcpip/link/channel"
+	"gvisor.dev/gvisor/pkg/tcpip/network/ipv4"
+	"gvisor.dev/gvisor/pkg/tcpip/network/ipv6"
+	"gvisor.dev/gvisor/pkg/tcpip/stack"
+	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
+
+	"github.com/fend-dev/fend/api/guest"
+)
+
+const nicID tcpip.NICID = 1
+
+// A nic is the stack's network device. It writes to the wire, and leaves the
+// rest of a device's duties to a channel endpoint whose own queue stays empty.
+type nic struct {
+	*channel.Endpoint
+	wire *wire
+}
+
+func (n nic) WritePackets(packets stack.PacketBufferList) (int, tcpip.Error) {
+	for _, p := range packets.AsSlice() {
+		n.wire.enqueue(p.IncRef())
+	}
+	return packets.Len(), nil
+}
+
+// startStack sets up a stack that speaks TCP as every address. It forwards
+// nothing, so no link can reach another through it.
+func (g *Gateway) startStack() error {
+	s := stack.New(stack.Options{
+		NetworkProtocols:   []stack.NetworkProtocolFactory{ipv4.NewProtocol, ipv6.NewProtocol},
+		TransportProtocols: []stack.TransportProtocolFactory{tcp.NewProtocol},
+	})
+	g.stack, g.nic = s, nic{channel.New(0, guest.MTU, ""), g.wire}
+	g.nic.LinkEPCapabilities = stack.CapabilityRXChecksumOffload
+
+	// The link neither reorders nor delays, so there are no stray segments to
+	// outwait, and RACK would only mistake a busy guest for loss.
+	for _, err := range []tcpip.Error{
+		s.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPTimeWaitTimeoutOption(0))),
+		s.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPRecovery(0))),
+		s.SetTransportProtocolOption(tcp.ProtocolNumber,
+			&tcpip.TCPSendBufferSizeRangeOption{Min: tcp.MinBufferSize, Default: socketBuffer, Max: bulkSocketBuffer}),
+		s.SetTransportProtocolOption(tcp.ProtocolNumber,
+			&tcpip.TCPReceiveBufferSizeRangeOption{Min: tcp.MinBufferSize, Default: socketBuffer, Max: bulkSocketBuffer}),
+		s.CreateNIC(nicID, g.nic),
+		s.SetPromiscuousMode(nicID, true),
+		s.SetSpoofing(nicID, true),
+	} {
+		if err != nil {
+			s.Destroy()
+			return errors.New(err.String())
+		}
+	}
+	s.SetRouteTable([]tcpip.Route{
+		{Destination: header.IPv4EmptySubnet, NIC: nicID},
+		{Destination: header.IPv6EmptySubnet, NIC: nicID},
+	})
+	// The forwarder ignores what exceeds its own bound, so that lies above ours, which resets.
+	forwarder := tcp.NewForwarder(s, socketBuffer, 2*defaultLimits.connections, g.serveTCP)
+	s.SetTransportProtocolHandler(tcp.ProtocolNumber, forwarder.HandlePacket)
+	return nil
+}
+
+// dispatch drops every protocol but TCP and UDP. It does not block.
+func (g *Gateway) dispatch(p packet) {
+	switch p.transport {
+	case header.TCPProtocolNumber:
+		in := stack.NewPacketBuffer(stack.PacketBufferOptions{Payload: buffer.MakeWithData(p.whole)})
+		g.nic.InjectInbound(p.network, in)
+		in.DecRef()
+	case header.UDPProtocolNumber:
+		s, data, ok := parseUDP(p)
+		switch {
+		case !ok:
+		case s.Remote.Port() == dnsPort:
+			g.serveDNSDatagram(s, data)
+		default:
+			g.serveUDP(s, data)
+		}
+	}
+}

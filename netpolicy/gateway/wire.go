@@ -1,0 +1,124 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"gvisor.dev/gvisor/pkg/buffer"
+	"gvisor.dev/gvisor/pkg/tcpip"
+	"gvisor.dev/gvisor/pkg/tcpip/header"
+	"gvisor.dev/gvisor/pkg/tcpip/stack"
+
+	"github.com/fend-dev/fend/api/guest"
+)
+
+const (
+	maxFrame = header.EthernetMinimumSize + guest.MTU
+
+	// Packets to the guest wait in a queue, so that a guest that stops reading
+	// holds up no lock of the network stack. What does not fit is dropped.
+	maxQueuedPackets = 8192
+	maxQueuedBytes   = 32 << 20
+
+	// Where Linux blocks a write to a full socket, macOS fails it. A paused
+	// guest never makes room, so the retries are bounded.
+	fullSocketPause   = 100 * time.Microsecond
+	fullSocketRetries = 500
+)
+
+// A wire is the Ethernet between the gateway and the guest.
+type wire struct {
+	frames      io.ReadWriteCloser
+	queue       chan *stack.PacketBuffer
+	queuedBytes atomic.Int64
+}
+
+func newWire(frames io.ReadWriteCloser) *wire {
+	return &wire{frames: frames, queue: make(chan *stack.PacketBuffer, maxQueuedPackets)}
+}
+
+// receive hands each acceptable packet to deliver, until the frames end.
+func (w *wire) receive(deliver func(packet)) error {
+	frame := make([]byte, maxFrame)
+	for {
+		n, err := w.frames.Read(frame)
+		if err != nil {
+			return err
+		}
+		if p, ok := parseFrame(frame[:n]); ok {
+			deliver(p)
+		}
+	}
+}
+
+// send queues an IP packet that the gateway built itself.
+func (w *wire) send(ip []byte) {
+	w.enqueue(stack.NewPacketBuffer(stack.PacketBufferOptions{Payload: buffer.MakeWithData(ip)}))
+}
+
+// enqueue takes over one reference to p.
+func (w *wire) enqueue(p *stack.PacketBuffer) {
+	size := int64(p.Size())
+	if w.queuedBytes.Add(size) <= maxQueuedBytes {
+		select {
+		case w.queue <- p:
+			return
+		default:
+		}
+	}
+	w.queuedBytes.Add(-size)
+	p.DecRef()
+}
+
+func (w *wire) transmit(ctx context.Context) {
+	room := make([]byte, header.EthernetMinimumSize, maxFrame)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case p := <-w.queue:
+			frame := room
+			for _, piece := range p.AsSlices() {
+				frame = append(frame, piece...)
+			}
+			w.queuedBytes.Add(-int64(p.Size()))
+			p.DecRef()
+			if address(frame) {
+				w.write(frame)
+			}
+		}
+	}
+}
+
+// address writes the Ethernet header, which follows from the packet's destination.
+func address(frame []byte) bool {
+	ip := frame[header.EthernetMinimumSize:]
+	var to tcpip.Address
+	network := header.IPv4ProtocolNumber
+	if header.IPVersion(ip) == header.IPv4Version {
+		to = header.IPv4(ip).DestinationAddress()
+	} else {
+		network, to = header.IPv6ProtocolNumber, header.IPv6(ip).DestinationAddress()
+	}
+	link, ok := guest.LinkOf(addrOf(to))
+	header.Ethernet(frame).Encode(&header.EthernetFields{
+		SrcAddr: tcpip.LinkAddress(guest.GatewayLink.MAC()),
+		DstAddr: tcpip.LinkAddress(link.MAC()),
+		Type:    network,
+	})
+	return ok
+}
+
+// write loses a frame that cannot be written, as Ethernet may.
+func (w *wire) write(frame []byte) {
+	for range fullSocketRetries {
+		if _, err := w.frames.Write(frame); !errors.Is(err, syscall.ENOBUFS) {
+			return
+		}
+		time.Sleep(fullSocketPause)
+	}
+}
