@@ -1,0 +1,65 @@
+// Package questions carries the helper's questions to whoever can answer them:
+// the terminal of the command that raised one, or a client that watches all
+// commands. The first answer wins, and silence is a no.
+package questions
+
+import (
+	"errors"
+	"time"
+)
+
+// A Kind says what a question is about.
+type Kind string
+
+// KindNetwork asks whether a command may connect to a host.
+const KindNetwork Kind = "network"
+
+// A Question waits for the user. Its text is fit to show.
+type Question struct {
+	// ID cannot be guessed, so only a client that was shown the question can
+	// answer it. The broker sets it, and the Deadline.
+	ID       string
+	Deadline time.Time
+
+	Kind    Kind
+	Project string
+	// CommandID and Command are the ID and the command line of the command that asks.
+	CommandID, Command string
+	// Process and Package are the guest's own account of who asks, and may be empty.
+	Process, Package string
+
+	Host string
+	// Port is zero where the question is about no port in particular.
+	Port uint16
+}
+
+// An Answer is the user's word on a question. The zero value is a no.
+type Answer uint8
+
+// The answers.
+const (
+	Deny Answer = iota
+	Once
+	Always
+)
+
+func (a Answer) String() string {
+	switch a {
+	case Once:
+		return "once"
+	case Always:
+		return "always"
+	default:
+		return "deny"
+	}
+}
+
+// The reasons for which [Broker.Ask] says no without an answer.
+var (
+	ErrNobody     = errors.New("nobody to ask")
+	ErrTooMany    = errors.New("too many questions")
+	ErrUnanswered = errors.New("no answer")
+)
+
+// ErrNotPending is returned for an answer that comes too late, or to no question.
+var ErrNotPending = errors.New("the question is no longer open")
