@@ -40,7 +40,8 @@ func parseHost(s string) (name string, addr netip.Addr, err error) {
 		return "", addr.WithZone("").Unmap(), nil
 	}
 	if strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
-		if s, err = international.ToASCII(s); err != nil {
+		valid := utf8.ValidString(s)
+		if s, err = international.ToASCII(s); err != nil || !valid {
 			return "", addr, errors.New("not a valid international name")
 		}
 	}
