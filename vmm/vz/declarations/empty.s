@@ -1,0 +1,1 @@
+// The compiler accepts functions without bodies in a package that has assembly.

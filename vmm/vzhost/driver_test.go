@@ -1,0 +1,121 @@
+package vzhost
+
+import (
+	"errors"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/vmm"
+)
+
+func TestStartNamesWhatIsWrong(t *testing.T) {
+	signed := func(plist string, err error) func(*driver, *vmm.Spec) {
+		return func(d *driver, _ *vmm.Spec) {
+			d.host.entitlements = func(string) ([]byte, error) { return []byte(plist), err }
+		}
+	}
+	for want, spoil := range map[string]func(*driver, *vmm.Spec){
+		"not a Mac":                func(d *driver, _ *vmm.Spec) { d.host.macOS = "" },
+		"13 or later: macOS 12.7":  func(d *driver, _ *vmm.Spec) { d.host.macOS = "12.7" },
+		"kern.hv_support is 0":     func(d *driver, _ *vmm.Spec) { d.host.hypervisor = false },
+		"missing or not a program": func(d *driver, _ *vmm.Spec) { d.Program += "-gone" },
+		"signed without":           signed("<key>com.apple.security.virtualization</key><false/>", nil),
+		"signature: not signed":    signed("", errors.New("not signed")),
+		"uncompressed arm64 Image": func(_ *driver, s *vmm.Spec) { s.Kernel = s.Root },
+		"not a bzImage":            func(d *driver, s *vmm.Spec) { d.host.arch, s.Arch = "amd64", "amd64" },
+		"not a multiple of 4096":   func(_ *driver, s *vmm.Spec) { s.Root = s.Data },
+	} {
+		d, spec := setUp(t, "")
+		spoil(d, &spec)
+		if _, err := d.Start(t.Context(), spec); err == nil || !strings.Contains(err.Error(), want) || hint.Of(err) == "" {
+			t.Errorf("got %v with the remedy %q, want %q and a remedy", err, hint.Of(err), want)
+		}
+	}
+}
+
+func TestConfigurationPadsAndProtectsDisks(t *testing.T) {
+	_, spec := setUp(t, "")
+	config, err := configure(spec, "arm64")
+	must(t, err)
+	for _, disk := range config.Disks {
+		if disk.ReadOnly == (disk.Path == spec.Data) {
+			t.Errorf("%+v: only the data disk is writable", disk)
+		}
+	}
+	if data, _ := os.ReadFile(spec.Data); len(data) != 2*diskBlock || data[diskBlock] != 'x' {
+		t.Errorf("the data disk has %d bytes, or lost its last", len(data))
+	}
+	if len(config.Disks) != 3 || !strings.HasSuffix(config.CommandLine, " -- vsock") {
+		t.Errorf("config = %+v", config)
+	}
+	if _, err := configure(spec, "amd64"); err == nil {
+		t.Error("an Intel Mac took an arm64 guest")
+	}
+}
+
+func TestProtectedFolderPointsToSystemSettings(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		must(t, checkReadable(t.Context(), dir, listFolder))
+		for name, list := range map[string]func(string) error{
+			"refused":    func(string) error { return &os.PathError{Op: "open", Path: dir, Err: syscall.EPERM} },
+			"unanswered": func(string) error { <-t.Context().Done(); return nil },
+		} {
+			if err := checkReadable(t.Context(), dir, list); !strings.Contains(hint.Of(err), "Files and Folders") {
+				t.Errorf("%s: %v, with the remedy %q", name, err, hint.Of(err))
+			}
+		}
+		if err := checkReadable(t.Context(), dir+"/gone", listFolder); !errors.Is(err, os.ErrNotExist) || hint.Of(err) != "" {
+			t.Errorf("a missing folder: %v, with the remedy %q", err, hint.Of(err))
+		}
+	})
+}
+
+type fullSocket struct {
+	io.ReadWriteCloser
+	refusals, sent int
+}
+
+func (s *fullSocket) Write(frame []byte) (int, error) {
+	if s.refusals--; s.refusals >= 0 {
+		return 0, &os.PathError{Op: "write", Err: syscall.ENOBUFS}
+	}
+	s.sent++
+	return len(frame), nil
+}
+
+func TestFullFrameSocketIsRetriedAndThenDrops(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for refusals, want := range map[int]int{3: 1, 1 << 30: 0} {
+			socket := &fullSocket{refusals: refusals}
+			if n, err := (frameLink{socket}).Write(make([]byte, 60)); n != 60 || err != nil || socket.sent != want {
+				t.Errorf("after %d refusals: %d, %v, and %d frames sent", refusals, n, err, socket.sent)
+			}
+		}
+	})
+}
+
+// Go refuses to build fend-vm if the main module names another version of a
+// module that vz needs, and only a Mac would find that out.
+func TestFendVMsRequirementsAgreeWithTheMainModule(t *testing.T) {
+	outer, outerErr := os.ReadFile("../../go.mod")
+	inner, innerErr := os.ReadFile("../vz/go.mod")
+	sums, err := os.ReadFile("../vz/go.sum")
+	must(t, outerErr, innerErr, err)
+	for _, line := range regexp.MustCompile(`(?m)^(?:\t|go )(\S+ )?v?\d\S+`).FindAllString(string(inner), -1) {
+		requirement := strings.TrimSpace(line)
+		name, _, _ := strings.Cut(requirement, " ")
+		if theirs := regexp.MustCompile(`(?m)^\t?` + regexp.QuoteMeta(name) + ` \S+`).Find(outer); theirs != nil && strings.TrimSpace(string(theirs)) != requirement {
+			t.Errorf("vmm/vz/go.mod has %q and go.mod has %q: make them agree, and update vmm/vz/go.sum", requirement, theirs)
+		}
+		if name != "go" && name != "github.com/fend-dev/fend" && !strings.Contains(string(sums), requirement+" h1:") {
+			t.Errorf("vmm/vz/go.sum lacks %s", requirement)
+		}
+	}
+}

@@ -1,0 +1,4 @@
+package vzhost
+
+// macOS has no parent-death signal.
+func ignoreParentDeath() {}

@@ -1,0 +1,200 @@
+package fendvm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// stopWait bounds a Stop that hangs. The process's exit ends the VM as well.
+const stopWait = 3 * time.Second
+
+// A Framework makes VMs.
+type Framework interface {
+	Limits() Limits
+	// Create returns a VM that has not started, whose network is frames.
+	Create(config Config, frames *os.File) (VM, error)
+}
+
+// A VM is one machine of a [Framework]. Any call may block for good.
+type VM interface {
+	Start() error
+	Pause() error
+	Resume() error
+	// Stop cuts the power, if the VM's state allows that.
+	Stop() error
+	// Wait returns once the VM has ended: nil if it was powered off.
+	Wait() error
+	// Listen and Connect use vsock. Accept may outlast the listener's Close.
+	Listen(port uint32) (net.Listener, error)
+	Connect(port uint32) (net.Conn, error)
+}
+
+// Main runs a VM on the inherited descriptors, and returns an exit status. The
+// process must then exit, which is what ends calls that are stuck in the framework.
+func Main(framework Framework) int {
+	var files [3]*os.File
+	for i, fd := range []int{RequestsFD, ControlFD, FramesFD} {
+		if _, err := syscall.GetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_TYPE); err != nil {
+			fmt.Fprintln(os.Stderr, "fend-vm is started by fend's helper, not by hand")
+			return 2
+		}
+		files[i] = os.NewFile(uintptr(fd), "socket")
+	}
+	inherited = files
+	// A write to the stderr of a helper that has died must not cut the stop short.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer cancel()
+	run(ctx, framework, files[0], files[1], files[2])
+	return 0
+}
+
+// inherited keeps the files from being collected, and so closed: the framework
+// uses the network's descriptor without duplicating it.
+var inherited [3]*os.File //nolint:unused // only ever written, by design
+
+type session struct {
+	framework Framework
+	control   io.ReadWriter
+	frames    *os.File
+	end       context.CancelCauseFunc
+
+	mu      sync.Mutex
+	reports *json.Encoder
+	vm      VM
+}
+
+var errPoweredOff = errors.New("the guest powered off")
+
+// run returns once the VM has ended or the helper has hung up. It never calls
+// the framework itself but to stop, so no stuck call can keep a VM alive.
+func run(ctx context.Context, framework Framework, helper, control io.ReadWriter, frames *os.File) {
+	ctx, end := context.WithCancelCause(ctx)
+	s := &session{framework: framework, control: control, frames: frames, end: end, reports: json.NewEncoder(helper)}
+	// The helper waits for one request before it sends the next, unless it gives up.
+	requests := make(chan Request, 64)
+	go func() { end(receive(helper, requests)) }()
+	go s.serve(requests)
+	<-ctx.Done()
+
+	last := Report{State: Stopped}
+	if cause := context.Cause(ctx); !errors.Is(cause, errPoweredOff) {
+		last = Report{State: Failed, Error: cause.Error()}
+	}
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		s.report(last)
+		if vm := s.current(); vm != nil {
+			_ = vm.Stop() // exiting is the remedy for any failure
+		}
+	}()
+	select {
+	case <-finished:
+	case <-time.After(stopWait):
+	}
+}
+
+func receive(helper io.Reader, requests chan<- Request) error {
+	defer close(requests)
+	for decoder := json.NewDecoder(helper); ; {
+		var request Request
+		if err := decoder.Decode(&request); err != nil {
+			return fmt.Errorf("read from the helper: %w", err)
+		}
+		select {
+		case requests <- request:
+		default:
+			return errors.New("the VM has stopped answering requests")
+		}
+	}
+}
+
+func (s *session) current() VM {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.vm
+}
+
+func (s *session) report(r Report) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.reports.Encode(r) // receive notices a helper that is gone
+}
+
+func (s *session) serve(requests <-chan Request) {
+	state := Stopped
+	for request := range requests {
+		next, err := s.apply(state, request)
+		report := Report{ID: request.ID, State: next}
+		switch {
+		case err != nil && state == Stopped:
+			s.end(err)
+			return
+		case err != nil:
+			report.State, report.Error = state, err.Error()
+		}
+		state = report.State
+		s.report(report)
+	}
+}
+
+// apply lets a pause or a resume be repeated, which the framework does not.
+func (s *session) apply(state State, request Request) (State, error) {
+	switch action := request.Action; {
+	case action == Start && state == Stopped:
+		return Running, s.start(request)
+	case action == Pause && state == Running:
+		return Paused, s.current().Pause()
+	case action == Resume && state == Paused:
+		return Running, s.current().Resume()
+	case action == Pause && state == Paused, action == Resume && state == Running:
+		return state, nil
+	}
+	return state, fmt.Errorf("cannot %q a VM that is %s", request.Action, state)
+}
+
+func (s *session) start(request Request) error {
+	if request.Version != Version || request.Config == nil {
+		return fmt.Errorf("fend-vm speaks version %d of the protocol, and the helper version %d", Version, request.Version)
+	}
+	if err := request.Config.Validate(); err != nil {
+		return err
+	}
+	vm, err := s.framework.Create(request.Config.clamped(s.framework.Limits()), s.frames)
+	if err != nil {
+		return fmt.Errorf("configure the VM: %w", err)
+	}
+	s.mu.Lock()
+	s.vm = vm
+	s.mu.Unlock()
+
+	ready, err := awaitAgent(vm)
+	if err != nil {
+		return err
+	}
+	if err := vm.Start(); err != nil {
+		return fmt.Errorf("start the VM: %w", err)
+	}
+	go func() {
+		err := vm.Wait()
+		if err == nil {
+			err = errPoweredOff
+		}
+		s.end(err)
+	}()
+	go func() {
+		<-ready
+		s.end(relay(vm, s.control))
+	}()
+	return nil
+}

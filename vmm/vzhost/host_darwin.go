@@ -1,0 +1,24 @@
+package vzhost
+
+import (
+	"context"
+	"os/exec"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func thisHost() host {
+	version, err := unix.Sysctl("kern.osproductversion")
+	if err != nil {
+		version = "of an unknown version"
+	}
+	support, err := unix.SysctlUint32("kern.hv_support")
+	return host{macOS: version, hypervisor: err == nil && support != 0, entitlements: entitlements}
+}
+
+func entitlements(program string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	return exec.CommandContext(ctx, "/usr/bin/codesign", "--display", "--entitlements", "-", "--xml", program).Output()
+}

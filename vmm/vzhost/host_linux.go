@@ -1,0 +1,3 @@
+package vzhost
+
+func thisHost() host { return host{} }
