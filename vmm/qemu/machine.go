@@ -26,6 +26,8 @@ type machine struct {
 	qemu, server                            *vmm.Child
 	control, frames, consoleSocket, monitor *os.File
 	console, qemuLog, serverLog             vmm.Tail
+	// qemuControl keeps the control stream open until Err can say why it closed.
+	qemuControl *os.File
 
 	stopOnce   sync.Once
 	stop, done chan struct{}
@@ -74,7 +76,6 @@ func (m *machine) supervise() {
 	m.qemu.Kill()
 	m.server.Kill()
 	readers.Wait()
-	closeAll(m.control, m.frames, m.consoleSocket, m.monitor)
 
 	switch {
 	case m.err != nil:
@@ -87,7 +88,12 @@ func (m *machine) supervise() {
 	case reason != "guest-shutdown":
 		m.err = withLog(errors.New("QEMU was told to quit"), &m.qemuLog)
 	}
+	m.closeSockets()
 	close(m.done)
+}
+
+func (m *machine) closeSockets() {
+	closeAll(m.control, m.qemuControl, m.frames, m.consoleSocket, m.monitor)
 }
 
 func ended(c *vmm.Child) bool {

@@ -92,9 +92,13 @@ func launch(qemu, server *exec.Cmd) (_ vmm.Machine, err error) {
 	m := &machine{done: make(chan struct{}), stop: make(chan struct{})}
 	var serverEnd *os.File
 	defer func() {
-		closeAll(append(qemu.ExtraFiles, serverEnd)...)
+		for _, file := range append(qemu.ExtraFiles, serverEnd) {
+			if file != m.qemuControl {
+				closeAll(file)
+			}
+		}
 		if err != nil {
-			closeAll(m.control, m.frames, m.consoleSocket, m.monitor)
+			m.closeSockets()
 		}
 	}()
 	// In the order of QEMU's descriptors. It makes its ends non-blocking itself.
@@ -111,6 +115,7 @@ func launch(qemu, server *exec.Cmd) (_ vmm.Machine, err error) {
 		}
 		qemu.ExtraFiles = append(qemu.ExtraFiles, theirs)
 	}
+	m.qemuControl = qemu.ExtraFiles[0]
 	server.ExtraFiles = []*os.File{serverEnd}
 	for _, cmd := range []*exec.Cmd{qemu, server} {
 		cmd.Env, cmd.Dir = []string{}, "/"
