@@ -18,12 +18,14 @@ type npmConfig struct {
 	env    environ.Env
 	root   string
 	values map[string]npmValue
+	// skipped are the files that the project controls, and so are not the user's word.
+	skipped []string
 }
 
 // readNpmConfig follows npm: the environment wins over the user's file, that
 // over the global file, and that over the file that came with npm.
-func readNpmConfig(env environ.Env, root string) (npmConfig, error) {
-	n := npmConfig{env: env, root: root, values: npmVariables(env)}
+func readNpmConfig(env environ.Env, root string) (*npmConfig, error) {
+	n := &npmConfig{env: env, root: root, values: npmVariables(env)}
 	npm, _ := env.LookPath("npm", n.inProject)
 	builtin, err := n.readFile(builtinNpmrc(npm))
 	if err != nil {
@@ -84,23 +86,23 @@ func npmPrefix(npm string) string {
 	return filepath.Join(npm, "..", "..")
 }
 
-func (n npmConfig) inProject(path string) bool {
+func (n *npmConfig) inProject(path string) bool {
 	return n.root != "" && project.Controls(n.root, path)
 }
 
-// readFile passes over a file that the project controls: it is not the user's word.
-func (n npmConfig) readFile(path string) (map[string]npmValue, error) {
+func (n *npmConfig) readFile(path string) (map[string]npmValue, error) {
 	if path == "" {
 		return nil, nil
 	}
 	text, err := readHostText(path)
 	if (text != "" || err != nil) && n.inProject(path) {
+		n.skipped = append(n.skipped, path)
 		return nil, nil
 	}
 	return parseNpmrc(path, text), err
 }
 
-func (n npmConfig) addWeaker(values map[string]npmValue) {
+func (n *npmConfig) addWeaker(values map[string]npmValue) {
 	for name, value := range values {
 		name = expand(name, n.env)
 		if _, set := n.values[name]; !set {
@@ -111,7 +113,7 @@ func (n npmConfig) addWeaker(values map[string]npmValue) {
 
 // path returns a setting as an absolute path, or "". npm takes a relative one
 // from its current folder, which for a sandboxed command is in the project.
-func (n npmConfig) path(text string) string {
+func (n *npmConfig) path(text string) string {
 	text = expand(text, n.env)
 	if rest, ok := strings.CutPrefix(text, "~/"); ok && n.env["HOME"] != "" {
 		text = filepath.Join(n.env["HOME"], rest)
@@ -124,7 +126,7 @@ func (n npmConfig) path(text string) string {
 
 // credentials returns the values that must not come out: those of the settings
 // that authenticate, and of the variables that are named like them.
-func (n npmConfig) credentials() []string {
+func (n *npmConfig) credentials() []string {
 	var found []string
 	add := func(name, value string) {
 		name = strings.ToLower(name)
@@ -146,7 +148,7 @@ func (n npmConfig) credentials() []string {
 	return found
 }
 
-func (n npmConfig) names() []string { return slices.Sorted(maps.Keys(n.values)) }
+func (n *npmConfig) names() []string { return slices.Sorted(maps.Keys(n.values)) }
 
 func (v npmValue) place() string {
 	if v.line == 0 {

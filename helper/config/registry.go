@@ -65,6 +65,9 @@ func (c *Config) loadUserNpm(s Sources) error {
 	if err != nil {
 		return err
 	}
+	for _, path := range npm.skipped {
+		c.notice("%s does not count as your own npm configuration here, as the project can change it", shown(path))
+	}
 	credentials := npm.credentials()
 	for _, name := range npm.names() {
 		value := npm.values[name]
