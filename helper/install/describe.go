@@ -42,7 +42,7 @@ var patterns = sync.OnceValue(func() maskPatterns {
 	}
 	for _, pattern := range []string{
 		`(://)[^\s/]+(@)`,
-		`(://[^\s/:@]*:)[^\s@]+(@)`,
+		`(://[^\s/:@]*:)\d*[^\s@\d/][^\s@]*(@)`,
 		`(://[^\s?#]*\?|://[^\s#]*#[^\s=]*=)[^\s"']+`,
 		`((?:^|\s)[\w-]+(?:\.[\w-]+)*(?::\d+)?/[^\s?]*\?)[^\s"'=]+=[^\s"']*`,
 		`(?i)((?:authorization|cookie):\s*)[^'\n]+`,

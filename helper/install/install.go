@@ -88,8 +88,6 @@ func runsTool(args []string) bool {
 	return false
 }
 
-// shellInstalls looks at each simple command of `sh -c SCRIPT`. It does not parse
-// the script: quotes are dropped, so that doubt comes out as an install.
 func shellInstalls(args []string, depth int) bool {
 	flag := slices.IndexFunc(args, func(word string) bool {
 		return isFlag(word) && word[1] != '-' && strings.Contains(word, "c")
@@ -101,7 +99,18 @@ func shellInstalls(args []string, depth int) bool {
 	if script < 0 {
 		return false
 	}
-	text := strings.NewReplacer("\\\n", " ", `"`, "", "'", "", `\`, "", ">&", ">").Replace(args[flag+script])
+	rest := args[flag+script:]
+	// Inside another script, this one has lost its quotes and is several words.
+	if depth > 0 && len(rest) > 1 && scriptInstalls(strings.Join(rest, " "), depth) {
+		return true
+	}
+	return scriptInstalls(rest[0], depth)
+}
+
+// scriptInstalls looks at each simple command of a shell script. It does not parse
+// the script: quotes are dropped, so that doubt comes out as an install.
+func scriptInstalls(script string, depth int) bool {
+	text := strings.NewReplacer("\\\n", " ", `"`, "", "'", "", `\`, "", ">&", ">").Replace(script)
 	for command := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(";&|\n()`", r) }) {
 		words := strings.Fields(command)
 		for len(words) > 0 && slices.Contains([]string{"if", "then", "elif", "else", "while", "until", "do", "!", "{"}, words[0]) {
