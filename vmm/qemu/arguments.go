@@ -79,7 +79,9 @@ func commandLine(arch string, can abilities) string {
 		"console=hvc0", "quiet", "panic=-1",
 		// A pause looks to the guest like a CPU that was stuck.
 		"nowatchdog", "rcupdate.rcu_cpu_stall_suppress=1",
+		// Self-tests, tracing and slab statistics, which only slow the boot.
 		"cryptomgr.notests",
+		"initcall_blacklist=tracer_init_tracefs,ftrace_check_for_weak_functions,init_kprobe_trace,trace_eval_init,slab_sysfs_init",
 	}
 	if arch == "amd64" {
 		words = append(words, "no_timer_check", "tsc=reliable", "pci=lastbus=0")

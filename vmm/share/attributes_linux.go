@@ -42,19 +42,10 @@ func (fs *fileSystem) describe(st *unix.Statx_t, inPackages bool, out *fuse.Attr
 }
 
 func (fs *fileSystem) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
-	status := fs.onNode(in.NodeId, toExamine, func(file *pin) error {
+	return fs.onNode(in.NodeId, toExamine, func(file *pin) error {
 		fs.describe(&file.stat, file.seen.inPackages, out)
 		return nil
 	})
-	if status.Ok() {
-		return status
-	}
-	// The guest can hold a FIFO, a socket or a folder without opening it here.
-	if _, seen, err := fs.node(in.NodeId); err == nil && seen.removed != nil {
-		fs.describe(seen.removed, false, out)
-		return fuse.OK
-	}
-	return status
 }
 
 func (fs *fileSystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {

@@ -106,19 +106,23 @@ func (fs *fileSystem) Rmdir(_ <-chan struct{}, in *fuse.InHeader, base string) f
 }
 
 func (fs *fileSystem) remove(parent uint64, base string, flags int) fuse.Status {
-	return fs.inParent(parent, base, func(dir *pin) error {
-		// The pin keeps the inode's number from a new file until the table knows.
-		var file pin
-		if err := file.hold(unix.Openat(dir.fd, base, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)); err != nil {
-			return err
-		}
-		defer file.close()
-		if err := unix.Unlinkat(dir.fd, base, flags); err != nil {
-			return err
-		}
-		fs.unlinked(file.stat, name{dir.node, base})
-		return nil
-	})
+	fs.renaming.Lock()
+	defer fs.renaming.Unlock()
+	dir, err := fs.pinParent(parent, base)
+	if err != nil {
+		return fuse.ToStatus(err)
+	}
+	defer dir.close()
+	var file pin
+	if err := file.hold(dir.entry(base)); err != nil {
+		return fuse.ToStatus(err)
+	}
+	defer file.close()
+	if err := unix.Unlinkat(dir.fd, base, flags); err != nil {
+		return fuse.ToStatus(err)
+	}
+	fs.unlinked(&file, name{dir.node, base})
+	return fuse.OK
 }
 
 func (fs *fileSystem) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase string) fuse.Status {
@@ -143,19 +147,23 @@ func (fs *fileSystem) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newB
 	if err != nil {
 		return fuse.ToStatus(err)
 	}
-	target, noTarget := stat(newDir.fd, newBase)
+	var target pin
+	noTarget := target.hold(newDir.entry(newBase))
+	if noTarget == nil {
+		defer target.close()
+	}
 	if err := unix.Renameat2(oldDir.fd, oldBase, newDir.fd, newBase, uint(in.Flags)); err != nil {
 		return fuse.ToStatus(err)
 	}
 	from, to := name{oldDir.node, oldBase}, name{newDir.node, newBase}
 	switch {
 	case noTarget != nil:
-	case identify(&source) == identify(&target):
+	case identify(&source) == identify(&target.stat):
 		return fuse.OK // both names remain
 	case in.Flags&unix.RENAME_EXCHANGE != 0:
-		fs.moved(&target, to, from)
+		fs.moved(&target.stat, to, from)
 	default:
-		fs.unlinked(target, to)
+		fs.unlinked(&target, to)
 	}
 	fs.moved(&source, from, to)
 	return fuse.OK

@@ -67,16 +67,20 @@ func (t *table) register(id uint64, fd int, st *unix.Statx_t, flags uint32, out 
 		return unix.ESTALE
 	}
 	mode := flags & unix.O_ACCMODE
-	h := &handle{node: n, device: n.identity.device, fd: fd, writable: mode == unix.O_WRONLY || mode == unix.O_RDWR}
-	t.lastID++
-	t.handles[t.lastID] = h
-	n.handles = append(n.handles, h)
-
-	*out = fuse.OpenOut{Fh: t.lastID}
+	*out = fuse.OpenOut{Fh: t.addHandle(n, fd, mode == unix.O_WRONLY || mode == unix.O_RDWR)}
 	if n.identity.kind == unix.S_IFREG && n.keepsPages(st, time.Now()) && flags&unix.O_TRUNC == 0 {
 		out.OpenFlags = fuse.FOPEN_KEEP_CACHE
 	}
 	return nil
+}
+
+// addHandle takes over fd. The caller holds the table's mutex.
+func (t *table) addHandle(n *node, fd int, writable bool) uint64 {
+	h := &handle{node: n, device: n.identity.device, fd: fd, writable: writable}
+	t.lastID++
+	t.handles[t.lastID] = h
+	n.handles = append(n.handles, h)
+	return t.lastID
 }
 
 func (t *table) release(id uint64) {
@@ -150,7 +154,7 @@ func (fs *fileSystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, 
 // openExisting opens a file that the host made after the guest found it missing.
 func (fs *fileSystem) openExisting(dir *pin, base string, flags uint32) (int, error) {
 	var file pin
-	if err := file.hold(unix.Openat(dir.fd, base, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)); err != nil {
+	if err := file.hold(dir.entry(base)); err != nil {
 		return -1, err
 	}
 	defer file.close()

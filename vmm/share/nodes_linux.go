@@ -15,6 +15,8 @@ const (
 	// maxNames is how many hard links of a file are remembered. The guest
 	// looks any other up again when it is told that the file is stale.
 	maxNames = 8
+	// maxRemains bounds the descriptors held for removed files.
+	maxRemains = 64
 	// maxDepth is the deepest that a path of PATH_MAX bytes goes.
 	maxDepth = unix.PathMax / 2
 )
@@ -40,7 +42,7 @@ type name struct {
 	base   string
 }
 
-// A node is a file that the guest knows. It holds no descriptor.
+// A node is a file that the guest knows. It holds no descriptor while it has a name.
 type node struct {
 	id uint64
 
@@ -55,8 +57,8 @@ type node struct {
 	inPackages, holdsPackages bool
 	// cached is the version of the file that the guest's page cache holds.
 	cached version
-	// removed is the file as it was when the guest took its last name away.
-	removed *unix.Statx_t
+	// remains is the handle that keeps a file which the guest has removed.
+	remains uint64
 }
 
 // A table holds the nodes and the open files, by the numbers that the guest uses.
@@ -66,6 +68,7 @@ type table struct {
 	nodes      map[uint64]*node
 	byIdentity map[identity]*node
 	handles    map[uint64]*handle
+	remains    int
 }
 
 func newTable(root *unix.Statx_t) *table {
@@ -145,16 +148,19 @@ func (n *node) dropName(at name) {
 }
 
 func (t *table) forget(id, lookups uint64) {
+	var remains uint64
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	n := t.nodes[id]
-	if n == nil || id == fuse.FUSE_ROOT_ID {
-		return
+	if n := t.nodes[id]; n != nil && id != fuse.FUSE_ROOT_ID {
+		if n.lookups -= min(n.lookups, lookups); n.lookups == 0 {
+			delete(t.nodes, id)
+			t.unindex(n)
+			if remains = n.remains; remains != 0 {
+				t.remains--
+			}
+		}
 	}
-	if n.lookups -= min(n.lookups, lookups); n.lookups == 0 {
-		delete(t.nodes, id)
-		t.unindex(n)
-	}
+	t.mu.Unlock()
+	t.release(remains)
 }
 
 func (t *table) unindex(n *node) {
@@ -173,19 +179,26 @@ func (t *table) moved(st *unix.Statx_t, from, to name) {
 	}
 }
 
-// unlinked records that the guest took a name from the file st.
-func (t *table) unlinked(st unix.Statx_t, at name) {
+// unlinked records that the guest took a name from a file. If that was its
+// last, the file is kept until the guest forgets it, as on a local disk: an open
+// may be under way, and the guest holds FIFOs and folders without opening them here.
+func (t *table) unlinked(file *pin, at name) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	n := t.byIdentity[identify(&st)]
+	n := t.byIdentity[identify(&file.stat)]
 	if n == nil {
 		return
 	}
 	n.dropName(at)
-	if st.Nlink <= 1 || n.identity.kind == unix.S_IFDIR {
-		st.Nlink = 0
-		n.removed = &st
-		t.unindex(n)
+	if file.stat.Nlink > 1 && file.kind() != unix.S_IFDIR {
+		return
+	}
+	t.unindex(n)
+	if t.remains < maxRemains && n.remains == 0 {
+		if fd, err := duplicate(file.fd); err == nil {
+			n.remains = t.addHandle(n, fd, false)
+			t.remains++
+		}
 	}
 }
 

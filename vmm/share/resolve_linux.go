@@ -85,6 +85,11 @@ func (p *pin) kind() uint16 { return p.stat.Mode & unix.S_IFMT }
 // to the pinned file and no further, even if that is a symlink.
 func (p *pin) link() string { return strconv.Itoa(p.fd) }
 
+// entry returns a path descriptor for the entry base of a pinned folder.
+func (p *pin) entry(base string) (int, error) {
+	return unix.Openat(p.fd, base, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+}
+
 // hold fills in p with the result of a call that returns a descriptor.
 func (p *pin) hold(fd int, err error) error {
 	if err != nil {
