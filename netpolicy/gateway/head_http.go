@@ -69,7 +69,7 @@ func (h *head) readRequestLine() (method, target string, err error) {
 		if httpguts.IsTokenRune(rune(b[0])) {
 			break
 		}
-		if !strings.Contains(" \t\r\n", string(b)) {
+		if len(bytes.TrimSpace(b)) > 0 {
 			return "", "", errOtherProtocol
 		}
 		if h.parsed++; h.parsed == maxHead {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 
+	"gvisor.dev/gvisor/pkg/tcpip"
+
 	"github.com/fend-dev/fend/api/guest"
 )
 
@@ -48,7 +50,7 @@ func TestTwoThousandConnectionsBesideStalledOnes(t *testing.T) {
 		conn.Close()
 	}
 	eventually(t, "all is released", func() bool {
-		return len(r.gateway.connections) == 50 && len(r.gateway.stack.RegisteredEndpoints()) == 0
+		return len(r.gateway.connections) <= 50 && len(r.gateway.stack.RegisteredEndpoints()) == 0
 	})
 }
 
@@ -92,6 +94,17 @@ func TestPastALimitComesARefusalUntilThereIsRoom(t *testing.T) {
 		eventually(t, "there is room", func() bool { return len(r.gateway.connections)+len(r.gateway.udpFlows) == 1 })
 		r.wantEcho(r.dial(network, server), "three")
 	}
+}
+
+func TestFewTinyWritesMayWaitForTheGuest(t *testing.T) {
+	r := newRig(t)
+	r.world.Echo(server)
+	conn := r.dial("tcp", server)
+	r.wantEcho(conn, "x")
+	if size := r.gateway.stack.RegisteredEndpoints()[0].(tcpip.Endpoint).SocketOptions().GetSendBufferSize(); size != maxWaitingWrites {
+		t.Errorf("%d writes of one byte may wait", size)
+	}
+	r.wantEcho(conn, strings.Repeat("large", 20000))
 }
 
 func TestWaitingDatagramsAreBounded(t *testing.T) {

@@ -61,11 +61,7 @@ func (g *Gateway) splice(f *Flow, call netpolicy.Call, inside *guestConn, outsid
 	switch err := g.upload(f, call, inside, outside); {
 	case err == nil:
 		// The connection counts against the limit until the guest has taken all of it.
-		inside.probe()
-		select {
-		case <-inside.gone.Done():
-		case <-f.owned.Done():
-		}
+		inside.awaitEnd(f.owned)
 		endDownloadBy(time.Now())
 	case errors.Is(err, errWrite):
 		// A server that stopped reading may have said why. That still goes to the guest.
@@ -77,9 +73,7 @@ func (g *Gateway) splice(f *Flow, call netpolicy.Call, inside *guestConn, outsid
 }
 
 func (g *Gateway) download(f *Flow, inside *guestConn, outside net.Conn) {
-	err := g.copy(counted{inside, &f.received}, outside, func() {
-		inside.endpoint.SocketOptions().SetSendBufferSize(bulkSocketBuffer, true)
-	})
+	err := g.copy(counted{inside, &f.received}, outside, func() { inside.sendBuffer = bulkSocketBuffer })
 	switch {
 	case err == nil:
 		_ = inside.CloseWrite() // upload notices a guest that is gone

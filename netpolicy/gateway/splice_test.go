@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"gvisor.dev/gvisor/pkg/tcpip/header"
+	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/netpolicy/gateway/gatewaytest"
@@ -65,6 +66,20 @@ func TestServerMaySpeakAndCloseFirst(t *testing.T) {
 	if n := <-got; n != 4<<20 {
 		t.Errorf("the server got %d bytes, want %d", n, 4<<20)
 	}
+	eventually(t, "the flow ends", func() bool { return r.openFlows() == 0 })
+}
+
+func TestConnectionEndsThoughItsLastFINIsSentTwice(t *testing.T) {
+	r := newRig(t)
+	r.world.Echo(server)
+	conn := r.dial("tcp", server)
+	r.wantEcho(conn, "hello")
+	endpoint := r.gateway.stack.RegisteredEndpoints()[0].(*tcp.Endpoint)
+	r.guest.Deaf.Store(true)
+	_ = conn.CloseWrite()
+	eventually(t, "the FIN is sent again", func() bool { return endpoint.Stats().(*tcp.Stats).SendErrors.Retransmits.Value() > 0 })
+	endpoint.SocketOptions().SetKeepAlive(false) // or a probe would free it in the end
+	r.guest.Deaf.Store(false)
 	eventually(t, "the flow ends", func() bool { return r.openFlows() == 0 })
 }
 

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"errors"
+	"time"
 
 	"gvisor.dev/gvisor/pkg/buffer"
 	"gvisor.dev/gvisor/pkg/tcpip"
@@ -41,11 +42,12 @@ func (g *Gateway) startStack() error {
 	g.stack, g.nic = s, nic{channel.New(0, guest.MTU, ""), g.wire}
 	g.nic.LinkEPCapabilities = stack.CapabilityRXChecksumOffload
 
-	// The link neither reorders nor delays, so there are no stray segments to
-	// outwait, and RACK would only mistake a busy guest for loss.
+	// The link never reorders and seldom loses. So there are no stray segments to
+	// outwait, and RACK or a short timeout would only mistake a busy guest for loss.
 	for _, err := range []tcpip.Error{
 		s.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPTimeWaitTimeoutOption(0))),
 		s.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPRecovery(0))),
+		s.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPMinRTOOption(time.Second))),
 		s.SetTransportProtocolOption(tcp.ProtocolNumber,
 			&tcpip.TCPSendBufferSizeRangeOption{Min: tcp.MinBufferSize, Default: socketBuffer, Max: bulkSocketBuffer}),
 		s.SetTransportProtocolOption(tcp.ProtocolNumber,

@@ -21,6 +21,8 @@ const (
 	handshakeTimeout = 30 * time.Second
 	// The guest forgets a closed socket without a word. Probes find that out.
 	halfClosedProbe = 30 * time.Second
+
+	maxWaitingWrites = 256
 )
 
 var errHandshake = errors.New("the guest gave up the connection")
@@ -67,7 +69,7 @@ func (g *Gateway) serveTCP(req *tcp.ForwarderRequest) {
 		req.Complete(true)
 		return
 	}
-	inside, err := g.accept(f.owned, req)
+	inside, err := g.accept(f.ctx, req)
 	if err != nil {
 		outside.Close()
 	} else {
@@ -82,6 +84,8 @@ type guestConn struct {
 	endpoint tcpip.Endpoint
 	// gone is done once the connection is reset, or closed and acknowledged both ways.
 	gone context.Context
+	// sendBuffer is the most that may wait for the guest. It is the writer's alone.
+	sendBuffer int
 }
 
 // accept completes the handshake with the guest, and with it req.
@@ -104,7 +108,7 @@ func (g *Gateway) accept(ctx context.Context, req *tcp.ForwarderRequest) (*guest
 	// Setting the sizes also stops the stack from growing them without a bound for the sandbox.
 	endpoint.SocketOptions().SetSendBufferSize(socketBuffer, true)
 	endpoint.SocketOptions().SetReceiveBufferSize(socketBuffer, true)
-	return &guestConn{gonet.NewTCPConn(&events, endpoint), endpoint, gone}, nil
+	return &guestConn{gonet.NewTCPConn(&events, endpoint), endpoint, gone, socketBuffer}, nil
 }
 
 // abortHandshake interrupts CreateEndpoint, which would wait minutes for a guest
@@ -126,13 +130,35 @@ func (g *Gateway) abortHandshake(id stack.TransportEndpointID, returned <-chan s
 	}
 }
 
-// reset frees the connection, and resets it unless it has ended.
-func (c *guestConn) reset() { c.endpoint.Abort(); c.endpoint.Close() }
+// Write lets less wait for the guest when p is small. The stack counts only
+// bytes, and keeps each write in a structure far larger than a tiny one.
+func (c *guestConn) Write(p []byte) (int, error) {
+	c.endpoint.SocketOptions().SetSendBufferSize(int64(min(len(p)*maxWaitingWrites, c.sendBuffer)), false)
+	return c.TCPConn.Write(p)
+}
 
-// probe makes gone notice a guest that has forgotten the connection.
-func (c *guestConn) probe() {
+// reset frees the connection, and resets it unless it has ended.
+func (c *guestConn) reset() {
+	c.endpoint.Abort()
+	c.endpoint.Close()
+}
+
+// awaitEnd is for a connection that the guest has closed its half of. It returns
+// once the guest has acknowledged the end of ours, or has forgotten the connection.
+func (c *guestConn) awaitEnd(ctx context.Context) {
 	_ = c.endpoint.SetSockOpt(new(tcpip.KeepaliveIdleOption(halfClosedProbe))) // cannot fail
 	c.endpoint.SocketOptions().SetKeepAlive(true)
+	// Once it has had to send its FIN twice, the stack loses track of the guest's,
+	// and waits for it in FIN-WAIT-2 without raising any event.
+	for pause := 100 * time.Millisecond; tcp.EndpointState(c.endpoint.State()) != tcp.StateFinWait2; pause = min(2*pause, 5*time.Second) {
+		select {
+		case <-c.gone.Done():
+			return
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
 }
 
 // onDone is [context.AfterFunc] with a stop that waits for a running f.

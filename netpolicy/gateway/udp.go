@@ -91,7 +91,9 @@ func (g *Gateway) relayUDP(f *Flow, queue <-chan []byte, outside net.Conn) (refu
 				return f.ctx.Err() != nil
 			}
 		case <-idle.C:
-			return false
+			if len(queue) == 0 {
+				return false
+			}
 		case <-failed:
 			return true
 		}

@@ -13,7 +13,9 @@ import (
 	"net/netip"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/miekg/dns"
 	"gvisor.dev/gvisor/pkg/buffer"
@@ -39,6 +41,9 @@ type Guest struct {
 	// Frames is the gateway's end of the guest's Ethernet.
 	Frames io.ReadWriteCloser
 
+	// Deaf makes the guest lose every frame that arrives.
+	Deaf atomic.Bool
+
 	wire  net.Conn
 	stack *stack.Stack
 }
@@ -54,17 +59,22 @@ func NewGuest(t testing.TB) *Guest {
 	})
 	g := &Guest{Frames: theirs, wire: ours, stack: s}
 	nic := channel.New(1<<16, guest.MTU, "")
-	if err := s.CreateNIC(nicID, nic); err != nil {
-		t.Fatal(err)
+	for _, err := range []tcpip.Error{
+		s.CreateNIC(nicID, nic),
+		// On a busy machine, resending would only add to the load.
+		s.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPMinRTOOption(10*time.Second))),
+		s.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPRecovery(0))),
+	} {
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 	s.SetRouteTable([]tcpip.Route{{Destination: header.IPv4EmptySubnet, NIC: nicID}, {Destination: header.IPv6EmptySubnet, NIC: nicID}})
 
-	ctx, cancel := context.WithCancel(context.Background())
 	var pumps sync.WaitGroup
-	pumps.Go(func() { g.transmit(ctx, nic) })
+	pumps.Go(func() { g.transmit(t.Context(), nic) })
 	pumps.Go(func() { g.receive(nic) })
 	t.Cleanup(func() {
-		cancel()
 		ours.Close()
 		pumps.Wait()
 		s.Destroy()
@@ -86,6 +96,9 @@ func (g *Guest) receive(nic *channel.Endpoint) {
 		n, err := g.wire.Read(frame)
 		if err != nil {
 			return
+		}
+		if g.Deaf.Load() {
+			continue
 		}
 		ip := frame[header.EthernetMinimumSize:n]
 		var network header.Network = header.IPv4(ip)
