@@ -9,26 +9,26 @@ import (
 
 func TestRulesHaveOneCanonicalForm(t *testing.T) {
 	for text, want := range map[string]string{
-		" API.Example.Test. ":    "api.example.test",
-		"*.Example.test.:0443":   "*.example.test:443",
-		"bücher.example":         "xn--bcher-kva.example",
-		"*.BÜCHER。example。":      "*.xn--bcher-kva.example",
-		"r3---a_b.example.test":  "r3---a_b.example.test",
-		"3221225991":             "192.0.2.7",
-		"0xC0.0.01007":           "192.0.2.7",
-		"１９２.０.２.７":              "192.0.2.7",
-		"[::ffff:192.0.2.7]:80":  "192.0.2.7:80",
-		"64:ff9b::c000:207":      "192.0.2.7",
-		"192.0.2.7/32":           "192.0.2.7",
-		"10.1.2.3/8":             "10.0.0.0/8",
-		"2001:DB8:0::1":          "2001:db8::1",
-		"[2001:db8::1]":          "2001:db8::1",
-		"[fe80::1%en0]:22":       "[fe80::1]:22",
-		"2001:db8::/32":          "2001:db8::/32",
-		"LOCALHOST.:5432":        "localhost:5432",
-		"127.1:5432":             "localhost:5432",
-		"[::1]:5432":             "localhost:5432",
-		"1password.example.test": "1password.example.test",
+		"\tAPI.Example.Test.\r\n": "api.example.test",
+		"*.Example.test.:0443":    "*.example.test:443",
+		"bücher.example":          "xn--bcher-kva.example",
+		"*.BÜCHER。example。":       "*.xn--bcher-kva.example",
+		"r3---a_b.example.test":   "r3---a_b.example.test",
+		"3221225991":              "192.0.2.7",
+		"0xC0.0.01007":            "192.0.2.7",
+		"１９２.０.２.７":               "192.0.2.7",
+		"[::ffff:192.0.2.7]:80":   "192.0.2.7:80",
+		"64:ff9b::c000:207":       "192.0.2.7",
+		"192.0.2.7/32":            "192.0.2.7",
+		"10.1.2.3/8":              "10.0.0.0/8",
+		"2001:DB8:0::1":           "2001:db8::1",
+		"[2001:db8::1]":           "2001:db8::1",
+		"[fe80::1%en0]:22":        "[fe80::1]:22",
+		"2001:db8::/32":           "2001:db8::/32",
+		"LOCALHOST.:5432":         "localhost:5432",
+		"127.1:5432":              "localhost:5432",
+		"[::1]:5432":              "localhost:5432",
+		"1password.example.test":  "1password.example.test",
 	} {
 		if got := mustRules(t, text)[0]; got.String() != want || got != mustRules(t, want)[0] {
 			t.Errorf("ParseRule(%q) = %v, want %v", text, got, want)
@@ -88,7 +88,7 @@ func TestParseCall(t *testing.T) {
 }
 
 func TestParseMode(t *testing.T) {
-	for text, want := range map[string]Mode{"allow": ModeAllow, "ON": ModeLog, "log": ModeLog, " Ask": ModeAsk, "deny": ModeDeny, "off": ModeOff} {
+	for text, want := range map[string]Mode{"allow": ModeAllow, "ON": ModeLog, "log": ModeLog, "\tAsk\n": ModeAsk, "deny": ModeDeny, "off": ModeOff} {
 		if got, err := ParseMode(text); got != want || err != nil {
 			t.Errorf("ParseMode(%q) = %v, %v, want %v", text, got, err, want)
 		}
