@@ -173,5 +173,9 @@ func (f *tomlFile) syntaxError(err error) error {
 		}
 	}
 	cause := shown(strings.TrimPrefix(err.Error(), "toml: "))
+	// The decoder takes the first byte of a longer character for a character.
+	if before, after, ok := strings.Cut(cause, " U+00"); ok && after >= "80" {
+		cause = before + " (not ASCII)"
+	}
 	return hint.Wrap(fmt.Errorf("%s: not valid TOML: %s", place, cause), "%s", syntaxRemedy(line, cause))
 }

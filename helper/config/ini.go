@@ -50,7 +50,7 @@ func iniText(text string) string {
 	}
 	var out []byte
 	for i := 0; i < len(text) && text[i] != ';' && text[i] != '#'; i++ {
-		if text[i] == '\\' && i+1 < len(text) && strings.Contains(`\;#`, text[i+1:i+2]) {
+		if text[i] == '\\' && i+1 < len(text) && strings.ContainsAny(text[i+1:i+2], `\;#`) {
 			i++
 		}
 		out = append(out, text[i])

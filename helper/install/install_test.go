@@ -50,7 +50,7 @@ func TestOtherCommands(t *testing.T) {
 	for _, argv := range append(lines(`
 		npm, npm -v, npm run install, npm run dev -- --x install, npm --silent run i, npm test, npm t, npm s install, npm c get x, npm start
 		npm audit, npm exec i, npm x install, npm exe i, npm create vite, npm cr vite, npm init, npm view install, npm --prefix install run dev
-		npm --unknown run install, npm help install, npm ls, npm info install, npm publish
+		npm --unknown run install, npm help install, npm ls, npm info install, npm publish, npm pa
 		npx install, npx create-vite add, npx -p yarn tsc, pnpx x, pnx x, bunx x, npx cowsay npm install
 		pnpm, pnpm dev, pnpm run add, pnpm dlx x, pnpm exec x install, pnpm -r build, pnpm --filter add dev, pnpm audit
 		yarn dev, yarn --version, yarn -s lint, yarn --cwd dir lint, yarn dlx x, yarn workspace add build, yarn workspaces list, yarn workspaces foreach -A run x

@@ -32,7 +32,7 @@ var tools = map[string]tool{
 			clean-install-test update u up upgrade udpate uninstall un r rm remove unlink dedupe ddp prune link ln rebuild rb patch`),
 		pairs: map[string][]string{"audit": {"fix"}, "aud": {"fix"}, "audi": {"fix"}, "au": {"fix"}},
 		// Among them are the short aliases that would else abbreviate an install.
-		others:      words(`run run-script exec x init create test t start publish view v ls list config c s search help version pack`),
+		others:      words(`run run-script exec x init create test t start publish view v ls list config c s search help version pack pa`),
 		valued:      words(`--prefix -C --loglevel --workspace -w --registry --cache --userconfig --tag --omit --include`),
 		switches:    words(`-g --global -s --silent -q --quiet -y --yes -f --force --workspaces --if-present --verbose`),
 		abbreviates: true,

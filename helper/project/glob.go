@@ -2,6 +2,7 @@ package project
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -22,10 +23,10 @@ func matchGlob(pattern, name string) bool {
 			}
 			continue
 		}
-		for i := len(elements) - 1; i >= 0; i-- {
+		for i, element := range slices.Backward(elements) {
 			matched[i+1] = false
 			if matched[i] {
-				matched[i+1], _ = path.Match(part, elements[i])
+				matched[i+1], _ = path.Match(part, element)
 			}
 		}
 		matched[0] = false

@@ -35,6 +35,7 @@ func TestSyntax(t *testing.T) {
 		"A: 1\nB:2\nnot a line\n=3":     {"A": "1"},
 		"export A=1\nexport=2":          {"A": "1", "export": "2"},
 		"a.b-c_1 = x \nA=1\nA=2":        {"a.b-c_1": "x", "A": "2"},
+		"A:\nB=2":                       {"A": "", "B": "2"},
 		"A=a#b\nB=\nC= # note":          {"A": "a", "B": "", "C": ""},
 		"A=$B ${C} $(id)":               {"A": "$B ${C} $(id)"},
 		`A="1\n2\r\t\"3"`:               {"A": "1\n2\r\\t\\\"3"},
