@@ -976,7 +976,9 @@ type Sandbox struct {
 	// The project's network mode.
 	Network string `protobuf:"bytes,6,opt,name=network,proto3" json:"network,omitempty"`
 	// How many commands are running in it.
-	Commands      int32 `protobuf:"varint,7,opt,name=commands,proto3" json:"commands,omitempty"`
+	Commands int32 `protobuf:"varint,7,opt,name=commands,proto3" json:"commands,omitempty"`
+	// The host's ports that lead to it.
+	Ports         []uint32 `protobuf:"varint,8,rep,packed,name=ports,proto3" json:"ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1058,6 +1060,13 @@ func (x *Sandbox) GetCommands() int32 {
 		return x.Commands
 	}
 	return 0
+}
+
+func (x *Sandbox) GetPorts() []uint32 {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
 }
 
 type StopRequest struct {
@@ -1257,6 +1266,7 @@ func (x *CleanResponse) GetProjects() []string {
 type DoctorRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Isolation     string                 `protobuf:"bytes,2,opt,name=isolation,proto3" json:"isolation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1296,6 +1306,13 @@ func (x *DoctorRequest) GetCaller() *Caller {
 		return x.Caller
 	}
 	return nil
+}
+
+func (x *DoctorRequest) GetIsolation() string {
+	if x != nil {
+		return x.Isolation
+	}
+	return ""
 }
 
 type DoctorResponse struct {
@@ -2610,7 +2627,7 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x0eStatusResponse\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12.\n" +
-	"\tsandboxes\x18\x03 \x03(\v2\x10.fend.v1.SandboxR\tsandboxes\"\xbb\x01\n" +
+	"\tsandboxes\x18\x03 \x03(\v2\x10.fend.v1.SandboxR\tsandboxes\"\xd1\x01\n" +
 	"\aSandbox\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -2618,7 +2635,8 @@ const file_api_helper_proto_rawDesc = "" +
 	"\vaccelerated\x18\x04 \x01(\bR\vaccelerated\x12\x10\n" +
 	"\x03pid\x18\x05 \x01(\x05R\x03pid\x12\x18\n" +
 	"\anetwork\x18\x06 \x01(\tR\anetwork\x12\x1a\n" +
-	"\bcommands\x18\a \x01(\x05R\bcommands\"H\n" +
+	"\bcommands\x18\a \x01(\x05R\bcommands\x12\x14\n" +
+	"\x05ports\x18\b \x03(\rR\x05ports\"H\n" +
 	"\vStopRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x10\n" +
 	"\x03all\x18\x02 \x01(\bR\x03all\"*\n" +
@@ -2628,9 +2646,10 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x10\n" +
 	"\x03all\x18\x02 \x01(\bR\x03all\"+\n" +
 	"\rCleanResponse\x12\x1a\n" +
-	"\bprojects\x18\x01 \x03(\tR\bprojects\"8\n" +
+	"\bprojects\x18\x01 \x03(\tR\bprojects\"V\n" +
 	"\rDoctorRequest\x12'\n" +
-	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\"N\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x1c\n" +
+	"\tisolation\x18\x02 \x01(\tR\tisolation\"N\n" +
 	"\x0eDoctorResponse\x12&\n" +
 	"\x06checks\x18\x01 \x03(\v2\x0e.fend.v1.CheckR\x06checks\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\"\x8f\x01\n" +

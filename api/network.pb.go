@@ -150,7 +150,9 @@ type Decision struct {
 	Package  string                 `protobuf:"bytes,5,opt,name=package,proto3" json:"package,omitempty"`
 	Verdict  *Verdict               `protobuf:"bytes,6,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	// How many connections it stands for.
-	Count         int64 `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
+	Count int64 `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
+	// Why an allowed connection did not get through.
+	Failure       string `protobuf:"bytes,8,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,6 +236,13 @@ func (x *Decision) GetCount() int64 {
 	return 0
 }
 
+func (x *Decision) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
 // Blocked sums up the connections that a command was refused.
 type Blocked struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -291,7 +300,7 @@ func (x *Blocked) GetMore() int64 {
 type Question struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// "connection".
+	// "network".
 	Kind      string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Project   string `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
 	CommandId string `protobuf:"bytes,4,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
@@ -406,12 +415,16 @@ func (x *Question) GetDeadline() int64 {
 	return 0
 }
 
+// Suggestion is a host in the log that has no rule.
 type Suggestion struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Rule          string                 `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
-	Allowed       int64                  `protobuf:"varint,2,opt,name=allowed,proto3" json:"allowed,omitempty"`
-	Blocked       int64                  `protobuf:"varint,3,opt,name=blocked,proto3" json:"blocked,omitempty"`
-	Packages      []string               `protobuf:"bytes,4,rep,name=packages,proto3" json:"packages,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	// The narrowest rules that cover its calls.
+	Rules []string `protobuf:"bytes,2,rep,name=rules,proto3" json:"rules,omitempty"`
+	// How many of those were allowed, and how many blocked.
+	Allowed       int64    `protobuf:"varint,3,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	Blocked       int64    `protobuf:"varint,4,opt,name=blocked,proto3" json:"blocked,omitempty"`
+	Packages      []string `protobuf:"bytes,5,rep,name=packages,proto3" json:"packages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,11 +459,18 @@ func (*Suggestion) Descriptor() ([]byte, []int) {
 	return file_api_network_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *Suggestion) GetRule() string {
+func (x *Suggestion) GetHost() string {
 	if x != nil {
-		return x.Rule
+		return x.Host
 	}
 	return ""
+}
+
+func (x *Suggestion) GetRules() []string {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
 }
 
 func (x *Suggestion) GetAllowed() int64 {
@@ -739,7 +759,7 @@ const file_api_network_proto_rawDesc = "" +
 	"\aVerdict\x12\x18\n" +
 	"\averdict\x18\x01 \x01(\tR\averdict\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x16\n" +
-	"\x06remedy\x18\x03 \x01(\tR\x06remedy\"\xc4\x01\n" +
+	"\x06remedy\x18\x03 \x01(\tR\x06remedy\"\xde\x01\n" +
 	"\bDecision\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\tR\bprotocol\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -747,7 +767,8 @@ const file_api_network_proto_rawDesc = "" +
 	"\aprocess\x18\x04 \x01(\tR\aprocess\x12\x18\n" +
 	"\apackage\x18\x05 \x01(\tR\apackage\x12*\n" +
 	"\averdict\x18\x06 \x01(\v2\x10.fend.v1.VerdictR\averdict\x12\x14\n" +
-	"\x05count\x18\a \x01(\x03R\x05count\"N\n" +
+	"\x05count\x18\a \x01(\x03R\x05count\x12\x18\n" +
+	"\afailure\x18\b \x01(\tR\afailure\"N\n" +
 	"\aBlocked\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.fend.v1.DecisionR\tdecisions\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\x03R\x04more\"\xf9\x01\n" +
@@ -763,13 +784,14 @@ const file_api_network_proto_rawDesc = "" +
 	"\x04host\x18\b \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\t \x01(\rR\x04port\x12\x1a\n" +
 	"\bdeadline\x18\n" +
-	" \x01(\x03R\bdeadline\"p\n" +
+	" \x01(\x03R\bdeadline\"\x86\x01\n" +
 	"\n" +
 	"Suggestion\x12\x12\n" +
-	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
-	"\aallowed\x18\x02 \x01(\x03R\aallowed\x12\x18\n" +
-	"\ablocked\x18\x03 \x01(\x03R\ablocked\x12\x1a\n" +
-	"\bpackages\x18\x04 \x03(\tR\bpackages\"\x8b\x03\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x14\n" +
+	"\x05rules\x18\x02 \x03(\tR\x05rules\x12\x18\n" +
+	"\aallowed\x18\x03 \x01(\x03R\aallowed\x12\x18\n" +
+	"\ablocked\x18\x04 \x01(\x03R\ablocked\x12\x1a\n" +
+	"\bpackages\x18\x05 \x03(\tR\bpackages\"\x8b\x03\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x18\n" +

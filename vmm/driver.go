@@ -87,3 +87,10 @@ type Machine interface {
 	// programs. It is hostile text.
 	Console() string
 }
+
+// An OOMCounter is a [Machine] whose memory limit the host enforces, so that the
+// guest cannot tell when it was hit.
+type OOMCounter interface {
+	// OOMKills is how many processes the limit has killed.
+	OOMKills() int
+}

@@ -88,12 +88,16 @@ func (s *System) Control() (io.ReadWriteCloser, error) {
 	}
 }
 
-// clockTolerance keeps the control stream's own delay from stepping the clock.
-const clockTolerance = 250 * time.Millisecond
+// How far the clock may be off. A message that was held up makes the guest seem
+// ahead, and stepping back for that would upset build tools.
+const (
+	maxBehind = 50 * time.Millisecond
+	maxAhead  = 2 * time.Second
+)
 
 // SetClock steps a VM's clock, which stands still while the host sleeps.
 func (s *System) SetClock(now time.Time) error {
-	if !s.VM() || time.Since(now).Abs() < clockTolerance {
+	if ahead := time.Since(now); !s.VM() || (-maxBehind < ahead && ahead < maxAhead) {
 		return nil
 	}
 	spec := unix.NsecToTimespec(now.UnixNano())

@@ -1,0 +1,111 @@
+package attach
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+)
+
+// catchSignals catches those that are the command's. Those that fend was
+// started to ignore, as by nohup, stay ignored.
+func catchSignals() chan os.Signal {
+	signals := make(chan os.Signal, 16)
+	for _, sig := range []os.Signal{
+		unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM,
+		unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH,
+	} {
+		if !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
+	// A closed pipe is an error to pass on, and must not kill fend.
+	signal.Ignore(unix.SIGPIPE)
+	return signals
+}
+
+// Fatal reports whether sig ends a program that does not handle it.
+func Fatal(sig syscall.Signal) bool {
+	return sig != unix.SIGTSTP && sig != unix.SIGCONT && sig != unix.SIGWINCH
+}
+
+// Signal passes a signal that fend got on to the command.
+func (s *Session) Signal(sig syscall.Signal) {
+	if sig == unix.SIGTSTP {
+		s.suspending.Store(true)
+	}
+	if s.Terminal != nil && (sig == unix.SIGWINCH || sig == unix.SIGCONT) {
+		s.Terminal.Reclaim()
+		s.resize() // which raises SIGWINCH in the sandbox
+		if sig == unix.SIGWINCH {
+			return
+		}
+	}
+	s.send(&api.Input{Input: &api.Input_Signal{Signal: unix.SignalName(sig)}})
+}
+
+// stuckFor is how long one write may block before its reader counts as gone.
+const stuckFor = 2 * time.Second
+
+// Stuck waits to see whether fend is blocked on a reader that takes no output,
+// in which case it cannot learn that a signal has ended the command.
+func (s *Session) Stuck() bool {
+	before := s.writes.Load()
+	time.Sleep(stuckFor)
+	return before%2 == 1 && s.writes.Load() == before && !s.stopped.Load()
+}
+
+// suspend stops fend along with the command, so that the shell takes over.
+func (s *Session) suspend() {
+	asked := s.suspending.Swap(false)
+	if !asked && s.Terminal == nil {
+		return // nobody is there who would continue fend
+	}
+	// In raw mode the rest of the job has not seen the key.
+	wasRaw := s.Terminal != nil && s.Terminal.Release()
+	if !s.stop(wasRaw && !asked) {
+		s.Signal(unix.SIGCONT)
+	}
+}
+
+// Suspend stops fend alone, for a Ctrl-Z that comes before the command has started.
+func (s *Session) Suspend() { s.stop(false) }
+
+// stop returns once fend has been continued. A Go program that handles SIGTSTP
+// cannot be stopped by it, so it takes SIGSTOP.
+func (s *Session) stop(wholeJob bool) (stopped bool) {
+	// No shell looks after a job that leads its own session, so none would continue it.
+	if session, err := unix.Getsid(0); err == nil && session == unix.Getpgrp() {
+		return false
+	}
+	s.stopped.Store(true)
+	defer s.stopped.Store(false)
+	continued := make(chan os.Signal, 1)
+	signal.Notify(continued, unix.SIGCONT)
+	defer signal.Stop(continued)
+	if wholeJob {
+		signal.Ignore(unix.SIGTSTP)
+		_ = unix.Kill(0, unix.SIGTSTP)
+		defer signal.Notify(s.Signals, unix.SIGTSTP)
+	}
+	_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
+	<-continued
+	return true
+}
+
+// Reraise ends fend by SIGINT if that is what ended the command. Only then does
+// a shell leave the loop or the script that ran it.
+func (s *Session) Reraise(exit *api.Exit) {
+	if exit.GetSignal() != "SIGINT" || s.Terminal == nil {
+		return
+	}
+	if session, err := unix.Getsid(0); err == nil && session != os.Getpid() && !signal.Ignored(unix.SIGINT) {
+		signal.Reset(unix.SIGINT)
+		_ = unix.Kill(os.Getpid(), unix.SIGINT)
+		time.Sleep(time.Second) // it arrives on another thread
+	}
+}

@@ -1,0 +1,80 @@
+package attach
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/cli/tty"
+)
+
+// A window counts the messages that the command has not taken yet.
+type window chan struct{}
+
+func newWindow() window { return make(window, api.InputWindow) }
+
+func (w window) take() { w <- struct{}{} }
+
+func (w window) give() {
+	select {
+	case <-w:
+	default:
+	}
+}
+
+// stdin passes on a standard input that is a pipe or a file.
+type stdin struct {
+	window window
+	// start is a file's offset, which is left alone until the command has said
+	// how much it read. It is negative for a pipe.
+	start int64
+	sent  atomic.Int64
+}
+
+func newStdin(regular bool) *stdin {
+	in := &stdin{window: newWindow(), start: -1}
+	if regular {
+		if offset, err := unix.Seek(unix.Stdin, 0, io.SeekCurrent); err == nil {
+			in.start = offset
+		}
+	}
+	return in
+}
+
+func (in *stdin) forward(send func(*api.Input)) {
+	buffer := make([]byte, api.ChunkSize)
+	for {
+		in.window.take()
+		n, err := in.read(buffer)
+		if n <= 0 || err != nil {
+			send(&api.Input{Input: &api.Input_Close{Close: api.Input_STREAM_STDIN}})
+			return
+		}
+		in.sent.Add(int64(n))
+		send(&api.Input{Input: &api.Input_Stdin{Stdin: bytes.Clone(buffer[:n])}})
+	}
+}
+
+func (in *stdin) read(buffer []byte) (int, error) {
+	if in.start >= 0 {
+		return unix.Pread(unix.Stdin, buffer, in.start+in.sent.Load())
+	}
+	for {
+		n, err := unix.Read(unix.Stdin, buffer)
+		if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
+			return n, err
+		}
+		tty.Readable(unix.Stdin, -1)
+	}
+}
+
+// unread leaves the rest of a file to the next reader, as in `while read …; done <file`.
+func (in *stdin) unread(read int64) {
+	if in.start >= 0 {
+		_, _ = unix.Seek(unix.Stdin, in.start+min(max(read, 0), in.sent.Load()), io.SeekStart)
+	}
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/dotenv"
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+type runFlags struct {
+	env, envFiles, allow []string
+	network, isolation   string
+	monitor, debug       bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use: "run [flags] [--] COMMAND [ARGS…]", Short: "Run a command that shares a name with one of fend's",
+		Args: cobra.ArbitraryArgs, DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, argv []string) error {
+			if len(argv) == 0 {
+				return hint.Wrap(errors.New("no command to run"), "try `fend npm install`, or see `fend --help`")
+			}
+			start, err := flags.start(argv, a.say)
+			if err != nil {
+				return err
+			}
+			return a.run(cmd.Context(), start)
+		},
+	}
+	f := cmd.Flags()
+	f.SetInterspersed(false)
+	f.StringArrayVarP(&flags.env, "env", "e", nil, "pass a variable, as `NAME[=VALUE]`, to this command alone")
+	f.StringArrayVar(&flags.envFiles, "env-file", nil, "pass the variables in `FILE` to this command alone")
+	f.StringVar(&flags.network, "network", "", "this command's network `MODE`: allow, log, ask, deny or off")
+	f.StringArrayVar(&flags.allow, "allow", nil, "let this command connect to what `RULE` names")
+	isolationFlag(cmd, &flags.isolation)
+	f.BoolVarP(&flags.monitor, "monitor", "m", false, "show blocked connections as they happen")
+	f.BoolVarP(&flags.debug, "debug", "d", false, "show every connection, with the rule that decided it")
+	return cmd
+}
+
+func isolationFlag(cmd *cobra.Command, value *string) {
+	cmd.Flags().StringVar(value, "isolation", "", "the `KIND` of sandbox: auto, vm or process")
+}
+
+func (f *runFlags) start(argv []string, say *printer) (*api.Start, error) {
+	env, err := f.variables(say)
+	if err != nil {
+		return nil, err
+	}
+	umask := syscall.Umask(0)
+	syscall.Umask(umask)
+	return &api.Start{
+		Argv: toBytes(argv), Env: toBytes(env), Umask: new(uint32(umask)),
+		Isolation: f.isolation, Network: f.network, Allow: f.allow,
+		ReportBlocked: f.monitor || f.debug, ReportAllowed: f.debug,
+	}, nil
+}
+
+// variables lets --env win over every file, and a later file over an earlier one.
+func (f *runFlags) variables(say *printer) ([]string, error) {
+	values := map[string]string{}
+	for _, path := range f.envFiles {
+		file, err := dotenv.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(values, file)
+	}
+	for _, flag := range f.env {
+		name, value, given := strings.Cut(flag, "=")
+		if name == "" {
+			return nil, hint.Wrap(errors.New("--env has no name before its ="), "write --env NAME=VALUE")
+		}
+		if !given {
+			if value, given = os.LookupEnv(name); !given {
+				say.notef("--env %s: you have no such variable, so the command has none", name)
+				continue
+			}
+		}
+		values[name] = value
+	}
+	var pairs []string
+	for name, value := range values {
+		pairs = append(pairs, name+"="+value)
+	}
+	return pairs, nil
+}

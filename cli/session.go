@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/cli/attach"
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+// A session is one command, from the request to its exit.
+type session struct {
+	*attach.Session
+	say   *printer
+	start *api.Start
+	asker asker
+	// started says that signals are now the command's.
+	started atomic.Bool
+	blocked *api.Blocked
+	exit    *api.Exit
+}
+
+func (a *app) run(ctx context.Context, start *api.Start) error {
+	s := &session{Session: attach.New(), say: a.say, start: start}
+	start.Stdio, start.CanAsk = s.Stdio, s.Terminal != nil
+	a.say.to = s.Messages(a.say.to)
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go s.handleSignals(cancel) // ends with the process
+	err := a.call(ctx, s.converse)
+	lost := s.Close(s.exit)
+	a.say.blockedSummary(s.blocked)
+	switch {
+	case s.exit == nil && ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil:
+		return err
+	case lost != nil:
+		return hint.Wrap(lost, "check the file or the disk that it was redirected to")
+	case s.exit.GetReason() != "":
+		a.say.write(s.exit.GetReason(), startRemedy(s.exit.GetStatus()))
+	}
+	s.Reraise(s.exit)
+	return exitStatus(s.exit.GetStatus())
+}
+
+func startRemedy(status int32) string {
+	switch status {
+	case api.StatusNotFound:
+		return "the sandbox has its own programs and the project's, not the host's; a project's tool runs with `fend npx NAME`"
+	case api.StatusNotExecutable:
+		return "make it executable with `chmod +x`, or name its interpreter first"
+	}
+	return "`fend stop` restarts the sandbox"
+}
+
+func (s *session) handleSignals(abandon context.CancelCauseFunc) {
+	for received := range s.Signals {
+		sig, _ := received.(syscall.Signal)
+		killed := exitStatus(128 + sig)
+		switch {
+		case s.started.Load():
+			if attach.Fatal(sig) {
+				s.asker.interrupt()
+				go func() {
+					if s.Stuck() {
+						_ = s.Close(nil)
+						os.Exit(int(killed))
+					}
+				}()
+			}
+			s.Signal(sig)
+		case attach.Fatal(sig):
+			abandon(killed)
+		case sig == syscall.SIGTSTP:
+			s.Suspend()
+		}
+	}
+}
+
+func (s *session) converse(ctx context.Context, helper *api.Client, caller *api.Caller) error {
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := helper.Run(ctx)
+	if err != nil {
+		return err
+	}
+	s.start.Caller = caller
+	// If this fails, Recv says why.
+	_ = stream.Send(&api.RunRequest{Request: &api.RunRequest_Start{Start: s.start}})
+
+	err = each(stream.Recv, func(response *api.RunResponse) error {
+		s.say.progress(response.GetProgress())
+		s.say.notices(response.GetNotice())
+		switch response := response.GetResponse().(type) {
+		case *api.RunResponse_Started:
+			s.say.endProgress()
+			s.Start(stream)
+			s.started.Store(true)
+			if s.start.GetCanAsk() {
+				asking.Go(func() { s.asker.follow(ctx, helper, response.Started.GetCommandId(), s.Session) })
+			}
+		case *api.RunResponse_Decision:
+			s.say.decision(response.Decision)
+		case *api.RunResponse_Blocked:
+			s.blocked = response.Blocked
+		case *api.RunResponse_Output:
+			if s.exit = response.Output.GetExit(); s.exit != nil {
+				return errEnded
+			}
+			s.Handle(response.Output)
+		}
+		return nil
+	})
+	switch {
+	case errors.Is(err, errEnded):
+		return nil
+	case err == nil:
+		return errors.New("the helper did not say how the command ended")
+	}
+	return err
+}
+
+var errEnded = errors.New("the command has ended")

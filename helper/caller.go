@@ -1,0 +1,126 @@
+package helper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/helper/upstream"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+// A caller is a client's environment and project. Root is empty where it has none.
+type caller struct {
+	project.Project
+	env environ.Env
+}
+
+func toStrings(list [][]byte) []string {
+	out := make([]string, len(list))
+	for i, item := range list {
+		out[i] = string(item)
+	}
+	return out
+}
+
+// locate finds the caller's project. With an error, the caller still has its environment.
+func (s *server) locate(from *api.Caller) (caller, error) {
+	c := caller{env: environ.Parse(toStrings(from.GetEnviron()))}
+	if !filepath.IsAbs(from.GetDir()) {
+		return c, fmt.Errorf("%w: the caller's folder %q is not an absolute path", project.ErrNone, from.GetDir())
+	}
+	home := c.env["HOME"]
+	if !filepath.IsAbs(home) {
+		home, _ = os.UserHomeDir()
+	}
+	found, err := project.Find(project.Search{
+		Dir: from.GetDir(), Here: from.GetHere(), Home: home, FendHome: s.paths.Home, Cache: s.paths.Cache, Known: s.state.Known,
+	})
+	if err != nil {
+		return c, err
+	}
+	if project.Controls(found.Root, s.paths.Socket) {
+		err := fmt.Errorf("%s holds the helper's socket, so it cannot be a project", found.Root)
+		return c, hint.Wrap(err, "run fend in a folder below it")
+	}
+	c.Project = found
+	return c, nil
+}
+
+// locateAnywhere is for the calls that make sense outside a project too.
+func (s *server) locateAnywhere(from *api.Caller) (caller, error) {
+	c, err := s.locate(from)
+	if errors.Is(err, project.ErrNone) {
+		return c, nil
+	}
+	return c, err
+}
+
+func (s *server) loadConfig(c caller) (*config.Config, error) {
+	sources := config.Sources{FendHome: s.paths.Home, Root: c.Root, Env: c.env}
+	if c.Root != "" {
+		sources.StateDir = s.state.Dir(c.Root)
+	}
+	return config.Load(sources)
+}
+
+// sandboxRequest gathers what a sandbox for c is made of. isolation is the flag's value.
+func (s *server) sandboxRequest(c caller, isolation string, report func(cache.Progress)) (sandbox.Request, error) {
+	req := sandbox.Request{Project: c.Root, Env: c.env, Isolation: strings.ToLower(isolation), Report: report}
+	if !slices.Contains([]string{"", sandbox.IsolationAuto, sandbox.IsolationVM, sandbox.IsolationProcess}, req.Isolation) {
+		return req, hint.Wrap(fmt.Errorf("unknown isolation %q", isolation), "use auto, vm or process")
+	}
+	var err error
+	if req.Config, err = s.loadConfig(c); err != nil {
+		return req, err
+	}
+	if req.Isolation == "" {
+		req.Isolation = req.Config.Host.Isolation
+	}
+	s.calls.SetRetention(req.Config.Host.LogRetention)
+	req.Upstream, err = upstream.For(c.env, req.Config.Registry.CAFile)
+	return req, err
+}
+
+// configNotices tells of the settings that have no effect.
+func configNotices(cfg *config.Config, defaultRegistry string) []*api.Notice {
+	var notices []*api.Notice
+	for _, text := range cfg.Notices {
+		notices = append(notices, &api.Notice{Text: text})
+	}
+	keys := map[string][]string{}
+	var files []string
+	for _, widening := range cfg.Pending(defaultRegistry) {
+		if keys[widening.File] == nil {
+			files = append(files, widening.File)
+		}
+		if !slices.Contains(keys[widening.File], widening.Key) {
+			keys[widening.File] = append(keys[widening.File], widening.Key)
+		}
+	}
+	for _, file := range files {
+		notices = append(notices, &api.Notice{
+			Text: fmt.Sprintf("ignoring %s in %s, which would widen the sandbox", safetext.Line(strings.Join(keys[file], ", "), 200), file),
+			Hint: "review and approve it with `fend trust`",
+		})
+	}
+	return notices
+}
+
+// splitProgress returns a report as one of the API's two messages.
+func splitProgress(p cache.Progress) (*api.Progress, *api.Notice) {
+	if p.Notice != "" {
+		return nil, &api.Notice{Text: validText(p.Notice)}
+	}
+	return &api.Progress{Step: p.Step, Done: p.Done, Total: p.Total}, nil
+}

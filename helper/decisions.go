@@ -1,0 +1,110 @@
+package helper
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/network"
+	"github.com/fend-dev/fend/netpolicy"
+)
+
+// The API's words for a verdict.
+const (
+	verdictAllowed = "allowed"
+	verdictBlocked = "blocked"
+	verdictAsk     = "ask"
+)
+
+func verdictWord(blocked bool) string {
+	if blocked {
+		return verdictBlocked
+	}
+	return verdictAllowed
+}
+
+// A decisionFeed shows a command's calls to its client as they are decided. It
+// drops those that a slow client has no room for: the log has them all.
+type decisionFeed struct {
+	cmd   *command
+	queue chan network.Decision
+	done  chan struct{}
+}
+
+func newDecisionFeed(cmd *command) *decisionFeed {
+	if !cmd.start.GetReportBlocked() && !cmd.start.GetReportAllowed() {
+		return nil
+	}
+	f := &decisionFeed{cmd: cmd, queue: make(chan network.Decision, 1024), done: make(chan struct{})}
+	go func() {
+		defer close(f.done)
+		for decision := range f.queue {
+			cmd.client.send(&api.RunResponse{Response: &api.RunResponse_Decision{Decision: cmd.describe(decision, 1)}})
+		}
+	}()
+	return f
+}
+
+func (f *decisionFeed) add(decision network.Decision) {
+	if f == nil || (decision.Blocked && !f.cmd.start.GetReportBlocked()) || (!decision.Blocked && !f.cmd.start.GetReportAllowed()) {
+		return
+	}
+	select {
+	case f.queue <- decision:
+	default:
+	}
+}
+
+func (f *decisionFeed) close() {
+	if f != nil {
+		close(f.queue)
+		<-f.done
+	}
+}
+
+func (c *command) reportBlocked(summary network.Summary) {
+	if len(summary.Blocked) == 0 {
+		return
+	}
+	blocked := &api.Blocked{More: int64(summary.Omitted)}
+	for _, line := range summary.Blocked {
+		blocked.Decisions = append(blocked.Decisions, c.describe(line.Decision, line.Count))
+	}
+	c.client.send(&api.RunResponse{Response: &api.RunResponse_Blocked{Blocked: blocked}})
+}
+
+func (c *command) describe(d network.Decision, count int) *api.Decision {
+	verdict := &api.Verdict{Verdict: verdictWord(d.Blocked), Rule: d.Reason}
+	if d.Blocked {
+		verdict.Remedy = remedy(d.Allow, d.Remove, d.Reason, c.flags.Mode == netpolicy.ModeOff)
+	}
+	return &api.Decision{
+		Protocol: d.Protocol, Host: d.Host, Port: uint32(d.Port), Process: d.Process, Package: d.Package,
+		Verdict: verdict, Count: int64(count), Failure: d.Failure,
+	}
+}
+
+// remedy returns the command that lets a blocked call through, if one does.
+func remedy(allow, remove, reason string, offByFlag bool) string {
+	off := netpolicy.Reason{Kind: netpolicy.ByMode, Mode: netpolicy.ModeOff}.String()
+	switch {
+	case remove != "":
+		return "fend net remove " + shellWord(remove)
+	case allow != "":
+		return "fend net allow " + shellWord(allow)
+	case reason == off && offByFlag:
+		return "leave out --network off"
+	case reason == off:
+		return "fend net mode ask"
+	}
+	return ""
+}
+
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:-]+$`)
+
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

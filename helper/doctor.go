@@ -1,0 +1,87 @@
+package helper
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/programs"
+	"github.com/fend-dev/fend/internal/units"
+	"github.com/fend-dev/fend/vmm"
+)
+
+func (s *server) Doctor(_ context.Context, req *api.DoctorRequest) (*api.DoctorResponse, error) {
+	// A folder that cannot be a project is no fault of the host.
+	c, _ := s.locate(req.GetCaller())
+	response := &api.DoctorResponse{Ready: true}
+	own := func(name, detail string, err error) {
+		check := &api.Check{Group: "fend", Name: name, Met: err == nil, Detail: validText(detail)}
+		if err != nil {
+			check.Detail, check.Remedy, response.Ready = validText(err.Error()), validText(hint.Of(err)), false
+		}
+		response.Checks = append(response.Checks, check)
+	}
+
+	_, err := os.Stat(s.programs.Agent(runtime.GOARCH))
+	own("programs", fmt.Sprintf("version %s, in %s", api.Version, s.programs), programs.Reinstall(err))
+	wanted, err := s.sandboxRequest(c, req.GetIsolation(), nil)
+	own("settings", "no mistakes", err)
+	if wanted.Isolation == "" {
+		wanted.Isolation = sandbox.IsolationAuto
+	}
+	free, err := s.checkSpace()
+	own("disk space", free, err)
+
+	drivers := sandbox.HostDrivers(s.programs, sandbox.WithoutProject(c.env, c.Root))
+	chosen, _, err := drivers.Choose(wanted.Isolation)
+	var detail string
+	if err == nil {
+		detail = fmt.Sprintf("%s takes the %s driver", wanted.Isolation, chosen.Info().Name)
+	}
+	own("isolation", detail, err)
+
+	for _, driver := range []vmm.Driver{drivers.VM, drivers.Process} {
+		if driver == nil {
+			continue
+		}
+		for _, need := range driver.Needs() {
+			check := &api.Check{
+				Group: driver.Info().Name, Name: need.Name, Met: need.Met, Detail: validText(need.Detail),
+				Optional: need.Optional || (err == nil && driver != chosen),
+			}
+			if !need.Met {
+				check.Remedy = need.Remedy
+			}
+			response.Checks = append(response.Checks, check)
+		}
+	}
+	return response, nil
+}
+
+func (s *server) checkSpace() (string, error) {
+	// The image, and the copy that the process driver unpacks.
+	needed := 2 * units.GB
+	if len(s.cache.List()) > 0 {
+		needed = 100 * units.MB
+	}
+	dir := s.paths.Cache
+	var stat unix.Statfs_t
+	if unix.Statfs(dir, &stat) != nil {
+		dir = s.paths.Home
+		if err := unix.Statfs(dir, &stat); err != nil {
+			return "", err
+		}
+	}
+	free := int64(stat.Bavail) * int64(stat.Bsize) //nolint:unconvert // Bsize is narrower on macOS
+	detail := fmt.Sprintf("%.1f GB free in %s", float64(free)/float64(units.GB), dir)
+	if free < needed {
+		return "", hint.Wrap(fmt.Errorf("only %s", detail), "free %s there, or run `fend clean --all`", units.FormatSize(needed))
+	}
+	return detail, nil
+}

@@ -1,0 +1,47 @@
+package helper
+
+import (
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/environ"
+)
+
+// forwarded are the only variables that cross without being named.
+var forwarded = []string{
+	"TERM", "LANG", "LC_ALL", "LC_CTYPE", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "CI", "TZ", "EDITOR", "VISUAL",
+	"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
+}
+
+// guestDir is where the caller's current folder is in the guest.
+func (c caller) guestDir() string { return path.Join(guest.Workspace, filepath.ToSlash(c.Subdir)) }
+
+// commandEnv returns a command's whole environment. Later sources win: the
+// guest's own, the sandbox's, the caller's that are forwarded or named, the flags'.
+func commandEnv(c caller, sandbox, named []string, flags environ.Env) [][]byte {
+	env := environ.Env{
+		"HOME": guest.Home, "USER": guest.User, "LOGNAME": guest.User, "SHELL": "/bin/bash", "PWD": c.guestDir(),
+		"PATH":         "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:" + guest.Home + "/.local/bin",
+		"FEND_PROJECT": filepath.Base(c.Root),
+		// The image is read-only and has no compiled modules.
+		"PYTHONPYCACHEPREFIX": guest.Home + "/.cache/python",
+	}
+	maps.Copy(env, environ.Parse(sandbox))
+	maps.Copy(env, project.GitIdentity(c.env, c.Root))
+	for _, name := range slices.Concat(forwarded, named) {
+		if value, ok := c.env[name]; ok {
+			env[name] = value
+		}
+	}
+	maps.Copy(env, flags)
+
+	pairs := make([][]byte, 0, len(env))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		pairs = append(pairs, []byte(name+"="+env[name]))
+	}
+	return pairs
+}

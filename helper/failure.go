@@ -1,0 +1,52 @@
+package helper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+// Handlers return plain errors, and these give each its remedy on the wire.
+
+func (s *server) unaryFailure(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	response, err := handler(ctx, req)
+	return response, s.failure(err)
+}
+
+func (s *server) streamFailure(srv any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	return s.failure(handler(srv, stream))
+}
+
+func (s *server) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = explainFull(err, s.paths)
+	failure := &api.Failure{Hint: validText(hint.Of(err)), Retiring: errors.Is(err, errRetiring)}
+	detailed, detailErr := status.New(codes.FailedPrecondition, validText(err.Error())).WithDetails(failure)
+	if detailErr != nil {
+		return detailErr
+	}
+	return detailed.Err()
+}
+
+// validText is for what may quote a path or a file: protobuf takes only UTF-8.
+func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+// explainFull gives a full disk its remedy, wherever it was met.
+func explainFull(err error, paths api.Paths) error {
+	if hint.Of(err) != "" || (!errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT)) {
+		return err
+	}
+	return hint.Wrap(fmt.Errorf("the disk that holds %s is full: %w", paths.Home, err),
+		"free some space there (a first run needs about 2 GB), or set FEND_HOME to a folder on another disk")
+}

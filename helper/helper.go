@@ -1,0 +1,152 @@
+// Package helper is fend's one process with state. It serves the API to thin
+// clients, and owns the sandboxes, their policies and the call log.
+package helper
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/network"
+	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/helper/state"
+	"github.com/fend-dev/fend/internal/localrpc"
+	"github.com/fend-dev/fend/internal/programs"
+	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/netpolicy/calllog"
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+type server struct {
+	api.UnimplementedHelperServer
+	paths     api.Paths
+	programs  programs.Dir
+	logger    *slog.Logger
+	state     state.Store
+	cache     *cache.Cache
+	sandboxes *sandbox.Manager
+	calls     *calllog.Log
+	questions questions.Broker
+	running   runningCommands
+	gate      *versionGate
+	// logNoticeTold is the call log's last notice that a command was shown.
+	logNoticeTold atomic.Pointer[string]
+	// quit makes Serve return.
+	quit context.CancelFunc
+}
+
+// Serve runs the helper that the environment selects, until ctx ends or a client
+// stops it. If that helper runs already, Serve returns at once. It closes its
+// standard streams when it is ready, which is what its starter waits for.
+func Serve(ctx context.Context) error {
+	paths, err := api.Locate()
+	if err != nil {
+		return err
+	}
+	lock, err := claimHome(ctx, paths)
+	if errors.Is(err, errAlreadyRunning) {
+		return nil
+	}
+	if err != nil {
+		return explainFull(err, paths)
+	}
+	defer lock.Close()
+	return explainFull(serve(ctx, paths), paths)
+}
+
+func serve(ctx context.Context, paths api.Paths) error {
+	diagnostics, err := openDiagnostics(paths.Diagnostics())
+	if err != nil {
+		return err
+	}
+	defer diagnostics.Close()
+	s := &server{paths: paths, state: state.In(paths.Home), logger: slog.New(slog.NewTextHandler(diagnostics, nil))}
+	ctx, s.quit = context.WithCancel(ctx)
+	defer s.quit()
+	if err := s.open(); err != nil {
+		return err
+	}
+	defer s.calls.Close()
+
+	listener, err := listen(paths)
+	if err != nil {
+		return err
+	}
+	rpc := localrpc.NewServer(api.MaxMessage,
+		grpc.UnaryInterceptor(s.unaryFailure), grpc.StreamInterceptor(s.streamFailure), grpc.WaitForHandlers(true))
+	api.RegisterHelperServer(rpc, s)
+	if err := detach(diagnostics); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	s.logger.Info("helper started", "version", api.Version, "pid", os.Getpid())
+
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	tasks.Go(func() { s.reclaimRegularly(ctx) })
+	tasks.Go(func() {
+		<-ctx.Done()
+		s.gate.close()
+		listener.Close()
+		s.sandboxes.Close()
+		// Long enough for each command to tell its client why it ended.
+		timer := time.AfterFunc(time.Second, rpc.Stop)
+		defer timer.Stop()
+		rpc.GracefulStop()
+		s.logger.Info("helper stopped")
+	})
+	err = rpc.Serve(localrpc.OnlySameUser(listener))
+	if ctx.Err() != nil {
+		return nil
+	}
+	s.quit()
+	return err
+}
+
+func (s *server) open() (err error) {
+	if s.programs, err = programs.Beside(); err != nil {
+		return err
+	}
+	s.gate = newVersionGate(s.programs.Helper(), s.quit)
+	if s.cache, err = cache.Open(s.paths.Cache); err != nil {
+		return err
+	}
+	// Whatever is in it belonged to a helper that was killed.
+	runDir := filepath.Join(s.paths.Home, "run")
+	if err := errors.Join(os.RemoveAll(runDir), os.Mkdir(runDir, 0o700)); err != nil {
+		return err
+	}
+	s.sandboxes = &sandbox.Manager{
+		State: s.state, Cache: s.cache, Programs: s.programs, RunDir: runDir, NewNetwork: s.newNetwork, Logger: s.logger,
+	}
+	s.calls, err = calllog.Open(filepath.Join(s.paths.Home, "calls.db"), calllog.Options{Logger: s.logger})
+	return err
+}
+
+func (s *server) newNetwork(project string, frames io.ReadWriteCloser, owner sandbox.OwnerFunc) (*network.Network, error) {
+	return network.New(network.Config{
+		Project: project, Frames: frames, Owner: owner, Record: s.calls.Record, Questions: &s.questions,
+		AllowAlways: func(rule netpolicy.Rule) error { return s.allowAlways(project, rule) },
+		Logger:      s.logger.With("project", project),
+	})
+}
+
+func (s *server) reclaimRegularly(ctx context.Context) {
+	for {
+		s.sandboxes.Reclaim()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Hour):
+		}
+	}
+}

@@ -1,0 +1,132 @@
+package helper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/netpolicy/calllog"
+)
+
+func (s *server) Log(req *api.LogRequest, stream api.Helper_LogServer) error {
+	query, err := s.logQuery(req)
+	if err != nil {
+		return err
+	}
+	if text := s.calls.Notice(); text != "" {
+		if err := stream.Send(&api.LogResponse{Response: &api.LogResponse_Notice{Notice: &api.Notice{Text: validText(text)}}}); err != nil {
+			return err
+		}
+	}
+	calls, commands := s.calls.Calls, s.calls.Commands
+	if req.GetFollow() {
+		calls, commands = s.calls.Follow, s.calls.FollowCommands
+	}
+	if req.GetCommands() {
+		return commands(stream.Context(), query, func(row calllog.Command) error {
+			return stream.Send(&api.LogResponse{Response: &api.LogResponse_Command{Command: commandRow(row)}})
+		})
+	}
+	return calls(stream.Context(), query, func(row calllog.Call) error {
+		return stream.Send(&api.LogResponse{Response: &api.LogResponse_Call{Call: callRow(row)}})
+	})
+}
+
+func (s *server) logQuery(req *api.LogRequest) (calllog.Query, error) {
+	query := calllog.Query{BlockedOnly: req.GetBlocked(), Tail: int(req.GetTail())}
+	if req.GetSince() != 0 {
+		query.Since = time.Unix(0, req.GetSince())
+	}
+	if req.GetHost() != "" {
+		name, wildcard := strings.CutPrefix(req.GetHost(), "*.")
+		call, err := netpolicy.NewCall(name, 0)
+		if err != nil {
+			return query, hint.Wrap(fmt.Errorf("--host: %w", err), "give a name, *.name or an address, with no port")
+		}
+		if query.Host = call.Target(); wildcard {
+			query.Host = "*." + query.Host
+		}
+	}
+	c, err := s.locate(req.GetCaller())
+	if !req.GetAll() {
+		if errors.Is(err, project.ErrNone) {
+			return query, hint.Wrap(err, "go into a project, or add --all for every project's log")
+		}
+		if err != nil {
+			return query, err
+		}
+		query.Project = c.Root
+	}
+	// A mistake in the settings is no reason to withhold the log.
+	if cfg, err := s.loadConfig(caller{env: c.env}); err == nil {
+		s.calls.SetRetention(cfg.Host.LogRetention)
+	}
+	return query, nil
+}
+
+func callRow(row calllog.Call) *api.Call {
+	return &api.Call{
+		Time: row.Time.UnixNano(), Project: row.Project, Command: row.Command, Process: row.Process, Package: row.Package,
+		Protocol: row.Protocol, Host: row.Host, Address: row.Address, Port: uint32(row.Port),
+		Verdict: verdictWord(row.Blocked), Rule: row.Rule, BytesSent: row.BytesSent, BytesReceived: row.BytesReceived,
+		DurationMs: row.Duration.Milliseconds(), Count: int64(max(row.Count, 1)),
+	}
+}
+
+func commandRow(row calllog.Command) *api.Command {
+	command := &api.Command{
+		Time: row.Time.UnixNano(), Project: row.Project, Command: row.Line, Install: row.Install, Network: row.Mode,
+		DurationMs: row.Duration.Milliseconds(),
+	}
+	if row.Finished {
+		command.Status = new(int32(row.Status))
+	}
+	return command
+}
+
+// logNoticeOnce returns the log's notice to the first command that follows it.
+func (s *server) logNoticeOnce() string {
+	text := s.calls.Notice()
+	if told := s.logNoticeTold.Swap(&text); told != nil && *told == text {
+		return ""
+	}
+	return validText(text)
+}
+
+// Suggest lists a rule for each host in the log that mode deny would block.
+func (s *server) Suggest(_ context.Context, req *api.SuggestRequest) (*api.SuggestResponse, error) {
+	c, cfg, err := s.projectConfig(req.GetCaller())
+	if err != nil {
+		return nil, err
+	}
+	hosts, err := s.calls.Hosts(c.Root)
+	if err != nil {
+		return nil, err
+	}
+	policy := cfg.Policy(false, config.Flags{Mode: netpolicy.ModeDeny}, s.defaultRegistry())
+	response := &api.SuggestResponse{}
+	for _, host := range hosts {
+		var rules []string
+		for _, port := range host.Ports {
+			if call, err := netpolicy.NewCall(host.Host, port); err == nil {
+				if rule, ok := policy.Suggest(call); ok && !slices.Contains(rules, rule.String()) {
+					rules = append(rules, rule.String())
+				}
+			}
+		}
+		if len(rules) > 0 {
+			response.Suggestions = append(response.Suggestions, &api.Suggestion{
+				Host: host.Host, Rules: rules, Allowed: int64(host.Allowed), Blocked: int64(host.Blocked), Packages: host.Packages,
+			})
+		}
+	}
+	return response, nil
+}

@@ -1,0 +1,120 @@
+package helper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+var errAlreadyRunning = errors.New("a helper is running")
+
+// handoverTime is how long a helper may take to stop its sandboxes and end.
+const handoverTime = 30 * time.Second
+
+// claimHome makes this process the only helper of FEND_HOME for as long as the
+// returned file is open. It waits for a helper that is on its way out.
+func claimHome(ctx context.Context, paths api.Paths) (*os.File, error) {
+	if err := privateDir(paths.Home, os.Stat); err != nil {
+		return nil, hint.Wrap(err, "set FEND_HOME to a folder of your own")
+	}
+	lock, err := os.OpenFile(paths.Lock(), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	stuck := hint.Wrap(fmt.Errorf("another helper holds %s and does not listen", paths.Lock()), "end that fend-helper process")
+	ctx, cancel := context.WithTimeoutCause(ctx, handoverTime, stuck)
+	defer cancel()
+	for {
+		if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			return lock, nil
+		}
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			err = awaitOther(ctx, paths.Socket)
+		}
+		if err != nil {
+			lock.Close()
+			return nil, err
+		}
+	}
+}
+
+func awaitOther(ctx context.Context, socket string) error {
+	var dialer net.Dialer
+	if conn, err := dialer.DialContext(ctx, "unix", socket); err == nil {
+		conn.Close()
+		return errAlreadyRunning
+	}
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(10 * time.Millisecond):
+		return nil
+	}
+}
+
+// privateDir makes sure of a folder that only this user can enter.
+func privateDir(dir string, stat func(string) (fs.FileInfo, error)) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	info, err := stat(dir)
+	if err != nil {
+		return err
+	}
+	if owner, ok := info.Sys().(*syscall.Stat_t); !ok || !info.IsDir() || int(owner.Uid) != os.Geteuid() {
+		return fmt.Errorf("%s is not a folder that belongs to you", dir)
+	}
+	if info.Mode()&fs.ModeSticky != 0 {
+		return fmt.Errorf("%s is a shared folder", dir)
+	}
+	return os.Chmod(dir, 0o700)
+}
+
+func listen(paths api.Paths) (net.Listener, error) {
+	socket := paths.Socket
+	if dir := filepath.Dir(socket); dir != paths.Home {
+		// This one is in /tmp, where anyone could have put a symlink.
+		if err := privateDir(dir, os.Lstat); err != nil {
+			return nil, hint.Wrap(err, "remove it, or set FEND_HOME to a shorter path")
+		}
+	}
+	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Chmod(socket, 0o600); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+// maxDiagnostics is the size past which a starting helper begins a new log.
+const maxDiagnostics = 4 << 20
+
+func openDiagnostics(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxDiagnostics {
+		if err := os.Rename(path, path+".old"); err != nil {
+			return nil, err
+		}
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+// detach points the standard streams, and so any crash report, at the log.
+func detach(diagnostics *os.File) error {
+	return errors.Join(unix.Dup2(int(diagnostics.Fd()), unix.Stdout), unix.Dup2(int(diagnostics.Fd()), unix.Stderr))
+}

@@ -1,0 +1,105 @@
+package helper
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+func (s *server) Setup(req *api.SetupRequest, stream api.Helper_SetupServer) error {
+	leave, err := s.gate.enter(req.GetCaller().GetVersion())
+	if err != nil {
+		return err
+	}
+	defer leave()
+	c, err := s.locateAnywhere(req.GetCaller())
+	if err != nil {
+		return err
+	}
+	report := func(p cache.Progress) {
+		progress, notice := splitProgress(p)
+		response := &api.SetupResponse{Response: &api.SetupResponse_Progress{Progress: progress}}
+		if notice != nil {
+			response.Response = &api.SetupResponse_Notice{Notice: notice}
+		}
+		_ = stream.Send(response) // a failure ends the call's context
+	}
+	wanted, err := s.sandboxRequest(c, req.GetIsolation(), report)
+	if err != nil {
+		return err
+	}
+	node, err := s.sandboxes.Setup(stream.Context(), wanted)
+	if err == nil {
+		cache.Notify(report, "ready, with Node "+node)
+	}
+	return err
+}
+
+func (s *server) Status(_ context.Context, req *api.StatusRequest) (*api.StatusResponse, error) {
+	env := environ.Parse(toStrings(req.GetCaller().GetEnviron()))
+	response := &api.StatusResponse{Pid: int32(os.Getpid()), Version: api.Version}
+	for _, status := range s.sandboxes.List() {
+		sandbox := &api.Sandbox{
+			Project: status.Project, State: status.State, Driver: status.Driver, Accelerated: status.Accelerated,
+			Pid: int32(status.PID), Commands: int32(status.Commands),
+		}
+		// It stays empty where the project's settings cannot be read.
+		if cfg, err := s.loadConfig(caller{Project: project.Project{Root: status.Project}, env: env}); err == nil {
+			sandbox.Network = cfg.Network.Mode.String()
+		}
+		response.Sandboxes = append(response.Sandboxes, sandbox)
+	}
+	return response, nil
+}
+
+// eachProject calls act for the caller's project or for all, side by side, and
+// returns those for which it did something.
+func (s *server) eachProject(from *api.Caller, all bool, act func(root string) (bool, error)) ([]string, error) {
+	var roots []string
+	if all {
+		roots = s.sandboxes.Projects()
+	} else if c, err := s.locate(from); errors.Is(err, project.ErrNone) {
+		return nil, hint.Wrap(err, "go into a project, or add --all")
+	} else if err != nil {
+		return nil, err
+	} else {
+		roots = []string{c.Root}
+	}
+	acted, errs := make([]bool, len(roots)), make([]error, len(roots))
+	var acts sync.WaitGroup
+	for i, root := range roots {
+		acts.Go(func() { acted[i], errs[i] = act(root) })
+	}
+	acts.Wait()
+	var done []string
+	for i, root := range roots {
+		if acted[i] {
+			done = append(done, root)
+		}
+	}
+	return done, errors.Join(errs...)
+}
+
+func (s *server) Stop(_ context.Context, req *api.StopRequest) (*api.StopResponse, error) {
+	stopped, err := s.eachProject(req.GetCaller(), req.GetAll(), func(root string) (bool, error) {
+		return s.sandboxes.Stop(root), nil
+	})
+	return &api.StopResponse{Projects: stopped}, err
+}
+
+func (s *server) Clean(_ context.Context, req *api.CleanRequest) (*api.CleanResponse, error) {
+	cleaned, err := s.eachProject(req.GetCaller(), req.GetAll(), s.sandboxes.Clean)
+	return &api.CleanResponse{Projects: cleaned}, err
+}
+
+func (s *server) Shutdown(context.Context, *api.ShutdownRequest) (*api.ShutdownResponse, error) {
+	s.quit()
+	return &api.ShutdownResponse{}, nil
+}

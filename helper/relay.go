@@ -1,0 +1,125 @@
+package helper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/units"
+)
+
+// execute has the agent run the command, and relays its traffic until it ends.
+func (c *command) execute(ctx context.Context, start *control.ExecStart) (*api.Exit, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	kills := c.lease.OOMKills()
+	agent, err := c.lease.Exec(ctx)
+	if err != nil {
+		return nil, c.lease.Explain(err)
+	}
+	// If this fails, Recv says why.
+	_ = agent.Send(&control.ExecRequest{Request: &control.ExecRequest_Start{Start: start}})
+	c.client.send(&api.RunResponse{Response: &api.RunResponse_Started{Started: &api.Started{CommandId: c.id, Project: c.caller.Root}}})
+	go c.relayInput(ctx, agent)
+
+	for {
+		output, err := agent.Recv()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil, hint.Wrap(errors.New("the sandbox did not say how the command ended"), "`fend stop` restarts it")
+		case err != nil:
+			return nil, c.lease.Explain(err)
+		case output.GetExit() != nil:
+			exit := checkedExit(output.GetExit())
+			exit.OutOfMemory = exit.GetOutOfMemory() || (exit.GetStatus() != 0 && c.lease.OOMKills() > kills)
+			c.client.notify(c.shortages(exit)...)
+			return exit, nil
+		}
+		c.client.send(&api.RunResponse{Response: &api.RunResponse_Output{Output: output}})
+	}
+}
+
+// relayInput is the only sender to the agent, and ends with ctx.
+func (c *command) relayInput(ctx context.Context, agent control.Agent_ExecClient) {
+	inputs := make(chan *api.Input)
+	go func() { // ends with the client's call
+		for {
+			request, err := c.client.Recv()
+			if err != nil {
+				return
+			}
+			select {
+			case inputs <- request.GetInput():
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	for {
+		var request control.ExecRequest
+		select {
+		case <-ctx.Done():
+			return
+		case input := <-inputs:
+			request.Request = &control.ExecRequest_Input{Input: input}
+		case ports := <-c.hostPorts:
+			request.Request = &control.ExecRequest_HostPorts{HostPorts: portList(ports)}
+		}
+		if agent.Send(&request) != nil {
+			return
+		}
+	}
+}
+
+func portList(ports []uint16) *control.HostPorts {
+	list := &control.HostPorts{}
+	for _, port := range ports {
+		list.Ports = append(list.Ports, uint32(port))
+	}
+	return list
+}
+
+// checkedExit makes the guest's word fit to act on and to show.
+func checkedExit(exit *api.Exit) *api.Exit {
+	if exit.GetStatus() < 0 || exit.GetStatus() > 255 {
+		exit.Status = api.StatusFailed
+	}
+	if unix.SignalNum(exit.GetSignal()) == 0 {
+		exit.Signal = ""
+	}
+	exit.Reason = safetext.Line(exit.GetReason(), 400)
+	return exit
+}
+
+// shortages explains a failure that the sandbox's limits may have caused.
+func (c *command) shortages(exit *api.Exit) (notices []*api.Notice) {
+	if exit.GetOutOfMemory() {
+		notices = append(notices, &api.Notice{
+			Text: fmt.Sprintf("the sandbox ran out of memory (%s), and a process was killed", units.FormatSize(c.lease.Size.Memory)),
+			Hint: fmt.Sprintf("raise the limit: put memory = %q under [vm] in .fend.toml", units.FormatSize(2*c.lease.Size.Memory)),
+		})
+	}
+	switch {
+	case exit.GetDiskFull() && c.lease.VM:
+		notices = append(notices, &api.Notice{
+			Text: fmt.Sprintf("the sandbox's own disk (%s), which holds ~ and /tmp, is full", units.FormatSize(c.lease.Size.Disk)),
+			Hint: "delete files there with `fend rm`, raise disk under [vm] in .fend.toml, or start afresh with `fend clean`",
+		})
+	case exit.GetDiskFull():
+		notices = append(notices, &api.Notice{
+			Text: "the host's disk that holds FEND_HOME, and so the sandbox's ~ and /tmp, is full",
+			Hint: "delete files there with `fend rm`, or start afresh with `fend clean`",
+		})
+	}
+	if exit.GetWorkspaceFull() {
+		notices = append(notices, &api.Notice{Text: "the host's disk that holds the project is full", Hint: "free some space on it"})
+	}
+	return notices
+}

@@ -1,0 +1,155 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/helper/network"
+	"github.com/fend-dev/fend/helper/state"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/programs"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/units"
+	"github.com/fend-dev/fend/vmm"
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+// boot starts the project's sandbox, and leaves nothing behind if it fails.
+func (m *Manager) boot(ctx context.Context, req Request) (_ *instance, err error) {
+	driver, notice, err := m.drivers(req).Choose(req.Isolation)
+	if err != nil {
+		return nil, err
+	}
+	in := &instance{info: driver.Info(), patience: 30 * time.Second, ended: make(chan struct{})}
+	if in.shape, err = shapeOf(req); err != nil {
+		return nil, err
+	}
+	var spec vmm.Spec
+	if in.layers, spec, err = m.fetchLayers(ctx, req, in.info.VM); err != nil {
+		return nil, err
+	}
+	in.ctx, in.end = context.WithCancelCause(context.Background())
+	defer func() {
+		if err != nil {
+			in.dismantle()
+		}
+	}()
+	if notice != "" {
+		cache.Notify(req.Report, notice)
+	}
+
+	disk, err := m.prepareData(req, in.info, &spec)
+	if err != nil {
+		return nil, err
+	}
+	if in.runDir, err = os.MkdirTemp(m.RunDir, ""); err != nil {
+		return nil, err
+	}
+	spec.CPUs, spec.Memory = req.Config.VM.CPUs, req.Config.VM.Memory/units.MB*units.MB
+	spec.Workspace, spec.RunDir = req.Project, in.runDir
+	if err := in.start(ctx, driver, spec, disk); err != nil {
+		m.Logger.Error("sandbox did not start", "project", req.Project, "error", err, "console", in.console())
+		return nil, err
+	}
+	if in.info.VM {
+		if err := m.State.DiskReady(req.Project, disk); err != nil {
+			return nil, err
+		}
+	}
+	if in.network, err = m.NewNetwork(req.Project, in.machine.Frames(), in.socketOwner); err != nil {
+		return nil, err
+	}
+	m.Logger.Info("sandbox started", "project", req.Project, "driver", in.info.Name, "pid", in.machine.PID())
+	return in, nil
+}
+
+func (m *Manager) prepareData(req Request, driver vmm.Info, spec *vmm.Spec) (disk state.Disk, err error) {
+	record, err := m.State.Update(req.Project, func(r *state.Record) { r.Driver, r.Accelerated = driver.Name, driver.Accelerated })
+	if err != nil {
+		return disk, err
+	}
+	if !driver.VM {
+		spec.Data, err = m.State.DataFolder(req.Project)
+		return disk, err
+	}
+	disk, err = m.State.Disk(record, req.Config.VM.Disk)
+	if disk.Size > req.Config.VM.Disk {
+		cache.Notify(req.Report, fmt.Sprintf("the sandbox's disk stays at %s: only `fend clean` makes a smaller one", units.FormatSize(disk.Size)))
+	}
+	spec.Data = disk.Path
+	return disk, err
+}
+
+// emulationFactor is how much longer an emulated guest may take to boot.
+const emulationFactor = 4
+
+// start brings the machine up as far as the agent being ready for commands.
+func (in *instance) start(ctx context.Context, driver vmm.Driver, spec vmm.Spec, disk state.Disk) (err error) {
+	limit := in.patience
+	if !in.info.Accelerated {
+		limit *= emulationFactor
+	}
+	silent := fmt.Errorf("the guest did not answer within %v", limit)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, silent)
+	defer cancel()
+	defer func() {
+		if err != nil {
+			err = in.explainBoot(ctx, err)
+		}
+	}()
+	if in.machine, err = driver.Start(ctx, spec); err != nil {
+		return err
+	}
+	if in.agent, err = control.Connect(ctx, in.machine.Control()); err != nil {
+		return err
+	}
+	_, err = in.agent.MountData(ctx, &control.MountDataRequest{Format: disk.New, Grow: disk.Grown})
+	if err != nil {
+		err = fmt.Errorf("prepare its disk: %s", safetext.Line(status.Convert(err).Message(), 400))
+		return hint.Wrap(err, "free some space on the host, or delete the sandbox's disk with `fend clean`")
+	}
+	return nil
+}
+
+// explainBoot prefers the cause of a failure to its symptom, a closed stream.
+func (in *instance) explainBoot(ctx context.Context, err error) error {
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return context.Cause(ctx)
+	case errors.Is(err, control.ErrOtherAgent):
+		return programs.Reinstall(err)
+	case ctx.Err() != nil:
+		err = hint.Wrap(context.Cause(ctx), "run `fend doctor`; on a slow or busy machine, raise host.guest_timeout")
+	case in.machine != nil && hint.Of(err) == "":
+		select {
+		case <-in.machine.Done():
+			err = machineEnd(in.machine)
+		case <-time.After(time.Second):
+		}
+	}
+	if hint.Of(err) == "" {
+		err = hint.Wrap(err, "run `fend doctor`, and check that vm.memory is not too small")
+	}
+	if last := lastLine(in.console()); last != "" {
+		err = fmt.Errorf("%w; its last words: %s", err, last)
+	}
+	return fmt.Errorf("the sandbox did not start: %w", err)
+}
+
+func (in *instance) socketOwner(ctx context.Context, s network.Socket) (network.Owner, error) {
+	owner, err := in.agent.SocketOwner(ctx, &control.Socket{
+		Link: uint32(s.Link), Protocol: s.Protocol, Local: plain(s.Local), Remote: plain(s.Remote),
+	})
+	return network.Owner{CommandID: owner.GetCommandId(), Process: owner.GetProcess(), Package: owner.GetPackage()}, err
+}
+
+func plain(end netip.AddrPort) string {
+	return netip.AddrPortFrom(end.Addr().Unmap(), end.Port()).String()
+}

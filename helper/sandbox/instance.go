@@ -1,0 +1,189 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/helper/network"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/vmm"
+)
+
+// An instance is one boot of a project's sandbox.
+type instance struct {
+	info  vmm.Info
+	shape shape
+	// patience is how long the guest may take to answer.
+	patience time.Duration
+
+	layers  layers
+	runDir  string
+	machine vmm.Machine
+	agent   *control.Conn
+	network *network.Network
+	// files is what the guest has of the host's files.
+	files map[string][]byte
+
+	// ctx ends with the reason why the instance must, and ended is closed
+	// once nothing of it is left.
+	ctx   context.Context
+	end   context.CancelCauseFunc
+	ended chan struct{}
+}
+
+// live waits for the instance to end or to be ended, and then dismantles it.
+func (in *instance) live() {
+	select {
+	case <-in.machine.Done():
+		in.fail(machineEnd(in.machine))
+	case <-in.ctx.Done():
+	}
+	if _, orderly := errors.AsType[stopError](context.Cause(in.ctx)); orderly {
+		in.flush(true)
+	}
+	in.dismantle()
+}
+
+func (in *instance) dismantle() {
+	in.end(nil)
+	if in.agent != nil {
+		in.agent.Close()
+	}
+	if in.machine != nil {
+		in.machine.Stop()
+	}
+	if in.network != nil {
+		in.network.Close()
+	}
+	if in.runDir != "" {
+		os.RemoveAll(in.runDir)
+	}
+	in.layers.release()
+	close(in.ended)
+}
+
+// A stopError ends an instance that is in good order.
+type stopError struct{ error }
+
+func (e stopError) Unwrap() error { return e.error }
+
+// stop ends the instance and waits. Commands that still run fail with reason.
+func (in *instance) stop(reason error) {
+	in.end(stopError{reason})
+	<-in.ended
+}
+
+func (in *instance) fail(cause error) {
+	in.end(hint.Wrap(fmt.Errorf("the sandbox was lost: %w", cause),
+		"run the command again, which starts a new one; helper.log in FEND_HOME has the guest's last output"))
+}
+
+func machineEnd(machine vmm.Machine) error {
+	if err := machine.Err(); err != nil {
+		return err
+	}
+	return errors.New("the guest shut down or crashed")
+}
+
+// flushTime is for a guest to write out its disk. After it, the journal must do.
+const flushTime = 5 * time.Second
+
+func (in *instance) flush(stopping bool) {
+	if !in.info.VM {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), flushTime)
+	defer cancel()
+	if in.machine.Resume(ctx) == nil {
+		_, _ = in.agent.Flush(ctx, &control.FlushRequest{Stopping: stopping})
+	}
+}
+
+// sync sets the guest's clock and files. If the guest does not answer within
+// limit, the instance has ended by the time sync returns.
+func (in *instance) sync(limit time.Duration, files map[string][]byte) error {
+	ctx, cancel := context.WithTimeout(in.ctx, limit)
+	defer cancel()
+	_, err := in.agent.Sync(ctx, &control.SyncRequest{Time: time.Now().UnixNano(), Files: files})
+	if err == nil {
+		return nil
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		in.fail(fmt.Errorf("the guest did not answer for %v", limit))
+	}
+	return in.broken(err)
+}
+
+// broken ends the instance over a failed call, and returns the best known cause:
+// a machine that dies takes a moment longer to say so than its stream does.
+func (in *instance) broken(call error) error {
+	select {
+	case <-in.ctx.Done():
+	case <-time.After(time.Second):
+		in.fail(errors.New(safetext.Line(status.Convert(call).Message(), 200)))
+	}
+	<-in.ended
+	return context.Cause(in.ctx)
+}
+
+// changedFiles returns the files of req that the guest lacks, and counts them as sent.
+func (in *instance) changedFiles(req Request) map[string][]byte {
+	roots, extra := req.Upstream.Roots(in.layers.roots)
+	wanted := map[string][]byte{guest.RootsFile: roots, guest.ExtraRootsFile: extra, guest.NpmrcFile: req.Config.Npmrc()}
+	changed := map[string][]byte{}
+	for name, content := range wanted {
+		if had, ok := in.files[name]; !ok || !bytes.Equal(had, content) {
+			changed[name] = content
+		}
+	}
+	in.files = wanted
+	return changed
+}
+
+// heartbeat is how often a guest with commands must show that it answers. It
+// also sets the clock right after the host has slept.
+const heartbeat = 2 * time.Second
+
+func (in *instance) watch(ctx context.Context) {
+	ticker := time.NewTicker(heartbeat)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if in.sync(in.patience, nil) != nil {
+				return
+			}
+		}
+	}
+}
+
+func (in *instance) console() string {
+	if in.machine == nil {
+		return ""
+	}
+	return in.machine.Console()
+}
+
+// lastLine prefers the agent's own complaint to the kernel panic that follows it.
+func lastLine(console string) string {
+	for _, marker := range []string{"fend-agent: ", "Kernel panic"} {
+		if _, rest, ok := strings.Cut(console, marker); ok {
+			line, _, _ := strings.Cut(rest, "\n")
+			return safetext.Line(strings.TrimSpace(marker+line), 300)
+		}
+	}
+	console = strings.TrimSpace(console)
+	return safetext.Line(console[strings.LastIndexByte(console, '\n')+1:], 300)
+}

@@ -1,0 +1,70 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/network"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/vmm"
+)
+
+// A Lease is one command's hold on a running sandbox.
+type Lease struct {
+	Network *network.Network
+	// VM and Size describe the sandbox as it was booted.
+	VM   bool
+	Size config.VM
+	// DefaultRegistry is the URL that the sandbox's npm uses when nothing names another.
+	DefaultRegistry string
+	// Env has the variables, as NAME=VALUE, that point tools to what the sandbox provides.
+	Env []string
+	// Release must be called once, when the command has ended.
+	Release func()
+
+	in *instance
+}
+
+func newLease(in *instance, release func()) *Lease {
+	env := append(in.layers.node.Env(), "NPM_CONFIG_GLOBALCONFIG="+guest.FilesDir+"/"+guest.NpmrcFile)
+	// Set only when needed, since it slows every start of Node.
+	if len(in.files[guest.ExtraRootsFile]) > 0 {
+		env = append(env, "NODE_EXTRA_CA_CERTS="+guest.FilesDir+"/"+guest.ExtraRootsFile)
+	}
+	return &Lease{
+		Network: in.network, VM: in.info.VM, Size: in.shape.size,
+		DefaultRegistry: in.layers.node.DefaultRegistry, Env: env, Release: release, in: in,
+	}
+}
+
+// Exec opens a command's stream to the agent. It ends with ctx or with the sandbox.
+func (l *Lease) Exec(ctx context.Context) (control.Agent_ExecClient, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	detach := context.AfterFunc(l.in.ctx, cancel)
+	context.AfterFunc(ctx, func() { detach() })
+	return l.in.agent.Exec(ctx)
+}
+
+// Explain turns the error of a call to the agent into one for the user.
+func (l *Lease) Explain(err error) error {
+	if l.in.ctx.Err() != nil || status.Code(err) == codes.Unavailable {
+		return l.in.broken(err)
+	}
+	err = errors.New("the sandbox could not run the command: " + safetext.Line(status.Convert(err).Message(), 400))
+	return hint.Wrap(err, "`fend stop` restarts the sandbox, and `fend doctor` checks the host")
+}
+
+// OOMKills counts the processes that a memory limit outside the guest has killed.
+func (l *Lease) OOMKills() int {
+	if counter, ok := l.in.machine.(vmm.OOMCounter); ok {
+		return counter.OOMKills()
+	}
+	return 0
+}

@@ -1,0 +1,178 @@
+// Package sandbox keeps one sandbox for each project: it boots it for the first
+// command, keeps it warm, pauses and stops it when it is idle, and replaces it
+// when it fails. Start with [Manager.Acquire].
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/network"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/helper/state"
+	"github.com/fend-dev/fend/helper/upstream"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/programs"
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+// An OwnerFunc asks a guest who holds a socket.
+type OwnerFunc = func(context.Context, network.Socket) (network.Owner, error)
+
+// A Manager owns every sandbox of a helper. Set its exported fields before use.
+type Manager struct {
+	State    state.Store
+	Cache    *cache.Cache
+	Programs programs.Dir
+	// RunDir is a folder for what lasts only as long as a sandbox.
+	RunDir     string
+	NewNetwork func(project string, frames io.ReadWriteCloser, owner OwnerFunc) (*network.Network, error)
+	Logger     *slog.Logger
+
+	// mu guards these, and the fields of each sandbox that say so.
+	mu        sync.Mutex
+	sandboxes map[string]*sandbox
+	closed    bool
+}
+
+// A Request says what a command wants of its project's sandbox.
+type Request struct {
+	Project   string
+	Isolation string
+	Config    *config.Config
+	// Env is the caller's, for finding QEMU and Node on its PATH.
+	Env      environ.Env
+	Upstream *upstream.Upstream
+	// Report hears of downloads, and of what the user should know.
+	Report func(cache.Progress)
+}
+
+// WithoutProject returns env with no folder on its PATH that the project
+// controls, since a sandbox could have put a program there.
+func WithoutProject(env environ.Env, root string) environ.Env {
+	dirs := slices.DeleteFunc(filepath.SplitList(env["PATH"]), func(dir string) bool {
+		return root != "" && project.Controls(root, dir)
+	})
+	return environ.Env{"PATH": strings.Join(dirs, string(filepath.ListSeparator))}
+}
+
+func (m *Manager) drivers(req Request) Drivers {
+	return HostDrivers(m.Programs, WithoutProject(req.Env, req.Project))
+}
+
+func (m *Manager) sandbox(project string) *sandbox {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.sandboxes == nil {
+		m.sandboxes = map[string]*sandbox{}
+	}
+	s := m.sandboxes[project]
+	if s == nil {
+		s = &sandbox{Manager: m, project: project, turn: make(chan struct{}, 1)}
+		m.sandboxes[project] = s
+	}
+	return s
+}
+
+// Status describes a project's sandbox.
+type Status struct {
+	state.Record
+	// State is "running", "paused" or "stopped".
+	State         string
+	PID, Commands int
+}
+
+// List describes the sandbox of every project that has had one, by path.
+func (m *Manager) List() []Status {
+	all := map[string]Status{}
+	for _, record := range m.State.List() {
+		if record.Driver != "" {
+			all[record.Project] = Status{Record: record, State: "stopped"}
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for project, s := range m.sandboxes {
+		if in := s.instance; in != nil {
+			status := Status{State: "running", PID: in.machine.PID(), Commands: s.commands}
+			status.Project, status.Driver, status.Accelerated = project, in.info.Name, in.info.Accelerated
+			if s.paused {
+				status.State = "paused"
+			}
+			all[project] = status
+		}
+	}
+	return slices.SortedFunc(maps.Values(all), func(a, b Status) int { return strings.Compare(a.Project, b.Project) })
+}
+
+// Projects returns every project that has state, or a sandbox that is starting.
+func (m *Manager) Projects() []string {
+	m.mu.Lock()
+	projects := slices.Collect(maps.Keys(m.sandboxes))
+	m.mu.Unlock()
+	for _, record := range m.State.List() {
+		projects = append(projects, record.Project)
+	}
+	slices.Sort(projects)
+	return slices.Compact(projects)
+}
+
+var (
+	errStopped = hint.Wrap(errors.New("the sandbox was stopped"), "run the command again to start a new one")
+	errClosed  = hint.Wrap(errors.New("the helper was stopped"), "run the command again to start a new one")
+)
+
+// Stop ends the project's sandbox and its commands, and reports whether it was up.
+func (m *Manager) Stop(project string) (wasUp bool) {
+	m.sandbox(project).halt(errStopped, func(stopped bool) { wasUp = stopped })
+	return wasUp
+}
+
+// Clean stops the project's sandbox and deletes its state, and reports whether it had any.
+func (m *Manager) Clean(project string) (existed bool, err error) {
+	m.sandbox(project).halt(errStopped, func(bool) { existed, err = m.State.Remove(project) })
+	return existed, err
+}
+
+// Close stops every sandbox, and lets no more start.
+func (m *Manager) Close() {
+	m.mu.Lock()
+	m.closed = true
+	all := slices.Collect(maps.Values(m.sandboxes))
+	m.mu.Unlock()
+	var stops sync.WaitGroup
+	for _, s := range all {
+		stops.Go(func() { s.halt(errClosed, func(bool) {}) })
+	}
+	stops.Wait()
+}
+
+// Reclaim deletes the state, images and overlays that nothing will use again.
+func (m *Manager) Reclaim() {
+	for _, record := range m.State.List() {
+		s := m.sandbox(record.Project)
+		select {
+		case s.turn <- struct{}{}:
+		default:
+			continue
+		}
+		if s.current() == nil {
+			if err := m.State.Reclaim(record.Project); err != nil {
+				m.Logger.Warn("state not reclaimed", "project", record.Project, "error", err)
+			}
+		}
+		<-s.turn
+	}
+	if err := m.Cache.Reclaim(state.MaxUnused); err != nil {
+		m.Logger.Warn("cache not reclaimed", "error", err)
+	}
+}

@@ -1,0 +1,194 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+// A sandbox is one project's place in the manager, whether or not it is up.
+type sandbox struct {
+	*Manager
+	project string
+	// turn is held by whoever boots, pauses, resumes or stops the instance.
+	turn chan struct{}
+
+	// Guarded by Manager.mu.
+	instance *instance
+	paused   bool
+	commands int
+	// interrupt cancels the command that holds the turn, which may be downloading.
+	interrupt context.CancelCauseFunc
+	// unwatch ends the heartbeat, which runs while there are commands.
+	unwatch context.CancelFunc
+	// idle is the timer of the next step toward stopping.
+	idle *time.Timer
+}
+
+func (s *sandbox) current() *instance {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.instance
+}
+
+// Acquire returns the project's sandbox, running and up to date. It is not idle
+// until the lease is released.
+func (m *Manager) Acquire(ctx context.Context, req Request) (*Lease, error) {
+	s := m.sandbox(req.Project)
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	m.mu.Lock()
+	closed := m.closed
+	s.interrupt = cancel
+	m.mu.Unlock()
+	if closed {
+		return nil, errClosed
+	}
+
+	in, err := s.reuse(ctx, req)
+	if in == nil && err == nil {
+		in, err = s.replace(ctx, req)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.lease(in, req.Config.Host), nil
+}
+
+// reuse returns the running instance, or nil once it is out of the way.
+func (s *sandbox) reuse(ctx context.Context, req Request) (*instance, error) {
+	s.mu.Lock()
+	in, busy, paused := s.instance, s.commands > 0, s.paused
+	s.mu.Unlock()
+	if in == nil {
+		return nil, nil
+	}
+	if in.ctx.Err() != nil {
+		<-in.ended
+		return nil, nil
+	}
+	switch misfit, err := s.misfitOf(in, req); {
+	case err != nil:
+		return nil, err
+	case misfit == nil:
+	case !busy:
+		in.stop(errStopped)
+		return nil, nil
+	case !misfit.tolerable:
+		return nil, misfit.refusal()
+	default:
+		cache.Notify(req.Report, misfit.what+"; that takes effect once its running commands have ended")
+	}
+
+	if paused {
+		if err := in.machine.Resume(context.WithoutCancel(ctx)); err != nil {
+			in.fail(err)
+		}
+		s.mu.Lock()
+		s.paused = false
+		s.mu.Unlock()
+	}
+	// An idle guest has no excuse, and replacing it harms no command.
+	limit := in.patience
+	if !busy {
+		limit /= 3
+	}
+	if err := in.sync(limit, in.changedFiles(req)); err != nil {
+		cache.Notify(req.Report, err.Error()+"; starting a new one")
+		return nil, nil
+	}
+	return in, nil
+}
+
+func (s *sandbox) replace(ctx context.Context, req Request) (*instance, error) {
+	in, err := s.boot(ctx, req)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		return nil, err
+	}
+	s.mu.Lock()
+	s.instance, s.paused, s.commands = in, false, 0
+	s.mu.Unlock()
+	go func() {
+		in.live()
+		s.retire(in)
+	}()
+	return in, in.sync(in.patience, in.changedFiles(req))
+}
+
+// retire forgets an instance that has ended.
+func (s *sandbox) retire(in *instance) {
+	s.mu.Lock()
+	if s.instance == in {
+		s.instance, s.commands = nil, 0
+		s.cancelIdle()
+	}
+	s.mu.Unlock()
+	cause := context.Cause(in.ctx)
+	if _, orderly := errors.AsType[stopError](cause); orderly {
+		s.Logger.Info("sandbox stopped", "project", s.project)
+	} else {
+		s.Logger.Error("sandbox lost", "project", s.project, "error", cause, "console", in.console())
+	}
+}
+
+// halt stops the instance, if there is one, and calls then before another can start.
+func (s *sandbox) halt(reason error, then func(stopped bool)) {
+	s.mu.Lock()
+	if s.interrupt != nil {
+		s.interrupt(reason)
+	}
+	wasUp := s.instance != nil
+	if wasUp {
+		s.instance.end(stopError{reason}) // whoever holds the turn may be waiting for the guest
+	}
+	s.mu.Unlock()
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	in := s.current()
+	if in != nil {
+		s.stop(in, reason)
+	}
+	then(wasUp || in != nil)
+}
+
+// stop needs the turn. The sandbox is listed as stopped when it returns.
+func (s *sandbox) stop(in *instance, reason error) {
+	in.stop(reason)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.instance = nil
+}
+
+func (s *sandbox) lease(in *instance, host config.Host) *Lease {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cancelIdle()
+	if s.commands++; s.commands == 1 {
+		var watching context.Context
+		watching, s.unwatch = context.WithCancel(in.ctx)
+		go in.watch(watching)
+	}
+	return newLease(in, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.instance != in {
+			return
+		}
+		if s.commands--; s.commands == 0 {
+			s.unwatch()
+			s.becomeIdle(in, host)
+		}
+	})
+}

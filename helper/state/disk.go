@@ -1,0 +1,75 @@
+package state
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// newSuffix marks a disk that has no file system yet.
+const newSuffix = ".new"
+
+// A Disk is a VM's own disk, as a sparse file.
+type Disk struct {
+	Path string
+	// Size may be more than was asked for, since a disk cannot shrink.
+	Size int64
+	// New and Grown say what the guest must do before [Store.DiskReady].
+	New, Grown bool
+}
+
+// Disk returns the project's disk, with at least size bytes.
+func (s Store) Disk(record Record, size int64) (Disk, error) {
+	const block = 4096
+	disk := Disk{Path: filepath.Join(s.Dir(record.Project), diskFile), Size: size / block * block}
+	flags := os.O_WRONLY
+	switch info, err := os.Stat(disk.Path); {
+	case errors.Is(err, fs.ErrNotExist):
+		disk.Path, disk.New = disk.Path+newSuffix, true
+		flags |= os.O_CREATE | os.O_TRUNC
+	case err != nil:
+		return Disk{}, err
+	default:
+		disk.Size = max(disk.Size, info.Size())
+		disk.Grown = disk.Size > record.DiskSize
+	}
+	file, err := os.OpenFile(disk.Path, flags, 0o600)
+	if err != nil {
+		return Disk{}, err
+	}
+	return disk, errors.Join(file.Truncate(disk.Size), file.Close())
+}
+
+// DiskReady records that the guest has formatted or grown the disk.
+func (s Store) DiskReady(root string, disk Disk) error {
+	if disk.New {
+		if err := os.Rename(disk.Path, filepath.Join(s.Dir(root), diskFile)); err != nil {
+			return err
+		}
+	}
+	_, err := s.Update(root, func(record *Record) { record.DiskSize = disk.Size })
+	return err
+}
+
+// DataFolder returns the folder that a sandbox has in place of a disk.
+func (s Store) DataFolder(root string) (string, error) {
+	dir := filepath.Join(s.Dir(root), dataFolder)
+	return dir, os.MkdirAll(dir, 0o700)
+}
+
+func removeData(dir string) error {
+	data := filepath.Join(dir, dataFolder)
+	if os.RemoveAll(data) != nil {
+		// Some tools make their caches read-only. No symlink is followed here,
+		// and no sandbox runs that could swap one in.
+		_ = filepath.WalkDir(data, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				_ = os.Chmod(path, 0o700)
+			}
+			return nil
+		})
+	}
+	disk := filepath.Join(dir, diskFile)
+	return errors.Join(os.RemoveAll(data), os.RemoveAll(disk), os.RemoveAll(disk+newSuffix))
+}

@@ -1,0 +1,150 @@
+// Package state keeps each project's folder under FEND_HOME: which project it
+// belongs to, its sandbox's disk, and when it can go.
+package state
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/fend-dev/fend/internal/atomicfile"
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+// format covers the record, and the layout of the disk and the data folder.
+const format = 1
+
+const (
+	recordFile = "state.json"
+	diskFile   = "disk.img"
+	dataFolder = "data"
+)
+
+// A Store is the folder that holds every project's state.
+type Store struct{ dir string }
+
+// In returns the store of the helper whose FEND_HOME is home.
+func In(home string) Store { return Store{filepath.Join(home, "state")} }
+
+// Record is what fend remembers of a project.
+type Record struct {
+	Format  int    `json:"format"`
+	Project string `json:"project"`
+	// Volume identifies the file system that the project was last seen on.
+	Volume string `json:"volume"`
+	// Driver and Accelerated describe the last sandbox, if there was one.
+	Driver      string `json:"driver,omitempty"`
+	Accelerated bool   `json:"accelerated,omitempty"`
+	// DiskSize is the size of the file system on the disk.
+	DiskSize int64 `json:"disk_size,omitempty"`
+	// Used is the record file's modification time.
+	Used time.Time `json:"-"`
+}
+
+// Dir returns the folder of the project at root, which need not exist.
+func (s Store) Dir(root string) string {
+	sum := sha256.Sum256([]byte(root))
+	return filepath.Join(s.dir, hex.EncodeToString(sum[:8]))
+}
+
+// Known reports whether the project at root has state.
+func (s Store) Known(root string) bool {
+	_, err := os.Lstat(filepath.Join(s.Dir(root), recordFile))
+	return err == nil
+}
+
+var errNewer = errors.New("a newer version of fend wrote it")
+
+func read(dir string) (Record, error) {
+	path := filepath.Join(dir, recordFile)
+	info, err := os.Stat(path)
+	if err != nil {
+		return Record{}, err
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return Record{}, err
+	}
+	// The version comes first, since a later format may give the rest other types.
+	var version struct{ Format int }
+	if json.Unmarshal(content, &version) == nil && version.Format > format {
+		return Record{}, hint.Wrap(fmt.Errorf("%s has format %d: %w", path, version.Format, errNewer), "upgrade fend")
+	}
+	record := Record{Used: info.ModTime()}
+	if err := json.Unmarshal(content, &record); err != nil || record.Project == "" {
+		// The record holds nothing that cannot be found out again.
+		return Record{}, fmt.Errorf("%s is damaged: %w", path, fs.ErrNotExist)
+	}
+	return record, nil
+}
+
+// Update changes the project's record, creating it if need be, and marks the
+// project as used now. change may be nil.
+func (s Store) Update(root string, change func(*Record)) (Record, error) {
+	updating.Lock()
+	defer updating.Unlock()
+	dir := s.Dir(root)
+	before, err := read(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Record{}, err
+	}
+	record := before
+	record.Format, record.Project = format, root
+	if volume, err := volumeOf(root); err == nil {
+		record.Volume = volume
+	}
+	if change != nil {
+		change(&record)
+	}
+	path := filepath.Join(dir, recordFile)
+	if record == before {
+		return record, os.Chtimes(path, time.Time{}, time.Now())
+	}
+	content, err := json.MarshalIndent(record, "", "  ")
+	if err != nil {
+		return Record{}, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return Record{}, err
+	}
+	return record, atomicfile.Write(path, append(content, '\n'))
+}
+
+var updating sync.Mutex
+
+// List returns the records that this version can read.
+func (s Store) List() []Record {
+	entries, _ := os.ReadDir(s.dir)
+	var records []Record
+	for _, entry := range entries {
+		dir := filepath.Join(s.dir, entry.Name())
+		if record, err := read(dir); err == nil && s.Dir(record.Project) == dir {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+// Remove deletes all of the project's state, and reports whether it had any.
+// Its sandbox must not be running.
+func (s Store) Remove(root string) (bool, error) {
+	dir := s.Dir(root)
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if _, err := read(dir); errors.Is(err, errNewer) {
+		return false, err
+	}
+	// The record goes last, so that what an interruption leaves is found again.
+	if err := removeData(dir); err != nil {
+		return false, err
+	}
+	return true, os.RemoveAll(dir)
+}
