@@ -18,6 +18,8 @@ const (
 	ramSize     = 1 << 20
 	qemuAddress = 0x7f0000000000
 	queueSize   = 4
+	// The rings start close to where their indices wrap around.
+	firstIndex = 1<<16 - queueSize
 
 	availableAt = 0x100
 	usedAt      = 0x200
@@ -50,7 +52,7 @@ func newFrontEnd(t *testing.T) *frontEnd {
 		conns[i] = check(net.FileConn(file)).(*net.UnixConn)
 		file.Close()
 	}
-	f := &frontEnd{t: t, conn: conns[0], served: make(chan error, 1)}
+	f := &frontEnd{t: t, conn: conns[0], served: make(chan error, 1), offered: firstIndex}
 	go func() {
 		f.served <- Serve(conns[1], 1, func(in, out [][]byte) int { return copy(out[0], bytes.ToUpper(bytes.Join(in, nil))) })
 	}()
@@ -66,6 +68,9 @@ func newFrontEnd(t *testing.T) *frontEnd {
 		}
 	})
 
+	head(f.ram[availableAt:]).Store(firstIndex << 16)
+	head(f.ram[usedAt:]).Store(firstIndex << 16)
+	f.send(setVringBase, nil, firstIndex<<32)
 	f.send(setMemTable, unix.UnixRights(ram), 1, 0, ramSize, qemuAddress, 0)
 	f.send(setVringNum, nil, queueSize<<32)
 	f.send(setVringAddr, nil, 0, qemuAddress, qemuAddress+usedAt, qemuAddress+availableAt, 0)
@@ -127,8 +132,8 @@ func TestRequestsAreAnsweredUntilTheRingStops(t *testing.T) {
 	f.send(getVringBase, nil, 0)
 	reply := make([]byte, headerSize+8)
 	check(io.ReadFull(f.conn, reply))
-	if got := le.Uint32(reply[headerSize+4:]); got != requests {
-		t.Errorf("the ring stopped at %d, want %d", got, requests)
+	if got := le.Uint32(reply[headerSize+4:]); got != uint32(f.offered) {
+		t.Errorf("the ring stopped at %d, want %d", got, f.offered)
 	}
 	f.conn.Close()
 	if err := <-f.served; err != nil {
