@@ -56,10 +56,11 @@ func (g *versionGate) enter(version string) (leave func(), err error) {
 	}, nil
 }
 
-// replaced notices a new build that has the same version.
+// replaced notices a new build that has the same version. A running program
+// cannot be written to, so that is always a new file.
 func (g *versionGate) replaced() bool {
 	now, err := os.Stat(g.program)
-	return err != nil || g.started == nil || !os.SameFile(now, g.started) || !now.ModTime().Equal(g.started.ModTime())
+	return err != nil || g.started == nil || !os.SameFile(now, g.started)
 }
 
 func (g *versionGate) close() {

@@ -1,0 +1,160 @@
+//go:build linux
+
+// Package harness runs the built fend programs as a user would. A test package
+// calls [Main], and each test starts from [NewUser].
+package harness
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// Where the suite keeps what outlasts a run. [Main] sets them.
+var (
+	// Repo is the root of the checkout, and Bin holds the programs built from it.
+	Repo, Bin string
+	// Cache is a FEND_CACHE that has the image and Node.
+	Cache string
+)
+
+// enclosed is set for the run that is inside the closed network.
+const enclosed = "FEND_E2E_ENCLOSED"
+
+// Main builds fend and prepares its image. Then it runs the tests in network and
+// mount namespaces of their own, which have a loopback and no route out.
+func Main(m *testing.M) {
+	if os.Getenv(enclosed) == "" {
+		must(prepare())
+		os.Exit(runEnclosed())
+	}
+	must(locate())
+	loopback, err := netlink.LinkByName("lo")
+	must(err)
+	must(netlink.LinkSetUp(loopback))
+	os.Exit(m.Run())
+}
+
+// MainOnline is [Main] for the tests that install from the user's real registry.
+func MainOnline(m *testing.M) {
+	must(prepare())
+	os.Exit(m.Run())
+}
+
+func must(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "harness:", err)
+		os.Exit(1)
+	}
+}
+
+func locate() error {
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	index := strings.LastIndex(dir+"/", "/e2e/")
+	if index < 0 {
+		return fmt.Errorf("%s is not below e2e", dir)
+	}
+	Repo = dir[:index]
+	// Not below the home folder, which another user may be unable to enter.
+	if os.Getenv(enclosed) == "" {
+		os.Setenv("FEND_E2E_DIR", filepath.Join(os.TempDir(), fmt.Sprint("fend-e2e-", os.Getuid())))
+	}
+	sum := sha256.Sum256([]byte(Repo))
+	Bin = filepath.Join(os.Getenv("FEND_E2E_DIR"), fmt.Sprintf("bin-%x", sum[:4]))
+	Cache = filepath.Join(os.Getenv("FEND_E2E_DIR"), "cache")
+	return nil
+}
+
+func prepare() error {
+	if err := locate(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(Bin, 0o755); err != nil {
+		return err
+	}
+	// Test packages run side by side.
+	lock, err := os.Create(Bin + ".lock")
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
+		return err
+	}
+	if err := Build(Bin, ""); err != nil {
+		return err
+	}
+	home, err := os.MkdirTemp("", "fend-setup")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(home)
+	fend := func(args ...string) error {
+		cmd := exec.Command(filepath.Join(Bin, "fend"), args...)
+		cmd.Dir, cmd.Env = home, append(os.Environ(), baseEnv(home)...)
+		return run(cmd)
+	}
+	return errors.Join(fend("setup"), fend("daemon", "stop"))
+}
+
+func run(cmd *exec.Cmd) error {
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return nil
+}
+
+// Build puts fend's programs in dir, with the given version unless it is empty.
+func Build(dir, version string) error {
+	for program, name := range map[string]string{
+		"fend": "fend", "fend-helper": "fend-helper", "fend-agent": "fend-agent-linux-" + runtime.GOARCH,
+	} {
+		if err := BuildProgram(filepath.Join(dir, name), "./cmd/"+program, runtime.GOARCH, version); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// BuildProgram builds one package of the checkout for Linux, as the Makefile would.
+func BuildProgram(path, pkg, arch, version string) error {
+	ldflags := "-s -w"
+	if version != "" {
+		ldflags += " -X github.com/fend-dev/fend/api.Version=" + version
+	}
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags", ldflags, "-o", path, pkg)
+	cmd.Dir, cmd.Env = Repo, append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
+	return run(cmd)
+}
+
+func runEnclosed() int {
+	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
+	cmd.Env = append(os.Environ(), enclosed+"=1")
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET, Unshareflags: unix.CLONE_NEWNS, Pdeathsig: unix.SIGKILL}
+	if os.Getuid() != 0 {
+		cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWUSER
+		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
+		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
+	}
+	runtime.LockOSThread()
+	err := cmd.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return max(exit.ExitCode(), 1)
+	}
+	must(err)
+	return 0
+}
