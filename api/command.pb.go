@@ -597,8 +597,9 @@ type Exit struct {
 	// The kernel killed a process for want of memory while the command ran.
 	OutOfMemory bool `protobuf:"varint,5,opt,name=out_of_memory,json=outOfMemory,proto3" json:"out_of_memory,omitempty"`
 	// The sandbox's own disk, or the one that holds the project, has no room left.
-	DiskFull      bool `protobuf:"varint,6,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
-	WorkspaceFull bool `protobuf:"varint,7,opt,name=workspace_full,json=workspaceFull,proto3" json:"workspace_full,omitempty"`
+	DiskFull      bool        `protobuf:"varint,6,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
+	WorkspaceFull bool        `protobuf:"varint,7,opt,name=workspace_full,json=workspaceFull,proto3" json:"workspace_full,omitempty"`
+	Files         *FileReport `protobuf:"bytes,8,opt,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -682,11 +683,18 @@ func (x *Exit) GetWorkspaceFull() bool {
 	return false
 }
 
+func (x *Exit) GetFiles() *FileReport {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
 var File_api_command_proto protoreflect.FileDescriptor
 
 const file_api_command_proto_rawDesc = "" +
 	"\n" +
-	"\x11api/command.proto\x12\afend.v1\"\x95\x02\n" +
+	"\x11api/command.proto\x12\afend.v1\x1a\x0fapi/files.proto\"\x95\x02\n" +
 	"\x05Stdio\x12)\n" +
 	"\x05stdin\x18\x01 \x01(\x0e2\x13.fend.v1.Stdio.KindR\x05stdin\x12+\n" +
 	"\x06stdout\x18\x02 \x01(\x0e2\x13.fend.v1.Stdio.KindR\x06stdout\x12+\n" +
@@ -725,7 +733,7 @@ const file_api_command_proto_rawDesc = "" +
 	"\x10terminal_claimed\x18\x06 \x01(\bH\x00R\x0fterminalClaimed\x12\x1a\n" +
 	"\astopped\x18\a \x01(\bH\x00R\astopped\x12#\n" +
 	"\x04exit\x18\b \x01(\v2\r.fend.v1.ExitH\x00R\x04exitB\b\n" +
-	"\x06output\"\xd5\x01\n" +
+	"\x06output\"\x80\x02\n" +
 	"\x04Exit\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\x05R\x06status\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12\x16\n" +
@@ -734,7 +742,8 @@ const file_api_command_proto_rawDesc = "" +
 	"stdin_read\x18\x04 \x01(\x03R\tstdinRead\x12\"\n" +
 	"\rout_of_memory\x18\x05 \x01(\bR\voutOfMemory\x12\x1b\n" +
 	"\tdisk_full\x18\x06 \x01(\bR\bdiskFull\x12%\n" +
-	"\x0eworkspace_full\x18\a \x01(\bR\rworkspaceFullB\x1eZ\x1cgithub.com/fend-dev/fend/apib\x06proto3"
+	"\x0eworkspace_full\x18\a \x01(\bR\rworkspaceFull\x12)\n" +
+	"\x05files\x18\b \x01(\v2\x13.fend.v1.FileReportR\x05filesB\x1eZ\x1cgithub.com/fend-dev/fend/apib\x06proto3"
 
 var (
 	file_api_command_proto_rawDescOnce sync.Once
@@ -758,6 +767,7 @@ var file_api_command_proto_goTypes = []any{
 	(*Input)(nil),      // 4: fend.v1.Input
 	(*Output)(nil),     // 5: fend.v1.Output
 	(*Exit)(nil),       // 6: fend.v1.Exit
+	(*FileReport)(nil), // 7: fend.v1.FileReport
 }
 var file_api_command_proto_depIdxs = []int32{
 	0, // 0: fend.v1.Stdio.stdin:type_name -> fend.v1.Stdio.Kind
@@ -767,11 +777,12 @@ var file_api_command_proto_depIdxs = []int32{
 	1, // 4: fend.v1.Input.close:type_name -> fend.v1.Input.Stream
 	3, // 5: fend.v1.Input.resize:type_name -> fend.v1.WindowSize
 	6, // 6: fend.v1.Output.exit:type_name -> fend.v1.Exit
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	7, // 7: fend.v1.Exit.files:type_name -> fend.v1.FileReport
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_api_command_proto_init() }
@@ -779,6 +790,7 @@ func file_api_command_proto_init() {
 	if File_api_command_proto != nil {
 		return
 	}
+	file_api_files_proto_init()
 	file_api_command_proto_msgTypes[2].OneofWrappers = []any{
 		(*Input_Stdin)(nil),
 		(*Input_Keys)(nil),

@@ -415,6 +415,11 @@ type Start struct {
 	// Which network decisions to report as they are made.
 	ReportBlocked bool `protobuf:"varint,10,opt,name=report_blocked,json=reportBlocked,proto3" json:"report_blocked,omitempty"`
 	ReportAllowed bool `protobuf:"varint,11,opt,name=report_allowed,json=reportAllowed,proto3" json:"report_allowed,omitempty"`
+	// Paths whose protection is lifted, absolute or relative to the caller's folder.
+	AllowWrite []string `protobuf:"bytes,12,rep,name=allow_write,json=allowWrite,proto3" json:"allow_write,omitempty"`
+	AllowGit   bool     `protobuf:"varint,13,opt,name=allow_git,json=allowGit,proto3" json:"allow_git,omitempty"`
+	// "auto", "native" or "polling"; empty for the configured one.
+	Watch         string `protobuf:"bytes,14,opt,name=watch,proto3" json:"watch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -524,6 +529,27 @@ func (x *Start) GetReportAllowed() bool {
 		return x.ReportAllowed
 	}
 	return false
+}
+
+func (x *Start) GetAllowWrite() []string {
+	if x != nil {
+		return x.AllowWrite
+	}
+	return nil
+}
+
+func (x *Start) GetAllowGit() bool {
+	if x != nil {
+		return x.AllowGit
+	}
+	return false
+}
+
+func (x *Start) GetWatch() string {
+	if x != nil {
+		return x.Watch
+	}
+	return ""
 }
 
 type RunResponse struct {
@@ -2586,7 +2612,7 @@ const file_api_helper_proto_rawDesc = "" +
 	"RunRequest\x12&\n" +
 	"\x05start\x18\x01 \x01(\v2\x0e.fend.v1.StartH\x00R\x05start\x12&\n" +
 	"\x05input\x18\x02 \x01(\v2\x0e.fend.v1.InputH\x00R\x05inputB\t\n" +
-	"\arequest\"\xd6\x02\n" +
+	"\arequest\"\xaa\x03\n" +
 	"\x05Start\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\fR\x04argv\x12\x10\n" +
@@ -2599,7 +2625,11 @@ const file_api_helper_proto_rawDesc = "" +
 	"\acan_ask\x18\t \x01(\bR\x06canAsk\x12%\n" +
 	"\x0ereport_blocked\x18\n" +
 	" \x01(\bR\rreportBlocked\x12%\n" +
-	"\x0ereport_allowed\x18\v \x01(\bR\rreportAllowedB\b\n" +
+	"\x0ereport_allowed\x18\v \x01(\bR\rreportAllowed\x12\x1f\n" +
+	"\vallow_write\x18\f \x03(\tR\n" +
+	"allowWrite\x12\x1b\n" +
+	"\tallow_git\x18\r \x01(\bR\ballowGit\x12\x14\n" +
+	"\x05watch\x18\x0e \x01(\tR\x05watchB\b\n" +
 	"\x06_umask\"\xad\x02\n" +
 	"\vRunResponse\x12/\n" +
 	"\bprogress\x18\x01 \x01(\v2\x11.fend.v1.ProgressH\x00R\bprogress\x12)\n" +

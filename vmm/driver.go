@@ -57,6 +57,9 @@ type Spec struct {
 	Root, Runtime, Data string
 	// Workspace is the project folder, shared read-write.
 	Workspace string
+	// GitDir, unless empty, is the repository that the project is a linked
+	// worktree of, shared read-write.
+	GitDir string
 
 	// RunDir is an empty private folder for sockets and logs. The caller
 	// removes it once the machine has ended.

@@ -37,8 +37,11 @@ const (
 	DataDisk    = "fend-data"
 )
 
-// WorkspaceTag is the VirtioFS tag of the project's share.
-const WorkspaceTag = "workspace"
+// VirtioFS tags of the project's share, and of a linked worktree's git folder.
+const (
+	WorkspaceTag = "workspace"
+	GitTag       = "git"
+)
 
 // How the agent finds the control stream. A driver passes one transport as the
 // agent's first argument; in a VM that is the end of the kernel's command line,
@@ -59,7 +62,8 @@ const (
 )
 
 // What the agent inherits with [TransportProcess]. Its arguments after the
-// transport are the host's root, runtime, data and workspace folders.
+// transport are the host's root, runtime, data and workspace folders, and then
+// the git folder, which may be empty.
 const (
 	ControlFD = 3
 	// FramesFD is a socket on which the agent sends back its TAP device.

@@ -13,10 +13,10 @@ import (
 )
 
 // upProcess starts in new namespaces that still show the host's files, and
-// leaves only the four folders in args within reach.
+// leaves only the folders in args within reach.
 func upProcess(args []string) error {
-	if len(args) != 4 {
-		return errors.New("expected the root, runtime, data and workspace folders")
+	if len(args) != 5 {
+		return errors.New("expected the root, runtime, data, workspace and git folders")
 	}
 	root, runtime, data, workspace := args[0], args[1], args[2], args[3]
 	unix.CloseOnExec(guest.ControlFD)

@@ -64,7 +64,9 @@ type Host struct {
 	// Isolation is "auto", "vm" or "process".
 	Isolation                         string
 	IdlePause, IdleStop, LogRetention time.Duration
-	OSVURL, NodeMirror, DebianMirror  string
+	// GuestTimeout is how long a guest may take to boot, or to answer.
+	GuestTimeout                     time.Duration
+	OSVURL, NodeMirror, DebianMirror string
 }
 
 // VM is the size of a sandbox. Memory and Disk are in bytes.
@@ -93,7 +95,7 @@ func (l Layer) String() string {
 func Load(s Sources) (*Config, error) {
 	c := &Config{
 		Host: Host{
-			Isolation: "auto", IdlePause: 5 * time.Minute, IdleStop: 30 * time.Minute,
+			Isolation: "auto", IdlePause: 5 * time.Minute, IdleStop: 30 * time.Minute, GuestTimeout: 30 * time.Second,
 			LogRetention: 30 * units.Day, OSVURL: "https://api.osv.dev",
 		},
 		VM:      VM{CPUs: defaultCPUs, Memory: defaultMemory, Disk: 32 * units.GB},

@@ -31,6 +31,7 @@ var keys = []key{
 	scalar("host.isolation", oneOf("auto", "vm", "process"), func(c *Config, v string, _ Layer) { c.Host.Isolation = v }, nil),
 	scalar("host.idle_pause", parseDuration, func(c *Config, v time.Duration, _ Layer) { c.Host.IdlePause = v }, nil),
 	scalar("host.idle_stop", parseDuration, func(c *Config, v time.Duration, _ Layer) { c.Host.IdleStop = v }, nil),
+	scalar("host.guest_timeout", parseDuration, func(c *Config, v time.Duration, _ Layer) { c.Host.GuestTimeout = v }, nil),
 	scalar("host.log_retention", parseDuration, func(c *Config, v time.Duration, _ Layer) { c.Host.LogRetention = v }, nil),
 	scalar("host.osv_url", parseServer, func(c *Config, v string, _ Layer) { c.Host.OSVURL = v }, nil),
 	scalar("host.node_mirror", parseServer, func(c *Config, v string, _ Layer) { c.Host.NodeMirror = v }, nil),

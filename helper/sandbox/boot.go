@@ -27,7 +27,7 @@ func (m *Manager) boot(ctx context.Context, req Request) (_ *instance, err error
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{info: driver.Info(), patience: 30 * time.Second, ended: make(chan struct{})}
+	in := &instance{info: driver.Info(), patience: req.Config.Host.GuestTimeout, ended: make(chan struct{})}
 	if in.shape, err = shapeOf(req); err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (m *Manager) boot(ctx context.Context, req Request) (_ *instance, err error
 		return nil, err
 	}
 	spec.CPUs, spec.Memory = req.Config.VM.CPUs, req.Config.VM.Memory/units.MB*units.MB
-	spec.Workspace, spec.RunDir = req.Project, in.runDir
+	spec.Workspace, spec.GitDir, spec.RunDir = req.Project, req.Shares.GitDir, in.runDir
 	if err := in.start(ctx, driver, spec, disk); err != nil {
 		m.Logger.Error("sandbox did not start", "project", req.Project, "error", err, "console", in.console())
 		return nil, err
@@ -110,7 +110,9 @@ func (in *instance) start(ctx context.Context, driver vmm.Driver, spec vmm.Spec,
 	if in.agent, err = control.Connect(ctx, in.machine.Control()); err != nil {
 		return err
 	}
-	_, err = in.agent.MountData(ctx, &control.MountDataRequest{Format: disk.New, Grow: disk.Grown})
+	_, err = in.agent.MountData(ctx, &control.MountDataRequest{
+		Format: disk.New, Grow: disk.Grown, Private: in.shape.shares.Private, Worktree: in.shape.shares.Worktree,
+	})
 	if err != nil {
 		err = fmt.Errorf("prepare its disk: %s", safetext.Line(status.Convert(err).Message(), 400))
 		return hint.Wrap(err, "free some space on the host, or delete the sandbox's disk with `fend clean`")

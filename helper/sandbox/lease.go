@@ -19,6 +19,9 @@ import (
 // A Lease is one command's hold on a running sandbox.
 type Lease struct {
 	Network *network.Network
+	Agent   *control.Conn
+	// Life ends with this boot of the sandbox. Leases on the same boot have the same one.
+	Life context.Context
 	// VM and Size describe the sandbox as it was booted.
 	VM   bool
 	Size config.VM
@@ -39,7 +42,7 @@ func newLease(in *instance, release func()) *Lease {
 		env = append(env, "NODE_EXTRA_CA_CERTS="+guest.FilesDir+"/"+guest.ExtraRootsFile)
 	}
 	return &Lease{
-		Network: in.network, VM: in.info.VM, Size: in.shape.size,
+		Network: in.network, Agent: in.agent, Life: in.ctx, VM: in.info.VM, Size: in.shape.size,
 		DefaultRegistry: in.layers.node.DefaultRegistry, Env: env, Release: release, in: in,
 	}
 }

@@ -49,11 +49,21 @@ type Request struct {
 	Project   string
 	Isolation string
 	Config    *config.Config
+	Shares    Shares
 	// Env is the caller's, for finding QEMU and Node on its PATH.
 	Env      environ.Env
 	Upstream *upstream.Upstream
 	// Report hears of downloads, and of what the user should know.
 	Report func(cache.Progress)
+}
+
+// Shares says how the project's folder is put together in the guest.
+type Shares struct {
+	// GitDir is the repository that the project is a linked worktree of, and
+	// Worktree its name there. Both are empty for any other project.
+	GitDir, Worktree string
+	// Private are the project's folders that are kept on the sandbox's disk.
+	Private []string
 }
 
 // WithoutProject returns env with no folder on its PATH that the project

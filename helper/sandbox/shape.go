@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/internal/hint"
@@ -15,11 +16,12 @@ type shape struct {
 	size      config.VM
 	node      string
 	folder    os.FileInfo
+	shares    Shares
 }
 
 func shapeOf(req Request) (shape, error) {
 	folder, err := os.Stat(req.Project)
-	return shape{isolation: req.Isolation, size: req.Config.VM, node: req.Config.Node, folder: folder}, err
+	return shape{isolation: req.Isolation, size: req.Config.VM, node: req.Config.Node, folder: folder, shares: req.Shares}, err
 }
 
 // A misfit is how a running sandbox differs from the one that a command wants.
@@ -46,6 +48,10 @@ func (m *Manager) misfitOf(in *instance, req Request) (*misfit, error) {
 	switch {
 	case !os.SameFile(want.folder, in.shape.folder):
 		return &misfit{what: "the project's folder was replaced"}, nil
+	case want.shares.GitDir != in.shape.shares.GitDir || want.shares.Worktree != in.shape.shares.Worktree:
+		return &misfit{what: "the project's git folder has moved"}, nil
+	case !slices.Equal(want.shares.Private, in.shape.shares.Private):
+		return &misfit{what: "files.private has changed"}, nil
 	case want.node != in.shape.node:
 		return &misfit{what: "runtime.node has changed"}, nil
 	case wantVM != in.info.VM:

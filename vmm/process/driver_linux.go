@@ -52,7 +52,7 @@ func (driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) {
 	m := &machine{control: control, done: make(chan struct{})}
 	m.agent, err = vmm.StartChild(&exec.Cmd{
 		Path: spec.Agent,
-		Args: []string{"fend-agent", guest.TransportProcess, spec.Root, spec.Runtime, spec.Data, spec.Workspace},
+		Args: []string{"fend-agent", guest.TransportProcess, spec.Root, spec.Runtime, spec.Data, spec.Workspace, spec.GitDir},
 		Env:  []string{}, Dir: "/", Stdout: &m.console, Stderr: &m.console,
 		ExtraFiles:  []*os.File{theirControl, theirHandshake},
 		SysProcAttr: namespaces(),

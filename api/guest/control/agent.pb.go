@@ -31,7 +31,11 @@ type MountDataRequest struct {
 	// The disk is new.
 	Format bool `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	// The disk is larger than its file system.
-	Grow          bool `protobuf:"varint,2,opt,name=grow,proto3" json:"grow,omitempty"`
+	Grow bool `protobuf:"varint,2,opt,name=grow,proto3" json:"grow,omitempty"`
+	// The project's folders that are kept on the sandbox's disk.
+	Private []string `protobuf:"bytes,3,rep,name=private,proto3" json:"private,omitempty"`
+	// For a linked worktree, the name of its folder below worktrees/ in the git share.
+	Worktree      string `protobuf:"bytes,4,opt,name=worktree,proto3" json:"worktree,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -78,6 +82,20 @@ func (x *MountDataRequest) GetGrow() bool {
 		return x.Grow
 	}
 	return false
+}
+
+func (x *MountDataRequest) GetPrivate() []string {
+	if x != nil {
+		return x.Private
+	}
+	return nil
+}
+
+func (x *MountDataRequest) GetWorktree() string {
+	if x != nil {
+		return x.Worktree
+	}
+	return ""
 }
 
 type SyncRequest struct {
@@ -243,6 +261,7 @@ type ExecStart struct {
 	// A guest.Link. Any but the shared one sets the command apart from the others.
 	Link          uint32     `protobuf:"varint,7,opt,name=link,proto3" json:"link,omitempty"`
 	HostPorts     *HostPorts `protobuf:"bytes,8,opt,name=host_ports,json=hostPorts,proto3" json:"host_ports,omitempty"`
+	Guard         *Guard     `protobuf:"bytes,9,opt,name=guard,proto3" json:"guard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -333,6 +352,163 @@ func (x *ExecStart) GetHostPorts() *HostPorts {
 	return nil
 }
 
+func (x *ExecStart) GetGuard() *Guard {
+	if x != nil {
+		return x.Guard
+	}
+	return nil
+}
+
+// Guard is what one command may do in the project folder, beyond what the table
+// of protected names says. Paths and patterns are relative to the project's root.
+type Guard struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Install  bool                   `protobuf:"varint,1,opt,name=install,proto3" json:"install,omitempty"`
+	AllowGit bool                   `protobuf:"varint,2,opt,name=allow_git,json=allowGit,proto3" json:"allow_git,omitempty"`
+	// Patterns, from the flag and from [files].
+	AllowWrite []string `protobuf:"bytes,3,rep,name=allow_write,json=allowWrite,proto3" json:"allow_write,omitempty"`
+	DenyWrite  []string `protobuf:"bytes,4,rep,name=deny_write,json=denyWrite,proto3" json:"deny_write,omitempty"`
+	DenyRead   []string `protobuf:"bytes,5,rep,name=deny_read,json=denyRead,proto3" json:"deny_read,omitempty"`
+	// What the host has found to be as trusted as a protected name: the folder
+	// of core.hooksPath, files that git includes, the targets of symlinks.
+	Protected     []*ProtectedPath `protobuf:"bytes,6,rep,name=protected,proto3" json:"protected,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Guard) Reset() {
+	*x = Guard{}
+	mi := &file_api_guest_control_agent_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Guard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Guard) ProtoMessage() {}
+
+func (x *Guard) ProtoReflect() protoreflect.Message {
+	mi := &file_api_guest_control_agent_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Guard.ProtoReflect.Descriptor instead.
+func (*Guard) Descriptor() ([]byte, []int) {
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Guard) GetInstall() bool {
+	if x != nil {
+		return x.Install
+	}
+	return false
+}
+
+func (x *Guard) GetAllowGit() bool {
+	if x != nil {
+		return x.AllowGit
+	}
+	return false
+}
+
+func (x *Guard) GetAllowWrite() []string {
+	if x != nil {
+		return x.AllowWrite
+	}
+	return nil
+}
+
+func (x *Guard) GetDenyWrite() []string {
+	if x != nil {
+		return x.DenyWrite
+	}
+	return nil
+}
+
+func (x *Guard) GetDenyRead() []string {
+	if x != nil {
+		return x.DenyRead
+	}
+	return nil
+}
+
+func (x *Guard) GetProtected() []*ProtectedPath {
+	if x != nil {
+		return x.Protected
+	}
+	return nil
+}
+
+type ProtectedPath struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Unreadable, and not only read-only.
+	Hidden        bool `protobuf:"varint,3,opt,name=hidden,proto3" json:"hidden,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProtectedPath) Reset() {
+	*x = ProtectedPath{}
+	mi := &file_api_guest_control_agent_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProtectedPath) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProtectedPath) ProtoMessage() {}
+
+func (x *ProtectedPath) ProtoReflect() protoreflect.Message {
+	mi := &file_api_guest_control_agent_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProtectedPath.ProtoReflect.Descriptor instead.
+func (*ProtectedPath) Descriptor() ([]byte, []int) {
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ProtectedPath) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ProtectedPath) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *ProtectedPath) GetHidden() bool {
+	if x != nil {
+		return x.Hidden
+	}
+	return false
+}
+
 // HostPorts are the ports of the host's loopback to offer on the command's.
 type HostPorts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -343,7 +519,7 @@ type HostPorts struct {
 
 func (x *HostPorts) Reset() {
 	*x = HostPorts{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[4]
+	mi := &file_api_guest_control_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +531,7 @@ func (x *HostPorts) String() string {
 func (*HostPorts) ProtoMessage() {}
 
 func (x *HostPorts) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[4]
+	mi := &file_api_guest_control_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +544,7 @@ func (x *HostPorts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostPorts.ProtoReflect.Descriptor instead.
 func (*HostPorts) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{4}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *HostPorts) GetPorts() []uint32 {
@@ -392,7 +568,7 @@ type Socket struct {
 
 func (x *Socket) Reset() {
 	*x = Socket{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[5]
+	mi := &file_api_guest_control_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -404,7 +580,7 @@ func (x *Socket) String() string {
 func (*Socket) ProtoMessage() {}
 
 func (x *Socket) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[5]
+	mi := &file_api_guest_control_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -417,7 +593,7 @@ func (x *Socket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Socket.ProtoReflect.Descriptor instead.
 func (*Socket) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{5}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Socket) GetLink() uint32 {
@@ -460,7 +636,7 @@ type Owner struct {
 
 func (x *Owner) Reset() {
 	*x = Owner{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[6]
+	mi := &file_api_guest_control_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -472,7 +648,7 @@ func (x *Owner) String() string {
 func (*Owner) ProtoMessage() {}
 
 func (x *Owner) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[6]
+	mi := &file_api_guest_control_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,7 +661,7 @@ func (x *Owner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owner.ProtoReflect.Descriptor instead.
 func (*Owner) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{6}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Owner) GetCommandId() string {
@@ -518,7 +694,7 @@ type FlushRequest struct {
 
 func (x *FlushRequest) Reset() {
 	*x = FlushRequest{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[7]
+	mi := &file_api_guest_control_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +706,7 @@ func (x *FlushRequest) String() string {
 func (*FlushRequest) ProtoMessage() {}
 
 func (x *FlushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[7]
+	mi := &file_api_guest_control_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +719,7 @@ func (x *FlushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushRequest.ProtoReflect.Descriptor instead.
 func (*FlushRequest) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{7}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FlushRequest) GetStopping() bool {
@@ -558,10 +734,12 @@ var File_api_guest_control_agent_proto protoreflect.FileDescriptor
 const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\n" +
 	"\x1dapi/guest/control/agent.proto\x12\n" +
-	"fend.guest\x1a\x11api/command.proto\x1a\x1bgoogle/protobuf/empty.proto\">\n" +
+	"fend.guest\x1a\x11api/command.proto\x1a\x1bgoogle/protobuf/empty.proto\"t\n" +
 	"\x10MountDataRequest\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\bR\x06format\x12\x12\n" +
-	"\x04grow\x18\x02 \x01(\bR\x04grow\"\x95\x01\n" +
+	"\x04grow\x18\x02 \x01(\bR\x04grow\x12\x18\n" +
+	"\aprivate\x18\x03 \x03(\tR\aprivate\x12\x1a\n" +
+	"\bworktree\x18\x04 \x01(\tR\bworktree\"\x95\x01\n" +
 	"\vSyncRequest\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x128\n" +
 	"\x05files\x18\x02 \x03(\v2\".fend.guest.SyncRequest.FilesEntryR\x05files\x1a8\n" +
@@ -574,7 +752,7 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\x05input\x18\x02 \x01(\v2\x0e.fend.v1.InputH\x00R\x05input\x126\n" +
 	"\n" +
 	"host_ports\x18\x03 \x01(\v2\x15.fend.guest.HostPortsH\x00R\thostPortsB\t\n" +
-	"\arequest\"\xd9\x01\n" +
+	"\arequest\"\x82\x02\n" +
 	"\tExecStart\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\fR\x04argv\x12\x10\n" +
@@ -584,7 +762,21 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\x05stdio\x18\x06 \x01(\v2\x0e.fend.v1.StdioR\x05stdio\x12\x12\n" +
 	"\x04link\x18\a \x01(\rR\x04link\x124\n" +
 	"\n" +
-	"host_ports\x18\b \x01(\v2\x15.fend.guest.HostPortsR\thostPorts\"!\n" +
+	"host_ports\x18\b \x01(\v2\x15.fend.guest.HostPortsR\thostPorts\x12'\n" +
+	"\x05guard\x18\t \x01(\v2\x11.fend.guest.GuardR\x05guard\"\xd4\x01\n" +
+	"\x05Guard\x12\x18\n" +
+	"\ainstall\x18\x01 \x01(\bR\ainstall\x12\x1b\n" +
+	"\tallow_git\x18\x02 \x01(\bR\ballowGit\x12\x1f\n" +
+	"\vallow_write\x18\x03 \x03(\tR\n" +
+	"allowWrite\x12\x1d\n" +
+	"\n" +
+	"deny_write\x18\x04 \x03(\tR\tdenyWrite\x12\x1b\n" +
+	"\tdeny_read\x18\x05 \x03(\tR\bdenyRead\x127\n" +
+	"\tprotected\x18\x06 \x03(\v2\x19.fend.guest.ProtectedPathR\tprotected\"S\n" +
+	"\rProtectedPath\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06hidden\x18\x03 \x01(\bR\x06hidden\"!\n" +
 	"\tHostPorts\x12\x14\n" +
 	"\x05ports\x18\x01 \x03(\rR\x05ports\"f\n" +
 	"\x06Socket\x12\x12\n" +
@@ -618,44 +810,48 @@ func file_api_guest_control_agent_proto_rawDescGZIP() []byte {
 	return file_api_guest_control_agent_proto_rawDescData
 }
 
-var file_api_guest_control_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_api_guest_control_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_api_guest_control_agent_proto_goTypes = []any{
 	(*MountDataRequest)(nil), // 0: fend.guest.MountDataRequest
 	(*SyncRequest)(nil),      // 1: fend.guest.SyncRequest
 	(*ExecRequest)(nil),      // 2: fend.guest.ExecRequest
 	(*ExecStart)(nil),        // 3: fend.guest.ExecStart
-	(*HostPorts)(nil),        // 4: fend.guest.HostPorts
-	(*Socket)(nil),           // 5: fend.guest.Socket
-	(*Owner)(nil),            // 6: fend.guest.Owner
-	(*FlushRequest)(nil),     // 7: fend.guest.FlushRequest
-	nil,                      // 8: fend.guest.SyncRequest.FilesEntry
-	(*api.Input)(nil),        // 9: fend.v1.Input
-	(*api.Stdio)(nil),        // 10: fend.v1.Stdio
-	(*emptypb.Empty)(nil),    // 11: google.protobuf.Empty
-	(*api.Output)(nil),       // 12: fend.v1.Output
+	(*Guard)(nil),            // 4: fend.guest.Guard
+	(*ProtectedPath)(nil),    // 5: fend.guest.ProtectedPath
+	(*HostPorts)(nil),        // 6: fend.guest.HostPorts
+	(*Socket)(nil),           // 7: fend.guest.Socket
+	(*Owner)(nil),            // 8: fend.guest.Owner
+	(*FlushRequest)(nil),     // 9: fend.guest.FlushRequest
+	nil,                      // 10: fend.guest.SyncRequest.FilesEntry
+	(*api.Input)(nil),        // 11: fend.v1.Input
+	(*api.Stdio)(nil),        // 12: fend.v1.Stdio
+	(*emptypb.Empty)(nil),    // 13: google.protobuf.Empty
+	(*api.Output)(nil),       // 14: fend.v1.Output
 }
 var file_api_guest_control_agent_proto_depIdxs = []int32{
-	8,  // 0: fend.guest.SyncRequest.files:type_name -> fend.guest.SyncRequest.FilesEntry
+	10, // 0: fend.guest.SyncRequest.files:type_name -> fend.guest.SyncRequest.FilesEntry
 	3,  // 1: fend.guest.ExecRequest.start:type_name -> fend.guest.ExecStart
-	9,  // 2: fend.guest.ExecRequest.input:type_name -> fend.v1.Input
-	4,  // 3: fend.guest.ExecRequest.host_ports:type_name -> fend.guest.HostPorts
-	10, // 4: fend.guest.ExecStart.stdio:type_name -> fend.v1.Stdio
-	4,  // 5: fend.guest.ExecStart.host_ports:type_name -> fend.guest.HostPorts
-	0,  // 6: fend.guest.Agent.MountData:input_type -> fend.guest.MountDataRequest
-	1,  // 7: fend.guest.Agent.Sync:input_type -> fend.guest.SyncRequest
-	2,  // 8: fend.guest.Agent.Exec:input_type -> fend.guest.ExecRequest
-	5,  // 9: fend.guest.Agent.SocketOwner:input_type -> fend.guest.Socket
-	7,  // 10: fend.guest.Agent.Flush:input_type -> fend.guest.FlushRequest
-	11, // 11: fend.guest.Agent.MountData:output_type -> google.protobuf.Empty
-	11, // 12: fend.guest.Agent.Sync:output_type -> google.protobuf.Empty
-	12, // 13: fend.guest.Agent.Exec:output_type -> fend.v1.Output
-	6,  // 14: fend.guest.Agent.SocketOwner:output_type -> fend.guest.Owner
-	11, // 15: fend.guest.Agent.Flush:output_type -> google.protobuf.Empty
-	11, // [11:16] is the sub-list for method output_type
-	6,  // [6:11] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	11, // 2: fend.guest.ExecRequest.input:type_name -> fend.v1.Input
+	6,  // 3: fend.guest.ExecRequest.host_ports:type_name -> fend.guest.HostPorts
+	12, // 4: fend.guest.ExecStart.stdio:type_name -> fend.v1.Stdio
+	6,  // 5: fend.guest.ExecStart.host_ports:type_name -> fend.guest.HostPorts
+	4,  // 6: fend.guest.ExecStart.guard:type_name -> fend.guest.Guard
+	5,  // 7: fend.guest.Guard.protected:type_name -> fend.guest.ProtectedPath
+	0,  // 8: fend.guest.Agent.MountData:input_type -> fend.guest.MountDataRequest
+	1,  // 9: fend.guest.Agent.Sync:input_type -> fend.guest.SyncRequest
+	2,  // 10: fend.guest.Agent.Exec:input_type -> fend.guest.ExecRequest
+	7,  // 11: fend.guest.Agent.SocketOwner:input_type -> fend.guest.Socket
+	9,  // 12: fend.guest.Agent.Flush:input_type -> fend.guest.FlushRequest
+	13, // 13: fend.guest.Agent.MountData:output_type -> google.protobuf.Empty
+	13, // 14: fend.guest.Agent.Sync:output_type -> google.protobuf.Empty
+	14, // 15: fend.guest.Agent.Exec:output_type -> fend.v1.Output
+	8,  // 16: fend.guest.Agent.SocketOwner:output_type -> fend.guest.Owner
+	13, // 17: fend.guest.Agent.Flush:output_type -> google.protobuf.Empty
+	13, // [13:18] is the sub-list for method output_type
+	8,  // [8:13] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_api_guest_control_agent_proto_init() }
@@ -674,7 +870,7 @@ func file_api_guest_control_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_guest_control_agent_proto_rawDesc), len(file_api_guest_control_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
