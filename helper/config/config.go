@@ -50,6 +50,9 @@ type Config struct {
 	Env      []string
 	Network  Network
 	Registry Registry
+	Files    Files
+	Ports    Ports
+	Watch    Watch
 	// Untrusted is what the project's files ask for in vain, until it is approved.
 	Untrusted []Widening
 	// Notices tell of other settings that have no effect. They are safe to print.
@@ -100,6 +103,8 @@ func Load(s Sources) (*Config, error) {
 		},
 		VM:      VM{CPUs: defaultCPUs, Memory: defaultMemory, Disk: 32 * units.GB},
 		Network: Network{Mode: netpolicy.ModeLog, Install: netpolicy.ModeAsk},
+		Ports:   Ports{Forward: true},
+		Watch:   Watch{Mode: "auto", PollInterval: 500 * time.Millisecond},
 	}
 	if err := c.loadUser(s); err != nil {
 		return nil, err

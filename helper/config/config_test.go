@@ -75,7 +75,7 @@ func expect(t *testing.T, what string, got any, want string) {
 func TestDefaults(t *testing.T) {
 	c, err := Load(Sources{FendHome: t.TempDir()})
 	must(t, err)
-	expect(t, "host", c.Host, "{auto 5m0s 30m0s 720h0m0s https://api.osv.dev  }")
+	expect(t, "host", c.Host, "{auto 5m0s 30m0s 720h0m0s 30s https://api.osv.dev  }")
 	expect(t, "modes", []any{c.Network.Mode, c.Network.Install}, "[log ask]")
 	if c.VM != (VM{2, 2 * units.GB, 32 * units.GB}) || len(c.Untrusted)+len(c.Notices)+len(c.Npmrc()) != 0 {
 		t.Errorf("got %+v", c)
@@ -105,7 +105,7 @@ log_retention = "7d"
 	if c.Node != "22" || c.VM != (VM{2, 512 * units.MB, 64 * units.MB}) || !slices.Equal(c.Env, []string{"A"}) || len(c.Untrusted) != 0 {
 		t.Errorf("got %+v", c)
 	}
-	if want := (Host{"vm", time.Hour, 30 * time.Minute, 7 * units.Day, "http://127.0.0.1:9", "", ""}); c.Host != want {
+	if want := (Host{"vm", time.Hour, 30 * time.Minute, 7 * units.Day, 30 * time.Second, "http://127.0.0.1:9", "", ""}); c.Host != want {
 		t.Errorf("host = %+v", c.Host)
 	}
 	expect(t, "layers", []Layer{c.Network.Deny[0].Layer, c.Network.Deny[1].Layer, c.Network.ModeLayer}, "[config.toml fend net fend net]")
@@ -150,9 +150,9 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		{"\n[host]\nisolation = 'process'", ":2: a project cannot set [host]", "config.toml"},
 		{"host.osv_url = 'http://a.test'", ":1: a project cannot set host.osv_url", "config.toml"},
 		{"host = { isolation = 'process' }", ":1: a project cannot set", "config.toml"},
-		{"[files]\ndeny_read = ['a']", ":2: files.deny_read: this version of fend cannot enforce", "remove"},
-		{"[files]\ndeny_write = ['a']", ":2: files.deny_write: this version", "remove"},
-		{"[files]\nprivate = ['a']", ":2: files.private: this version", "remove"},
+		{"[files]\nallow_git = 'yes'", ":2: files.allow_git: expected true or false", "without quotes"},
+		{"[watch]\npoll_interval_ms = 0", ":2: watch.poll_interval_ms: 0 is out of range", "10 to"},
+		{"[watch]\nmode = 'inotify'", ":2: watch.mode: unknown value", "polling"},
 		{"[audit]\nlevel = 'strict'", ":2: audit.level: this version", "remove"},
 		{"\"\\u001b[2J\" = 1", `:1: unknown key "\x1b[2J"`, "did you mean"},
 		{"# caf\xe9", ": line 1 is not in UTF-8", "UTF-8"},
@@ -168,7 +168,8 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 
 func TestMistakeInAVariableNamesIt(t *testing.T) {
 	for name, value := range map[string]string{
-		"FEND_ISOLATION": "docker", "FEND_IDLE_STOP": "30", "FEND_LOG_RETENTION": "0d", "FEND_NODE_MIRROR": "ftp://ada:hunter@a.test",
+		"FEND_ISOLATION": "docker", "FEND_IDLE_STOP": "30", "FEND_LOG_RETENTION": "0d", "FEND_GUEST_TIMEOUT": "0s",
+		"FEND_NODE_MIRROR": "ftp://ada:hunter@a.test",
 	} {
 		_, err := Load(Sources{FendHome: t.TempDir(), Env: environ.Env{name: value}})
 		if hint.Of(err) == "" || !strings.HasPrefix(err.Error(), name+": ") || strings.Contains(err.Error(), "hunter") {
@@ -179,9 +180,9 @@ func TestMistakeInAVariableNamesIt(t *testing.T) {
 
 func TestKeysWithoutEffectGiveANotice(t *testing.T) {
 	m := newMachine(t)
-	m.write(t, projectTOML, "secrets = ['A']\n[files]\ndeny_read = []\nallow_git = true\n[audit]\nlevel = 'off'\n")
+	m.write(t, projectTOML, "secrets = ['A']\n[files]\ndeny_read = []\n[audit]\nlevel = 'off'\n")
 	notices := strings.ReplaceAll(strings.Join(m.load(t).Notices, "; "), m.Root+"/", "")
-	expect(t, "notices", notices, ".fend.toml:1: secrets has no effect in this version of fend; .fend.toml:4: files.allow_git has no effect in this version of fend")
+	expect(t, "notices", notices, ".fend.toml:1: secrets has no effect in this version of fend")
 }
 
 func TestProjectFileCannotLeadOutOfTheProject(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 // keys is every key of config.toml and .fend.toml. One entry gives a key its
 // parsing, its errors, its place in the layers, and its need for trust.
 var keys = []key{
-	list("env", parseVariable, addVariable, widensEnv),
+	list("env", parseVariable, func(c *Config, v string, _ Layer) { addOnce(&c.Env, v) }, widensEnv),
 	scalar("runtime.node", parseVersion, func(c *Config, v string, _ Layer) { c.Node = v }, nil),
 
 	scalar("vm.cpus", parseCPUs, func(c *Config, v int, _ Layer) { c.VM.CPUs = v }, widensCPUs),
@@ -28,6 +28,16 @@ var keys = []key{
 	list("network.allow", parseRule, func(c *Config, v netpolicy.Rule, l Layer) { c.Network.Allow = append(c.Network.Allow, Rule{v, l}) }, widensAllow),
 	list("network.deny", parseRule, func(c *Config, v netpolicy.Rule, l Layer) { c.Network.Deny = append(c.Network.Deny, Rule{v, l}) }, nil),
 
+	list("files.deny_read", parsePattern, func(c *Config, v string, _ Layer) { addOnce(&c.Files.DenyRead, v) }, nil),
+	list("files.deny_write", parsePattern, func(c *Config, v string, _ Layer) { addOnce(&c.Files.DenyWrite, v) }, nil),
+	list("files.allow_write", parsePattern, func(c *Config, v string, _ Layer) { addOnce(&c.Files.AllowWrite, v) }, widensAllowWrite),
+	scalar("files.allow_git", parseBool, func(c *Config, v bool, _ Layer) { c.Files.AllowGit = v }, widensAllowGit),
+	list("files.private", parsePrivate, func(c *Config, v string, _ Layer) { addOnce(&c.Files.Private, v) }, nil),
+
+	scalar("ports.forward", parseBool, func(c *Config, v bool, _ Layer) { c.Ports.Forward = v }, widensForward),
+	scalar("watch.mode", oneOf("auto", "native", "polling"), func(c *Config, v string, _ Layer) { c.Watch.Mode = v }, nil),
+	scalar("watch.poll_interval_ms", parsePollInterval, func(c *Config, v time.Duration, _ Layer) { c.Watch.PollInterval = v }, nil),
+
 	scalar("host.isolation", oneOf("auto", "vm", "process"), func(c *Config, v string, _ Layer) { c.Host.Isolation = v }, nil),
 	scalar("host.idle_pause", parseDuration, func(c *Config, v time.Duration, _ Layer) { c.Host.IdlePause = v }, nil),
 	scalar("host.idle_stop", parseDuration, func(c *Config, v time.Duration, _ Layer) { c.Host.IdleStop = v }, nil),
@@ -37,9 +47,6 @@ var keys = []key{
 	scalar("host.node_mirror", parseServer, func(c *Config, v string, _ Layer) { c.Host.NodeMirror = v }, nil),
 	scalar("host.debian_mirror", parseServer, func(c *Config, v string, _ Layer) { c.Host.DebianMirror = v }, nil),
 
-	unenforced("files.deny_read"),
-	unenforced("files.deny_write"),
-	unenforced("files.private"),
 	unenforced("audit.level"),
 	unenforced("audit.block"),
 	unenforced("audit.prompt"),
@@ -52,11 +59,6 @@ var keys = []key{
 	inert("runtime.bun"),
 	inert("runtime.python"),
 	inert("runtime.packages"),
-	inert("files.allow_write"),
-	inert("files.allow_git"),
-	inert("ports.forward"),
-	inert("watch.mode"),
-	inert("watch.poll_interval_ms"),
 }
 
 type key struct {
@@ -114,9 +116,9 @@ func (k key) variable() string {
 	return ""
 }
 
-func addVariable(c *Config, name string, _ Layer) {
-	if !slices.Contains(c.Env, name) {
-		c.Env = append(c.Env, name)
+func addOnce(list *[]string, item string) {
+	if !slices.Contains(*list, item) {
+		*list = append(*list, item)
 	}
 }
 

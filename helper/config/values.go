@@ -97,6 +97,14 @@ func parseCPUs(raw any) (int, error) {
 	return int(n), nil
 }
 
+func parseBool(raw any) (bool, error) {
+	value, ok := raw.(bool)
+	if !ok {
+		return false, wrongType(raw, "true or false", "false, without quotes")
+	}
+	return value, nil
+}
+
 func oneOf(choices ...string) func(any) (string, error) {
 	return func(raw any) (string, error) {
 		return fromString(raw, strconv.Quote(choices[0]), func(text string) (string, error) {
