@@ -2,10 +2,13 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -15,9 +18,9 @@ import (
 )
 
 type runFlags struct {
-	env, envFiles, allow []string
-	network, isolation   string
-	monitor, debug       bool
+	env, envFiles, allow, allowWrite []string
+	network, isolation, watch        string
+	allowGit, monitor, debug         bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -42,7 +45,10 @@ func (a *app) runCommand() *cobra.Command {
 	f.StringArrayVar(&flags.envFiles, "env-file", nil, "pass the variables in `FILE` to this command alone")
 	f.StringVar(&flags.network, "network", "", "this command's network `MODE`: allow, log, ask, deny or off")
 	f.StringArrayVar(&flags.allow, "allow", nil, "let this command connect to what `RULE` names")
+	f.StringArrayVar(&flags.allowWrite, "allow-write", nil, "let this command change the protected `PATH`")
+	f.BoolVar(&flags.allowGit, "allow-git", false, "let this command commit; git's hooks and configuration stay read-only")
 	isolationFlag(cmd, &flags.isolation)
+	f.StringVar(&flags.watch, "watch", "", "how file changes reach watchers, as a `MODE`: auto, native or polling")
 	f.BoolVarP(&flags.monitor, "monitor", "m", false, "show blocked connections as they happen")
 	f.BoolVarP(&flags.debug, "debug", "d", false, "show every connection, with the rule that decided it")
 	return cmd
@@ -57,11 +63,17 @@ func (f *runFlags) start(argv []string, say *printer) (*api.Start, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, text := range slices.Concat(f.allow, f.allowWrite, []string{f.network, f.isolation, f.watch}) {
+		if !utf8.ValidString(text) {
+			return nil, hint.Wrap(fmt.Errorf("the flag's value %q is not UTF-8", text), "type it again, or name the folder that holds the file")
+		}
+	}
 	umask := syscall.Umask(0)
 	syscall.Umask(umask)
 	return &api.Start{
 		Argv: toBytes(argv), Env: toBytes(env), Umask: new(uint32(umask)),
 		Isolation: f.isolation, Network: f.network, Allow: f.allow,
+		AllowWrite: f.allowWrite, AllowGit: f.allowGit, Watch: f.watch,
 		ReportBlocked: f.monitor || f.debug, ReportAllowed: f.debug,
 	}, nil
 }
