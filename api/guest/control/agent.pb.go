@@ -26,6 +26,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Change_Kind int32
+
+const (
+	Change_CREATED  Change_Kind = 0
+	Change_MODIFIED Change_Kind = 1
+	Change_REMOVED  Change_Kind = 2
+	Change_RENAMED  Change_Kind = 3
+)
+
+// Enum value maps for Change_Kind.
+var (
+	Change_Kind_name = map[int32]string{
+		0: "CREATED",
+		1: "MODIFIED",
+		2: "REMOVED",
+		3: "RENAMED",
+	}
+	Change_Kind_value = map[string]int32{
+		"CREATED":  0,
+		"MODIFIED": 1,
+		"REMOVED":  2,
+		"RENAMED":  3,
+	}
+)
+
+func (x Change_Kind) Enum() *Change_Kind {
+	p := new(Change_Kind)
+	*p = x
+	return p
+}
+
+func (x Change_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Change_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_api_guest_control_agent_proto_enumTypes[0].Descriptor()
+}
+
+func (Change_Kind) Type() protoreflect.EnumType {
+	return &file_api_guest_control_agent_proto_enumTypes[0]
+}
+
+func (x Change_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Change_Kind.Descriptor instead.
+func (Change_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{10, 0}
+}
+
 type MountDataRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The disk is new.
@@ -685,6 +737,129 @@ func (x *Owner) GetPackage() string {
 	return ""
 }
 
+type Changes struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Changes []*Change              `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The host has lost track, and anything may have changed.
+	Everything    bool `protobuf:"varint,2,opt,name=everything,proto3" json:"everything,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Changes) Reset() {
+	*x = Changes{}
+	mi := &file_api_guest_control_agent_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Changes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Changes) ProtoMessage() {}
+
+func (x *Changes) ProtoReflect() protoreflect.Message {
+	mi := &file_api_guest_control_agent_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Changes.ProtoReflect.Descriptor instead.
+func (*Changes) Descriptor() ([]byte, []int) {
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Changes) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *Changes) GetEverything() bool {
+	if x != nil {
+		return x.Everything
+	}
+	return false
+}
+
+type Change struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Relative to the project's root.
+	Path []byte      `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Kind Change_Kind `protobuf:"varint,2,opt,name=kind,proto3,enum=fend.guest.Change_Kind" json:"kind,omitempty"`
+	// The earlier path of what was renamed.
+	From          []byte `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	Dir           bool   `protobuf:"varint,4,opt,name=dir,proto3" json:"dir,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_api_guest_control_agent_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_api_guest_control_agent_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Change) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *Change) GetKind() Change_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Change_CREATED
+}
+
+func (x *Change) GetFrom() []byte {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Change) GetDir() bool {
+	if x != nil {
+		return x.Dir
+	}
+	return false
+}
+
 type FlushRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stopping      bool                   `protobuf:"varint,1,opt,name=stopping,proto3" json:"stopping,omitempty"`
@@ -694,7 +869,7 @@ type FlushRequest struct {
 
 func (x *FlushRequest) Reset() {
 	*x = FlushRequest{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[9]
+	mi := &file_api_guest_control_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +881,7 @@ func (x *FlushRequest) String() string {
 func (*FlushRequest) ProtoMessage() {}
 
 func (x *FlushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[9]
+	mi := &file_api_guest_control_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +894,7 @@ func (x *FlushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushRequest.ProtoReflect.Descriptor instead.
 func (*FlushRequest) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{9}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FlushRequest) GetStopping() bool {
@@ -788,14 +963,30 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\n" +
 	"command_id\x18\x01 \x01(\tR\tcommandId\x12\x18\n" +
 	"\aprocess\x18\x02 \x01(\tR\aprocess\x12\x18\n" +
-	"\apackage\x18\x03 \x01(\tR\apackage\"*\n" +
+	"\apackage\x18\x03 \x01(\tR\apackage\"W\n" +
+	"\aChanges\x12,\n" +
+	"\achanges\x18\x01 \x03(\v2\x12.fend.guest.ChangeR\achanges\x12\x1e\n" +
+	"\n" +
+	"everything\x18\x02 \x01(\bR\n" +
+	"everything\"\xac\x01\n" +
+	"\x06Change\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12+\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x17.fend.guest.Change.KindR\x04kind\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\fR\x04from\x12\x10\n" +
+	"\x03dir\x18\x04 \x01(\bR\x03dir\";\n" +
+	"\x04Kind\x12\v\n" +
+	"\aCREATED\x10\x00\x12\f\n" +
+	"\bMODIFIED\x10\x01\x12\v\n" +
+	"\aREMOVED\x10\x02\x12\v\n" +
+	"\aRENAMED\x10\x03\"*\n" +
 	"\fFlushRequest\x12\x1a\n" +
-	"\bstopping\x18\x01 \x01(\bR\bstopping2\xaa\x02\n" +
+	"\bstopping\x18\x01 \x01(\bR\bstopping2\xe2\x02\n" +
 	"\x05Agent\x12A\n" +
 	"\tMountData\x12\x1c.fend.guest.MountDataRequest\x1a\x16.google.protobuf.Empty\x127\n" +
 	"\x04Sync\x12\x17.fend.guest.SyncRequest\x1a\x16.google.protobuf.Empty\x124\n" +
 	"\x04Exec\x12\x17.fend.guest.ExecRequest\x1a\x0f.fend.v1.Output(\x010\x01\x124\n" +
-	"\vSocketOwner\x12\x12.fend.guest.Socket\x1a\x11.fend.guest.Owner\x129\n" +
+	"\vSocketOwner\x12\x12.fend.guest.Socket\x1a\x11.fend.guest.Owner\x126\n" +
+	"\aChanged\x12\x13.fend.guest.Changes\x1a\x16.google.protobuf.Empty\x129\n" +
 	"\x05Flush\x12\x18.fend.guest.FlushRequest\x1a\x16.google.protobuf.EmptyB,Z*github.com/fend-dev/fend/api/guest/controlb\x06proto3"
 
 var (
@@ -810,48 +1001,56 @@ func file_api_guest_control_agent_proto_rawDescGZIP() []byte {
 	return file_api_guest_control_agent_proto_rawDescData
 }
 
-var file_api_guest_control_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_api_guest_control_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_api_guest_control_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_api_guest_control_agent_proto_goTypes = []any{
-	(*MountDataRequest)(nil), // 0: fend.guest.MountDataRequest
-	(*SyncRequest)(nil),      // 1: fend.guest.SyncRequest
-	(*ExecRequest)(nil),      // 2: fend.guest.ExecRequest
-	(*ExecStart)(nil),        // 3: fend.guest.ExecStart
-	(*Guard)(nil),            // 4: fend.guest.Guard
-	(*ProtectedPath)(nil),    // 5: fend.guest.ProtectedPath
-	(*HostPorts)(nil),        // 6: fend.guest.HostPorts
-	(*Socket)(nil),           // 7: fend.guest.Socket
-	(*Owner)(nil),            // 8: fend.guest.Owner
-	(*FlushRequest)(nil),     // 9: fend.guest.FlushRequest
-	nil,                      // 10: fend.guest.SyncRequest.FilesEntry
-	(*api.Input)(nil),        // 11: fend.v1.Input
-	(*api.Stdio)(nil),        // 12: fend.v1.Stdio
-	(*emptypb.Empty)(nil),    // 13: google.protobuf.Empty
-	(*api.Output)(nil),       // 14: fend.v1.Output
+	(Change_Kind)(0),         // 0: fend.guest.Change.Kind
+	(*MountDataRequest)(nil), // 1: fend.guest.MountDataRequest
+	(*SyncRequest)(nil),      // 2: fend.guest.SyncRequest
+	(*ExecRequest)(nil),      // 3: fend.guest.ExecRequest
+	(*ExecStart)(nil),        // 4: fend.guest.ExecStart
+	(*Guard)(nil),            // 5: fend.guest.Guard
+	(*ProtectedPath)(nil),    // 6: fend.guest.ProtectedPath
+	(*HostPorts)(nil),        // 7: fend.guest.HostPorts
+	(*Socket)(nil),           // 8: fend.guest.Socket
+	(*Owner)(nil),            // 9: fend.guest.Owner
+	(*Changes)(nil),          // 10: fend.guest.Changes
+	(*Change)(nil),           // 11: fend.guest.Change
+	(*FlushRequest)(nil),     // 12: fend.guest.FlushRequest
+	nil,                      // 13: fend.guest.SyncRequest.FilesEntry
+	(*api.Input)(nil),        // 14: fend.v1.Input
+	(*api.Stdio)(nil),        // 15: fend.v1.Stdio
+	(*emptypb.Empty)(nil),    // 16: google.protobuf.Empty
+	(*api.Output)(nil),       // 17: fend.v1.Output
 }
 var file_api_guest_control_agent_proto_depIdxs = []int32{
-	10, // 0: fend.guest.SyncRequest.files:type_name -> fend.guest.SyncRequest.FilesEntry
-	3,  // 1: fend.guest.ExecRequest.start:type_name -> fend.guest.ExecStart
-	11, // 2: fend.guest.ExecRequest.input:type_name -> fend.v1.Input
-	6,  // 3: fend.guest.ExecRequest.host_ports:type_name -> fend.guest.HostPorts
-	12, // 4: fend.guest.ExecStart.stdio:type_name -> fend.v1.Stdio
-	6,  // 5: fend.guest.ExecStart.host_ports:type_name -> fend.guest.HostPorts
-	4,  // 6: fend.guest.ExecStart.guard:type_name -> fend.guest.Guard
-	5,  // 7: fend.guest.Guard.protected:type_name -> fend.guest.ProtectedPath
-	0,  // 8: fend.guest.Agent.MountData:input_type -> fend.guest.MountDataRequest
-	1,  // 9: fend.guest.Agent.Sync:input_type -> fend.guest.SyncRequest
-	2,  // 10: fend.guest.Agent.Exec:input_type -> fend.guest.ExecRequest
-	7,  // 11: fend.guest.Agent.SocketOwner:input_type -> fend.guest.Socket
-	9,  // 12: fend.guest.Agent.Flush:input_type -> fend.guest.FlushRequest
-	13, // 13: fend.guest.Agent.MountData:output_type -> google.protobuf.Empty
-	13, // 14: fend.guest.Agent.Sync:output_type -> google.protobuf.Empty
-	14, // 15: fend.guest.Agent.Exec:output_type -> fend.v1.Output
-	8,  // 16: fend.guest.Agent.SocketOwner:output_type -> fend.guest.Owner
-	13, // 17: fend.guest.Agent.Flush:output_type -> google.protobuf.Empty
-	13, // [13:18] is the sub-list for method output_type
-	8,  // [8:13] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	13, // 0: fend.guest.SyncRequest.files:type_name -> fend.guest.SyncRequest.FilesEntry
+	4,  // 1: fend.guest.ExecRequest.start:type_name -> fend.guest.ExecStart
+	14, // 2: fend.guest.ExecRequest.input:type_name -> fend.v1.Input
+	7,  // 3: fend.guest.ExecRequest.host_ports:type_name -> fend.guest.HostPorts
+	15, // 4: fend.guest.ExecStart.stdio:type_name -> fend.v1.Stdio
+	7,  // 5: fend.guest.ExecStart.host_ports:type_name -> fend.guest.HostPorts
+	5,  // 6: fend.guest.ExecStart.guard:type_name -> fend.guest.Guard
+	6,  // 7: fend.guest.Guard.protected:type_name -> fend.guest.ProtectedPath
+	11, // 8: fend.guest.Changes.changes:type_name -> fend.guest.Change
+	0,  // 9: fend.guest.Change.kind:type_name -> fend.guest.Change.Kind
+	1,  // 10: fend.guest.Agent.MountData:input_type -> fend.guest.MountDataRequest
+	2,  // 11: fend.guest.Agent.Sync:input_type -> fend.guest.SyncRequest
+	3,  // 12: fend.guest.Agent.Exec:input_type -> fend.guest.ExecRequest
+	8,  // 13: fend.guest.Agent.SocketOwner:input_type -> fend.guest.Socket
+	10, // 14: fend.guest.Agent.Changed:input_type -> fend.guest.Changes
+	12, // 15: fend.guest.Agent.Flush:input_type -> fend.guest.FlushRequest
+	16, // 16: fend.guest.Agent.MountData:output_type -> google.protobuf.Empty
+	16, // 17: fend.guest.Agent.Sync:output_type -> google.protobuf.Empty
+	17, // 18: fend.guest.Agent.Exec:output_type -> fend.v1.Output
+	9,  // 19: fend.guest.Agent.SocketOwner:output_type -> fend.guest.Owner
+	16, // 20: fend.guest.Agent.Changed:output_type -> google.protobuf.Empty
+	16, // 21: fend.guest.Agent.Flush:output_type -> google.protobuf.Empty
+	16, // [16:22] is the sub-list for method output_type
+	10, // [10:16] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_api_guest_control_agent_proto_init() }
@@ -869,13 +1068,14 @@ func file_api_guest_control_agent_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_guest_control_agent_proto_rawDesc), len(file_api_guest_control_agent_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   11,
+			NumEnums:      1,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_api_guest_control_agent_proto_goTypes,
 		DependencyIndexes: file_api_guest_control_agent_proto_depIdxs,
+		EnumInfos:         file_api_guest_control_agent_proto_enumTypes,
 		MessageInfos:      file_api_guest_control_agent_proto_msgTypes,
 	}.Build()
 	File_api_guest_control_agent_proto = out.File

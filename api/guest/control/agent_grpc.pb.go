@@ -28,6 +28,7 @@ const (
 	Agent_Sync_FullMethodName        = "/fend.guest.Agent/Sync"
 	Agent_Exec_FullMethodName        = "/fend.guest.Agent/Exec"
 	Agent_SocketOwner_FullMethodName = "/fend.guest.Agent/SocketOwner"
+	Agent_Changed_FullMethodName     = "/fend.guest.Agent/Changed"
 	Agent_Flush_FullMethodName       = "/fend.guest.Agent/Flush"
 )
 
@@ -43,6 +44,9 @@ type AgentClient interface {
 	Exec(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ExecRequest, api.Output], error)
 	// SocketOwner says which process holds a socket.
 	SocketOwner(ctx context.Context, in *Socket, opts ...grpc.CallOption) (*Owner, error)
+	// Changed tells the guest what has changed in the project folder, so that
+	// its watchers hear of it. The guest's own writes may be among the changes.
+	Changed(ctx context.Context, in *Changes, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	// Flush puts the sandbox's own disk in order. Stopping flushes for good.
 	Flush(ctx context.Context, in *FlushRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 }
@@ -98,6 +102,16 @@ func (c *agentClient) SocketOwner(ctx context.Context, in *Socket, opts ...grpc.
 	return out, nil
 }
 
+func (c *agentClient) Changed(ctx context.Context, in *Changes, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Agent_Changed_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *agentClient) Flush(ctx context.Context, in *FlushRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(emptypb.Empty)
@@ -120,6 +134,9 @@ type AgentServer interface {
 	Exec(grpc.BidiStreamingServer[ExecRequest, api.Output]) error
 	// SocketOwner says which process holds a socket.
 	SocketOwner(context.Context, *Socket) (*Owner, error)
+	// Changed tells the guest what has changed in the project folder, so that
+	// its watchers hear of it. The guest's own writes may be among the changes.
+	Changed(context.Context, *Changes) (*emptypb.Empty, error)
 	// Flush puts the sandbox's own disk in order. Stopping flushes for good.
 	Flush(context.Context, *FlushRequest) (*emptypb.Empty, error)
 	mustEmbedUnimplementedAgentServer()
@@ -143,6 +160,9 @@ func (UnimplementedAgentServer) Exec(grpc.BidiStreamingServer[ExecRequest, api.O
 }
 func (UnimplementedAgentServer) SocketOwner(context.Context, *Socket) (*Owner, error) {
 	return nil, status.Error(codes.Unimplemented, "method SocketOwner not implemented")
+}
+func (UnimplementedAgentServer) Changed(context.Context, *Changes) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Changed not implemented")
 }
 func (UnimplementedAgentServer) Flush(context.Context, *FlushRequest) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Flush not implemented")
@@ -229,6 +249,24 @@ func _Agent_SocketOwner_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Agent_Changed_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Changes)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServer).Changed(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Agent_Changed_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServer).Changed(ctx, req.(*Changes))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Agent_Flush_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(FlushRequest)
 	if err := dec(in); err != nil {
@@ -265,6 +303,10 @@ var Agent_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SocketOwner",
 			Handler:    _Agent_SocketOwner_Handler,
+		},
+		{
+			MethodName: "Changed",
+			Handler:    _Agent_Changed_Handler,
 		},
 		{
 			MethodName: "Flush",
