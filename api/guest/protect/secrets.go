@@ -1,0 +1,125 @@
+package protect
+
+import (
+	"bytes"
+	"path"
+	"slices"
+	"strings"
+)
+
+var (
+	envFiles = []string{".env", ".env.*", ".env-*", "*.env", ".envrc", ".dev.vars"}
+	// examples are the words that mark an env file as one to copy from.
+	examples = []string{"example", "sample", "template", "dist", "defaults", "schema"}
+	keyFiles = []string{
+		"id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk",
+		"*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore",
+	}
+)
+
+// secretReason says why an install may not read the file, or nothing if it may.
+func secretReason(name string, content func() ([]byte, error)) string {
+	const key = "an install has no need of a private key"
+	switch {
+	case matchesAny(envFiles, name):
+		if !slices.ContainsFunc(strings.Split(name, "."), func(word string) bool { return slices.Contains(examples, word) }) {
+			return "an install has no need of your secrets"
+		}
+	case matchesAny(keyFiles, name):
+		return key
+	case path.Ext(name) == ".pem":
+		// It may as well be the certificate of a company's registry.
+		if text, err := content(); err != nil || bytes.Contains(text, []byte("PRIVATE KEY")) || !bytes.Contains(text, []byte("-----BEGIN ")) {
+			return key
+		}
+	}
+	return ""
+}
+
+// HoldsTokens reports whether rel is a package manager's settings, which [Redact] knows.
+func HoldsTokens(rel string) bool {
+	if name := Fold(path.Base(rel)); name != ".npmrc" && name != ".yarnrc.yml" {
+		return false
+	}
+	return !parse(rel).inPackages()
+}
+
+// Redact returns an .npmrc or a .yarnrc.yml without its credentials. The length
+// stays, so that the file has one size for every command. A reference such as
+// ${NPM_TOKEN} is no credential, and stays.
+func Redact(content []byte) []byte {
+	out := bytes.Clone(content)
+	if bytes.IndexByte(out, 0) >= 0 {
+		blank(out) // UTF-16, which neither tool reads
+		return out
+	}
+	// A YAML value may go on in the lines that are indented further.
+	continuedPast := -1
+	for line := range bytes.Lines(out) {
+		text := bytes.TrimSpace(line)
+		indent := len(line) - len(bytes.TrimLeft(line, " \t"))
+		switch {
+		case len(text) == 0:
+		case continuedPast >= 0 && indent > continuedPast:
+			blank(text)
+		default:
+			continuedPast = -1
+			if found, yaml := hasCredential(strings.ToLower(string(text))); found {
+				blank(text)
+				if yaml {
+					continuedPast = indent
+				}
+			} else {
+				dropUserInfo(line)
+			}
+		}
+	}
+	return out
+}
+
+// blank turns text into a comment that says nothing.
+func blank(text []byte) {
+	for i := range text {
+		text[i] = '#'
+	}
+}
+
+// hasCredential looks in comments too, where old tokens are often kept.
+func hasCredential(line string) (found, yaml bool) {
+	for _, key := range []string{"npmauthtoken", "npmauthident"} {
+		if _, value, ok := strings.Cut(line, key); ok {
+			return !isReference(value), true
+		}
+	}
+	key, value, _ := strings.Cut(line, "=")
+	key = strings.Trim(key, " \t\"'#;[]\ufeff")
+	key = key[strings.LastIndexByte(key, ':')+1:]
+	secret := strings.Contains(key, "_auth") || strings.HasSuffix(key, "password") || strings.HasSuffix(key, "token") || key == "key"
+	return secret && value != "" && !isReference(value), false
+}
+
+func isReference(value string) bool {
+	name, ok := strings.CutPrefix(strings.Trim(value, " \t\"':"), "${")
+	name, closed := strings.CutSuffix(name, "}")
+	return ok && closed && !strings.ContainsAny(strings.TrimRight(name, ":-?"), "-} ")
+}
+
+// dropUserInfo overwrites the name and password of each URL in line.
+func dropUserInfo(line []byte) {
+	for {
+		_, rest, ok := bytes.Cut(line, []byte("://"))
+		if !ok {
+			return
+		}
+		authority, _, _ := bytes.Cut(rest, []byte("/"))
+		if at := bytes.LastIndexByte(authority, '@'); at > 0 {
+			user, password, _ := bytes.Cut(authority[:at], []byte(":"))
+			for _, part := range [][]byte{user, password} {
+				if !isReference(string(part)) {
+					copy(part, bytes.Repeat([]byte("x"), len(part)))
+				}
+			}
+		}
+		line = rest
+	}
+}
