@@ -6,6 +6,8 @@ package vmm
 import (
 	"context"
 	"io"
+
+	"github.com/fend-dev/fend/api/guest"
 )
 
 // A Driver starts machines of one kind.
@@ -64,6 +66,18 @@ type Spec struct {
 	// RunDir is an empty private folder for sockets and logs. The caller
 	// removes it once the machine has ended.
 	RunDir string
+}
+
+// A Share is a folder that a VM mounts by its VirtioFS tag.
+type Share struct{ Tag, Dir string }
+
+// Shares returns the spec's folders, the project's first.
+func (s Spec) Shares() []Share {
+	shares := []Share{{guest.WorkspaceTag, s.Workspace}}
+	if s.GitDir != "" {
+		shares = append(shares, Share{guest.GitTag, s.GitDir})
+	}
+	return shares
 }
 
 // A Machine is a running sandbox. Its methods may be called from any goroutine.

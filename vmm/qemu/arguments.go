@@ -15,7 +15,7 @@ const (
 	framesFD
 	consoleFD
 	monitorFD
-	shareFD
+	firstShareFD
 )
 
 // abilities are what the host and its QEMU offer.
@@ -43,9 +43,11 @@ func arguments(spec vmm.Spec, can abilities) []string {
 		"-device", virtio("virtio-rng-pci"),
 		"-netdev", fmt.Sprintf("socket,id=link,fd=%d", framesFD),
 		"-device", virtio(fmt.Sprintf("virtio-net-pci,netdev=link,mac=%s,host_mtu=%d,rx_queue_size=1024,romfile=", guest.SharedLink.MAC(), guest.MTU)),
-		"-chardev", socket("share", shareFD),
+	}
+	for i, share := range spec.Shares() {
 		// Linux fits a request into the queue, a page to an entry.
-		"-device", "vhost-user-fs-pci,chardev=share,queue-size=512,tag=" + guest.WorkspaceTag,
+		args = append(args, "-chardev", socket(share.Tag, firstShareFD+i),
+			"-device", fmt.Sprintf("vhost-user-fs-pci,chardev=%s,queue-size=512,tag=%[1]s", share.Tag))
 	}
 	args = append(args, disk(guest.RootDisk, spec.Root, "read-only=on")...)
 	args = append(args, disk(guest.RuntimeDisk, spec.Runtime, "read-only=on")...)

@@ -23,7 +23,8 @@ const lastWordsWait = time.Second
 var errStopped = errors.New("the VM was stopped")
 
 type machine struct {
-	qemu, server                            *vmm.Child
+	qemu                                    *vmm.Child
+	servers                                 []*vmm.Child
 	control, frames, consoleSocket, monitor *os.File
 	console, qemuLog, serverLog             vmm.Tail
 	// qemuControl keeps the control stream open until Err can say why it closed.
@@ -52,29 +53,40 @@ func (m *machine) Stop() {
 	<-m.done
 }
 
-// supervise ends both programs when either ends, and records why.
+// supervise ends all the programs when any ends, and records why.
 func (m *machine) supervise() {
 	var readers sync.WaitGroup
 	var reason string
 	readers.Go(func() { _, _ = io.Copy(&m.console, m.consoleSocket) })
 	readers.Go(func() { reason = shutdownReason(m.monitor) })
 
+	endedServers := make(chan *vmm.Child, len(m.servers))
+	for _, server := range m.servers {
+		readers.Go(func() {
+			<-server.Done()
+			endedServers <- server
+		})
+	}
+
 	var qemuFailed, serverFailed error
 	select {
 	case <-m.stop:
 		m.err = errStopped
 	case <-m.qemu.Done():
-		qemuFailed, serverFailed = m.qemu.Err(), awaitFailure(m.server)
-	case <-m.server.Done():
+		qemuFailed = m.qemu.Err()
+		for _, server := range m.servers {
+			serverFailed = errors.Join(serverFailed, awaitFailure(server))
+		}
+	case server := <-endedServers:
 		// The server ends cleanly only when QEMU has hung up on it.
-		if serverFailed = m.server.Err(); serverFailed == nil {
+		if serverFailed = server.Err(); serverFailed == nil {
 			if qemuFailed = awaitFailure(m.qemu); !ended(m.qemu) {
 				serverFailed = errors.New("QEMU dropped its connection")
 			}
 		}
 	}
 	m.qemu.Kill()
-	m.server.Kill()
+	m.killServers()
 	readers.Wait()
 
 	switch {
@@ -90,6 +102,12 @@ func (m *machine) supervise() {
 	}
 	m.closeSockets()
 	close(m.done)
+}
+
+func (m *machine) killServers() {
+	for _, server := range m.servers {
+		server.Kill()
+	}
 }
 
 func (m *machine) closeSockets() {

@@ -79,7 +79,7 @@ func TestErrSaysWhyTheMachineEnded(t *testing.T) {
 		"told to quit":                 tell("host-signal"),
 		"exit status 1: out of":        tell("error"),
 		"x86_64 ended: signal: killed": func(m *machine) { m.qemu.Kill() },
-		"file server failed":           func(m *machine) { m.server.Kill() },
+		"file server failed":           func(m *machine) { m.servers[0].Kill() },
 		"was stopped":                  func(m *machine) { must(t, m.Pause(t.Context())); m.Stop() },
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -97,7 +97,7 @@ func TestErrSaysWhyTheMachineEnded(t *testing.T) {
 			if got := fmt.Sprint(m.Err()); !strings.Contains(got, want) || strings.Contains(got, "\x1b") {
 				t.Errorf("Err = %q", got)
 			}
-			if !ended(m.qemu) || !ended(m.server) {
+			if !ended(m.qemu) || !ended(m.servers[0]) {
 				t.Error("a program is left")
 			}
 			if _, err := m.Frames().Read(make([]byte, 1)); err == nil {

@@ -35,7 +35,11 @@ func (d *driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) 
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return launch(exec.Command(program, arguments(spec, can)...), exec.Command(d.ShareProgram, share.Command, spec.Workspace))
+	var servers []*exec.Cmd
+	for _, folder := range spec.Shares() {
+		servers = append(servers, exec.Command(d.ShareProgram, share.Command, folder.Dir))
+	}
+	return launch(exec.Command(program, arguments(spec, can)...), servers)
 }
 
 func check(spec vmm.Spec) error {
@@ -49,6 +53,7 @@ func check(spec vmm.Spec) error {
 	}{
 		{"kernel", spec.Kernel, false}, {"initramfs", spec.Initramfs, false}, {"project folder", spec.Workspace, false},
 		{"root disk", spec.Root, true}, {"runtime disk", spec.Runtime, true}, {"data disk", spec.Data, true},
+		{"git folder", spec.GitDir, true},
 	} {
 		if part.path == "" && part.optional {
 			continue
@@ -87,46 +92,49 @@ func hasSeccomp(ctx context.Context, program string) bool {
 	return err == nil || !bytes.Contains(output, []byte("-sandbox"))
 }
 
-// launch starts both programs, joined to each other and to the machine.
-func launch(qemu, server *exec.Cmd) (_ vmm.Machine, err error) {
+// launch starts the programs, joined to each other and to the machine.
+func launch(qemu *exec.Cmd, servers []*exec.Cmd) (_ vmm.Machine, err error) {
 	m := &machine{done: make(chan struct{}), stop: make(chan struct{})}
-	var serverEnd *os.File
+	serverEnds := make([]*os.File, len(servers))
 	defer func() {
-		for _, file := range append(qemu.ExtraFiles, serverEnd) {
+		for _, file := range append(qemu.ExtraFiles, serverEnds...) {
 			if file != m.qemuControl {
 				closeAll(file)
 			}
 		}
 		if err != nil {
+			m.killServers()
 			m.closeSockets()
 		}
 	}()
 	// In the order of QEMU's descriptors. It makes its ends non-blocking itself.
-	for _, link := range []struct {
-		ours **os.File
-		pair func() (ours, theirs *os.File, err error)
-	}{
-		{&m.control, vmm.StreamPair}, {&m.frames, vmm.FramePair}, {&m.consoleSocket, vmm.StreamPair},
-		{&m.monitor, vmm.StreamPair}, {&serverEnd, vmm.StreamPair},
-	} {
+	ends := []**os.File{&m.control, &m.frames, &m.consoleSocket, &m.monitor}
+	for i := range serverEnds {
+		ends = append(ends, &serverEnds[i])
+	}
+	for _, ours := range ends {
+		pair := vmm.StreamPair
+		if ours == &m.frames {
+			pair = vmm.FramePair
+		}
 		var theirs *os.File
-		if *link.ours, theirs, err = link.pair(); err != nil {
+		if *ours, theirs, err = pair(); err != nil {
 			return nil, err
 		}
 		qemu.ExtraFiles = append(qemu.ExtraFiles, theirs)
 	}
 	m.qemuControl = qemu.ExtraFiles[0]
-	server.ExtraFiles = []*os.File{serverEnd}
-	for _, cmd := range []*exec.Cmd{qemu, server} {
-		cmd.Env, cmd.Dir = []string{}, "/"
-	}
-	qemu.Stderr, server.Stderr = &m.qemuLog, &m.serverLog
 
-	if m.server, err = vmm.StartChild(server); err != nil {
-		return nil, hint.Wrap(fmt.Errorf("start the file server: %w", err), "reinstall fend")
+	for i, cmd := range servers {
+		cmd.Env, cmd.Dir, cmd.Stderr, cmd.ExtraFiles = []string{}, "/", &m.serverLog, serverEnds[i:i+1]
+		server, err := vmm.StartChild(cmd)
+		if err != nil {
+			return nil, hint.Wrap(fmt.Errorf("start the file server: %w", err), "reinstall fend")
+		}
+		m.servers = append(m.servers, server)
 	}
+	qemu.Env, qemu.Dir, qemu.Stderr = []string{}, "/", &m.qemuLog
 	if m.qemu, err = vmm.StartChild(qemu); err != nil {
-		m.server.Kill()
 		return nil, hint.Wrap(fmt.Errorf("start QEMU: %w", err), "reinstall QEMU")
 	}
 	go m.supervise()

@@ -36,7 +36,7 @@ func (framework) Create(c fendvm.Config, frames *os.File) (fendvm.VM, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(setBasics(cfg), setConsole(cfg, c), setDisks(cfg, c), setShare(cfg, c), setNetwork(cfg, c, frames)); err != nil {
+	if err := errors.Join(setBasics(cfg), setConsole(cfg, c), setDisks(cfg, c), setShares(cfg, c), setNetwork(cfg, c, frames)); err != nil {
 		return nil, err
 	}
 	if valid, err := cfg.Validate(); err != nil {
@@ -109,21 +109,25 @@ func setDisks(cfg *vz.VirtualMachineConfiguration, c fendvm.Config) error {
 	return nil
 }
 
-func setShare(cfg *vz.VirtualMachineConfiguration, c fendvm.Config) error {
-	folder, err := vz.NewSharedDirectory(c.Share, false)
-	if err != nil {
-		return err
+func setShares(cfg *vz.VirtualMachineConfiguration, c fendvm.Config) error {
+	var devices []vz.DirectorySharingDeviceConfiguration
+	for tag, dir := range c.Shares {
+		folder, err := vz.NewSharedDirectory(dir, false)
+		if err != nil {
+			return err
+		}
+		share, err := vz.NewSingleDirectoryShare(folder)
+		if err != nil {
+			return err
+		}
+		device, err := vz.NewVirtioFileSystemDeviceConfiguration(tag)
+		if err != nil {
+			return err
+		}
+		device.SetDirectoryShare(share)
+		devices = append(devices, device)
 	}
-	share, err := vz.NewSingleDirectoryShare(folder)
-	if err != nil {
-		return err
-	}
-	device, err := vz.NewVirtioFileSystemDeviceConfiguration(c.ShareTag)
-	if err != nil {
-		return err
-	}
-	device.SetDirectoryShare(share)
-	cfg.SetDirectorySharingDevicesVirtualMachineConfiguration([]vz.DirectorySharingDeviceConfiguration{device})
+	cfg.SetDirectorySharingDevicesVirtualMachineConfiguration(devices)
 	return nil
 }
 

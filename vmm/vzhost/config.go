@@ -32,9 +32,12 @@ func configure(spec vmm.Spec, hostArch string) (fendvm.Config, error) {
 	config := fendvm.Config{
 		Kernel: spec.Kernel, Initramfs: spec.Initramfs, CommandLine: commandLine,
 		CPUs: uint(max(spec.CPUs, 0)), Memory: uint64(max(spec.Memory, 0)),
-		Share: spec.Workspace, ShareTag: guest.WorkspaceTag,
-		MAC: guest.SharedLink.MAC(), MTU: guest.MTU,
+		Shares: map[string]string{},
+		MAC:    guest.SharedLink.MAC(), MTU: guest.MTU,
 		Console: filepath.Join(spec.RunDir, "console"),
+	}
+	for _, share := range spec.Shares() {
+		config.Shares[share.Tag] = share.Dir
 	}
 	for _, disk := range []fendvm.Disk{
 		{Path: spec.Root, Serial: guest.RootDisk, ReadOnly: true},

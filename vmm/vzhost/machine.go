@@ -54,8 +54,10 @@ func (d *driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := checkReadable(ctx, spec.Workspace, listFolder); err != nil {
-		return nil, err
+	for _, share := range spec.Shares() {
+		if err := checkReadable(ctx, share.Dir, listFolder); err != nil {
+			return nil, err
+		}
 	}
 	m, err := launch(d.Program, config.Console)
 	if err != nil {

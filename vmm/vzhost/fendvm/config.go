@@ -26,11 +26,10 @@ type Config struct {
 	// Memory is in bytes.
 	Memory uint64 `json:"memory"`
 	Disks  []Disk `json:"disks"`
-	// Share is the folder that the guest mounts, read-write, by ShareTag.
-	Share    string           `json:"share"`
-	ShareTag string           `json:"share_tag"`
-	MAC      net.HardwareAddr `json:"mac"`
-	MTU      int              `json:"mtu"`
+	// Shares maps tags to the folders that the guest mounts by them, read-write.
+	Shares map[string]string `json:"shares"`
+	MAC    net.HardwareAddr  `json:"mac"`
+	MTU    int               `json:"mtu"`
 	// Console is the path that the guest's console is written to.
 	Console string `json:"console"`
 }
@@ -51,7 +50,13 @@ type Limits struct {
 // Validate finds the mistakes that the framework would answer with an
 // exception, which no Go code can catch, or with no explanation.
 func (c Config) Validate() error {
-	paths := []string{c.Kernel, c.Initramfs, c.Share, c.Console}
+	paths := []string{c.Kernel, c.Initramfs, c.Console}
+	for tag, dir := range c.Shares {
+		if tag == "" || len(tag) > maxTag || !utf8.ValidString(tag) {
+			return fmt.Errorf("share tag %q is not 1 to %d bytes of UTF-8", tag, maxTag)
+		}
+		paths = append(paths, dir)
+	}
 	serials := map[string]bool{}
 	for _, disk := range c.Disks {
 		if !isSerial(disk.Serial) || serials[disk.Serial] {
@@ -68,8 +73,6 @@ func (c Config) Validate() error {
 	switch {
 	case c.CPUs == 0 || c.Memory == 0:
 		return errors.New("a VM needs a CPU and memory")
-	case c.ShareTag == "" || len(c.ShareTag) > maxTag || !utf8.ValidString(c.ShareTag):
-		return fmt.Errorf("share tag %q is not 1 to %d bytes of UTF-8", c.ShareTag, maxTag)
 	case len(c.MAC) != macAddressLen:
 		return fmt.Errorf("%q is not an Ethernet address", c.MAC)
 	case c.MTU < minMTU || c.MTU > maxMTU:
