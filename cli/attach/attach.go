@@ -37,6 +37,7 @@ type Session struct {
 	screen sync.Mutex
 	// writes is odd while a write is under way.
 	writes atomic.Int64
+	filter tty.Filter
 	broken [3]bool
 	// lost is the first error, other than a closed pipe, that cost some output.
 	lost error
@@ -129,7 +130,7 @@ func (s *Session) Handle(output *api.Output) {
 	case *api.Output_Terminal:
 		if s.Terminal != nil {
 			// If the terminal is gone, its SIGHUP tells the command.
-			s.show(func() { _, _ = s.Terminal.Write(output.Terminal) })
+			s.show(func() { _, _ = s.Terminal.Write(s.filter.Apply(output.Terminal)) })
 		}
 	case *api.Output_TerminalClaimed:
 		if s.Terminal != nil {
