@@ -18,6 +18,7 @@ import (
 	"github.com/fend-dev/fend/guest-agent/command"
 	"github.com/fend-dev/fend/guest-agent/launch"
 	"github.com/fend-dev/fend/guest-agent/network"
+	"github.com/fend-dev/fend/guest-agent/ports"
 )
 
 // Main runs the agent until its control stream ends.
@@ -44,5 +45,6 @@ func Main(args []string) error {
 	if err != nil {
 		return err
 	}
-	return control.Serve(stream, &server{system: system, links: links, commands: command.NewRunner(links, system.VM())})
+	agent := &server{system: system, links: links, commands: command.NewRunner(links, system.VM())}
+	return control.Serve(stream, agent, &ports.Server{OwnerOf: agent.commands.OwnerOf})
 }

@@ -17,9 +17,11 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/network"
+	"github.com/fend-dev/fend/helper/ports"
 	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/state"
+	"github.com/fend-dev/fend/helper/watch"
 	"github.com/fend-dev/fend/internal/localrpc"
 	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/netpolicy"
@@ -38,6 +40,8 @@ type server struct {
 	calls     *calllog.Log
 	questions questions.Broker
 	running   runningCommands
+	ports     ports.Forwarder
+	watchers  watch.Hub
 	gate      *versionGate
 	// logNoticeTold is the call log's last notice that a command was shown.
 	logNoticeTold atomic.Pointer[string]

@@ -48,7 +48,7 @@ func (s *server) Status(_ context.Context, req *api.StatusRequest) (*api.StatusR
 	for _, status := range s.sandboxes.List() {
 		sandbox := &api.Sandbox{
 			Project: status.Project, State: status.State, Driver: status.Driver, Accelerated: status.Accelerated,
-			Pid: int32(status.PID), Commands: int32(status.Commands),
+			Pid: int32(status.PID), Commands: int32(status.Commands), Ports: s.ports.Ports(status.Project),
 		}
 		// It stays empty where the project's settings cannot be read.
 		if cfg, err := s.loadConfig(caller{Project: project.Project{Root: status.Project}, env: env}); err == nil {

@@ -132,12 +132,14 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	row.Mode = policy.Mode.String()
 	s.calls.RecordCommand(row)
 
+	endDevLoop := s.startDevLoop(cmd, req.Config)
 	exit, err := cmd.execute(ctx, &control.ExecStart{
 		Id: cmd.id, Argv: cmd.start.GetArgv(), Dir: cmd.caller.guestDir(), Umask: umaskOf(cmd.start),
 		Env:   commandEnv(cmd.caller, cmd.lease.Env, req.Config.Env, flagEnv),
 		Stdio: cmd.start.GetStdio(), Link: uint32(cmd.network.Link()), HostPorts: portList(policy.HostPorts()),
 	})
 
+	endDevLoop()
 	forget()
 	summary := cmd.network.End()
 	decisions.close()
@@ -151,6 +153,9 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 }
 
 func parseFlags(start *api.Start) (flags config.Flags, err error) {
+	if err := checkWatchMode(start.GetWatch()); err != nil {
+		return flags, err
+	}
 	if start.GetNetwork() != "" {
 		if flags.Mode, err = netpolicy.ParseMode(start.GetNetwork()); err != nil {
 			return flags, err

@@ -11,7 +11,8 @@ needs() {
 	case "$1 $(uname -s) $(uname -m)" in
 	'demo Linux x86_64') echo "$x86" ;;
 	'demo Linux aarch64') echo "$arm" ;;
-	'test Linux '*) printf '%s\n' "$x86" "$arm" 'ip iproute2 iproute iproute2 -' 'gcc gcc,libc6-dev gcc gcc -' ;;
+	'test Linux '*) printf '%s\n' "$x86" "$arm" 'ip iproute2 iproute iproute2 -' 'gcc gcc,libc6-dev gcc gcc -' \
+		'chromium chromium chromium chromium -' ;;
 	esac
 	if [ "$1" = test ]; then
 		printf '%s\n' 'git git git git git' 'node nodejs nodejs nodejs node' 'npm npm npm npm node'

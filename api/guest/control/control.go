@@ -41,6 +41,7 @@ func muxConfig() *yamux.Config {
 // A Conn is the helper's end of a control stream.
 type Conn struct {
 	AgentClient
+	PortsClient
 	mux  *yamux.Session
 	grpc *grpc.ClientConn
 }
@@ -76,14 +77,14 @@ func Connect(ctx context.Context, stream io.ReadWriteCloser) (_ *Conn, err error
 	if err != nil {
 		return nil, err
 	}
-	return &Conn{AgentClient: NewAgentClient(client), mux: mux, grpc: client}, nil
+	return &Conn{AgentClient: NewAgentClient(client), PortsClient: NewPortsClient(client), mux: mux, grpc: client}, nil
 }
 
 // Close ends every call, and closes the stream.
 func (c *Conn) Close() error { return errors.Join(c.mux.Close(), c.grpc.Close()) }
 
-// Serve greets the helper and serves agent to it, until the stream ends.
-func Serve(stream io.ReadWriteCloser, agent AgentServer) error {
+// Serve greets the helper and serves it, until the stream ends.
+func Serve(stream io.ReadWriteCloser, agent AgentServer, ports PortsServer) error {
 	if _, err := io.WriteString(stream, greeting); err != nil {
 		return err
 	}
@@ -93,6 +94,7 @@ func Serve(stream io.ReadWriteCloser, agent AgentServer) error {
 	}
 	server := localrpc.NewServer(api.MaxMessage)
 	RegisterAgentServer(server, agent)
+	RegisterPortsServer(server, ports)
 	if err := server.Serve(mux); !errors.Is(err, io.EOF) {
 		return err
 	}

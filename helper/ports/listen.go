@@ -1,0 +1,95 @@
+package ports
+
+import (
+	"errors"
+	"math"
+	"net"
+	"net/netip"
+	"runtime"
+	"syscall"
+)
+
+// A conflict says why a port did not get its own number.
+type conflict struct{ cause, remedy string }
+
+var (
+	taken    = &conflict{"is in use on the host", "open that address, or stop the host's program and run the command again"}
+	reserved = &conflict{"is reserved for the host's own services", "open that address, or listen on a port above 1023"}
+)
+
+const (
+	firstUnreserved = 1024
+	// nearby is how many of the next numbers are tried before any free one will do.
+	nearby = 10
+)
+
+// listen takes want, or else a port near it for which wanted is false.
+func listen(want uint16, wanted func(uint16) bool) (*forward, *conflict, error) {
+	why, next := taken, int(want)+1
+	if want < firstUnreserved {
+		// Even where the helper may: other programs trust what answers there.
+		why, next = reserved, 8000+int(want)
+	} else if fw, err := listenOn(want); err == nil {
+		return fw, nil, nil
+	}
+	var err error
+	for port := next; port < next+2*nearby; port++ {
+		candidate := uint16(port)
+		if port >= next+nearby || port > math.MaxUint16 {
+			candidate = 0
+		}
+		if wanted(candidate) {
+			continue
+		}
+		var fw *forward
+		if fw, err = listenOn(candidate); err == nil {
+			return fw, why, nil
+		}
+	}
+	return nil, nil, err
+}
+
+// listenOn takes the port on both loopback addresses, or on neither: a browser
+// may try either for localhost. Zero stands for any free port.
+func listenOn(port uint16) (*forward, error) {
+	if runtime.GOOS == "darwin" && port != 0 && heldOnAllAddresses(port) {
+		return nil, syscall.EADDRINUSE
+	}
+	fw := &forward{port: port}
+	for _, loopback := range []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()} {
+		listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(loopback, fw.port)))
+		if loopback.Is6() && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)) {
+			continue // the host has no IPv6
+		}
+		if err != nil {
+			fw.close()
+			return nil, err
+		}
+		bound, _ := listener.Addr().(*net.TCPAddr)
+		fw.port, fw.listeners = bound.AddrPort().Port(), append(fw.listeners, listener)
+	}
+	return fw, nil
+}
+
+// heldOnAllAddresses reports whether a program listens on 0.0.0.0 or [::]. macOS
+// would let a loopback listener in beside it, and take its connections away. The
+// probe binds and never listens.
+func heldOnAllAddresses(port uint16) bool {
+	for family, wildcard := range map[int]syscall.Sockaddr{
+		syscall.AF_INET: &syscall.SockaddrInet4{Port: int(port)}, syscall.AF_INET6: &syscall.SockaddrInet6{Port: int(port)},
+	} {
+		syscall.ForkLock.RLock()
+		fd, err := syscall.Socket(family, syscall.SOCK_STREAM, 0)
+		if err == nil {
+			// Connections that linger from an earlier listener do not count.
+			_ = syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)
+			err = syscall.Bind(fd, wildcard)
+			syscall.Close(fd)
+		}
+		syscall.ForkLock.RUnlock()
+		if errors.Is(err, syscall.EADDRINUSE) {
+			return true
+		}
+	}
+	return false
+}

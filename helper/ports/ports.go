@@ -1,0 +1,197 @@
+// Package ports makes the ports that commands listen on appear on the host's
+// loopback, and nowhere else. The guest chooses only the number that it would
+// like; it cannot take a port that is in use.
+package ports
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/control"
+)
+
+const (
+	// maxPorts and maxConnections are for each sandbox.
+	maxPorts       = 64
+	maxConnections = 2048
+	// maxNotices is for each command. A test suite may open ports by the hundred.
+	maxNotices = 16
+	// headStart spares the guest all this work for a command that ends at once.
+	headStart = 30 * time.Millisecond
+)
+
+// A Sandbox is one boot of a project's sandbox.
+type Sandbox struct {
+	Project string
+	// Life ends with it, and tells it from any other.
+	Life  context.Context
+	Agent control.PortsClient
+}
+
+// A Forwarder forwards the ports of every sandbox. The zero value is ready to use.
+type Forwarder struct {
+	mu     sync.Mutex
+	guests map[context.Context]*guest
+}
+
+// A guest is a sandbox that has commands whose ports are forwarded.
+type guest struct {
+	Sandbox
+	// ctx ends with its last such command.
+	ctx      context.Context
+	stop     context.CancelFunc
+	commands map[string]*command
+	// forwards is keyed by the guest's port.
+	forwards map[uint16]*forward
+	slots    chan struct{}
+}
+
+type command struct {
+	notices chan *api.Notice
+	told    []string
+}
+
+// tell says each thing once. The queue has room for all that a command is told.
+func (c *command) tell(text, remedy string) {
+	if len(c.told) > maxNotices || slices.Contains(c.told, text) {
+		return
+	}
+	if c.told = append(c.told, text); len(c.told) > maxNotices {
+		text, remedy = "further ports are forwarded without a word", "`fend status` lists them"
+	}
+	c.notices <- &api.Notice{Text: text, Hint: remedy}
+}
+
+// Join forwards the ports of one command, and announces them through notify.
+// When leave returns, they are gone from the host.
+func (f *Forwarder) Join(sandbox Sandbox, commandID string, notify func(...*api.Notice)) (leave func()) {
+	cmd := &command{notices: make(chan *api.Notice, maxNotices+1)}
+	var telling sync.WaitGroup
+	telling.Go(func() {
+		for notice := range cmd.notices {
+			notify(notice)
+		}
+	})
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	g := f.guests[sandbox.Life]
+	if g == nil {
+		g = &guest{Sandbox: sandbox, commands: map[string]*command{}, forwards: map[uint16]*forward{}, slots: make(chan struct{}, maxConnections)}
+		g.ctx, g.stop = context.WithCancel(sandbox.Life)
+		if f.guests == nil {
+			f.guests = map[context.Context]*guest{}
+		}
+		f.guests[sandbox.Life] = g
+		go f.follow(g)
+	}
+	g.commands[commandID] = cmd
+	return func() {
+		f.leave(g, commandID)
+		close(cmd.notices)
+		telling.Wait()
+	}
+}
+
+func (f *Forwarder) leave(g *guest, commandID string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(g.commands, commandID)
+	g.closeWhere(func(_ uint16, fw *forward) bool { return fw.commandID == commandID })
+	if len(g.commands) == 0 {
+		g.stop()
+		delete(f.guests, g.Life)
+	}
+}
+
+// follow ends with the guest's last command, or with its sandbox.
+func (f *Forwarder) follow(g *guest) {
+	select {
+	case <-g.ctx.Done():
+		return
+	case <-time.After(headStart):
+	}
+	stream, err := g.Agent.Listeners(g.ctx, &emptypb.Empty{})
+	for err == nil {
+		var list *control.ListenerList
+		if list, err = stream.Recv(); err == nil {
+			f.update(g, list.GetListeners())
+			// However fast a guest sends, it gets only so much of the host's time.
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+}
+
+func (f *Forwarder) update(g *guest, listeners []*control.Listener) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	owners := map[uint16]string{}
+	for _, l := range listeners {
+		if g.commands[l.GetCommandId()] != nil && 0 < l.GetPort() && l.GetPort() <= math.MaxUint16 {
+			owners[uint16(l.GetPort())] = l.GetCommandId()
+		}
+	}
+	g.closeWhere(func(port uint16, fw *forward) bool { return owners[port] != fw.commandID })
+	var missing []uint16
+	for port := range owners {
+		if g.forwards[port] == nil {
+			missing = append(missing, port)
+		}
+	}
+	slices.Sort(missing)
+	for _, port := range missing {
+		if len(g.forwards) == maxPorts {
+			g.commands[owners[port]].tell(fmt.Sprintf("port %d is not forwarded: a sandbox can have %d at once", port, maxPorts), "close some of the others")
+			return
+		}
+		g.open(port, owners)
+	}
+}
+
+func (g *guest) open(port uint16, owners map[uint16]string) {
+	cmd := g.commands[owners[port]]
+	fw, conflict, err := listen(port, func(other uint16) bool { return owners[other] != "" })
+	switch {
+	case err != nil:
+		cmd.tell(fmt.Sprintf("port %d is not forwarded: %v", port, err), "")
+		return
+	case conflict != nil:
+		cmd.tell(fmt.Sprintf("port %d %s, so the sandbox's is at http://localhost:%d", port, conflict.cause, fw.port), conflict.remedy)
+	default:
+		cmd.tell(fmt.Sprintf("port %d is at http://localhost:%[1]d", port), "")
+	}
+	fw.commandID = owners[port]
+	g.forwards[port] = fw
+	fw.serve(g, port)
+}
+
+func (g *guest) closeWhere(ended func(port uint16, fw *forward) bool) {
+	for port, fw := range g.forwards {
+		if ended(port, fw) {
+			fw.close()
+			delete(g.forwards, port)
+		}
+	}
+}
+
+// Ports returns the host's ports that lead to a project's sandbox, in order.
+func (f *Forwarder) Ports(project string) (ports []uint32) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, g := range f.guests {
+		for _, fw := range g.forwards {
+			if g.Project == project {
+				ports = append(ports, uint32(fw.port))
+			}
+		}
+	}
+	slices.Sort(ports)
+	return ports
+}

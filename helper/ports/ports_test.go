@@ -1,0 +1,76 @@
+package ports
+
+import (
+	"context"
+	"net"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/control"
+)
+
+// lyingAgent lists the same listeners over and over.
+type lyingAgent struct {
+	control.PortsClient
+	grpc.ClientStream
+	ctx  context.Context
+	list *control.ListenerList
+}
+
+func (a *lyingAgent) Listeners(ctx context.Context, _ *emptypb.Empty, _ ...grpc.CallOption) (control.Ports_ListenersClient, error) {
+	a.ctx = ctx
+	return a, nil
+}
+
+func (a *lyingAgent) Recv() (*control.ListenerList, error) { return a.list, a.ctx.Err() }
+
+func TestAGuestGetsOnlySoManyPortsAndNotices(t *testing.T) {
+	agent := &lyingAgent{list: &control.ListenerList{Listeners: []*control.Listener{
+		{Port: 0, CommandId: "mine"}, {Port: 1<<16 + 22, CommandId: "mine"}, {Port: 20999, CommandId: "another"},
+	}}}
+	for port := range uint32(500) {
+		agent.list.Listeners = append(agent.list.Listeners, &control.Listener{Port: 21000 + port, CommandId: "mine"})
+	}
+	var f Forwarder
+	notices := make(chan string, 1000)
+	leave := f.Join(Sandbox{Project: "p", Life: t.Context(), Agent: agent}, "mine", func(n ...*api.Notice) { notices <- n[0].GetText() })
+	if first := <-notices; !strings.HasPrefix(first, "port 21000 ") {
+		t.Errorf("the first notice is %q", first)
+	}
+	if got := len(f.Ports("p")); got != maxPorts {
+		t.Errorf("%d ports are forwarded, want %d", got, maxPorts)
+	}
+	leave()
+	if len(notices) != maxNotices || len(f.Ports("p")) != 0 {
+		t.Errorf("%d more notices, and %v still forwarded", len(notices), f.Ports("p"))
+	}
+}
+
+func TestAReservedPortIsNeverTaken(t *testing.T) {
+	fw, why, err := listen(80, func(port uint16) bool { return port == 8080 })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer fw.close()
+	if why != reserved || fw.port < firstUnreserved || fw.port == 8080 {
+		t.Errorf("got port %d, because %v", fw.port, why)
+	}
+}
+
+func TestTheProbeSeesAListenerOnAllAddresses(t *testing.T) {
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
+	if !heldOnAllAddresses(port) {
+		t.Error("the listener went unseen")
+	}
+	if listener.Close(); heldOnAllAddresses(port) {
+		t.Error("a free port counts as held")
+	}
+}

@@ -1,0 +1,146 @@
+package watch
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/control"
+)
+
+const (
+	// linger keeps a watcher for the next command, so that it need not scan again.
+	linger = time.Minute
+	// maxDelay is how long a command waits for the first scan of a large tree.
+	maxDelay = 250 * time.Millisecond
+	// maxBatch keeps a message small.
+	maxBatch = 1000
+)
+
+// A Sandbox is one boot of a project's sandbox, and how it is to be watched.
+type Sandbox struct {
+	Project string
+	// Life ends with it, and tells it from any other.
+	Life  context.Context
+	Agent control.AgentClient
+	// Poll leaves the system's events unused. Interval is how often to poll.
+	Poll     bool
+	Interval time.Duration
+}
+
+// Polls reports whether a watch mode means polling for the project at dir.
+func Polls(mode, dir string) bool { return mode == "polling" || (mode == "auto" && remote(dir)) }
+
+// A Hub tells each sandbox of its project's changes while it runs commands. The
+// zero value is ready to use.
+type Hub struct {
+	mu    sync.Mutex
+	feeds map[Sandbox]*feed
+}
+
+type feed struct {
+	stop  context.CancelFunc
+	ready chan struct{}
+
+	// Guarded by Hub.mu.
+	commands int
+	idle     *time.Timer
+	// untold are warnings that no command has been shown.
+	untold []*api.Notice
+}
+
+// Join watches the project until leave is called. Both return what the user should know.
+func (h *Hub) Join(sandbox Sandbox) (notices []*api.Notice, leave func() []*api.Notice) {
+	h.mu.Lock()
+	f := h.feeds[sandbox]
+	if f == nil {
+		f = h.start(sandbox)
+	}
+	if f.commands++; f.idle != nil {
+		f.idle.Stop()
+	}
+	h.mu.Unlock()
+
+	select {
+	case <-f.ready:
+	case <-time.After(maxDelay):
+	}
+	return h.takeNotices(f), func() []*api.Notice {
+		h.leave(sandbox, f)
+		return h.takeNotices(f)
+	}
+}
+
+func (h *Hub) takeNotices(f *feed) (notices []*api.Notice) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	notices, f.untold = f.untold, nil
+	return notices
+}
+
+func (h *Hub) start(sandbox Sandbox) *feed {
+	ctx, stop := context.WithCancel(sandbox.Life)
+	f := &feed{stop: stop, ready: make(chan struct{})}
+	if h.feeds == nil {
+		h.feeds = map[Sandbox]*feed{}
+	}
+	h.feeds[sandbox] = f
+	w := &watcher{dir: sandbox.Project, interval: sandbox.Interval}
+	if !sandbox.Poll {
+		w.newSource = newSource
+	}
+	w.warn = func(text, remedy string) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		f.untold = append(f.untold, &api.Notice{Text: text, Hint: remedy})
+	}
+	w.report = func(changes []Change) {
+		h.mu.Lock()
+		wanted := f.commands > 0
+		h.mu.Unlock()
+		// An idle guest may be paused, and forgets what it cached when a command starts.
+		if wanted {
+			send(ctx, sandbox.Agent, changes)
+		}
+	}
+	go w.run(ctx, f.ready)
+	return f
+}
+
+func (h *Hub) leave(sandbox Sandbox, f *feed) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if f.commands--; f.commands > 0 {
+		return
+	}
+	wait := linger
+	if sandbox.Poll {
+		wait = 0
+	}
+	f.idle = time.AfterFunc(wait, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if f.commands == 0 && h.feeds[sandbox] == f {
+			f.stop()
+			delete(h.feeds, sandbox)
+		}
+	})
+}
+
+var kinds = map[Kind]control.Change_Kind{
+	Created: control.Change_CREATED, Modified: control.Change_MODIFIED, Removed: control.Change_REMOVED, Renamed: control.Change_RENAMED,
+}
+
+func send(ctx context.Context, agent control.AgentClient, changes []Change) {
+	for batch := range slices.Chunk(changes, maxBatch) {
+		message := &control.Changes{}
+		for _, c := range batch {
+			message.Changes = append(message.Changes, &control.Change{Path: []byte(c.Path), Kind: kinds[c.Kind], From: []byte(c.From), Dir: c.Dir})
+		}
+		if _, err := agent.Changed(ctx, message); err != nil {
+			return // the heartbeat deals with a guest that fails
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package watch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+const eventsRemedy = "raise fs.inotify.max_user_watches with sysctl, or say `--watch polling` to poll without this notice"
+
+// inotify takes a watch for each folder.
+type inotify struct {
+	root    string
+	watcher *fsnotify.Watcher
+	// spare is how many more watches this project may have.
+	spare int
+	out   chan hint
+	done  chan struct{}
+}
+
+func newSource(root string) (source, error) {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, err
+	}
+	s := &inotify{root: root, watcher: watcher, spare: watchAllowance(), out: make(chan hint), done: make(chan struct{})}
+	go s.translate()
+	return s, nil
+}
+
+// watchAllowance leaves most of the user's watches to their editor.
+func watchAllowance() int {
+	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
+	limit, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return max(limit/4, 2048)
+}
+
+func (s *inotify) translate() {
+	for {
+		var h hint
+		select {
+		case event := <-s.watcher.Events:
+			h.path, _ = filepath.Rel(s.root, event.Name)
+			h.written = event.Has(fsnotify.Write)
+		case <-s.watcher.Errors: // the kernel's queue overflowed
+			h.path = "."
+		case <-s.done:
+			return
+		}
+		select {
+		case s.out <- h:
+		case <-s.done:
+			return
+		}
+	}
+}
+
+func (s *inotify) add(dir string) error {
+	if s.spare <= 0 {
+		return fmt.Errorf("it has more than %d folders", watchAllowance())
+	}
+	s.spare--
+	err := s.watcher.Add(filepath.Join(s.root, dir))
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.ENOMEM) {
+		return errors.New("the system has no watches left")
+	}
+	return nil // any other failure is a folder that is gone or unreadable
+}
+
+func (s *inotify) remove(dir string) {
+	s.spare++
+	_ = s.watcher.Remove(filepath.Join(s.root, dir)) // a deleted folder's watch has gone by itself
+}
+
+func (s *inotify) hints() <-chan hint { return s.out }
+
+func (s *inotify) close() {
+	close(s.done)
+	s.watcher.Close()
+}

@@ -1,0 +1,231 @@
+package watch
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Kind says what happened to a path.
+type Kind uint8
+
+// The kinds of change. A file that was saved by putting another in its place is
+// Renamed if that one was seen, and else Created.
+const (
+	Created Kind = iota
+	Modified
+	Removed
+	Renamed
+)
+
+// A Change is one thing that happened on the host. Paths are relative to the project.
+type Change struct {
+	Path string
+	Kind Kind
+	// From is the earlier path of what was renamed.
+	From string
+	Dir  bool
+
+	inode uint64
+}
+
+// maxEntries bounds a tree's memory, at about 100 bytes each.
+const maxEntries = 500_000
+
+// An entry is what was last seen of a file or a folder.
+type entry struct {
+	inode uint64
+	// size, written and changed differ after any write to a file, or a chmod.
+	size, written, changed int64
+	// children is nil for a file.
+	children map[string]*entry
+}
+
+// A tree finds changes by comparing the project with what it last saw. The
+// system's events only say where to look. So every source gives the same
+// changes, and none can name a file outside the project: folders are opened
+// beneath the root, and no symlink is followed.
+type tree struct {
+	root    *os.Root
+	top     *entry
+	entries int
+	// entering is called before a new folder is read, and leaving once it is gone.
+	entering, leaving func(dir string)
+
+	changes []Change
+	// quiet is set while nobody needs to hear of what is found.
+	quiet bool
+}
+
+func newTree(root *os.Root) *tree {
+	return &tree{root: root, top: &entry{children: map[string]*entry{}}, entering: func(string) {}, leaving: func(string) {}}
+}
+
+// shallow folders are watched at their top level only. They hold most of a
+// project's files, and nobody edits those by hand.
+func shallow(dir string) bool { return path.Base(dir) == "node_modules" || path.Base(dir) == ".git" }
+
+// find returns the folder at dir, if it is one that is watched.
+func (t *tree) find(dir string) *entry {
+	if dir == "." {
+		return t.top
+	}
+	parent := t.find(path.Dir(dir))
+	if parent == nil || shallow(path.Dir(dir)) {
+		return nil
+	}
+	if found := parent.children[path.Base(dir)]; found != nil && found.children != nil {
+		return found
+	}
+	return nil
+}
+
+// enterAll calls entering for dir, and for each watched folder below it.
+func (t *tree) enterAll(dir string, known *entry) {
+	t.entering(dir)
+	for name, child := range known.children {
+		if child.children != nil && !shallow(dir) {
+			t.enterAll(path.Join(dir, name), child)
+		}
+	}
+}
+
+func (t *tree) open(dir string) (*os.File, error) {
+	return t.root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NONBLOCK, 0)
+}
+
+// check looks at one path. written says that the system saw a write to it,
+// which may have come too soon after the last for its times to differ.
+func (t *tree) check(file string, written bool) {
+	dir := path.Dir(file)
+	known := t.find(dir)
+	if known == nil || file == "." {
+		return
+	}
+	// If the folder is gone, its own event follows.
+	if folder, err := t.open(dir); err == nil {
+		defer folder.Close()
+		t.compare(folder, known, file, written, false)
+	}
+}
+
+// scan looks at everything in and below the folder known, which is at dir.
+func (t *tree) scan(dir string, known *entry) {
+	folder, err := t.open(dir)
+	if err != nil {
+		return
+	}
+	defer folder.Close()
+	// Else it was swapped for a symlink to another of the project's folders.
+	var self unix.Stat_t
+	if unix.Fstat(int(folder.Fd()), &self) != nil || (known != t.top && self.Ino != known.inode) {
+		return
+	}
+	names, err := folder.Readdirnames(maxEntries)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return
+	}
+	listed := make(map[string]bool, len(names))
+	for _, name := range names {
+		listed[name] = true
+		t.compare(folder, known, path.Join(dir, name), false, true)
+	}
+	for name := range known.children {
+		if !listed[name] {
+			t.compare(folder, known, path.Join(dir, name), false, true)
+		}
+	}
+}
+
+// compare brings one entry of a folder up to date. A new folder is always scanned, and with deep a known one too.
+func (t *tree) compare(folder *os.File, parent *entry, file string, written, deep bool) {
+	name := path.Base(file)
+	before := parent.children[name]
+	var stat unix.Stat_t
+	if err := unix.Fstatat(int(folder.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		if before != nil && errors.Is(err, unix.ENOENT) {
+			t.remove(parent, file)
+		}
+		return
+	}
+	now := entry{inode: stat.Ino, size: stat.Size, written: stat.Mtim.Nano(), changed: stat.Ctim.Nano()}
+	isDir := stat.Mode&unix.S_IFMT == unix.S_IFDIR
+	if before != nil && (isDir != (before.children != nil) || (isDir && before.inode != now.inode)) {
+		t.remove(parent, file)
+		before = nil
+	}
+	switch {
+	case before == nil && (t.full() || len(file) > maxPath):
+	case before == nil:
+		t.entries++
+		parent.children[name] = &now
+		t.note(Created, file, isDir, now.inode)
+		if isDir {
+			now.children = map[string]*entry{}
+		}
+		if isDir && !shallow(path.Dir(file)) {
+			t.entering(file)
+			t.scan(file, &now)
+		}
+	case isDir:
+		if deep && !shallow(path.Dir(file)) {
+			t.scan(file, before)
+		}
+	case before.inode != now.inode:
+		*before = now
+		t.note(Created, file, false, now.inode)
+	case written || before.size != now.size || before.written != now.written || before.changed != now.changed:
+		*before = now
+		t.note(Modified, file, false, now.inode)
+	}
+}
+
+// maxPath also bounds the depth, and so the descriptors that a scan holds.
+const maxPath = 1024
+
+func (t *tree) full() bool { return t.entries >= maxEntries }
+
+func (t *tree) remove(parent *entry, file string) {
+	gone := parent.children[path.Base(file)]
+	for name := range gone.children {
+		t.remove(gone, path.Join(file, name))
+	}
+	if gone.children != nil {
+		t.leaving(file)
+	}
+	t.entries--
+	delete(parent.children, path.Base(file))
+	t.note(Removed, file, gone.children != nil, gone.inode)
+}
+
+func (t *tree) note(kind Kind, file string, dir bool, inode uint64) {
+	if !t.quiet {
+		t.changes = append(t.changes, Change{Path: file, Kind: kind, Dir: dir, inode: inode})
+	}
+}
+
+// take returns the changes found since it was last called. A file that went
+// from one name to another is one rename; a folder goes and comes with all in it.
+func (t *tree) take() []Change {
+	removed := map[uint64]int{}
+	for i, change := range t.changes {
+		if change.Kind == Removed && !change.Dir {
+			removed[change.inode] = i
+		}
+	}
+	for i := range t.changes {
+		change := &t.changes[i]
+		if from, ok := removed[change.inode]; ok && change.Kind == Created && !change.Dir && path.Dir(t.changes[from].Path) == path.Dir(change.Path) {
+			change.Kind, change.From, t.changes[from].Path = Renamed, t.changes[from].Path, ""
+			delete(removed, change.inode)
+		}
+	}
+	changes := slices.DeleteFunc(t.changes, func(change Change) bool { return change.Path == "" })
+	t.changes = nil
+	return changes
+}

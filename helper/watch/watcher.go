@@ -1,0 +1,160 @@
+// Package watch finds the changes that are made to a project on the host, which
+// a guest would otherwise never hear of. Start with [Hub.Join].
+package watch
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+)
+
+// A hint is the system's word that something happened at a path. "." means anywhere.
+type hint struct {
+	path    string
+	written bool
+}
+
+// A source gives hints about one tree.
+type source interface {
+	// add and remove name the folders to watch, for a system that wants each one.
+	add(dir string) error
+	remove(dir string)
+	hints() <-chan hint
+	close()
+}
+
+const (
+	// gather lets the steps of one save arrive together.
+	gather = 15 * time.Millisecond
+	// maxHints is the point past which a scan is the cheaper way.
+	maxHints = 20_000
+)
+
+// A watcher follows one project.
+type watcher struct {
+	dir string
+	// newSource gives the system's events. Without it, or once they fail, the
+	// watcher polls at interval.
+	newSource func(dir string) (source, error)
+	interval  time.Duration
+	report    func([]Change)
+	warn      func(text, remedy string)
+
+	tree   *tree
+	source source
+}
+
+// run closes ready once it has seen the whole tree, and returns when ctx ends.
+func (w *watcher) run(ctx context.Context, ready chan<- struct{}) {
+	root, err := os.OpenRoot(w.dir)
+	if err != nil {
+		w.warn(fmt.Sprintf("changes on the host will not reach file watchers: %v", err), "")
+		close(ready)
+		return
+	}
+	defer root.Close()
+	w.tree = newTree(root)
+	if w.newSource != nil {
+		w.useEvents()
+		defer w.dropEvents()
+	}
+	w.tree.quiet = true
+	w.tree.scan(".", w.tree.top)
+	w.tree.quiet = false
+	if w.tree.full() {
+		w.warn(fmt.Sprintf("only %d of the project's files are watched for changes", maxEntries), "run fend with --here in the folder that you work on")
+	}
+	close(ready)
+
+	for pause := w.interval; ctx.Err() == nil; {
+		if w.source != nil {
+			w.awaitHints(ctx)
+		} else if sleep(ctx, pause) {
+			start := time.Now()
+			w.tree.scan(".", w.tree.top)
+			// A large tree is polled less often, so as not to take a whole CPU.
+			pause = max(w.interval, 3*time.Since(start))
+		}
+		if changes := w.tree.take(); len(changes) > 0 {
+			w.report(changes)
+		}
+	}
+}
+
+func (w *watcher) useEvents() {
+	events, err := w.newSource(w.dir)
+	if err != nil {
+		w.fallBack(err)
+		return
+	}
+	w.source = events
+	w.tree.entering = func(dir string) {
+		if w.source == nil {
+			return
+		}
+		if err := w.source.add(dir); err != nil {
+			w.fallBack(err)
+		}
+	}
+	w.tree.leaving = func(dir string) {
+		if w.source != nil {
+			w.source.remove(dir)
+		}
+	}
+	w.tree.enterAll(".", w.tree.top)
+}
+
+func (w *watcher) fallBack(cause error) {
+	w.dropEvents()
+	w.warn(fmt.Sprintf("polling the project for changes, since its events cannot be had: %v", cause), eventsRemedy)
+}
+
+func (w *watcher) dropEvents() {
+	if w.source != nil {
+		w.source.close()
+		w.source = nil
+	}
+}
+
+// awaitHints waits for a burst of hints, and looks where they point.
+func (w *watcher) awaitHints(ctx context.Context) {
+	var order []string
+	written := map[string]bool{}
+	var due <-chan time.Time
+	for gathering := true; gathering && len(order) < maxHints; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-due:
+			gathering = false
+		case h := <-w.source.hints():
+			if _, seen := written[h.path]; !seen {
+				order = append(order, h.path)
+			}
+			if written[h.path] = written[h.path] || h.written; due == nil {
+				due = time.After(gather)
+			}
+		}
+	}
+	if _, anywhere := written["."]; anywhere || len(order) == maxHints {
+		// Folders may have moved unheard, and taken their watches along.
+		w.dropEvents()
+		w.useEvents()
+		w.tree.scan(".", w.tree.top)
+		return
+	}
+	// In the order they came, so that a renamed folder gives up its watch before it takes a new one.
+	for _, file := range order {
+		w.tree.check(file, written[file])
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
