@@ -168,6 +168,9 @@ func TestDirIsMendedWithoutFollowingSymlinks(t *testing.T) {
 		"truncated": func(dir string) error { return os.Truncate(dir+"/dir/file", 1) },
 		"missing":   func(dir string) error { return os.RemoveAll(dir + "/dir") },
 		"gone":      os.RemoveAll,
+		"with its listing": func(dir string) error {
+			return errors.Join(os.Remove(dir+"/link"), os.Truncate(filepath.Join(dir, "..", listingFile), 60))
+		},
 		"redirected": func(dir string) error {
 			return errors.Join(os.RemoveAll(dir+"/dir"), os.Symlink(outside, dir+"/dir"))
 		},
@@ -187,6 +190,19 @@ func TestDirIsMendedWithoutFollowingSymlinks(t *testing.T) {
 	}
 	if entries, _ := os.ReadDir(outside); len(entries) != 0 {
 		t.Errorf("wrote %v through a symlink", entries)
+	}
+}
+
+func TestWholeDirIsCheckedWithoutReadingTheDiskImage(t *testing.T) {
+	var builds int
+	c := open(t, t.TempDir())
+	l := ensure(t, c, recipe("a", 1, &builds))
+	_, err := l.Dir(t.Context(), nil)
+	check(t, err, os.WriteFile(l.Disk(), make([]byte, l.size), 0o644))
+	_, err = ensure(t, open(t, c.dir), recipe("a", 1, &builds)).Dir(t.Context(), nil)
+	check(t, err, os.Remove(l.File(listingFile)))
+	if _, err = ensure(t, open(t, c.dir), recipe("a", 1, &builds)).Dir(t.Context(), nil); err == nil {
+		t.Error("without the listing, the blank disk image went unnoticed")
 	}
 }
 

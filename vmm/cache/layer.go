@@ -20,6 +20,7 @@ const (
 	manifestFile = "manifest.json" // its modification time is the layer's last use
 	diskFile     = "disk.erofs"
 	unpackedDir  = "root"
+	listingFile  = "root.listing"
 	derivedDir   = "derived"
 )
 

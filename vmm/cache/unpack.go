@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/erofs/go-erofs"
 )
@@ -28,12 +27,12 @@ func (l *Layer) Dir(ctx context.Context, report func(Progress)) (string, error) 
 			return "", l.cache.explain(err, l.Name, l.unpackedSize())
 		}
 	}
-	if _, ok := l.cache.checked.Load(l.ID); !ok {
+	if _, ok := l.cache.checked.Load(l.ID); !ok && !l.matchesListing(dir) {
 		if err := l.mend(ctx, dir, report); err != nil {
 			return "", l.cache.explain(err, l.Name, l.unpackedSize())
 		}
-		l.cache.checked.Store(l.ID, true)
 	}
+	l.cache.checked.Store(l.ID, true)
 	return dir, nil
 }
 
@@ -92,7 +91,7 @@ func (l *Layer) mend(ctx context.Context, dir string, report func(Progress)) err
 	})
 }
 
-// walk visits each entry of the disk image, parents first.
+// walk visits each entry of the disk image, parents first, and saves their listing.
 func (l *Layer) walk(ctx context.Context, dir string, visit func(folder, string, fs.FileInfo) error) error {
 	disk, err := os.Open(l.Disk())
 	if err != nil {
@@ -108,7 +107,8 @@ func (l *Layer) walk(ctx context.Context, dir string, visit func(folder, string,
 		return err
 	}
 	defer root.Close()
-	return fs.WalkDir(image, ".", func(name string, entry fs.DirEntry, err error) error {
+	var listing []listed
+	err = fs.WalkDir(image, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err = errors.Join(err, ctx.Err()); err != nil || name == "." {
 			return err
 		}
@@ -116,8 +116,13 @@ func (l *Layer) walk(ctx context.Context, dir string, visit func(folder, string,
 		if err != nil {
 			return err
 		}
+		listing = append(listing, listedAs(name, info))
 		return visit(folder{image, root}, name, info)
 	})
+	if err == nil {
+		l.saveListing(listing)
+	}
+	return err
 }
 
 // A folder is the unpacked copy of an image. Nothing is written through a
@@ -128,8 +133,7 @@ type folder struct {
 }
 
 func (f folder) has(name string, want fs.FileInfo) bool {
-	got, err := os.Lstat(filepath.Join(f.root.Name(), name))
-	return err == nil && got.Mode().Type() == want.Mode().Type() && (!want.Mode().IsRegular() || got.Size() == want.Size())
+	return listedAs(name, want).isIn(f.root.Name())
 }
 
 func (f folder) create(name string, info fs.FileInfo) error {
