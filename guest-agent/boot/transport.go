@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/mdlayher/vsock"
 
@@ -29,12 +30,31 @@ func acceptVsock() (io.ReadWriteCloser, error) {
 		return nil, err
 	}
 	defer listener.Close()
-	ready, err := vsock.Dial(vsock.Host, guest.VsockReadyPort, nil)
-	if err != nil {
-		return nil, fmt.Errorf("tell the host that the agent listens: %w", err)
-	}
-	ready.Close()
+	accepted := make(chan struct{})
+	defer close(accepted)
+	go announce(accepted)
 	return listener.Accept()
 }
 
 const anyContext = 0xffffffff
+
+// announce tells the host that the agent listens. A failure is not fatal: the
+// host hangs up at once, which may look like one, and it bounds the boot itself.
+func announce(accepted <-chan struct{}) {
+	const complainAt = 10
+	for attempt := 1; ; attempt++ {
+		ready, err := vsock.Dial(vsock.Host, guest.VsockReadyPort, nil)
+		if err == nil {
+			ready.Close()
+			return
+		}
+		if attempt == complainAt {
+			fmt.Fprintln(os.Stderr, "fend-agent: tell the host that the agent listens:", err)
+		}
+		select {
+		case <-accepted:
+			return
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
