@@ -2,9 +2,15 @@ package state
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/internal/hint"
 )
 
 // newSuffix marks a disk that has no file system yet.
@@ -23,22 +29,42 @@ type Disk struct {
 func (s Store) Disk(record Record, size int64) (Disk, error) {
 	const block = 4096
 	disk := Disk{Path: filepath.Join(s.Dir(record.Project), diskFile), Size: size / block * block}
-	flags := os.O_WRONLY
 	switch info, err := os.Stat(disk.Path); {
 	case errors.Is(err, fs.ErrNotExist):
 		disk.Path, disk.New = disk.Path+newSuffix, true
-		flags |= os.O_CREATE | os.O_TRUNC
 	case err != nil:
 		return Disk{}, err
 	default:
 		disk.Size = max(disk.Size, info.Size())
 		disk.Grown = disk.Size > record.DiskSize
 	}
-	file, err := os.OpenFile(disk.Path, flags, 0o600)
+	file, err := os.OpenFile(disk.Path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return Disk{}, err
 	}
-	return disk, errors.Join(file.Truncate(disk.Size), file.Close())
+	defer file.Close()
+	if err := awaitUnlocked(file); err != nil {
+		return Disk{}, err
+	}
+	if disk.New {
+		// The guest formats it on the promise that it reads as zeros.
+		if err := file.Truncate(0); err != nil {
+			return Disk{}, err
+		}
+	}
+	return disk, file.Truncate(disk.Size)
+}
+
+// awaitUnlocked waits for the VM of a helper that was killed, which takes a
+// moment longer to end than a new helper takes to start.
+func awaitUnlocked(disk *os.File) error {
+	for start := time.Now(); time.Since(start) < 15*time.Second; time.Sleep(10 * time.Millisecond) {
+		lock := unix.Flock_t{Type: unix.F_WRLCK}
+		if unix.FcntlFlock(disk.Fd(), unix.F_GETLK, &lock) != nil || lock.Type == unix.F_UNLCK {
+			return nil //nolint:nilerr // a volume without locks has none to wait for
+		}
+	}
+	return hint.Wrap(fmt.Errorf("another program is using %s", disk.Name()), "end that program, or delete the disk with `fend clean`")
 }
 
 // DiskReady records that the guest has formatted or grown the disk.
