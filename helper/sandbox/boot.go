@@ -27,7 +27,8 @@ func (m *Manager) boot(ctx context.Context, req Request) (_ *instance, err error
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{info: driver.Info(), patience: req.Config.Host.GuestTimeout, ended: make(chan struct{})}
+	in := &instance{info: driver.Info(), ended: make(chan struct{})}
+	in.timeout.Store(int64(req.Config.Host.GuestTimeout))
 	if in.shape, err = shapeOf(req); err != nil {
 		return nil, err
 	}
@@ -49,6 +50,7 @@ func (m *Manager) boot(ctx context.Context, req Request) (_ *instance, err error
 	if err != nil {
 		return nil, err
 	}
+	in.diskSize = disk.Size
 	if in.runDir, err = os.MkdirTemp(m.RunDir, ""); err != nil {
 		return nil, err
 	}
@@ -92,7 +94,7 @@ const emulationFactor = 4
 
 // start brings the machine up as far as the agent being ready for commands.
 func (in *instance) start(ctx context.Context, driver vmm.Driver, spec vmm.Spec, disk state.Disk) (err error) {
-	limit := in.patience
+	limit := in.patience()
 	if !in.info.Accelerated {
 		limit *= emulationFactor
 	}

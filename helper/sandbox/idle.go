@@ -58,7 +58,7 @@ func (s *sandbox) cancelIdle() {
 func (s *sandbox) pause(in *instance) {
 	// A paused guest may never run again, and its writes should not go with it.
 	in.flush(false)
-	ctx, cancel := context.WithTimeout(in.ctx, in.patience)
+	ctx, cancel := context.WithTimeout(in.ctx, in.patience())
 	defer cancel()
 	if err := in.machine.Pause(ctx); err != nil {
 		in.fail(err)

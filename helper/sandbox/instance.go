@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -23,8 +24,10 @@ import (
 type instance struct {
 	info  vmm.Info
 	shape shape
-	// patience is how long the guest may take to answer.
-	patience time.Duration
+	// diskSize is more than the shape's where the disk was once larger.
+	diskSize int64
+	// timeout is how long the guest may take to answer, by the latest command's settings.
+	timeout atomic.Int64
 
 	layers  layers
 	runDir  string
@@ -41,6 +44,8 @@ type instance struct {
 	ended chan struct{}
 }
 
+func (in *instance) patience() time.Duration { return time.Duration(in.timeout.Load()) }
+
 // live waits for the instance to end or to be ended, and then dismantles it.
 func (in *instance) live() {
 	select {
@@ -48,7 +53,7 @@ func (in *instance) live() {
 		in.fail(machineEnd(in.machine))
 	case <-in.ctx.Done():
 	}
-	if _, orderly := errors.AsType[stopError](context.Cause(in.ctx)); orderly {
+	if orderly(context.Cause(in.ctx)) {
 		in.flush(true)
 	}
 	in.dismantle()
@@ -76,6 +81,27 @@ func (in *instance) dismantle() {
 type stopError struct{ error }
 
 func (e stopError) Unwrap() error { return e.error }
+
+func orderly(cause error) bool {
+	_, ok := errors.AsType[stopError](cause)
+	return ok
+}
+
+func (in *instance) gone() bool {
+	select {
+	case <-in.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+func (in *instance) oomKills() int {
+	if counter, ok := in.machine.(vmm.OOMCounter); ok {
+		return counter.OOMKills()
+	}
+	return 0
+}
 
 // stop ends the instance and waits. Commands that still run fail with reason.
 func (in *instance) stop(reason error) {
@@ -111,14 +137,16 @@ func (in *instance) flush(stopping bool) {
 
 // sync sets the guest's clock and files. If the guest does not answer within
 // limit, the instance has ended by the time sync returns.
-func (in *instance) sync(limit time.Duration, files map[string][]byte) error {
-	ctx, cancel := context.WithTimeout(in.ctx, limit)
+func (in *instance) sync(ctx context.Context, limit time.Duration, files map[string][]byte) error {
+	call, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	_, err := in.agent.Sync(ctx, &control.SyncRequest{Time: time.Now().UnixNano(), Files: files})
-	if err == nil {
+	_, err := in.agent.Sync(call, &control.SyncRequest{Time: time.Now().UnixNano(), Files: files})
+	switch deadline, _ := call.Deadline(); {
+	case err == nil:
 		return nil
-	}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	case ctx.Err() != nil && in.ctx.Err() == nil:
+		return ctx.Err()
+	case !time.Now().Before(deadline):
 		in.fail(fmt.Errorf("the guest did not answer for %v", limit))
 	}
 	return in.broken(err)
@@ -162,7 +190,8 @@ func (in *instance) watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			if in.sync(in.patience, nil) != nil {
+			// The call ends with ctx, or a pause after it would pass for a dead guest.
+			if in.sync(ctx, in.patience(), nil) != nil {
 				return
 			}
 		}

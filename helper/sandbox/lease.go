@@ -13,7 +13,6 @@ import (
 	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
-	"github.com/fend-dev/fend/vmm"
 )
 
 // A Lease is one command's hold on a running sandbox.
@@ -41,8 +40,10 @@ func newLease(in *instance, release func()) *Lease {
 	if len(in.files[guest.ExtraRootsFile]) > 0 {
 		env = append(env, "NODE_EXTRA_CA_CERTS="+guest.FilesDir+"/"+guest.ExtraRootsFile)
 	}
+	size := in.shape.size
+	size.Disk = max(size.Disk, in.diskSize)
 	return &Lease{
-		Network: in.network, Agent: in.agent, Life: in.ctx, VM: in.info.VM, Size: in.shape.size,
+		Network: in.network, Agent: in.agent, Life: in.ctx, VM: in.info.VM, Size: size,
 		DefaultRegistry: in.layers.node.DefaultRegistry, Env: env, Release: release, in: in,
 	}
 }
@@ -65,9 +66,4 @@ func (l *Lease) Explain(err error) error {
 }
 
 // OOMKills counts the processes that a memory limit outside the guest has killed.
-func (l *Lease) OOMKills() int {
-	if counter, ok := l.in.machine.(vmm.OOMCounter); ok {
-		return counter.OOMKills()
-	}
-	return 0
-}
+func (l *Lease) OOMKills() int { return l.in.oomKills() }

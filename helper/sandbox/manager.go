@@ -88,6 +88,7 @@ func (m *Manager) sandbox(project string) *sandbox {
 	s := m.sandboxes[project]
 	if s == nil {
 		s = &sandbox{Manager: m, project: project, turn: make(chan struct{}, 1)}
+		s.wanted, s.interrupt = context.WithCancelCause(context.Background())
 		m.sandboxes[project] = s
 	}
 	return s
@@ -112,7 +113,7 @@ func (m *Manager) List() []Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for project, s := range m.sandboxes {
-		if in := s.instance; in != nil {
+		if in := s.instance; in != nil && !in.gone() {
 			status := Status{State: "running", PID: in.machine.PID(), Commands: s.commands}
 			status.Project, status.Driver, status.Accelerated = project, in.info.Name, in.info.Accelerated
 			if s.paused {
@@ -175,10 +176,15 @@ func (m *Manager) Reclaim() {
 		default:
 			continue
 		}
+		var err error
 		if s.current() == nil {
-			if err := m.State.Reclaim(record.Project); err != nil {
-				m.Logger.Warn("state not reclaimed", "project", record.Project, "error", err)
-			}
+			err = m.State.Reclaim(record.Project)
+		} else {
+			// A dev server may run for more than a month.
+			_, err = m.State.Update(record.Project, nil)
+		}
+		if err != nil {
+			m.Logger.Warn("state not reclaimed", "project", record.Project, "error", err)
 		}
 		<-s.turn
 	}

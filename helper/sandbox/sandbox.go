@@ -1,8 +1,8 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/fend-dev/fend/helper/config"
@@ -20,7 +20,9 @@ type sandbox struct {
 	instance *instance
 	paused   bool
 	commands int
-	// interrupt cancels the command that holds the turn, which may be downloading.
+	// wanted ends at the next stop, and with it every command that waits for
+	// the sandbox: each in turn might otherwise begin a download.
+	wanted    context.Context
 	interrupt context.CancelCauseFunc
 	// unwatch ends the heartbeat, which runs while there are commands.
 	unwatch context.CancelFunc
@@ -38,20 +40,22 @@ func (s *sandbox) current() *instance {
 // until the lease is released.
 func (m *Manager) Acquire(ctx context.Context, req Request) (*Lease, error) {
 	s := m.sandbox(req.Project)
+	m.mu.Lock()
+	closed, wanted := m.closed, s.wanted
+	m.mu.Unlock()
+	if closed {
+		return nil, errClosed
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(wanted, func() { cancel(context.Cause(wanted)) })()
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	m.mu.Lock()
-	closed := m.closed
-	s.interrupt = cancel
-	m.mu.Unlock()
-	if closed {
-		return nil, errClosed
+	if err := cmp.Or(context.Cause(wanted), context.Cause(ctx)); err != nil {
+		return nil, err
 	}
 
 	in, err := s.reuse(ctx, req)
@@ -76,6 +80,11 @@ func (s *sandbox) reuse(ctx context.Context, req Request) (*instance, error) {
 		<-in.ended
 		return nil, nil
 	}
+	if !busy && in.oomKills() > 0 {
+		// What filled the memory may be a file in /dev/shm, which outlives its command.
+		in.stop(errStopped)
+		return nil, nil
+	}
 	switch misfit, err := s.misfitOf(in, req); {
 	case err != nil:
 		return nil, err
@@ -97,12 +106,16 @@ func (s *sandbox) reuse(ctx context.Context, req Request) (*instance, error) {
 		s.paused = false
 		s.mu.Unlock()
 	}
+	in.timeout.Store(int64(req.Config.Host.GuestTimeout))
 	// An idle guest has no excuse, and replacing it harms no command.
-	limit := in.patience
+	limit := in.patience()
 	if !busy {
 		limit /= 3
 	}
-	if err := in.sync(limit, in.changedFiles(req)); err != nil {
+	if err := in.sync(in.ctx, limit, in.changedFiles(req)); err != nil {
+		if orderly(err) {
+			return nil, err
+		}
 		cache.Notify(req.Report, err.Error()+"; starting a new one")
 		return nil, nil
 	}
@@ -124,7 +137,7 @@ func (s *sandbox) replace(ctx context.Context, req Request) (*instance, error) {
 		in.live()
 		s.retire(in)
 	}()
-	return in, in.sync(in.patience, in.changedFiles(req))
+	return in, in.sync(in.ctx, in.patience(), in.changedFiles(req))
 }
 
 // retire forgets an instance that has ended.
@@ -136,7 +149,7 @@ func (s *sandbox) retire(in *instance) {
 	}
 	s.mu.Unlock()
 	cause := context.Cause(in.ctx)
-	if _, orderly := errors.AsType[stopError](cause); orderly {
+	if orderly(cause) {
 		s.Logger.Info("sandbox stopped", "project", s.project)
 	} else {
 		s.Logger.Error("sandbox lost", "project", s.project, "error", cause, "console", in.console())
@@ -146,9 +159,8 @@ func (s *sandbox) retire(in *instance) {
 // halt stops the instance, if there is one, and calls then before another can start.
 func (s *sandbox) halt(reason error, then func(stopped bool)) {
 	s.mu.Lock()
-	if s.interrupt != nil {
-		s.interrupt(reason)
-	}
+	s.interrupt(reason)
+	s.wanted, s.interrupt = context.WithCancelCause(context.Background())
 	wasUp := s.instance != nil
 	if wasUp {
 		s.instance.end(stopError{reason}) // whoever holds the turn may be waiting for the guest
