@@ -4,31 +4,43 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/stats"
 
+	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/localrpc"
 )
 
 // ErrNotRunning means that no helper listens on the socket.
 var ErrNotRunning = errors.New("the helper is not running")
 
+const ownHome = "a helper serves only its own user: set FEND_HOME to a folder of your own"
+
 // A Client is a connection to one helper. It does not reconnect.
 type Client struct {
 	HelperClient
-	// PID is the helper's process id.
-	PID  int
-	conn *grpc.ClientConn
+	// PID is the helper's process id, or 0 if it is in another PID namespace.
+	PID    int
+	ear    ear
+	socket net.Conn
+	conn   *grpc.ClientConn
 }
 
 // Dial connects to the helper, which must belong to the same user.
 func Dial(ctx context.Context, paths Paths) (*Client, error) {
 	var dialer net.Dialer
 	socket, err := dialer.DialContext(ctx, "unix", paths.Socket)
-	if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED) {
+	if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOTSOCK) {
 		return nil, ErrNotRunning
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, hint.Wrap(fmt.Errorf("connect to the helper: %w", err), ownHome)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to the helper: %w", err)
@@ -37,14 +49,39 @@ func Dial(ctx context.Context, paths Paths) (*Client, error) {
 	pid, err := localrpc.SameUser(socket)
 	if err != nil {
 		socket.Close()
-		return nil, fmt.Errorf("connect to %s: %w", paths.Socket, err)
+		return nil, hint.Wrap(fmt.Errorf("connect to %s: %w", paths.Socket, err), ownHome)
 	}
-	conn, err := localrpc.NewClient(socket, MaxMessage)
+	client := &Client{PID: pid, socket: socket}
+	client.conn, err = localrpc.NewClient(socket, MaxMessage, localrpc.HandshakeWithin(handshakeTime), grpc.WithStatsHandler(&client.ear))
 	if err != nil {
 		return nil, err
 	}
-	return &Client{HelperClient: NewHelperClient(conn), PID: pid, conn: conn}, nil
+	client.HelperClient = NewHelperClient(client.conn)
+	return client, nil
 }
 
+// handshakeTime is how long a helper may take to greet a client.
+const handshakeTime = 20 * time.Second
+
+// Answered reports whether the helper has taken up any call. If it has not when
+// the connection is lost, as when it was on its way out, no command has started.
+func (c *Client) Answered() bool { return c.ear.heard.Load() }
+
 // Close ends the connection, and with it the commands that it runs.
-func (c *Client) Close() error { return c.conn.Close() }
+func (c *Client) Close() error {
+	defer c.socket.Close() // gRPC may not have taken it over yet
+	return c.conn.Close()
+}
+
+// An ear notes the headers with which each answer begins.
+type ear struct{ heard atomic.Bool }
+
+func (e *ear) HandleRPC(_ context.Context, event stats.RPCStats) {
+	if _, ok := event.(*stats.InHeader); ok {
+		e.heard.Store(true)
+	}
+}
+
+func (*ear) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context   { return ctx }
+func (*ear) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context { return ctx }
+func (*ear) HandleConn(context.Context, stats.ConnStats)                       {}

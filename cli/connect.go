@@ -44,18 +44,29 @@ func (a *app) call(ctx context.Context, do request) error {
 				helper, err = api.Dial(ctx, paths)
 			}
 		}
-		if err == nil {
-			err = do(ctx, helper, caller)
-			helper.Close()
+		if errors.Is(err, api.ErrNotRunning) && attempt < attempts {
+			continue
 		}
-		retiring := api.FailureOf(err).GetRetiring() || errors.Is(err, api.ErrNotRunning)
-		if !retiring || attempt == attempts {
+		if err != nil {
+			return explainAbsence(err, paths)
+		}
+		err = do(ctx, helper, caller)
+		helper.Close()
+		leaving := api.FailureOf(err).GetRetiring() || (status.Code(err) == codes.Unavailable && !helper.Answered())
+		if !leaving || attempt == attempts {
 			return err
 		}
-		if err := awaitHelperEnd(ctx, paths, helper); err != nil {
+		if err := awaitHelperEnd(ctx, paths, helper.PID); err != nil {
 			return err
 		}
 	}
+}
+
+func explainAbsence(err error, paths api.Paths) error {
+	if !errors.Is(err, api.ErrNotRunning) {
+		return err
+	}
+	return hint.Wrap(errors.New("the helper ends as soon as it starts"), "%s may say why", paths.Diagnostics())
 }
 
 func (a *app) caller() (*api.Caller, error) {

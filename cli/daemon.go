@@ -28,10 +28,14 @@ func (a *app) daemonCommand() *cobra.Command {
 
 func (a *app) startDaemon(ctx context.Context, helper *api.Client, caller *api.Caller) error {
 	status, err := helper.Status(ctx, &api.StatusRequest{Caller: caller})
-	if err == nil {
-		a.say.notef("the helper is running (pid %d)", status.GetPid())
+	if err != nil {
+		return err
 	}
-	return err
+	a.say.notef("the helper is running (pid %d)", status.GetPid())
+	if status.GetVersion() != api.Version {
+		a.say.notef("it is fend %s, and the next command replaces it if it is idle", safe(status.GetVersion()))
+	}
+	return nil
 }
 
 // stopTime is how long a helper gets to stop its sandboxes in good order.
@@ -43,6 +47,12 @@ func (a *app) stopDaemon(ctx context.Context) error {
 		return err
 	}
 	helper, err := api.Dial(ctx, paths)
+	if errors.Is(err, api.ErrNotRunning) && isLocked(paths.Lock()) {
+		// It is starting, or stopping already.
+		if err = awaitHelperEnd(ctx, paths, unknownHelper); err == nil {
+			helper, err = api.Dial(ctx, paths)
+		}
+	}
 	if errors.Is(err, api.ErrNotRunning) {
 		a.say.notef("the helper is not running")
 		return nil
@@ -55,12 +65,15 @@ func (a *app) stopDaemon(ctx context.Context) error {
 	defer cancel()
 	_, _ = helper.Shutdown(asking, &api.ShutdownRequest{})
 	helper.Close()
-	if awaitHelperEnd(asking, paths, helper) != nil {
+	if err := awaitHelperEnd(asking, paths, helper.PID); err != nil {
+		if helper.PID <= 0 {
+			return err
+		}
 		// Its sandboxes end with it.
 		if err := unix.Kill(helper.PID, unix.SIGKILL); err != nil {
 			return fmt.Errorf("kill the helper, which does not answer: %w", err)
 		}
-		if err := awaitHelperEnd(ctx, paths, helper); err != nil {
+		if err := awaitHelperEnd(ctx, paths, helper.PID); err != nil {
 			return err
 		}
 	}
@@ -68,19 +81,28 @@ func (a *app) stopDaemon(ctx context.Context) error {
 	return nil
 }
 
-// awaitHelperEnd waits until the helper, which may be nil, has let go of
-// FEND_HOME, as it does last of all. Another may have taken it by then.
-func awaitHelperEnd(ctx context.Context, paths api.Paths, helper *api.Client) error {
-	if helper == nil {
-		return nil
-	}
+const unknownHelper = -1
+
+// awaitHelperEnd waits until a helper has let go of FEND_HOME, as it does last
+// of all, or another listens. Whether its process exists says nothing: in a
+// container there may be nobody to reap it.
+func awaitHelperEnd(ctx context.Context, paths api.Paths, pid int) error {
 	ctx, cancel := context.WithTimeout(ctx, stopTime)
 	defer cancel()
-	for unix.Kill(helper.PID, 0) == nil && isLocked(paths.Lock()) {
+	for pause := time.Millisecond; isLocked(paths.Lock()); pause = min(2*pause, 200*time.Millisecond) {
+		if next, err := api.Dial(ctx, paths); err == nil {
+			next.Close()
+			if next.PID != pid {
+				return nil
+			}
+		}
 		select {
 		case <-ctx.Done():
-			return hint.Wrap(fmt.Errorf("the helper (pid %d) does not end", helper.PID), "run `fend daemon stop`")
-		case <-time.After(5 * time.Millisecond):
+			if pid <= 0 {
+				return hint.Wrap(fmt.Errorf("the helper that holds %s does not answer", paths.Lock()), "end that fend-helper process")
+			}
+			return hint.Wrap(fmt.Errorf("the helper (pid %d) does not answer", pid), "end it with `fend daemon stop`")
+		case <-time.After(pause):
 		}
 	}
 	return nil

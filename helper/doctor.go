@@ -17,6 +17,11 @@ import (
 )
 
 func (s *server) Doctor(_ context.Context, req *api.DoctorRequest) (*api.DoctorResponse, error) {
+	leave, err := s.gate.enter(req.GetCaller().GetVersion())
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	// A folder that cannot be a project is no fault of the host.
 	c, _ := s.locate(req.GetCaller())
 	response := &api.DoctorResponse{Ready: true}
@@ -28,7 +33,7 @@ func (s *server) Doctor(_ context.Context, req *api.DoctorRequest) (*api.DoctorR
 		response.Checks = append(response.Checks, check)
 	}
 
-	_, err := os.Stat(s.programs.Agent(runtime.GOARCH))
+	_, err = os.Stat(s.programs.Agent(runtime.GOARCH))
 	own("programs", fmt.Sprintf("version %s, in %s", api.Version, s.programs), programs.Reinstall(err))
 	wanted, err := s.sandboxRequest(c, req.GetIsolation(), nil)
 	own("settings", "no mistakes", err)

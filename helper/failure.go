@@ -18,11 +18,17 @@ import (
 // Handlers return plain errors, and these give each its remedy on the wire.
 
 func (s *server) unaryFailure(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	defer s.callEnded()
 	response, err := handler(ctx, req)
 	return response, s.failure(err)
 }
 
 func (s *server) streamFailure(srv any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	defer s.callEnded()
+	// Until this, the client may take a lost connection for a call that never began.
+	if err := stream.SendHeader(nil); err != nil {
+		return err
+	}
 	return s.failure(handler(srv, stream))
 }
 

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,6 +46,7 @@ type server struct {
 	gate      *versionGate
 	// logNoticeTold is the call log's last notice that a command was shown.
 	logNoticeTold atomic.Pointer[string]
+	callEnded     func()
 	// quit makes Serve return.
 	quit context.CancelFunc
 }
@@ -64,17 +66,20 @@ func Serve(ctx context.Context) error {
 	if err != nil {
 		return explainFull(err, paths)
 	}
-	defer lock.Close()
-	return explainFull(serve(ctx, paths), paths)
+	// The lock goes with the process, so whoever waits for it finds the helper gone.
+	defer runtime.KeepAlive(lock)
+	return explainFull(serve(ctx, paths, lock), paths)
 }
 
-func serve(ctx context.Context, paths api.Paths) error {
+func serve(ctx context.Context, paths api.Paths, lock *os.File) error {
 	diagnostics, err := openDiagnostics(paths.Diagnostics())
 	if err != nil {
 		return err
 	}
 	defer diagnostics.Close()
 	s := &server{paths: paths, state: state.In(paths.Home), logger: slog.New(slog.NewTextHandler(diagnostics, nil))}
+	served := make(chan struct{})
+	s.callEnded = sync.OnceFunc(func() { close(served) })
 	ctx, s.quit = context.WithCancel(ctx)
 	defer s.quit()
 	if err := s.open(); err != nil {
@@ -87,7 +92,9 @@ func serve(ctx context.Context, paths api.Paths) error {
 		return err
 	}
 	rpc := localrpc.NewServer(api.MaxMessage,
-		grpc.UnaryInterceptor(s.unaryFailure), grpc.StreamInterceptor(s.streamFailure), grpc.WaitForHandlers(true))
+		grpc.UnaryInterceptor(s.unaryFailure), grpc.StreamInterceptor(s.streamFailure), grpc.WaitForHandlers(true),
+		// Stopping waits for a client that has connected and says nothing.
+		grpc.ConnectionTimeout(10*time.Second))
 	api.RegisterHelperServer(rpc, s)
 	if err := detach(diagnostics); err != nil {
 		return errors.Join(err, listener.Close())
@@ -96,11 +103,10 @@ func serve(ctx context.Context, paths api.Paths) error {
 
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() { s.reclaimRegularly(ctx) })
+	tasks.Go(func() { s.reclaimRegularly(ctx, served) })
 	tasks.Go(func() {
 		<-ctx.Done()
 		s.gate.close()
-		listener.Close()
 		s.sandboxes.Close()
 		// Long enough for each command to tell its client why it ended.
 		timer := time.AfterFunc(time.Second, rpc.Stop)
@@ -108,12 +114,8 @@ func serve(ctx context.Context, paths api.Paths) error {
 		rpc.GracefulStop()
 		s.logger.Info("helper stopped")
 	})
-	err = rpc.Serve(localrpc.OnlySameUser(listener))
-	if ctx.Err() != nil {
-		return nil
-	}
-	s.quit()
-	return err
+	defer s.quit()
+	return s.stayReachable(ctx, rpc, listener, lock)
 }
 
 func (s *server) open() (err error) {
@@ -144,13 +146,17 @@ func (s *server) newNetwork(project string, frames io.ReadWriteCloser, owner san
 	})
 }
 
-func (s *server) reclaimRegularly(ctx context.Context) {
+// reclaimRegularly lets the call that the helper was started for go first: after
+// a month away, that call wants the very image and disk that would be deleted.
+func (s *server) reclaimRegularly(ctx context.Context, served <-chan struct{}) {
 	for {
-		s.sandboxes.Reclaim()
 		select {
 		case <-ctx.Done():
 			return
+		case <-served:
+			served = nil
 		case <-time.After(time.Hour):
 		}
+		s.sandboxes.Reclaim()
 	}
 }

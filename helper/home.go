@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
 	"syscall"
 	"time"
 
@@ -79,27 +78,6 @@ func privateDir(dir string, stat func(string) (fs.FileInfo, error)) error {
 		return fmt.Errorf("%s is a shared folder", dir)
 	}
 	return os.Chmod(dir, 0o700)
-}
-
-func listen(paths api.Paths) (net.Listener, error) {
-	socket := paths.Socket
-	if dir := filepath.Dir(socket); dir != paths.Home {
-		// This one is in /tmp, where anyone could have put a symlink.
-		if err := privateDir(dir, os.Lstat); err != nil {
-			return nil, hint.Wrap(err, "remove it, or set FEND_HOME to a shorter path")
-		}
-	}
-	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Chmod(socket, 0o600); err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
-	return listener, nil
 }
 
 // maxDiagnostics is the size past which a starting helper begins a new log.

@@ -63,6 +63,15 @@ func (g *versionGate) replaced() bool {
 	return err != nil || g.started == nil || !os.SameFile(now, g.started)
 }
 
+func (g *versionGate) retireIfIdle() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.active == 0 {
+		g.closed = true
+		g.retire()
+	}
+}
+
 func (g *versionGate) close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()

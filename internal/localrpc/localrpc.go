@@ -23,10 +23,10 @@ const (
 )
 
 // NewClient returns a client that speaks over conn, and over nothing else.
-func NewClient(conn net.Conn, maxMessage int) (*grpc.ClientConn, error) {
+func NewClient(conn net.Conn, maxMessage int, options ...grpc.DialOption) (*grpc.ClientConn, error) {
 	unused := make(chan net.Conn, 1)
 	unused <- conn
-	client, err := grpc.NewClient("passthrough:///fend",
+	client, err := grpc.NewClient("passthrough:///fend", append([]grpc.DialOption{
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
 			select {
 			case conn := <-unused:
@@ -36,7 +36,7 @@ func NewClient(conn net.Conn, maxMessage int) (*grpc.ClientConn, error) {
 			}
 		}),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: neverAgain, MinConnectTimeout: handshakeTimeout}),
+		HandshakeWithin(handshakeTimeout),
 		grpc.WithIdleTimeout(0),
 		grpc.WithDisableRetry(),
 		grpc.WithStaticStreamWindowSize(streamWindow),
@@ -44,7 +44,7 @@ func NewClient(conn net.Conn, maxMessage int) (*grpc.ClientConn, error) {
 		grpc.WithWriteBufferSize(bufferSize),
 		grpc.WithMaxHeaderListSize(maxHeaders),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
-	)
+	}, options...)...)
 	if err != nil {
 		conn.Close()
 		return nil, err
@@ -53,15 +53,20 @@ func NewClient(conn net.Conn, maxMessage int) (*grpc.ClientConn, error) {
 	return client, nil
 }
 
-var neverAgain = backoff.Config{BaseDelay: time.Hour, Multiplier: 1, MaxDelay: time.Hour}
+// HandshakeWithin makes a client's calls fail if the server says nothing for so long.
+func HandshakeWithin(limit time.Duration) grpc.DialOption {
+	// gRPC waits for the longer of the two.
+	retry := backoff.Config{BaseDelay: limit, Multiplier: 1, MaxDelay: limit}
+	return grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: limit})
+}
 
 // NewServer returns a server for clients made by [NewClient].
 func NewServer(maxMessage int, options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append(options,
+	return grpc.NewServer(append([]grpc.ServerOption{
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connWindow),
 		grpc.WriteBufferSize(bufferSize),
 		grpc.MaxRecvMsgSize(maxMessage),
 		grpc.ConnectionTimeout(handshakeTimeout),
-	)...)
+	}, options...)...)
 }
