@@ -70,7 +70,7 @@ func (x AnswerRequest_Answer) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AnswerRequest_Answer.Descriptor instead.
 func (AnswerRequest_Answer) EnumDescriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{36, 0}
+	return file_api_helper_proto_rawDescGZIP(), []int{39, 0}
 }
 
 // Caller is the client's situation, which the helper does not share.
@@ -203,9 +203,11 @@ func (x *Failure) GetRetiring() bool {
 
 // Notice is something that fend has to say beside a command's output.
 type Notice struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
-	Hint          string                 `protobuf:"bytes,2,opt,name=hint,proto3" json:"hint,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	Hint  string                 `protobuf:"bytes,2,opt,name=hint,proto3" json:"hint,omitempty"`
+	// To be shown even where the user wants errors only.
+	Urgent        bool `protobuf:"varint,3,opt,name=urgent,proto3" json:"urgent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +254,13 @@ func (x *Notice) GetHint() string {
 		return x.Hint
 	}
 	return ""
+}
+
+func (x *Notice) GetUrgent() bool {
+	if x != nil {
+		return x.Urgent
+	}
+	return false
 }
 
 type Progress struct {
@@ -562,6 +571,7 @@ type RunResponse struct {
 	//	*RunResponse_Output
 	//	*RunResponse_Decision
 	//	*RunResponse_Blocked
+	//	*RunResponse_Leftovers
 	Response      isRunResponse_Response `protobuf_oneof:"response"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -658,6 +668,15 @@ func (x *RunResponse) GetBlocked() *Blocked {
 	return nil
 }
 
+func (x *RunResponse) GetLeftovers() *Leftovers {
+	if x != nil {
+		if x, ok := x.Response.(*RunResponse_Leftovers); ok {
+			return x.Leftovers
+		}
+	}
+	return nil
+}
+
 type isRunResponse_Response interface {
 	isRunResponse_Response()
 }
@@ -687,6 +706,11 @@ type RunResponse_Blocked struct {
 	Blocked *Blocked `protobuf:"bytes,6,opt,name=blocked,proto3,oneof"`
 }
 
+type RunResponse_Leftovers struct {
+	// Sent just before the exit, if the user has to decide about some files.
+	Leftovers *Leftovers `protobuf:"bytes,7,opt,name=leftovers,proto3,oneof"`
+}
+
 func (*RunResponse_Progress) isRunResponse_Response() {}
 
 func (*RunResponse_Notice) isRunResponse_Response() {}
@@ -698,6 +722,8 @@ func (*RunResponse_Output) isRunResponse_Response() {}
 func (*RunResponse_Decision) isRunResponse_Response() {}
 
 func (*RunResponse_Blocked) isRunResponse_Response() {}
+
+func (*RunResponse_Leftovers) isRunResponse_Response() {}
 
 // Started says that the sandbox is ready, and the command is being started.
 type Started struct {
@@ -752,6 +778,166 @@ func (x *Started) GetProject() string {
 	return ""
 }
 
+// Leftovers are what a command outside any project made, and what moves to the
+// caller's folder only if the user agrees.
+type Leftovers struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// What they are and where they would go, to ask the user with.
+	Question string `protobuf:"bytes,2,opt,name=question,proto3" json:"question,omitempty"`
+	// What to say if they stay where they are.
+	Kept          *Notice `protobuf:"bytes,3,opt,name=kept,proto3" json:"kept,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Leftovers) Reset() {
+	*x = Leftovers{}
+	mi := &file_api_helper_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Leftovers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Leftovers) ProtoMessage() {}
+
+func (x *Leftovers) ProtoReflect() protoreflect.Message {
+	mi := &file_api_helper_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
+func (*Leftovers) Descriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Leftovers) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Leftovers) GetQuestion() string {
+	if x != nil {
+		return x.Question
+	}
+	return ""
+}
+
+func (x *Leftovers) GetKept() *Notice {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+type MoveLeftoversRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveLeftoversRequest) Reset() {
+	*x = MoveLeftoversRequest{}
+	mi := &file_api_helper_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveLeftoversRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveLeftoversRequest) ProtoMessage() {}
+
+func (x *MoveLeftoversRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_helper_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveLeftoversRequest.ProtoReflect.Descriptor instead.
+func (*MoveLeftoversRequest) Descriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *MoveLeftoversRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *MoveLeftoversRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type MoveLeftoversResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Notices       []*Notice              `protobuf:"bytes,1,rep,name=notices,proto3" json:"notices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveLeftoversResponse) Reset() {
+	*x = MoveLeftoversResponse{}
+	mi := &file_api_helper_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveLeftoversResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveLeftoversResponse) ProtoMessage() {}
+
+func (x *MoveLeftoversResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_helper_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveLeftoversResponse.ProtoReflect.Descriptor instead.
+func (*MoveLeftoversResponse) Descriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *MoveLeftoversResponse) GetNotices() []*Notice {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
+}
+
 type SetupRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -762,7 +948,7 @@ type SetupRequest struct {
 
 func (x *SetupRequest) Reset() {
 	*x = SetupRequest{}
-	mi := &file_api_helper_proto_msgTypes[8]
+	mi := &file_api_helper_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +960,7 @@ func (x *SetupRequest) String() string {
 func (*SetupRequest) ProtoMessage() {}
 
 func (x *SetupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[8]
+	mi := &file_api_helper_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +973,7 @@ func (x *SetupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupRequest.ProtoReflect.Descriptor instead.
 func (*SetupRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{8}
+	return file_api_helper_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SetupRequest) GetCaller() *Caller {
@@ -817,7 +1003,7 @@ type SetupResponse struct {
 
 func (x *SetupResponse) Reset() {
 	*x = SetupResponse{}
-	mi := &file_api_helper_proto_msgTypes[9]
+	mi := &file_api_helper_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +1015,7 @@ func (x *SetupResponse) String() string {
 func (*SetupResponse) ProtoMessage() {}
 
 func (x *SetupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[9]
+	mi := &file_api_helper_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +1028,7 @@ func (x *SetupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupResponse.ProtoReflect.Descriptor instead.
 func (*SetupResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{9}
+	return file_api_helper_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SetupResponse) GetResponse() isSetupResponse_Response {
@@ -895,7 +1081,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_api_helper_proto_msgTypes[10]
+	mi := &file_api_helper_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -907,7 +1093,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[10]
+	mi := &file_api_helper_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -920,7 +1106,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{10}
+	return file_api_helper_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StatusRequest) GetCaller() *Caller {
@@ -941,7 +1127,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_api_helper_proto_msgTypes[11]
+	mi := &file_api_helper_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -953,7 +1139,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[11]
+	mi := &file_api_helper_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -966,7 +1152,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{11}
+	return file_api_helper_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StatusResponse) GetPid() int32 {
@@ -1011,7 +1197,7 @@ type Sandbox struct {
 
 func (x *Sandbox) Reset() {
 	*x = Sandbox{}
-	mi := &file_api_helper_proto_msgTypes[12]
+	mi := &file_api_helper_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1209,7 @@ func (x *Sandbox) String() string {
 func (*Sandbox) ProtoMessage() {}
 
 func (x *Sandbox) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[12]
+	mi := &file_api_helper_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1222,7 @@ func (x *Sandbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sandbox.ProtoReflect.Descriptor instead.
 func (*Sandbox) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{12}
+	return file_api_helper_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Sandbox) GetProject() string {
@@ -1105,7 +1291,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_api_helper_proto_msgTypes[13]
+	mi := &file_api_helper_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1117,7 +1303,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[13]
+	mi := &file_api_helper_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1316,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{13}
+	return file_api_helper_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StopRequest) GetCaller() *Caller {
@@ -1157,7 +1343,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_api_helper_proto_msgTypes[14]
+	mi := &file_api_helper_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1355,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[14]
+	mi := &file_api_helper_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1368,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{14}
+	return file_api_helper_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StopResponse) GetProjects() []string {
@@ -1202,7 +1388,7 @@ type CleanRequest struct {
 
 func (x *CleanRequest) Reset() {
 	*x = CleanRequest{}
-	mi := &file_api_helper_proto_msgTypes[15]
+	mi := &file_api_helper_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1400,7 @@ func (x *CleanRequest) String() string {
 func (*CleanRequest) ProtoMessage() {}
 
 func (x *CleanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[15]
+	mi := &file_api_helper_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1413,7 @@ func (x *CleanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CleanRequest.ProtoReflect.Descriptor instead.
 func (*CleanRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{15}
+	return file_api_helper_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CleanRequest) GetCaller() *Caller {
@@ -1254,7 +1440,7 @@ type CleanResponse struct {
 
 func (x *CleanResponse) Reset() {
 	*x = CleanResponse{}
-	mi := &file_api_helper_proto_msgTypes[16]
+	mi := &file_api_helper_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1452,7 @@ func (x *CleanResponse) String() string {
 func (*CleanResponse) ProtoMessage() {}
 
 func (x *CleanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[16]
+	mi := &file_api_helper_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1465,7 @@ func (x *CleanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CleanResponse.ProtoReflect.Descriptor instead.
 func (*CleanResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{16}
+	return file_api_helper_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CleanResponse) GetProjects() []string {
@@ -1299,7 +1485,7 @@ type DoctorRequest struct {
 
 func (x *DoctorRequest) Reset() {
 	*x = DoctorRequest{}
-	mi := &file_api_helper_proto_msgTypes[17]
+	mi := &file_api_helper_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1497,7 @@ func (x *DoctorRequest) String() string {
 func (*DoctorRequest) ProtoMessage() {}
 
 func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[17]
+	mi := &file_api_helper_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1510,7 @@ func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorRequest.ProtoReflect.Descriptor instead.
 func (*DoctorRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{17}
+	return file_api_helper_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DoctorRequest) GetCaller() *Caller {
@@ -1352,7 +1538,7 @@ type DoctorResponse struct {
 
 func (x *DoctorResponse) Reset() {
 	*x = DoctorResponse{}
-	mi := &file_api_helper_proto_msgTypes[18]
+	mi := &file_api_helper_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1364,7 +1550,7 @@ func (x *DoctorResponse) String() string {
 func (*DoctorResponse) ProtoMessage() {}
 
 func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[18]
+	mi := &file_api_helper_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1377,7 +1563,7 @@ func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorResponse.ProtoReflect.Descriptor instead.
 func (*DoctorResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{18}
+	return file_api_helper_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DoctorResponse) GetChecks() []*Check {
@@ -1410,7 +1596,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_api_helper_proto_msgTypes[19]
+	mi := &file_api_helper_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +1608,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[19]
+	mi := &file_api_helper_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +1621,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{19}
+	return file_api_helper_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Check) GetGroup() string {
@@ -1488,7 +1674,7 @@ type ShutdownRequest struct {
 
 func (x *ShutdownRequest) Reset() {
 	*x = ShutdownRequest{}
-	mi := &file_api_helper_proto_msgTypes[20]
+	mi := &file_api_helper_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1500,7 +1686,7 @@ func (x *ShutdownRequest) String() string {
 func (*ShutdownRequest) ProtoMessage() {}
 
 func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[20]
+	mi := &file_api_helper_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1513,7 +1699,7 @@ func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownRequest.ProtoReflect.Descriptor instead.
 func (*ShutdownRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{20}
+	return file_api_helper_proto_rawDescGZIP(), []int{23}
 }
 
 type ShutdownResponse struct {
@@ -1524,7 +1710,7 @@ type ShutdownResponse struct {
 
 func (x *ShutdownResponse) Reset() {
 	*x = ShutdownResponse{}
-	mi := &file_api_helper_proto_msgTypes[21]
+	mi := &file_api_helper_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1722,7 @@ func (x *ShutdownResponse) String() string {
 func (*ShutdownResponse) ProtoMessage() {}
 
 func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[21]
+	mi := &file_api_helper_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1735,7 @@ func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownResponse.ProtoReflect.Descriptor instead.
 func (*ShutdownResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{21}
+	return file_api_helper_proto_rawDescGZIP(), []int{24}
 }
 
 type GetPolicyRequest struct {
@@ -1561,7 +1747,7 @@ type GetPolicyRequest struct {
 
 func (x *GetPolicyRequest) Reset() {
 	*x = GetPolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1573,7 +1759,7 @@ func (x *GetPolicyRequest) String() string {
 func (*GetPolicyRequest) ProtoMessage() {}
 
 func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1586,7 +1772,7 @@ func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPolicyRequest.ProtoReflect.Descriptor instead.
 func (*GetPolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{22}
+	return file_api_helper_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetPolicyRequest) GetCaller() *Caller {
@@ -1610,7 +1796,7 @@ type UpdatePolicyRequest struct {
 
 func (x *UpdatePolicyRequest) Reset() {
 	*x = UpdatePolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1622,7 +1808,7 @@ func (x *UpdatePolicyRequest) String() string {
 func (*UpdatePolicyRequest) ProtoMessage() {}
 
 func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1635,7 +1821,7 @@ func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicyRequest.ProtoReflect.Descriptor instead.
 func (*UpdatePolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{23}
+	return file_api_helper_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *UpdatePolicyRequest) GetCaller() *Caller {
@@ -1690,7 +1876,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +1888,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +1901,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{24}
+	return file_api_helper_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Policy) GetProject() string {
@@ -1778,7 +1964,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1790,7 +1976,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1803,7 +1989,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{25}
+	return file_api_helper_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ExplainRequest) GetCaller() *Caller {
@@ -1833,7 +2019,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1845,7 +2031,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +2044,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{26}
+	return file_api_helper_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ExplainResponse) GetTarget() string {
@@ -1898,7 +2084,7 @@ type SuggestRequest struct {
 
 func (x *SuggestRequest) Reset() {
 	*x = SuggestRequest{}
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1910,7 +2096,7 @@ func (x *SuggestRequest) String() string {
 func (*SuggestRequest) ProtoMessage() {}
 
 func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1923,7 +2109,7 @@ func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestRequest.ProtoReflect.Descriptor instead.
 func (*SuggestRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{27}
+	return file_api_helper_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SuggestRequest) GetCaller() *Caller {
@@ -1942,7 +2128,7 @@ type SuggestResponse struct {
 
 func (x *SuggestResponse) Reset() {
 	*x = SuggestResponse{}
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1954,7 +2140,7 @@ func (x *SuggestResponse) String() string {
 func (*SuggestResponse) ProtoMessage() {}
 
 func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1967,7 +2153,7 @@ func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestResponse.ProtoReflect.Descriptor instead.
 func (*SuggestResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{28}
+	return file_api_helper_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SuggestResponse) GetSuggestions() []*Suggestion {
@@ -1998,7 +2184,7 @@ type LogRequest struct {
 
 func (x *LogRequest) Reset() {
 	*x = LogRequest{}
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2010,7 +2196,7 @@ func (x *LogRequest) String() string {
 func (*LogRequest) ProtoMessage() {}
 
 func (x *LogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2023,7 +2209,7 @@ func (x *LogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRequest.ProtoReflect.Descriptor instead.
 func (*LogRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{29}
+	return file_api_helper_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LogRequest) GetCaller() *Caller {
@@ -2096,7 +2282,7 @@ type LogResponse struct {
 
 func (x *LogResponse) Reset() {
 	*x = LogResponse{}
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2108,7 +2294,7 @@ func (x *LogResponse) String() string {
 func (*LogResponse) ProtoMessage() {}
 
 func (x *LogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2121,7 +2307,7 @@ func (x *LogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogResponse.ProtoReflect.Descriptor instead.
 func (*LogResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{30}
+	return file_api_helper_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LogResponse) GetResponse() isLogResponse_Response {
@@ -2192,7 +2378,7 @@ type TrustRequest struct {
 
 func (x *TrustRequest) Reset() {
 	*x = TrustRequest{}
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2204,7 +2390,7 @@ func (x *TrustRequest) String() string {
 func (*TrustRequest) ProtoMessage() {}
 
 func (x *TrustRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2217,7 +2403,7 @@ func (x *TrustRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustRequest.ProtoReflect.Descriptor instead.
 func (*TrustRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{31}
+	return file_api_helper_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *TrustRequest) GetCaller() *Caller {
@@ -2246,7 +2432,7 @@ type TrustResponse struct {
 
 func (x *TrustResponse) Reset() {
 	*x = TrustResponse{}
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2258,7 +2444,7 @@ func (x *TrustResponse) String() string {
 func (*TrustResponse) ProtoMessage() {}
 
 func (x *TrustResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2271,7 +2457,7 @@ func (x *TrustResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustResponse.ProtoReflect.Descriptor instead.
 func (*TrustResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{32}
+	return file_api_helper_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *TrustResponse) GetProject() string {
@@ -2307,7 +2493,7 @@ type Widening struct {
 
 func (x *Widening) Reset() {
 	*x = Widening{}
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2319,7 +2505,7 @@ func (x *Widening) String() string {
 func (*Widening) ProtoMessage() {}
 
 func (x *Widening) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2332,7 +2518,7 @@ func (x *Widening) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Widening.ProtoReflect.Descriptor instead.
 func (*Widening) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{33}
+	return file_api_helper_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Widening) GetFile() string {
@@ -2373,7 +2559,7 @@ type QuestionsRequest struct {
 
 func (x *QuestionsRequest) Reset() {
 	*x = QuestionsRequest{}
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2385,7 +2571,7 @@ func (x *QuestionsRequest) String() string {
 func (*QuestionsRequest) ProtoMessage() {}
 
 func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2398,7 +2584,7 @@ func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsRequest.ProtoReflect.Descriptor instead.
 func (*QuestionsRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{34}
+	return file_api_helper_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *QuestionsRequest) GetCommandId() string {
@@ -2421,7 +2607,7 @@ type QuestionsResponse struct {
 
 func (x *QuestionsResponse) Reset() {
 	*x = QuestionsResponse{}
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2433,7 +2619,7 @@ func (x *QuestionsResponse) String() string {
 func (*QuestionsResponse) ProtoMessage() {}
 
 func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,7 +2632,7 @@ func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsResponse.ProtoReflect.Descriptor instead.
 func (*QuestionsResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{35}
+	return file_api_helper_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *QuestionsResponse) GetResponse() isQuestionsResponse_Response {
@@ -2501,7 +2687,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2513,7 +2699,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2526,7 +2712,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{36}
+	return file_api_helper_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *AnswerRequest) GetId() string {
@@ -2553,7 +2739,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2565,7 +2751,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2578,7 +2764,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{37}
+	return file_api_helper_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *AnswerResponse) GetAccepted() bool {
@@ -2600,10 +2786,11 @@ const file_api_helper_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\tR\aversion\"9\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04hint\x18\x01 \x01(\tR\x04hint\x12\x1a\n" +
-	"\bretiring\x18\x02 \x01(\bR\bretiring\"0\n" +
+	"\bretiring\x18\x02 \x01(\bR\bretiring\"H\n" +
 	"\x06Notice\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
-	"\x04hint\x18\x02 \x01(\tR\x04hint\"H\n" +
+	"\x04hint\x18\x02 \x01(\tR\x04hint\x12\x16\n" +
+	"\x06urgent\x18\x03 \x01(\bR\x06urgent\"H\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\tR\x04step\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x14\n" +
@@ -2630,20 +2817,30 @@ const file_api_helper_proto_rawDesc = "" +
 	"allowWrite\x12\x1b\n" +
 	"\tallow_git\x18\r \x01(\bR\ballowGit\x12\x14\n" +
 	"\x05watch\x18\x0e \x01(\tR\x05watchB\b\n" +
-	"\x06_umask\"\xad\x02\n" +
+	"\x06_umask\"\xe1\x02\n" +
 	"\vRunResponse\x12/\n" +
 	"\bprogress\x18\x01 \x01(\v2\x11.fend.v1.ProgressH\x00R\bprogress\x12)\n" +
 	"\x06notice\x18\x02 \x01(\v2\x0f.fend.v1.NoticeH\x00R\x06notice\x12,\n" +
 	"\astarted\x18\x03 \x01(\v2\x10.fend.v1.StartedH\x00R\astarted\x12)\n" +
 	"\x06output\x18\x04 \x01(\v2\x0f.fend.v1.OutputH\x00R\x06output\x12/\n" +
 	"\bdecision\x18\x05 \x01(\v2\x11.fend.v1.DecisionH\x00R\bdecision\x12,\n" +
-	"\ablocked\x18\x06 \x01(\v2\x10.fend.v1.BlockedH\x00R\ablockedB\n" +
+	"\ablocked\x18\x06 \x01(\v2\x10.fend.v1.BlockedH\x00R\ablocked\x122\n" +
+	"\tleftovers\x18\a \x01(\v2\x12.fend.v1.LeftoversH\x00R\tleftoversB\n" +
 	"\n" +
 	"\bresponse\"B\n" +
 	"\aStarted\x12\x1d\n" +
 	"\n" +
 	"command_id\x18\x01 \x01(\tR\tcommandId\x12\x18\n" +
-	"\aproject\x18\x02 \x01(\tR\aproject\"U\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\"\\\n" +
+	"\tLeftovers\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
+	"\bquestion\x18\x02 \x01(\tR\bquestion\x12#\n" +
+	"\x04kept\x18\x03 \x01(\v2\x0f.fend.v1.NoticeR\x04kept\"O\n" +
+	"\x14MoveLeftoversRequest\x12'\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"B\n" +
+	"\x15MoveLeftoversResponse\x12)\n" +
+	"\anotices\x18\x01 \x03(\v2\x0f.fend.v1.NoticeR\anotices\"U\n" +
 	"\fSetupRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x1c\n" +
 	"\tisolation\x18\x02 \x01(\tR\tisolation\"w\n" +
@@ -2766,9 +2963,10 @@ const file_api_helper_proto_rawDesc = "" +
 	"\vANSWER_ONCE\x10\x01\x12\x11\n" +
 	"\rANSWER_ALWAYS\x10\x02\",\n" +
 	"\x0eAnswerResponse\x12\x1a\n" +
-	"\baccepted\x18\x01 \x01(\bR\baccepted2\xfd\x06\n" +
+	"\baccepted\x18\x01 \x01(\bR\baccepted2\xcd\a\n" +
 	"\x06Helper\x124\n" +
-	"\x03Run\x12\x13.fend.v1.RunRequest\x1a\x14.fend.v1.RunResponse(\x010\x01\x128\n" +
+	"\x03Run\x12\x13.fend.v1.RunRequest\x1a\x14.fend.v1.RunResponse(\x010\x01\x12N\n" +
+	"\rMoveLeftovers\x12\x1d.fend.v1.MoveLeftoversRequest\x1a\x1e.fend.v1.MoveLeftoversResponse\x128\n" +
 	"\x05Setup\x12\x15.fend.v1.SetupRequest\x1a\x16.fend.v1.SetupResponse0\x01\x129\n" +
 	"\x06Status\x12\x16.fend.v1.StatusRequest\x1a\x17.fend.v1.StatusResponse\x123\n" +
 	"\x04Stop\x12\x14.fend.v1.StopRequest\x1a\x15.fend.v1.StopResponse\x126\n" +
@@ -2797,133 +2995,142 @@ func file_api_helper_proto_rawDescGZIP() []byte {
 }
 
 var file_api_helper_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_api_helper_proto_goTypes = []any{
-	(AnswerRequest_Answer)(0),   // 0: fend.v1.AnswerRequest.Answer
-	(*Caller)(nil),              // 1: fend.v1.Caller
-	(*Failure)(nil),             // 2: fend.v1.Failure
-	(*Notice)(nil),              // 3: fend.v1.Notice
-	(*Progress)(nil),            // 4: fend.v1.Progress
-	(*RunRequest)(nil),          // 5: fend.v1.RunRequest
-	(*Start)(nil),               // 6: fend.v1.Start
-	(*RunResponse)(nil),         // 7: fend.v1.RunResponse
-	(*Started)(nil),             // 8: fend.v1.Started
-	(*SetupRequest)(nil),        // 9: fend.v1.SetupRequest
-	(*SetupResponse)(nil),       // 10: fend.v1.SetupResponse
-	(*StatusRequest)(nil),       // 11: fend.v1.StatusRequest
-	(*StatusResponse)(nil),      // 12: fend.v1.StatusResponse
-	(*Sandbox)(nil),             // 13: fend.v1.Sandbox
-	(*StopRequest)(nil),         // 14: fend.v1.StopRequest
-	(*StopResponse)(nil),        // 15: fend.v1.StopResponse
-	(*CleanRequest)(nil),        // 16: fend.v1.CleanRequest
-	(*CleanResponse)(nil),       // 17: fend.v1.CleanResponse
-	(*DoctorRequest)(nil),       // 18: fend.v1.DoctorRequest
-	(*DoctorResponse)(nil),      // 19: fend.v1.DoctorResponse
-	(*Check)(nil),               // 20: fend.v1.Check
-	(*ShutdownRequest)(nil),     // 21: fend.v1.ShutdownRequest
-	(*ShutdownResponse)(nil),    // 22: fend.v1.ShutdownResponse
-	(*GetPolicyRequest)(nil),    // 23: fend.v1.GetPolicyRequest
-	(*UpdatePolicyRequest)(nil), // 24: fend.v1.UpdatePolicyRequest
-	(*Policy)(nil),              // 25: fend.v1.Policy
-	(*ExplainRequest)(nil),      // 26: fend.v1.ExplainRequest
-	(*ExplainResponse)(nil),     // 27: fend.v1.ExplainResponse
-	(*SuggestRequest)(nil),      // 28: fend.v1.SuggestRequest
-	(*SuggestResponse)(nil),     // 29: fend.v1.SuggestResponse
-	(*LogRequest)(nil),          // 30: fend.v1.LogRequest
-	(*LogResponse)(nil),         // 31: fend.v1.LogResponse
-	(*TrustRequest)(nil),        // 32: fend.v1.TrustRequest
-	(*TrustResponse)(nil),       // 33: fend.v1.TrustResponse
-	(*Widening)(nil),            // 34: fend.v1.Widening
-	(*QuestionsRequest)(nil),    // 35: fend.v1.QuestionsRequest
-	(*QuestionsResponse)(nil),   // 36: fend.v1.QuestionsResponse
-	(*AnswerRequest)(nil),       // 37: fend.v1.AnswerRequest
-	(*AnswerResponse)(nil),      // 38: fend.v1.AnswerResponse
-	(*Input)(nil),               // 39: fend.v1.Input
-	(*Stdio)(nil),               // 40: fend.v1.Stdio
-	(*Output)(nil),              // 41: fend.v1.Output
-	(*Decision)(nil),            // 42: fend.v1.Decision
-	(*Blocked)(nil),             // 43: fend.v1.Blocked
-	(*Rule)(nil),                // 44: fend.v1.Rule
-	(*Verdict)(nil),             // 45: fend.v1.Verdict
-	(*Suggestion)(nil),          // 46: fend.v1.Suggestion
-	(*Call)(nil),                // 47: fend.v1.Call
-	(*Command)(nil),             // 48: fend.v1.Command
-	(*Question)(nil),            // 49: fend.v1.Question
+	(AnswerRequest_Answer)(0),     // 0: fend.v1.AnswerRequest.Answer
+	(*Caller)(nil),                // 1: fend.v1.Caller
+	(*Failure)(nil),               // 2: fend.v1.Failure
+	(*Notice)(nil),                // 3: fend.v1.Notice
+	(*Progress)(nil),              // 4: fend.v1.Progress
+	(*RunRequest)(nil),            // 5: fend.v1.RunRequest
+	(*Start)(nil),                 // 6: fend.v1.Start
+	(*RunResponse)(nil),           // 7: fend.v1.RunResponse
+	(*Started)(nil),               // 8: fend.v1.Started
+	(*Leftovers)(nil),             // 9: fend.v1.Leftovers
+	(*MoveLeftoversRequest)(nil),  // 10: fend.v1.MoveLeftoversRequest
+	(*MoveLeftoversResponse)(nil), // 11: fend.v1.MoveLeftoversResponse
+	(*SetupRequest)(nil),          // 12: fend.v1.SetupRequest
+	(*SetupResponse)(nil),         // 13: fend.v1.SetupResponse
+	(*StatusRequest)(nil),         // 14: fend.v1.StatusRequest
+	(*StatusResponse)(nil),        // 15: fend.v1.StatusResponse
+	(*Sandbox)(nil),               // 16: fend.v1.Sandbox
+	(*StopRequest)(nil),           // 17: fend.v1.StopRequest
+	(*StopResponse)(nil),          // 18: fend.v1.StopResponse
+	(*CleanRequest)(nil),          // 19: fend.v1.CleanRequest
+	(*CleanResponse)(nil),         // 20: fend.v1.CleanResponse
+	(*DoctorRequest)(nil),         // 21: fend.v1.DoctorRequest
+	(*DoctorResponse)(nil),        // 22: fend.v1.DoctorResponse
+	(*Check)(nil),                 // 23: fend.v1.Check
+	(*ShutdownRequest)(nil),       // 24: fend.v1.ShutdownRequest
+	(*ShutdownResponse)(nil),      // 25: fend.v1.ShutdownResponse
+	(*GetPolicyRequest)(nil),      // 26: fend.v1.GetPolicyRequest
+	(*UpdatePolicyRequest)(nil),   // 27: fend.v1.UpdatePolicyRequest
+	(*Policy)(nil),                // 28: fend.v1.Policy
+	(*ExplainRequest)(nil),        // 29: fend.v1.ExplainRequest
+	(*ExplainResponse)(nil),       // 30: fend.v1.ExplainResponse
+	(*SuggestRequest)(nil),        // 31: fend.v1.SuggestRequest
+	(*SuggestResponse)(nil),       // 32: fend.v1.SuggestResponse
+	(*LogRequest)(nil),            // 33: fend.v1.LogRequest
+	(*LogResponse)(nil),           // 34: fend.v1.LogResponse
+	(*TrustRequest)(nil),          // 35: fend.v1.TrustRequest
+	(*TrustResponse)(nil),         // 36: fend.v1.TrustResponse
+	(*Widening)(nil),              // 37: fend.v1.Widening
+	(*QuestionsRequest)(nil),      // 38: fend.v1.QuestionsRequest
+	(*QuestionsResponse)(nil),     // 39: fend.v1.QuestionsResponse
+	(*AnswerRequest)(nil),         // 40: fend.v1.AnswerRequest
+	(*AnswerResponse)(nil),        // 41: fend.v1.AnswerResponse
+	(*Input)(nil),                 // 42: fend.v1.Input
+	(*Stdio)(nil),                 // 43: fend.v1.Stdio
+	(*Output)(nil),                // 44: fend.v1.Output
+	(*Decision)(nil),              // 45: fend.v1.Decision
+	(*Blocked)(nil),               // 46: fend.v1.Blocked
+	(*Rule)(nil),                  // 47: fend.v1.Rule
+	(*Verdict)(nil),               // 48: fend.v1.Verdict
+	(*Suggestion)(nil),            // 49: fend.v1.Suggestion
+	(*Call)(nil),                  // 50: fend.v1.Call
+	(*Command)(nil),               // 51: fend.v1.Command
+	(*Question)(nil),              // 52: fend.v1.Question
 }
 var file_api_helper_proto_depIdxs = []int32{
 	6,  // 0: fend.v1.RunRequest.start:type_name -> fend.v1.Start
-	39, // 1: fend.v1.RunRequest.input:type_name -> fend.v1.Input
+	42, // 1: fend.v1.RunRequest.input:type_name -> fend.v1.Input
 	1,  // 2: fend.v1.Start.caller:type_name -> fend.v1.Caller
-	40, // 3: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
+	43, // 3: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
 	4,  // 4: fend.v1.RunResponse.progress:type_name -> fend.v1.Progress
 	3,  // 5: fend.v1.RunResponse.notice:type_name -> fend.v1.Notice
 	8,  // 6: fend.v1.RunResponse.started:type_name -> fend.v1.Started
-	41, // 7: fend.v1.RunResponse.output:type_name -> fend.v1.Output
-	42, // 8: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
-	43, // 9: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
-	1,  // 10: fend.v1.SetupRequest.caller:type_name -> fend.v1.Caller
-	4,  // 11: fend.v1.SetupResponse.progress:type_name -> fend.v1.Progress
-	3,  // 12: fend.v1.SetupResponse.notice:type_name -> fend.v1.Notice
-	1,  // 13: fend.v1.StatusRequest.caller:type_name -> fend.v1.Caller
-	13, // 14: fend.v1.StatusResponse.sandboxes:type_name -> fend.v1.Sandbox
-	1,  // 15: fend.v1.StopRequest.caller:type_name -> fend.v1.Caller
-	1,  // 16: fend.v1.CleanRequest.caller:type_name -> fend.v1.Caller
-	1,  // 17: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
-	20, // 18: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
-	1,  // 19: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
-	1,  // 20: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
-	44, // 21: fend.v1.Policy.allow:type_name -> fend.v1.Rule
-	44, // 22: fend.v1.Policy.deny:type_name -> fend.v1.Rule
-	3,  // 23: fend.v1.Policy.notices:type_name -> fend.v1.Notice
-	1,  // 24: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
-	45, // 25: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
-	45, // 26: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
-	3,  // 27: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
-	1,  // 28: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
-	46, // 29: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
-	1,  // 30: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
-	3,  // 31: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
-	47, // 32: fend.v1.LogResponse.call:type_name -> fend.v1.Call
-	48, // 33: fend.v1.LogResponse.command:type_name -> fend.v1.Command
-	1,  // 34: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
-	34, // 35: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
-	49, // 36: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
-	0,  // 37: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
-	5,  // 38: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
-	9,  // 39: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
-	11, // 40: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
-	14, // 41: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
-	16, // 42: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
-	18, // 43: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
-	21, // 44: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
-	23, // 45: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
-	24, // 46: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
-	26, // 47: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
-	28, // 48: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
-	30, // 49: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
-	32, // 50: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
-	35, // 51: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
-	37, // 52: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
-	7,  // 53: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
-	10, // 54: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
-	12, // 55: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
-	15, // 56: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
-	17, // 57: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
-	19, // 58: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
-	22, // 59: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
-	25, // 60: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
-	25, // 61: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
-	27, // 62: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
-	29, // 63: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
-	31, // 64: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
-	33, // 65: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
-	36, // 66: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
-	38, // 67: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
-	53, // [53:68] is the sub-list for method output_type
-	38, // [38:53] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	44, // 7: fend.v1.RunResponse.output:type_name -> fend.v1.Output
+	45, // 8: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
+	46, // 9: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
+	9,  // 10: fend.v1.RunResponse.leftovers:type_name -> fend.v1.Leftovers
+	3,  // 11: fend.v1.Leftovers.kept:type_name -> fend.v1.Notice
+	1,  // 12: fend.v1.MoveLeftoversRequest.caller:type_name -> fend.v1.Caller
+	3,  // 13: fend.v1.MoveLeftoversResponse.notices:type_name -> fend.v1.Notice
+	1,  // 14: fend.v1.SetupRequest.caller:type_name -> fend.v1.Caller
+	4,  // 15: fend.v1.SetupResponse.progress:type_name -> fend.v1.Progress
+	3,  // 16: fend.v1.SetupResponse.notice:type_name -> fend.v1.Notice
+	1,  // 17: fend.v1.StatusRequest.caller:type_name -> fend.v1.Caller
+	16, // 18: fend.v1.StatusResponse.sandboxes:type_name -> fend.v1.Sandbox
+	1,  // 19: fend.v1.StopRequest.caller:type_name -> fend.v1.Caller
+	1,  // 20: fend.v1.CleanRequest.caller:type_name -> fend.v1.Caller
+	1,  // 21: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
+	23, // 22: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
+	1,  // 23: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
+	1,  // 24: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
+	47, // 25: fend.v1.Policy.allow:type_name -> fend.v1.Rule
+	47, // 26: fend.v1.Policy.deny:type_name -> fend.v1.Rule
+	3,  // 27: fend.v1.Policy.notices:type_name -> fend.v1.Notice
+	1,  // 28: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
+	48, // 29: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
+	48, // 30: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
+	3,  // 31: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
+	1,  // 32: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
+	49, // 33: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
+	1,  // 34: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
+	3,  // 35: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
+	50, // 36: fend.v1.LogResponse.call:type_name -> fend.v1.Call
+	51, // 37: fend.v1.LogResponse.command:type_name -> fend.v1.Command
+	1,  // 38: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
+	37, // 39: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
+	52, // 40: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
+	0,  // 41: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
+	5,  // 42: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
+	10, // 43: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
+	12, // 44: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
+	14, // 45: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
+	17, // 46: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
+	19, // 47: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
+	21, // 48: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
+	24, // 49: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
+	26, // 50: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
+	27, // 51: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
+	29, // 52: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
+	31, // 53: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
+	33, // 54: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
+	35, // 55: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
+	38, // 56: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
+	40, // 57: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
+	7,  // 58: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
+	11, // 59: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
+	13, // 60: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
+	15, // 61: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
+	18, // 62: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
+	20, // 63: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
+	22, // 64: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
+	25, // 65: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
+	28, // 66: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
+	28, // 67: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
+	30, // 68: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
+	32, // 69: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
+	34, // 70: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
+	36, // 71: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
+	39, // 72: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
+	41, // 73: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
+	58, // [58:74] is the sub-list for method output_type
+	42, // [42:58] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_api_helper_proto_init() }
@@ -2945,17 +3152,18 @@ func file_api_helper_proto_init() {
 		(*RunResponse_Output)(nil),
 		(*RunResponse_Decision)(nil),
 		(*RunResponse_Blocked)(nil),
+		(*RunResponse_Leftovers)(nil),
 	}
-	file_api_helper_proto_msgTypes[9].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[12].OneofWrappers = []any{
 		(*SetupResponse_Progress)(nil),
 		(*SetupResponse_Notice)(nil),
 	}
-	file_api_helper_proto_msgTypes[30].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[33].OneofWrappers = []any{
 		(*LogResponse_Notice)(nil),
 		(*LogResponse_Call)(nil),
 		(*LogResponse_Command)(nil),
 	}
-	file_api_helper_proto_msgTypes[35].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[38].OneofWrappers = []any{
 		(*QuestionsResponse_Asked)(nil),
 		(*QuestionsResponse_Settled)(nil),
 	}
@@ -2965,7 +3173,7 @@ func file_api_helper_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_helper_proto_rawDesc), len(file_api_helper_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   38,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

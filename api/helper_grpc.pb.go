@@ -21,21 +21,22 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Helper_Run_FullMethodName          = "/fend.v1.Helper/Run"
-	Helper_Setup_FullMethodName        = "/fend.v1.Helper/Setup"
-	Helper_Status_FullMethodName       = "/fend.v1.Helper/Status"
-	Helper_Stop_FullMethodName         = "/fend.v1.Helper/Stop"
-	Helper_Clean_FullMethodName        = "/fend.v1.Helper/Clean"
-	Helper_Doctor_FullMethodName       = "/fend.v1.Helper/Doctor"
-	Helper_Shutdown_FullMethodName     = "/fend.v1.Helper/Shutdown"
-	Helper_GetPolicy_FullMethodName    = "/fend.v1.Helper/GetPolicy"
-	Helper_UpdatePolicy_FullMethodName = "/fend.v1.Helper/UpdatePolicy"
-	Helper_Explain_FullMethodName      = "/fend.v1.Helper/Explain"
-	Helper_Suggest_FullMethodName      = "/fend.v1.Helper/Suggest"
-	Helper_Log_FullMethodName          = "/fend.v1.Helper/Log"
-	Helper_Trust_FullMethodName        = "/fend.v1.Helper/Trust"
-	Helper_Questions_FullMethodName    = "/fend.v1.Helper/Questions"
-	Helper_Answer_FullMethodName       = "/fend.v1.Helper/Answer"
+	Helper_Run_FullMethodName           = "/fend.v1.Helper/Run"
+	Helper_MoveLeftovers_FullMethodName = "/fend.v1.Helper/MoveLeftovers"
+	Helper_Setup_FullMethodName         = "/fend.v1.Helper/Setup"
+	Helper_Status_FullMethodName        = "/fend.v1.Helper/Status"
+	Helper_Stop_FullMethodName          = "/fend.v1.Helper/Stop"
+	Helper_Clean_FullMethodName         = "/fend.v1.Helper/Clean"
+	Helper_Doctor_FullMethodName        = "/fend.v1.Helper/Doctor"
+	Helper_Shutdown_FullMethodName      = "/fend.v1.Helper/Shutdown"
+	Helper_GetPolicy_FullMethodName     = "/fend.v1.Helper/GetPolicy"
+	Helper_UpdatePolicy_FullMethodName  = "/fend.v1.Helper/UpdatePolicy"
+	Helper_Explain_FullMethodName       = "/fend.v1.Helper/Explain"
+	Helper_Suggest_FullMethodName       = "/fend.v1.Helper/Suggest"
+	Helper_Log_FullMethodName           = "/fend.v1.Helper/Log"
+	Helper_Trust_FullMethodName         = "/fend.v1.Helper/Trust"
+	Helper_Questions_FullMethodName     = "/fend.v1.Helper/Questions"
+	Helper_Answer_FullMethodName        = "/fend.v1.Helper/Answer"
 )
 
 // HelperClient is the client API for Helper service.
@@ -47,6 +48,9 @@ type HelperClient interface {
 	// Run runs a command in the project's sandbox. The first request is a start.
 	// Cancelling the call kills the command.
 	Run(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, RunResponse], error)
+	// MoveLeftovers moves what a command left in its scratch workspace to the
+	// caller's folder, once the user has agreed.
+	MoveLeftovers(ctx context.Context, in *MoveLeftoversRequest, opts ...grpc.CallOption) (*MoveLeftoversResponse, error)
 	// Setup prepares the image and the runtime.
 	Setup(ctx context.Context, in *SetupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SetupResponse], error)
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
@@ -95,6 +99,16 @@ func (c *helperClient) Run(ctx context.Context, opts ...grpc.CallOption) (grpc.B
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Helper_RunClient = grpc.BidiStreamingClient[RunRequest, RunResponse]
+
+func (c *helperClient) MoveLeftovers(ctx context.Context, in *MoveLeftoversRequest, opts ...grpc.CallOption) (*MoveLeftoversResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MoveLeftoversResponse)
+	err := c.cc.Invoke(ctx, Helper_MoveLeftovers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *helperClient) Setup(ctx context.Context, in *SetupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SetupResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -272,6 +286,9 @@ type HelperServer interface {
 	// Run runs a command in the project's sandbox. The first request is a start.
 	// Cancelling the call kills the command.
 	Run(grpc.BidiStreamingServer[RunRequest, RunResponse]) error
+	// MoveLeftovers moves what a command left in its scratch workspace to the
+	// caller's folder, once the user has agreed.
+	MoveLeftovers(context.Context, *MoveLeftoversRequest) (*MoveLeftoversResponse, error)
 	// Setup prepares the image and the runtime.
 	Setup(*SetupRequest, grpc.ServerStreamingServer[SetupResponse]) error
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
@@ -310,6 +327,9 @@ type UnimplementedHelperServer struct{}
 
 func (UnimplementedHelperServer) Run(grpc.BidiStreamingServer[RunRequest, RunResponse]) error {
 	return status.Error(codes.Unimplemented, "method Run not implemented")
+}
+func (UnimplementedHelperServer) MoveLeftovers(context.Context, *MoveLeftoversRequest) (*MoveLeftoversResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method MoveLeftovers not implemented")
 }
 func (UnimplementedHelperServer) Setup(*SetupRequest, grpc.ServerStreamingServer[SetupResponse]) error {
 	return status.Error(codes.Unimplemented, "method Setup not implemented")
@@ -380,6 +400,24 @@ func _Helper_Run_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Helper_RunServer = grpc.BidiStreamingServer[RunRequest, RunResponse]
+
+func _Helper_MoveLeftovers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MoveLeftoversRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HelperServer).MoveLeftovers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Helper_MoveLeftovers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HelperServer).MoveLeftovers(ctx, req.(*MoveLeftoversRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _Helper_Setup_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(SetupRequest)
@@ -619,6 +657,10 @@ var Helper_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "fend.v1.Helper",
 	HandlerType: (*HelperServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "MoveLeftovers",
+			Handler:    _Helper_MoveLeftovers_Handler,
+		},
 		{
 			MethodName: "Status",
 			Handler:    _Helper_Status_Handler,

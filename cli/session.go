@@ -21,8 +21,11 @@ type session struct {
 	asker asker
 	// started says that signals are now the command's.
 	started atomic.Bool
-	blocked *api.Blocked
-	exit    *api.Exit
+	// dismissed says that a signal other than Ctrl-C's has told fend to end.
+	dismissed atomic.Bool
+	blocked   *api.Blocked
+	leftovers *api.Leftovers
+	exit      *api.Exit
 }
 
 func (a *app) run(ctx context.Context, start *api.Start) error {
@@ -36,6 +39,7 @@ func (a *app) run(ctx context.Context, start *api.Start) error {
 	err := a.call(ctx, s.converse)
 	lost := s.Close(s.exit)
 	a.say.blockedSummary(s.blocked)
+	a.settleLeftovers(ctx, s)
 	switch {
 	case s.exit == nil && ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -67,6 +71,9 @@ func (s *session) handleSignals(abandon context.CancelCauseFunc) {
 		switch {
 		case s.started.Load():
 			if attach.Fatal(sig) {
+				if sig != syscall.SIGINT {
+					s.dismissed.Store(true)
+				}
 				s.asker.interrupt()
 				go func() {
 					if s.Stuck() {
@@ -99,7 +106,7 @@ func (s *session) converse(ctx context.Context, helper *api.Client, caller *api.
 
 	err = each(stream.Recv, func(response *api.RunResponse) error {
 		s.say.progress(response.GetProgress())
-		s.say.notices(response.GetNotice())
+		s.say.tell(response.GetNotice())
 		switch response := response.GetResponse().(type) {
 		case *api.RunResponse_Started:
 			s.say.endProgress()
@@ -112,6 +119,8 @@ func (s *session) converse(ctx context.Context, helper *api.Client, caller *api.
 			s.say.decision(response.Decision)
 		case *api.RunResponse_Blocked:
 			s.blocked = response.Blocked
+		case *api.RunResponse_Leftovers:
+			s.leftovers = response.Leftovers
 		case *api.RunResponse_Output:
 			if s.exit = response.Output.GetExit(); s.exit != nil {
 				return errEnded

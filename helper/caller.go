@@ -39,13 +39,7 @@ func (s *server) locate(from *api.Caller) (caller, error) {
 	if !filepath.IsAbs(from.GetDir()) {
 		return c, fmt.Errorf("%w: the caller's folder %q is not an absolute path", project.ErrNone, from.GetDir())
 	}
-	home := c.env["HOME"]
-	if !filepath.IsAbs(home) {
-		home, _ = os.UserHomeDir()
-	}
-	found, err := project.Find(project.Search{
-		Dir: from.GetDir(), Here: from.GetHere(), Home: home, FendHome: s.paths.Home, Cache: s.paths.Cache, Known: s.state.Known,
-	})
+	found, err := project.Find(s.search(from))
 	if err != nil {
 		return c, err
 	}
@@ -55,6 +49,14 @@ func (s *server) locate(from *api.Caller) (caller, error) {
 	}
 	c.Project = found
 	return c, nil
+}
+
+func (s *server) search(from *api.Caller) project.Search {
+	home := environ.Parse(toStrings(from.GetEnviron()))["HOME"]
+	if !filepath.IsAbs(home) {
+		home, _ = os.UserHomeDir()
+	}
+	return project.Search{Dir: from.GetDir(), Here: from.GetHere(), Home: home, FendHome: s.paths.Home, Cache: s.paths.Cache, Known: s.state.Known}
 }
 
 // locateAnywhere is for the calls that make sense outside a project too.

@@ -21,8 +21,8 @@ var forwarded = []string{
 func (c caller) guestDir() string { return path.Join(guest.Workspace, filepath.ToSlash(c.Subdir)) }
 
 // commandEnv returns a command's whole environment. Later sources win: the
-// guest's own, the sandbox's, the caller's that are forwarded or named, the flags'.
-func commandEnv(c caller, sandbox, named []string, flags environ.Env) [][]byte {
+// guest's own, the sandbox's, the guard's, the caller's that are forwarded or named, the flags'.
+func commandEnv(c caller, sandbox, named []string, guard, flags environ.Env) [][]byte {
 	env := environ.Env{
 		"HOME": guest.Home, "USER": guest.User, "LOGNAME": guest.User, "SHELL": "/bin/bash", "PWD": c.guestDir(),
 		"PATH":         "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:" + guest.Home + "/.local/bin",
@@ -32,6 +32,7 @@ func commandEnv(c caller, sandbox, named []string, flags environ.Env) [][]byte {
 	}
 	maps.Copy(env, environ.Parse(sandbox))
 	maps.Copy(env, project.GitIdentity(c.env, c.Root))
+	maps.Copy(env, guard)
 	for _, name := range slices.Concat(forwarded, named) {
 		if value, ok := c.env[name]; ok {
 			env[name] = value

@@ -17,10 +17,12 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/guard"
 	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/ports"
 	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/helper/scratch"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/helper/watch"
 	"github.com/fend-dev/fend/internal/localrpc"
@@ -38,6 +40,8 @@ type server struct {
 	state     state.Store
 	cache     *cache.Cache
 	sandboxes *sandbox.Manager
+	guards    guard.Keeper
+	scratch   *scratch.Store
 	calls     *calllog.Log
 	questions questions.Broker
 	running   runningCommands
@@ -134,13 +138,17 @@ func (s *server) open() (err error) {
 	s.sandboxes = &sandbox.Manager{
 		State: s.state, Cache: s.cache, Programs: s.programs, RunDir: runDir, NewNetwork: s.newNetwork, Logger: s.logger,
 	}
+	s.scratch = scratch.NewStore(s.paths.Home, func(root string) error {
+		_, err := s.sandboxes.Clean(root)
+		return err
+	})
 	s.calls, err = calllog.Open(filepath.Join(s.paths.Home, "calls.db"), calllog.Options{Logger: s.logger})
 	return err
 }
 
 func (s *server) newNetwork(project string, frames io.ReadWriteCloser, owner sandbox.OwnerFunc) (*network.Network, error) {
 	return network.New(network.Config{
-		Project: project, Frames: frames, Owner: owner, Record: s.calls.Record, Questions: &s.questions,
+		Project: s.scratch.Name(project), Frames: frames, Owner: owner, Record: s.calls.Record, Questions: &s.questions,
 		AllowAlways: func(rule netpolicy.Rule) error { return s.allowAlways(project, rule) },
 		Logger:      s.logger.With("project", project),
 	})
@@ -156,6 +164,9 @@ func (s *server) reclaimRegularly(ctx context.Context, served <-chan struct{}) {
 		case <-served:
 			served = nil
 		case <-time.After(time.Hour):
+		}
+		if err := s.scratch.Reclaim(time.Now()); err != nil {
+			s.logger.Warn("scratch workspaces not reclaimed", "error", err)
 		}
 		s.sandboxes.Reclaim()
 	}

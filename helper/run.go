@@ -12,9 +12,11 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/guard"
 	"github.com/fend-dev/fend/helper/install"
 	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/helper/scratch"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/netpolicy/calllog"
@@ -27,8 +29,16 @@ type command struct {
 	start   *api.Start
 	caller  caller
 	install bool
-	flags   config.Flags
-	client  *runClient
+	// line is the command as it may be shown and logged.
+	line   string
+	flags  config.Flags
+	client *runClient
+
+	// scratch is nil in a project.
+	scratch *scratch.Workspace
+	guard   *guard.Guard
+	// alarmed says that the host's check has found fault with the files.
+	alarmed bool
 
 	lease   *sandbox.Lease
 	network *network.Session
@@ -93,12 +103,18 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	if cmd.flags, err = parseFlags(cmd.start); err != nil {
 		return nil, err
 	}
-	if cmd.caller, err = s.locate(cmd.start.GetCaller()); err != nil {
+	flagEnv := environ.Parse(toStrings(cmd.start.GetEnv()))
+	cmd.line = install.Describe(toStrings(cmd.start.GetArgv()), slices.Collect(maps.Values(flagEnv)))
+	if err := s.place(cmd); err != nil {
 		return nil, err
 	}
+	defer s.closeScratch(cmd)
 	changes := s.running.changes()
 	req, err := s.sandboxRequest(cmd.caller, cmd.start.GetIsolation(), cmd.client.report)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.prepareGuard(cmd, &req); err != nil {
 		return nil, err
 	}
 	if cmd.lease, err = s.sandboxes.Acquire(ctx, req); err != nil {
@@ -113,10 +129,8 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 		cmd.client.notify(&api.Notice{Text: text})
 	}
 
-	flagEnv := environ.Parse(toStrings(cmd.start.GetEnv()))
 	row := calllog.Command{
-		ID: calllog.NewID(), Time: time.Now(), Project: cmd.caller.Root, Install: cmd.install, Status: api.StatusFailed,
-		Line: install.Describe(toStrings(cmd.start.GetArgv()), slices.Collect(maps.Values(flagEnv))),
+		ID: calllog.NewID(), Time: time.Now(), Project: s.scratch.Name(cmd.caller.Root), Line: cmd.line, Install: cmd.install, Status: api.StatusFailed,
 	}
 	policy := cmd.policy(req.Config)
 	decisions := newDecisionFeed(cmd)
@@ -133,9 +147,10 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	s.calls.RecordCommand(row)
 
 	endDevLoop := s.startDevLoop(cmd, req.Config)
+	cmd.guard.Begin()
 	exit, err := cmd.execute(ctx, &control.ExecStart{
 		Id: cmd.id, Argv: cmd.start.GetArgv(), Dir: cmd.caller.guestDir(), Umask: umaskOf(cmd.start),
-		Env:   commandEnv(cmd.caller, cmd.lease.Env, req.Config.Env, flagEnv),
+		Env: commandEnv(cmd.caller, cmd.lease.Env, req.Config.Env, cmd.guard.Env, flagEnv), Guard: cmd.guard.Rules,
 		Stdio: cmd.start.GetStdio(), Link: uint32(cmd.network.Link()), HostPorts: portList(policy.HostPorts()),
 	})
 
@@ -144,6 +159,7 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	summary := cmd.network.End()
 	decisions.close()
 	cmd.reportBlocked(summary)
+	s.reportFiles(cmd, exit)
 	row.Finished, row.Duration = true, time.Since(row.Time)
 	if err == nil {
 		row.Status = int(exit.GetStatus())

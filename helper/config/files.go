@@ -1,15 +1,18 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/fend-dev/fend/api/guest/protect"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
 )
+
+const maxPattern = 500
 
 // Files is what commands may do in the project folder. Its patterns and paths
 // are relative to the project's root.
@@ -34,16 +37,33 @@ type Watch struct {
 
 func parsePattern(raw any) (string, error) {
 	return fromString(raw, `"secrets/**"`, func(text string) (string, error) {
+		if err := checkPath(text); err != nil {
+			return "", hint.Wrap(err, `write it from the project's root, like "secrets/**" or "**/*.pem"`)
+		}
 		return path.Clean(text), nil
 	})
 }
 
+func checkPath(text string) error {
+	if len(text) > maxPattern || text != safetext.Line(text, maxPattern) {
+		return fmt.Errorf("%s is too long, or has a control character", quote(text))
+	}
+	return protect.CheckPattern(text)
+}
+
+// parsePrivate refuses what would stand in for a protected name, since the key needs no trust.
 func parsePrivate(raw any) (string, error) {
 	return fromString(raw, `"node_modules"`, func(text string) (string, error) {
-		if text == "" || strings.ContainsAny(text, "*?[") {
-			return "", hint.Wrap(errors.New("not the path of a folder"), `name each folder in full, like "node_modules"`)
+		const remedy = `name each folder in full and from the project's root, like "node_modules" or "web/.next"`
+		dir := path.Clean(text)
+		if checkPath(text) != nil || dir == "." || strings.ContainsAny(dir, `*?\`) {
+			return "", hint.Wrap(fmt.Errorf("%s is not a folder inside the project", quote(text)), remedy)
 		}
-		return path.Clean(text), nil
+		// Like a symlink, a private folder decides what is found below it.
+		if refusal := protect.New(nil).Write(protect.Change{Path: dir, Symlink: true}).Refusal; refusal != nil {
+			return "", hint.Wrap(fmt.Errorf("%s is protected, and so cannot be private", quote(text)), remedy)
+		}
+		return dir, nil
 	})
 }
 

@@ -76,7 +76,7 @@ func Describe(argv, secrets []string) string {
 		if i > 0 && p.takesSecret(argv[i-1], arg) {
 			arg = mask
 		}
-		line.WriteString(shellQuote(p.mask(maskValues(arg, secrets))))
+		line.WriteString(Quote(p.mask(maskValues(arg, secrets))))
 	}
 	return safetext.Line(line.String(), maxShown)
 }
@@ -139,7 +139,8 @@ func isWordByte(text string, i int) bool {
 	return i >= 0 && i < len(text) && strings.IndexByte(alphanumerics, text[i]) >= 0
 }
 
-func shellQuote(arg string) string {
+// Quote returns arg as one word of a shell.
+func Quote(arg string) string {
 	if arg != "" && strings.Trim(strings.ReplaceAll(arg, mask, ""), alphanumerics+"@%+=:,./_-^") == "" {
 		return arg
 	}

@@ -41,7 +41,7 @@ func linkedRepository(top string) repository {
 		return repository{}
 	}
 	gitDir, err := filepath.EvalSymlinks(resolve(top, target))
-	if err != nil || contains(top, gitDir) {
+	if err != nil || Contains(top, gitDir) {
 		return repository{}
 	}
 	if parent := filepath.Dir(gitDir); filepath.Base(parent) == "worktrees" {
@@ -83,4 +83,4 @@ func resolve(base, path string) string {
 	return filepath.Join(base, path)
 }
 
-func sameFolder(a, b string) bool { return contains(a, b) && contains(b, a) }
+func sameFolder(a, b string) bool { return Contains(a, b) && Contains(b, a) }

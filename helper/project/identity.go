@@ -74,7 +74,7 @@ func (c *gitConfig) read(path string) {
 	}
 	// Users do include a file that a repository carries, or keep their own in one.
 	ownedByProject := Controls(c.root, path)
-	if ownedByProject && !contains(c.root, path) {
+	if ownedByProject && !Contains(c.root, path) {
 		return
 	}
 	dir := filepath.Dir(path)

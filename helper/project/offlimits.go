@@ -90,16 +90,16 @@ func (limits offLimits) refuse(dir string) (why, remedy string) {
 		return "sharing it would expose " + p.name, p.remedy
 	}
 	for _, p := range limits {
-		if p.sealed && contains(p.path, dir) {
+		if p.sealed && Contains(p.path, dir) {
 			return "it lies inside " + p.name, enterProject
 		}
 	}
 	return "", ""
 }
 
-// contains reports whether path, once its symlinks are resolved, is the folder
+// Contains reports whether path, once its symlinks are resolved, is the folder
 // root or lies inside it.
-func contains(root, path string) bool {
+func Contains(root, path string) bool {
 	rootInfo, err := os.Stat(root)
 	if err != nil {
 		return false

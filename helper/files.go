@@ -1,0 +1,38 @@
+package helper
+
+import (
+	"slices"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/guard"
+	"github.com/fend-dev/fend/helper/sandbox"
+)
+
+// prepareGuard settles what the command may do in its project, and so what its sandbox shares.
+func (s *server) prepareGuard(cmd *command, req *sandbox.Request) (err error) {
+	cmd.guard, err = s.guards.Prepare(guard.Command{
+		Project: cmd.caller.Project, Search: s.search(cmd.start.GetCaller()), Env: cmd.caller.env,
+		Argv: toStrings(cmd.start.GetArgv()), Line: cmd.line, Install: cmd.install, Scratch: cmd.scratch != nil,
+		Files: req.Config.Files, AllowWrite: cmd.start.GetAllowWrite(), AllowGit: cmd.start.GetAllowGit(),
+	})
+	if err != nil {
+		return err
+	}
+	req.Shares = sandbox.Shares{GitDir: cmd.guard.Worktree.GitDir, Worktree: cmd.guard.Worktree.Name, Private: cmd.guard.Private}
+	cmd.client.notify(cmd.guard.Notices...)
+	return nil
+}
+
+// reportFiles tells what became of the project's files. exit is nil if the command was lost.
+func (s *server) reportFiles(cmd *command, exit *api.Exit) {
+	notices := cmd.guard.Report(exit)
+	cmd.client.notify(notices...)
+	if exit != nil {
+		exit.Files = nil // it is the guest's word, and has been put into fend's
+	}
+	for _, alarm := range slices.DeleteFunc(notices, func(n *api.Notice) bool { return !n.GetUrgent() }) {
+		cmd.alarmed = true
+		// The client may be gone.
+		s.logger.Warn("the check of the project's files failed", "project", cmd.caller.Root, "reason", alarm.GetText())
+	}
+}

@@ -1,0 +1,57 @@
+package guard
+
+import (
+	"path"
+	"path/filepath"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/environ"
+)
+
+// guestGitDir is where the guest has a linked worktree's git folder.
+const guestGitDir = guest.Workspace + "/.git"
+
+// gitPaths are the variables by which git tells a hook where to work.
+var gitPaths = []string{"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
+
+// calledByGit goes by what git sets for a commit's hooks, and for every hook.
+func calledByGit(env environ.Env) bool {
+	_, prefix := env["GIT_PREFIX"]
+	return env["GIT_INDEX_FILE"] != "" || (prefix && env["GIT_EXEC_PATH"] != "")
+}
+
+// translateGitEnv passes on a hook's paths as the guest has them. `git commit -a`
+// and `git commit FILE` stage into an index of their own, which the hook must use.
+func (g *Guard) translateGitEnv() {
+	if !g.Rules.GetAllowGit() || !calledByGit(g.cmd.Env) {
+		return
+	}
+	for _, name := range gitPaths {
+		value := g.cmd.Env[name]
+		if value == "" {
+			continue
+		}
+		if inGuest, ok := g.guestPath(value); ok {
+			g.Env[name] = inGuest
+		} else {
+			g.Notices = append(g.Notices, &api.Notice{Text: name + " names " + shown(value) + ", which the sandbox cannot see, so the command does not get it"})
+		}
+	}
+}
+
+func (g *Guard) guestPath(host string) (string, bool) {
+	if !filepath.IsAbs(host) {
+		return host, true
+	}
+	if rel, ok := project.Relative(g.cmd.Root, host); ok {
+		return path.Join(guest.Workspace, rel), true
+	}
+	if g.Worktree.GitDir != "" {
+		if rel, ok := project.Relative(g.Worktree.GitDir, host); ok {
+			return path.Join(guestGitDir, rel), true
+		}
+	}
+	return "", false
+}

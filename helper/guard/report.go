@@ -1,0 +1,170 @@
+package guard
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/helper/install"
+	"github.com/fend-dev/fend/internal/safetext"
+)
+
+const (
+	// maxRefusals is how many of the guest's refusals are read, and maxShown how many get a line.
+	maxRefusals, maxShown = 200, 6
+	// maxFlags is how many paths a remedy names before it takes their folders instead.
+	maxFlags = 4
+	// maxLine is the longest command that a remedy repeats.
+	maxLine = 100
+)
+
+// Report says what the user should know about the files of a command that has
+// ended. exit is nil if the command was lost. An urgent notice means that the
+// host's own check has found something wrong.
+func (g *Guard) Report(exit *api.Exit) []*api.Notice {
+	refused := g.refusals(exit)
+	notices := []*api.Notice{g.refusalNotice(refused, exit), g.huskyNotice(), scaffoldNotice(exit.GetFiles())}
+	if exit.GetStatus() != 0 && !g.cmd.Scratch {
+		notices = append(notices, g.foreignPackages())
+	}
+	if g.before != nil {
+		notices = append(notices, g.check()...)
+	}
+	return slices.DeleteFunc(notices, func(n *api.Notice) bool { return n == nil })
+}
+
+// refusals returns the guest's, each once, and those of a repository's history as one.
+func (g *Guard) refusals(exit *api.Exit) (kept []*api.Refusal) {
+	all := exit.GetFiles().GetRefused()
+	for _, r := range all[:min(len(all), maxRefusals)] {
+		// Reading with git tries to refresh the index, and does well without.
+		if exit.GetStatus() == 0 && inGitFolder(r.GetPath()) && strings.TrimSuffix(path.Base(r.GetPath()), ".lock") == "index" {
+			continue
+		}
+		if !slices.ContainsFunc(kept, func(k *api.Refusal) bool {
+			bothGit := k.GetRemedy() == api.Refusal_REMEDY_ALLOW_GIT && r.GetRemedy() == api.Refusal_REMEDY_ALLOW_GIT
+			return bothGit || (k.GetPath() == r.GetPath() && k.GetRead() == r.GetRead())
+		}) {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
+func (g *Guard) refusalNotice(refused []*api.Refusal, exit *api.Exit) *api.Notice {
+	if len(refused) == 0 {
+		return nil
+	}
+	var lines []string
+	for _, r := range refused[:min(len(refused), maxShown)] {
+		verb := "write"
+		if r.GetRead() {
+			verb = "read"
+		}
+		lines = append(lines, fmt.Sprintf("refused to %s %s: %s", verb, shown(r.GetPath()), safetext.Line(r.GetReason(), 200)))
+	}
+	if more := int64(len(refused)-len(lines)) + min(max(exit.GetFiles().GetMore(), 0), 1<<30); more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return &api.Notice{Text: strings.Join(lines, "\n"), Hint: g.remedy(refused, exit.GetStatus() == 0)}
+}
+
+func (g *Guard) remedy(refused []*api.Refusal, succeeded bool) string {
+	var lifted []string
+	git, writes, liftable := false, false, false
+	for _, r := range refused {
+		switch rel := r.GetAllowWrite(); {
+		case r.GetRemedy() == api.Refusal_REMEDY_ALLOW_GIT && !g.cmd.Install:
+			git, liftable = true, true
+		case r.GetRemedy() == api.Refusal_REMEDY_ALLOW_WRITE && isTypable(rel):
+			lifted, writes, liftable = append(lifted, rel), writes || !r.GetRead(), true
+		}
+	}
+	if !liftable {
+		return "no flag permits that; the deny lists are under [files], in .fend.toml or your config.toml"
+	}
+	if g.cmd.Install {
+		if remedy := g.installRemedy(lifted, writes, succeeded); remedy != "" {
+			return remedy
+		}
+	}
+	flags := g.flags(lifted, git)
+	if line := g.cmd.Line; len(line) <= maxLine && line == commandLine(g.cmd.Argv) {
+		return "if you expect that, run `" + g.fend(flags, line) + "`"
+	}
+	return "if you expect that, run it again with `" + strings.Join(flags, " ") + "`"
+}
+
+// isTypable keeps out of a remedy what a guest may have made up to mislead the user.
+func isTypable(rel string) bool {
+	return filepath.IsLocal(rel) && rel == path.Clean(rel) && rel != "." && rel == shown(rel) && !strings.ContainsAny(rel, "`*")
+}
+
+// flags returns the flags that the user gave, and those that lift more.
+func (g *Guard) flags(lifted []string, git bool) (flags []string) {
+	if git || (g.cmd.AllowGit && !g.cmd.Install) {
+		flags = append(flags, "--allow-git")
+	}
+	typed := g.Rules.GetAllowWrite()[len(g.cmd.Files.AllowWrite):]
+	for _, rel := range narrowest(slices.Concat(typed, lifted)) {
+		fromHere, _ := filepath.Rel(g.cmd.Subdir, rel)
+		if strings.HasPrefix(fromHere, "~") {
+			fromHere = "./" + fromHere
+		}
+		flags = append(flags, "--allow-write "+install.Quote(fromHere))
+	}
+	return flags
+}
+
+// narrowest returns a few paths that cover all of paths. It never goes above a protected name.
+func narrowest(paths []string) []string {
+	for {
+		slices.Sort(paths)
+		paths = slices.Compact(paths)
+		all := slices.Clone(paths)
+		paths = slices.DeleteFunc(paths, func(rel string) bool {
+			return slices.ContainsFunc(all, func(dir string) bool { return strings.HasPrefix(rel, dir+"/") })
+		})
+		deepest := -1
+		for i, rel := range paths {
+			if mayWiden(rel) && (deepest < 0 || strings.Count(rel, "/") > strings.Count(paths[deepest], "/")) {
+				deepest = i
+			}
+		}
+		if len(paths) <= maxFlags || deepest < 0 {
+			return paths[:min(len(paths), 2*maxFlags)]
+		}
+		paths[deepest] = path.Dir(paths[deepest])
+	}
+}
+
+func mayWiden(rel string) bool {
+	_, named := protect.Protected(path.Dir(rel))
+	return named
+}
+
+func (g *Guard) fend(flags []string, command string) string {
+	if g.cmd.Search.Here {
+		flags = slices.Concat([]string{"--here"}, flags)
+	}
+	return strings.Join(slices.Concat([]string{"fend"}, flags, []string{command}), " ")
+}
+
+func commandLine(argv []string) string {
+	words := make([]string, len(argv))
+	for i, arg := range argv {
+		words[i] = install.Quote(arg)
+	}
+	return strings.Join(words, " ")
+}
+
+func scaffoldNotice(files *api.FileReport) *api.Notice {
+	if len(files.GetScaffolded()) == 0 {
+		return nil
+	}
+	return &api.Notice{Text: "the new folder has files that your tools run or trust, so look at them first: " + listed(files.GetScaffolded(), 8)}
+}

@@ -1,0 +1,152 @@
+package guard
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fend-dev/fend/api"
+)
+
+func write(rel string) *api.Refusal {
+	return &api.Refusal{Path: rel, Reason: "why", Remedy: api.Refusal_REMEDY_ALLOW_WRITE, AllowWrite: rel}
+}
+
+func commit(rel string) *api.Refusal {
+	return &api.Refusal{Path: rel, Reason: "why", Remedy: api.Refusal_REMEDY_ALLOW_GIT}
+}
+
+func ended(status int32, refused ...*api.Refusal) *api.Exit {
+	return &api.Exit{Status: status, Files: &api.FileReport{Refused: refused}}
+}
+
+func TestRefusalsComeOnceWithTheNarrowestCommand(t *testing.T) {
+	s := newShop(t, "web/")
+	s.Subdir, s.AllowWrite = "web", []string{".idea"}
+	report := s.prepare(t).Report(ended(1, write(".vscode/a b"), write(".vscode/a b"), commit(".git/index"), commit(".git/HEAD")))
+	expect(t, "report", said(report), "refused to write .vscode/a b: why\nrefused to write .git/index: why\n"+
+		"if you expect that, run `fend --allow-git --allow-write '../.vscode/a b' --allow-write .idea make`\n")
+
+	expect(t, "a refresh of the index", said(s.prepare(t).Report(ended(0, commit(".git/index")))), "")
+	says(t, s.prepare(t).Report(ended(1, &api.Refusal{Path: "a", Read: true})), "refused to read a", "no flag permits")
+
+	s.Line = "make TOKEN=***"
+	says(t, s.prepare(t).Report(ended(1, commit(".git/HEAD"))), "run it again with `--allow-git --allow-write .idea`")
+}
+
+func TestManyRefusalsStayShort(t *testing.T) {
+	var refused []*api.Refusal
+	for i := range 5000 {
+		refused = append(refused, write(fmt.Sprint(".vscode/sub/", i)))
+	}
+	says(t, newShop(t).prepare(t).Report(ended(1, refused...)), "and 194 more", "`fend --allow-write .vscode/sub make`")
+}
+
+func TestAGuestCannotWriteTheRemedy(t *testing.T) {
+	for _, rel := range []string{"../x", "/etc", ".", "**", "a`; b", "a\nb", "\x1b[2J", strings.Repeat("a", 5000)} {
+		if text := said(newShop(t).prepare(t).Report(ended(1, write(rel)))); strings.Contains(text, "--allow-write") || strings.Contains(text, "\x1b") || len(text) > 400 {
+			t.Errorf("%q: %s", rel, text)
+		}
+	}
+}
+
+func TestAnInstallIsToldTheOneStep(t *testing.T) {
+	const lock = `node_modules/.package-lock.json={"packages": {"node_modules/a": {}, "node_modules/@b/c": {"hasInstallScript": true}}}`
+	read := write(".env")
+	read.Read = true
+	for _, c := range []struct {
+		entry string
+		exit  *api.Exit
+		want  string
+	}{
+		{`package.json={"scripts": {"prepare": "a", "postinstall": "b"}}`, ended(1, write(".git/hooks/x")), "`fend --allow-write .git/hooks/x npm run prepare`"},
+		{`package.json={"scripts": {"prepare": "a", "postinstall": "b"}}`, ended(1, read), "`fend npm run postinstall`"},
+		{lock, ended(0, read), "`fend --allow-write .env npm rebuild @b/c`"},
+		{lock, ended(1, read), "`fend --allow-write .env npm install`"},
+		{"package.json|", ended(1, read), "`fend --allow-write .env npm install`"},
+	} {
+		says(t, newShop(t, c.entry).typed("npm install").prepare(t).Report(c.exit), c.want)
+	}
+}
+
+func TestHuskyWaitsForAStepOfItsOwn(t *testing.T) {
+	for script, dir := range map[string]string{
+		"husky": ".husky", "husky install || true": ".husky", "is-ci || npx husky install .config/husky": ".config/husky", "node .husky/install.mjs": ".husky",
+	} {
+		s := newShop(t, ".git/", `package.json={"scripts": {"prepare": "`+script+`"}}`).typed("pnpm install")
+		g := s.prepare(t)
+		expect(t, script, g.Env, "map[HUSKY:0]")
+		says(t, g.Report(ended(0)), "--allow-write .git/config", "--allow-write "+dir+"/_", "pnpm run prepare`")
+
+		s.make(t, dir+"/_/.gitignore=*")
+		expect(t, "once it is set up", said(s.prepare(t).Report(ended(0))), "")
+		s.AllowWrite = []string{".git"}
+		expect(t, "when it may write", s.prepare(t).Env, "map[]")
+	}
+}
+
+func (s *shop) during(t *testing.T, change func()) []*api.Notice {
+	g := s.typed("npm install").prepare(t)
+	g.Begin()
+	change()
+	return g.Report(ended(0))
+}
+
+func TestInstallReportNamesWhatChangedElsewhere(t *testing.T) {
+	s := newShop(t, "src/a.js=1", "old/b=", ".git/index=", ".vscode/tasks.json=same", "pipe|", "out -> ../home")
+	report := s.during(t, func() {
+		s.make(t, "src/a.js=22", "dist/x/y=", "package-lock.json=", "node_modules/a/.vscode/x=", ".git/index=new", ".git/FETCH_HEAD=",
+			".vscode/tasks.json=same", "../home/.vscode/x=")
+		must(t, os.RemoveAll(s.Root+"/old"))
+	})
+	expect(t, "report", said(report), "changed outside node_modules and the lockfile: dist/ (new), old/ (deleted), src/a.js\n\n")
+}
+
+func TestBackstopWarnsOfAnyProtectedChange(t *testing.T) {
+	for entry, want := range map[string]string{
+		".git/hooks/pre-commit=x": ".git/hooks/pre-commit (new)", ".git/config=[core]\nhooksPath = i": ".git/config", "h/x=": "h/ (new)",
+		"a/b/.VSCode/x=": "a/b/.VSCode/ (new)", ".github -> ci": ".github (new)", "db/1.sql=": "db/ (new)", "a/.git=gitdir: x": "a/.git (new)",
+	} {
+		s := newShop(t, ".git/hooks/", ".git/config=[core]\nhooksPath = h")
+		s.Files.DenyWrite = []string{"db"}
+		report := s.during(t, func() { s.make(t, entry) })
+		says(t, report, "WARNING: protected files changed while the command ran: "+want+"\n")
+		expect(t, "urgent", report[len(report)-1].GetUrgent(), "true")
+	}
+	s := newShop(t)
+	s.AllowWrite = []string{".vscode/a"}
+	expect(t, "a lifted path", said(s.during(t, func() { s.make(t, ".vscode/a=") })), "changed outside node_modules and the lockfile: .vscode/ (new)\n\n")
+}
+
+func TestPlantedRepositoryIsFlagged(t *testing.T) {
+	s := newShop(t, "fixture/HEAD=", "fixture/objects/", "fixture/refs/")
+	report := s.during(t, func() {
+		s.make(t, "docs/x/HEAD=", "docs/x/objects/", "docs/x/refs/", "b/head=", "b/commondir=../fixture")
+	})
+	says(t, report, "bare git repository was planted or altered in b/, docs/x/\n")
+	says(t, s.during(t, func() { s.make(t, "fixture/config=") }), "altered in fixture/\n")
+}
+
+func TestCheckOfAHugeTreeIsCutShortAndSaysSo(t *testing.T) {
+	defer func(b budget) { snapshotBudget = b }(snapshotBudget)
+	snapshotBudget = budget{entries: 12, time: time.Hour}
+	s := newShop(t, ".git/hooks/")
+	for i := range 20 {
+		s.make(t, fmt.Sprintf("%d/%d/f=", i%3, i))
+	}
+	report := s.during(t, func() { s.make(t, ".git/hooks/x=", "a=", "b=", "c=") })
+	says(t, report, "lockfile: a (new), b (new), c (new)\n", "cut short", "ran: .git/hooks/x (new)\n")
+}
+
+func TestAnotherSystemsPackagesAreNamedAfterAFailure(t *testing.T) {
+	ours := "node_modules/@esbuild/linux-" + guestArch() + "/"
+	for _, foreign := range []string{"node_modules/@esbuild/darwin-arm64/", "node_modules/.pnpm/@esbuild+darwin-arm64@0.25.0/"} {
+		s := newShop(t, foreign, "node_modules/fsevents/", "node_modules/@pipe|")
+		says(t, s.prepare(t).Report(ended(1)), "installed for macOS on arm64 (it has @esbuild/darwin-arm64)", "`fend npm install`")
+		expect(t, "after a success", said(s.prepare(t).Report(ended(0))), "")
+		s.make(t, ours)
+		expect(t, "with both builds", said(s.prepare(t).Report(ended(1))), "")
+	}
+}

@@ -1,0 +1,159 @@
+package guard
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/helper/install"
+	"github.com/fend-dev/fend/helper/project"
+)
+
+const maxLockfile = 32 << 20
+
+// ownScripts are those of a project's scripts that an install runs.
+var ownScripts = []string{"prepare", "postinstall", "install", "preinstall"}
+
+// manifest returns the folder of the package.json that npm would use, and its scripts.
+func (g *Guard) manifest() (dir string, scripts map[string]string) {
+	for dir = g.cmd.Subdir; ; dir = path.Dir(dir) {
+		var manifest struct{ Scripts map[string]string }
+		if g.readJSON(path.Join(dir, "package.json"), maxSettingsFile, &manifest) || dir == "." {
+			return dir, manifest.Scripts
+		}
+	}
+}
+
+func (g *Guard) readJSON(rel string, limit int64, into any) (found bool) {
+	content, err := project.ReadFile(g.cmd.Root, rel, limit)
+	_ = json.Unmarshal([]byte(strings.TrimPrefix(string(content), "\ufeff")), into) // what it cannot read is not there
+	return err == nil
+}
+
+// manager is the package manager that the user has typed.
+func (g *Guard) manager() string {
+	if name := g.cmd.Argv[0]; slices.Contains([]string{"pnpm", "yarn", "bun"}, name) {
+		return name
+	}
+	return "npm"
+}
+
+// installRemedy names the one step that may have been refused, so that the rest
+// of the install's code need not be given the same. It is "" if it finds none.
+func (g *Guard) installRemedy(lifted []string, writes, succeeded bool) string {
+	dir, scripts := g.manifest()
+	order := ownScripts
+	if !writes { // as a generator does that reads .env
+		order = slices.Concat(ownScripts[1:], ownScripts[:1])
+	}
+	if i := slices.IndexFunc(order, func(name string) bool { return scripts[name] != "" }); i >= 0 {
+		var flags []string
+		if writes { // to run a script is no install, so it reads secrets unasked
+			flags = g.flags(lifted, false)
+		}
+		return "if this project's " + order[i] + " script needs that, run it alone: `" + g.fend(flags, g.manager()+" run "+order[i]) + "`"
+	}
+	packages := g.packagesWithScripts(dir)
+	if !succeeded || len(packages) == 0 {
+		return ""
+	}
+	if len(packages) == 1 {
+		return "if you trust " + packages[0] + " with that, run its script alone: `" + g.fend(g.flags(lifted, false), "npm rebuild "+packages[0]) + "`"
+	}
+	return "if you trust the package that tried (" + listed(packages, 5) + "), run its script alone: `" + g.fend(g.flags(lifted, false), "npm rebuild PACKAGE") + "`"
+}
+
+// packagesWithScripts goes by npm's own record of what it has installed.
+func (g *Guard) packagesWithScripts(dir string) []string {
+	var lock struct {
+		Packages map[string]struct {
+			HasInstallScript bool
+			Name             string
+		}
+	}
+	g.readJSON(path.Join(dir, protect.Packages, ".package-lock.json"), maxLockfile, &lock)
+	names := map[string]bool{}
+	for place, p := range lock.Packages {
+		name := cmp.Or(p.Name, path.Base(place))
+		if i := strings.LastIndex(place, protect.Packages+"/"); i >= 0 {
+			name = place[i+len(protect.Packages)+1:]
+		}
+		if p.HasInstallScript && name == install.Quote(name) && name == shown(name) && !strings.HasPrefix(name, "-") {
+			names[name] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// A huskyStep is the script with which a project sets up husky's hooks.
+type huskyStep struct {
+	script string
+	// dir holds the hooks, and husky's own files in its "_".
+	dir string
+}
+
+// deferHusky turns husky off for an install, since some of its versions fail the
+// whole install where they cannot write.
+func (g *Guard) deferHusky() {
+	if !g.cmd.Install {
+		return
+	}
+	_, scripts := g.manifest()
+	for _, name := range ownScripts {
+		if dir, ok := huskyFolder(scripts[name]); ok {
+			g.husky = &huskyStep{name, dir}
+			break
+		}
+	}
+	if g.husky != nil && protect.New(g.Rules).Write(protect.Change{Path: ".git/config"}).Refusal != nil {
+		g.Env["HUSKY"] = "0"
+	} else {
+		g.husky = nil
+	}
+}
+
+// huskyFolder reads `husky`, `husky install`, either with a folder, in a script.
+func huskyFolder(script string) (dir string, ok bool) {
+	for command := range strings.FieldsFuncSeq(script, func(r rune) bool { return strings.ContainsRune(";&|()", r) }) {
+		words := strings.Fields(command)
+		i := slices.IndexFunc(words, func(word string) bool { return word == "husky" || strings.HasPrefix(word, ".husky/install") })
+		if i < 0 {
+			continue
+		}
+		for _, word := range words[i+1:] {
+			if word = path.Clean(word); word != "install" && isTypable(word) && !strings.ContainsAny(word, "<>") {
+				return word, true
+			}
+		}
+		return ".husky", true
+	}
+	return "", false
+}
+
+// huskyNotice is nil where there is no repository, or husky is set up in it.
+func (g *Guard) huskyNotice() *api.Notice {
+	if g.husky == nil || !g.exists(".git") || g.exists(path.Join(g.husky.dir, "_", ".gitignore")) {
+		return nil
+	}
+	flags := g.flags([]string{".git/config", path.Join(g.husky.dir, "_")}, false)
+	return &api.Notice{
+		Text: "husky's git hooks were not set up, since an install may not change .git/config or " + g.husky.dir,
+		Hint: "run that one step: `" + g.fend(flags, g.manager()+" run "+g.husky.script) + "`",
+	}
+}
+
+func (g *Guard) exists(rel string) bool {
+	root, err := os.OpenRoot(g.cmd.Root)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	_, err = root.Lstat(rel)
+	return err == nil
+}

@@ -1,0 +1,137 @@
+package helper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/helper/scratch"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/units"
+)
+
+// maxNamed is how many of a workspace's files a message names.
+const maxNamed = 20
+
+// place finds the command's project, and outside any opens a scratch workspace for it.
+func (s *server) place(cmd *command) (err error) {
+	from := cmd.start.GetCaller()
+	if cmd.caller, err = s.locate(from); !errors.Is(err, project.ErrNone) || !filepath.IsAbs(from.GetDir()) {
+		return err
+	}
+	dest, err := filepath.EvalSymlinks(from.GetDir())
+	if err != nil {
+		return err
+	}
+	if cmd.scratch, err = s.scratch.Open(dest); err != nil {
+		return fmt.Errorf("make a scratch workspace: %w", err)
+	}
+	cmd.caller.Project = project.Project{Root: cmd.scratch.Root, Subdir: "."}
+	cmd.client.notify(&api.Notice{Text: fmt.Sprintf("%s is not a project, so the command runs in an empty scratch workspace and sees none of it", shownPath(dest))})
+	return nil
+}
+
+// closeScratch moves what may move unasked, and has the client ask about the rest.
+func (s *server) closeScratch(cmd *command) {
+	if cmd.scratch == nil {
+		return
+	}
+	kept, err := s.scratch.Close(cmd.scratch)
+	if err != nil {
+		cmd.client.notify(&api.Notice{Urgent: true, Text: fmt.Sprintf("what the command made is still in %s: %v", cmd.scratch.Root, err)})
+	}
+	if err != nil || kept == nil {
+		return
+	}
+	dest := cmd.scratch.Dest
+	entries, err := s.movable(kept, dest)
+	if err != nil {
+		cmd.client.notify(keptNotice(kept, "nothing was moved, since "+err.Error()))
+		return
+	}
+	var unasked []scratch.Entry
+	if !cmd.alarmed {
+		unasked = scratch.Unasked(entries, dest, s.search(cmd.start.GetCaller()).Home)
+	}
+	// There is nothing to ask about one that cannot move.
+	unasked = append(unasked, scratch.Blocked(entries, unasked, dest)...)
+	cmd.client.notify(moveOut(kept, unasked, dest)...)
+	if rest := slices.DeleteFunc(entries, func(e scratch.Entry) bool { return slices.Contains(unasked, e) }); len(rest) > 0 {
+		cmd.client.send(&api.RunResponse{Response: &api.RunResponse_Leftovers{Leftovers: &api.Leftovers{
+			Id:       kept.ID,
+			Question: fmt.Sprintf("the command made %s\nMove to %s?", entryNames(rest), shownPath(dest)),
+			Kept:     keptNotice(kept, "not moved here without your yes: "+entryNames(rest)),
+		}}})
+	}
+}
+
+func (s *server) MoveLeftovers(_ context.Context, req *api.MoveLeftoversRequest) (*api.MoveLeftoversResponse, error) {
+	kept := s.scratch.Kept(req.GetId())
+	if kept == nil || !filepath.IsAbs(req.GetCaller().GetDir()) {
+		return nil, errors.New("the request must name leftovers, and the caller's folder")
+	}
+	dest, err := filepath.EvalSymlinks(req.GetCaller().GetDir())
+	var entries []scratch.Entry
+	if err == nil {
+		entries, err = s.movable(kept, dest)
+	}
+	if err != nil {
+		return nil, hint.Wrap(fmt.Errorf("move the command's files: %w", err), "look for them in %s", kept.Dir)
+	}
+	// The user has heard of those that cannot move.
+	if blocked := scratch.Blocked(entries, nil, dest); len(blocked) < len(entries) {
+		entries = slices.DeleteFunc(entries, func(e scratch.Entry) bool { return slices.Contains(blocked, e) })
+	}
+	return &api.MoveLeftoversResponse{Notices: moveOut(kept, entries, dest)}, nil
+}
+
+func (s *server) movable(kept *scratch.Kept, dest string) ([]scratch.Entry, error) {
+	for _, own := range []string{s.paths.Home, s.paths.Cache} {
+		if project.Contains(own, dest) {
+			return nil, errors.New("this folder is one of fend's own")
+		}
+	}
+	return kept.Entries()
+}
+
+func moveOut(kept *scratch.Kept, entries []scratch.Entry, dest string) (notices []*api.Notice) {
+	var moved, stayed []scratch.Entry
+	var cause error
+	for _, e := range entries {
+		if err := kept.Move(e, dest); err != nil {
+			stayed, cause = append(stayed, e), err
+		} else {
+			moved = append(moved, e)
+		}
+	}
+	if len(moved) > 0 {
+		notices = append(notices, &api.Notice{Text: fmt.Sprintf("moved %s to %s", entryNames(moved), shownPath(dest))})
+	}
+	if len(stayed) > 0 {
+		notices = append(notices, keptNotice(kept, fmt.Sprintf("did not move %s to %s: %s", entryNames(stayed), shownPath(dest), shownPath(cause.Error()))))
+	}
+	return notices
+}
+
+func keptNotice(kept *scratch.Kept, text string) *api.Notice {
+	return &api.Notice{Urgent: true, Text: text, Hint: fmt.Sprintf("kept for %d days in %s", scratch.KeptFor/units.Day, shownPath(kept.Dir))}
+}
+
+func entryNames(entries []scratch.Entry) string {
+	var names []string
+	for _, e := range entries[:min(len(entries), maxNamed)] {
+		names = append(names, e.String())
+	}
+	if len(entries) > maxNamed {
+		names = append(names, fmt.Sprintf("and %d more", len(entries)-maxNamed))
+	}
+	return strings.Join(names, ", ")
+}
+
+func shownPath(path string) string { return safetext.Line(path, 300) }
