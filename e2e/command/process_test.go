@@ -208,6 +208,14 @@ func subfolderAndUmask(t *testing.T, p harness.Folder) {
 		Prints(t, "/workspace/a b/é\nshop\n640\n")
 }
 
+func TestCommandsInheritNothingFromWhoeverStartedTheHelper(t *testing.T) {
+	p := harness.NewUser(t, harness.Process).Project(t, "shop", nil)
+	// If the helper kept the pipe open, cat would never end.
+	p.Host(t, `(trap '' HUP INT QUIT TSTP TTIN TTOU; ulimit -Sn 100; umask 077; exec fend daemon start 7>&1) | cat`).Expect(t, 0)
+	p.Host(t, `umask 022; fend bash -c 'grep SigIgn /proc/self/status; umask; echo $(($(ulimit -Sn) > 100))'`).
+		Prints(t, "SigIgn:\t0000000000000000\n0022\n1\n")
+}
+
 func foreignLocaleAndTerminal(t *testing.T, p harness.Folder) {
 	got := p.With("LANG=en_US.UTF-8", "LC_CTYPE=UTF-8", "TERM=xterm-ghostty").
 		Run(t, "bash", "-c", `perl -e 1; printf é | wc -m; tput colors; echo $LANG $TERM`)

@@ -17,8 +17,10 @@ import (
 func Main() error {
 	// The command inherits its confinement from the thread that starts it.
 	runtime.LockOSThread()
-	// The command may signal process 1. Ignoring would be inherited; catching is not.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT, unix.SIGPIPE)
+	// The command may signal process 1. And what is caught here has its default
+	// effect there, even if whoever started the helper was ignoring it.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT, unix.SIGPIPE,
+		unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
 
 	agent, err := unixConn(agentFD)
 	if err != nil {
@@ -52,6 +54,12 @@ func prepare(spec Spec) (*stdio, error) {
 		return nil, err
 	}
 	unix.Umask(spec.Umask)
+	// Go raised the limit on open files, and unless it is set would hand the
+	// command the low one of whoever started the helper.
+	var files unix.Rlimit
+	if err := errors.Join(unix.Getrlimit(unix.RLIMIT_NOFILE, &files), unix.Setrlimit(unix.RLIMIT_NOFILE, &files)); err != nil {
+		return nil, err
+	}
 	// Made by the command's own user, so that it can reopen /dev/stderr.
 	return openStdio(spec)
 }
