@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -67,13 +68,14 @@ func (a *app) printStatus(status *api.StatusResponse) error {
 		fmt.Fprintln(a.out, "no sandboxes yet")
 		return nil
 	}
-	rows := [][]string{{"PROJECT", "STATE", "DRIVER", "NETWORK", "COMMANDS"}}
+	rows := [][]string{{"PROJECT", "STATE", "DRIVER", "NETWORK", "COMMANDS", "PORTS"}}
 	for _, s := range status.GetSandboxes() {
 		driver := s.GetDriver()
 		if !s.GetAccelerated() {
 			driver += " (emulated)"
 		}
-		rows = append(rows, []string{s.GetProject(), s.GetState(), driver, s.GetNetwork(), strconv.Itoa(int(s.GetCommands()))})
+		ports := strings.Trim(fmt.Sprint(s.GetPorts()), "[]")
+		rows = append(rows, []string{s.GetProject(), s.GetState(), driver, s.GetNetwork(), strconv.Itoa(int(s.GetCommands())), ports})
 	}
 	return table(a.out, rows)
 }
