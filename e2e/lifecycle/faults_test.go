@@ -171,6 +171,19 @@ func TestCommandThatExhaustsMemory(t *testing.T) {
 	p.Run(t, "node", "-p", "Buffer.alloc(1e8,1).length").Prints(t, "100000000\n")
 }
 
+func TestHostsDiskFillsUpBelowAVM(t *testing.T) {
+	p := harness.NewUser(t, harness.QEMU).Project(t, "app", harness.Files{".fend.toml": "[vm]\ncpus = 1\ndisk = \"256MB\"\n"})
+	t.Parallel()
+	state := p.In(p.FendHome + "/state")
+	mountVolume(t, state.Path, "24m")
+	state.Write(t, harness.Files{"filler": strings.Repeat("x", 8<<20)})
+	// The second part makes the guest's journal fail as well.
+	p.Run(t, "sh", "-c", "cd; dd if=/dev/zero of=big bs=1M count=24 conv=fsync; mkdir d; sync; touch d/f; sync; exit 9").
+		Expect(t, 9, "Input/output error", "disk that holds FEND_HOME has filled up")
+	harness.Check(t, os.Remove(state.Join("filler")))
+	p.Run(t, "sh", "-c", "cd; rm -f big && echo fits > small && sync small && cat small").Prints(t, "fits\n")
+}
+
 func TestCommandThatFillsTheHostsDisk(t *testing.T) {
 	p := newProject(t)
 	mountVolume(t, p.FendHome+"/state", "8m")

@@ -50,7 +50,7 @@ func (m *Manager) boot(ctx context.Context, req Request) (_ *instance, err error
 	if err != nil {
 		return nil, err
 	}
-	in.diskSize = disk.Size
+	in.disk = disk
 	if in.runDir, err = os.MkdirTemp(m.RunDir, ""); err != nil {
 		return nil, err
 	}

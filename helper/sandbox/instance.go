@@ -15,6 +15,7 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/helper/network"
+	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/vmm"
@@ -24,8 +25,9 @@ import (
 type instance struct {
 	info  vmm.Info
 	shape shape
-	// diskSize is more than the shape's where the disk was once larger.
-	diskSize int64
+	// disk is a VM's, and wasStarved says that the host has had no room for it.
+	disk       state.Disk
+	wasStarved atomic.Bool
 	// timeout is how long the guest may take to answer, by the latest command's settings.
 	timeout atomic.Int64
 
@@ -102,6 +104,18 @@ func (in *instance) oomKills() int {
 	}
 	return 0
 }
+
+// starved stays true once it was: a guest whose writes have failed makes its disk read-only.
+func (in *instance) starved() bool {
+	if in.info.VM && in.disk.Starved() {
+		in.wasStarved.Store(true)
+	}
+	return in.wasStarved.Load()
+}
+
+// spoiled reports harm that outlives the command that did it. What filled the
+// memory, for one, may be a file in /dev/shm.
+func (in *instance) spoiled() bool { return in.starved() || in.oomKills() > 0 }
 
 // stop ends the instance and waits. Commands that still run fail with reason.
 func (in *instance) stop(reason error) {
@@ -190,6 +204,7 @@ func (in *instance) watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+			in.starved()
 			// The call ends with ctx, or a pause after it would pass for a dead guest.
 			if in.sync(ctx, in.patience(), nil) != nil {
 				return

@@ -41,7 +41,7 @@ func newLease(in *instance, release func()) *Lease {
 		env = append(env, "NODE_EXTRA_CA_CERTS="+guest.FilesDir+"/"+guest.ExtraRootsFile)
 	}
 	size := in.shape.size
-	size.Disk = max(size.Disk, in.diskSize)
+	size.Disk = max(size.Disk, in.disk.Size)
 	return &Lease{
 		Network: in.network, Agent: in.agent, Life: in.ctx, VM: in.info.VM, Size: size,
 		DefaultRegistry: in.layers.node.DefaultRegistry, Env: env, Release: release, in: in,

@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
@@ -65,7 +64,7 @@ func (m *Manager) Acquire(ctx context.Context, req Request) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.lease(in, req.Config.Host), nil
+	return s.lease(in, req), nil
 }
 
 // reuse returns the running instance, or nil once it is out of the way.
@@ -80,8 +79,7 @@ func (s *sandbox) reuse(ctx context.Context, req Request) (*instance, error) {
 		<-in.ended
 		return nil, nil
 	}
-	if !busy && in.oomKills() > 0 {
-		// What filled the memory may be a file in /dev/shm, which outlives its command.
+	if !busy && in.spoiled() {
 		in.stop(errStopped)
 		return nil, nil
 	}
@@ -183,7 +181,7 @@ func (s *sandbox) stop(in *instance, reason error) {
 	s.instance = nil
 }
 
-func (s *sandbox) lease(in *instance, host config.Host) *Lease {
+func (s *sandbox) lease(in *instance, req Request) *Lease {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cancelIdle()
@@ -193,6 +191,10 @@ func (s *sandbox) lease(in *instance, host config.Host) *Lease {
 		go in.watch(watching)
 	}
 	return newLease(in, func() {
+		if in.starved() {
+			cache.Notify(req.Report, "the host's disk that holds FEND_HOME has filled up, so writes to the sandbox's ~ and /tmp "+
+				"may be lost: free some space on it, or run `fend clean`")
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.instance != in {
@@ -200,7 +202,7 @@ func (s *sandbox) lease(in *instance, host config.Host) *Lease {
 		}
 		if s.commands--; s.commands == 0 {
 			s.unwatch()
-			s.becomeIdle(in, host)
+			s.becomeIdle(in, req.Config.Host)
 		}
 	})
 }

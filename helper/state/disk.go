@@ -67,6 +67,13 @@ func awaitUnlocked(disk *os.File) error {
 	return hint.Wrap(fmt.Errorf("another program is using %s", disk.Name()), "end that program, or delete the disk with `fend clean`")
 }
 
+// Starved reports whether the host's volume has no room for the disk to grow into.
+func (d Disk) Starved() bool {
+	const nearlyNothing = 1 << 20
+	var volume unix.Statfs_t
+	return unix.Statfs(filepath.Dir(d.Path), &volume) == nil && volume.Blocks > 0 && volume.Bavail*uint64(volume.Bsize) < nearlyNothing
+}
+
 // DiskReady records that the guest has formatted or grown the disk.
 func (s Store) DiskReady(root string, disk Disk) error {
 	if disk.New {
