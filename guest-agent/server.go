@@ -4,10 +4,12 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/types/known/emptypb"
@@ -17,6 +19,7 @@ import (
 	"github.com/fend-dev/fend/guest-agent/boot"
 	"github.com/fend-dev/fend/guest-agent/command"
 	"github.com/fend-dev/fend/guest-agent/network"
+	"github.com/fend-dev/fend/guest-agent/workspace"
 )
 
 type server struct {
@@ -24,10 +27,29 @@ type server struct {
 	system   *boot.System
 	links    *network.Links
 	commands *command.Runner
+	project  atomic.Pointer[workspace.Workspace]
 }
 
 func (s *server) MountData(ctx context.Context, req *control.MountDataRequest) (*emptypb.Empty, error) {
-	return &emptypb.Empty{}, s.system.MountData(ctx, req.GetFormat(), req.GetGrow())
+	if err := s.system.MountData(ctx, req.GetFormat(), req.GetGrow()); err != nil {
+		return nil, err
+	}
+	project, err := s.system.MountProject(req.GetPrivate(), req.GetWorktree())
+	if err != nil {
+		return nil, err
+	}
+	s.project.Store(project)
+	return &emptypb.Empty{}, nil
+}
+
+var errNotMounted = errors.New("the project is not mounted yet")
+
+func (s *server) Changed(_ context.Context, changes *control.Changes) (*emptypb.Empty, error) {
+	project := s.project.Load()
+	if project == nil {
+		return nil, errNotMounted
+	}
+	return &emptypb.Empty{}, project.Changed(changes)
 }
 
 func (s *server) Sync(_ context.Context, req *control.SyncRequest) (*emptypb.Empty, error) {
@@ -50,7 +72,13 @@ func replaceFile(path string, content []byte) error {
 	return os.Rename(path+".new", path)
 }
 
-func (s *server) Exec(stream control.Agent_ExecServer) error { return s.commands.Run(stream) }
+func (s *server) Exec(stream control.Agent_ExecServer) error {
+	project := s.project.Load()
+	if project == nil {
+		return errNotMounted
+	}
+	return s.commands.Run(stream, project)
+}
 
 func (s *server) SocketOwner(_ context.Context, req *control.Socket) (*control.Owner, error) {
 	local, err := netip.ParseAddrPort(req.GetLocal())

@@ -25,6 +25,10 @@ const (
 	DataDir = "/data"
 	// TempDir is on that disk, and is emptied at each boot.
 	TempDir = DataDir + "/tmp"
+	// privateDir holds the project's private folders.
+	privateDir = DataDir + "/private"
+	// gitDir is where commands see the git folder of a linked worktree.
+	gitDir = "/run/git"
 )
 
 const hostname = "fend"
@@ -32,17 +36,19 @@ const hostname = "fend"
 // A System is a guest that is up.
 type System struct {
 	transport string
+	shares    shares
 }
 
 // Up builds the guest. The driver chose transport, and args belong to it.
 func Up(transport string, args []string) (*System, error) {
-	unix.Umask(0o022)
+	unix.Umask(0) // the filter creates files with the modes that commands ask for
+	system := &System{transport: transport}
 	var err error
 	switch transport {
 	case guest.TransportSerial, guest.TransportVsock:
 		err = upVM(transport)
 	case guest.TransportProcess:
-		err = upProcess(args)
+		system.shares, err = upProcess(args)
 	default:
 		err = fmt.Errorf("unknown transport %q", transport)
 	}
@@ -52,7 +58,7 @@ func Up(transport string, args []string) (*System, error) {
 	if err := unix.Sethostname([]byte(hostname)); err != nil {
 		return nil, fmt.Errorf("set the host name: %w", err)
 	}
-	return &System{transport: transport}, writeNameFiles()
+	return system, writeNameFiles()
 }
 
 func writeNameFiles() error {

@@ -14,22 +14,22 @@ import (
 
 // upProcess starts in new namespaces that still show the host's files, and
 // leaves only the folders in args within reach.
-func upProcess(args []string) error {
+func upProcess(args []string) (shares, error) {
 	if len(args) != 5 {
-		return errors.New("expected the root, runtime, data, workspace and git folders")
+		return shares{}, errors.New("expected the root, runtime, data, workspace and git folders")
 	}
-	root, runtime, data, workspace := args[0], args[1], args[2], args[3]
+	root, runtime, data, project, git := args[0], args[1], args[2], args[3], args[4]
 	unix.CloseOnExec(guest.ControlFD)
 	// The driver speaks once the sandbox is under its limits.
 	if _, err := unix.Read(guest.FramesFD, make([]byte, 1)); err != nil {
-		return fmt.Errorf("wait for the driver: %w", err)
+		return shares{}, fmt.Errorf("wait for the driver: %w", err)
 	}
 	if err := sendTAP(); err != nil {
-		return err
+		return shares{}, err
 	}
 	self, err := os.Executable()
 	if err != nil {
-		return err
+		return shares{}, err
 	}
 
 	var s steps
@@ -37,13 +37,16 @@ func upProcess(args []string) error {
 	s.bind(root, root, readOnlyAttr)
 	s.bind(runtime, root+guest.RuntimeDir, readOnlyAttr)
 	s.bind(data, root+DataDir, inertAttr)
-	s.bind(workspace, root+guest.Workspace, inertAttr)
+	taken := shares{project: s.take(project, "/dev", guest.Workspace)}
+	if git != "" {
+		taken.git = s.take(git, "/dev", gitDir)
+	}
 	s.commonMounts(root, self)
 	s.do("enter", root, func() error { return os.Chdir(root) })
 	s.do("pivot to", root, func() error { return unix.PivotRoot(".", ".") })
 	s.do("detach", "the host's files", func() error { return unix.Unmount(".", unix.MNT_DETACH) })
 	s.do("enter", "/", func() error { return os.Chdir("/") })
-	return s.err
+	return taken, s.err
 }
 
 // sendTAP creates the guest's network device, and hands its far end to the helper.

@@ -31,7 +31,6 @@ func upVM(transport string) error {
 	}
 	s.mountLayer(guest.RootDisk, newRoot)
 	s.mountLayer(guest.RuntimeDisk, newRoot+guest.RuntimeDir)
-	s.mount(guest.WorkspaceTag, newRoot+guest.Workspace, "virtiofs", inert, "")
 	s.commonMounts(newRoot, "/init")
 	s.mount("/sys", newRoot+"/sys", "", unix.MS_MOVE, "")
 	s.do("create", devicesDir, func() error { return os.MkdirAll(newRoot+devicesDir, 0o700) })

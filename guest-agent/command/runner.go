@@ -19,6 +19,7 @@ import (
 	"github.com/fend-dev/fend/guest-agent/boot"
 	"github.com/fend-dev/fend/guest-agent/launch"
 	"github.com/fend-dev/fend/guest-agent/network"
+	"github.com/fend-dev/fend/guest-agent/workspace"
 )
 
 // A Runner runs the commands of one sandbox, any number at once.
@@ -39,7 +40,7 @@ func NewRunner(links *network.Links, vm bool) *Runner {
 }
 
 // Run serves one Exec call. Nothing of the command is left when its exit is sent.
-func (r *Runner) Run(stream control.Agent_ExecServer) error {
+func (r *Runner) Run(stream control.Agent_ExecServer, project *workspace.Workspace) error {
 	first, err := stream.Recv()
 	if err != nil {
 		return err
@@ -49,18 +50,21 @@ func (r *Runner) Run(stream control.Agent_ExecServer) error {
 		return errors.New("the first request must name a command")
 	}
 	kills := r.oomKills()
-	exit, err := r.run(stream, start)
+	exit, err := r.run(stream, start, project)
 	if err != nil {
 		return err
 	}
 	if exit.GetStatus() != 0 {
 		exit.OutOfMemory = r.oomKills() > kills
-		exit.DiskFull, exit.WorkspaceFull = isFull(guest.Home), isFull(guest.Workspace)
+		var home unix.Statfs_t
+		exit.DiskFull = unix.Statfs(guest.Home, &home) == nil && isFull(home)
+		shared, err := project.Space()
+		exit.WorkspaceFull = err == nil && isFull(shared)
 	}
 	return stream.Send(&api.Output{Output: &api.Output_Exit{Exit: exit}})
 }
 
-func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart) (*api.Exit, error) {
+func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, project *workspace.Workspace) (*api.Exit, error) {
 	link := guest.Link(start.GetLink())
 	apart := link != guest.SharedLink
 	space, leave, err := r.links.Join(link)
@@ -87,7 +91,16 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart) 
 	}
 	defer r.track(s.launcher.PID(), start.GetId())()
 	defer context.AfterFunc(stream.Context(), s.launcher.Kill)()
-	return s.run(spec)
+	guarded, err := project.Admit(s.launcher.PID(), start.GetGuard())
+	if err != nil {
+		s.launcher.Close()
+		return nil, err
+	}
+	exit, err := s.run(spec)
+	if files := guarded.End(); err == nil {
+		exit.Files = files
+	}
+	return exit, err
 }
 
 func (r *Runner) specOf(start *control.ExecStart) launch.Spec {
@@ -119,10 +132,9 @@ func (r *Runner) oomKills() int {
 	return procNumber("/proc/vmstat", "oom_kill ")
 }
 
-func isFull(path string) bool {
+func isFull(stat unix.Statfs_t) bool {
 	const nearlyNothing = 1 << 20
-	var stat unix.Statfs_t
-	if unix.Statfs(path, &stat) != nil || stat.Blocks == 0 {
+	if stat.Blocks == 0 {
 		return false
 	}
 	return stat.Bavail*uint64(stat.Bsize) < nearlyNothing || (stat.Files > 0 && stat.Ffree == 0)

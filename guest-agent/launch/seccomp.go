@@ -28,7 +28,7 @@ var forbidden = []uint32{
 // opaque calls keep their arguments where a filter cannot read them. Told that
 // the kernel lacks them, programs fall back on the older calls.
 var opaque = []uint32{
-	unix.SYS_CLONE3, unix.SYS_OPENAT2,
+	unix.SYS_CLONE3,
 	unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER,
 }
 
@@ -37,19 +37,6 @@ var socketFamilies = []uint32{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF
 
 const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID |
 	unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
-
-// A flagRule refuses a call whose argument has any of the bits set.
-type flagRule struct{ call, argument, bits uint32 }
-
-var flagRules = slices.Concat(archFlagRules, []flagRule{
-	{unix.SYS_CLONE, 0, newNamespaces},
-	// On the host, a setuid file in the project would lend anyone the user's rights.
-	{unix.SYS_FCHMOD, 1, unix.S_ISUID},
-	{unix.SYS_FCHMODAT, 2, unix.S_ISUID},
-	{unix.SYS_FCHMODAT2, 2, unix.S_ISUID},
-	{unix.SYS_OPENAT, 3, unix.S_ISUID},
-	{unix.SYS_MKNODAT, 2, unix.S_ISUID},
-})
 
 // Offsets in struct seccomp_data, on little-endian machines.
 var (
@@ -84,11 +71,8 @@ func filter() []bpf.Instruction {
 	for _, call := range opaque {
 		program = append(program, when(bpf.JumpEqual, call, refuse(unix.ENOSYS))...)
 	}
-	for _, rule := range flagRules {
-		check := slices.Concat([]bpf.Instruction{loadArgument(rule.argument)},
-			when(bpf.JumpBitsSet, rule.bits, refuse(unix.EPERM)), []bpf.Instruction{allow})
-		program = append(program, when(bpf.JumpEqual, rule.call, check...)...)
-	}
+	program = append(program, when(bpf.JumpEqual, unix.SYS_CLONE, slices.Concat([]bpf.Instruction{loadArgument(0)},
+		when(bpf.JumpBitsSet, newNamespaces, refuse(unix.EPERM)), []bpf.Instruction{allow})...)...)
 	family := []bpf.Instruction{loadArgument(0)}
 	for _, allowed := range socketFamilies {
 		family = append(family, when(bpf.JumpEqual, allowed, allow)...)

@@ -18,6 +18,7 @@ func (driver) Needs() []vmm.Need {
 		kernelNeed(),
 		namespaceNeed(probeNamespaces(), readSysctl),
 		deviceNeed("/dev/net/tun", "tun"),
+		deviceNeed("/dev/fuse", "fuse"),
 		limitNeed("a memory limit", parents["memory"]),
 		limitNeed("a CPU limit", parents["cpu"]),
 	}

@@ -22,14 +22,13 @@ var gitStateFolders = []string{"objects", "refs", "logs", "reftable", "rr-cache"
 var gitSettings = []string{"hooks", "config", "config.worktree", "commondir", "gitdir", "attributes", "alternates", "http-alternates"}
 
 // isGitState reports whether the folded names, below a git folder, are of a
-// file that committing and the like write. Whatever is not known is not.
+// file that committing and the like write. Whatever is not known is not. Nor are
+// other worktrees: git cannot see them from the sandbox, and would prune them.
 func isGitState(parts []string) bool {
 	if len(parts) == 0 || slices.Contains(parts, gitName) || slices.Contains(parts, configName) {
 		return false
 	}
 	switch first, rest := parts[0], parts[1:]; {
-	case first == "worktrees":
-		return len(rest) > 1 && isGitState(rest[1:])
 	case first == "modules":
 		return isSubmoduleState(rest)
 	case first == "objects" && len(rest) > 1 && rest[0] == "info":
@@ -50,7 +49,7 @@ func isSubmoduleState(parts []string) bool {
 		return false
 	}
 	for i := 1; i < len(parts); i++ {
-		if parts[i] != "modules" && parts[i] != "worktrees" && isGitState(parts[i:]) {
+		if parts[i] != "modules" && isGitState(parts[i:]) {
 			return true
 		}
 	}

@@ -95,9 +95,9 @@ func TestAllowGitOpensStateAndNoSettings(t *testing.T) {
 	p := New(&control.Guard{AllowGit: true})
 	for want, names := range map[bool]string{
 		true: `index.lock HEAD ORIG_HEAD.lock COMMIT_EDITMSG objects/ab/cd objects/info/packs refs/heads/config logs/HEAD
-			index.stash.12.lock packed-refs.new rebase-merge/done lint-staged_unstaged.patch worktrees/w/index modules/a/b/refs/heads/x`,
+			index.stash.12.lock packed-refs.new rebase-merge/done lint-staged_unstaged.patch modules/a/b/refs/heads/x`,
 		false: `hooks hooks/pre-commit HOOKS/x config config.lock config.worktree commondir info/attributes info objects/info/alternates
-			objects/info/http-alternates worktrees/w/commondir worktrees/w/gitdir worktrees/refs/config.worktree worktrees/w modules/a
+			objects/info/http-alternates worktrees/w/index worktrees/w/gitdir worktrees/refs/config.worktree worktrees/w modules/a
 			modules/a/config modules/refs/config modules/a/logs/hooks/x modules/a/objects/info/alternates refs/.git remotes/origin unknown`,
 	} {
 		for name := range strings.FieldsSeq(names) {
@@ -116,7 +116,7 @@ func TestPlansNameNoCommand(t *testing.T) {
 	}{
 		{"rebase-merge/git-rebase-todo.lock", "pick 1 exec\n# x, exec <command>\n", true},
 		{"rebase-merge/git-rebase-todo", "pick 1\n\texec true\n", false},
-		{"worktrees/w/rebase-merge/git-rebase-todo", "x true", false},
+		{"modules/m/rebase-merge/git-rebase-todo", "x true", false},
 		{"rebase-merge/strategy", "ort\n", true},
 		{"sequencer/opts", "[options]\nstrategy = a/b\n", false},
 		{"rebase-apply/apply-opt", " '--whitespace=fix'\n", true},

@@ -1,0 +1,85 @@
+//go:build linux
+
+package boot
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/guest-agent/workspace"
+)
+
+// shares are the host's folders. They are mounted nowhere, so only the agent's
+// descriptors lead to them.
+type shares struct{ project, git workspace.Share }
+
+// take makes a share of the folder at source. The real devices are in dev.
+func (s *steps) take(source, dev, mountPoint string) workspace.Share {
+	share := workspace.Share{MountPoint: mountPoint}
+	s.do("take", source, func() (err error) {
+		share.Root, err = unix.OpenTree(unix.AT_FDCWD, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+		return err
+	})
+	s.do("restrict", source, func() error {
+		return unix.MountSetattr(share.Root, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: inertAttr})
+	})
+	s.do("open", "/dev/fuse", func() (err error) {
+		share.Device, err = unix.Open(dev+"/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)
+		return err
+	})
+	return share
+}
+
+func (s *steps) takeVirtioFS(tag, mountPoint string) workspace.Share {
+	s.mount(tag, mountPoint, "virtiofs", inert, "")
+	share := s.take(mountPoint, devicesDir, mountPoint)
+	s.do("detach", mountPoint, func() error { return unix.Unmount(mountPoint, unix.MNT_DETACH) })
+	return share
+}
+
+// MountProject shows the project through the filter. It follows [System.MountData].
+func (s *System) MountProject(private []string, worktree string) (*workspace.Workspace, error) {
+	opts := workspace.Options{Project: s.shares.project, Git: s.shares.git, Worktree: worktree, Private: private, PrivateDir: privateDir}
+	var st steps
+	if worktree != "" {
+		st.mkdir(gitDir)
+	}
+	if s.VM() {
+		opts.Project, opts.Crowded = st.takeVirtioFS(guest.WorkspaceTag, guest.Workspace), trimInodes()
+		if worktree != "" {
+			opts.Git = st.takeVirtioFS(guest.GitTag, gitDir)
+		}
+	}
+	if st.err != nil {
+		return nil, st.err
+	}
+	return workspace.Mount(opts)
+}
+
+// maxInodes bounds a VM's cached inodes: a Mac holds a descriptor for each of the
+// share's. A file of the project counts twice, once for the filter.
+const maxInodes = 40_000
+
+// trimInodes returns a function that has the cache dropped if it is past the
+// bound. That function does not wait, since the filter takes part in the drop.
+func trimInodes() func() {
+	requests := make(chan struct{}, 1)
+	go func() { // for the life of the guest
+		for range requests {
+			var allocated int
+			counts, _ := os.ReadFile("/proc/sys/fs/inode-nr")
+			if _, err := fmt.Sscan(string(counts), &allocated); err == nil && allocated > maxInodes {
+				_ = os.WriteFile("/proc/sys/vm/drop_caches", []byte("2"), 0) // the next request tries again
+			}
+		}
+	}()
+	return func() {
+		select {
+		case requests <- struct{}{}:
+		default:
+		}
+	}
+}

@@ -1,0 +1,175 @@
+//go:build linux
+
+package workspace
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/api/guest/protect"
+)
+
+const (
+	// maxReported bounds each list of a report, and maxCounted its count of the rest.
+	maxReported = 50
+	maxCounted  = 10_000
+	// maxFresh bounds the folders that one command is known to have created.
+	maxFresh = 1 << 16
+)
+
+// commands knows the running commands by their PID namespaces, which a process
+// can neither leave nor make.
+type commands struct {
+	proc int
+
+	mu      sync.RWMutex
+	running map[string]*Command
+}
+
+// A Command is the filter's record of one command.
+type Command struct {
+	all       *commands
+	namespace string
+	policy    *protect.Policy
+	// aliases holds the guarded files that have other names, for each filter.
+	aliases sync.Map
+
+	mu       sync.Mutex
+	fresh    map[identity]bool
+	report   *api.FileReport
+	reported map[string]bool
+}
+
+func (c *commands) namespaceOf(pid uint32) (string, error) {
+	var target [32]byte
+	n, err := unix.Readlinkat(c.proc, strconv.FormatUint(uint64(pid), 10)+"/ns/pid", target[:])
+	return string(target[:max(n, 0)]), err
+}
+
+func (c *commands) admit(pid int, guard *control.Guard) (_ *Command, alone bool, err error) {
+	command := &Command{all: c, policy: protect.New(guard), fresh: map[identity]bool{}, reported: map[string]bool{}}
+	if command.namespace, err = c.namespaceOf(uint32(pid)); err != nil {
+		return nil, false, fmt.Errorf("find the command's namespace: %w", err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.running[command.namespace] = command
+	return command, len(c.running) == 1, nil
+}
+
+// A caller is the thread behind a request.
+type caller struct {
+	*Command
+	pid uint32
+}
+
+// caller remembers nothing, since ids are used again. This one cannot be while
+// its thread waits for the answer.
+func (c *commands) caller(pid uint32) (caller, error) {
+	namespace, err := c.namespaceOf(pid)
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if command := c.running[namespace]; err == nil && command != nil {
+		return caller{command, pid}, nil
+	}
+	return caller{}, unix.EPERM
+}
+
+// End returns what the guard did, or nil if it did nothing.
+func (c *Command) End() *api.FileReport {
+	c.all.mu.Lock()
+	// The namespace's number may be another command's by now.
+	if c.all.running[c.namespace] == c {
+		delete(c.all.running, c.namespace)
+	}
+	c.all.mu.Unlock()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	report := c.report
+	c.report = nil
+	return report
+}
+
+// note calls add the first time that it sees key. Add says whether there was room.
+func (c *Command) note(key string, add func(*api.FileReport) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.reported[key] || len(c.reported) >= maxCounted {
+		return
+	}
+	c.reported[key] = true
+	if c.report == nil {
+		c.report = &api.FileReport{}
+	}
+	if !add(c.report) {
+		c.report.More++
+	}
+}
+
+// refuse reports a refusal, and returns the error for the caller.
+func (c caller) refuse(refusal *api.Refusal) error {
+	if strings.HasSuffix(refusal.GetPath(), "/index") && c.onlyLooks() {
+		return unix.EPERM
+	}
+	c.note("refused "+refusal.GetPath(), func(report *api.FileReport) bool {
+		if len(report.Refused) == maxReported {
+			return false
+		}
+		report.Refused = append(report.Refused, &api.Refusal{
+			Path: text(refusal.GetPath()), Read: refusal.GetRead(), Reason: refusal.GetReason(),
+			Remedy: refusal.GetRemedy(), AllowWrite: text(refusal.GetAllowWrite()),
+		})
+		return true
+	})
+	if refusal.GetRead() {
+		return unix.EACCES
+	}
+	return unix.EPERM
+}
+
+func (c *Command) scaffolded(rel string) {
+	c.note("scaffolded "+rel, func(report *api.FileReport) bool {
+		if len(report.Scaffolded) == maxReported {
+			return false
+		}
+		report.Scaffolded = append(report.Scaffolded, text(rel))
+		return true
+	})
+}
+
+// text makes a path fit for a message, which must be valid UTF-8.
+func text(rel string) string { return strings.ToValidUTF8(rel, "?") }
+
+// onlyLooks reports whether the caller is a git that refreshes the index in
+// passing, and does as well without.
+func (c caller) onlyLooks() bool {
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", c.pid))
+	args := strings.Split(string(line), "\x00")
+	return strings.HasSuffix(args[0], "git") && slices.ContainsFunc(args, func(arg string) bool {
+		return arg == "status" || arg == "diff" || arg == "describe"
+	})
+}
+
+func (c *Command) created(dir identity) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.fresh) < maxFresh {
+		c.fresh[dir] = true
+	}
+}
+
+// freshDepth is [protect.Change.Fresh] for an entry below these folders, outermost first.
+func (c *Command) freshDepth(folders []identity) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return 1 + slices.IndexFunc(folders, func(dir identity) bool { return c.fresh[dir] })
+}

@@ -1,0 +1,157 @@
+//go:build linux
+
+package workspace
+
+import (
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest/protect"
+)
+
+const (
+	fsyncDataOnly = 1
+	// maxCopy keeps one request short, and its count within the reply's 32 bits.
+	maxCopy = 64 << 20
+)
+
+func (f *filter) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
+	h := f.nodes.handle(in.Fh)
+	var n int
+	err := h.use(func(fd int) (err error) {
+		shown := h.shown
+		// A read with no owner fills the page cache, which every command shares.
+		if h.tokens && in.ReadFlags&fuse.READ_LOCKOWNER == 0 {
+			if shown, err = contentOf(fd); err != nil {
+				return err
+			}
+			shown = protect.Redact(shown)
+		}
+		if shown != nil {
+			n = copy(buf, shown[min(in.Offset, uint64(len(shown))):])
+			return nil
+		}
+		n, err = unix.Pread(fd, buf, int64(in.Offset))
+		return err
+	})
+	if err != nil {
+		return nil, fuse.ToStatus(err)
+	}
+	return fuse.ReadResultData(buf[:n]), fuse.OK
+}
+
+// modify runs act on an open file, and records the result if the host will report it.
+func (f *filter) modify(h *handle, act func(fd int, at place) error) fuse.Status {
+	return fuse.ToStatus(h.use(func(fd int) error {
+		file, err := f.nodes.file(h.node.id)
+		if err != nil {
+			return err
+		}
+		if file.gone || !file.watched() {
+			return act(fd, file.place)
+		}
+		f.echoes.writing.RLock()
+		defer f.echoes.writing.RUnlock()
+		err = act(fd, file.place)
+		if st, err := stat(fd, ""); err == nil {
+			f.echoes.did(file.place, &st)
+		}
+		return err
+	}))
+}
+
+func (f *filter) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	// The kernel's idea of the end may be behind a writer on the host. Pages of
+	// a memory map go to their own offsets, whichever handle carries them.
+	flags := 0
+	if in.Flags&unix.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0 {
+		flags = unix.RWF_APPEND
+	}
+	h := f.nodes.handle(in.Fh)
+	var n int
+	status := f.modify(h, func(fd int, at place) (err error) {
+		if h.plan != 0 {
+			f.planning.Lock()
+			defer f.planning.Unlock()
+			if !staysHarmless(h.plan, fd, data, in.Offset, flags != 0) {
+				return h.opener.refuse(protect.HarmfulPlan(f.judged(at.path)))
+			}
+		}
+		n, err = unix.Pwritev2(fd, [][]byte{data}, int64(in.Offset), flags)
+		return err
+	})
+	return uint32(max(n, 0)), status
+}
+
+func (f *filter) Writev(cancel <-chan struct{}, in *fuse.WriteIn, data [][]byte) (uint32, fuse.Status) {
+	if len(data) != 1 {
+		return 0, fuse.ENOSYS // only a VirtioFS queue scatters a write
+	}
+	return f.Write(cancel, in, data[0])
+}
+
+// staysHarmless judges a plan as it would be after a write.
+func staysHarmless(plan protect.Plan, fd int, data []byte, offset uint64, appends bool) bool {
+	content, err := contentOf(fd)
+	if appends {
+		offset = uint64(len(content))
+	}
+	if err != nil || offset > uint64(len(content)) {
+		return false
+	}
+	return plan.Harmless(append(append(content[:offset:offset], data...), content[min(int(offset)+len(data), len(content)):]...))
+}
+
+// Flush has nothing to do, since no write is held back. ENOSYS tells the kernel
+// to stop asking; unlike FOPEN_NOFLUSH, it still writes mapped pages on close.
+func (f *filter) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status { return fuse.ENOSYS }
+
+func (f *filter) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	if in.FsyncFlags&fsyncDataOnly != 0 {
+		return fuse.ToStatus(f.nodes.handle(in.Fh).use(unix.Fdatasync))
+	}
+	return fuse.ToStatus(f.nodes.handle(in.Fh).use(unix.Fsync))
+}
+
+func (f *filter) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
+	h := f.nodes.handle(in.Fh)
+	if h.plan != 0 {
+		return fuse.EPERM
+	}
+	return f.modify(h, func(fd int, _ place) error { return unix.Fallocate(fd, in.Mode, int64(in.Offset), int64(in.Length)) })
+}
+
+func (f *filter) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
+	h := f.nodes.handle(in.Fh)
+	if h.shown != nil {
+		return fuse.EINVAL // as where holes are not known
+	}
+	return fuse.ToStatus(h.use(func(fd int) error {
+		offset, err := unix.Seek(fd, int64(in.Offset), int(in.Whence))
+		out.Offset = uint64(offset)
+		return err
+	}))
+}
+
+func (f *filter) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uint32, fuse.Status) {
+	from, to := f.nodes.handle(in.FhIn), f.nodes.handle(in.FhOut)
+	if from.shown != nil || to.plan != 0 {
+		return 0, fuse.ENOTSUP // the kernel then reads and writes
+	}
+	// Holding two handles at once could deadlock with their releases.
+	var source int
+	if err := from.use(func(fd int) (err error) {
+		source, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		return err
+	}); err != nil {
+		return 0, fuse.ToStatus(err)
+	}
+	defer closeFD(source)
+	var n int
+	status := f.modify(to, func(fd int, _ place) (err error) {
+		offIn, offOut := int64(in.OffIn), int64(in.OffOut)
+		n, err = unix.CopyFileRange(source, &offIn, fd, &offOut, int(min(in.Len, maxCopy)), 0)
+		return err
+	})
+	return uint32(max(n, 0)), status
+}

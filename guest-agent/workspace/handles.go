@@ -1,0 +1,137 @@
+//go:build linux
+
+package workspace
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest/protect"
+)
+
+// A handle is a file or folder that a command has open. It carries the verdict
+// of the open, since the kernel reads and writes pages in nobody's name.
+type handle struct {
+	node     *node
+	opener   caller
+	writable bool
+	// plan, unless it is 0, judges each write.
+	plan protect.Plan
+	// shown, if not nil, stands in for the file's contents.
+	shown []byte
+	// tokens says that the opener may see the file's tokens, and others may not.
+	tokens bool
+
+	// mu keeps a release from freeing the descriptor's number under a request.
+	mu sync.RWMutex
+	// fd is -1 for a folder, whose entries are taken when a listing starts.
+	fd      int
+	entries []fuse.DirEntry
+}
+
+func (h *handle) use(act func(fd int) error) error {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	if h.fd < 0 {
+		return unix.EBADF
+	}
+	return act(h.fd)
+}
+
+func (h *handle) close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.fd >= 0 {
+		closeFD(h.fd)
+	}
+	h.fd = -1
+}
+
+// handle returns a closed one for a number that it does not know.
+func (t *table) handle(id uint64) *handle {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if h := t.handles[id]; h != nil {
+		return h
+	}
+	return &handle{fd: -1}
+}
+
+// register numbers h, which has the file st open. It fails if the node has
+// meanwhile followed its name to another file.
+func (t *table) register(h *handle, st *unix.Statx_t) (id uint64, keepsPages bool, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !h.node.follows(st) {
+		return 0, false, unix.ESTALE
+	}
+	t.lastID++
+	t.handles[t.lastID] = h
+	h.node.handles = append(h.node.handles, h)
+	return t.lastID, h.node.keepsPages(st), nil
+}
+
+func (t *table) release(id uint64) {
+	t.mu.Lock()
+	h := t.handles[id]
+	if h != nil {
+		delete(t.handles, id)
+		h.node.handles = slices.DeleteFunc(h.node.handles, func(other *handle) bool { return other == h })
+	}
+	t.mu.Unlock()
+	if h != nil {
+		h.close()
+	}
+}
+
+func (f *filter) Release(_ <-chan struct{}, in *fuse.ReleaseIn) { f.nodes.release(in.Fh) }
+func (f *filter) ReleaseDir(in *fuse.ReleaseIn)                 { f.nodes.release(in.Fh) }
+
+func (f *filter) OpenDir(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	return f.onFile(in.NodeId, func(dir *file) error {
+		st, err := f.examine(dir)
+		if err != nil {
+			return err
+		}
+		if st.Mode&unix.S_IRUSR == 0 {
+			return unix.EACCES
+		}
+		out.Fh, _, err = f.nodes.register(&handle{node: dir.node, fd: -1}, &st)
+		return err
+	})
+}
+
+func (f *filter) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return f.onFile(in.NodeId, func(dir *file) (err error) {
+		h := f.nodes.handle(in.Fh)
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if !dir.gone && (in.Offset == 0 || h.entries == nil) {
+			h.entries, err = f.store.list(dir.path)
+		}
+		for i := in.Offset; i < uint64(len(h.entries)); i++ {
+			entry := h.entries[i]
+			entry.Ino, entry.Off = f.inode(dir.identity.device, entry.Ino), i+1
+			if !out.AddDirEntry(entry) {
+				break
+			}
+		}
+		return err
+	})
+}
+
+func (f *filter) FsyncDir(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	dir, err := f.nodes.file(in.NodeId)
+	if err != nil || dir.gone {
+		return fuse.ToStatus(err)
+	}
+	fd, err := f.store.open(dir.path, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return fuse.ToStatus(err)
+	}
+	defer closeFD(fd)
+	return fuse.ToStatus(unix.Fsync(fd))
+}

@@ -1,0 +1,164 @@
+//go:build linux
+
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/api/guest/control"
+)
+
+const enclosed = "FEND_TEST_ENCLOSED"
+
+// TestMain runs the tests as the agent runs with the process driver.
+func TestMain(m *testing.M) {
+	if os.Getenv(enclosed) != "" {
+		os.Exit(m.Run())
+	}
+	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), enclosed+"=1"), os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: unix.CLONE_NEWUSER, Unshareflags: unix.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: guest.UID, HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: guest.GID, HostID: os.Getegid(), Size: 1}},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_DAC_OVERRIDE},
+	}
+	if err := cmd.Run(); err != nil {
+		if _, ran := errors.AsType[*exec.ExitError](err); !ran {
+			fmt.Println("skipped, for want of user namespaces:", err)
+			return
+		}
+		os.Exit(1)
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A rig is a folder of the host, and the filter over it.
+type rig struct {
+	*Workspace
+	t           *testing.T
+	host, mount string
+}
+
+func share(t *testing.T, host string) Share {
+	t.Helper()
+	device, err := unix.Open("/dev/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		t.Skipf("/dev/fuse: %v", err)
+	}
+	root, err := unix.Open(host, pathFlags, 0)
+	check(t, err)
+	s := Share{Root: root, Device: device, MountPoint: t.TempDir()}
+	t.Cleanup(func() { check(t, unix.Unmount(s.MountPoint, unix.MNT_FORCE|unix.MNT_DETACH)) })
+	return s
+}
+
+// newRig runs script in the host's folder, and mounts that.
+func newRig(t *testing.T, script string, adjust ...func(*rig, *Options)) *rig {
+	t.Helper()
+	r := &rig{t: t, host: t.TempDir()}
+	r.onHost(script)
+	opts := Options{PrivateDir: t.TempDir(), Project: share(t, r.host)}
+	r.mount = opts.Project.MountPoint
+	for _, change := range adjust {
+		change(r, &opts)
+	}
+	var err error
+	r.Workspace, err = Mount(opts)
+	check(t, err)
+	// Go's poller would ask the filter while it holds up the garbage collector.
+	// Once go-fuse has refused on this file, the kernel asks no more.
+	fd, err := unix.Open(filepath.Join(r.mount, ".go-fuse-epoll-hack"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	check(t, err)
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+	closeFD(fd)
+	return r
+}
+
+func (r *rig) onHost(script string) string {
+	r.t.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir = r.host
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		r.t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return string(out)
+}
+
+// join makes the test itself a command.
+func (r *rig) join() *rig {
+	command, err := r.Admit(os.Getpid(), nil)
+	check(r.t, err)
+	r.t.Cleanup(func() { command.End() })
+	return r
+}
+
+func (r *rig) path(rel string) string { return filepath.Join(r.mount, rel) }
+
+func (r *rig) read(rel string) string {
+	r.t.Helper()
+	content, err := os.ReadFile(r.path(rel))
+	check(r.t, err)
+	return string(content)
+}
+
+type outcome struct {
+	out    string
+	ok     bool
+	report *api.FileReport
+}
+
+// run runs script as a command of its own.
+func (r *rig) run(guard *control.Guard, script string) outcome {
+	r.t.Helper()
+	var out strings.Builder
+	cmd := exec.Command("sh", "-ec", `read _; cd "$0"; `+script, r.mount)
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &out, &out, &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID}
+	start, err := cmd.StdinPipe()
+	check(r.t, err)
+	check(r.t, cmd.Start())
+	command, err := r.Admit(cmd.Process.Pid, guard)
+	check(r.t, err)
+	fmt.Fprintln(start)
+	err = cmd.Wait()
+	return outcome{out.String(), err == nil, command.End()}
+}
+
+// prints checks that script succeeds with that output, and that nothing is refused.
+func (r *rig) prints(guard *control.Guard, script, want string) {
+	r.t.Helper()
+	if got := r.run(guard, script); !got.ok || got.out != want || len(got.report.GetRefused()) > 0 {
+		r.t.Errorf("%s: want %q, got %+v, %v", script, want, got, got.report)
+	}
+}
+
+// refuses checks that script fails, and that exactly these paths are reported.
+func (r *rig) refuses(guard *control.Guard, script string, paths ...string) {
+	r.t.Helper()
+	got := r.run(guard, script)
+	var refused []string
+	for _, refusal := range got.report.GetRefused() {
+		refused = append(refused, refusal.GetPath())
+	}
+	if got.ok || strings.Join(refused, " ") != strings.Join(paths, " ") {
+		r.t.Errorf("%s: want %v refused, got %+v", script, paths, got)
+	}
+}

@@ -1,0 +1,331 @@
+//go:build linux
+
+package workspace
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest/protect"
+)
+
+const (
+	// maxRemains bounds the descriptors held for replaced files.
+	maxRemains = 64
+	// crowdStep is how many new nodes there are to each call of Options.Crowded.
+	crowdStep = 2048
+)
+
+// An identity tells files apart even when an inode number is used again.
+type identity struct {
+	device, inode uint64
+	born          unix.StatxTimestamp
+}
+
+func identify(st *unix.Statx_t) identity {
+	id := identity{device: unix.Mkdev(st.Dev_major, st.Dev_minor), inode: st.Ino}
+	if kindOf(st) == unix.S_IFLNK {
+		id.born = st.Mtime // the kernel keeps the target, and a share may know no birth
+	} else if st.Mask&unix.STATX_BTIME != 0 {
+		id.born = st.Btime
+	}
+	return id
+}
+
+// A node is a name that the kernel knows. Each hard link has its own, so that a
+// request is always about one path, which is what a policy judges.
+type node struct {
+	id   uint64
+	kind uint32
+
+	// The rest is guarded by the table's mutex.
+	parent   *node
+	base     string
+	children map[string]*node
+	lookups  uint64
+	identity identity
+	// attr is what the kernel was last told, and cached what its pages hold.
+	attr    fuse.Attr
+	cached  version
+	handles []*handle
+	// gone says that the name is no longer this file's.
+	gone bool
+	// remains keeps a file that a rename replaced, for an open that is under way.
+	remains *handle
+	// former holds the children that the host has replaced, until their watchers hear.
+	former map[string]*node
+}
+
+// A place is a name, as it was when a request came.
+type place struct {
+	parent     *node
+	base, path string
+	// packages is the node_modules that the name is below, if any.
+	packages *node
+}
+
+// A table holds the nodes and the open files, by the numbers that the kernel uses.
+type table struct {
+	crowded func()
+	device  uint64
+
+	mu      sync.Mutex
+	lastID  uint64
+	root    *node
+	nodes   map[uint64]*node
+	handles map[uint64]*handle
+	remains int
+	// trusted says when the kernel's trust in what is below each node_modules ends.
+	trusted map[*node]time.Time
+}
+
+func newTable(st *unix.Statx_t) *table {
+	root := &node{id: fuse.FUSE_ROOT_ID, kind: unix.S_IFDIR, identity: identify(st), attr: fuse.Attr{Mode: uint32(st.Mode)}}
+	return &table{
+		device: root.identity.device, lastID: root.id, root: root,
+		nodes: map[uint64]*node{root.id: root}, handles: map[uint64]*handle{}, trusted: map[*node]time.Time{},
+	}
+}
+
+// placeOf also says whether the place still exists. The caller holds the mutex.
+func (t *table) placeOf(parent *node, base string) (at place, exists bool) {
+	at, exists = place{parent: parent, base: base, path: "."}, true
+	if parent == nil {
+		return at, exists
+	}
+	names := append(make([]string, 0, 16), base)
+	for dir := parent; dir != t.root; dir = dir.parent {
+		names = append(names, dir.base)
+		exists = exists && !dir.gone
+		if dir.base == protect.Packages {
+			at.packages = dir
+		}
+	}
+	slices.Reverse(names)
+	at.path = strings.Join(names, "/")
+	return at, exists
+}
+
+// below returns the place of the entry base in the folder id, and that folder's mode.
+func (t *table) below(id uint64, base string) (at place, mode uint32, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	parent := t.nodes[id]
+	if parent == nil {
+		return at, 0, unix.ESTALE
+	}
+	at, exists := t.placeOf(parent, base)
+	if !exists {
+		return at, 0, unix.ENOENT
+	}
+	return at, parent.attr.Mode, nil
+}
+
+// A file is a node, as it was when a request came.
+type file struct {
+	place
+	node     *node
+	identity identity
+	attr     fuse.Attr
+	gone     bool
+	handles  []*handle
+}
+
+func (t *table) file(id uint64) (*file, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := t.nodes[id]
+	if n == nil {
+		return nil, unix.ESTALE
+	}
+	at, exists := t.placeOf(n.parent, n.base)
+	f := &file{place: at, node: n, identity: n.identity, attr: n.attr, gone: n.gone || !exists, handles: slices.Clone(n.handles)}
+	if n.remains != nil {
+		f.handles = append(f.handles, n.remains)
+	}
+	return f, nil
+}
+
+// find returns the node at a path, if the kernel knows one.
+func (t *table) find(rel string) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := t.root
+	for base := range strings.SplitSeq(rel, "/") {
+		if n != nil && base != "." {
+			n = n.children[base]
+		}
+	}
+	return n
+}
+
+// folders returns the folders on the way to a place, outermost first.
+func (t *table) folders(at place) (folders []identity) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for dir := at.parent; dir != nil && dir != t.root; dir = dir.parent {
+		folders = append(folders, dir.identity)
+	}
+	slices.Reverse(folders)
+	return folders
+}
+
+// follows reports whether n can stand for the file that now has its name. A
+// folder always can, and so can a file that nobody has open: then a save by
+// rename neither fails an open that is under way, nor ends a watch on the file.
+// The caller holds the mutex.
+func (n *node) follows(st *unix.Statx_t) bool {
+	if n.kind != kindOf(st) {
+		return false
+	}
+	if n.kind == unix.S_IFDIR || n.kind == unix.S_IFREG && len(n.handles) == 0 {
+		n.identity = identify(st)
+	}
+	return n.identity == identify(st)
+}
+
+func (t *table) follows(n *node, st *unix.Statx_t) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return n.follows(st)
+}
+
+// remember counts one lookup of the file st.
+func (t *table) remember(at place, st *unix.Statx_t, attr *fuse.Attr) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := at.parent.children[at.base]
+	if n == nil || !n.follows(st) {
+		if n != nil {
+			n.displace()
+		}
+		t.lastID++
+		n = &node{id: t.lastID, kind: kindOf(st), identity: identify(st)}
+		t.nodes[n.id] = n
+		n.attach(at)
+		if t.crowded != nil && len(t.nodes)%crowdStep == 0 {
+			t.crowded()
+		}
+	}
+	n.lookups++
+	n.attr = *attr
+	return n
+}
+
+// recall counts one lookup of n, unless the kernel has forgotten it.
+func (t *table) recall(n *node) (attr fuse.Attr, ok bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if ok = t.nodes[n.id] == n; ok {
+		n.lookups++
+	}
+	return n.attr, ok
+}
+
+// told records what the kernel is being told of n.
+func (t *table) told(n *node, attr *fuse.Attr) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.attr = *attr
+}
+
+func (n *node) attach(at place) {
+	if at.parent.children == nil {
+		at.parent.children = map[string]*node{}
+	}
+	n.parent, n.base, at.parent.children[at.base] = at.parent, at.base, n
+}
+
+func (n *node) displace() {
+	if n.parent.former == nil {
+		n.parent.former = map[string]*node{}
+	}
+	n.gone, n.parent.former[n.base] = true, n
+}
+
+func (n *node) detach() {
+	if n.parent.former[n.base] == n {
+		delete(n.parent.former, n.base)
+	}
+	if n.parent.children[n.base] == n {
+		delete(n.parent.children, n.base)
+	}
+}
+
+func (t *table) forget(id, lookups uint64) {
+	var remains *handle
+	t.mu.Lock()
+	if n := t.nodes[id]; n != nil && n != t.root {
+		if n.lookups -= min(n.lookups, lookups); n.lookups == 0 {
+			delete(t.nodes, id)
+			delete(t.trusted, n)
+			n.detach()
+			if remains = n.remains; remains != nil {
+				t.remains--
+			}
+		}
+	}
+	t.mu.Unlock()
+	if remains != nil {
+		remains.close()
+	}
+}
+
+// removed records that a name is gone.
+func (t *table) removed(at place) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if n := at.parent.children[at.base]; n != nil {
+		n.detach()
+		n.gone = true
+	}
+}
+
+// keep takes over fd, which holds the file that a rename takes a name from.
+func (t *table) keep(at place, fd int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if n := at.parent.children[at.base]; n != nil && t.remains < maxRemains {
+		n.remains = &handle{fd: fd}
+		t.remains++
+	} else {
+		closeFD(fd)
+	}
+}
+
+// moved records a rename. With exchange, what was at the target moves too.
+func (t *table) moved(from, to place, exchange bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	source, target := from.parent.children[from.base], to.parent.children[to.base]
+	delete(from.parent.children, from.base)
+	if source != nil {
+		source.attach(to)
+	}
+	if exchange && target != nil {
+		target.attach(from)
+	}
+}
+
+// former returns the node that has lost its name in dir to another file, if any.
+func (t *table) former(dir *node, base string) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if dir == nil {
+		return nil
+	}
+	return dir.former[base]
+}
+
+// retire records that n has lost its name, which another node may have by now.
+func (t *table) retire(n *node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.detach()
+	n.gone = true
+}

@@ -1,0 +1,245 @@
+//go:build linux
+
+package workspace
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
+
+const pathFlags = unix.O_PATH | unix.O_CLOEXEC
+
+// A store is the files behind a filter. It reaches each by its path, without
+// following any symlink, and so holds no descriptor between requests.
+type store struct {
+	root, proc int
+	// disk holds the private folders, outermost first.
+	disk    int
+	private []privateFolder
+}
+
+// A privateFolder is shown at path, and kept under name on the sandbox's disk.
+type privateFolder struct{ path, name string }
+
+func (s *store) keepPrivate(paths []string, dir string) (err error) {
+	if len(paths) == 0 {
+		return nil
+	}
+	for _, rel := range paths {
+		rel = path.Clean(rel)
+		s.private = append(s.private, privateFolder{rel, fmt.Sprintf("%.16x", sha256.Sum256([]byte(rel)))})
+	}
+	slices.SortFunc(s.private, func(a, b privateFolder) int { return strings.Compare(a.path, b.path) })
+	s.private = slices.Compact(s.private)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if s.disk, err = unix.Open(dir, pathFlags|unix.O_DIRECTORY, 0); err != nil {
+		return fmt.Errorf("open %s: %w", dir, err)
+	}
+	return nil
+}
+
+// locate returns the folder that holds rel, and its path from there.
+func (s *store) locate(rel string) (root int, below string) {
+	for _, private := range s.private {
+		if rest, ok := strings.CutPrefix(rel, private.path); ok && (rest == "" || rest[0] == '/') {
+			return s.disk, private.name + rest
+		}
+	}
+	return s.root, rel
+}
+
+func (s *store) isPrivate(rel string) bool {
+	root, _ := s.locate(rel)
+	return root != s.root
+}
+
+// holdsPrivate reports whether a private folder exists below the shared folder dir.
+func (s *store) holdsPrivate(dir string) bool {
+	return !s.isPrivate(dir) && slices.ContainsFunc(s.private, func(private privateFolder) bool {
+		if !strings.HasPrefix(private.path, dir+"/") {
+			return false
+		}
+		_, err := stat(s.disk, private.name)
+		return err == nil
+	})
+}
+
+// leadsToPrivate reports whether a private folder would be below the shared folder dir.
+func (s *store) leadsToPrivate(dir string) bool {
+	return !s.isPrivate(dir) && slices.ContainsFunc(s.private, func(private privateFolder) bool {
+		return strings.HasPrefix(private.path, dir+"/")
+	})
+}
+
+func openBeneath(root int, rel string, flags int, mode uint32) (int, error) {
+	for {
+		fd, err := unix.Openat2(root, rel, &unix.OpenHow{
+			Flags: uint64(flags | unix.O_NOFOLLOW | unix.O_CLOEXEC), Mode: uint64(mode),
+			Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+		})
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case errors.Is(err, unix.ELOOP), errors.Is(err, unix.ENOTDIR):
+			// The host has put something else on the way. The kernel will look again.
+			return -1, unix.ESTALE
+		default:
+			return fd, err
+		}
+	}
+}
+
+func (s *store) open(rel string, flags int, mode uint32) (int, error) {
+	root, below := s.locate(rel)
+	return openBeneath(root, below, flags, mode)
+}
+
+// inParent runs act on the folder that holds rel, and the entry's name there.
+func (s *store) inParent(rel string, act func(dir int, base string) error) error {
+	root, below := s.locate(rel)
+	parent, base := path.Split(below)
+	if parent == "" {
+		return act(root, base)
+	}
+	dir, err := openBeneath(root, parent, unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	defer closeFD(dir)
+	return act(dir, base)
+}
+
+func (s *store) stat(rel string) (st unix.Statx_t, err error) {
+	err = s.inParent(rel, func(dir int, base string) error {
+		st, err = stat(dir, base)
+		return err
+	})
+	return st, err
+}
+
+// stat describes the entry base of the folder fd, or fd itself if base is empty.
+func stat(fd int, base string) (unix.Statx_t, error) { return statWith(fd, base, 0) }
+
+func statWith(fd int, base string, flags int) (st unix.Statx_t, err error) {
+	flags |= unix.AT_EMPTY_PATH | unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT
+	err = unix.Statx(fd, base, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &st)
+	return st, err
+}
+
+func kindOf(st *unix.Statx_t) uint32 { return uint32(st.Mode) & unix.S_IFMT }
+
+func closeFD(fd int) { _ = unix.Close(fd) }
+
+// procLink is the name in /proc that leads to the file that fd holds, and no
+// further. It is the only way to open, chmod or link a path descriptor's file.
+func procLink(fd int) string { return "self/fd/" + strconv.Itoa(fd) }
+
+// maxExamined bounds a file whose contents the guard reads.
+const maxExamined = 4 << 20
+
+func contentOf(fd int) ([]byte, error) {
+	content, err := io.ReadAll(io.NewSectionReader(descriptor(fd), 0, maxExamined+1))
+	if len(content) > maxExamined {
+		return nil, unix.EFBIG
+	}
+	return content, err
+}
+
+type descriptor int
+
+func (fd descriptor) ReadAt(buf []byte, offset int64) (int, error) {
+	n, err := unix.Pread(int(fd), buf, offset)
+	if n == 0 && err == nil {
+		err = io.EOF
+	}
+	return max(n, 0), err
+}
+
+func (s *store) content(rel string) ([]byte, error) {
+	fd, err := s.open(rel, unix.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer closeFD(fd)
+	return contentOf(fd)
+}
+
+// list returns a folder's entries, "." and ".." among them.
+func (s *store) list(dir string) ([]fuse.DirEntry, error) {
+	fd, err := s.open(dir, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer closeFD(fd)
+	var entries []fuse.DirEntry
+	// The parser views every record as one with the longest name.
+	const size = 16 << 10
+	var buf [size + 2*unix.NAME_MAX]byte
+	for {
+		n, err := unix.Getdents(fd, buf[:size])
+		if err != nil {
+			return nil, err
+		}
+		if n == 0 {
+			return s.withPrivate(dir, entries), nil
+		}
+		for at := 0; at < n; {
+			var entry fuse.DirEntry
+			at += entry.Parse(buf[at:])
+			if entry.Mode == 0 {
+				st, _ := stat(fd, entry.Name) // of an entry that has gone, the kind stays unknown
+				entry.Mode = kindOf(&st)
+			}
+			entries = append(entries, entry)
+		}
+	}
+}
+
+// withPrivate puts the private folders in dir in place of the host's.
+func (s *store) withPrivate(dir string, entries []fuse.DirEntry) []fuse.DirEntry {
+	for _, private := range s.private {
+		if path.Dir(private.path) != dir || s.isPrivate(dir) {
+			continue
+		}
+		base := path.Base(private.path)
+		entries = slices.DeleteFunc(entries, func(entry fuse.DirEntry) bool { return entry.Name == base })
+		if st, err := stat(s.disk, private.name); err == nil {
+			entries = append(entries, fuse.DirEntry{Name: base, Mode: kindOf(&st), Ino: st.Ino})
+		}
+	}
+	return entries
+}
+
+// walk calls visit on all below dir, and enters the folders for which it says so.
+func (s *store) walk(dir string, visit func(rel string, kind uint32) (enter bool)) error {
+	entries, err := s.list(dir)
+	for _, entry := range entries {
+		if entry.Name == "." || entry.Name == ".." {
+			continue
+		}
+		if rel := join(dir, entry.Name); visit(rel, entry.Mode) && entry.Mode == unix.S_IFDIR {
+			if failure := s.walk(rel, visit); err == nil {
+				err = failure
+			}
+		}
+	}
+	return err
+}
+
+func join(dir, base string) string {
+	if dir == "." {
+		return base
+	}
+	return dir + "/" + base
+}
