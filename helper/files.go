@@ -10,9 +10,13 @@ import (
 
 // prepareGuard settles what the command may do in its project, and so what its sandbox shares.
 func (s *server) prepareGuard(cmd *command, req *sandbox.Request) (err error) {
+	line := cmd.line
+	if start := cmd.start; len(start.GetEnv())+len(start.GetAllow()) > 0 || start.GetNetwork()+start.GetIsolation() != "" {
+		line = "" // a remedy that left out those flags would be another command
+	}
 	cmd.guard, err = s.guards.Prepare(guard.Command{
 		Project: cmd.caller.Project, Search: s.search(cmd.start.GetCaller()), Env: cmd.caller.env,
-		Argv: toStrings(cmd.start.GetArgv()), Line: cmd.line, Install: cmd.install, Scratch: cmd.scratch != nil,
+		Argv: toStrings(cmd.start.GetArgv()), Line: line, Install: cmd.install, Scratch: cmd.scratch != nil,
 		Files: req.Config.Files, AllowWrite: cmd.start.GetAllowWrite(), AllowGit: cmd.start.GetAllowGit(),
 	})
 	if err != nil {

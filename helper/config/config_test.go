@@ -158,6 +158,7 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		{"[files]\nprivate = ['**/node_modules']", ":2: files.private:", "in full"},
 		{"[files]\nprivate = ['.GIT/hooks']", `:2: files.private: ".GIT/hooks" is protected`, "in full"},
 		{"[files]\nprivate = ['web/.github']", `:2: files.private: "web/.github" is protected`, "in full"},
+		{`files.deny_read = ['secrets\key']`, `:1: files.deny_read: "secrets\key" has a backslash`, "root"},
 		{"[files]\nallow_git = 'yes'", ":2: files.allow_git: expected true or false", "without quotes"},
 		{"[watch]\npoll_interval_ms = 0", ":2: watch.poll_interval_ms: 0 is out of range", "10 to"},
 		{"[watch]\nmode = 'inotify'", ":2: watch.mode: unknown value", "polling"},

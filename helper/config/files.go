@@ -48,6 +48,10 @@ func checkPath(text string) error {
 	if len(text) > maxPattern || text != safetext.Line(text, maxPattern) {
 		return fmt.Errorf("%s is too long, or has a control character", quote(text))
 	}
+	// Taken for an escape, it would make a deny pattern match nothing.
+	if strings.Contains(text, `\`) {
+		return fmt.Errorf("%s has a backslash, and folders are separated by /", quote(text))
+	}
 	return protect.CheckPattern(text)
 }
 
@@ -56,7 +60,7 @@ func parsePrivate(raw any) (string, error) {
 	return fromString(raw, `"node_modules"`, func(text string) (string, error) {
 		const remedy = `name each folder in full and from the project's root, like "node_modules" or "web/.next"`
 		dir := path.Clean(text)
-		if checkPath(text) != nil || dir == "." || strings.ContainsAny(dir, `*?\`) {
+		if checkPath(text) != nil || dir == "." || strings.ContainsAny(dir, "*?") {
 			return "", hint.Wrap(fmt.Errorf("%s is not a folder inside the project", quote(text)), remedy)
 		}
 		// Like a symlink, a private folder decides what is found below it.

@@ -68,7 +68,7 @@ type Command struct {
 	Install bool
 	// Scratch says that the root is a scratch workspace.
 	Scratch bool
-	// Line is the command as it may be shown.
+	// Line is the command as a remedy may repeat it, or empty.
 	Line  string
 	Files config.Files
 	// AllowWrite and AllowGit are the flags, as they were typed.
@@ -137,6 +137,7 @@ func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 	for _, notice := range standing {
 		m.told[notice.GetText()] = true
 	}
+	g.shareIndex()
 	g.translateGitEnv()
 	g.deferHusky()
 	return g, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/protect"
@@ -37,7 +38,12 @@ func (g *Guard) foreignPackages() *api.Notice {
 	defer root.Close()
 	for dir := g.cmd.Subdir; ; dir = path.Dir(dir) {
 		packages := path.Join(dir, protect.Packages)
-		if name, system := foreignPackage(packageNames(root, packages)); name != "" && !slices.Contains(g.Private, packages) {
+		names := packageNames(root, packages)
+		name, system := foreignPackage(names)
+		if name == "" {
+			name, system = macAddon(root, packages, names), "macOS"
+		}
+		if name != "" && !slices.Contains(g.Private, packages) {
 			return &api.Notice{
 				Text: fmt.Sprintf("%s was installed for %s (it has %s), and the sandbox is Linux on %s", shown(packages), system, shown(name), guestArch()),
 				Hint: fmt.Sprintf("delete it and run `fend %s install`; or, to keep one for each system, first put private = [%q] under [files] in .fend.toml",
@@ -91,4 +97,27 @@ func foreignPackage(names []string) (name, system string) {
 		}
 	}
 	return "", ""
+}
+
+// macAddon returns an addon that was compiled on a Mac, as node-gyp does during an install.
+func macAddon(root *os.Root, dir string, names []string) string {
+	const maxBuilt, machO = 100, "\xcf\xfa\xed\xfe"
+	for _, name := range names {
+		built, _ := readFolder(root, path.Join(dir, name, "build/Release"), maxBuilt)
+		i := slices.IndexFunc(built, func(entry os.DirEntry) bool { return path.Ext(entry.Name()) == ".node" && entry.Type().IsRegular() })
+		if i < 0 {
+			continue
+		}
+		addon := path.Join(name, "build/Release", built[i].Name())
+		file, err := root.OpenFile(path.Join(dir, addon), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			continue
+		}
+		magic := make([]byte, len(machO))
+		_, _ = file.ReadAt(magic, 0) // which a pipe refuses
+		if file.Close(); string(magic) == machO {
+			return addon
+		}
+	}
+	return ""
 }

@@ -26,7 +26,7 @@ const (
 // ended. exit is nil if the command was lost. An urgent notice means that the
 // host's own check has found something wrong.
 func (g *Guard) Report(exit *api.Exit) []*api.Notice {
-	refused := g.refusals(exit)
+	refused := distinct(exit.GetFiles().GetRefused())
 	notices := []*api.Notice{g.refusalNotice(refused, exit), g.huskyNotice(), scaffoldNotice(exit.GetFiles())}
 	if exit.GetStatus() != 0 && !g.cmd.Scratch {
 		notices = append(notices, g.foreignPackages())
@@ -37,14 +37,9 @@ func (g *Guard) Report(exit *api.Exit) []*api.Notice {
 	return slices.DeleteFunc(notices, func(n *api.Notice) bool { return n == nil })
 }
 
-// refusals returns the guest's, each once, and those of a repository's history as one.
-func (g *Guard) refusals(exit *api.Exit) (kept []*api.Refusal) {
-	all := exit.GetFiles().GetRefused()
+// distinct returns the guest's refusals, each once, and those of a repository's history as one.
+func distinct(all []*api.Refusal) (kept []*api.Refusal) {
 	for _, r := range all[:min(len(all), maxRefusals)] {
-		// Reading with git tries to refresh the index, and does well without.
-		if exit.GetStatus() == 0 && inGitFolder(r.GetPath()) && strings.TrimSuffix(path.Base(r.GetPath()), ".lock") == "index" {
-			continue
-		}
 		if !slices.ContainsFunc(kept, func(k *api.Refusal) bool {
 			bothGit := k.GetRemedy() == api.Refusal_REMEDY_ALLOW_GIT && r.GetRemedy() == api.Refusal_REMEDY_ALLOW_GIT
 			return bothGit || (k.GetPath() == r.GetPath() && k.GetRead() == r.GetRead())
@@ -87,16 +82,24 @@ func (g *Guard) remedy(refused []*api.Refusal, succeeded bool) string {
 	if !liftable {
 		return "no flag permits that; the deny lists are under [files], in .fend.toml or your config.toml"
 	}
-	if g.cmd.Install {
+	// A scaffolder that has done all else would not run again over its own folder.
+	if succeeded && !git && !g.cmd.Install && len(lifted) == 1 && path.Base(lifted[0]) == ".git" {
+		return "if it is to be a repository, run `git init " + g.typable(path.Dir(lifted[0])) + "` yourself"
+	}
+	if g.cmd.Install && !g.cmd.Scratch {
 		if remedy := g.installRemedy(lifted, writes, succeeded); remedy != "" {
 			return remedy
 		}
 	}
 	flags := g.flags(lifted, git)
-	if line := g.cmd.Line; len(line) <= maxLine && line == commandLine(g.cmd.Argv) {
-		return "if you expect that, run `" + g.fend(flags, line) + "`"
+	lead := "if you expect that, "
+	if g.cmd.Scratch {
+		lead += "delete what this run has made, and "
 	}
-	return "if you expect that, run it again with `" + strings.Join(flags, " ") + "`"
+	if line := g.cmd.Line; len(line) <= maxLine && line == commandLine(g.cmd.Argv) {
+		return lead + "run `" + g.fend(flags, line) + "`"
+	}
+	return lead + "run it again with `" + strings.Join(flags, " ") + "`"
 }
 
 // isTypable keeps out of a remedy what a guest may have made up to mislead the user.
@@ -111,13 +114,18 @@ func (g *Guard) flags(lifted []string, git bool) (flags []string) {
 	}
 	typed := g.Rules.GetAllowWrite()[len(g.cmd.Files.AllowWrite):]
 	for _, rel := range narrowest(slices.Concat(typed, lifted)) {
-		fromHere, _ := filepath.Rel(g.cmd.Subdir, rel)
-		if strings.HasPrefix(fromHere, "~") {
-			fromHere = "./" + fromHere
-		}
-		flags = append(flags, "--allow-write "+install.Quote(fromHere))
+		flags = append(flags, "--allow-write "+g.typable(rel))
 	}
 	return flags
+}
+
+// typable returns rel as the user would type it in the current folder.
+func (g *Guard) typable(rel string) string {
+	fromHere, _ := filepath.Rel(g.cmd.Subdir, rel)
+	if strings.IndexAny(fromHere, "~-=") == 0 {
+		fromHere = "./" + fromHere
+	}
+	return install.Quote(fromHere)
 }
 
 // narrowest returns a few paths that cover all of paths. It never goes above a protected name.

@@ -29,7 +29,7 @@ func TestRefusalsComeOnceWithTheNarrowestCommand(t *testing.T) {
 	expect(t, "report", said(report), "refused to write .vscode/a b: why\nrefused to write .git/index: why\n"+
 		"if you expect that, run `fend --allow-git --allow-write '../.vscode/a b' --allow-write .idea make`\n")
 
-	expect(t, "a refresh of the index", said(s.prepare(t).Report(ended(0, commit(".git/index")))), "")
+	says(t, s.prepare(t).Report(ended(0, write("web/app/.git"))), "`git init app`")
 	says(t, s.prepare(t).Report(ended(1, &api.Refusal{Path: "a", Read: true})), "refused to read a", "no flag permits")
 
 	s.Line = "make TOKEN=***"
@@ -77,13 +77,13 @@ func TestHuskyWaitsForAStepOfItsOwn(t *testing.T) {
 	} {
 		s := newShop(t, ".git/", `package.json={"scripts": {"prepare": "`+script+`"}}`).typed("pnpm install")
 		g := s.prepare(t)
-		expect(t, script, g.Env, "map[HUSKY:0]")
+		expect(t, script, g.Env["HUSKY"], "0")
 		says(t, g.Report(ended(0)), "--allow-write .git/config", "--allow-write "+dir+"/_", "pnpm run prepare`")
 
 		s.make(t, dir+"/_/.gitignore=*")
 		expect(t, "once it is set up", said(s.prepare(t).Report(ended(0))), "")
 		s.AllowWrite = []string{".git"}
-		expect(t, "when it may write", s.prepare(t).Env, "map[]")
+		expect(t, "when it may write", s.prepare(t).Env["HUSKY"], "")
 	}
 }
 
@@ -149,4 +149,8 @@ func TestAnotherSystemsPackagesAreNamedAfterAFailure(t *testing.T) {
 		s.make(t, ours)
 		expect(t, "with both builds", said(s.prepare(t).Report(ended(1))), "")
 	}
+	s := newShop(t, "node_modules/a/build/Release/a.node=\x7fELF", "node_modules/b/build/Release/b.node|")
+	expect(t, "an addon for Linux", said(s.prepare(t).Report(ended(1))), "")
+	s.make(t, "node_modules/sqlite/build/Release/sqlite.node=\xcf\xfa\xed\xfe")
+	says(t, s.prepare(t).Report(ended(1)), "installed for macOS (it has sqlite/build/Release/sqlite.node)")
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // guestGitDir is where the guest has a linked worktree's git folder.
-const guestGitDir = guest.Workspace + "/.git"
+const guestGitDir = "/run/git"
 
 // gitPaths are the variables by which git tells a hook where to work.
 var gitPaths = []string{"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
@@ -20,6 +20,15 @@ var gitPaths = []string{"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX
 func calledByGit(env environ.Env) bool {
 	_, prefix := env["GIT_PREFIX"]
 	return env["GIT_INDEX_FILE"] != "" || (prefix && env["GIT_EXEC_PATH"] != "")
+}
+
+// shareIndex has the guest's git compare files by time and size alone. Their
+// owners and inodes differ there, so it would else read them all again, and on
+// writing the index could hide from the host's git an edit made in the same second.
+func (g *Guard) shareIndex() {
+	if g.exists(".git") {
+		g.Env["GIT_CONFIG_COUNT"], g.Env["GIT_CONFIG_KEY_0"], g.Env["GIT_CONFIG_VALUE_0"] = "1", "core.checkStat", "minimal"
+	}
 }
 
 // translateGitEnv passes on a hook's paths as the guest has them. `git commit -a`
