@@ -31,7 +31,14 @@ type Change struct {
 	From string
 	Dir  bool
 
-	inode uint64
+	file identity
+}
+
+// An identity follows a file through a rename. The inode alone would not do,
+// since a new file often gets that of one just removed.
+type identity struct {
+	inode         uint64
+	size, written int64
 }
 
 // maxEntries bounds a tree's memory, at about 100 bytes each.
@@ -39,9 +46,9 @@ const maxEntries = 500_000
 
 // An entry is what was last seen of a file or a folder.
 type entry struct {
-	inode uint64
-	// size, written and changed differ after any write to a file, or a chmod.
-	size, written, changed int64
+	identity
+	// changed also differs after a chmod, or a write that put the time back.
+	changed int64
 	// children is nil for a file.
 	children map[string]*entry
 }
@@ -153,7 +160,7 @@ func (t *tree) compare(folder *os.File, parent *entry, file string, written, dee
 		}
 		return
 	}
-	now := entry{inode: stat.Ino, size: stat.Size, written: stat.Mtim.Nano(), changed: stat.Ctim.Nano()}
+	now := entry{identity: identity{stat.Ino, stat.Size, stat.Mtim.Nano()}, changed: stat.Ctim.Nano()}
 	isDir := stat.Mode&unix.S_IFMT == unix.S_IFDIR
 	if before != nil && (isDir != (before.children != nil) || (isDir && before.inode != now.inode)) {
 		t.remove(parent, file)
@@ -164,7 +171,7 @@ func (t *tree) compare(folder *os.File, parent *entry, file string, written, dee
 	case before == nil:
 		t.entries++
 		parent.children[name] = &now
-		t.note(Created, file, isDir, now.inode)
+		t.note(Created, file, isDir, now.identity)
 		if isDir {
 			now.children = map[string]*entry{}
 		}
@@ -178,10 +185,10 @@ func (t *tree) compare(folder *os.File, parent *entry, file string, written, dee
 		}
 	case before.inode != now.inode:
 		*before = now
-		t.note(Created, file, false, now.inode)
-	case written || before.size != now.size || before.written != now.written || before.changed != now.changed:
+		t.note(Created, file, false, now.identity)
+	case written || before.identity != now.identity || before.changed != now.changed:
 		*before = now
-		t.note(Modified, file, false, now.inode)
+		t.note(Modified, file, false, now.identity)
 	}
 }
 
@@ -200,29 +207,29 @@ func (t *tree) remove(parent *entry, file string) {
 	}
 	t.entries--
 	delete(parent.children, path.Base(file))
-	t.note(Removed, file, gone.children != nil, gone.inode)
+	t.note(Removed, file, gone.children != nil, gone.identity)
 }
 
-func (t *tree) note(kind Kind, file string, dir bool, inode uint64) {
+func (t *tree) note(kind Kind, file string, dir bool, id identity) {
 	if !t.quiet {
-		t.changes = append(t.changes, Change{Path: file, Kind: kind, Dir: dir, inode: inode})
+		t.changes = append(t.changes, Change{Path: file, Kind: kind, Dir: dir, file: id})
 	}
 }
 
 // take returns the changes found since it was last called. A file that went
 // from one name to another is one rename; a folder goes and comes with all in it.
 func (t *tree) take() []Change {
-	removed := map[uint64]int{}
+	removed := map[identity]int{}
 	for i, change := range t.changes {
 		if change.Kind == Removed && !change.Dir {
-			removed[change.inode] = i
+			removed[change.file] = i
 		}
 	}
 	for i := range t.changes {
 		change := &t.changes[i]
-		if from, ok := removed[change.inode]; ok && change.Kind == Created && !change.Dir && path.Dir(t.changes[from].Path) == path.Dir(change.Path) {
+		if from, ok := removed[change.file]; ok && change.Kind == Created && !change.Dir && path.Dir(t.changes[from].Path) == path.Dir(change.Path) {
 			change.Kind, change.From, t.changes[from].Path = Renamed, t.changes[from].Path, ""
-			delete(removed, change.inode)
+			delete(removed, change.file)
 		}
 	}
 	changes := slices.DeleteFunc(t.changes, func(change Change) bool { return change.Path == "" })

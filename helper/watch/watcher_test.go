@@ -43,6 +43,8 @@ func TestAScanNamesWhatChanged(t *testing.T) {
 		{"echo 22 >src/a", "modify src/a"},
 		{"mv src/a src/b", "rename src/b src/a"},
 		{"echo 3 >src/tmp; mv src/tmp src/b", "create src/b"},
+		{"rm src/b; echo other >src/c", "create src/c, remove src/b"},
+		{"mv src/c src/b", "rename src/b src/c"},
 		{"mv src lib", "create lib, create lib/b, remove src/b, remove src"},
 		{"rm -r lib; ln -s ../outside lib", "remove lib/b, remove lib, create lib"},
 		{"touch ../outside/other; mkfifo pipe", "create pipe"},
