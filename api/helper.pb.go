@@ -70,7 +70,7 @@ func (x AnswerRequest_Answer) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AnswerRequest_Answer.Descriptor instead.
 func (AnswerRequest_Answer) EnumDescriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{39, 0}
+	return file_api_helper_proto_rawDescGZIP(), []int{41, 0}
 }
 
 // Caller is the client's situation, which the helper does not share.
@@ -428,9 +428,12 @@ type Start struct {
 	AllowWrite []string `protobuf:"bytes,12,rep,name=allow_write,json=allowWrite,proto3" json:"allow_write,omitempty"`
 	AllowGit   bool     `protobuf:"varint,13,opt,name=allow_git,json=allowGit,proto3" json:"allow_git,omitempty"`
 	// "auto", "native" or "polling"; empty for the configured one.
-	Watch         string `protobuf:"bytes,14,opt,name=watch,proto3" json:"watch,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Watch string `protobuf:"bytes,14,opt,name=watch,proto3" json:"watch,omitempty"`
+	// Variables that the user seems to have set for this command. The helper
+	// says so if they do not cross.
+	TypedVariables []string `protobuf:"bytes,20,rep,name=typed_variables,json=typedVariables,proto3" json:"typed_variables,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Start) Reset() {
@@ -559,6 +562,13 @@ func (x *Start) GetWatch() string {
 		return x.Watch
 	}
 	return ""
+}
+
+func (x *Start) GetTypedVariables() []string {
+	if x != nil {
+		return x.TypedVariables
+	}
+	return nil
 }
 
 type RunResponse struct {
@@ -1475,6 +1485,94 @@ func (x *CleanResponse) GetProjects() []string {
 	return nil
 }
 
+type InitRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InitRequest) Reset() {
+	*x = InitRequest{}
+	mi := &file_api_helper_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InitRequest) ProtoMessage() {}
+
+func (x *InitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_helper_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InitRequest.ProtoReflect.Descriptor instead.
+func (*InitRequest) Descriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *InitRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+type InitResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InitResponse) Reset() {
+	*x = InitResponse{}
+	mi := &file_api_helper_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InitResponse) ProtoMessage() {}
+
+func (x *InitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_helper_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InitResponse.ProtoReflect.Descriptor instead.
+func (*InitResponse) Descriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *InitResponse) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
 type DoctorRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -1485,7 +1583,7 @@ type DoctorRequest struct {
 
 func (x *DoctorRequest) Reset() {
 	*x = DoctorRequest{}
-	mi := &file_api_helper_proto_msgTypes[20]
+	mi := &file_api_helper_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1595,7 @@ func (x *DoctorRequest) String() string {
 func (*DoctorRequest) ProtoMessage() {}
 
 func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[20]
+	mi := &file_api_helper_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1608,7 @@ func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorRequest.ProtoReflect.Descriptor instead.
 func (*DoctorRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{20}
+	return file_api_helper_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DoctorRequest) GetCaller() *Caller {
@@ -1538,7 +1636,7 @@ type DoctorResponse struct {
 
 func (x *DoctorResponse) Reset() {
 	*x = DoctorResponse{}
-	mi := &file_api_helper_proto_msgTypes[21]
+	mi := &file_api_helper_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1550,7 +1648,7 @@ func (x *DoctorResponse) String() string {
 func (*DoctorResponse) ProtoMessage() {}
 
 func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[21]
+	mi := &file_api_helper_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1563,7 +1661,7 @@ func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorResponse.ProtoReflect.Descriptor instead.
 func (*DoctorResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{21}
+	return file_api_helper_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DoctorResponse) GetChecks() []*Check {
@@ -1596,7 +1694,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1608,7 +1706,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1621,7 +1719,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{22}
+	return file_api_helper_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Check) GetGroup() string {
@@ -1674,7 +1772,7 @@ type ShutdownRequest struct {
 
 func (x *ShutdownRequest) Reset() {
 	*x = ShutdownRequest{}
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1686,7 +1784,7 @@ func (x *ShutdownRequest) String() string {
 func (*ShutdownRequest) ProtoMessage() {}
 
 func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1699,7 +1797,7 @@ func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownRequest.ProtoReflect.Descriptor instead.
 func (*ShutdownRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{23}
+	return file_api_helper_proto_rawDescGZIP(), []int{25}
 }
 
 type ShutdownResponse struct {
@@ -1710,7 +1808,7 @@ type ShutdownResponse struct {
 
 func (x *ShutdownResponse) Reset() {
 	*x = ShutdownResponse{}
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1820,7 @@ func (x *ShutdownResponse) String() string {
 func (*ShutdownResponse) ProtoMessage() {}
 
 func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +1833,7 @@ func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownResponse.ProtoReflect.Descriptor instead.
 func (*ShutdownResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{24}
+	return file_api_helper_proto_rawDescGZIP(), []int{26}
 }
 
 type GetPolicyRequest struct {
@@ -1747,7 +1845,7 @@ type GetPolicyRequest struct {
 
 func (x *GetPolicyRequest) Reset() {
 	*x = GetPolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1857,7 @@ func (x *GetPolicyRequest) String() string {
 func (*GetPolicyRequest) ProtoMessage() {}
 
 func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +1870,7 @@ func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPolicyRequest.ProtoReflect.Descriptor instead.
 func (*GetPolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{25}
+	return file_api_helper_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetPolicyRequest) GetCaller() *Caller {
@@ -1796,7 +1894,7 @@ type UpdatePolicyRequest struct {
 
 func (x *UpdatePolicyRequest) Reset() {
 	*x = UpdatePolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1808,7 +1906,7 @@ func (x *UpdatePolicyRequest) String() string {
 func (*UpdatePolicyRequest) ProtoMessage() {}
 
 func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1821,7 +1919,7 @@ func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicyRequest.ProtoReflect.Descriptor instead.
 func (*UpdatePolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{26}
+	return file_api_helper_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *UpdatePolicyRequest) GetCaller() *Caller {
@@ -1876,7 +1974,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1888,7 +1986,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1901,7 +1999,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{27}
+	return file_api_helper_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Policy) GetProject() string {
@@ -1964,7 +2062,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1976,7 +2074,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1989,7 +2087,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{28}
+	return file_api_helper_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ExplainRequest) GetCaller() *Caller {
@@ -2019,7 +2117,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2031,7 +2129,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2044,7 +2142,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{29}
+	return file_api_helper_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ExplainResponse) GetTarget() string {
@@ -2084,7 +2182,7 @@ type SuggestRequest struct {
 
 func (x *SuggestRequest) Reset() {
 	*x = SuggestRequest{}
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2096,7 +2194,7 @@ func (x *SuggestRequest) String() string {
 func (*SuggestRequest) ProtoMessage() {}
 
 func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2109,7 +2207,7 @@ func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestRequest.ProtoReflect.Descriptor instead.
 func (*SuggestRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{30}
+	return file_api_helper_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SuggestRequest) GetCaller() *Caller {
@@ -2128,7 +2226,7 @@ type SuggestResponse struct {
 
 func (x *SuggestResponse) Reset() {
 	*x = SuggestResponse{}
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2140,7 +2238,7 @@ func (x *SuggestResponse) String() string {
 func (*SuggestResponse) ProtoMessage() {}
 
 func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2153,7 +2251,7 @@ func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestResponse.ProtoReflect.Descriptor instead.
 func (*SuggestResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{31}
+	return file_api_helper_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SuggestResponse) GetSuggestions() []*Suggestion {
@@ -2184,7 +2282,7 @@ type LogRequest struct {
 
 func (x *LogRequest) Reset() {
 	*x = LogRequest{}
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2196,7 +2294,7 @@ func (x *LogRequest) String() string {
 func (*LogRequest) ProtoMessage() {}
 
 func (x *LogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2209,7 +2307,7 @@ func (x *LogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRequest.ProtoReflect.Descriptor instead.
 func (*LogRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{32}
+	return file_api_helper_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *LogRequest) GetCaller() *Caller {
@@ -2282,7 +2380,7 @@ type LogResponse struct {
 
 func (x *LogResponse) Reset() {
 	*x = LogResponse{}
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2294,7 +2392,7 @@ func (x *LogResponse) String() string {
 func (*LogResponse) ProtoMessage() {}
 
 func (x *LogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2307,7 +2405,7 @@ func (x *LogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogResponse.ProtoReflect.Descriptor instead.
 func (*LogResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{33}
+	return file_api_helper_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *LogResponse) GetResponse() isLogResponse_Response {
@@ -2378,7 +2476,7 @@ type TrustRequest struct {
 
 func (x *TrustRequest) Reset() {
 	*x = TrustRequest{}
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2390,7 +2488,7 @@ func (x *TrustRequest) String() string {
 func (*TrustRequest) ProtoMessage() {}
 
 func (x *TrustRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2403,7 +2501,7 @@ func (x *TrustRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustRequest.ProtoReflect.Descriptor instead.
 func (*TrustRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{34}
+	return file_api_helper_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *TrustRequest) GetCaller() *Caller {
@@ -2432,7 +2530,7 @@ type TrustResponse struct {
 
 func (x *TrustResponse) Reset() {
 	*x = TrustResponse{}
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2444,7 +2542,7 @@ func (x *TrustResponse) String() string {
 func (*TrustResponse) ProtoMessage() {}
 
 func (x *TrustResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2457,7 +2555,7 @@ func (x *TrustResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustResponse.ProtoReflect.Descriptor instead.
 func (*TrustResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{35}
+	return file_api_helper_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *TrustResponse) GetProject() string {
@@ -2493,7 +2591,7 @@ type Widening struct {
 
 func (x *Widening) Reset() {
 	*x = Widening{}
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2505,7 +2603,7 @@ func (x *Widening) String() string {
 func (*Widening) ProtoMessage() {}
 
 func (x *Widening) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2518,7 +2616,7 @@ func (x *Widening) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Widening.ProtoReflect.Descriptor instead.
 func (*Widening) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{36}
+	return file_api_helper_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Widening) GetFile() string {
@@ -2559,7 +2657,7 @@ type QuestionsRequest struct {
 
 func (x *QuestionsRequest) Reset() {
 	*x = QuestionsRequest{}
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2571,7 +2669,7 @@ func (x *QuestionsRequest) String() string {
 func (*QuestionsRequest) ProtoMessage() {}
 
 func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2584,7 +2682,7 @@ func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsRequest.ProtoReflect.Descriptor instead.
 func (*QuestionsRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{37}
+	return file_api_helper_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *QuestionsRequest) GetCommandId() string {
@@ -2607,7 +2705,7 @@ type QuestionsResponse struct {
 
 func (x *QuestionsResponse) Reset() {
 	*x = QuestionsResponse{}
-	mi := &file_api_helper_proto_msgTypes[38]
+	mi := &file_api_helper_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2619,7 +2717,7 @@ func (x *QuestionsResponse) String() string {
 func (*QuestionsResponse) ProtoMessage() {}
 
 func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[38]
+	mi := &file_api_helper_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2632,7 +2730,7 @@ func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsResponse.ProtoReflect.Descriptor instead.
 func (*QuestionsResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{38}
+	return file_api_helper_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *QuestionsResponse) GetResponse() isQuestionsResponse_Response {
@@ -2687,7 +2785,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_api_helper_proto_msgTypes[39]
+	mi := &file_api_helper_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2699,7 +2797,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[39]
+	mi := &file_api_helper_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2712,7 +2810,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{39}
+	return file_api_helper_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *AnswerRequest) GetId() string {
@@ -2739,7 +2837,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_api_helper_proto_msgTypes[40]
+	mi := &file_api_helper_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2751,7 +2849,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[40]
+	mi := &file_api_helper_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2764,7 +2862,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{40}
+	return file_api_helper_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *AnswerResponse) GetAccepted() bool {
@@ -2799,7 +2897,7 @@ const file_api_helper_proto_rawDesc = "" +
 	"RunRequest\x12&\n" +
 	"\x05start\x18\x01 \x01(\v2\x0e.fend.v1.StartH\x00R\x05start\x12&\n" +
 	"\x05input\x18\x02 \x01(\v2\x0e.fend.v1.InputH\x00R\x05inputB\t\n" +
-	"\arequest\"\xaa\x03\n" +
+	"\arequest\"\xd3\x03\n" +
 	"\x05Start\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\fR\x04argv\x12\x10\n" +
@@ -2816,7 +2914,8 @@ const file_api_helper_proto_rawDesc = "" +
 	"\vallow_write\x18\f \x03(\tR\n" +
 	"allowWrite\x12\x1b\n" +
 	"\tallow_git\x18\r \x01(\bR\ballowGit\x12\x14\n" +
-	"\x05watch\x18\x0e \x01(\tR\x05watchB\b\n" +
+	"\x05watch\x18\x0e \x01(\tR\x05watch\x12'\n" +
+	"\x0ftyped_variables\x18\x14 \x03(\tR\x0etypedVariablesB\b\n" +
 	"\x06_umask\"\xe1\x02\n" +
 	"\vRunResponse\x12/\n" +
 	"\bprogress\x18\x01 \x01(\v2\x11.fend.v1.ProgressH\x00R\bprogress\x12)\n" +
@@ -2873,7 +2972,11 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x10\n" +
 	"\x03all\x18\x02 \x01(\bR\x03all\"+\n" +
 	"\rCleanResponse\x12\x1a\n" +
-	"\bprojects\x18\x01 \x03(\tR\bprojects\"V\n" +
+	"\bprojects\x18\x01 \x03(\tR\bprojects\"6\n" +
+	"\vInitRequest\x12'\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\"\"\n" +
+	"\fInitResponse\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"V\n" +
 	"\rDoctorRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x1c\n" +
 	"\tisolation\x18\x02 \x01(\tR\tisolation\"N\n" +
@@ -2963,14 +3066,15 @@ const file_api_helper_proto_rawDesc = "" +
 	"\vANSWER_ONCE\x10\x01\x12\x11\n" +
 	"\rANSWER_ALWAYS\x10\x02\",\n" +
 	"\x0eAnswerResponse\x12\x1a\n" +
-	"\baccepted\x18\x01 \x01(\bR\baccepted2\xcd\a\n" +
+	"\baccepted\x18\x01 \x01(\bR\baccepted2\x82\b\n" +
 	"\x06Helper\x124\n" +
 	"\x03Run\x12\x13.fend.v1.RunRequest\x1a\x14.fend.v1.RunResponse(\x010\x01\x12N\n" +
 	"\rMoveLeftovers\x12\x1d.fend.v1.MoveLeftoversRequest\x1a\x1e.fend.v1.MoveLeftoversResponse\x128\n" +
 	"\x05Setup\x12\x15.fend.v1.SetupRequest\x1a\x16.fend.v1.SetupResponse0\x01\x129\n" +
 	"\x06Status\x12\x16.fend.v1.StatusRequest\x1a\x17.fend.v1.StatusResponse\x123\n" +
 	"\x04Stop\x12\x14.fend.v1.StopRequest\x1a\x15.fend.v1.StopResponse\x126\n" +
-	"\x05Clean\x12\x15.fend.v1.CleanRequest\x1a\x16.fend.v1.CleanResponse\x129\n" +
+	"\x05Clean\x12\x15.fend.v1.CleanRequest\x1a\x16.fend.v1.CleanResponse\x123\n" +
+	"\x04Init\x12\x14.fend.v1.InitRequest\x1a\x15.fend.v1.InitResponse\x129\n" +
 	"\x06Doctor\x12\x16.fend.v1.DoctorRequest\x1a\x17.fend.v1.DoctorResponse\x12?\n" +
 	"\bShutdown\x12\x18.fend.v1.ShutdownRequest\x1a\x19.fend.v1.ShutdownResponse\x127\n" +
 	"\tGetPolicy\x12\x19.fend.v1.GetPolicyRequest\x1a\x0f.fend.v1.Policy\x12=\n" +
@@ -2995,7 +3099,7 @@ func file_api_helper_proto_rawDescGZIP() []byte {
 }
 
 var file_api_helper_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_api_helper_proto_goTypes = []any{
 	(AnswerRequest_Answer)(0),     // 0: fend.v1.AnswerRequest.Answer
 	(*Caller)(nil),                // 1: fend.v1.Caller
@@ -3018,50 +3122,52 @@ var file_api_helper_proto_goTypes = []any{
 	(*StopResponse)(nil),          // 18: fend.v1.StopResponse
 	(*CleanRequest)(nil),          // 19: fend.v1.CleanRequest
 	(*CleanResponse)(nil),         // 20: fend.v1.CleanResponse
-	(*DoctorRequest)(nil),         // 21: fend.v1.DoctorRequest
-	(*DoctorResponse)(nil),        // 22: fend.v1.DoctorResponse
-	(*Check)(nil),                 // 23: fend.v1.Check
-	(*ShutdownRequest)(nil),       // 24: fend.v1.ShutdownRequest
-	(*ShutdownResponse)(nil),      // 25: fend.v1.ShutdownResponse
-	(*GetPolicyRequest)(nil),      // 26: fend.v1.GetPolicyRequest
-	(*UpdatePolicyRequest)(nil),   // 27: fend.v1.UpdatePolicyRequest
-	(*Policy)(nil),                // 28: fend.v1.Policy
-	(*ExplainRequest)(nil),        // 29: fend.v1.ExplainRequest
-	(*ExplainResponse)(nil),       // 30: fend.v1.ExplainResponse
-	(*SuggestRequest)(nil),        // 31: fend.v1.SuggestRequest
-	(*SuggestResponse)(nil),       // 32: fend.v1.SuggestResponse
-	(*LogRequest)(nil),            // 33: fend.v1.LogRequest
-	(*LogResponse)(nil),           // 34: fend.v1.LogResponse
-	(*TrustRequest)(nil),          // 35: fend.v1.TrustRequest
-	(*TrustResponse)(nil),         // 36: fend.v1.TrustResponse
-	(*Widening)(nil),              // 37: fend.v1.Widening
-	(*QuestionsRequest)(nil),      // 38: fend.v1.QuestionsRequest
-	(*QuestionsResponse)(nil),     // 39: fend.v1.QuestionsResponse
-	(*AnswerRequest)(nil),         // 40: fend.v1.AnswerRequest
-	(*AnswerResponse)(nil),        // 41: fend.v1.AnswerResponse
-	(*Input)(nil),                 // 42: fend.v1.Input
-	(*Stdio)(nil),                 // 43: fend.v1.Stdio
-	(*Output)(nil),                // 44: fend.v1.Output
-	(*Decision)(nil),              // 45: fend.v1.Decision
-	(*Blocked)(nil),               // 46: fend.v1.Blocked
-	(*Rule)(nil),                  // 47: fend.v1.Rule
-	(*Verdict)(nil),               // 48: fend.v1.Verdict
-	(*Suggestion)(nil),            // 49: fend.v1.Suggestion
-	(*Call)(nil),                  // 50: fend.v1.Call
-	(*Command)(nil),               // 51: fend.v1.Command
-	(*Question)(nil),              // 52: fend.v1.Question
+	(*InitRequest)(nil),           // 21: fend.v1.InitRequest
+	(*InitResponse)(nil),          // 22: fend.v1.InitResponse
+	(*DoctorRequest)(nil),         // 23: fend.v1.DoctorRequest
+	(*DoctorResponse)(nil),        // 24: fend.v1.DoctorResponse
+	(*Check)(nil),                 // 25: fend.v1.Check
+	(*ShutdownRequest)(nil),       // 26: fend.v1.ShutdownRequest
+	(*ShutdownResponse)(nil),      // 27: fend.v1.ShutdownResponse
+	(*GetPolicyRequest)(nil),      // 28: fend.v1.GetPolicyRequest
+	(*UpdatePolicyRequest)(nil),   // 29: fend.v1.UpdatePolicyRequest
+	(*Policy)(nil),                // 30: fend.v1.Policy
+	(*ExplainRequest)(nil),        // 31: fend.v1.ExplainRequest
+	(*ExplainResponse)(nil),       // 32: fend.v1.ExplainResponse
+	(*SuggestRequest)(nil),        // 33: fend.v1.SuggestRequest
+	(*SuggestResponse)(nil),       // 34: fend.v1.SuggestResponse
+	(*LogRequest)(nil),            // 35: fend.v1.LogRequest
+	(*LogResponse)(nil),           // 36: fend.v1.LogResponse
+	(*TrustRequest)(nil),          // 37: fend.v1.TrustRequest
+	(*TrustResponse)(nil),         // 38: fend.v1.TrustResponse
+	(*Widening)(nil),              // 39: fend.v1.Widening
+	(*QuestionsRequest)(nil),      // 40: fend.v1.QuestionsRequest
+	(*QuestionsResponse)(nil),     // 41: fend.v1.QuestionsResponse
+	(*AnswerRequest)(nil),         // 42: fend.v1.AnswerRequest
+	(*AnswerResponse)(nil),        // 43: fend.v1.AnswerResponse
+	(*Input)(nil),                 // 44: fend.v1.Input
+	(*Stdio)(nil),                 // 45: fend.v1.Stdio
+	(*Output)(nil),                // 46: fend.v1.Output
+	(*Decision)(nil),              // 47: fend.v1.Decision
+	(*Blocked)(nil),               // 48: fend.v1.Blocked
+	(*Rule)(nil),                  // 49: fend.v1.Rule
+	(*Verdict)(nil),               // 50: fend.v1.Verdict
+	(*Suggestion)(nil),            // 51: fend.v1.Suggestion
+	(*Call)(nil),                  // 52: fend.v1.Call
+	(*Command)(nil),               // 53: fend.v1.Command
+	(*Question)(nil),              // 54: fend.v1.Question
 }
 var file_api_helper_proto_depIdxs = []int32{
 	6,  // 0: fend.v1.RunRequest.start:type_name -> fend.v1.Start
-	42, // 1: fend.v1.RunRequest.input:type_name -> fend.v1.Input
+	44, // 1: fend.v1.RunRequest.input:type_name -> fend.v1.Input
 	1,  // 2: fend.v1.Start.caller:type_name -> fend.v1.Caller
-	43, // 3: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
+	45, // 3: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
 	4,  // 4: fend.v1.RunResponse.progress:type_name -> fend.v1.Progress
 	3,  // 5: fend.v1.RunResponse.notice:type_name -> fend.v1.Notice
 	8,  // 6: fend.v1.RunResponse.started:type_name -> fend.v1.Started
-	44, // 7: fend.v1.RunResponse.output:type_name -> fend.v1.Output
-	45, // 8: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
-	46, // 9: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
+	46, // 7: fend.v1.RunResponse.output:type_name -> fend.v1.Output
+	47, // 8: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
+	48, // 9: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
 	9,  // 10: fend.v1.RunResponse.leftovers:type_name -> fend.v1.Leftovers
 	3,  // 11: fend.v1.Leftovers.kept:type_name -> fend.v1.Notice
 	1,  // 12: fend.v1.MoveLeftoversRequest.caller:type_name -> fend.v1.Caller
@@ -3073,64 +3179,67 @@ var file_api_helper_proto_depIdxs = []int32{
 	16, // 18: fend.v1.StatusResponse.sandboxes:type_name -> fend.v1.Sandbox
 	1,  // 19: fend.v1.StopRequest.caller:type_name -> fend.v1.Caller
 	1,  // 20: fend.v1.CleanRequest.caller:type_name -> fend.v1.Caller
-	1,  // 21: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
-	23, // 22: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
-	1,  // 23: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
-	1,  // 24: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
-	47, // 25: fend.v1.Policy.allow:type_name -> fend.v1.Rule
-	47, // 26: fend.v1.Policy.deny:type_name -> fend.v1.Rule
-	3,  // 27: fend.v1.Policy.notices:type_name -> fend.v1.Notice
-	1,  // 28: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
-	48, // 29: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
-	48, // 30: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
-	3,  // 31: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
-	1,  // 32: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
-	49, // 33: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
-	1,  // 34: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
-	3,  // 35: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
-	50, // 36: fend.v1.LogResponse.call:type_name -> fend.v1.Call
-	51, // 37: fend.v1.LogResponse.command:type_name -> fend.v1.Command
-	1,  // 38: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
-	37, // 39: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
-	52, // 40: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
-	0,  // 41: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
-	5,  // 42: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
-	10, // 43: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
-	12, // 44: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
-	14, // 45: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
-	17, // 46: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
-	19, // 47: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
-	21, // 48: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
-	24, // 49: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
-	26, // 50: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
-	27, // 51: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
-	29, // 52: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
-	31, // 53: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
-	33, // 54: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
-	35, // 55: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
-	38, // 56: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
-	40, // 57: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
-	7,  // 58: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
-	11, // 59: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
-	13, // 60: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
-	15, // 61: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
-	18, // 62: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
-	20, // 63: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
-	22, // 64: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
-	25, // 65: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
-	28, // 66: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
-	28, // 67: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
-	30, // 68: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
-	32, // 69: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
-	34, // 70: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
-	36, // 71: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
-	39, // 72: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
-	41, // 73: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
-	58, // [58:74] is the sub-list for method output_type
-	42, // [42:58] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	1,  // 21: fend.v1.InitRequest.caller:type_name -> fend.v1.Caller
+	1,  // 22: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
+	25, // 23: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
+	1,  // 24: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
+	1,  // 25: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
+	49, // 26: fend.v1.Policy.allow:type_name -> fend.v1.Rule
+	49, // 27: fend.v1.Policy.deny:type_name -> fend.v1.Rule
+	3,  // 28: fend.v1.Policy.notices:type_name -> fend.v1.Notice
+	1,  // 29: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
+	50, // 30: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
+	50, // 31: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
+	3,  // 32: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
+	1,  // 33: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
+	51, // 34: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
+	1,  // 35: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
+	3,  // 36: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
+	52, // 37: fend.v1.LogResponse.call:type_name -> fend.v1.Call
+	53, // 38: fend.v1.LogResponse.command:type_name -> fend.v1.Command
+	1,  // 39: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
+	39, // 40: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
+	54, // 41: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
+	0,  // 42: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
+	5,  // 43: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
+	10, // 44: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
+	12, // 45: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
+	14, // 46: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
+	17, // 47: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
+	19, // 48: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
+	21, // 49: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
+	23, // 50: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
+	26, // 51: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
+	28, // 52: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
+	29, // 53: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
+	31, // 54: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
+	33, // 55: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
+	35, // 56: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
+	37, // 57: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
+	40, // 58: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
+	42, // 59: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
+	7,  // 60: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
+	11, // 61: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
+	13, // 62: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
+	15, // 63: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
+	18, // 64: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
+	20, // 65: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
+	22, // 66: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
+	24, // 67: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
+	27, // 68: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
+	30, // 69: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
+	30, // 70: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
+	32, // 71: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
+	34, // 72: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
+	36, // 73: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
+	38, // 74: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
+	41, // 75: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
+	43, // 76: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
+	60, // [60:77] is the sub-list for method output_type
+	43, // [43:60] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_api_helper_proto_init() }
@@ -3158,12 +3267,12 @@ func file_api_helper_proto_init() {
 		(*SetupResponse_Progress)(nil),
 		(*SetupResponse_Notice)(nil),
 	}
-	file_api_helper_proto_msgTypes[33].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[35].OneofWrappers = []any{
 		(*LogResponse_Notice)(nil),
 		(*LogResponse_Call)(nil),
 		(*LogResponse_Command)(nil),
 	}
-	file_api_helper_proto_msgTypes[38].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[40].OneofWrappers = []any{
 		(*QuestionsResponse_Asked)(nil),
 		(*QuestionsResponse_Settled)(nil),
 	}
@@ -3173,7 +3282,7 @@ func file_api_helper_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_helper_proto_rawDesc), len(file_api_helper_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   41,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

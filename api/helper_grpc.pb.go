@@ -27,6 +27,7 @@ const (
 	Helper_Status_FullMethodName        = "/fend.v1.Helper/Status"
 	Helper_Stop_FullMethodName          = "/fend.v1.Helper/Stop"
 	Helper_Clean_FullMethodName         = "/fend.v1.Helper/Clean"
+	Helper_Init_FullMethodName          = "/fend.v1.Helper/Init"
 	Helper_Doctor_FullMethodName        = "/fend.v1.Helper/Doctor"
 	Helper_Shutdown_FullMethodName      = "/fend.v1.Helper/Shutdown"
 	Helper_GetPolicy_FullMethodName     = "/fend.v1.Helper/GetPolicy"
@@ -58,6 +59,8 @@ type HelperClient interface {
 	Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error)
 	// Clean stops a sandbox and deletes its project's state.
 	Clean(ctx context.Context, in *CleanRequest, opts ...grpc.CallOption) (*CleanResponse, error)
+	// Init writes a starting .fend.toml, and never over one that exists.
+	Init(ctx context.Context, in *InitRequest, opts ...grpc.CallOption) (*InitResponse, error)
 	// Doctor checks what fend needs of the host.
 	Doctor(ctx context.Context, in *DoctorRequest, opts ...grpc.CallOption) (*DoctorResponse, error)
 	// Shutdown stops every sandbox, and then the helper.
@@ -153,6 +156,16 @@ func (c *helperClient) Clean(ctx context.Context, in *CleanRequest, opts ...grpc
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CleanResponse)
 	err := c.cc.Invoke(ctx, Helper_Clean_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *helperClient) Init(ctx context.Context, in *InitRequest, opts ...grpc.CallOption) (*InitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InitResponse)
+	err := c.cc.Invoke(ctx, Helper_Init_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -296,6 +309,8 @@ type HelperServer interface {
 	Stop(context.Context, *StopRequest) (*StopResponse, error)
 	// Clean stops a sandbox and deletes its project's state.
 	Clean(context.Context, *CleanRequest) (*CleanResponse, error)
+	// Init writes a starting .fend.toml, and never over one that exists.
+	Init(context.Context, *InitRequest) (*InitResponse, error)
 	// Doctor checks what fend needs of the host.
 	Doctor(context.Context, *DoctorRequest) (*DoctorResponse, error)
 	// Shutdown stops every sandbox, and then the helper.
@@ -342,6 +357,9 @@ func (UnimplementedHelperServer) Stop(context.Context, *StopRequest) (*StopRespo
 }
 func (UnimplementedHelperServer) Clean(context.Context, *CleanRequest) (*CleanResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Clean not implemented")
+}
+func (UnimplementedHelperServer) Init(context.Context, *InitRequest) (*InitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Init not implemented")
 }
 func (UnimplementedHelperServer) Doctor(context.Context, *DoctorRequest) (*DoctorResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Doctor not implemented")
@@ -480,6 +498,24 @@ func _Helper_Clean_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(HelperServer).Clean(ctx, req.(*CleanRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Helper_Init_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HelperServer).Init(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Helper_Init_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HelperServer).Init(ctx, req.(*InitRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -672,6 +708,10 @@ var Helper_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Clean",
 			Handler:    _Helper_Clean_Handler,
+		},
+		{
+			MethodName: "Init",
+			Handler:    _Helper_Init_Handler,
 		},
 		{
 			MethodName: "Doctor",

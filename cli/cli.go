@@ -62,6 +62,7 @@ Flags end at the command; all after it is the command's.`
 		a.runCommand(), a.setupCommand(), a.statusCommand(), a.stopCommand(), a.cleanCommand(), a.daemonCommand(),
 		a.netCommand(), a.logCommand(), a.trustCommand(), a.doctorCommand(), a.versionCommand(),
 	)
+	root.AddCommand(append(a.hookCommands(), a.initCommand())...)
 	return root
 }
 

@@ -77,7 +77,7 @@ func (a *app) caller() (*api.Caller, error) {
 	if !utf8.ValidString(dir) {
 		return nil, hint.Wrap(fmt.Errorf("the current folder's path %q is not UTF-8", dir), "rename the folder")
 	}
-	return &api.Caller{Dir: dir, Here: a.here, Environ: toBytes(os.Environ()), Version: api.Version}, nil
+	return &api.Caller{Dir: dir, Here: a.here, Environ: toBytes(hostEnviron()), Version: api.Version}, nil
 }
 
 func toBytes(list []string) [][]byte {

@@ -51,11 +51,21 @@ func (a *app) runCommand() *cobra.Command {
 	f.StringVar(&flags.watch, "watch", "", "how file changes reach watchers, as a `MODE`: auto, native or polling")
 	f.BoolVarP(&flags.monitor, "monitor", "m", false, "show blocked connections as they happen")
 	f.BoolVarP(&flags.debug, "debug", "d", false, "show every connection, with the rule that decided it")
+	completeFlag(cmd, "network", networkModes...)
+	completeFlag(cmd, "watch", "auto", "native", "polling")
 	return cmd
 }
 
 func isolationFlag(cmd *cobra.Command, value *string) {
 	cmd.Flags().StringVar(value, "isolation", "", "the `KIND` of sandbox: auto, vm or process")
+	completeFlag(cmd, "isolation", "auto", "vm", "process")
+}
+
+var networkModes = []string{"allow", "log", "ask", "deny", "off"}
+
+func completeFlag(cmd *cobra.Command, name string, values ...string) {
+	// It fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (f *runFlags) start(argv []string, say *printer) (*api.Start, error) {

@@ -1,14 +1,18 @@
 package helper
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/safetext"
 )
 
 // forwarded are the only variables that cross without being named.
@@ -19,6 +23,20 @@ var forwarded = []string{
 
 // guestDir is where the caller's current folder is in the guest.
 func (c caller) guestDir() string { return path.Join(guest.Workspace, filepath.ToSlash(c.Subdir)) }
+
+// leftBehind tells of the variables that were typed before a command in vain.
+func leftBehind(typed, named []string) []*api.Notice {
+	left := slices.DeleteFunc(slices.Clone(typed), func(name string) bool {
+		return slices.Contains(forwarded, name) || slices.Contains(named, name)
+	})
+	if len(left) == 0 {
+		return nil
+	}
+	return []*api.Notice{{
+		Text: "not passed to the sandbox: " + safetext.Line(strings.Join(left, " "), 200),
+		Hint: fmt.Sprintf("put `fend -e %s` before the command, or list it under env in .fend.toml", safetext.Line(left[0], 60)),
+	}}
+}
 
 // commandEnv returns a command's whole environment. Later sources win: the
 // guest's own, the sandbox's, the guard's, the caller's that are forwarded or named, the flags'.

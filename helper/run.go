@@ -146,6 +146,7 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	row.Mode = policy.Mode.String()
 	s.calls.RecordCommand(row)
 
+	cmd.client.notify(leftBehind(cmd.start.GetTypedVariables(), req.Config.Env)...)
 	endDevLoop := s.startDevLoop(cmd, req.Config)
 	cmd.guard.Begin()
 	exit, err := cmd.execute(ctx, &control.ExecStart{

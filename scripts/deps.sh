@@ -12,7 +12,7 @@ needs() {
 	'demo Linux x86_64') echo "$x86" ;;
 	'demo Linux aarch64') echo "$arm" ;;
 	'test Linux '*) printf '%s\n' "$x86" "$arm" 'ip iproute2 iproute iproute2 -' 'gcc gcc,libc6-dev gcc gcc -' \
-		'chromium chromium chromium chromium -' ;;
+		'chromium chromium chromium chromium -' 'zsh zsh zsh zsh -' 'fish fish fish fish -' ;;
 	esac
 	if [ "$1" = test ]; then
 		printf '%s\n' 'git git git git git' 'node nodejs nodejs nodejs node' 'npm npm npm npm node'

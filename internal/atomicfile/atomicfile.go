@@ -7,8 +7,13 @@ import (
 )
 
 // Write replaces the private file at path. Writers of one path must take turns.
-func Write(path string, content []byte) error {
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+func Write(path string, content []byte) error { return write(path, content, 0o600) }
+
+// WriteProgram is [Write] for a file that its owner may run.
+func WriteProgram(path string, content []byte) error { return write(path, content, 0o700) }
+
+func write(path string, content []byte, mode os.FileMode) error {
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,60 @@
+package hook
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// exportedVariable has the names of the variables that the shell had exported
+// when it last showed its prompt.
+const exportedVariable = "FEND_SHELL_EXPORTS"
+
+// incidental matches what shells, make, git and hook managers set as they go.
+func incidental(name string) bool {
+	return slices.Contains([]string{"_", "PWD", "OLDPWD", "SHLVL", "PATH", "MFLAGS", "LINES", "COLUMNS"}, name) ||
+		slices.ContainsFunc([]string{"FEND_", "MAKE", "GIT_", "HUSKY", "BASH_FUNC_", "__"}, func(prefix string) bool {
+			return strings.HasPrefix(name, prefix)
+		})
+}
+
+// Typed returns the names of the variables in environ that were set for this
+// command. They are not passed on unasked, since a script that loads secrets
+// sets its variables in the same way.
+func Typed(environ []string) (names []string) {
+	var exported []string
+	for _, pair := range environ {
+		if list, ok := strings.CutPrefix(pair, exportedVariable+"="); ok {
+			exported = strings.Fields(list)
+		}
+	}
+	if exported == nil {
+		return nil
+	}
+	for _, pair := range environ {
+		if name, _, _ := strings.Cut(pair, "="); !slices.Contains(exported, name) && !incidental(name) {
+			names = append(names, strings.ToValidUTF8(name, "?"))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Relative rewrites the absolute paths below dir among args, which a Makefile or
+// a #! line may give, and which would mean nothing in the sandbox.
+func Relative(args []string, dir string) []string {
+	spellings := []string{dir}
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		spellings = append(spellings, resolved)
+	}
+	out := slices.Clone(args)
+	for i, arg := range args {
+		for _, dir := range spellings {
+			if rest, ok := strings.CutPrefix(arg, dir); ok && (rest == "" || rest[0] == os.PathSeparator) {
+				out[i] = "." + rest
+			}
+		}
+	}
+	return out
+}

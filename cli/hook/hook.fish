@@ -1,0 +1,13 @@
+# In ~/.config/fish/config.fish: fend hook fish | source
+function _fend_refresh --on-event fish_preexec
+    set -l shims @SHIMS@
+    # Version managers put their own folder in front.
+    if test "$PATH[1]" != $shims
+        while set -l at (contains --index -- $shims $PATH)
+            set -e PATH[$at]
+        end
+        set -gx PATH $shims $PATH
+    end
+    set -gx FEND_SHELL_EXPORTS (set --export --names)
+end
+_fend_refresh

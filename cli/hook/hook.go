@@ -1,0 +1,88 @@
+// Package hook sends package-manager commands through fend without the prefix.
+//
+// The shell's hook keeps one folder first on the PATH. While fend is on, that
+// folder holds a shim for each tool, so scripts, Makefiles and git hooks are
+// covered too, and every open shell switches at once.
+package hook
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/internal/atomicfile"
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+// Tools are the commands that get a shim.
+var Tools = strings.Fields("npm npx node pnpm pnpx yarn bun bunx python python3 uv uvx deno")
+
+// Shells are those that have a hook.
+var Shells = []string{"zsh", "bash", "fish"}
+
+// ShimCommand is the command of fend's that a shim runs, with its tool's name.
+const ShimCommand = "run-from-shim"
+
+//go:embed hook.*sh
+var scripts embed.FS
+
+// Shims is the folder of the shims.
+type Shims string
+
+// ShimsIn returns the folder for a FEND_HOME.
+func ShimsIn(home string) (Shims, error) {
+	if strings.ContainsRune(home, filepath.ListSeparator) {
+		return "", hint.Wrap(fmt.Errorf("%q cannot be on the PATH, since it has a colon in it", home), "set FEND_HOME to another folder")
+	}
+	return Shims(filepath.Join(home, "shims")), nil
+}
+
+// Script returns the code that a shell evaluates when it starts.
+func (s Shims) Script(shell string) (string, error) {
+	if !slices.Contains(Shells, shell) {
+		return "", hint.Wrap(fmt.Errorf("there is no hook for %q", shell), "use %s", strings.Join(Shells, ", "))
+	}
+	script, err := scripts.ReadFile("hook." + shell)
+	dir := quote(string(s))
+	if shell == "fish" {
+		dir = "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(string(s)) + "'"
+	}
+	return strings.NewReplacer("@SHIMS@", dir, "@TOOLS@", strings.Join(Tools, " ")).Replace(string(script)), err
+}
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+// On writes the shims. They are scripts and not symlinks: if fend were moved, a
+// shell would pass over a broken link and run the tool on the host.
+func (s Shims) On(fend string) error {
+	if err := os.MkdirAll(string(s), 0o700); err != nil {
+		return err
+	}
+	for _, tool := range Tools {
+		script := fmt.Sprintf("#!/bin/sh\nexec %s %s %s \"$@\"\n", quote(fend), ShimCommand, tool)
+		if err := atomicfile.WriteProgram(filepath.Join(string(s), tool), []byte(script)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Off removes them.
+func (s Shims) Off() error {
+	for _, tool := range Tools {
+		if err := os.Remove(filepath.Join(string(s), tool)); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Without returns a PATH that does not have the folder.
+func (s Shims) Without(path string) string {
+	dirs := slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool { return filepath.Clean(dir) == string(s) })
+	return strings.Join(dirs, string(filepath.ListSeparator))
+}

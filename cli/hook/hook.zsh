@@ -1,0 +1,21 @@
+# In ~/.zshrc: eval "$(fend hook zsh)"
+_fend_refresh() {
+  emulate -L zsh
+  local shims=@SHIMS@
+  # Version managers put their own folder in front.
+  [[ $path[1] == $shims ]] || path=("$shims" "${(@)path:#$shims}")
+  # So that `fend on` in another window counts here too.
+  local state=off
+  [[ -e $shims/npm ]] && state=on
+  [[ $state == ${_fend_state-} ]] || { rehash; typeset -g _fend_state=$state }
+  export FEND_SHELL_EXPORTS="${(kj: :)parameters[(R)*-export*]}"
+}
+fend() {
+  command fend "$@"
+  local result=$?
+  case ${1-} in on | off) _fend_refresh ;; esac
+  return $result
+}
+typeset -gaU preexec_functions
+preexec_functions+=(_fend_refresh)
+_fend_refresh
