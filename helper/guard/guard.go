@@ -88,7 +88,9 @@ type Guard struct {
 	// Notices are for the user, before the command starts.
 	Notices []*api.Notice
 
-	cmd    Command
+	cmd Command
+	// typed are the paths of --allow-write, from the root.
+	typed  []string
 	husky  *huskyStep
 	before *snapshot
 }
@@ -104,8 +106,9 @@ func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 		if err != nil {
 			return nil, err
 		}
-		g.Rules.AllowWrite = append(g.Rules.AllowWrite, rel)
+		g.typed = append(g.typed, rel)
 	}
+	g.Rules.AllowWrite = append(g.Rules.AllowWrite, g.typed...)
 	g.settleGit()
 	if cmd.Scratch {
 		return g, nil // which is empty, and keeps nothing private
@@ -146,6 +149,10 @@ func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 func (g *Guard) settleGit() {
 	asked := g.cmd.AllowGit || g.cmd.Files.AllowGit
 	g.Rules.AllowGit = !g.cmd.Install && (asked || install.Commits(g.cmd.Argv) || calledByGit(g.cmd.Env))
+	if g.Rules.GetAllowGit() {
+		// During `git commit -a` the lock is the index, which a hook locks and stashes in turn.
+		g.Rules.AllowWrite = append(g.Rules.AllowWrite, ".git/index.lock", ".git/index.lock.stash.*")
+	}
 	if asked && g.cmd.Install {
 		name := "files.allow_git"
 		if g.cmd.AllowGit {

@@ -150,7 +150,20 @@ func TestRootIsNeverProtectedWhole(t *testing.T) {
 	if paths := strings.Fields(found(g)); !slices.Contains(paths, "pre-commit") || slices.Contains(paths, ".") {
 		t.Errorf("protected: %v", paths)
 	}
-	says(t, g.Notices, "not protected")
+	says(t, g.Notices, "not fully protected")
+}
+
+func TestEndlessTreesAreGivenUpWithANotice(t *testing.T) {
+	s := newShop(t, ".husky -> 0")
+	for i := range 2 * maxRounds {
+		s.make(t, fmt.Sprintf("%d/next -> ../%d", i, i+1))
+	}
+	root, err := os.OpenRoot(s.Root)
+	must(t, err)
+	defer root.Close()
+	must(t, root.MkdirAll(strings.Repeat(strings.Repeat("d", 200)+"/", 8), 0o755))
+	says(t, s.prepare(t).Notices, "not fully protected")
+	says(t, s.during(t, func() {}), "cut short")
 }
 
 func TestSecretsAreHiddenUnderTheirOtherNames(t *testing.T) {

@@ -27,7 +27,10 @@ const (
 // host's own check has found something wrong.
 func (g *Guard) Report(exit *api.Exit) []*api.Notice {
 	refused := distinct(exit.GetFiles().GetRefused())
-	notices := []*api.Notice{g.refusalNotice(refused, exit), g.huskyNotice(), scaffoldNotice(exit.GetFiles())}
+	notices := []*api.Notice{g.refusalNotice(refused, exit), scaffoldNotice(exit.GetFiles())}
+	if exit != nil && exit.GetStatus() == 0 {
+		notices = append(notices, g.huskyNotice())
+	}
 	if exit.GetStatus() != 0 && !g.cmd.Scratch {
 		notices = append(notices, g.foreignPackages())
 	}
@@ -112,8 +115,7 @@ func (g *Guard) flags(lifted []string, git bool) (flags []string) {
 	if git || (g.cmd.AllowGit && !g.cmd.Install) {
 		flags = append(flags, "--allow-git")
 	}
-	typed := g.Rules.GetAllowWrite()[len(g.cmd.Files.AllowWrite):]
-	for _, rel := range narrowest(slices.Concat(typed, lifted)) {
+	for _, rel := range narrowest(slices.Concat(g.typed, lifted)) {
 		flags = append(flags, "--allow-write "+g.typable(rel))
 	}
 	return flags

@@ -37,6 +37,8 @@ type tree struct {
 	named []string
 	// repositories are the folders below the root that have a .git.
 	repositories []string
+	// crowded are the folders that were too large to look at.
+	crowded []string
 }
 
 // survey lists again only the folders whose stamp has changed.
@@ -57,6 +59,7 @@ func (m *memory) survey(thorough bool) (all tree) {
 		all.links = append(all.links, l.links...)
 		all.named = append(all.named, l.named...)
 		all.repositories = append(all.repositories, l.repositories...)
+		all.crowded = append(all.crowded, l.crowded...)
 		return l
 	}
 	q := queue{later: []string{"."}}
@@ -93,7 +96,8 @@ func (m *memory) list(root *os.Root, rel string, limit int) *listing {
 			*l = *known
 		}
 		if errors.Is(err, errTooMany) {
-			l.stamp, l.entries = now, 0
+			// The attempt is spent too, or many such folders would take long.
+			l.stamp, l.entries, l.crowded = now, surveyEntries/4, []string{rel}
 		}
 		return l
 	}

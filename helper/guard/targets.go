@@ -16,7 +16,9 @@ import (
 
 const (
 	// maxFound bounds the list that the filter consults on every change.
-	maxFound        = 1000
+	maxFound = 1000
+	// maxRounds is how many linked folders are followed, each found in the last.
+	maxRounds       = 8
 	maxRepositories = 200
 	maxSettingsFile = 1 << 20
 )
@@ -36,8 +38,8 @@ type finder struct {
 	missed []string
 }
 
-// findProtected returns a notice if something that should be protected is not.
-func (g *Guard) findProtected(t tree) []*api.Notice {
+// findProtected returns notices if something that should be protected is not.
+func (g *Guard) findProtected(t tree) (notices []*api.Notice) {
 	f := &finder{root: g.cmd.Root, rules: g.Rules}
 	nested := t.repositories[:min(len(t.repositories), maxRepositories)]
 	for _, p := range project.GitPaths(g.cmd.Env, f.root, nested) {
@@ -47,13 +49,16 @@ func (g *Guard) findProtected(t tree) []*api.Notice {
 	f.followDenied(&g.Rules.DenyWrite, t.links, "files.deny_write")
 	f.followDenied(&g.Rules.DenyRead, t.links, "files.deny_read")
 	f.followSecrets(t.links)
-	if len(f.missed) == 0 {
-		return nil
+	if len(t.crowded) > 0 {
+		notices = append(notices, &api.Notice{Text: "too large to search for protected symlinks, whose targets there stay writable: " + listed(t.crowded, 3)})
 	}
-	return []*api.Notice{{
-		Text: "not protected, though a protected path leads there: " + listed(f.missed, 3),
-		Hint: fmt.Sprintf("fend follows symlinks to up to %d paths, and not to the project's root; replace them with real files", maxFound),
-	}}
+	if len(f.missed) == 0 {
+		return notices
+	}
+	return append(notices, &api.Notice{
+		Text: "not fully protected, though a protected path leads there: " + listed(f.missed, 3),
+		Hint: fmt.Sprintf("fend follows symlinks to up to %d paths, through %d folders, and not to the project's root; replace them with real files", maxFound, maxRounds),
+	})
 }
 
 func (f *finder) gitPath(p project.GitPath) {
@@ -78,7 +83,8 @@ func (f *finder) route(r project.Route, reason string) {
 	for _, turn := range r.Turns {
 		f.add(turn, reason, false)
 	}
-	if f.add(r.End, reason, false); r.End != "" && r.End != "." && len(f.ends) < maxFound {
+	f.add(r.End, reason, false)
+	if _, named := protect.Protected(r.End); !named && r.End != "" && r.End != "." && len(f.ends) < maxFound {
 		f.ends = append(f.ends, &control.ProtectedPath{Path: r.End})
 	}
 }
@@ -104,7 +110,11 @@ func linkedFrom(link string) string { return shown(link) + " is a symlink that l
 // folder with links of its own.
 func (f *finder) followProtected(links []string) {
 	links = slices.Clone(links)
-	for before := -1; before != len(f.ends); {
+	for round, before := 0, -1; before != len(f.ends); round++ {
+		if round == maxRounds {
+			f.missed = append(f.missed, f.ends[before].GetPath())
+			return
+		}
 		before = len(f.ends)
 		policy := protect.New(&control.Guard{Protected: f.ends})
 		links = slices.DeleteFunc(links, func(link string) bool {
@@ -146,7 +156,11 @@ func (f *finder) followDenied(patterns *[]string, links []string, key string) {
 		}
 		deny(pattern[:fixed], pattern[fixed:])
 	}
-	for more := len(*patterns) > 0; more; {
+	for round, more := 0, len(*patterns) > 0; more; round++ {
+		if round == maxRounds {
+			f.missed = append(f.missed, (*patterns)[len(*patterns)-1])
+			return
+		}
 		more = false
 		policy := protect.New(&control.Guard{DenyRead: *patterns})
 		for _, link := range links {

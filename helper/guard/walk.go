@@ -37,11 +37,17 @@ func (q *queue) pop() (rel string, ok bool) {
 	return rel, true
 }
 
-var errTooMany = errors.New("too many entries")
+// maxPath is the longest path that macOS takes. It bounds a walk's depth, and so its memory.
+const maxPath = 1024
+
+var errTooMany = errors.New("too many entries, or too deep")
 
 // readFolder lists a folder of at most limit entries. It neither leaves the
 // project nor waits on a pipe, whatever a running command has put in its place.
 func readFolder(root *os.Root, rel string, limit int) ([]fs.DirEntry, error) {
+	if len(rel) > maxPath {
+		return nil, errTooMany
+	}
 	dir, err := root.OpenFile(rel, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
