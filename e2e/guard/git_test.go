@@ -1,0 +1,96 @@
+//go:build linux
+
+package guard_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/fend-dev/fend/e2e/harness"
+)
+
+func TestGitReadsWithNoSetup(t *testing.T) {
+	t.Parallel()
+	p := repository(t, harness.Process, harness.Files{"a.txt": "one\n"})
+	p.Write(t, harness.Files{"a.txt": "two\n"})
+	for range 50 {
+		got := p.Run(t, "git", "status", "--short")
+		got.Prints(t, " M a.txt\n")
+		equal(t, got.Stderr, "")
+	}
+	const reads = "git status --short && git diff && git log && git describe --always --dirty"
+	got := p.Run(t, "sh", "-c", reads)
+	got.Prints(t, host(t, p, reads))
+	equal(t, got.Stderr, "")
+}
+
+func TestCommitsNeedAllowGitOrImplyIt(t *testing.T) {
+	t.Parallel()
+	p := repository(t, harness.Process, nil)
+	refused := p.Run(t, "sh", "-c", "git commit -q --allow-empty -m flag").Expect(t, 128, "refused to write .git/")
+	equal(t, remedy(t, refused), "fend --allow-git sh -c 'git commit -q --allow-empty -m flag'")
+	host(t, p, remedy(t, refused))
+	p.Must(t, "git", "commit", "--allow-empty", "-m", "typed")
+	p.Must(t, "npm", "version", "patch")
+	equal(t, host(t, p, "git log --format='%s %an'; git tag; git fsck"), "1.0.1 Ada\ntyped Ada\nflag Ada\nfirst Ada\nv1.0.1\n")
+
+	refused = p.Run(t, "git", "config", "alias.st", "status").Expect(t, 255)
+	equal(t, remedy(t, refused), "fend --allow-write .git/config git config alias.st status")
+	equal(t, host(t, p, remedy(t, refused)+"; git config alias.st"), "status\n")
+}
+
+// hookStages runs a hook that, like lint-staged, fixes and stages what is about to be committed.
+func hookStages(t *testing.T, main, p harness.Folder, commits ...string) {
+	main.Write(t, harness.Files{".git/hooks/pre-commit": `#!/bin/sh
+exec fend sh -ec 'for f in $(git diff --cached --name-only); do echo fixed >>$f; git add $f; done'
+`})
+	for _, commit := range commits {
+		host(t, p, "echo new | tee a >b; "+commit+" -qm next")
+		want := "new\nfixed\nnew\nfixed\n"
+		if commit == "git commit a" {
+			want = "new\nfixed\n"
+		}
+		equal(t, host(t, p, "git show HEAD:a HEAD:b; git reset -q --hard HEAD~"), want)
+	}
+}
+
+var everyCommit = []string{"git add a b; git commit", "git commit -a", "git commit a"}
+
+func TestGitHookCallsFend(t *testing.T) {
+	t.Parallel()
+	p := repository(t, harness.Process, harness.Files{"a": "", "b": ""})
+	hookStages(t, p, p, everyCommit...)
+}
+
+func TestLinkedWorktree(t *testing.T) {
+	t.Parallel()
+	harness.EachDriver(t, func(t *testing.T, driver harness.Driver) {
+		main := repository(t, driver, harness.Files{"a": "", "b": "", "hooks/pre-push": ""})
+		host(t, main, "git worktree add -q ../wt")
+		p := main.In(main.Dir + "/wt")
+		p.Run(t, "git", "log", "-1").Prints(t, host(t, p, "git log -1"))
+		p.Must(t, "git", "commit", "--allow-empty", "-m", "second")
+		equal(t, host(t, main, "git log --format=%s wt"), "second\nfirst\n")
+
+		refused := p.Run(t, "--allow-git", "sh", "-c", "touch $(git rev-parse --git-common-dir)/hooks/pre-push").Expect(t, 1, "refused to write .git/hooks/pre-push")
+		absent(t, main, ".git/hooks/pre-push")
+		host(t, p, remedy(t, refused)+"; rm ../shop/.git/hooks/pre-push")
+		hookStages(t, main, p, everyCommit[1])
+
+		host(t, main, "git config core.hooksPath hooks")
+		needsRemedy(t, p, "hooks/pre-push")
+	})
+}
+
+func TestForgedWorktreeGetsNoRepository(t *testing.T) {
+	t.Parallel()
+	main := repository(t, harness.Process, nil)
+	host(t, main, "git worktree add -q ../wt; cp -r ../wt ../forged")
+	forged := main.In(main.Dir + "/forged")
+	lacks(t, forged.Run(t, "git", "log").Expect(t, 128, "git will not work", "does not point back"), "first")
+
+	host(t, forged, "rm -r ../wt; git worktree repair")
+	if log := forged.Must(t, "git", "log"); !strings.Contains(log, "first") {
+		t.Errorf("after the repair: %s", log)
+	}
+}
