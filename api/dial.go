@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"path/filepath"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -19,8 +20,6 @@ import (
 
 // ErrNotRunning means that no helper listens on the socket.
 var ErrNotRunning = errors.New("the helper is not running")
-
-const ownHome = "a helper serves only its own user: set FEND_HOME to a folder of your own"
 
 // A Client is a connection to one helper. It does not reconnect.
 type Client struct {
@@ -40,7 +39,7 @@ func Dial(ctx context.Context, paths Paths) (*Client, error) {
 		return nil, ErrNotRunning
 	}
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, hint.Wrap(fmt.Errorf("connect to the helper: %w", err), ownHome)
+		return nil, notYours(fmt.Errorf("connect to the helper: %w", err), paths)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to the helper: %w", err)
@@ -49,7 +48,7 @@ func Dial(ctx context.Context, paths Paths) (*Client, error) {
 	pid, err := localrpc.SameUser(socket)
 	if err != nil {
 		socket.Close()
-		return nil, hint.Wrap(fmt.Errorf("connect to %s: %w", paths.Socket, err), ownHome)
+		return nil, notYours(fmt.Errorf("connect to %s: %w", paths.Socket, err), paths)
 	}
 	client := &Client{PID: pid, socket: socket}
 	client.conn, err = localrpc.NewClient(socket, MaxMessage, localrpc.HandshakeWithin(handshakeTime), grpc.WithStatsHandler(&client.ear))
@@ -58,6 +57,13 @@ func Dial(ctx context.Context, paths Paths) (*Client, error) {
 	}
 	client.HelperClient = NewHelperClient(client.conn)
 	return client, nil
+}
+
+func notYours(err error, paths Paths) error {
+	if dir := filepath.Dir(paths.Socket); dir != paths.Home {
+		return hint.Wrap(err, "another user has %s: have it removed, or set FEND_HOME to a shorter path", dir)
+	}
+	return hint.Wrap(err, "a helper serves only its own user: set FEND_HOME to a folder of your own")
 }
 
 // handshakeTime is how long a helper may take to greet a client.

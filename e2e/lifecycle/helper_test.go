@@ -137,6 +137,9 @@ func TestDoctorFindsTheHostReady(t *testing.T) {
 
 func TestOddFendHome(t *testing.T) {
 	p := newProject(t)
+	if _, err := os.ReadDir(fmt.Sprint("/tmp/fend-", os.Getuid())); os.IsPermission(err) {
+		t.Skip("the tests are root only in their namespace, and the real root has the folder for sockets")
+	}
 	p.FendHome = filepath.Join(p.Home, "données de fend, 日本語", strings.Repeat("long ", 30))
 	p.Env = append(p.Env, "FEND_HOME="+p.FendHome)
 	p.Must(t, "sh", "-c", "echo kept > ~/note")

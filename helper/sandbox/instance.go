@@ -73,7 +73,7 @@ func (in *instance) dismantle() {
 		in.network.Close()
 	}
 	if in.runDir != "" {
-		os.RemoveAll(in.runDir)
+		_ = os.RemoveAll(in.runDir) // else the next helper does it
 	}
 	in.layers.release()
 	close(in.ended)

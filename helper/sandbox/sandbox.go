@@ -75,9 +75,11 @@ func (s *sandbox) reuse(ctx context.Context, req Request) (*instance, error) {
 	if in == nil {
 		return nil, nil
 	}
-	if in.ctx.Err() != nil {
+	select {
+	case <-in.ctx.Done():
 		<-in.ended
 		return nil, nil
+	default:
 	}
 	if !busy && in.spoiled() {
 		in.stop(errStopped)
