@@ -3,7 +3,6 @@ package netpolicy
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -96,7 +95,10 @@ func joinPort(host string, port uint16) string {
 	if port == 0 {
 		return host
 	}
-	return net.JoinHostPort(host, strconv.Itoa(int(port)))
+	if strings.Contains(host, ":") {
+		host = "[" + host + "]"
+	}
+	return host + ":" + strconv.Itoa(int(port))
 }
 
 // quote makes input that was refused fit for an error message.
