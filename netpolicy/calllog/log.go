@@ -278,22 +278,6 @@ func (l *Log) write(rows []row, expiry key) error {
 	return nil
 }
 
-// Forget removes the calls and commands of project.
-func (l *Log) Forget(project string) error {
-	project = boundProject(project)
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	l.mu.Lock()
-	delete(l.projects, project)
-	l.mu.Unlock()
-	return l.transactPastDamage(true, func(projects *bolt.Bucket) error {
-		if projects.Bucket(shelfName(project)) == nil {
-			return nil
-		}
-		return projects.DeleteBucket(shelfName(project))
-	})
-}
-
 // Close writes what is unwritten and ends every follower. What is recorded
 // afterwards is dropped.
 func (l *Log) Close() error {

@@ -266,22 +266,6 @@ func TestHostsSumsUpOneProject(t *testing.T) {
 	}
 }
 
-func TestForgetRemovesOneProject(t *testing.T) {
-	l := open(t, tempPath(t), Options{})
-	l.Record(call("/shop", "written.test"))
-	l.RecordCommand(Command{Project: "/shop"})
-	l.Record(call("/shop/sub", "kept.test"))
-	must(t, l.Flush())
-	l.Record(call("/shop", "unwritten.test"))
-	for _, project := range []string{"/shop", "/absent", ""} {
-		must(t, l.Forget(project))
-	}
-	must(t, l.Flush())
-	if got := hostsOf(read(t, l, Query{})); got != "kept.test" || readCommands(t, l, Query{}) != nil {
-		t.Errorf("left %q and %v", got, readCommands(t, l, Query{}))
-	}
-}
-
 func TestRetentionHidesThenRemovesOldRows(t *testing.T) {
 	var clock clock
 	l := open(t, tempPath(t), Options{Retention: 48 * time.Hour, Now: clock.now})
