@@ -119,20 +119,21 @@ func configureDevice(nl *netlink.Handle, device netlink.Link, link guest.Link) e
 	if err := errors.Join(nl.LinkSetMTU(device, guest.MTU), nl.LinkSetUp(device)); err != nil {
 		return err
 	}
-	if err := addFamily(nl, device, link.IPv4(), guest.GatewayLink.IPv4(), guest.LinkPrefix4); err != nil {
+	if err := addFamily(nl, device, link.IPv4(), guest.GatewayLink.IPv4()); err != nil {
 		return err
 	}
-	err := addFamily(nl, device, link.IPv6(), guest.GatewayLink.IPv6(), guest.LinkPrefix6)
+	err := addFamily(nl, device, link.IPv6(), guest.GatewayLink.IPv6())
 	if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EACCES) {
 		return nil // the kernel has IPv6 turned off
 	}
 	return err
 }
 
-func addFamily(nl *netlink.Handle, device netlink.Link, own, gateway netip.Addr, prefix netip.Prefix) error {
+// addFamily makes the gateway the only neighbour. A call to another link then
+// goes there, and is refused at once and logged, instead of waiting for ARP.
+func addFamily(nl *netlink.Handle, device netlink.Link, own, gateway netip.Addr) error {
 	index := device.Attrs().Index
-	address := &net.IPNet{IP: own.AsSlice(), Mask: net.CIDRMask(prefix.Bits(), own.BitLen())}
-	if err := nl.AddrAdd(device, &netlink.Addr{IPNet: address, Flags: unix.IFA_F_NODAD}); err != nil {
+	if err := nl.AddrAdd(device, &netlink.Addr{IPNet: alone(own), Flags: unix.IFA_F_NODAD}); err != nil {
 		return err
 	}
 	err := nl.NeighAdd(&netlink.Neigh{
@@ -141,5 +142,12 @@ func addFamily(nl *netlink.Handle, device netlink.Link, own, gateway netip.Addr,
 	if err != nil {
 		return err
 	}
+	if err := nl.RouteAdd(&netlink.Route{LinkIndex: index, Dst: alone(gateway), Scope: netlink.SCOPE_LINK}); err != nil {
+		return err
+	}
 	return nl.RouteAdd(&netlink.Route{LinkIndex: index, Gw: gateway.AsSlice()})
+}
+
+func alone(addr netip.Addr) *net.IPNet {
+	return &net.IPNet{IP: addr.AsSlice(), Mask: net.CIDRMask(addr.BitLen(), addr.BitLen())}
 }
