@@ -83,7 +83,7 @@ type Verdict struct {
 	Verdict string `protobuf:"bytes,1,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	// The rule or mode behind it.
 	Rule string `protobuf:"bytes,2,opt,name=rule,proto3" json:"rule,omitempty"`
-	// What would let a blocked call through.
+	// What would let a blocked call through, or may help one that failed.
 	Remedy        string `protobuf:"bytes,3,opt,name=remedy,proto3" json:"remedy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -248,7 +248,9 @@ type Blocked struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Decisions []*Decision            `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
 	// Connections that are in none of the decisions, for want of room.
-	More          int64 `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	More int64 `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	// Allowed connections that did not get through, where that is worth telling.
+	Failed        []*Decision `protobuf:"bytes,3,rep,name=failed,proto3" json:"failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,6 +297,13 @@ func (x *Blocked) GetMore() int64 {
 		return x.More
 	}
 	return 0
+}
+
+func (x *Blocked) GetFailed() []*Decision {
+	if x != nil {
+		return x.Failed
+	}
+	return nil
 }
 
 type Question struct {
@@ -768,10 +777,11 @@ const file_api_network_proto_rawDesc = "" +
 	"\apackage\x18\x05 \x01(\tR\apackage\x12*\n" +
 	"\averdict\x18\x06 \x01(\v2\x10.fend.v1.VerdictR\averdict\x12\x14\n" +
 	"\x05count\x18\a \x01(\x03R\x05count\x12\x18\n" +
-	"\afailure\x18\b \x01(\tR\afailure\"N\n" +
+	"\afailure\x18\b \x01(\tR\afailure\"y\n" +
 	"\aBlocked\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.fend.v1.DecisionR\tdecisions\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\x03R\x04more\"\xf9\x01\n" +
+	"\x04more\x18\x02 \x01(\x03R\x04more\x12)\n" +
+	"\x06failed\x18\x03 \x03(\v2\x11.fend.v1.DecisionR\x06failed\"\xf9\x01\n" +
 	"\bQuestion\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -848,11 +858,12 @@ var file_api_network_proto_goTypes = []any{
 var file_api_network_proto_depIdxs = []int32{
 	1, // 0: fend.v1.Decision.verdict:type_name -> fend.v1.Verdict
 	2, // 1: fend.v1.Blocked.decisions:type_name -> fend.v1.Decision
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	2, // 2: fend.v1.Blocked.failed:type_name -> fend.v1.Decision
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_api_network_proto_init() }

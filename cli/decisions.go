@@ -51,6 +51,12 @@ func (p *printer) blockedSummary(blocked *api.Blocked) {
 	if blocked == nil || p.quiet {
 		return
 	}
+	for _, d := range blocked.GetFailed() {
+		p.write(fmt.Sprintf("could not connect to %s: %s", endpoint(d.GetHost(), d.GetPort()), d.GetFailure()), d.GetVerdict().GetRemedy())
+	}
+	if len(blocked.GetDecisions()) == 0 {
+		return
+	}
 	var lines, remedies []string
 	total, unlisted := blocked.GetMore(), blocked.GetMore()
 	for i, d := range blocked.GetDecisions() {

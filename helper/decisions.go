@@ -1,10 +1,12 @@
 package helper
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/netpolicy"
 )
@@ -63,18 +65,22 @@ func (f *decisionFeed) close() {
 }
 
 func (c *command) reportBlocked(summary network.Summary) {
-	if len(summary.Blocked) == 0 {
-		return
-	}
 	blocked := &api.Blocked{More: int64(summary.Omitted)}
 	for _, line := range summary.Blocked {
 		blocked.Decisions = append(blocked.Decisions, c.describe(line.Decision, line.Count))
 	}
-	c.client.send(&api.RunResponse{Response: &api.RunResponse_Blocked{Blocked: blocked}})
+	if c.start.GetReportBlocked() {
+		for _, failed := range summary.Failed {
+			blocked.Failed = append(blocked.Failed, c.describe(failed, 1))
+		}
+	}
+	if len(blocked.GetDecisions())+len(blocked.GetFailed()) > 0 {
+		c.client.send(&api.RunResponse{Response: &api.RunResponse_Blocked{Blocked: blocked}})
+	}
 }
 
 func (c *command) describe(d network.Decision, count int) *api.Decision {
-	verdict := &api.Verdict{Verdict: verdictWord(d.Blocked), Rule: d.Reason}
+	verdict := &api.Verdict{Verdict: verdictWord(d.Blocked), Rule: d.Reason, Remedy: d.Remedy}
 	if d.Blocked {
 		verdict.Remedy = remedy(d.Allow, d.Remove, d.Reason, c.flags.Mode == netpolicy.ModeOff)
 	}
@@ -96,6 +102,16 @@ func remedy(allow, remove, reason string, offByFlag bool) string {
 		return "leave out --network off"
 	case reason == off:
 		return "fend net mode ask"
+	}
+	return ""
+}
+
+// removal says how to be rid of a deny rule that a file holds. It is empty for any other rule.
+func removal(cfg *config.Config, rule string) string {
+	for _, denied := range cfg.Network.Deny {
+		if denied.Layer != config.LayerSettings && denied.Rule.String() == rule {
+			return fmt.Sprintf("delete the deny rule %s from %s", rule, denied.Layer)
+		}
 	}
 	return ""
 }

@@ -1,6 +1,7 @@
 package helper
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -96,6 +97,12 @@ func (e policyEdit) apply(settings *config.Settings) {
 }
 
 func (s *server) UpdatePolicy(ctx context.Context, req *api.UpdatePolicyRequest) (*api.Policy, error) {
+	// Another version might read a rule differently, or store it in another form.
+	leave, err := s.gate.enter(req.GetCaller().GetVersion())
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	edit, err := parseEdit(req)
 	if err != nil {
 		return nil, err
@@ -117,7 +124,7 @@ func (s *server) UpdatePolicy(ctx context.Context, req *api.UpdatePolicyRequest)
 	if err != nil {
 		return nil, fmt.Errorf("the change is saved, but the project's commands have no network until this is mended: %w", err)
 	}
-	policy.Notices = append(policy.Notices, s.overruled(c, edit.allow)...)
+	policy.Notices = append(policy.Notices, s.overruled(c, edit)...)
 	return policy, nil
 }
 
@@ -143,17 +150,17 @@ func (s *server) checkRemovable(c caller, rules []netpolicy.Rule) error {
 	return nil
 }
 
-// overruled warns of new allow rules that change nothing.
-func (s *server) overruled(c caller, allowed []netpolicy.Rule) (notices []*api.Notice) {
+// overruled warns of an edit that leaves blocked what it was meant to let through.
+func (s *server) overruled(c caller, edit policyEdit) (notices []*api.Notice) {
 	cfg, err := s.loadConfig(c)
 	if err != nil {
 		return nil
 	}
-	policy := cfg.Policy(false, config.Flags{}, "")
-	for _, rule := range allowed {
+	stillDenied := slices.DeleteFunc(slices.Clone(edit.remove), func(rule netpolicy.Rule) bool { return removal(cfg, rule.String()) == "" })
+	for _, rule := range slices.Concat(edit.allow, stillDenied) {
 		// A wildcard or a range is no single call, and has no single verdict.
 		call, err := netpolicy.ParseCall(rule.String())
-		if verdict := explain(policy, call); err == nil && verdict.GetVerdict() == verdictBlocked {
+		if verdict := explain(cfg, cfg.Policy(false, config.Flags{}, ""), call); err == nil && verdict.GetVerdict() == verdictBlocked {
 			notices = append(notices, &api.Notice{Text: fmt.Sprintf("%s is still blocked: %s", rule, verdict.GetRule()), Hint: verdict.GetRemedy()})
 		}
 	}
@@ -195,13 +202,13 @@ func (s *server) Explain(_ context.Context, req *api.ExplainRequest) (*api.Expla
 	registry := s.defaultRegistry()
 	return &api.ExplainResponse{
 		Target:  call.String(),
-		Command: explain(host.Config.Policy(false, config.Flags{}, registry), call),
-		Install: explain(host.Config.Policy(true, config.Flags{}, registry), call),
+		Command: explain(host.Config, host.Config.Policy(false, config.Flags{}, registry), call),
+		Install: explain(host.Config, host.Config.Policy(true, config.Flags{}, registry), call),
 		Notices: configNotices(host.Config, registry),
 	}, nil
 }
 
-func explain(policy netpolicy.Policy, call netpolicy.Call) *api.Verdict {
+func explain(cfg *config.Config, policy netpolicy.Policy, call netpolicy.Call) *api.Verdict {
 	verdict := policy.Decide(call)
 	if verdict.Action == netpolicy.Connect {
 		return &api.Verdict{Verdict: verdictAllowed, Rule: verdict.Reason.String()}
@@ -216,5 +223,6 @@ func explain(policy netpolicy.Policy, call netpolicy.Call) *api.Verdict {
 	if verdict.Action == netpolicy.Ask {
 		word = verdictAsk
 	}
-	return &api.Verdict{Verdict: word, Rule: verdict.Reason.String(), Remedy: remedy(allow, remove, verdict.Reason.String(), false)}
+	reason := verdict.Reason.String()
+	return &api.Verdict{Verdict: word, Rule: reason, Remedy: cmp.Or(removal(cfg, remove), remedy(allow, remove, reason, false))}
 }

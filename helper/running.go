@@ -1,8 +1,11 @@
 package helper
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
+	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
@@ -21,8 +24,10 @@ func (r *runningCommands) changes() int {
 	return r.changed
 }
 
-// track lists a command that read its settings after so many changes.
+// track lists a command that read its settings after so many changes, and
+// keeps the values of its --env flags out of its calls' rows.
 func (s *server) track(cmd *command, changes int) (forget func()) {
+	cmd.network.Conceal(slices.Collect(maps.Values(environ.Parse(toStrings(cmd.start.GetEnv())))))
 	r := &s.running
 	r.mu.Lock()
 	defer r.mu.Unlock()

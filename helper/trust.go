@@ -10,6 +10,11 @@ import (
 )
 
 func (s *server) Trust(_ context.Context, req *api.TrustRequest) (*api.TrustResponse, error) {
+	leave, err := s.gate.enter(req.GetCaller().GetVersion())
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	c, cfg, err := s.projectConfig(req.GetCaller())
 	if err != nil {
 		return nil, err

@@ -312,7 +312,7 @@ func TestOpenConnectionIsLoggedAndCompletedByEnd(t *testing.T) {
 	if got != want || got.Duration == 0 {
 		t.Errorf("row %+v, want %+v", got, want)
 	}
-	if len(decisions) != 2 || decisions[0].Blocked || !strings.Contains(decisions[1].Failure, "no such host") {
+	if len(decisions) != 2 || decisions[0].Blocked || !strings.Contains(decisions[1].Failure, "does not exist") {
 		t.Errorf("decisions %+v", decisions)
 	}
 }

@@ -8,10 +8,11 @@ import (
 )
 
 const (
-	ownerTimeout = 2 * time.Second
+	// ownerTimeout allows for a busy guest: past it, a call gets the strictest policy.
+	ownerTimeout = 5 * time.Second
 	// labelWait is how long an allowed call waits for its owner's name, which
 	// the guest can only find while the socket is open.
-	labelWait       = 250 * time.Millisecond
+	labelWait       = time.Second
 	maxOwnerQueries = 64
 	maxLabel        = 256
 )

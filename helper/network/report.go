@@ -1,15 +1,22 @@
 package network
 
 import (
+	"errors"
+	"net"
 	"slices"
+	"syscall"
 	"time"
 
+	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/netpolicy/calllog"
 )
 
-const maxSummaryLines = 100
+const (
+	maxSummaryLines = 100
+	maxFailureLines = 3
+)
 
 // A Decision is what became of one call. Its text is fit to show.
 type Decision struct {
@@ -29,8 +36,8 @@ type Decision struct {
 	// Allow is the narrowest rule that would allow a blocked call, and Remove the
 	// deny rule that blocked it. Both are empty where no rule can help.
 	Allow, Remove string
-	// Failure says why an allowed call did not get through.
-	Failure string
+	// Failure says why an allowed call did not get through, and Remedy what may help.
+	Failure, Remedy string
 }
 
 // Blocked stands for calls that were blocked alike. Process and Address are those of the first.
@@ -45,6 +52,17 @@ type Summary struct {
 	Blocked []Blocked
 	// Omitted counts the calls that got no line, since there were 100 already.
 	Omitted int
+	// Failed holds the latest few hosts that were allowed and could not be reached,
+	// for a reason that the program had no way to see.
+	Failed []Decision
+}
+
+// noteOutcome keeps d if it failed, in place of what was known of its host and port.
+func (s *Summary) noteOutcome(d Decision) {
+	s.Failed = slices.DeleteFunc(s.Failed, func(old Decision) bool { return old.Host == d.Host && old.Port == d.Port })
+	if d.Failure != "" {
+		s.Failed = append(s.Failed[max(0, len(s.Failed)+1-maxFailureLines):], d)
+	}
 }
 
 func (s *Summary) add(d Decision) {
@@ -77,6 +95,7 @@ func (f *flow) reportAllowed(r ruling, id uint64) {
 	} else if id == f.rowID {
 		f.rowID = 0
 	}
+	f.noteOutcome(d)
 	f.soleSession().tell(d)
 }
 
@@ -85,7 +104,10 @@ func (f *flow) reportEnd(failure error) {
 	d := f.decision(*f.destination)
 	if !f.opened {
 		if failure != nil {
-			d.Failure = safetext.Line(failure.Error(), maxLabel)
+			d.Failure, d.Remedy = describeFailure(failure), safetext.Line(hint.Of(failure), maxLabel)
+			if !seenByProgram(failure) {
+				f.noteOutcome(d)
+			}
 		}
 		f.soleSession().tell(d)
 	}
@@ -99,6 +121,25 @@ func (f *flow) reportEnd(failure error) {
 	row.BytesSent, row.BytesReceived = f.wire.Bytes()
 	row.Duration = time.Since(f.began)
 	f.network.cfg.Record(row)
+}
+
+func (f *flow) noteOutcome(d Decision) {
+	if s := f.soleSession(); s != nil {
+		s.summary.noteOutcome(d)
+	}
+}
+
+func describeFailure(err error) string {
+	if lookup, ok := err.(*net.DNSError); ok && lookup.IsNotFound { //nolint:errorlint // wrapped, it is about a proxy's name
+		return "the name does not exist"
+	}
+	return safetext.Line(err.Error(), maxLabel)
+}
+
+// seenByProgram reports whether err is what the program is told of every failure.
+func seenByProgram(err error) bool {
+	dial, ok := err.(*net.OpError) //nolint:errorlint // wrapped, it is about a proxy
+	return ok && errors.Is(dial, syscall.ECONNREFUSED)
 }
 
 func (f *flow) decision(r ruling) Decision {
@@ -125,6 +166,9 @@ func (f *flow) row(id uint64, at time.Time, d Decision, s *Session) calllog.Call
 	}
 	if s != nil {
 		row.Command = s.command.Line
+	}
+	for _, candidate := range f.candidates {
+		candidate.concealed.mask(&row)
 	}
 	return row
 }

@@ -40,9 +40,10 @@ type Session struct {
 	policy netpolicy.Policy
 	ended  bool
 	// flows holds those that are the command's, or may be.
-	flows   map[*flow]struct{}
-	asked   map[string]*question // by host
-	summary Summary
+	flows     map[*flow]struct{}
+	asked     map[string]*question // by host
+	summary   Summary
+	concealed concealed
 }
 
 // Begin puts a command's policy in force. Call it before the command starts.
@@ -117,7 +118,7 @@ func (s *Session) End() Summary {
 	}
 	s.wake() // in case End is running twice
 	s.command.OnDecision = nil
-	return Summary{Blocked: slices.Clone(s.summary.Blocked), Omitted: s.summary.Omitted}
+	return Summary{Blocked: slices.Clone(s.summary.Blocked), Omitted: s.summary.Omitted, Failed: slices.Clone(s.summary.Failed)}
 }
 
 func (s *Session) retire() {

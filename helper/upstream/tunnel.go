@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -38,7 +39,8 @@ func (u *Upstream) DialProxy(ctx context.Context, host string, port uint16) (net
 	case refused && port == httpPort && refusal.status != http.StatusProxyAuthRequired && refusal.status <= http.StatusNotImplemented:
 		return u.relay(proxy, strings.TrimSuffix(target, ":80")), nil
 	case err != nil && !refused:
-		return nil, fmt.Errorf("connect to %s through the proxy %s: %w", target, proxy.Host, err)
+		err = fmt.Errorf("the proxy %s: %w", proxy.Host, err)
+		return nil, hint.Wrap(err, "%s", cmp.Or(hint.Of(err), "check HTTPS_PROXY and HTTP_PROXY, or the system's proxy settings"))
 	}
 	return conn, err
 }
