@@ -99,12 +99,15 @@ func (a *app) readLog(ctx context.Context, helper *api.Client, request *api.LogR
 // parseSince returns Unix time in nanoseconds.
 func parseSince(text string, now time.Time) (int64, error) {
 	if ago, err := units.ParseDuration(text); err == nil {
-		return max(now.Add(-ago).UnixNano(), 1), nil
+		return unixNano(now.Add(-ago)), nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", time.DateOnly} {
 		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
-			return at.UnixNano(), nil
+			return unixNano(at), nil
 		}
 	}
 	return 0, hint.Wrap(fmt.Errorf("--since %q is neither a duration nor a time", text), "write it as 90s, 1h, 2d or 2026-12-25")
 }
+
+// unixNano takes the nearest time that fits, and never the zero that means "any time".
+func unixNano(at time.Time) int64 { return max(int64(at.Sub(time.Unix(0, 0))), 1) }

@@ -59,8 +59,11 @@ func (r callRow) text() (logTime, string, string) {
 	if r.Count > 1 {
 		detail += fmt.Sprintf(", %d times", r.Count)
 	}
-	return r.Time, r.Project, fmt.Sprintf("%-7s  %s  %-28s  %s in %s  [%s]",
-		r.Verdict, r.Protocol, endpoint(r.Host, r.Port), actor(r.Package, r.Process), safetext.Line(r.Command, 40), detail)
+	who := actor(r.Package, r.Process)
+	if r.Command != "" {
+		who += " in " + safetext.Line(r.Command, 40)
+	}
+	return r.Time, r.Project, fmt.Sprintf("%-7s  %-3s  %-28s  %s  [%s]", r.Verdict, r.Protocol, endpoint(r.Host, r.Port), who, detail)
 }
 
 type commandRow struct {
