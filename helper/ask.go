@@ -16,8 +16,8 @@ func (s *server) Questions(req *api.QuestionsRequest, stream api.Helper_Question
 		subscription = s.questions.Subscribe(req.GetCommandId())
 	}
 	defer subscription.Close()
-	// The header tells a client that from now on it will be asked.
-	if err := stream.SendHeader(nil); err != nil {
+	// An empty response tells a client that from now on it will be asked.
+	if err := stream.Send(&api.QuestionsResponse{}); err != nil {
 		return err
 	}
 	for {

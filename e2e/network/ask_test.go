@@ -34,7 +34,7 @@ func startAsking(t *testing.T, script string) asking {
 
 func (a asking) again(t *testing.T) {
 	t.Helper()
-	a.Terminal.Run(t, "fend --network ask ./script")
+	a.Run(t, "fend --network ask ./script")
 }
 
 func (a asking) answer(t *testing.T, keys string) {
@@ -182,7 +182,7 @@ func TestAnotherClientCanAnswer(t *testing.T) {
 	helper := p.dial(t)
 	questions, err := helper.Questions(t.Context(), &api.QuestionsRequest{})
 	harness.Check(t, err)
-	_, err = questions.Header()
+	_, err = questions.Recv() // the first says that it is subscribed
 	harness.Check(t, err)
 	answer := func(with api.AnswerRequest_Answer) {
 		t.Helper()
