@@ -109,7 +109,7 @@ func remedy(allow, remove, reason string, offByFlag bool) string {
 // removal says how to be rid of a deny rule that a file holds. It is empty for any other rule.
 func removal(cfg *config.Config, rule string) string {
 	for _, denied := range cfg.Network.Deny {
-		if denied.Layer != config.LayerSettings && denied.Rule.String() == rule {
+		if denied.Layer != config.LayerSettings && denied.String() == rule {
 			return fmt.Sprintf("delete the deny rule %s from %s", rule, denied.Layer)
 		}
 	}

@@ -56,7 +56,7 @@ func (s *server) GetPolicy(_ context.Context, req *api.GetPolicyRequest) (*api.P
 
 func listRules(rules []config.Rule) (list []*api.Rule) {
 	for _, rule := range rules {
-		list = append(list, &api.Rule{Rule: rule.Rule.String(), Source: rule.Layer.String()})
+		list = append(list, &api.Rule{Rule: rule.String(), Source: rule.Layer.String()})
 	}
 	return list
 }

@@ -164,7 +164,7 @@ func bindOver(path, content string) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer os.Remove(dir) //nolint:errcheck // an empty folder
 	// On a file system of its own, the file outlives the folder without counting as deleted.
 	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, ""); err != nil {
 		return err

@@ -15,9 +15,9 @@ import (
 var plainPackage = harness.Files{"package.json": `{"name": "plain", "version": "1.0.0"}`, "index.js": ""}
 
 // install has npm fetch a package, with no cache to fall back on.
-func (p project) install(t *testing.T, name string, flags ...string) harness.Result {
+func (p project) install(t *testing.T, name string) harness.Result {
 	t.Helper()
-	return p.sh(t, "rm -rf node_modules package-lock.json; npm install --no-audit --fetch-retries 0 --cache $(mktemp -d) "+name, flags...)
+	return p.sh(t, "rm -rf node_modules package-lock.json; npm install --no-audit --fetch-retries 0 --cache $(mktemp -d) "+name)
 }
 
 func TestInstallScriptCannotCallAnUnlistedHost(t *testing.T) {
