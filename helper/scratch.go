@@ -33,7 +33,7 @@ func (s *server) place(cmd *command) (err error) {
 		return fmt.Errorf("make a scratch workspace: %w", err)
 	}
 	cmd.caller.Project = project.Project{Root: cmd.scratch.Root, Subdir: "."}
-	cmd.client.notify(&api.Notice{Text: fmt.Sprintf("%s is not a project, so the command runs in an empty scratch workspace and sees none of it", shownPath(dest))})
+	cmd.client.notify(&api.Notice{Text: fmt.Sprintf("%s is not a project, so this runs in an empty scratch workspace", shownPath(dest))})
 	return nil
 }
 

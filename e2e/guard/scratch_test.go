@@ -125,7 +125,7 @@ func TestNewFolderMovesToAnotherFileSystem(t *testing.T) {
 	if err != nil {
 		t.Skip("no second file system:", err)
 	}
-	defer os.RemoveAll(dir)
+	t.Cleanup(func() { harness.Check(t, os.RemoveAll(dir)) })
 	other := f.In(dir)
 	other.Write(t, harness.Files{"notes.txt": ""})
 	other.Must(t, "sh", "-c", "mkdir -p app/bin; echo echo ran >app/bin/run; chmod +x app/bin/run; ln -s bin/run app/start")
