@@ -7,6 +7,10 @@ import (
 	"strings"
 )
 
+// rootHead is protected in the root alone. A command that may commit can damage
+// .git, and git then tries the root as a bare repository, with its config.
+var rootHead = protectedName{"head", "git could take the project's folder for a bare repository"}
+
 // gitStateFiles are the files, directly in a git folder, that hold no settings.
 var gitStateFiles = []string{
 	"index", "index.stash.*", "next-index-*", "sharedindex[._]*",

@@ -69,6 +69,9 @@ func (p *Policy) Write(c Change) Verdict {
 	if !named && c.Symlink {
 		name, named = at.leadsToProtected()
 	}
+	if at.folded == rootHead.name && !c.NewFolder {
+		name, named = match{protectedName: rootHead, end: 1}, true
+	}
 	found := slices.IndexFunc(p.found, func(f foundPath) bool { return applies(f.pattern) })
 	if !named && found < 0 {
 		return Verdict{}

@@ -56,6 +56,8 @@ func TestWrite(t *testing.T) {
 		want   string
 	}{
 		{nil, Change{Path: "src/a.js"}, "ok"},
+		{nil, Change{Path: "HEAD"}, "HEAD"},
+		{nil, Change{Path: "src/head"}, "ok"},
 		{nil, Change{Path: ".github", NewFolder: true}, "ok"},
 		{nil, Change{Path: ".github", Symlink: true}, ".github"},
 		{nil, Change{Path: ".github/workflows", Fresh: 1}, ".github/workflows"},
