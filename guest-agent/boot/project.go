@@ -5,6 +5,7 @@ package boot
 import (
 	"fmt"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -56,7 +57,11 @@ func (s *System) MountProject(private []string, worktree string) (*workspace.Wor
 	if st.err != nil {
 		return nil, st.err
 	}
-	return workspace.Mount(opts)
+	project, err := workspace.Mount(opts)
+	// Each of the filter's readers holds one of Go's processors while it waits. With
+	// none to spare, the runtime spends a third of the agent's time taking them back.
+	runtime.GOMAXPROCS(2*runtime.GOMAXPROCS(0) + 4)
+	return project, err
 }
 
 // maxInodes bounds a VM's cached inodes: a Mac holds a descriptor for each of the

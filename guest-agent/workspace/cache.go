@@ -3,6 +3,7 @@
 package workspace
 
 import (
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -56,13 +57,44 @@ func versionOf(st *unix.Statx_t) version { return version{identify(st), st.Ctime
 
 func timeOf(stamp unix.StatxTimestamp) time.Time { return time.Unix(stamp.Sec, int64(stamp.Nsec)) }
 
-// keepsPages reports whether the kernel's pages outlive this open of the file.
-// The caller holds the table's mutex.
-func (n *node) keepsPages(st *unix.Statx_t) bool {
-	before := n.cached
-	n.cached = versionOf(st)
+// pages is what the kernel holds of a file's contents.
+type pages int
+
+const (
+	noPages pages = iota
+	stalePages
+	currentPages
+)
+
+// opened records an open of the file st. The caller holds the table's mutex.
+func (n *node) opened(st *unix.Statx_t) pages {
+	before, first := n.cached, !n.everOpened
+	n.cached, n.everOpened = versionOf(st), true
 	if time.Since(timeOf(st.Ctime)) < coarsestClock {
 		n.cached = version{} // another change could go unnoticed
 	}
-	return before == versionOf(st)
+	switch {
+	case first:
+		return noPages
+	case before == versionOf(st):
+		return currentPages
+	}
+	return stalePages
+}
+
+// maxPreloaded is the size of the largest file that is sent along with its open.
+const maxPreloaded = 128 << 10
+
+var preloadBuffers = sync.Pool{New: func() any { return new([maxPreloaded]byte) }}
+
+// preload puts a file that nobody has read yet in the page cache, which saves
+// the request that would follow. It reports whether it did.
+func (f *filter) preload(h *handle, size uint64) bool {
+	if size > maxPreloaded {
+		return false
+	}
+	buf := preloadBuffers.Get().(*[maxPreloaded]byte)
+	defer preloadBuffers.Put(buf)
+	n, err := unix.Pread(h.fd, buf[:size], 0)
+	return err == nil && uint64(n) == size && f.server.InodeNotifyStoreCache(h.node.id, 0, buf[:n]).Ok()
 }

@@ -62,16 +62,16 @@ func (t *table) handle(id uint64) *handle {
 
 // register numbers h, which has the file st open. It fails if the node has
 // meanwhile followed its name to another file.
-func (t *table) register(h *handle, st *unix.Statx_t) (id uint64, keepsPages bool, err error) {
+func (t *table) register(h *handle, st *unix.Statx_t) (id uint64, held pages, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !h.node.follows(st) {
-		return 0, false, unix.ESTALE
+		return 0, stalePages, unix.ESTALE
 	}
 	t.lastID++
 	t.handles[t.lastID] = h
 	h.node.handles = append(h.node.handles, h)
-	return t.lastID, h.node.keepsPages(st), nil
+	return t.lastID, h.node.opened(st), nil
 }
 
 func (t *table) release(id uint64) {

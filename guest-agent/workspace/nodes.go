@@ -42,6 +42,8 @@ func identify(st *unix.Statx_t) identity {
 type node struct {
 	id   uint64
 	kind uint32
+	// opening keeps a second open from using pages that the first is still filling.
+	opening sync.Mutex
 
 	// The rest is guarded by the table's mutex.
 	parent   *node
@@ -50,9 +52,10 @@ type node struct {
 	lookups  uint64
 	identity identity
 	// attr is what the kernel was last told, and cached what its pages hold.
-	attr    fuse.Attr
-	cached  version
-	handles []*handle
+	attr       fuse.Attr
+	cached     version
+	everOpened bool
+	handles    []*handle
 	// gone says that the name is no longer this file's.
 	gone bool
 	// remains keeps a file that a rename replaced, for an open that is under way.
@@ -80,6 +83,7 @@ type table struct {
 	nodes   map[uint64]*node
 	handles map[uint64]*handle
 	remains int
+	created int
 	// trusted says when the kernel's trust in what is below each node_modules ends.
 	trusted map[*node]time.Time
 }
@@ -208,7 +212,7 @@ func (t *table) remember(at place, st *unix.Statx_t, attr *fuse.Attr) *node {
 		n = &node{id: t.lastID, kind: kindOf(st), identity: identify(st)}
 		t.nodes[n.id] = n
 		n.attach(at)
-		if t.crowded != nil && len(t.nodes)%crowdStep == 0 {
+		if t.created++; t.crowded != nil && t.created%crowdStep == 0 {
 			t.crowded()
 		}
 	}

@@ -98,15 +98,19 @@ func (f *filter) prepare(o *opening) (st unix.Statx_t, err error) {
 	return st, err
 }
 
-// handOut gives the kernel the open file. Outside node_modules a reader goes
-// past the page cache where the kernel allows, and so sees each edit at once.
+// handOut gives the kernel the open file. Where the kernel allows, a reader
+// outside node_modules goes past the page cache, and so sees each edit at once;
+// and so does a writer, whose writes then arrive whole.
 func (f *filter) handOut(o *opening, st *unix.Statx_t, out *fuse.OpenOut) error {
-	id, keepsPages, err := f.nodes.register(o.handle, st)
+	o.node.opening.Lock()
+	defer o.node.opening.Unlock()
+	id, held, err := f.nodes.register(o.handle, st)
 	*out = fuse.OpenOut{Fh: id}
-	switch {
-	case o.tokens, o.hides, o.at.packages == nil && f.directMaps && !o.writable && !o.runs:
+	switch packaged := o.at.packages != nil; {
+	case err != nil:
+	case o.tokens, o.hides, f.directMaps && (!o.reads || !packaged && !o.writable && !o.runs):
 		out.OpenFlags = fuse.FOPEN_DIRECT_IO
-	case o.at.packages != nil && keepsPages:
+	case packaged && (held == currentPages || held == noPages && !o.writable && f.preload(o.handle, st.Size)):
 		out.OpenFlags = fuse.FOPEN_KEEP_CACHE
 	}
 	return err
@@ -169,17 +173,16 @@ func (f *filter) openFile(file *file, o *opening) (int, error) {
 
 func (f *filter) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *fuse.CreateOut) fuse.Status {
 	return f.alter(&in.InHeader, base, func(c caller, at place) error {
-		flags := in.Flags
-		if flags&unix.O_ACCMODE == unix.O_RDONLY {
+		if in.Flags&unix.O_ACCMODE == unix.O_RDONLY {
 			if _, err := c.permit(f.change(c, at, unix.S_IFREG)); err != nil {
 				return err
 			}
 		}
-		o, err := f.permitOpen(c, at, flags)
+		o, err := f.permitOpen(c, at, in.Flags)
 		if err != nil {
 			return err
 		}
-		st, err := f.create(o, flags&unix.O_EXCL != 0, permissions(unix.S_IFREG, in.Mode))
+		st, err := f.create(o, in.Flags&unix.O_EXCL != 0, permissions(unix.S_IFREG, in.Mode))
 		if err != nil {
 			o.close()
 			return err

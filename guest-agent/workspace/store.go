@@ -121,11 +121,16 @@ func (s *store) inParent(rel string, act func(dir int, base string) error) error
 }
 
 func (s *store) stat(rel string) (st unix.Statx_t, err error) {
-	err = s.inParent(rel, func(dir int, base string) error {
-		st, err = stat(dir, base)
-		return err
-	})
-	return st, err
+	root, below := s.locate(rel)
+	if !strings.Contains(below, "/") {
+		return stat(root, below)
+	}
+	fd, err := openBeneath(root, below, unix.O_PATH, 0)
+	if err != nil {
+		return st, err
+	}
+	defer closeFD(fd)
+	return stat(fd, "")
 }
 
 // stat describes the entry base of the folder fd, or fd itself if base is empty.
