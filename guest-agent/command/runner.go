@@ -80,7 +80,7 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 		if err := boot.MakeUserDir(spec.TempDir, 0o777|fs.ModeSticky); err != nil {
 			return nil, err
 		}
-		defer os.RemoveAll(spec.TempDir)
+		defer func() { _ = os.RemoveAll(spec.TempDir) }() // what is left goes at the next boot
 	}
 	s := &session{stream: stream, hostPorts: space.HostPorts()}
 	s.setHostPorts(start.GetHostPorts())

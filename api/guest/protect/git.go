@@ -13,6 +13,8 @@ var rootHead = protectedName{"head", "git could take the project's folder for a 
 
 // gitStateFiles are the files, directly in a git folder, that hold no settings.
 var gitStateFiles = []string{
+	// During `git commit -a` the lock is the index, which a hook locks and stashes in turn.
+	"index.lock", "index.lock.stash.*",
 	"index", "index.stash.*", "next-index-*", "sharedindex[._]*",
 	"head", "*_head", "auto_merge", "packed-refs", "packed-refs.new", "shallow", "shallow_*",
 	"merge_msg", "merge_mode", "merge_rr", "merge_autostash", "squash_msg", "*_editmsg",

@@ -20,7 +20,7 @@ func CheckPattern(text string) error {
 	case strings.HasPrefix(text, "/"), strings.HasPrefix(text, "~/"), slices.Contains(strings.Split(text, "/"), ".."):
 		return fmt.Errorf("pattern %q must be a path inside the project, from its root", text)
 	case strings.HasPrefix(text, "!"):
-		return fmt.Errorf("pattern %q: a pattern cannot make an exception with !", text)
+		return fmt.Errorf("pattern %q: a leading ! cannot make an exception", text)
 	case !doublestar.ValidatePattern(text):
 		return fmt.Errorf("pattern %q has a bracket, a brace or a backslash that is not complete", text)
 	}

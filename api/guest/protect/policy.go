@@ -83,7 +83,8 @@ func (p *Policy) Write(c Change) Verdict {
 			at = parse(c.Path)
 		}
 	}
-	if p.lifts(at, name, c.NewFolder) {
+	// An empty .git is of use only to a command that may fill it.
+	if p.lifts(at, name, c.NewFolder && at.base() != gitName) {
 		return Verdict{Guarded: true}
 	}
 	refusal := &api.Refusal{Path: at.given, Reason: name.reason, Remedy: api.Refusal_REMEDY_ALLOW_WRITE, AllowWrite: at.given}

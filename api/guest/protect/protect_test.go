@@ -71,6 +71,7 @@ func TestWrite(t *testing.T) {
 		{&control.Guard{AllowGit: true}, Change{Path: ".git/refs/x", Symlink: true}, ".git/refs/x"},
 		{allow(".git/config"), Change{Path: ".git/config.lock"}, "ok"},
 		{allow(".git"), Change{Path: ".git/hooks/x"}, "ok"},
+		{allow(".git/config"), Change{Path: ".git", NewFolder: true}, ".git"},
 		{allow("**"), Change{Path: ".git/hooks/x"}, ".git/hooks/x"},
 		{allow("a"), Change{Path: "a/.fend.toml"}, "a/.fend.toml"},
 		{allow("./.vscode/"), Change{Path: ".vscode/a"}, "ok"},
@@ -97,7 +98,7 @@ func TestAllowGitOpensStateAndNoSettings(t *testing.T) {
 	p := New(&control.Guard{AllowGit: true})
 	for want, names := range map[bool]string{
 		true: `index.lock HEAD ORIG_HEAD.lock COMMIT_EDITMSG objects/ab/cd objects/info/packs refs/heads/config logs/HEAD
-			index.stash.12.lock packed-refs.new rebase-merge/done lint-staged_unstaged.patch modules/a/b/refs/heads/x`,
+			index.stash.12.lock index.lock.lock index.lock.stash.12 packed-refs.new rebase-merge/done lint-staged_unstaged.patch modules/a/b/refs/heads/x`,
 		false: `hooks hooks/pre-commit HOOKS/x config config.lock config.worktree commondir info/attributes info objects/info/alternates
 			objects/info/http-alternates worktrees/w/index worktrees/w/gitdir worktrees/refs/config.worktree worktrees/w modules/a
 			modules/a/config modules/refs/config modules/a/logs/hooks/x modules/a/objects/info/alternates refs/.git remotes/origin unknown`,
