@@ -1,6 +1,7 @@
 package helper
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -64,12 +65,15 @@ func (f *decisionFeed) close() {
 	}
 }
 
-func (c *command) reportBlocked(summary network.Summary) {
+// reportNetwork tells what was blocked, and to a command that failed, what could not be reached.
+func (c *command) reportNetwork(summary network.Summary, cfg *config.Config, exit *api.Exit) {
 	blocked := &api.Blocked{More: int64(summary.Omitted)}
 	for _, line := range summary.Blocked {
-		blocked.Decisions = append(blocked.Decisions, c.describe(line.Decision, line.Count))
+		decision := c.describe(line.Decision, line.Count)
+		decision.Verdict.Remedy = cmp.Or(removal(cfg, line.Remove), decision.GetVerdict().GetRemedy())
+		blocked.Decisions = append(blocked.Decisions, decision)
 	}
-	if c.start.GetReportBlocked() {
+	if c.start.GetReportBlocked() || (exit.GetStatus() != 0 && exit.GetSignal() == "") {
 		for _, failed := range summary.Failed {
 			blocked.Failed = append(blocked.Failed, c.describe(failed, 1))
 		}

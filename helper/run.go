@@ -159,7 +159,7 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	forget()
 	summary := cmd.network.End()
 	decisions.close()
-	cmd.reportBlocked(summary)
+	cmd.reportNetwork(summary, req.Config, exit)
 	s.reportFiles(cmd, exit)
 	row.Finished, row.Duration = true, time.Since(row.Time)
 	if err == nil {

@@ -103,7 +103,7 @@ func TestDenyRulesOfEveryLayerHold(t *testing.T) {
 	p.Write(t, harness.Files{".fend.toml": fmt.Sprintf("[network]\ndeny = [%q]\n", projects.Name)})
 	for file, server := range map[string]*mocknet.Server{"config.toml": mine, ".fend.toml": projects} {
 		p.Run(t, "net", "allow", server.Name).Expect(t, 0, "still blocked", "from "+file)
-		p.curl(t, server.Name, "--network", "allow", "--allow", server.Name).Expect(t, curlRefused, "deny "+server.Name)
+		p.curl(t, server.Name, "--network", "allow", "--allow", server.Name).Expect(t, curlRefused, "delete the deny rule "+server.Name+" from "+file)
 		expectContains(t, p.Must(t, "net", "explain", server.Name), "to let it through: delete the deny rule "+server.Name+" from "+file)
 		p.Run(t, "net", "remove", server.Name).Expect(t, 0, "still blocked", "from "+file)
 		p.Run(t, "net", "remove", server.Name).Expect(t, 125, "comes from "+file)

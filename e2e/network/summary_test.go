@@ -50,18 +50,20 @@ func TestDecisionsShowLive(t *testing.T) {
 	}
 }
 
-func TestMonitorSaysWhyAnAllowedConnectionFailed(t *testing.T) {
+func TestFailedCommandIsToldWhyAConnectionFailed(t *testing.T) {
 	p := newProject(t, nil)
 	missing, server := mocknet.NewName("typo"), mocknet.NewServer(t, "api")
-	p.curl(t, missing, "-m").Expect(t, curlRefused, "fend: could not connect to "+missing+":80: the name does not exist\n")
+	expectEqual(t, "stderr on success", p.sh(t, "curl -s "+missing+"; true").Stderr, "")
+	p.sh(t, "curl -s "+missing+"; true", "-m").Expect(t, 0, "does not exist")
+	p.curl(t, missing).Expect(t, curlRefused, "fend: could not connect to "+missing+":80: the name does not exist\n")
 
 	dead := project{p.With("HTTPS_PROXY=http://ada:hunter2@" + server.Name + ":3128")}
-	failed := dead.curl(t, "https://"+server.Name, "-m").Expect(t, curlRefused, "proxy "+server.Name+":3128", "connection refused", "hint: check HTTPS_PROXY")
+	failed := dead.curl(t, "https://"+server.Name).Expect(t, curlRefused, "proxy "+server.Name+":3128", "connection refused", "hint: check HTTPS_PROXY")
 	expectLacks(t, failed.Stderr, "hunter2")
 
 	proxy := mocknet.NewProxy(t)
-	project{p.With("HTTPS_PROXY=" + proxy.Name)}.curl(t, "https://"+server.Name, "-m").Expect(t, curlRefused, "502 Bad Gateway", "NO_PROXY")
+	project{p.With("HTTPS_PROXY=" + proxy.Name)}.curl(t, "https://"+server.Name).Expect(t, curlRefused, "502 Bad Gateway", "NO_PROXY")
 
 	// The program itself is told that a port is closed.
-	expectLacks(t, p.curl(t, server.Name+":81", "-m").Expect(t, curlRefused).Stderr, "fend:")
+	expectLacks(t, p.curl(t, server.Name+":81").Expect(t, curlRefused).Stderr, "fend:")
 }
