@@ -25,7 +25,7 @@ type app struct {
 }
 
 // An exitStatus ends fend with nothing more to say.
-type exitStatus int
+type exitStatus int //nolint:errname // it is no failure, and only travels as an error
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 

@@ -81,6 +81,10 @@ func (c *Config) loadUserNpm(s Sources) error {
 			if c.Registry.CAFile = npm.path(value.text); c.Registry.CAFile == "" && text != "" && text != "null" {
 				c.notice("%s: cafile has no effect, as it is not an absolute path", value.place())
 			}
+		case name == "proxy" || name == "https-proxy":
+			if s.Env["HTTPS_PROXY"]+s.Env["https_proxy"] == "" && strings.Contains(text, "://") {
+				c.notice("%s: %s has no effect: fend takes its proxy from HTTPS_PROXY, or from the system", value.place(), name)
+			}
 		case slices.Contains(guestSettings, name):
 			if !consistsOf(text+".", letters+digits+" .:+-^~<>=") || len(text) > 64 || holdsAny(text, credentials) {
 				c.notice("%s: %s has no effect in the sandbox, as its value is not a plain word or number", value.place(), name)

@@ -134,3 +134,15 @@ func TestProjectsFileIsNotTheUsersWhateverNamesIt(t *testing.T) {
 	m.Root = ""
 	expect(t, "outside the project", m.load(t).Registry.Default, "https://planted.test/")
 }
+
+func TestNpmsOwnProxyGivesANoticeUnlessFendHasOne(t *testing.T) {
+	m := newMachine(t)
+	m.write(t, "home/.npmrc", "https-proxy=http://user:made-up@proxy.example.test")
+	if notices := fmt.Sprint(m.load(t).Notices); !strings.Contains(notices, "HTTPS_PROXY") || strings.Contains(notices, "made-up") {
+		t.Errorf("got %s", notices)
+	}
+	m.Env["https_proxy"] = "http://proxy.example.test"
+	if notices := m.load(t).Notices; len(notices) > 0 {
+		t.Errorf("got %s", notices)
+	}
+}

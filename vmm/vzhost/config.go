@@ -55,7 +55,7 @@ func configure(spec vmm.Spec, hostArch string) (fendvm.Config, error) {
 		return config, err
 	}
 	if err := checkKernel(spec.Kernel, hostArch); err != nil {
-		return config, hint.Wrap(err, "run `fend clean --all`, then `fend setup`")
+		return config, hint.Wrap(err, "delete the folder that holds it, and run `fend setup`")
 	}
 	for _, disk := range config.Disks {
 		if err := pad(disk); err != nil {
