@@ -84,7 +84,7 @@ save-exact=true
 	expect(t, "CA file", c.Registry.CAFile, m.base+"/home/ca.pem")
 	expect(t, "scopes", c.Registry.Scopes, "map[@a:https://a.test/team/ @b:http://127.0.0.1:4873/]")
 	expect(t, "registries", c.Policy(true, Flags{}, defaultRegistry).Registries, "[a.test:443 localhost:4873 corp.test:8443]")
-	expect(t, "notices", len(c.Notices), "5")
+	expect(t, "notices", len(c.Notices), "6")
 	if all := fmt.Sprintf("%+v", c); strings.Contains(all, "hunter") {
 		t.Errorf("a credential is in %s", all)
 	}
