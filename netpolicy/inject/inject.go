@@ -1,0 +1,141 @@
+// Package inject stands inside one of a guest's connections: it ends the guest's
+// TLS, relays HTTP to the real server, puts real values in place of placeholders
+// on the way out, and masks them on the way back.
+//
+// Make one [Injector] for each sandbox, have the guest trust [Injector.CA], and
+// hand each connection to [Injector.Serve].
+package inject
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/fend-dev/fend/netpolicy"
+)
+
+var (
+	// ErrMisdirected is for a TLS server name or a request's host that is not the target.
+	ErrMisdirected = errors.New("the request names another host than its connection")
+	// ErrNotHTTP is for a client that speaks neither HTTP/1 nor HTTP/2.
+	ErrNotHTTP = errors.New("the client does not speak HTTP")
+	// ErrHandshake is for a client that gave up TLS, as one does that distrusts the CA.
+	ErrHandshake = errors.New("the client's TLS handshake failed")
+	// ErrUnreadable is for an answer that is withheld because it cannot be searched for values.
+	ErrUnreadable = errors.New("the answer is in an encoding that fend cannot check for secrets")
+)
+
+// A CertificateError says that the real server could not be verified. It was sent no request.
+type CertificateError struct {
+	Host string
+	Err  error
+}
+
+func (e *CertificateError) Error() string {
+	return fmt.Sprintf("the certificate of %s is not trusted, so nothing was sent: %v", e.Host, e.Err)
+}
+
+func (e *CertificateError) Unwrap() error { return e.Err }
+
+// A Target is the server that a connection was permitted to reach.
+type Target struct {
+	// Host is a name or an address, in any spelling.
+	Host string
+	Port uint16
+	// Plain is for HTTP without TLS, on both sides. It never carries a value.
+	Plain bool
+
+	// Dial connects to the server. It is first called when a request must be
+	// forwarded, and then for each further connection, perhaps concurrently.
+	Dial func(context.Context) (net.Conn, error)
+	// Roots verify the server. Nil means the system's.
+	Roots *x509.CertPool
+
+	// Resolve is nil if no secret is bound to the host. Placeholders then pass as
+	// they are, and so do answers until the host has been sent a value.
+	Resolve Resolver
+	// Middleware may be nil.
+	Middleware Middleware
+	// Failed, unless nil, hears why a request got no whole answer from the server:
+	// a [*CertificateError], [ErrMisdirected], [ErrUnreadable], or an error of Dial
+	// or of the connection, but not what Resolve or Middleware refused. It may be
+	// called concurrently. No error holds a value.
+	Failed func(error)
+}
+
+// A Middleware stands between the guest and next, which replaces placeholders,
+// asks the server and masks the answer. It gets only requests for the target,
+// whose URL has the canonical scheme and host, and whose URL.RequestURI is as the
+// guest wrote it. It may change their headers.
+type Middleware func(next http.RoundTripper) http.RoundTripper
+
+// An Injector holds one sandbox's CA, and remembers which values its servers may
+// echo. It lives in memory alone, is safe for concurrent use, and needs no closing.
+type Injector struct {
+	authority *authority
+	masks     masks
+}
+
+// New returns an injector with a new CA. It also puts a filter on the standard
+// log, for one message of net/http that could quote a value.
+func New() (*Injector, error) {
+	quietStandardLog()
+	a, err := newAuthority()
+	if err != nil {
+		return nil, fmt.Errorf("make the sandbox's CA: %w", err)
+	}
+	return &Injector{authority: a}, nil
+}
+
+// CA returns the certificate that the guest must trust, as PEM.
+func (in *Injector) CA() []byte { return in.authority.pem() }
+
+// canonical returns t with its host in the spelling that the policy uses.
+func (t Target) canonical() (Target, error) {
+	call, err := netpolicy.NewCall(t.Host, t.Port)
+	t.Host = call.Target()
+	if t.Plain {
+		t.Resolve = nil
+	}
+	return t, err
+}
+
+func (t Target) scheme() string {
+	if t.Plain {
+		return "http"
+	}
+	return "https"
+}
+
+// authority is the Host that the server gets. A shared front might send another
+// spelling of it to another site.
+func (t Target) authority() string {
+	usual := ":443"
+	if t.Plain {
+		usual = ":80"
+	}
+	return strings.TrimSuffix(net.JoinHostPort(t.Host, strconv.Itoa(int(t.Port))), usual)
+}
+
+// named reports whether HOST[:PORT] is the target.
+func (t Target) named(authority string) bool {
+	host, port, err := net.SplitHostPort(authority)
+	if err != nil {
+		host = authority
+	} else if port != strconv.Itoa(int(t.Port)) {
+		return false
+	}
+	call, err := netpolicy.NewCall(host, t.Port)
+	return err == nil && call.Target() == t.Host
+}
+
+func (t Target) fail(err error) {
+	if t.Failed != nil {
+		t.Failed(err)
+	}
+}

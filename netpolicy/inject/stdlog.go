@@ -1,0 +1,25 @@
+package inject
+
+import (
+	"bytes"
+	"io"
+	"log"
+)
+
+// quietStandardLog keeps a server's bytes out of the process's standard log.
+// When an HTTP/1 server sends more than its answer announced, net/http prints the
+// surplus there, which may be an echo of a value. It has no setting against that.
+func quietStandardLog() {
+	if _, done := log.Writer().(withoutSurplus); !done {
+		log.SetOutput(withoutSurplus{log.Writer()})
+	}
+}
+
+type withoutSurplus struct{ io.Writer }
+
+func (w withoutSurplus) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte("Unsolicited response")) {
+		return len(line), nil
+	}
+	return w.Writer.Write(line)
+}

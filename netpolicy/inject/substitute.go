@@ -1,0 +1,159 @@
+package inject
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+// A Resolver returns the value that a placeholder stands for toward the target.
+// It is called once for each placeholder in each request, perhaps concurrently,
+// and may wait until ctx is done.
+//
+// After any error the request is not forwarded, and the guest gets a 403 with the
+// error's text and hint. Wrap one of the errors below, and add the secret's name.
+type Resolver func(ctx context.Context, p Placeholder) (Value, error)
+
+// The reasons for which a [Resolver] refuses, each with a hint.
+var (
+	ErrUnknown  = hint.Wrap(errors.New("the placeholder is not one of this command's"), "give the command its own with `--secret NAME`")
+	ErrDead     = hint.Wrap(errors.New("the placeholder ended with its command"), "read it from the environment on each run, and do not save it")
+	ErrNotBound = hint.Wrap(errors.New("the secret is not bound to this host"), "if this host should receive it, bind the secret to it with `fend secret set`")
+	ErrDenied   = hint.Wrap(errors.New("the use of the secret was denied"), "run the command again and allow it, or pass `--secret NAME`")
+)
+
+const maxPlaceholders = 16
+
+var errTooMany = fmt.Errorf("the request has more than %d placeholders", maxPlaceholders)
+
+// Servers reflect or store these headers, often in a form that no mask would
+// recognize, and none of them is for credentials.
+var (
+	exposedNames = []string{
+		"baggage", "cache-control", "connection", "date", "destination", "dropbox-api-arg", "expect", "forwarded", "from",
+		"host", "last-event-id", "link", "location", "origin", "pragma", "prefer", "range", "referer", "sec-websocket-key",
+		"sec-websocket-version", "slug", "te", "traceparent", "tracestate", "trailer", "upgrade", "via", "x-real-ip",
+	}
+	exposedPrefixes = []string{"accept", "access-control-", "content-", "if-", "upload-", "x-forwarded-", "x-original-", "x-rewrite-"}
+	exposedParts    = []string{
+		"user-agent", "request-id", "requestid", "correlation", "trace-id", "traceid", "idempotency",
+		"-meta-", "-metadata", "-tagging", "-redirect", "filename", "file-name", "-method",
+	}
+)
+
+func exposed(header string) bool {
+	name := strings.ReplaceAll(strings.ToLower(header), "_", "-")
+	return slices.Contains(exposedNames, name) ||
+		slices.ContainsFunc(exposedPrefixes, func(p string) bool { return strings.HasPrefix(name, p) }) ||
+		slices.ContainsFunc(exposedParts, func(p string) bool { return strings.Contains(name, p) })
+}
+
+// asksForEcho reports whether r is a TRACE, by any name.
+func asksForEcho(r *http.Request) bool {
+	h := r.Header
+	methods := slices.Concat([]string{r.Method}, h["X-Http-Method-Override"], h["X-Http-Method"], h["X-Method-Override"])
+	return slices.ContainsFunc(methods, func(m string) bool {
+		return strings.EqualFold(m, "TRACE") || strings.EqualFold(m, "TRACK")
+	})
+}
+
+// A substitution puts the values into one request.
+type substitution struct {
+	target Target
+	masks  *masks
+
+	values map[string]string
+	count  int
+	// own maps what the request sends to what the guest wrote. Another command may
+	// have another placeholder for the same value.
+	own map[string]string
+}
+
+func (s *substitution) apply(r *http.Request) error {
+	if s.target.Resolve == nil || asksForEcho(r) {
+		return nil
+	}
+	s.values, s.own = map[string]string{}, map[string]string{}
+	for name, lines := range r.Header {
+		if exposed(name) {
+			continue
+		}
+		for i, line := range lines {
+			var err error
+			if lines[i], err = s.line(r.Context(), line); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *substitution) line(ctx context.Context, line string) (string, error) {
+	encoded, pair := basicCredentials(line)
+	if !strings.Contains(pair, marker) {
+		return s.replace(ctx, line)
+	}
+	replaced, err := s.replace(ctx, pair)
+	if err != nil || replaced == pair {
+		return line, err
+	}
+	sent := base64.StdEncoding.EncodeToString([]byte(replaced))
+	s.own[sent] = encoded
+	s.masks.addEncoding(s.values[placeholders.FindString(pair)], pattern{sent, encoded})
+	return strings.TrimSuffix(line, encoded) + sent, nil
+}
+
+func (s *substitution) replace(ctx context.Context, text string) (string, error) {
+	if !strings.Contains(text, marker) {
+		return text, nil
+	}
+	var err error
+	text = placeholders.ReplaceAllStringFunc(text, func(p string) (value string) {
+		if err == nil {
+			value, err = s.resolve(ctx, p)
+		}
+		return value
+	})
+	return text, err
+}
+
+func (s *substitution) resolve(ctx context.Context, p string) (string, error) {
+	if s.count++; s.count > maxPlaceholders {
+		return "", errTooMany
+	}
+	if value, ok := s.values[p]; ok {
+		return value, nil
+	}
+	v, err := s.target.Resolve(ctx, Placeholder(p))
+	if err != nil {
+		return "", err
+	}
+	if v.IsZero() {
+		return "", ErrUnknown
+	}
+	value := v.Reveal()
+	s.values[p], s.own[value] = value, p
+	s.masks.add(s.target.Host, value, p)
+	return value, nil
+}
+
+// basicCredentials returns the base64 in a Basic header and the "user:password"
+// in that, or nothing.
+func basicCredentials(line string) (encoded, pair string) {
+	scheme, encoded, _ := strings.Cut(line, " ")
+	if !strings.EqualFold(scheme, "Basic") {
+		return "", ""
+	}
+	encoded = strings.TrimLeft(encoded, " ")
+	decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
+	if err != nil {
+		return "", ""
+	}
+	return encoded, string(decoded)
+}
