@@ -19,7 +19,11 @@ const (
 type (
 	authorizationKey struct{}
 	archiveKey       struct{}
+	resolvesKey      struct{}
 )
+
+// Resolves reports whether a placeholder in r would be replaced or refused, and not passed on as it is.
+func Resolves(r *http.Request) bool { return r.Context().Value(resolvesKey{}) == true }
 
 // WithAuthorization returns r so that a [Middleware]'s next sends it with header
 // as its Authorization ("Bearer …" or "Basic …"), except in plain HTTP. An echo

@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -93,7 +94,7 @@ func (y *relay) outgoing(r *http.Request, body io.ReadCloser) *http.Request {
 	if slices.Contains(tokens(r.Header, "Connection"), "upgrade") && r.Header.Get("Upgrade") != "" && !upgradesToHTTP(r.Header) {
 		out.Header["Connection"], out.Header["Upgrade"] = []string{"Upgrade"}, r.Header["Upgrade"]
 	}
-	return out.WithContext(r.Context())
+	return out.WithContext(context.WithValue(r.Context(), resolvesKey{}, y.target.Resolve != nil))
 }
 
 // upgradesToHTTP reports an upgrade after which requests would pass unseen. A server is free to ignore it.

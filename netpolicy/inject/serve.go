@@ -129,7 +129,8 @@ func expectHTTP1(conn net.Conn, target Target) (net.Conn, error) {
 	src := bufio.NewReader(conn)
 	for seen := 1; seen <= src.Size(); seen = src.Buffered() + 1 {
 		if _, err := src.Peek(seen); err != nil {
-			if seen == 1 {
+			// A client that stays silent waits for a protocol in which the server speaks first.
+			if seen == 1 && !timedOut(err) {
 				return nil, io.EOF
 			}
 			return nil, notHTTP(target)
@@ -148,6 +149,11 @@ func expectHTTP1(conn net.Conn, target Target) (net.Conn, error) {
 		}
 	}
 	return peekedConn{conn, src}, nil
+}
+
+func timedOut(err error) bool {
+	netErr, ok := errors.AsType[net.Error](err)
+	return ok && netErr.Timeout()
 }
 
 type peekedConn struct {

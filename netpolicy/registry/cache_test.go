@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -72,7 +73,7 @@ func TestEntriesAreKeyedByRegistryAndPath(t *testing.T) {
 	for _, port := range []uint16{443, 8443} {
 		m := newMock(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, archive(r.Host+r.RequestURI)) })
 		reg := must(Parse(fmt.Sprint(site, ":", port)))
-		p := newProject(t, m, &Guard{Registries: []Registry{reg}, Cache: newCache(dir, 1<<20)}, func(t *inject.Target) { t.Port = port })
+		p := newProject(t, m, &Guard{Registries: []Registry{reg}, Cache: newCache(dir, 1<<20)}, func(t *inject.Target, _ *net.TCPAddr) { t.Port = port })
 		p.base = strings.TrimSuffix(reg.URL(), "/")
 		for _, path := range []string{tarball, "/A/-/A-1.0.0.tgz", tarball} {
 			equal(t, path, p.do("GET "+path).text, archive(strings.TrimPrefix(p.base, "https://")+path))

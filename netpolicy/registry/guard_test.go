@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -117,7 +118,7 @@ func TestAGuestsOwnCredentialsStayBehind(t *testing.T) {
 func TestAPlaceholderIsTheUsersCredential(t *testing.T) {
 	m := newMock(t, serveArchive)
 	guard := &Guard{Registries: []Registry{at("/")}, Token: giving("Bearer stored"), Cache: newCache(t.TempDir(), 1<<20)}
-	p := newProject(t, m, guard, func(target *inject.Target) {
+	p := newProject(t, m, guard, func(target *inject.Target, _ *net.TCPAddr) {
 		target.Resolve = func(context.Context, inject.Placeholder) (inject.Value, error) { return inject.NewValue(token) }
 	})
 	header := "Bearer " + string(inject.NewPlaceholder())
@@ -129,6 +130,11 @@ func TestAPlaceholderIsTheUsersCredential(t *testing.T) {
 	p.do("PUT /a {}", "Authorization", header).expectRefusal(t, "only read")
 	p.do("GET /a", "Authorization", header+",mine")
 	equal(t, "Authorization with more than a placeholder", m.last().Header.Get("Authorization"), "Bearer stored")
+
+	// Where nothing would check it, a made-up placeholder must not escort a token in the user name.
+	escort := base64.StdEncoding.EncodeToString([]byte("mine:" + inject.NewPlaceholder()))
+	newProject(t, m, guard).do("GET /a", "Authorization", "Basic "+escort)
+	equal(t, "Authorization with no secret bound", m.last().Header.Get("Authorization"), "Bearer stored")
 }
 
 func TestTokensGoByPrefixAndScope(t *testing.T) {
@@ -240,7 +246,7 @@ func TestTheRestOfTheHostIsOpenOnlyIfAllowedByItself(t *testing.T) {
 func TestABadCertificateIsNotWorthARetry(t *testing.T) {
 	m := newMock(t, answerOK)
 	guard := &Guard{Registries: []Registry{at("/")}, Token: giving("Bearer " + token)}
-	p := newProject(t, m, guard, func(target *inject.Target) { target.Roots = x509.NewCertPool() })
+	p := newProject(t, m, guard, func(target *inject.Target, _ *net.TCPAddr) { target.Roots = x509.NewCertPool() })
 	p.do("GET /a").expectRefusal(t, "is not trusted")
 	equal(t, "requests", m.count(), 0)
 }

@@ -28,7 +28,7 @@ func keepHarmlessHeaders(r *http.Request, c call) (stripped bool) {
 		switch {
 		case slices.Contains(harmlessHeaders, name):
 		case confirmed && slices.Contains(confirmedHeaders, name):
-		case name == "Authorization" && len(lines) == 1 && c.Kind != Other && carriesPlaceholder(r):
+		case name == "Authorization" && len(lines) == 1 && c.Kind != Other && inject.Resolves(r) && carriesPlaceholder(r):
 		default:
 			stripped = stripped || name == "Authorization"
 			delete(r.Header, name)

@@ -99,7 +99,7 @@ type project struct {
 }
 
 // newProject relays through guard, or with none if that is nil.
-func newProject(t *testing.T, m *mock, guard *Guard, adjust ...func(*inject.Target)) *project {
+func newProject(t *testing.T, m *mock, guard *Guard, adjust ...func(*inject.Target, *net.TCPAddr)) *project {
 	in := must(inject.New())
 	p := &project{t: t, base: site, ca: in.CA()}
 	target := inject.Target{Host: host, Port: 443, Roots: x509.NewCertPool(), Dial: func(ctx context.Context) (net.Conn, error) {
@@ -117,7 +117,7 @@ func newProject(t *testing.T, m *mock, guard *Guard, adjust ...func(*inject.Targ
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	p.addr = listener.Addr().String()
 	for _, f := range adjust {
-		f(&target)
+		f(&target, listener.Addr().(*net.TCPAddr))
 	}
 	var work sync.WaitGroup
 	work.Go(func() {
