@@ -113,7 +113,7 @@ func TestAnUnreadableAnswerIsWithheld(t *testing.T) {
 			fmt.Fprint(w, secret)
 		}
 		g := newRig(t, false, false, handler)
-		if res := g.do(g.authorized("GET", "/", nil, "Accept-Encoding", "br")); (res.StatusCode == 200 && res.err == nil) || strings.Contains(res.text, secret) {
+		if res := g.do(g.authorized("GET", "/", nil, "Accept-Encoding", "br")); (res.StatusCode == http.StatusOK && res.err == nil) || strings.Contains(res.text, secret) {
 			t.Errorf("%s: got %d %q", coding, res.StatusCode, res.text)
 		}
 		equal(t, "Accept-Encoding", g.last().Header.Get("Accept-Encoding"), "identity")

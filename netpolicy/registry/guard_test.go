@@ -41,7 +41,7 @@ func TestReadsAndAuditsPass(t *testing.T) {
 		"GET /npm/-/ping", "GET /npm/-/v1/search?text=token&size=20", "GET /npm/-/package/a/dist-tags", "GET /npm/-/npm/v1/keys", "GET /npm/",
 		"POST /npm/-/npm/v1/security/advisories/bulk {}", "POST /npm/-/npm/v1/security/audits {}", "POST /npm/-/npm/v1/security/audits/quick {}",
 	} {
-		if res := p.do(line); res.StatusCode != 200 {
+		if res := p.do(line); res.StatusCode != http.StatusOK {
 			t.Errorf("%s: %d %s", line, res.StatusCode, res.text)
 			continue
 		}

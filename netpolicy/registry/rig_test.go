@@ -177,7 +177,7 @@ func (p *project) do(line string, headers ...string) reply {
 func (r reply) expectRefusal(t *testing.T, part string) {
 	t.Helper()
 	var body struct{ Error string }
-	if err := errors.Join(r.err, json.Unmarshal([]byte(r.text), &body)); err != nil || r.StatusCode != 403 ||
+	if err := errors.Join(r.err, json.Unmarshal([]byte(r.text), &body)); err != nil || r.StatusCode != http.StatusForbidden ||
 		!strings.HasPrefix(body.Error, "fend: ") || !strings.Contains(body.Error, part) {
 		t.Errorf("got %d %.300q, %v; want a refusal with %q", r.StatusCode, r.text, err, part)
 	}
