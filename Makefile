@@ -28,6 +28,7 @@ build:
 	$(GO) build $(BUILD_FLAGS) -o bin/ ./cmd/fend ./cmd/fend-helper
 	GOOS=linux $(GO) build $(BUILD_FLAGS) -o bin/fend-agent-linux-$(HOST_ARCH) ./cmd/fend-agent
 ifeq ($(HOST_OS),darwin)
+	CGO_ENABLED=1 go build $(BUILD_FLAGS) -o bin/ ./cmd/fend-helper
 	cd vmm/vz && CGO_ENABLED=1 go build $(BUILD_FLAGS) -o ../../bin/fend-vm .
 	codesign --force --sign - --entitlements entitlements/fend-vm.plist bin/fend-vm
 endif
