@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/pbkdf2"
 	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"hash"
@@ -15,6 +17,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,8 +67,9 @@ func OpenCache(dir string, maxSize int64, log *slog.Logger) (*Cache, error) {
 }
 
 // fetch answers with the tarball at a canonical URL. Nothing else of the guest's
-// request is used, so nothing else can shape what other projects will get.
-func (c *Cache) fetch(ctx context.Context, next http.RoundTripper, url string, token inject.Value) (*http.Response, error) {
+// request is used, so nothing else can shape what other projects will get. An
+// entry that does not have the integrity which the guest expects is fetched again.
+func (c *Cache) fetch(ctx context.Context, next http.RoundTripper, url, integrity string, token inject.Value) (*http.Response, error) {
 	r, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
@@ -75,7 +79,7 @@ func (c *Cache) fetch(ctx context.Context, next http.RoundTripper, url string, t
 	if err != nil {
 		return nil, err
 	}
-	if file, size := c.open(key); file != nil {
+	if file, size := c.open(key, integrity); file != nil {
 		return &http.Response{
 			StatusCode:    http.StatusOK,
 			Header:        http.Header{"Content-Type": {"application/octet-stream"}, "Content-Length": {strconv.FormatInt(size, 10)}},
@@ -130,16 +134,18 @@ func newDigest(key string) hash.Hash {
 }
 
 // open returns an entry at the start of its tarball, once all of it has been checked, or nil.
-func (c *Cache) open(key string) (*os.File, int64) {
+func (c *Cache) open(key, integrity string) (*os.File, int64) {
 	path := filepath.Join(c.dir, entriesDir, key)
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, 0
 	}
-	size, err := verify(file, key)
+	size, err := verify(file, key, integrity)
 	if err != nil {
 		// The next fill replaces it.
-		c.log.Warn("cached tarball is damaged", "file", path, "error", err)
+		if !errors.Is(err, errRepublished) {
+			c.log.Warn("cached tarball is damaged", "file", path, "error", err)
+		}
 		file.Close()
 		return nil, 0
 	}
@@ -148,16 +154,26 @@ func (c *Cache) open(key string) (*os.File, int64) {
 	return file, size
 }
 
-func verify(file *os.File, key string) (size int64, err error) {
+var errRepublished = errors.New("the package manager expects another tarball")
+
+func verify(file *os.File, key, integrity string) (size int64, err error) {
 	stored, digest := make([]byte, sha256.Size), newDigest(key)
 	if _, err := io.ReadFull(file, stored); err != nil {
 		return 0, err
 	}
-	if size, err = io.Copy(digest, file); err != nil {
+	content, sums := sha512.New(), io.Writer(digest)
+	expects := strings.Contains(integrity, "sha512-")
+	if expects {
+		sums = io.MultiWriter(digest, content)
+	}
+	if size, err = io.Copy(sums, file); err != nil {
 		return 0, err
 	}
 	if !bytes.Equal(stored, digest.Sum(nil)) {
 		return 0, errors.New("its digest differs")
+	}
+	if expects && !strings.Contains(integrity, "sha512-"+base64.StdEncoding.EncodeToString(content.Sum(nil))) {
+		return 0, errRepublished
 	}
 	_, err = file.Seek(sha256.Size, io.SeekStart)
 	return size, err

@@ -2,6 +2,8 @@ package registry
 
 import (
 	"context"
+	"crypto/sha512"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -292,6 +294,21 @@ func TestTroubleWithTheFolderSparesTheInstall(t *testing.T) {
 	check(t, os.Remove(dir))
 	for range 2 {
 		equal(t, "after it was deleted", p.do("GET "+tarball).text, archive(tarball))
+	}
+	equal(t, "requests", m.count(), 2)
+}
+
+func TestARepublishedTarballIsFetchedAgain(t *testing.T) {
+	var seed atomic.Value
+	m, dir := newMock(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, archive(seed.Load().(string))) }), t.TempDir()
+	p := cachingProject(t, m, dir, 1<<20)
+	seed.Store("old")
+	p.do("GET " + tarball)
+	seed.Store("new")
+	equal(t, "with no expectation", p.do("GET "+tarball).text, archive("old"))
+	sum := sha512.Sum512([]byte(archive("new")))
+	for range 2 {
+		equal(t, "expecting the new one", p.do("GET "+tarball, "Pacote-Integrity", "sha512-"+base64.StdEncoding.EncodeToString(sum[:])).text, archive("new"))
 	}
 	equal(t, "requests", m.count(), 2)
 }

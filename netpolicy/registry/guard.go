@@ -120,6 +120,10 @@ func (g *Guard) describe(r *http.Request) call {
 		c.Registry, c.rest = c.within[0].URL(), parts[len(c.within[0].prefix):]
 		c.Kind, c.Package = classify(r, c.rest, true)
 		c.Package = safetext.Line(c.Package, 214)
+		// A project can name a registry whose path is half of an account's.
+		if c.Kind != Unclear && namesAccount(parts) {
+			c.Kind, c.Package = Account, ""
+		}
 	case plainly && c.beside:
 		c.Kind, _ = classify(r, parts, false)
 	}
@@ -153,7 +157,7 @@ func (g *guarded) serve(r *http.Request, c call) (*http.Response, error) {
 	case g.Cache == nil || ownPlaceholder || r.Method != http.MethodGet || r.URL.RawQuery != "":
 		res, err = g.next.RoundTrip(inject.ForArchive(r))
 	default:
-		res, err = g.Cache.fetch(r.Context(), g.next, c.within[0].URL()+spell(c.rest)[1:], token)
+		res, err = g.Cache.fetch(r.Context(), g.next, c.within[0].URL()+spell(c.rest)[1:], r.Header.Get("Pacote-Integrity"), token)
 	}
 	if err == nil && stripped && token.IsZero() && g.Stripped != nil &&
 		slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, res.StatusCode) {

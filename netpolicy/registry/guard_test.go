@@ -266,3 +266,10 @@ func TestParse(t *testing.T) {
 		t.Error("a scope without its @ was taken")
 	}
 }
+
+func TestARegistrysPathCannotHideAnAccount(t *testing.T) {
+	m := newMock(t, answerOK)
+	p := newProject(t, m, &Guard{Registries: []Registry{at("/"), at("/-/npm/v1")}, Token: giving("Bearer " + token)})
+	p.do("GET /-/npm/v1/tokens").expectRefusal(t, "may only read")
+	equal(t, "a package there", p.do("GET /-/npm/v1/left-pad").StatusCode, http.StatusOK)
+}
