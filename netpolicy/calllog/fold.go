@@ -69,7 +69,7 @@ func (c Call) labels(d detail) Call {
 	case byVerdict:
 		return Call{Project: c.Project, Blocked: c.Blocked, Host: OtherHosts, Rule: "folded"}
 	case byHost:
-		return Call{Project: c.Project, Blocked: c.Blocked, Host: c.target(), Rule: "folded"}
+		return Call{Project: c.Project, Blocked: c.Blocked, Host: c.target(), Rule: "folded", Secret: c.Secret}
 	}
 	c.ID, c.Time = 0, time.Time{}
 	c.BytesSent, c.BytesReceived, c.Duration, c.Count = 0, 0, 0, 0

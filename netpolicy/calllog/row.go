@@ -78,7 +78,7 @@ func boundProject(project string) string { return project[:min(len(project), max
 
 func (c Call) bounded() Call {
 	c.Project = boundProject(c.Project)
-	for _, s := range []*string{&c.Command, &c.Package, &c.Host, &c.Rule} {
+	for _, s := range []*string{&c.Command, &c.Package, &c.Host, &c.Rule, &c.Secret} {
 		*s = safetext.Line(*s, maxLabel)
 	}
 	for _, s := range []*string{&c.Process, &c.Protocol, &c.Address} {
@@ -106,7 +106,9 @@ func canonical(host string) string { return strings.ToLower(strings.TrimSuffix(h
 func (c Call) row() row {
 	return row{place{c.Project, calls, keyOf(c.Time, c.ID)}, encode(
 		[]string{c.Command, c.Process, c.Package, c.Protocol, c.Host, c.Address, c.Rule},
-		int64(c.Port), bit(c.Blocked), c.BytesSent, c.BytesReceived, int64(c.Duration), int64(c.Count))}
+		int64(c.Port), bit(c.Blocked), c.BytesSent, c.BytesReceived, int64(c.Duration), int64(c.Count)) +
+		// Last, where a row without it reads as empty.
+		encode([]string{c.Secret})}
 }
 
 func (r row) call() Call {
@@ -117,7 +119,7 @@ func (r row) call() Call {
 		Protocol: d.text(), Host: d.text(), Address: d.text(), Rule: d.text(),
 		Port: uint16(d.number()), Blocked: d.number() != 0,
 		BytesSent: d.number(), BytesReceived: d.number(),
-		Duration: time.Duration(d.number()), Count: int(d.number()),
+		Duration: time.Duration(d.number()), Count: int(d.number()), Secret: d.text(),
 	}
 }
 

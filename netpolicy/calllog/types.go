@@ -18,6 +18,8 @@ type Call struct {
 
 	Blocked bool
 	Rule    string
+	// Secret is the name of the secret whose use or refusal the row records.
+	Secret string
 
 	BytesSent, BytesReceived int64
 	Duration                 time.Duration
