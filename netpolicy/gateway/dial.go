@@ -65,6 +65,7 @@ func (g *Gateway) connect(ctx context.Context, f *Flow, d destination) (net.Conn
 	if err != nil {
 		return nil, err
 	}
+	f.dialled = addr
 	f.supervisor.Opened(ctx, addr)
 	return conn, nil
 }

@@ -59,6 +59,8 @@ type Flow struct {
 
 	supervisor     Supervisor
 	sent, received atomic.Int64
+	// dialled is invalid behind a proxy.
+	dialled netip.Addr
 
 	ctx context.Context
 	// owned is done with ctx, and also once the socket's process is gone.

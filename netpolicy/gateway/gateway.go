@@ -71,7 +71,7 @@ type Gateway struct {
 	stack *stack.Stack
 	names *nameTable
 
-	connections, udpFlows, lookups, extraDials, bulkStreams slots
+	connections, udpFlows, lookups, extraDials, bulkStreams, intercepted slots
 
 	pending   pendingCounts
 	datagrams udpTable
@@ -99,6 +99,7 @@ func start(cfg Config, l limits) (*Gateway, error) {
 		lookups:     make(slots, maxLookups),
 		extraDials:  make(slots, maxExtraDials),
 		bulkStreams: make(slots, maxBulkStreams),
+		intercepted: make(slots, maxIntercepted),
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	if err := g.startStack(); err != nil {

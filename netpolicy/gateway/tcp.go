@@ -73,7 +73,7 @@ func (g *Gateway) serveTCP(req *tcp.ForwarderRequest) {
 	if err != nil {
 		outside.Close()
 	} else {
-		g.splice(f, d.call, inside, outside)
+		g.carry(f, d.call, inside, outside)
 	}
 	f.close(err)
 }
@@ -86,6 +86,8 @@ type guestConn struct {
 	gone context.Context
 	// sendBuffer is the most that may wait for the guest. It is the writer's alone.
 	sendBuffer int
+	// unread was looked at, and is yet to be read. It is the reader's alone.
+	unread []byte
 }
 
 // accept completes the handshake with the guest, and with it req.
@@ -108,7 +110,7 @@ func (g *Gateway) accept(ctx context.Context, req *tcp.ForwarderRequest) (*guest
 	// Setting the sizes also stops the stack from growing them without a bound for the sandbox.
 	endpoint.SocketOptions().SetSendBufferSize(socketBuffer, true)
 	endpoint.SocketOptions().SetReceiveBufferSize(socketBuffer, true)
-	return &guestConn{gonet.NewTCPConn(&events, endpoint), endpoint, gone, socketBuffer}, nil
+	return &guestConn{TCPConn: gonet.NewTCPConn(&events, endpoint), endpoint: endpoint, gone: gone, sendBuffer: socketBuffer}, nil
 }
 
 // abortHandshake interrupts CreateEndpoint, which would wait minutes for a guest

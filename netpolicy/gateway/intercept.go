@@ -1,0 +1,156 @@
+package gateway
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/fend-dev/fend/netpolicy"
+)
+
+const (
+	// maxIntercepted is far below the limit on connections, as each of these has TLS and HTTP buffers.
+	maxIntercepted = 512
+	// spareLifetime is how long a server is trusted to keep a silent connection.
+	spareLifetime = 5 * time.Second
+)
+
+// An Interceptor is a [Supervisor] that serves some TCP connections itself.
+type Interceptor interface {
+	// Intercept is asked once the destination is connected. Nil has the flow spliced.
+	Intercept(call netpolicy.Call) *Interception
+}
+
+// An Interception takes the place of a splice.
+type Interception struct {
+	// OnlyTLS has the flow spliced after all, unless the guest speaks first and begins TLS.
+	OnlyTLS bool
+	// Serve closes guest and all that it dials, and returns once ctx is done. dial
+	// leads to the address that was permitted, and may be called concurrently.
+	Serve func(ctx context.Context, guest net.Conn, dial func(context.Context) (net.Conn, error))
+}
+
+// carry serves a connected flow until it ends, and closes both connections.
+func (g *Gateway) carry(f *Flow, call netpolicy.Call, inside *guestConn, outside net.Conn) {
+	var how *Interception
+	if interceptor, ok := f.supervisor.(Interceptor); ok {
+		how = interceptor.Intercept(call)
+	}
+	if how == nil || (how.OnlyTLS && !g.beginsTLS(f, inside, outside)) {
+		g.splice(f, call, inside, outside)
+		return
+	}
+	defer inside.reset()
+	dialer := &redialer{flow: f, call: call, upstream: f.supervisor.Upstream(), since: time.Now()}
+	dialer.spare.Store(&outside)
+	defer dialer.dropSpare()
+	if !g.intercepted.tryTake() {
+		f.supervisor.Refused(f.ctx, call, reasonLimit)
+		return
+	}
+	defer g.intercepted.give()
+	defer onDone(f.ctx, inside.reset)()
+
+	guest := &servedConn{guestConn: inside, flow: f, bulkStreams: g.bulkStreams}
+	how.Serve(f.ctx, guest, dialer.dial)
+	if guest.bulk {
+		defer g.bulkStreams.give()
+	}
+	// A reset would take back the end of the last answer.
+	ctx, cancel := context.WithTimeout(f.owned, halfClosedProbe)
+	defer cancel()
+	inside.awaitEnd(ctx)
+}
+
+// beginsTLS waits for either side to speak. What it reads is not lost.
+func (g *Gateway) beginsTLS(f *Flow, inside *guestConn, outside net.Conn) bool {
+	interrupt := func(conns ...net.Conn) {
+		for _, conn := range conns {
+			_ = conn.SetReadDeadline(time.Now()) // a closed connection has no read to interrupt
+		}
+	}
+	stop := onDone(f.ctx, func() { interrupt(inside, outside) })
+	banner := make(chan []byte)
+	g.work.Go(func() {
+		first := make([]byte, 1)
+		n, _ := outside.Read(first) // the splice meets the same error
+		interrupt(inside)
+		banner <- first[:n]
+	})
+	first := make([]byte, 1)
+	n, _ := inside.Read(first) // as above
+	interrupt(outside)
+	said := <-banner
+	stop()
+	_, _ = inside.SetReadDeadline(time.Time{}), outside.SetReadDeadline(time.Time{})
+	inside.unread = first[:n]
+	if len(said) > 0 {
+		_, _ = counted{inside, &f.received}.Write(said) // as above
+		return false
+	}
+	return n > 0 && first[0] == recordHandshake
+}
+
+func (c *guestConn) Read(p []byte) (int, error) {
+	if len(c.unread) == 0 {
+		return c.TCPConn.Read(p)
+	}
+	n := copy(p, c.unread)
+	c.unread = c.unread[n:]
+	return n, nil
+}
+
+// A servedConn counts the guest's bytes, and grows its buffer as a splice would.
+type servedConn struct {
+	*guestConn
+	flow        *Flow
+	bulkStreams slots
+	// bulk is the writer's alone.
+	bulk bool
+}
+
+func (c *servedConn) Read(p []byte) (int, error) {
+	n, err := c.guestConn.Read(p)
+	c.flow.sent.Add(int64(n))
+	return n, err
+}
+
+func (c *servedConn) Write(p []byte) (int, error) {
+	n, err := c.guestConn.Write(p)
+	if c.flow.received.Add(int64(n)) > bulkAfter && !c.bulk && c.bulkStreams.tryTake() {
+		c.bulk, c.sendBuffer = true, bulkSocketBuffer
+	}
+	return n, err
+}
+
+// A redialer hands out the flow's own connection first, and then new ones.
+type redialer struct {
+	flow     *Flow
+	call     netpolicy.Call
+	upstream Upstream
+	spare    atomic.Pointer[net.Conn]
+	since    time.Time
+}
+
+func (r *redialer) dial(ctx context.Context) (net.Conn, error) {
+	if time.Since(r.since) > spareLifetime {
+		r.dropSpare()
+	}
+	if conn := r.spare.Swap(nil); conn != nil {
+		return *conn, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	if !r.flow.dialled.IsValid() {
+		return r.upstream.DialProxy(ctx, r.call.Target(), r.call.Port)
+	}
+	return r.upstream.DialContext(ctx, "tcp", netip.AddrPortFrom(r.flow.dialled, r.call.Port).String())
+}
+
+func (r *redialer) dropSpare() {
+	if conn := r.spare.Swap(nil); conn != nil {
+		(*conn).Close()
+	}
+}
