@@ -12,6 +12,7 @@ needs() {
 	'demo Linux x86_64') echo "$x86" ;;
 	'demo Linux aarch64') echo "$arm" ;;
 	'test Linux '*) printf '%s\n' "$x86" "$arm" 'ip iproute2 iproute iproute2 -' 'gcc gcc,libc6-dev gcc gcc -' \
+		'dbus-daemon dbus-daemon dbus-daemon dbus -' 'gnome-keyring-daemon gnome-keyring gnome-keyring gnome-keyring -' \
 		'chromium chromium chromium chromium -' 'zsh zsh zsh zsh -' 'fish fish fish fish -' ;;
 	esac
 	if [ "$1" = test ]; then

@@ -11,8 +11,16 @@ import (
 // A Kind says what a question is about.
 type Kind string
 
-// KindNetwork asks whether a command may connect to a host.
-const KindNetwork Kind = "network"
+// The kinds of question.
+const (
+	// KindNetwork asks whether a command may connect to a host.
+	KindNetwork Kind = "network"
+	// KindSecret asks whether a secret may be sent to its host.
+	KindSecret Kind = "secret"
+	// KindRegistryWrite asks whether a request may change a registry. [Always]
+	// holds for the rest of the command.
+	KindRegistryWrite Kind = "registry_write"
+)
 
 // A Question waits for the user. Its text is fit to show.
 type Question struct {
@@ -31,6 +39,10 @@ type Question struct {
 	Host string
 	// Port is zero where the question is about no port in particular.
 	Port uint16
+	// Secret is a name, for [KindSecret].
+	Secret string
+	// Request is a method and a path, for [KindRegistryWrite].
+	Request string
 }
 
 // An Answer is the user's word on a question. The zero value is a no.

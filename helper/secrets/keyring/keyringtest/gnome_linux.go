@@ -81,7 +81,7 @@ func (b *Bus) call(method string, args ...any) *dbus.Call {
 func (b *Bus) start(t *testing.T, cmd *exec.Cmd) {
 	t.Helper()
 	cmd.Env = []string{"HOME=" + b.dir, "XDG_RUNTIME_DIR=" + b.dir, "DBUS_SESSION_BUS_ADDRESS=" + b.Address}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
 		t.Fatalf("%v; `scripts/deps.sh test` installs it", err)
 	}

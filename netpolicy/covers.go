@@ -1,0 +1,21 @@
+package netpolicy
+
+// Names reports whether c's host and port are among those that r names. For a
+// call by name, the address that it resolves to does not count.
+func (r Rule) Names(c Call) bool {
+	c, ok := c.normalized()
+	return ok && r.hasPort(c.Port) && r.hasTarget(c)
+}
+
+// Covers reports whether r names every call that other does.
+func (r Rule) Covers(other Rule) bool {
+	switch {
+	case !r.hasPort(other.port):
+		return false
+	case other.prefix.IsValid():
+		return r.prefix.Contains(other.prefix.Addr()) && r.prefix.Bits() <= other.prefix.Bits()
+	case other.subdomains:
+		return r.subdomains && (r.name == other.name || r.hasName(other.name))
+	}
+	return r.hasName(other.name)
+}
