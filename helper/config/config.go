@@ -47,7 +47,9 @@ type Config struct {
 	// Node is runtime.node as it was written, or empty.
 	Node string
 	// Env names more variables to forward.
-	Env      []string
+	Env []string
+	// Secrets names those that every command but an install gets a placeholder for.
+	Secrets  []string
 	Network  Network
 	Registry Registry
 	Files    Files
@@ -60,6 +62,7 @@ type Config struct {
 
 	npmrc      []byte
 	registries []netpolicy.Rule
+	sources    []RegistrySource
 }
 
 // Host is the table that only the user can set. An empty mirror is the default one.

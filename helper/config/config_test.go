@@ -189,9 +189,9 @@ func TestMistakeInAVariableNamesIt(t *testing.T) {
 
 func TestKeysWithoutEffectGiveANotice(t *testing.T) {
 	m := newMachine(t)
-	m.write(t, projectTOML, "secrets = ['A']\n[files]\ndeny_read = []\n[audit]\nlevel = 'off'\n")
+	m.write(t, projectTOML, "runtime.bun = '1'\n[files]\ndeny_read = []\n[audit]\nlevel = 'off'\n")
 	notices := strings.ReplaceAll(strings.Join(m.load(t).Notices, "; "), m.Root+"/", "")
-	expect(t, "notices", notices, ".fend.toml:1: secrets has no effect in this version of fend")
+	expect(t, "notices", notices, ".fend.toml:1: runtime.bun has no effect in this version of fend")
 }
 
 func TestProjectFileCannotLeadOutOfTheProject(t *testing.T) {

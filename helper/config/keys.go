@@ -17,6 +17,7 @@ import (
 // parsing, its errors, its place in the layers, and its need for trust.
 var keys = []key{
 	list("env", parseVariable, func(c *Config, v string, _ Layer) { addOnce(&c.Env, v) }, widensEnv),
+	list("secrets", parseSecret, func(c *Config, v string, _ Layer) { addOnce(&c.Secrets, v) }, widensSecrets),
 	scalar("runtime.node", parseVersion, func(c *Config, v string, _ Layer) { c.Node = v }, nil),
 
 	scalar("vm.cpus", parseCPUs, func(c *Config, v int, _ Layer) { c.VM.CPUs = v }, widensCPUs),
@@ -55,7 +56,6 @@ var keys = []key{
 	unenforced("audit.fix_on_install"),
 	unenforced("audit.include_prerelease"),
 
-	inert("secrets"),
 	inert("runtime.bun"),
 	inert("runtime.python"),
 	inert("runtime.packages"),

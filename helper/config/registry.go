@@ -117,6 +117,7 @@ func (c *Config) addUserRegistry(name, text, place string, credentials []string)
 	} else {
 		c.Registry.Default = u.String()
 	}
+	c.addSource(name, u)
 	if !slices.Contains(c.registries, rule) {
 		c.registries = append(c.registries, rule)
 	}
@@ -148,6 +149,9 @@ func (c *Config) loadProjectNpm(root string, gate trustGate) {
 		origin := u.Scheme + "://" + rule.String()
 		if !slices.Contains(users, rule) && gate.admits(Widening{projectNpmrc, name, origin, effect}) && !slices.Contains(c.registries, rule) {
 			c.registries = append(c.registries, rule)
+		}
+		if slices.Contains(c.registries, rule) {
+			c.addSource(name, u)
 		}
 	}
 }
