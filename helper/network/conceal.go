@@ -15,7 +15,7 @@ const minConcealed = 8
 type concealed []string
 
 // Conceal keeps values out of the command's rows, where it could put them as part
-// of a host's name or of a label. Call it before the command starts.
+// of a host's name, a label or a refused path. Call it before the command starts.
 func (s *Session) Conceal(values []string) {
 	s.network.mu.Lock()
 	defer s.network.mu.Unlock()
@@ -31,7 +31,7 @@ func (c concealed) mask(row *calllog.Call) {
 	for _, value := range c {
 		// A variable that names a server or a domain must not hide where the command connects.
 		if !strings.Contains(value, ".") || !strings.HasSuffix("."+row.Host, "."+value) {
-			row.Host = masked(row.Host, value)
+			row.Host, row.Rule = masked(row.Host, value), masked(row.Rule, value)
 		}
 		row.Process, row.Package = masked(row.Process, value), masked(row.Package, value)
 	}

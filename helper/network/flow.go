@@ -63,6 +63,9 @@ func (f *flow) Permit(ctx context.Context, call netpolicy.Call) bool {
 	f.identify(ctx)
 
 	r := f.decide(ctx, call)
+	if r.action == netpolicy.Connect && f.goesAroundRegistry(call) {
+		r = r.blocked(reasonAroundRegistry)
+	}
 	if r.action != netpolicy.Connect {
 		f.refuse(ctx, r)
 		return false

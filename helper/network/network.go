@@ -10,14 +10,18 @@ import (
 	"log/slog"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/netpolicy/calllog"
 	"github.com/fend-dev/fend/netpolicy/gateway"
+	"github.com/fend-dev/fend/netpolicy/inject"
+	"github.com/fend-dev/fend/netpolicy/registry"
 )
 
-// Config describes a sandbox's network. Every field is required.
+// Config describes a sandbox's network. Every field but Tarballs is required.
 type Config struct {
 	Project string
 	// Frames is the guest's Ethernet. The network closes it.
@@ -30,7 +34,9 @@ type Config struct {
 	// AllowAlways stores a rule for the project. It may call [Session.SetPolicy].
 	// [Network.Close] waits for it, so the two must not need the same lock.
 	AllowAlways func(netpolicy.Rule) error
-	Logger      *slog.Logger
+	// Tarballs is shared by all sandboxes.
+	Tarballs *registry.Cache
+	Logger   *slog.Logger
 }
 
 // A Socket is one of the guest's, with its addresses as the guest sees them.
@@ -38,8 +44,11 @@ type Socket = gateway.Socket
 
 // A Network serves one sandbox. Its methods may be called from any goroutine.
 type Network struct {
-	cfg     Config
-	gateway *gateway.Gateway
+	cfg      Config
+	gateway  *gateway.Gateway
+	injector *inject.Injector
+	// replays counts the bytes of the requests that are kept to be sent again.
+	replays *semaphore.Weighted
 
 	ctx          context.Context
 	cancel       context.CancelFunc
@@ -59,7 +68,13 @@ var ErrClosed = errors.New("the sandbox's network is closed")
 
 // New starts a network. Until a command begins, it blocks every call.
 func New(cfg Config) (*Network, error) {
+	injector, err := inject.New()
+	if err != nil {
+		return nil, errors.Join(err, cfg.Frames.Close())
+	}
 	n := &Network{
+		injector:     injector,
+		replays:      semaphore.NewWeighted(2 * maxReplayed),
 		cfg:          cfg,
 		ownerQueries: make(chan struct{}, maxOwnerQueries),
 		sessions:     map[guest.Link][]*Session{},
@@ -67,7 +82,6 @@ func New(cfg Config) (*Network, error) {
 		changed:      make(chan struct{}),
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	var err error
 	n.gateway, err = gateway.New(gateway.Config{Frames: cfg.Frames, Supervise: n.supervise, Logger: cfg.Logger})
 	if err != nil {
 		n.cancel()

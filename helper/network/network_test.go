@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	api      = "api.example.test:443"
-	other    = "other.example.test:443"
-	registry = "registry.example.test:443"
+	api          = "api.example.test:443"
+	other        = "other.example.test:443"
+	registryHost = "registry.example.test:443"
 )
 
 // A rig is a network between a fake guest and a fake world of echo servers.
@@ -113,7 +113,7 @@ func (r *rig) policy(text string) netpolicy.Policy {
 	if err != nil {
 		r.Fatal(err)
 	}
-	p := netpolicy.Policy{Mode: mode, Registries: []netpolicy.Rule{r.rule(registry)}}
+	p := netpolicy.Policy{Mode: mode, Registries: []netpolicy.Rule{r.rule(registryHost)}}
 	for _, word := range words[1:] {
 		if denied, ok := strings.CutPrefix(word, "-"); ok {
 			p.Deny = append(p.Deny, r.rule(denied))
@@ -202,8 +202,8 @@ func TestEachPolicyAsTheGuestTheHostAndTheLogSeeIt(t *testing.T) {
 		{"deny", api, false, 0, api + " -mode deny", api},
 		{"deny *.example.test", api, true, 2, api + " +allow *.example.test", ""},
 		{"deny api.example.test", "198.51.100.7:443", false, 0, "198.51.100.7:443 -mode deny", "198.51.100.7:443"},
-		{"deny", registry, true, 2, registry + " +registry", ""},
-		{"off *.example.test", registry, false, 0, registry + " -mode off", ""},
+		{"deny", registryHost, true, 2, registryHost + " +registry", ""},
+		{"off *.example.test", registryHost, false, 0, registryHost + " -mode off", ""},
 		{"log -198.51.100.0/24", api, false, 1, api + " -deny 198.51.100.0/24", "198.51.100.0/24"},
 		{"log", "registry.example.test:22", false, 1, "registry.example.test:22 -private address", "10.0.0.5:22"},
 		{"log 10.0.0.5", "registry.example.test:22", true, 2, "registry.example.test:22 +allow 10.0.0.5", ""},
@@ -322,7 +322,7 @@ func TestNewPolicyClosesOnlyWhatItForbids(t *testing.T) {
 		for _, policy := range []string{"deny", "ask", "log -api.example.test", "log -198.51.100.7"} {
 			r := newRig(t)
 			s := r.begin(Command{ID: "a"}, "log")
-			forbidden, kept := r.open(s.Link(), network, api), r.open(s.Link(), network, registry)
+			forbidden, kept := r.open(s.Link(), network, api), r.open(s.Link(), network, registryHost)
 			s.SetPolicy(r.policy(policy))
 			if _, err := forbidden.Read(make([]byte, 1)); err == nil || errors.Is(err, io.EOF) {
 				t.Errorf("%s, %s: read gave %v, want an error", network, policy, err)

@@ -24,7 +24,7 @@ func TestInstallCannotBorrowANeighboursPolicy(t *testing.T) {
 	r.ownedBy(Owner{CommandID: "dev"})
 	conn := r.open(dev.Link(), "tcp", api)
 	r.want(false, install.Link(), "tcp", api)
-	r.want(true, install.Link(), "tcp", registry)
+	r.want(true, install.Link(), "tcp", registryHost)
 	if got := install.End(); len(got.Blocked) != 1 || echo(conn, "still") != nil {
 		t.Errorf("summary %+v, or the neighbour was cut off", got)
 	}

@@ -50,6 +50,8 @@ type Blocked struct {
 type Summary struct {
 	// Blocked has a line for each host, port, package and reason, in the order they came.
 	Blocked []Blocked
+	// Notes holds the first few, each once.
+	Notes []Note
 	// Omitted counts the calls that got no line, since there were 100 already.
 	Omitted int
 	// Failed holds the latest few hosts that were allowed and could not be reached,

@@ -1,10 +1,13 @@
 package network
 
 import (
+	"context"
+	"crypto/x509"
 	"slices"
 	"time"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/netpolicy/gateway"
 )
@@ -22,6 +25,13 @@ type Command struct {
 	Install  bool
 	Policy   netpolicy.Policy
 	Upstream gateway.Upstream
+	// Tokens are the command's secrets, and Registries those that it may only read from.
+	Tokens     []*secrets.Token
+	Registries []Registry
+	// WritesRegistry says that the user typed a command such as `npm publish`.
+	WritesRegistry bool
+	// Roots returns the host's CA roots. It is required with Tokens or Registries.
+	Roots func() *x509.CertPool
 	// CanAsk says whether the command's client can put a question to the user.
 	CanAsk bool
 	// OnDecision, if set, hears of each of the command's calls until End returns.
@@ -36,9 +46,14 @@ type Session struct {
 	link    guest.Link
 	// flowLeft wakes End.
 	flowLeft chan struct{}
+	// life ends with the command, and its placeholders with it.
+	life    context.Context
+	endLife context.CancelFunc
+	writes  writes
 
-	policy netpolicy.Policy
-	ended  bool
+	policy  netpolicy.Policy
+	sources []source
+	ended   bool
 	// flows holds those that are the command's, or may be.
 	flows     map[*flow]struct{}
 	asked     map[string]*question // by host
@@ -58,6 +73,8 @@ func (n *Network) Begin(c Command) (*Session, error) {
 		command:  c,
 		link:     guest.SharedLink,
 		flowLeft: make(chan struct{}, 1),
+		sources:  sourcesOf(c.Registries, c.Tokens),
+		writes:   writes{turn: make(chan struct{}, 1)},
 		policy:   c.Policy,
 		flows:    map[*flow]struct{}{},
 		asked:    map[string]*question{},
@@ -68,6 +85,7 @@ func (n *Network) Begin(c Command) (*Session, error) {
 			return nil, err
 		}
 	}
+	s.life, s.endLife = context.WithCancel(n.ctx)
 	n.sessions[s.link] = append(n.sessions[s.link], s)
 	return s, nil
 }
@@ -118,12 +136,16 @@ func (s *Session) End() Summary {
 	}
 	s.wake() // in case End is running twice
 	s.command.OnDecision = nil
-	return Summary{Blocked: slices.Clone(s.summary.Blocked), Omitted: s.summary.Omitted, Failed: slices.Clone(s.summary.Failed)}
+	return Summary{
+		Blocked: slices.Clone(s.summary.Blocked), Omitted: s.summary.Omitted,
+		Failed: slices.Clone(s.summary.Failed), Notes: slices.Clone(s.summary.Notes),
+	}
 }
 
 func (s *Session) retire() {
 	n := s.network
 	s.ended = true
+	s.endLife()
 	n.sessions[s.link] = slices.DeleteFunc(n.sessions[s.link], func(other *Session) bool { return other == s })
 	if len(n.sessions[s.link]) == 0 {
 		delete(n.sessions, s.link)

@@ -112,6 +112,9 @@ func (u *Upstream) Roots(imageRoots []byte) (all, extra []byte) {
 	return s.all, s.extra
 }
 
+// RootPool returns the roots against which the host verifies a server.
+func (u *Upstream) RootPool() *x509.CertPool { return u.roots.pool() }
+
 func readBundle(path string) ([][]byte, error) {
 	if !filepath.IsAbs(path) {
 		return nil, errors.New("not an absolute path")
