@@ -24,6 +24,7 @@ var ErrNotRunning = errors.New("the helper is not running")
 // A Client is a connection to one helper. It does not reconnect.
 type Client struct {
 	HelperClient
+	SecretsClient
 	// PID is the helper's process id, or 0 if it is in another PID namespace.
 	PID    int
 	ear    ear
@@ -55,7 +56,7 @@ func Dial(ctx context.Context, paths Paths) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client.HelperClient = NewHelperClient(client.conn)
+	client.HelperClient, client.SecretsClient = NewHelperClient(client.conn), NewSecretsClient(client.conn)
 	return client, nil
 }
 

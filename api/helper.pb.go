@@ -432,8 +432,12 @@ type Start struct {
 	// Variables that the user seems to have set for this command. The helper
 	// says so if they do not cross.
 	TypedVariables []string `protobuf:"bytes,20,rep,name=typed_variables,json=typedVariables,proto3" json:"typed_variables,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// NAME or NAME@HOST: the secrets to which the user has consented.
+	Secrets []string `protobuf:"bytes,30,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// Give the command a placeholder for the user's login to Claude Code.
+	Claude        bool `protobuf:"varint,31,opt,name=claude,proto3" json:"claude,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Start) Reset() {
@@ -569,6 +573,20 @@ func (x *Start) GetTypedVariables() []string {
 		return x.TypedVariables
 	}
 	return nil
+}
+
+func (x *Start) GetSecrets() []string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *Start) GetClaude() bool {
+	if x != nil {
+		return x.Claude
+	}
+	return false
 }
 
 type RunResponse struct {
@@ -2897,7 +2915,7 @@ const file_api_helper_proto_rawDesc = "" +
 	"RunRequest\x12&\n" +
 	"\x05start\x18\x01 \x01(\v2\x0e.fend.v1.StartH\x00R\x05start\x12&\n" +
 	"\x05input\x18\x02 \x01(\v2\x0e.fend.v1.InputH\x00R\x05inputB\t\n" +
-	"\arequest\"\xd3\x03\n" +
+	"\arequest\"\x85\x04\n" +
 	"\x05Start\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\fR\x04argv\x12\x10\n" +
@@ -2915,7 +2933,9 @@ const file_api_helper_proto_rawDesc = "" +
 	"allowWrite\x12\x1b\n" +
 	"\tallow_git\x18\r \x01(\bR\ballowGit\x12\x14\n" +
 	"\x05watch\x18\x0e \x01(\tR\x05watch\x12'\n" +
-	"\x0ftyped_variables\x18\x14 \x03(\tR\x0etypedVariablesB\b\n" +
+	"\x0ftyped_variables\x18\x14 \x03(\tR\x0etypedVariables\x12\x18\n" +
+	"\asecrets\x18\x1e \x03(\tR\asecrets\x12\x16\n" +
+	"\x06claude\x18\x1f \x01(\bR\x06claudeB\b\n" +
 	"\x06_umask\"\xe1\x02\n" +
 	"\vRunResponse\x12/\n" +
 	"\bprogress\x18\x01 \x01(\v2\x11.fend.v1.ProgressH\x00R\bprogress\x12)\n" +

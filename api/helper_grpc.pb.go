@@ -76,7 +76,8 @@ type HelperClient interface {
 	// Trust lists what the project's files would widen, and approves it.
 	Trust(ctx context.Context, in *TrustRequest, opts ...grpc.CallOption) (*TrustResponse, error)
 	// Questions streams the questions that wait for the user. While a client
-	// follows those of all commands, a command needs no terminal to ask.
+	// follows those of all commands, a command needs no terminal to ask. The first
+	// response is empty, and says that the client will be asked from now on.
 	Questions(ctx context.Context, in *QuestionsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[QuestionsResponse], error)
 	// Answer settles a question. The first answer wins.
 	Answer(ctx context.Context, in *AnswerRequest, opts ...grpc.CallOption) (*AnswerResponse, error)
@@ -326,7 +327,8 @@ type HelperServer interface {
 	// Trust lists what the project's files would widen, and approves it.
 	Trust(context.Context, *TrustRequest) (*TrustResponse, error)
 	// Questions streams the questions that wait for the user. While a client
-	// follows those of all commands, a command needs no terminal to ask.
+	// follows those of all commands, a command needs no terminal to ask. The first
+	// response is empty, and says that the client will be asked from now on.
 	Questions(*QuestionsRequest, grpc.ServerStreamingServer[QuestionsResponse]) error
 	// Answer settles a question. The first answer wins.
 	Answer(context.Context, *AnswerRequest) (*AnswerResponse, error)

@@ -309,7 +309,8 @@ func (x *Blocked) GetFailed() []*Decision {
 type Question struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// "network".
+	// "network", "secret" or "registry_write". To the last, "always" means for
+	// the rest of the command.
 	Kind      string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Project   string `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
 	CommandId string `protobuf:"bytes,4,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
@@ -319,7 +320,11 @@ type Question struct {
 	Host      string `protobuf:"bytes,8,opt,name=host,proto3" json:"host,omitempty"`
 	Port      uint32 `protobuf:"varint,9,opt,name=port,proto3" json:"port,omitempty"`
 	// When silence becomes a "no", as Unix time in nanoseconds.
-	Deadline      int64 `protobuf:"varint,10,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Deadline int64 `protobuf:"varint,10,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// The name of the secret that would be sent.
+	Secret string `protobuf:"bytes,11,opt,name=secret,proto3" json:"secret,omitempty"`
+	// The method and path of a write to a registry.
+	Request       string `protobuf:"bytes,12,opt,name=request,proto3" json:"request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -424,6 +429,20 @@ func (x *Question) GetDeadline() int64 {
 	return 0
 }
 
+func (x *Question) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *Question) GetRequest() string {
+	if x != nil {
+		return x.Request
+	}
+	return ""
+}
+
 // Suggestion is a host in the log that has no rule.
 type Suggestion struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -522,7 +541,9 @@ type Call struct {
 	BytesReceived int64  `protobuf:"varint,13,opt,name=bytes_received,json=bytesReceived,proto3" json:"bytes_received,omitempty"`
 	DurationMs    int64  `protobuf:"varint,14,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
 	// How many calls were folded into this row.
-	Count         int64 `protobuf:"varint,15,opt,name=count,proto3" json:"count,omitempty"`
+	Count int64 `protobuf:"varint,15,opt,name=count,proto3" json:"count,omitempty"`
+	// The name of the secret whose use or refusal the row records.
+	Secret        string `protobuf:"bytes,16,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -662,6 +683,13 @@ func (x *Call) GetCount() int64 {
 	return 0
 }
 
+func (x *Call) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unix time in nanoseconds.
@@ -781,7 +809,7 @@ const file_api_network_proto_rawDesc = "" +
 	"\aBlocked\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.fend.v1.DecisionR\tdecisions\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\x03R\x04more\x12)\n" +
-	"\x06failed\x18\x03 \x03(\v2\x11.fend.v1.DecisionR\x06failed\"\xf9\x01\n" +
+	"\x06failed\x18\x03 \x03(\v2\x11.fend.v1.DecisionR\x06failed\"\xab\x02\n" +
 	"\bQuestion\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -794,14 +822,16 @@ const file_api_network_proto_rawDesc = "" +
 	"\x04host\x18\b \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\t \x01(\rR\x04port\x12\x1a\n" +
 	"\bdeadline\x18\n" +
-	" \x01(\x03R\bdeadline\"\x86\x01\n" +
+	" \x01(\x03R\bdeadline\x12\x16\n" +
+	"\x06secret\x18\v \x01(\tR\x06secret\x12\x18\n" +
+	"\arequest\x18\f \x01(\tR\arequest\"\x86\x01\n" +
 	"\n" +
 	"Suggestion\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x14\n" +
 	"\x05rules\x18\x02 \x03(\tR\x05rules\x12\x18\n" +
 	"\aallowed\x18\x03 \x01(\x03R\aallowed\x12\x18\n" +
 	"\ablocked\x18\x04 \x01(\x03R\ablocked\x12\x1a\n" +
-	"\bpackages\x18\x05 \x03(\tR\bpackages\"\x8b\x03\n" +
+	"\bpackages\x18\x05 \x03(\tR\bpackages\"\xa3\x03\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x18\n" +
@@ -820,7 +850,8 @@ const file_api_network_proto_rawDesc = "" +
 	"\x0ebytes_received\x18\r \x01(\x03R\rbytesReceived\x12\x1f\n" +
 	"\vduration_ms\x18\x0e \x01(\x03R\n" +
 	"durationMs\x12\x14\n" +
-	"\x05count\x18\x0f \x01(\x03R\x05count\"\xce\x01\n" +
+	"\x05count\x18\x0f \x01(\x03R\x05count\x12\x16\n" +
+	"\x06secret\x18\x10 \x01(\tR\x06secret\"\xce\x01\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x18\n" +

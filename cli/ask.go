@@ -91,15 +91,27 @@ func ask(question openQuestion, session *attach.Session) api.AnswerRequest_Answe
 	}
 	defer prompt.Close()
 	left := time.Until(time.Unix(0, question.GetDeadline())).Round(5 * time.Second)
-	prompt.Say(fmt.Sprintf("fend: %s wants to connect to %s\n      during: %s\n      No answer in %d seconds is a no.\n",
-		actor(question.GetPackage(), question.GetProcess()), endpoint(question.GetHost(), question.GetPort()),
-		safe(question.GetCommand()), int(left.Seconds())))
-	return readAnswer(question.ctx, prompt)
+	wish, always := wording(question.Question)
+	prompt.Say(fmt.Sprintf("fend: %s wants to %s\n      during: %s\n      No answer in %d seconds is a no.\n",
+		actor(question.GetPackage(), question.GetProcess()), wish, safe(question.GetCommand()), int(left.Seconds())))
+	return readAnswer(question.ctx, prompt, always)
 }
 
-func readAnswer(ctx context.Context, prompt *tty.Prompt) api.AnswerRequest_Answer {
+// wording returns what is asked for, and what "always" covers.
+func wording(q *api.Question) (wish, always string) {
+	host := endpoint(q.GetHost(), q.GetPort())
+	switch q.GetKind() {
+	case "secret":
+		return fmt.Sprintf("send your secret %s to %s\n      project: %s", safe(q.GetSecret()), host, safe(q.GetProject())), "this project"
+	case "registry_write":
+		return fmt.Sprintf("write to the registry at %s\n      request: %s\n      project: %s", host, safe(q.GetRequest()), safe(q.GetProject())), "this command"
+	}
+	return "connect to " + host, "this project"
+}
+
+func readAnswer(ctx context.Context, prompt *tty.Prompt, always string) api.AnswerRequest_Answer {
 	for {
-		prompt.Say("Allow it [o]nce, [a]lways for this project, or [D]eny? ")
+		prompt.Say("Allow it [o]nce, [a]lways for " + always + ", or [D]eny? ")
 		line, err := prompt.Line(ctx)
 		if err != nil {
 			prompt.Say("\nfend: the question is closed\n")

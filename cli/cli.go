@@ -22,6 +22,8 @@ type app struct {
 	// say is for fend's own words.
 	say  *printer
 	here bool
+	// args is the command line, without fend's own name.
+	args []string
 }
 
 // An exitStatus ends fend with nothing more to say.
@@ -31,7 +33,7 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 // Main runs fend, and returns its exit status.
 func Main(args []string) int {
-	a := &app{out: os.Stdout, say: &printer{to: os.Stderr, terminal: term.IsTerminal(int(os.Stderr.Fd()))}}
+	a := &app{args: args, out: os.Stdout, say: &printer{to: os.Stderr, terminal: term.IsTerminal(int(os.Stderr.Fd()))}}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...))
 	err := root.ExecuteContext(context.Background())
@@ -61,6 +63,7 @@ Flags end at the command; all after it is the command's.`
 	root.AddCommand(
 		a.runCommand(), a.setupCommand(), a.statusCommand(), a.stopCommand(), a.cleanCommand(), a.daemonCommand(),
 		a.netCommand(), a.logCommand(), a.trustCommand(), a.doctorCommand(), a.versionCommand(),
+		a.secretCommand(), a.claudeCommand(),
 	)
 	root.AddCommand(append(a.hookCommands(), a.initCommand())...)
 	return root

@@ -42,12 +42,14 @@ type callRow struct {
 	BytesReceived int64   `json:"bytes_received"`
 	DurationMS    int64   `json:"duration_ms"`
 	Count         int64   `json:"count"`
+	Secret        string  `json:"secret"`
 }
 
 func newCallRow(c *api.Call) callRow {
 	return callRow{
 		logTime(c.GetTime()), c.GetProject(), c.GetCommand(), c.GetProcess(), c.GetPackage(), c.GetProtocol(), c.GetHost(),
 		c.GetAddress(), c.GetPort(), c.GetVerdict(), c.GetRule(), c.GetBytesSent(), c.GetBytesReceived(), c.GetDurationMs(), c.GetCount(),
+		c.GetSecret(),
 	}
 }
 

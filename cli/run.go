@@ -19,6 +19,7 @@ import (
 
 type runFlags struct {
 	env, envFiles, allow, allowWrite []string
+	secrets                          []string
 	network, isolation, watch        string
 	allowGit, monitor, debug         bool
 }
@@ -31,6 +32,9 @@ func (a *app) runCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, argv []string) error {
 			if len(argv) == 0 {
 				return hint.Wrap(errors.New("no command to run"), "try `fend npm install`, or see `fend --help`")
+			}
+			if argv[0] == "claude" && !cmd.HasParent() {
+				return a.claude(cmd.Context(), &flags, argv[1:])
 			}
 			start, err := flags.start(argv, a.say)
 			if err != nil {
@@ -45,6 +49,7 @@ func (a *app) runCommand() *cobra.Command {
 	f.StringArrayVar(&flags.envFiles, "env-file", nil, "pass the variables in `FILE` to this command alone")
 	f.StringVar(&flags.network, "network", "", "this command's network `MODE`: allow, log, ask, deny or off")
 	f.StringArrayVar(&flags.allow, "allow", nil, "let this command connect to what `RULE` names")
+	f.StringArrayVar(&flags.secrets, "secret", nil, "give this command a placeholder for the token `NAME[@HOST]`: the stored one, else your variable")
 	f.StringArrayVar(&flags.allowWrite, "allow-write", nil, "let this command change the protected `PATH`")
 	f.BoolVar(&flags.allowGit, "allow-git", false, "let this command commit; git's hooks and configuration stay read-only")
 	isolationFlag(cmd, &flags.isolation)
@@ -73,7 +78,7 @@ func (f *runFlags) start(argv []string, say *printer) (*api.Start, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, text := range slices.Concat(f.allow, f.allowWrite, []string{f.network, f.isolation, f.watch}) {
+	for _, text := range slices.Concat(f.allow, f.allowWrite, f.secrets, []string{f.network, f.isolation, f.watch}) {
 		if !utf8.ValidString(text) {
 			return nil, hint.Wrap(fmt.Errorf("the flag's value %q is not UTF-8", text), "type it again, or name the folder that holds the file")
 		}
@@ -83,7 +88,7 @@ func (f *runFlags) start(argv []string, say *printer) (*api.Start, error) {
 	return &api.Start{
 		Argv: toBytes(argv), Env: toBytes(env), Umask: new(uint32(umask)),
 		Isolation: f.isolation, Network: f.network, Allow: f.allow,
-		AllowWrite: f.allowWrite, AllowGit: f.allowGit, Watch: f.watch,
+		AllowWrite: f.allowWrite, AllowGit: f.allowGit, Watch: f.watch, Secrets: f.secrets,
 		ReportBlocked: f.monitor || f.debug, ReportAllowed: f.debug,
 	}, nil
 }

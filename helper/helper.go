@@ -23,17 +23,20 @@ import (
 	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/scratch"
+	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/helper/watch"
 	"github.com/fend-dev/fend/internal/localrpc"
 	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/netpolicy/calllog"
+	"github.com/fend-dev/fend/netpolicy/registry"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
 type server struct {
 	api.UnimplementedHelperServer
+	api.UnimplementedSecretsServer
 	paths     api.Paths
 	programs  programs.Dir
 	logger    *slog.Logger
@@ -43,6 +46,8 @@ type server struct {
 	guards    guard.Keeper
 	scratch   *scratch.Store
 	calls     *calllog.Log
+	secrets   *secrets.Store
+	tarballs  *registry.Cache
 	questions questions.Broker
 	running   runningCommands
 	ports     ports.Forwarder
@@ -100,6 +105,7 @@ func serve(ctx context.Context, paths api.Paths, lock *os.File) error {
 		// Stopping waits for a client that has connected and says nothing.
 		grpc.ConnectionTimeout(10*time.Second))
 	api.RegisterHelperServer(rpc, s)
+	api.RegisterSecretsServer(rpc, s)
 	if err := detach(diagnostics); err != nil {
 		return errors.Join(err, listener.Close())
 	}
@@ -126,9 +132,13 @@ func (s *server) open() (err error) {
 	if s.programs, err = programs.Beside(); err != nil {
 		return err
 	}
+	s.secrets = secrets.In(s.paths.Home)
 	s.gate = newVersionGate(s.programs.Helper(), s.quit)
 	if s.cache, err = cache.Open(s.paths.Cache); err != nil {
 		return err
+	}
+	if s.tarballs, err = registry.OpenCache(filepath.Join(s.paths.Cache, "tarballs"), registry.DefaultCacheSize, s.logger); err != nil {
+		s.logger.Warn("tarballs are not cached", "error", err)
 	}
 	// Whatever is in it belonged to a helper that was killed.
 	runDir := filepath.Join(s.paths.Home, "run")
@@ -150,6 +160,7 @@ func (s *server) newNetwork(project string, frames io.ReadWriteCloser, owner san
 	return network.New(network.Config{
 		Project: s.scratch.Name(project), Frames: frames, Owner: owner, Record: s.calls.Record, Questions: &s.questions,
 		AllowAlways: func(rule netpolicy.Rule) error { return s.allowAlways(project, rule) },
+		Tarballs:    s.tarballs,
 		Logger:      s.logger.With("project", project),
 	})
 }

@@ -77,7 +77,7 @@ func callRow(row calllog.Call) *api.Call {
 		Time: row.Time.UnixNano(), Project: row.Project, Command: row.Command, Process: row.Process, Package: row.Package,
 		Protocol: row.Protocol, Host: row.Host, Address: row.Address, Port: uint32(row.Port),
 		Verdict: verdictWord(row.Blocked), Rule: row.Rule, BytesSent: row.BytesSent, BytesReceived: row.BytesReceived,
-		DurationMs: row.Duration.Milliseconds(), Count: int64(max(row.Count, 1)),
+		DurationMs: row.Duration.Milliseconds(), Count: int64(max(row.Count, 1)), Secret: row.Secret,
 	}
 }
 

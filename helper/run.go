@@ -114,6 +114,10 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	if err != nil {
 		return nil, err
 	}
+	tokens, flagEnv, err := s.openSecrets(ctx, cmd, req.Config, flagEnv)
+	if err != nil {
+		return nil, err
+	}
 	if err := s.prepareGuard(cmd, &req); err != nil {
 		return nil, err
 	}
@@ -137,6 +141,8 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	cmd.network, err = cmd.lease.Network.Begin(network.Command{
 		ID: cmd.id, Line: row.Line, Install: cmd.install, Policy: policy, Upstream: req.Upstream,
 		CanAsk: cmd.start.GetCanAsk(), OnDecision: decisions.add,
+		Tokens: tokens, Registries: cmd.registries(req.Config), Roots: req.Upstream.RootPool,
+		WritesRegistry: install.WritesRegistry(toStrings(cmd.start.GetArgv())),
 	})
 	if err != nil {
 		decisions.close()
@@ -159,6 +165,7 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	forget()
 	summary := cmd.network.End()
 	decisions.close()
+	cmd.reportNotes(summary.Notes)
 	cmd.reportNetwork(summary, req.Config, exit)
 	s.reportFiles(cmd, exit)
 	row.Finished, row.Duration = true, time.Since(row.Time)

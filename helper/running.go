@@ -63,6 +63,7 @@ func (s *server) reloadPolicy(cmd *command) {
 	policy := netpolicy.Policy{Mode: netpolicy.ModeOff}
 	if cfg, err := s.loadConfig(cmd.caller); err == nil {
 		policy = cmd.policy(cfg)
+		cmd.network.SetRegistries(cmd.registries(cfg))
 	} else {
 		s.logger.Warn("network cut off, since the settings cannot be read", "project", cmd.caller.Root, "error", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -181,6 +182,7 @@ func (in *instance) broken(call error) error {
 // changedFiles returns the files of req that the guest lacks, and counts them as sent.
 func (in *instance) changedFiles(req Request) map[string][]byte {
 	roots, extra := req.Upstream.Roots(in.layers.roots)
+	roots, extra = slices.Concat(roots, in.network.CA()), slices.Concat(extra, in.network.CA())
 	wanted := map[string][]byte{guest.RootsFile: roots, guest.ExtraRootsFile: extra, guest.NpmrcFile: req.Config.Npmrc()}
 	changed := map[string][]byte{}
 	for name, content := range wanted {

@@ -35,11 +35,8 @@ type Lease struct {
 }
 
 func newLease(in *instance, release func()) *Lease {
-	env := append(in.layers.node.Env(), "NPM_CONFIG_GLOBALCONFIG="+guest.FilesDir+"/"+guest.NpmrcFile)
-	// Set only when needed, since it slows every start of Node.
-	if len(in.files[guest.ExtraRootsFile]) > 0 {
-		env = append(env, "NODE_EXTRA_CA_CERTS="+guest.FilesDir+"/"+guest.ExtraRootsFile)
-	}
+	env := append(in.layers.node.Env(), "NPM_CONFIG_GLOBALCONFIG="+guest.FilesDir+"/"+guest.NpmrcFile,
+		"NODE_EXTRA_CA_CERTS="+guest.FilesDir+"/"+guest.ExtraRootsFile)
 	size := in.shape.size
 	size.Disk = max(size.Disk, in.disk.Size)
 	return &Lease{
