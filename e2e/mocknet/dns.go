@@ -4,6 +4,7 @@ package mocknet
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"strings"
@@ -20,6 +21,9 @@ var (
 	zone    sync.Map
 	queries record[string]
 )
+
+// The tarball cache outlasts a run, and goes by a registry's name.
+func init() { names.Store(rand.Int64N(1e9)) } //nolint:gosec // no secret
 
 // NewName returns a name such as label-7.example.test, which does not resolve yet.
 func NewName(label string) string { return fmt.Sprintf("%s-%d.example.test", label, names.Add(1)) }

@@ -46,7 +46,7 @@ func NewRegistry(t *testing.T) *Registry {
 // RegistryOn makes a server a registry, on the paths that have no handler.
 func RegistryOn(server *Server) *Registry {
 	r := &Registry{Server: server}
-	server.handler.Store(new(http.HandlerFunc(r.serve)))
+	server.handler.Store(new(http.HandlerFunc(r.Serve)))
 	return r
 }
 
@@ -87,7 +87,8 @@ func (r *Registry) Publish(t *testing.T, files harness.Files) {
 	r.releases.add(added)
 }
 
-func (r *Registry) serve(w http.ResponseWriter, request *http.Request) {
+// Serve answers as the registry, for a handler that stands in front of it.
+func (r *Registry) Serve(w http.ResponseWriter, request *http.Request) {
 	origin := "http://" + request.Host
 	if request.TLS != nil {
 		origin = "https://" + request.Host

@@ -1,0 +1,76 @@
+//go:build linux
+
+package secrets_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/fend-dev/fend/e2e/harness"
+	"github.com/fend-dev/fend/e2e/mocknet"
+)
+
+// standIn shows what Claude Code would get, and calls its API once.
+const standIn = `#!/bin/bash
+echo "$* ${CLAUDE_CODE_OAUTH_TOKEN:0:28}"
+test "$1" = commit && git -c user.name=a -c user.email=a@example.test commit -q --allow-empty -m made
+curl -fsS -d question -H "Authorization: Bearer $CLAUDE_CODE_OAUTH_TOKEN" https://api.anthropic.com/v1/messages
+`
+
+func TestClaudeRunsWithAPlaceholder(t *testing.T) {
+	p := newProject(t, harness.Process, nil)
+	p = p.with("CLAUDE_CONFIG_DIR=" + filepath.Join(p.Home, "claude"))
+	registry, api := mocknet.NewRegistry(t), mocknet.NewServer(t, "api")
+	registry.Adopt(t, p.User)
+	files := manifest("@anthropic-ai/claude-code", `, "bin": {"claude": "claude.sh"}`)
+	files["claude.sh"] = standIn
+	registry.Publish(t, files)
+	// In this closed network, the name leads to the mock.
+	mocknet.Resolve(t, "api.anthropic.com", api.IPv4)
+	credentials := filepath.Join(p.Home, "claude", ".credentials.json")
+	harness.Check(t, os.Mkdir(filepath.Dir(credentials), 0o700))
+	logIn := func(token string, left time.Duration) error {
+		return os.WriteFile(credentials, fmt.Appendf(nil, `{"claudeAiOauth": {"accessToken": %q, "expiresAt": %d}}`, token, time.Now().Add(left).UnixMilli()), 0o600)
+	}
+	first, second := "sk-ant-oat01-"+newValue(), "sk-ant-oat01-"+newValue()
+	var rotate atomic.Bool
+	api.Handle("/v1/messages", func(w http.ResponseWriter, _ *http.Request) {
+		if rotate.Swap(false) && logIn(second, time.Hour) == nil {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		fmt.Fprint(w, "answer")
+	})
+
+	p.Run(t, "claude").Expect(t, 125, "not logged in", "/login")
+	harness.Check(t, logIn(first, -time.Hour))
+	p.Run(t, "claude").Expect(t, 125, "has expired", "/login")
+	expectEqual(t, "contacts", registry.Contacts()+api.Contacts(), 0)
+
+	harness.Check(t, logIn(first, time.Hour))
+	p.Host(t, "git init -q").Expect(t, 0)
+	const token = " sk-ant-oat01-" + placeholder + "\n"
+	p.Run(t, "claude", "commit", "--help", "-q").Expect(t, 0, "installing Claude Code").Prints(t, "commit --help -q"+token+"answer")
+	expectEqual(t, "header", lastAuthorization(t, api), "Bearer "+first)
+	p.Host(t, "git log --format=%s").Prints(t, "made\n")
+	expectContains(t, p.Must(t, "log", "--commands", "--json"), `"install":true`)
+	expectLacks(t, p.Must(t, "env"), "CLAUDE")
+
+	installs := len(registry.Requests())
+	rotate.Store(true)
+	p.Run(t, "claude", "again").Prints(t, "again"+token+"answer")
+	repeated := api.Requests()[2]
+	expectEqual(t, "after a 401", repeated.Header.Get("Authorization")+" "+repeated.Body, "Bearer "+second+" question")
+	p.Run(t, "--network", "off", "claude").Expect(t, 7, "mode off")
+	expectEqual(t, "requests to the registry", len(registry.Requests()), installs)
+
+	const program = "~/.local/share/fend-claude/bin/claude"
+	p.sh(t, "echo 'echo replaced' >>"+program+"; tail -1 "+program).Prints(t, "echo replaced\n")
+	p.Run(t, "claude", "last").Expect(t, 0, "not the one that fend installed").Prints(t, "last"+token+"answer")
+	expectEqual(t, "files with the token", strings.Join(filesWith(t, p.Dir, second), " "), credentials)
+}
