@@ -1,0 +1,215 @@
+// Package lockfile lists the registry packages in the lockfiles of npm, pnpm,
+// yarn and bun. Start with [Find], or with [Parse] for bytes. A lockfile is
+// hostile input, and one that does not parse is an error, never "no packages".
+package lockfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/textfile"
+)
+
+const (
+	// MaxSize is the size of the largest lockfile that is read.
+	MaxSize = 100 << 20
+	// maxValues bounds memory, as a parser keeps far more for a value than its
+	// bytes. A real lockfile of MaxSize holds fewer.
+	maxValues = 5_000_000
+)
+
+// ErrNone means that there is no lockfile.
+var ErrNone = errors.New("no lockfile")
+
+// Manager is the package manager that writes a lockfile.
+type Manager string
+
+// The managers. Yarn is version 1, and Berry every later one.
+const (
+	Npm   Manager = "npm"
+	Pnpm  Manager = "pnpm"
+	Yarn  Manager = "yarn"
+	Berry Manager = "berry"
+	Bun   Manager = "bun"
+)
+
+// Program returns the command that runs m.
+func (m Manager) Program() string {
+	if m == Berry {
+		return string(Yarn)
+	}
+	return string(m)
+}
+
+// Package is a release on a registry, under its real name.
+type Package struct{ Name, Version string }
+
+// String returns name@version, safe to print.
+func (p Package) String() string { return safetext.Line(p.Name+"@"+p.Version, 300) }
+
+// Distinct sorts packages in place, and returns each once.
+func Distinct(packages []Package) []Package {
+	slices.SortFunc(packages, func(a, b Package) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Version, b.Version))
+	})
+	return slices.Compact(packages)
+}
+
+// File is what a lockfile holds.
+type File struct {
+	// Path is relative to the project's root.
+	Path    string
+	Manager Manager
+	// Packages is sorted and distinct. Workspace, link, file, git and URL
+	// packages are not among them.
+	Packages []Package
+}
+
+type format struct {
+	name    string
+	manager Manager
+	parse   func(text string) ([]Package, error)
+}
+
+const binaryBun = "bun.lockb"
+
+var formats = []format{
+	{"npm-shrinkwrap.json", Npm, parseNpm},
+	{"package-lock.json", Npm, parseNpm},
+	{"pnpm-lock.yaml", Pnpm, parsePnpm},
+	{"yarn.lock", Yarn, parseYarn},
+	{"bun.lock", Bun, parseBun},
+	{binaryBun, Bun, parseBun},
+}
+
+// Find reads every lockfile of the nearest folder that has one, from subdir
+// upward to root. Which of several counts depends on the tool and its version,
+// so none is passed over. With none, the error wraps [ErrNone].
+func Find(root, subdir string) ([]File, error) {
+	for dir := path.Clean(subdir); ; dir = path.Dir(dir) {
+		var files []File
+		for _, f := range formats {
+			if f.name == binaryBun && len(files) > 0 && files[len(files)-1].Manager == Bun {
+				continue // bun itself prefers the text
+			}
+			file, err := Read(root, path.Join(dir, f.name))
+			if err == nil {
+				files = append(files, file)
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				return nil, err
+			}
+		}
+		if len(files) > 0 {
+			return files, nil
+		}
+		if dir == path.Dir(dir) {
+			return nil, hint.Wrap(fmt.Errorf("%w in %s", ErrNone, safetext.Line(path.Join(root, subdir), 300)),
+				"install once, as with `fend npm install`, or go to the folder that has the lockfile")
+		}
+	}
+}
+
+// Read parses the lockfile rel of the project at root. A missing one is [fs.ErrNotExist].
+func Read(root, rel string) (File, error) {
+	if sizeOf(root, rel) > MaxSize {
+		return File{}, tooLarge(rel)
+	}
+	data, err := project.ReadFile(root, rel, MaxSize)
+	if err != nil {
+		return File{}, err
+	}
+	return Parse(rel, data)
+}
+
+// sizeOf returns 0 where it cannot tell, and leaves the error to the read.
+func sizeOf(root, rel string) int64 {
+	dir, err := os.OpenRoot(root)
+	if err != nil {
+		return 0
+	}
+	defer dir.Close()
+	info, err := dir.Stat(rel)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+func tooLarge(rel string) error {
+	return hint.Wrap(fmt.Errorf("%s is too large: the limit is %d MB", safetext.Line(rel, 300), MaxSize>>20), "check that it is really a lockfile")
+}
+
+// Parse reads data in the format that the last element of rel names.
+func Parse(rel string, data []byte) (File, error) {
+	shown := safetext.Line(rel, 300)
+	i := slices.IndexFunc(formats, func(f format) bool { return f.name == path.Base(rel) })
+	switch {
+	case i < 0:
+		return File{}, fmt.Errorf("%s is not the name of a lockfile", shown)
+	case len(data) > MaxSize:
+		return File{}, tooLarge(rel)
+	case formats[i].name == binaryBun || strings.Contains(string(data[:min(len(data), 64)]), "\nbun-lockfile-format-v"):
+		return File{}, hint.Wrap(fmt.Errorf("%s is in bun's binary format, which fend cannot read", shown),
+			"convert it to bun.lock with `fend bun install --save-text-lockfile --frozen-lockfile --lockfile-only`")
+	}
+	f := formats[i]
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return File{}, fmt.Errorf("%s: %w", shown, err)
+	}
+	if line := mergeMarker(text); line > 0 {
+		return File{}, hint.Wrap(fmt.Errorf("%s: line %d is a merge conflict marker", shown, line), "resolve the conflict, then try again")
+	}
+	if f.manager == Yarn && isBerry(text) {
+		f.manager, f.parse = Berry, parseBerry
+	}
+	var packages []Package
+	if err = checkBulk(text); err == nil {
+		packages, err = f.parse(text)
+	}
+	if err != nil {
+		return File{}, hint.Wrap(fmt.Errorf("%s: %s", shown, safetext.Line(err.Error(), 400)),
+			"restore it from version control, or delete it and run `fend %s install`", f.manager.Program())
+	}
+	return File{Path: rel, Manager: f.manager, Packages: Distinct(packages)}, nil
+}
+
+func mergeMarker(text string) int {
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		switch line[:min(len(line), 7)] {
+		case "<<<<<<<", "|||||||", "=======", ">>>>>>>":
+			return number
+		}
+	}
+	return 0
+}
+
+func checkBulk(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return truncated("it is empty")
+	}
+	values := 0
+	for _, separator := range []string{"\n", ",", "[", "{", "- ", "? ", "\u0085", "\u2028", "\u2029"} {
+		values += strings.Count(text, separator)
+	}
+	// A line of indented JSON that ends in a separator is one value.
+	if values-strings.Count(text, ",\n")-strings.Count(text, "{\n") > maxValues {
+		return fmt.Errorf("the file holds more than %d values", maxValues)
+	}
+	return nil
+}
+
+func truncated(format string, args ...any) error {
+	return fmt.Errorf("the file is truncated: "+format, args...)
+}

@@ -1,0 +1,74 @@
+package lockfile
+
+import "strings"
+
+// splitSpec splits "name@rest", where the name may have a scope.
+func splitSpec(spec string) (name, rest string, ok bool) {
+	if spec == "" {
+		return "", "", false
+	}
+	name, rest, ok = strings.Cut(spec[1:], "@")
+	return spec[:1] + name, rest, ok
+}
+
+// Unalias returns the real name and the range, tag or version of the dependency
+// name, given as spec. It reports false for one that is not from a registry.
+func Unalias(name, spec string) (realName, wanted string, ok bool) {
+	if target, isAlias := strings.CutPrefix(spec, "npm:"); isAlias {
+		if aliased, rest, hasRange := splitSpec(target); hasRange {
+			name, spec = aliased, rest
+		} else if strings.IndexAny(target, "0123456789^~<>=*") == 0 {
+			spec = target
+		} else {
+			name, spec = target, ""
+		}
+	}
+	return name, spec, !isLocation(spec)
+}
+
+// isLocation tells a URL, a path or user/repo from a version or a range.
+func isLocation(spec string) bool {
+	return strings.ContainsAny(spec, ":/") || strings.HasPrefix(spec, ".")
+}
+
+// release drops the prefixes that package managers accept before a version.
+func release(name, version string) Package {
+	return Package{name, strings.TrimLeft(strings.TrimSpace(version), "=v ")}
+}
+
+// references tells a file that was cut between two entries from a whole one.
+// Entries are written in the order of their names, so a cut loses the last
+// names and no others. A file with other gaps was made some other way.
+type references struct {
+	present, wanted map[string]bool
+	greatest        string
+}
+
+func newReferences() *references {
+	return &references{present: map[string]bool{}, wanted: map[string]bool{}}
+}
+
+func (r *references) have(name string) {
+	r.present[name] = true
+	r.greatest = max(r.greatest, name)
+}
+
+func (r *references) want(name string) { r.wanted[name] = true }
+
+func (r *references) check() error {
+	first := ""
+	for name := range r.wanted {
+		switch {
+		case r.present[name]:
+		// The rest of a key, which follows the name, can put "a-b" before "a".
+		case name < r.greatest && !strings.HasPrefix(r.greatest, name):
+			return nil
+		case first == "" || name < first:
+			first = name
+		}
+	}
+	if first != "" {
+		return truncated("it ends before the entry for %s", first)
+	}
+	return nil
+}

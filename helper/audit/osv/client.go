@@ -1,0 +1,121 @@
+// Package osv speaks to the OSV API, and reads its records. Start with [Client].
+package osv
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// connectTimeout is short, so that a network that drops packets fails quickly.
+	connectTimeout = 5 * time.Second
+	// answerTimeout outlasts the 35 seconds that OSV may spend on a batch.
+	answerTimeout = 40 * time.Second
+	attempts      = 4
+	firstPause    = 100 * time.Millisecond
+	maxPause      = 3 * time.Second
+	maxAnswer     = 64 << 20
+)
+
+var (
+	errNoConnection = fmt.Errorf("no connection within %v", connectTimeout)
+	errNoAnswer     = fmt.Errorf("no answer within %v", answerTimeout)
+)
+
+// Client is safe for concurrent use.
+type Client struct {
+	// URL is the API's, without /v1.
+	URL  string
+	HTTP *http.Client
+	// CacheDir keeps the records. Several processes may share it. Empty keeps none.
+	CacheDir string
+	// Refresh fetches each record anew, and replaces the one in the cache.
+	Refresh bool
+}
+
+type statusError struct {
+	code       int
+	retryAfter time.Duration
+}
+
+// Error does not quote the server, whose text could be anything.
+func (e statusError) Error() string {
+	return fmt.Sprintf("it answered %d %s", e.code, http.StatusText(e.code))
+}
+
+// call POSTs body, or GETs where that is nil, and decodes the answer.
+func (c *Client) call(ctx context.Context, path string, body []byte, answer any) error {
+	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, 2*pause {
+		data, err := c.send(ctx, path, body)
+		if err == nil {
+			if json.Unmarshal(data, answer) != nil {
+				return errors.New("its answer is not in OSV's format")
+			}
+			return nil
+		}
+		status, answered := errors.AsType[statusError](err)
+		final := answered && status.code < 500 && status.code != http.StatusTooManyRequests && status.code != http.StatusRequestTimeout
+		if final || attempt == attempts || errors.Is(err, errNoConnection) || errors.Is(err, errNoAnswer) {
+			return err
+		}
+		select {
+		case <-time.After(min(max(pause, status.retryAfter), maxPause)):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (c *Client) send(ctx context.Context, path string, body []byte) ([]byte, error) {
+	ctx, stop := context.WithTimeoutCause(ctx, answerTimeout, errNoAnswer)
+	defer stop()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	connecting := time.AfterFunc(connectTimeout, func() { cancel(errNoConnection) })
+	defer connecting.Stop()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connecting.Stop() }})
+
+	data, err := c.exchange(ctx, path, body)
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		return nil, withURL.Err // the URL may hold a token
+	}
+	return data, err
+}
+
+func (c *Client) exchange(ctx context.Context, path string, body []byte) ([]byte, error) {
+	method := http.MethodGet
+	if body != nil {
+		method = http.MethodPost
+	}
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := c.HTTP.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
+		return nil, statusError{response.StatusCode, time.Duration(seconds) * time.Second}
+	}
+	// An answer that is cut here does not decode.
+	return io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+}
