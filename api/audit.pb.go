@@ -196,6 +196,294 @@ func (x *Finding) GetLink() string {
 	return ""
 }
 
+type AuditResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The files that were read, relative to the project's root.
+	Lockfiles []string     `protobuf:"bytes,1,rep,name=lockfiles,proto3" json:"lockfiles,omitempty"`
+	Report    *AuditReport `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
+	// One for each affected package and version.
+	Upgrades      []*Upgrade `protobuf:"bytes,3,rep,name=upgrades,proto3" json:"upgrades,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditResponse) Reset() {
+	*x = AuditResponse{}
+	mi := &file_api_audit_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditResponse) ProtoMessage() {}
+
+func (x *AuditResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_audit_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditResponse.ProtoReflect.Descriptor instead.
+func (*AuditResponse) Descriptor() ([]byte, []int) {
+	return file_api_audit_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AuditResponse) GetLockfiles() []string {
+	if x != nil {
+		return x.Lockfiles
+	}
+	return nil
+}
+
+func (x *AuditResponse) GetReport() *AuditReport {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+func (x *AuditResponse) GetUpgrades() []*Upgrade {
+	if x != nil {
+		return x.Upgrades
+	}
+	return nil
+}
+
+type Upgrade struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Package string                 `protobuf:"bytes,1,opt,name=package,proto3" json:"package,omitempty"`
+	Version string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Empty where no fix is known.
+	Fixed string `protobuf:"bytes,3,opt,name=fixed,proto3" json:"fixed,omitempty"`
+	// A package.json asks for it. Else it takes an override.
+	Direct        bool `protobuf:"varint,4,opt,name=direct,proto3" json:"direct,omitempty"`
+	Breaking      bool `protobuf:"varint,5,opt,name=breaking,proto3" json:"breaking,omitempty"`
+	Prerelease    bool `protobuf:"varint,6,opt,name=prerelease,proto3" json:"prerelease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Upgrade) Reset() {
+	*x = Upgrade{}
+	mi := &file_api_audit_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Upgrade) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Upgrade) ProtoMessage() {}
+
+func (x *Upgrade) ProtoReflect() protoreflect.Message {
+	mi := &file_api_audit_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
+func (*Upgrade) Descriptor() ([]byte, []int) {
+	return file_api_audit_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Upgrade) GetPackage() string {
+	if x != nil {
+		return x.Package
+	}
+	return ""
+}
+
+func (x *Upgrade) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Upgrade) GetFixed() string {
+	if x != nil {
+		return x.Fixed
+	}
+	return ""
+}
+
+func (x *Upgrade) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
+func (x *Upgrade) GetBreaking() bool {
+	if x != nil {
+		return x.Breaking
+	}
+	return false
+}
+
+func (x *Upgrade) GetPrerelease() bool {
+	if x != nil {
+		return x.Prerelease
+	}
+	return false
+}
+
+type FixResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the first response, and in the last if the fix was kept.
+	Audit *AuditResponse `protobuf:"bytes,1,opt,name=audit,proto3" json:"audit,omitempty"`
+	// In the first: what would change, and the command that the client then runs
+	// in the sandbox, from the absolute path dir.
+	Edits         []*ManifestEdit `protobuf:"bytes,2,rep,name=edits,proto3" json:"edits,omitempty"`
+	Argv          []string        `protobuf:"bytes,3,rep,name=argv,proto3" json:"argv,omitempty"`
+	Dir           string          `protobuf:"bytes,4,opt,name=dir,proto3" json:"dir,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FixResponse) Reset() {
+	*x = FixResponse{}
+	mi := &file_api_audit_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FixResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FixResponse) ProtoMessage() {}
+
+func (x *FixResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_audit_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FixResponse.ProtoReflect.Descriptor instead.
+func (*FixResponse) Descriptor() ([]byte, []int) {
+	return file_api_audit_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *FixResponse) GetAudit() *AuditResponse {
+	if x != nil {
+		return x.Audit
+	}
+	return nil
+}
+
+func (x *FixResponse) GetEdits() []*ManifestEdit {
+	if x != nil {
+		return x.Edits
+	}
+	return nil
+}
+
+func (x *FixResponse) GetArgv() []string {
+	if x != nil {
+		return x.Argv
+	}
+	return nil
+}
+
+func (x *FixResponse) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
+}
+
+type ManifestEdit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	File  string                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	Keys  []string               `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty"`
+	// Empty for a new key.
+	From          string `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	To            string `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ManifestEdit) Reset() {
+	*x = ManifestEdit{}
+	mi := &file_api_audit_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ManifestEdit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ManifestEdit) ProtoMessage() {}
+
+func (x *ManifestEdit) ProtoReflect() protoreflect.Message {
+	mi := &file_api_audit_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ManifestEdit.ProtoReflect.Descriptor instead.
+func (*ManifestEdit) Descriptor() ([]byte, []int) {
+	return file_api_audit_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ManifestEdit) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *ManifestEdit) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *ManifestEdit) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *ManifestEdit) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
 var File_api_audit_proto protoreflect.FileDescriptor
 
 const file_api_audit_proto_rawDesc = "" +
@@ -214,7 +502,30 @@ const file_api_audit_proto_rawDesc = "" +
 	"\bseverity\x18\x04 \x01(\tR\bseverity\x12\x18\n" +
 	"\asummary\x18\x05 \x01(\tR\asummary\x12\x14\n" +
 	"\x05fixed\x18\x06 \x01(\tR\x05fixed\x12\x12\n" +
-	"\x04link\x18\a \x01(\tR\x04linkB\x1eZ\x1cgithub.com/fend-dev/fend/apib\x06proto3"
+	"\x04link\x18\a \x01(\tR\x04link\"\x89\x01\n" +
+	"\rAuditResponse\x12\x1c\n" +
+	"\tlockfiles\x18\x01 \x03(\tR\tlockfiles\x12,\n" +
+	"\x06report\x18\x02 \x01(\v2\x14.fend.v1.AuditReportR\x06report\x12,\n" +
+	"\bupgrades\x18\x03 \x03(\v2\x10.fend.v1.UpgradeR\bupgrades\"\xa7\x01\n" +
+	"\aUpgrade\x12\x18\n" +
+	"\apackage\x18\x01 \x01(\tR\apackage\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x12\x14\n" +
+	"\x05fixed\x18\x03 \x01(\tR\x05fixed\x12\x16\n" +
+	"\x06direct\x18\x04 \x01(\bR\x06direct\x12\x1a\n" +
+	"\bbreaking\x18\x05 \x01(\bR\bbreaking\x12\x1e\n" +
+	"\n" +
+	"prerelease\x18\x06 \x01(\bR\n" +
+	"prerelease\"\x8e\x01\n" +
+	"\vFixResponse\x12,\n" +
+	"\x05audit\x18\x01 \x01(\v2\x16.fend.v1.AuditResponseR\x05audit\x12+\n" +
+	"\x05edits\x18\x02 \x03(\v2\x15.fend.v1.ManifestEditR\x05edits\x12\x12\n" +
+	"\x04argv\x18\x03 \x03(\tR\x04argv\x12\x10\n" +
+	"\x03dir\x18\x04 \x01(\tR\x03dir\"Z\n" +
+	"\fManifestEdit\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
+	"\x04keys\x18\x02 \x03(\tR\x04keys\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x04 \x01(\tR\x02toB\x1eZ\x1cgithub.com/fend-dev/fend/apib\x06proto3"
 
 var (
 	file_api_audit_proto_rawDescOnce sync.Once
@@ -228,18 +539,26 @@ func file_api_audit_proto_rawDescGZIP() []byte {
 	return file_api_audit_proto_rawDescData
 }
 
-var file_api_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_api_audit_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_api_audit_proto_goTypes = []any{
-	(*AuditReport)(nil), // 0: fend.v1.AuditReport
-	(*Finding)(nil),     // 1: fend.v1.Finding
+	(*AuditReport)(nil),   // 0: fend.v1.AuditReport
+	(*Finding)(nil),       // 1: fend.v1.Finding
+	(*AuditResponse)(nil), // 2: fend.v1.AuditResponse
+	(*Upgrade)(nil),       // 3: fend.v1.Upgrade
+	(*FixResponse)(nil),   // 4: fend.v1.FixResponse
+	(*ManifestEdit)(nil),  // 5: fend.v1.ManifestEdit
 }
 var file_api_audit_proto_depIdxs = []int32{
 	1, // 0: fend.v1.AuditReport.findings:type_name -> fend.v1.Finding
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	0, // 1: fend.v1.AuditResponse.report:type_name -> fend.v1.AuditReport
+	3, // 2: fend.v1.AuditResponse.upgrades:type_name -> fend.v1.Upgrade
+	2, // 3: fend.v1.FixResponse.audit:type_name -> fend.v1.AuditResponse
+	5, // 4: fend.v1.FixResponse.edits:type_name -> fend.v1.ManifestEdit
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_api_audit_proto_init() }
@@ -253,7 +572,7 @@ func file_api_audit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_audit_proto_rawDesc), len(file_api_audit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

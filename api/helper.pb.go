@@ -23,6 +23,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type FixRequest_Step int32
+
+const (
+	// Audit, and say what would change.
+	FixRequest_STEP_PLAN FixRequest_Step = 0
+	// Edit the manifests.
+	FixRequest_STEP_APPLY FixRequest_Step = 1
+	// The command succeeded: audit again, and keep the files.
+	FixRequest_STEP_KEEP FixRequest_Step = 2
+	// Put the files back. As a first step, those that a lost helper had edited.
+	FixRequest_STEP_UNDO FixRequest_Step = 3
+)
+
+// Enum value maps for FixRequest_Step.
+var (
+	FixRequest_Step_name = map[int32]string{
+		0: "STEP_PLAN",
+		1: "STEP_APPLY",
+		2: "STEP_KEEP",
+		3: "STEP_UNDO",
+	}
+	FixRequest_Step_value = map[string]int32{
+		"STEP_PLAN":  0,
+		"STEP_APPLY": 1,
+		"STEP_KEEP":  2,
+		"STEP_UNDO":  3,
+	}
+)
+
+func (x FixRequest_Step) Enum() *FixRequest_Step {
+	p := new(FixRequest_Step)
+	*p = x
+	return p
+}
+
+func (x FixRequest_Step) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (FixRequest_Step) Descriptor() protoreflect.EnumDescriptor {
+	return file_api_helper_proto_enumTypes[0].Descriptor()
+}
+
+func (FixRequest_Step) Type() protoreflect.EnumType {
+	return &file_api_helper_proto_enumTypes[0]
+}
+
+func (x FixRequest_Step) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use FixRequest_Step.Descriptor instead.
+func (FixRequest_Step) EnumDescriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{23, 0}
+}
+
 type AnswerRequest_Answer int32
 
 const (
@@ -57,11 +113,11 @@ func (x AnswerRequest_Answer) String() string {
 }
 
 func (AnswerRequest_Answer) Descriptor() protoreflect.EnumDescriptor {
-	return file_api_helper_proto_enumTypes[0].Descriptor()
+	return file_api_helper_proto_enumTypes[1].Descriptor()
 }
 
 func (AnswerRequest_Answer) Type() protoreflect.EnumType {
-	return &file_api_helper_proto_enumTypes[0]
+	return &file_api_helper_proto_enumTypes[1]
 }
 
 func (x AnswerRequest_Answer) Number() protoreflect.EnumNumber {
@@ -70,7 +126,7 @@ func (x AnswerRequest_Answer) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AnswerRequest_Answer.Descriptor instead.
 func (AnswerRequest_Answer) EnumDescriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{41, 0}
+	return file_api_helper_proto_rawDescGZIP(), []int{43, 0}
 }
 
 // Caller is the client's situation, which the helper does not share.
@@ -1591,6 +1647,128 @@ func (x *InitResponse) GetPath() string {
 	return ""
 }
 
+type AuditRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// Fetch each advisory anew.
+	UpdateDb      bool `protobuf:"varint,2,opt,name=update_db,json=updateDb,proto3" json:"update_db,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuditRequest) Reset() {
+	*x = AuditRequest{}
+	mi := &file_api_helper_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuditRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuditRequest) ProtoMessage() {}
+
+func (x *AuditRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_helper_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
+func (*AuditRequest) Descriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *AuditRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *AuditRequest) GetUpdateDb() bool {
+	if x != nil {
+		return x.UpdateDb
+	}
+	return false
+}
+
+type FixRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Step  FixRequest_Step        `protobuf:"varint,1,opt,name=step,proto3,enum=fend.v1.FixRequest_Step" json:"step,omitempty"`
+	// These count in the first request alone.
+	Audit         *AuditRequest `protobuf:"bytes,2,opt,name=audit,proto3" json:"audit,omitempty"`
+	Breaking      bool          `protobuf:"varint,3,opt,name=breaking,proto3" json:"breaking,omitempty"`
+	Prerelease    bool          `protobuf:"varint,4,opt,name=prerelease,proto3" json:"prerelease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FixRequest) Reset() {
+	*x = FixRequest{}
+	mi := &file_api_helper_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FixRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FixRequest) ProtoMessage() {}
+
+func (x *FixRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_helper_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FixRequest.ProtoReflect.Descriptor instead.
+func (*FixRequest) Descriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *FixRequest) GetStep() FixRequest_Step {
+	if x != nil {
+		return x.Step
+	}
+	return FixRequest_STEP_PLAN
+}
+
+func (x *FixRequest) GetAudit() *AuditRequest {
+	if x != nil {
+		return x.Audit
+	}
+	return nil
+}
+
+func (x *FixRequest) GetBreaking() bool {
+	if x != nil {
+		return x.Breaking
+	}
+	return false
+}
+
+func (x *FixRequest) GetPrerelease() bool {
+	if x != nil {
+		return x.Prerelease
+	}
+	return false
+}
+
 type DoctorRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -1601,7 +1779,7 @@ type DoctorRequest struct {
 
 func (x *DoctorRequest) Reset() {
 	*x = DoctorRequest{}
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1613,7 +1791,7 @@ func (x *DoctorRequest) String() string {
 func (*DoctorRequest) ProtoMessage() {}
 
 func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1626,7 +1804,7 @@ func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorRequest.ProtoReflect.Descriptor instead.
 func (*DoctorRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{22}
+	return file_api_helper_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DoctorRequest) GetCaller() *Caller {
@@ -1654,7 +1832,7 @@ type DoctorResponse struct {
 
 func (x *DoctorResponse) Reset() {
 	*x = DoctorResponse{}
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +1844,7 @@ func (x *DoctorResponse) String() string {
 func (*DoctorResponse) ProtoMessage() {}
 
 func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1679,7 +1857,7 @@ func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorResponse.ProtoReflect.Descriptor instead.
 func (*DoctorResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{23}
+	return file_api_helper_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DoctorResponse) GetChecks() []*Check {
@@ -1712,7 +1890,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1724,7 +1902,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1737,7 +1915,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{24}
+	return file_api_helper_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Check) GetGroup() string {
@@ -1790,7 +1968,7 @@ type ShutdownRequest struct {
 
 func (x *ShutdownRequest) Reset() {
 	*x = ShutdownRequest{}
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1802,7 +1980,7 @@ func (x *ShutdownRequest) String() string {
 func (*ShutdownRequest) ProtoMessage() {}
 
 func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1815,7 +1993,7 @@ func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownRequest.ProtoReflect.Descriptor instead.
 func (*ShutdownRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{25}
+	return file_api_helper_proto_rawDescGZIP(), []int{27}
 }
 
 type ShutdownResponse struct {
@@ -1826,7 +2004,7 @@ type ShutdownResponse struct {
 
 func (x *ShutdownResponse) Reset() {
 	*x = ShutdownResponse{}
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1838,7 +2016,7 @@ func (x *ShutdownResponse) String() string {
 func (*ShutdownResponse) ProtoMessage() {}
 
 func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1851,7 +2029,7 @@ func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownResponse.ProtoReflect.Descriptor instead.
 func (*ShutdownResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{26}
+	return file_api_helper_proto_rawDescGZIP(), []int{28}
 }
 
 type GetPolicyRequest struct {
@@ -1863,7 +2041,7 @@ type GetPolicyRequest struct {
 
 func (x *GetPolicyRequest) Reset() {
 	*x = GetPolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1875,7 +2053,7 @@ func (x *GetPolicyRequest) String() string {
 func (*GetPolicyRequest) ProtoMessage() {}
 
 func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1888,7 +2066,7 @@ func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPolicyRequest.ProtoReflect.Descriptor instead.
 func (*GetPolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{27}
+	return file_api_helper_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetPolicyRequest) GetCaller() *Caller {
@@ -1912,7 +2090,7 @@ type UpdatePolicyRequest struct {
 
 func (x *UpdatePolicyRequest) Reset() {
 	*x = UpdatePolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1924,7 +2102,7 @@ func (x *UpdatePolicyRequest) String() string {
 func (*UpdatePolicyRequest) ProtoMessage() {}
 
 func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1937,7 +2115,7 @@ func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicyRequest.ProtoReflect.Descriptor instead.
 func (*UpdatePolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{28}
+	return file_api_helper_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *UpdatePolicyRequest) GetCaller() *Caller {
@@ -1992,7 +2170,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2004,7 +2182,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2017,7 +2195,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{29}
+	return file_api_helper_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Policy) GetProject() string {
@@ -2080,7 +2258,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2092,7 +2270,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2105,7 +2283,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{30}
+	return file_api_helper_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ExplainRequest) GetCaller() *Caller {
@@ -2135,7 +2313,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2147,7 +2325,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2160,7 +2338,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{31}
+	return file_api_helper_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ExplainResponse) GetTarget() string {
@@ -2200,7 +2378,7 @@ type SuggestRequest struct {
 
 func (x *SuggestRequest) Reset() {
 	*x = SuggestRequest{}
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2212,7 +2390,7 @@ func (x *SuggestRequest) String() string {
 func (*SuggestRequest) ProtoMessage() {}
 
 func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2225,7 +2403,7 @@ func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestRequest.ProtoReflect.Descriptor instead.
 func (*SuggestRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{32}
+	return file_api_helper_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SuggestRequest) GetCaller() *Caller {
@@ -2244,7 +2422,7 @@ type SuggestResponse struct {
 
 func (x *SuggestResponse) Reset() {
 	*x = SuggestResponse{}
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2256,7 +2434,7 @@ func (x *SuggestResponse) String() string {
 func (*SuggestResponse) ProtoMessage() {}
 
 func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2269,7 +2447,7 @@ func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestResponse.ProtoReflect.Descriptor instead.
 func (*SuggestResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{33}
+	return file_api_helper_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SuggestResponse) GetSuggestions() []*Suggestion {
@@ -2300,7 +2478,7 @@ type LogRequest struct {
 
 func (x *LogRequest) Reset() {
 	*x = LogRequest{}
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2312,7 +2490,7 @@ func (x *LogRequest) String() string {
 func (*LogRequest) ProtoMessage() {}
 
 func (x *LogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2325,7 +2503,7 @@ func (x *LogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRequest.ProtoReflect.Descriptor instead.
 func (*LogRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{34}
+	return file_api_helper_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *LogRequest) GetCaller() *Caller {
@@ -2398,7 +2576,7 @@ type LogResponse struct {
 
 func (x *LogResponse) Reset() {
 	*x = LogResponse{}
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2410,7 +2588,7 @@ func (x *LogResponse) String() string {
 func (*LogResponse) ProtoMessage() {}
 
 func (x *LogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2423,7 +2601,7 @@ func (x *LogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogResponse.ProtoReflect.Descriptor instead.
 func (*LogResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{35}
+	return file_api_helper_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *LogResponse) GetResponse() isLogResponse_Response {
@@ -2494,7 +2672,7 @@ type TrustRequest struct {
 
 func (x *TrustRequest) Reset() {
 	*x = TrustRequest{}
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2506,7 +2684,7 @@ func (x *TrustRequest) String() string {
 func (*TrustRequest) ProtoMessage() {}
 
 func (x *TrustRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2519,7 +2697,7 @@ func (x *TrustRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustRequest.ProtoReflect.Descriptor instead.
 func (*TrustRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{36}
+	return file_api_helper_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *TrustRequest) GetCaller() *Caller {
@@ -2548,7 +2726,7 @@ type TrustResponse struct {
 
 func (x *TrustResponse) Reset() {
 	*x = TrustResponse{}
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2560,7 +2738,7 @@ func (x *TrustResponse) String() string {
 func (*TrustResponse) ProtoMessage() {}
 
 func (x *TrustResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2573,7 +2751,7 @@ func (x *TrustResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustResponse.ProtoReflect.Descriptor instead.
 func (*TrustResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{37}
+	return file_api_helper_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *TrustResponse) GetProject() string {
@@ -2609,7 +2787,7 @@ type Widening struct {
 
 func (x *Widening) Reset() {
 	*x = Widening{}
-	mi := &file_api_helper_proto_msgTypes[38]
+	mi := &file_api_helper_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2621,7 +2799,7 @@ func (x *Widening) String() string {
 func (*Widening) ProtoMessage() {}
 
 func (x *Widening) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[38]
+	mi := &file_api_helper_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2634,7 +2812,7 @@ func (x *Widening) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Widening.ProtoReflect.Descriptor instead.
 func (*Widening) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{38}
+	return file_api_helper_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Widening) GetFile() string {
@@ -2675,7 +2853,7 @@ type QuestionsRequest struct {
 
 func (x *QuestionsRequest) Reset() {
 	*x = QuestionsRequest{}
-	mi := &file_api_helper_proto_msgTypes[39]
+	mi := &file_api_helper_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2687,7 +2865,7 @@ func (x *QuestionsRequest) String() string {
 func (*QuestionsRequest) ProtoMessage() {}
 
 func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[39]
+	mi := &file_api_helper_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2700,7 +2878,7 @@ func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsRequest.ProtoReflect.Descriptor instead.
 func (*QuestionsRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{39}
+	return file_api_helper_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *QuestionsRequest) GetCommandId() string {
@@ -2723,7 +2901,7 @@ type QuestionsResponse struct {
 
 func (x *QuestionsResponse) Reset() {
 	*x = QuestionsResponse{}
-	mi := &file_api_helper_proto_msgTypes[40]
+	mi := &file_api_helper_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2735,7 +2913,7 @@ func (x *QuestionsResponse) String() string {
 func (*QuestionsResponse) ProtoMessage() {}
 
 func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[40]
+	mi := &file_api_helper_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2748,7 +2926,7 @@ func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsResponse.ProtoReflect.Descriptor instead.
 func (*QuestionsResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{40}
+	return file_api_helper_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *QuestionsResponse) GetResponse() isQuestionsResponse_Response {
@@ -2803,7 +2981,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_api_helper_proto_msgTypes[41]
+	mi := &file_api_helper_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2815,7 +2993,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[41]
+	mi := &file_api_helper_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2828,7 +3006,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{41}
+	return file_api_helper_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *AnswerRequest) GetId() string {
@@ -2855,7 +3033,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_api_helper_proto_msgTypes[42]
+	mi := &file_api_helper_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2867,7 +3045,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[42]
+	mi := &file_api_helper_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2880,7 +3058,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{42}
+	return file_api_helper_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *AnswerResponse) GetAccepted() bool {
@@ -2894,7 +3072,7 @@ var File_api_helper_proto protoreflect.FileDescriptor
 
 const file_api_helper_proto_rawDesc = "" +
 	"\n" +
-	"\x10api/helper.proto\x12\afend.v1\x1a\x11api/command.proto\x1a\x11api/network.proto\"b\n" +
+	"\x10api/helper.proto\x12\afend.v1\x1a\x0fapi/audit.proto\x1a\x11api/command.proto\x1a\x11api/network.proto\"b\n" +
 	"\x06Caller\x12\x10\n" +
 	"\x03dir\x18\x01 \x01(\tR\x03dir\x12\x12\n" +
 	"\x04here\x18\x02 \x01(\bR\x04here\x12\x18\n" +
@@ -2996,7 +3174,24 @@ const file_api_helper_proto_rawDesc = "" +
 	"\vInitRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\"\"\n" +
 	"\fInitResponse\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\"V\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"T\n" +
+	"\fAuditRequest\x12'\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x1b\n" +
+	"\tupdate_db\x18\x02 \x01(\bR\bupdateDb\"\xe8\x01\n" +
+	"\n" +
+	"FixRequest\x12,\n" +
+	"\x04step\x18\x01 \x01(\x0e2\x18.fend.v1.FixRequest.StepR\x04step\x12+\n" +
+	"\x05audit\x18\x02 \x01(\v2\x15.fend.v1.AuditRequestR\x05audit\x12\x1a\n" +
+	"\bbreaking\x18\x03 \x01(\bR\bbreaking\x12\x1e\n" +
+	"\n" +
+	"prerelease\x18\x04 \x01(\bR\n" +
+	"prerelease\"C\n" +
+	"\x04Step\x12\r\n" +
+	"\tSTEP_PLAN\x10\x00\x12\x0e\n" +
+	"\n" +
+	"STEP_APPLY\x10\x01\x12\r\n" +
+	"\tSTEP_KEEP\x10\x02\x12\r\n" +
+	"\tSTEP_UNDO\x10\x03\"V\n" +
 	"\rDoctorRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x1c\n" +
 	"\tisolation\x18\x02 \x01(\tR\tisolation\"N\n" +
@@ -3086,7 +3281,7 @@ const file_api_helper_proto_rawDesc = "" +
 	"\vANSWER_ONCE\x10\x01\x12\x11\n" +
 	"\rANSWER_ALWAYS\x10\x02\",\n" +
 	"\x0eAnswerResponse\x12\x1a\n" +
-	"\baccepted\x18\x01 \x01(\bR\baccepted2\x82\b\n" +
+	"\baccepted\x18\x01 \x01(\bR\baccepted2\xf0\b\n" +
 	"\x06Helper\x124\n" +
 	"\x03Run\x12\x13.fend.v1.RunRequest\x1a\x14.fend.v1.RunResponse(\x010\x01\x12N\n" +
 	"\rMoveLeftovers\x12\x1d.fend.v1.MoveLeftoversRequest\x1a\x1e.fend.v1.MoveLeftoversResponse\x128\n" +
@@ -3095,7 +3290,9 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x04Stop\x12\x14.fend.v1.StopRequest\x1a\x15.fend.v1.StopResponse\x126\n" +
 	"\x05Clean\x12\x15.fend.v1.CleanRequest\x1a\x16.fend.v1.CleanResponse\x123\n" +
 	"\x04Init\x12\x14.fend.v1.InitRequest\x1a\x15.fend.v1.InitResponse\x129\n" +
-	"\x06Doctor\x12\x16.fend.v1.DoctorRequest\x1a\x17.fend.v1.DoctorResponse\x12?\n" +
+	"\x06Doctor\x12\x16.fend.v1.DoctorRequest\x1a\x17.fend.v1.DoctorResponse\x126\n" +
+	"\x05Audit\x12\x15.fend.v1.AuditRequest\x1a\x16.fend.v1.AuditResponse\x124\n" +
+	"\x03Fix\x12\x13.fend.v1.FixRequest\x1a\x14.fend.v1.FixResponse(\x010\x01\x12?\n" +
 	"\bShutdown\x12\x18.fend.v1.ShutdownRequest\x1a\x19.fend.v1.ShutdownResponse\x127\n" +
 	"\tGetPolicy\x12\x19.fend.v1.GetPolicyRequest\x1a\x0f.fend.v1.Policy\x12=\n" +
 	"\fUpdatePolicy\x12\x1c.fend.v1.UpdatePolicyRequest\x1a\x0f.fend.v1.Policy\x12<\n" +
@@ -3118,148 +3315,160 @@ func file_api_helper_proto_rawDescGZIP() []byte {
 	return file_api_helper_proto_rawDescData
 }
 
-var file_api_helper_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_api_helper_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_api_helper_proto_goTypes = []any{
-	(AnswerRequest_Answer)(0),     // 0: fend.v1.AnswerRequest.Answer
-	(*Caller)(nil),                // 1: fend.v1.Caller
-	(*Failure)(nil),               // 2: fend.v1.Failure
-	(*Notice)(nil),                // 3: fend.v1.Notice
-	(*Progress)(nil),              // 4: fend.v1.Progress
-	(*RunRequest)(nil),            // 5: fend.v1.RunRequest
-	(*Start)(nil),                 // 6: fend.v1.Start
-	(*RunResponse)(nil),           // 7: fend.v1.RunResponse
-	(*Started)(nil),               // 8: fend.v1.Started
-	(*Leftovers)(nil),             // 9: fend.v1.Leftovers
-	(*MoveLeftoversRequest)(nil),  // 10: fend.v1.MoveLeftoversRequest
-	(*MoveLeftoversResponse)(nil), // 11: fend.v1.MoveLeftoversResponse
-	(*SetupRequest)(nil),          // 12: fend.v1.SetupRequest
-	(*SetupResponse)(nil),         // 13: fend.v1.SetupResponse
-	(*StatusRequest)(nil),         // 14: fend.v1.StatusRequest
-	(*StatusResponse)(nil),        // 15: fend.v1.StatusResponse
-	(*Sandbox)(nil),               // 16: fend.v1.Sandbox
-	(*StopRequest)(nil),           // 17: fend.v1.StopRequest
-	(*StopResponse)(nil),          // 18: fend.v1.StopResponse
-	(*CleanRequest)(nil),          // 19: fend.v1.CleanRequest
-	(*CleanResponse)(nil),         // 20: fend.v1.CleanResponse
-	(*InitRequest)(nil),           // 21: fend.v1.InitRequest
-	(*InitResponse)(nil),          // 22: fend.v1.InitResponse
-	(*DoctorRequest)(nil),         // 23: fend.v1.DoctorRequest
-	(*DoctorResponse)(nil),        // 24: fend.v1.DoctorResponse
-	(*Check)(nil),                 // 25: fend.v1.Check
-	(*ShutdownRequest)(nil),       // 26: fend.v1.ShutdownRequest
-	(*ShutdownResponse)(nil),      // 27: fend.v1.ShutdownResponse
-	(*GetPolicyRequest)(nil),      // 28: fend.v1.GetPolicyRequest
-	(*UpdatePolicyRequest)(nil),   // 29: fend.v1.UpdatePolicyRequest
-	(*Policy)(nil),                // 30: fend.v1.Policy
-	(*ExplainRequest)(nil),        // 31: fend.v1.ExplainRequest
-	(*ExplainResponse)(nil),       // 32: fend.v1.ExplainResponse
-	(*SuggestRequest)(nil),        // 33: fend.v1.SuggestRequest
-	(*SuggestResponse)(nil),       // 34: fend.v1.SuggestResponse
-	(*LogRequest)(nil),            // 35: fend.v1.LogRequest
-	(*LogResponse)(nil),           // 36: fend.v1.LogResponse
-	(*TrustRequest)(nil),          // 37: fend.v1.TrustRequest
-	(*TrustResponse)(nil),         // 38: fend.v1.TrustResponse
-	(*Widening)(nil),              // 39: fend.v1.Widening
-	(*QuestionsRequest)(nil),      // 40: fend.v1.QuestionsRequest
-	(*QuestionsResponse)(nil),     // 41: fend.v1.QuestionsResponse
-	(*AnswerRequest)(nil),         // 42: fend.v1.AnswerRequest
-	(*AnswerResponse)(nil),        // 43: fend.v1.AnswerResponse
-	(*Input)(nil),                 // 44: fend.v1.Input
-	(*Stdio)(nil),                 // 45: fend.v1.Stdio
-	(*Output)(nil),                // 46: fend.v1.Output
-	(*Decision)(nil),              // 47: fend.v1.Decision
-	(*Blocked)(nil),               // 48: fend.v1.Blocked
-	(*Rule)(nil),                  // 49: fend.v1.Rule
-	(*Verdict)(nil),               // 50: fend.v1.Verdict
-	(*Suggestion)(nil),            // 51: fend.v1.Suggestion
-	(*Call)(nil),                  // 52: fend.v1.Call
-	(*Command)(nil),               // 53: fend.v1.Command
-	(*Question)(nil),              // 54: fend.v1.Question
+	(FixRequest_Step)(0),          // 0: fend.v1.FixRequest.Step
+	(AnswerRequest_Answer)(0),     // 1: fend.v1.AnswerRequest.Answer
+	(*Caller)(nil),                // 2: fend.v1.Caller
+	(*Failure)(nil),               // 3: fend.v1.Failure
+	(*Notice)(nil),                // 4: fend.v1.Notice
+	(*Progress)(nil),              // 5: fend.v1.Progress
+	(*RunRequest)(nil),            // 6: fend.v1.RunRequest
+	(*Start)(nil),                 // 7: fend.v1.Start
+	(*RunResponse)(nil),           // 8: fend.v1.RunResponse
+	(*Started)(nil),               // 9: fend.v1.Started
+	(*Leftovers)(nil),             // 10: fend.v1.Leftovers
+	(*MoveLeftoversRequest)(nil),  // 11: fend.v1.MoveLeftoversRequest
+	(*MoveLeftoversResponse)(nil), // 12: fend.v1.MoveLeftoversResponse
+	(*SetupRequest)(nil),          // 13: fend.v1.SetupRequest
+	(*SetupResponse)(nil),         // 14: fend.v1.SetupResponse
+	(*StatusRequest)(nil),         // 15: fend.v1.StatusRequest
+	(*StatusResponse)(nil),        // 16: fend.v1.StatusResponse
+	(*Sandbox)(nil),               // 17: fend.v1.Sandbox
+	(*StopRequest)(nil),           // 18: fend.v1.StopRequest
+	(*StopResponse)(nil),          // 19: fend.v1.StopResponse
+	(*CleanRequest)(nil),          // 20: fend.v1.CleanRequest
+	(*CleanResponse)(nil),         // 21: fend.v1.CleanResponse
+	(*InitRequest)(nil),           // 22: fend.v1.InitRequest
+	(*InitResponse)(nil),          // 23: fend.v1.InitResponse
+	(*AuditRequest)(nil),          // 24: fend.v1.AuditRequest
+	(*FixRequest)(nil),            // 25: fend.v1.FixRequest
+	(*DoctorRequest)(nil),         // 26: fend.v1.DoctorRequest
+	(*DoctorResponse)(nil),        // 27: fend.v1.DoctorResponse
+	(*Check)(nil),                 // 28: fend.v1.Check
+	(*ShutdownRequest)(nil),       // 29: fend.v1.ShutdownRequest
+	(*ShutdownResponse)(nil),      // 30: fend.v1.ShutdownResponse
+	(*GetPolicyRequest)(nil),      // 31: fend.v1.GetPolicyRequest
+	(*UpdatePolicyRequest)(nil),   // 32: fend.v1.UpdatePolicyRequest
+	(*Policy)(nil),                // 33: fend.v1.Policy
+	(*ExplainRequest)(nil),        // 34: fend.v1.ExplainRequest
+	(*ExplainResponse)(nil),       // 35: fend.v1.ExplainResponse
+	(*SuggestRequest)(nil),        // 36: fend.v1.SuggestRequest
+	(*SuggestResponse)(nil),       // 37: fend.v1.SuggestResponse
+	(*LogRequest)(nil),            // 38: fend.v1.LogRequest
+	(*LogResponse)(nil),           // 39: fend.v1.LogResponse
+	(*TrustRequest)(nil),          // 40: fend.v1.TrustRequest
+	(*TrustResponse)(nil),         // 41: fend.v1.TrustResponse
+	(*Widening)(nil),              // 42: fend.v1.Widening
+	(*QuestionsRequest)(nil),      // 43: fend.v1.QuestionsRequest
+	(*QuestionsResponse)(nil),     // 44: fend.v1.QuestionsResponse
+	(*AnswerRequest)(nil),         // 45: fend.v1.AnswerRequest
+	(*AnswerResponse)(nil),        // 46: fend.v1.AnswerResponse
+	(*Input)(nil),                 // 47: fend.v1.Input
+	(*Stdio)(nil),                 // 48: fend.v1.Stdio
+	(*Output)(nil),                // 49: fend.v1.Output
+	(*Decision)(nil),              // 50: fend.v1.Decision
+	(*Blocked)(nil),               // 51: fend.v1.Blocked
+	(*Rule)(nil),                  // 52: fend.v1.Rule
+	(*Verdict)(nil),               // 53: fend.v1.Verdict
+	(*Suggestion)(nil),            // 54: fend.v1.Suggestion
+	(*Call)(nil),                  // 55: fend.v1.Call
+	(*Command)(nil),               // 56: fend.v1.Command
+	(*Question)(nil),              // 57: fend.v1.Question
+	(*AuditResponse)(nil),         // 58: fend.v1.AuditResponse
+	(*FixResponse)(nil),           // 59: fend.v1.FixResponse
 }
 var file_api_helper_proto_depIdxs = []int32{
-	6,  // 0: fend.v1.RunRequest.start:type_name -> fend.v1.Start
-	44, // 1: fend.v1.RunRequest.input:type_name -> fend.v1.Input
-	1,  // 2: fend.v1.Start.caller:type_name -> fend.v1.Caller
-	45, // 3: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
-	4,  // 4: fend.v1.RunResponse.progress:type_name -> fend.v1.Progress
-	3,  // 5: fend.v1.RunResponse.notice:type_name -> fend.v1.Notice
-	8,  // 6: fend.v1.RunResponse.started:type_name -> fend.v1.Started
-	46, // 7: fend.v1.RunResponse.output:type_name -> fend.v1.Output
-	47, // 8: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
-	48, // 9: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
-	9,  // 10: fend.v1.RunResponse.leftovers:type_name -> fend.v1.Leftovers
-	3,  // 11: fend.v1.Leftovers.kept:type_name -> fend.v1.Notice
-	1,  // 12: fend.v1.MoveLeftoversRequest.caller:type_name -> fend.v1.Caller
-	3,  // 13: fend.v1.MoveLeftoversResponse.notices:type_name -> fend.v1.Notice
-	1,  // 14: fend.v1.SetupRequest.caller:type_name -> fend.v1.Caller
-	4,  // 15: fend.v1.SetupResponse.progress:type_name -> fend.v1.Progress
-	3,  // 16: fend.v1.SetupResponse.notice:type_name -> fend.v1.Notice
-	1,  // 17: fend.v1.StatusRequest.caller:type_name -> fend.v1.Caller
-	16, // 18: fend.v1.StatusResponse.sandboxes:type_name -> fend.v1.Sandbox
-	1,  // 19: fend.v1.StopRequest.caller:type_name -> fend.v1.Caller
-	1,  // 20: fend.v1.CleanRequest.caller:type_name -> fend.v1.Caller
-	1,  // 21: fend.v1.InitRequest.caller:type_name -> fend.v1.Caller
-	1,  // 22: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
-	25, // 23: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
-	1,  // 24: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
-	1,  // 25: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
-	49, // 26: fend.v1.Policy.allow:type_name -> fend.v1.Rule
-	49, // 27: fend.v1.Policy.deny:type_name -> fend.v1.Rule
-	3,  // 28: fend.v1.Policy.notices:type_name -> fend.v1.Notice
-	1,  // 29: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
-	50, // 30: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
-	50, // 31: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
-	3,  // 32: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
-	1,  // 33: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
-	51, // 34: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
-	1,  // 35: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
-	3,  // 36: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
-	52, // 37: fend.v1.LogResponse.call:type_name -> fend.v1.Call
-	53, // 38: fend.v1.LogResponse.command:type_name -> fend.v1.Command
-	1,  // 39: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
-	39, // 40: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
-	54, // 41: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
-	0,  // 42: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
-	5,  // 43: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
-	10, // 44: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
-	12, // 45: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
-	14, // 46: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
-	17, // 47: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
-	19, // 48: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
-	21, // 49: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
-	23, // 50: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
-	26, // 51: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
-	28, // 52: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
-	29, // 53: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
-	31, // 54: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
-	33, // 55: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
-	35, // 56: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
-	37, // 57: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
-	40, // 58: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
-	42, // 59: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
-	7,  // 60: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
-	11, // 61: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
-	13, // 62: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
-	15, // 63: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
-	18, // 64: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
-	20, // 65: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
-	22, // 66: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
-	24, // 67: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
-	27, // 68: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
-	30, // 69: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
-	30, // 70: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
-	32, // 71: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
-	34, // 72: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
-	36, // 73: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
-	38, // 74: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
-	41, // 75: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
-	43, // 76: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
-	60, // [60:77] is the sub-list for method output_type
-	43, // [43:60] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	7,  // 0: fend.v1.RunRequest.start:type_name -> fend.v1.Start
+	47, // 1: fend.v1.RunRequest.input:type_name -> fend.v1.Input
+	2,  // 2: fend.v1.Start.caller:type_name -> fend.v1.Caller
+	48, // 3: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
+	5,  // 4: fend.v1.RunResponse.progress:type_name -> fend.v1.Progress
+	4,  // 5: fend.v1.RunResponse.notice:type_name -> fend.v1.Notice
+	9,  // 6: fend.v1.RunResponse.started:type_name -> fend.v1.Started
+	49, // 7: fend.v1.RunResponse.output:type_name -> fend.v1.Output
+	50, // 8: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
+	51, // 9: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
+	10, // 10: fend.v1.RunResponse.leftovers:type_name -> fend.v1.Leftovers
+	4,  // 11: fend.v1.Leftovers.kept:type_name -> fend.v1.Notice
+	2,  // 12: fend.v1.MoveLeftoversRequest.caller:type_name -> fend.v1.Caller
+	4,  // 13: fend.v1.MoveLeftoversResponse.notices:type_name -> fend.v1.Notice
+	2,  // 14: fend.v1.SetupRequest.caller:type_name -> fend.v1.Caller
+	5,  // 15: fend.v1.SetupResponse.progress:type_name -> fend.v1.Progress
+	4,  // 16: fend.v1.SetupResponse.notice:type_name -> fend.v1.Notice
+	2,  // 17: fend.v1.StatusRequest.caller:type_name -> fend.v1.Caller
+	17, // 18: fend.v1.StatusResponse.sandboxes:type_name -> fend.v1.Sandbox
+	2,  // 19: fend.v1.StopRequest.caller:type_name -> fend.v1.Caller
+	2,  // 20: fend.v1.CleanRequest.caller:type_name -> fend.v1.Caller
+	2,  // 21: fend.v1.InitRequest.caller:type_name -> fend.v1.Caller
+	2,  // 22: fend.v1.AuditRequest.caller:type_name -> fend.v1.Caller
+	0,  // 23: fend.v1.FixRequest.step:type_name -> fend.v1.FixRequest.Step
+	24, // 24: fend.v1.FixRequest.audit:type_name -> fend.v1.AuditRequest
+	2,  // 25: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
+	28, // 26: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
+	2,  // 27: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
+	2,  // 28: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
+	52, // 29: fend.v1.Policy.allow:type_name -> fend.v1.Rule
+	52, // 30: fend.v1.Policy.deny:type_name -> fend.v1.Rule
+	4,  // 31: fend.v1.Policy.notices:type_name -> fend.v1.Notice
+	2,  // 32: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
+	53, // 33: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
+	53, // 34: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
+	4,  // 35: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
+	2,  // 36: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
+	54, // 37: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
+	2,  // 38: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
+	4,  // 39: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
+	55, // 40: fend.v1.LogResponse.call:type_name -> fend.v1.Call
+	56, // 41: fend.v1.LogResponse.command:type_name -> fend.v1.Command
+	2,  // 42: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
+	42, // 43: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
+	57, // 44: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
+	1,  // 45: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
+	6,  // 46: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
+	11, // 47: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
+	13, // 48: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
+	15, // 49: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
+	18, // 50: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
+	20, // 51: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
+	22, // 52: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
+	26, // 53: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
+	24, // 54: fend.v1.Helper.Audit:input_type -> fend.v1.AuditRequest
+	25, // 55: fend.v1.Helper.Fix:input_type -> fend.v1.FixRequest
+	29, // 56: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
+	31, // 57: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
+	32, // 58: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
+	34, // 59: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
+	36, // 60: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
+	38, // 61: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
+	40, // 62: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
+	43, // 63: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
+	45, // 64: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
+	8,  // 65: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
+	12, // 66: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
+	14, // 67: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
+	16, // 68: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
+	19, // 69: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
+	21, // 70: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
+	23, // 71: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
+	27, // 72: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
+	58, // 73: fend.v1.Helper.Audit:output_type -> fend.v1.AuditResponse
+	59, // 74: fend.v1.Helper.Fix:output_type -> fend.v1.FixResponse
+	30, // 75: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
+	33, // 76: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
+	33, // 77: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
+	35, // 78: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
+	37, // 79: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
+	39, // 80: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
+	41, // 81: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
+	44, // 82: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
+	46, // 83: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
+	65, // [65:84] is the sub-list for method output_type
+	46, // [46:65] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_api_helper_proto_init() }
@@ -3267,6 +3476,7 @@ func file_api_helper_proto_init() {
 	if File_api_helper_proto != nil {
 		return
 	}
+	file_api_audit_proto_init()
 	file_api_command_proto_init()
 	file_api_network_proto_init()
 	file_api_helper_proto_msgTypes[4].OneofWrappers = []any{
@@ -3287,12 +3497,12 @@ func file_api_helper_proto_init() {
 		(*SetupResponse_Progress)(nil),
 		(*SetupResponse_Notice)(nil),
 	}
-	file_api_helper_proto_msgTypes[35].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[37].OneofWrappers = []any{
 		(*LogResponse_Notice)(nil),
 		(*LogResponse_Call)(nil),
 		(*LogResponse_Command)(nil),
 	}
-	file_api_helper_proto_msgTypes[40].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[42].OneofWrappers = []any{
 		(*QuestionsResponse_Asked)(nil),
 		(*QuestionsResponse_Settled)(nil),
 	}
@@ -3301,8 +3511,8 @@ func file_api_helper_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_helper_proto_rawDesc), len(file_api_helper_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   43,
+			NumEnums:      2,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,8 @@ const (
 	Helper_Clean_FullMethodName         = "/fend.v1.Helper/Clean"
 	Helper_Init_FullMethodName          = "/fend.v1.Helper/Init"
 	Helper_Doctor_FullMethodName        = "/fend.v1.Helper/Doctor"
+	Helper_Audit_FullMethodName         = "/fend.v1.Helper/Audit"
+	Helper_Fix_FullMethodName           = "/fend.v1.Helper/Fix"
 	Helper_Shutdown_FullMethodName      = "/fend.v1.Helper/Shutdown"
 	Helper_GetPolicy_FullMethodName     = "/fend.v1.Helper/GetPolicy"
 	Helper_UpdatePolicy_FullMethodName  = "/fend.v1.Helper/UpdatePolicy"
@@ -63,6 +65,11 @@ type HelperClient interface {
 	Init(ctx context.Context, in *InitRequest, opts ...grpc.CallOption) (*InitResponse, error)
 	// Doctor checks what fend needs of the host.
 	Doctor(ctx context.Context, in *DoctorRequest, opts ...grpc.CallOption) (*DoctorResponse, error)
+	// Audit checks the project's lockfiles against OSV, with no sandbox.
+	Audit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error)
+	// Fix answers each step of a fix. If the call ends after STEP_APPLY and
+	// before STEP_KEEP, the files are put back.
+	Fix(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FixRequest, FixResponse], error)
 	// Shutdown stops every sandbox, and then the helper.
 	Shutdown(ctx context.Context, in *ShutdownRequest, opts ...grpc.CallOption) (*ShutdownResponse, error)
 	GetPolicy(ctx context.Context, in *GetPolicyRequest, opts ...grpc.CallOption) (*Policy, error)
@@ -183,6 +190,29 @@ func (c *helperClient) Doctor(ctx context.Context, in *DoctorRequest, opts ...gr
 	return out, nil
 }
 
+func (c *helperClient) Audit(ctx context.Context, in *AuditRequest, opts ...grpc.CallOption) (*AuditResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AuditResponse)
+	err := c.cc.Invoke(ctx, Helper_Audit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *helperClient) Fix(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[FixRequest, FixResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Helper_ServiceDesc.Streams[2], Helper_Fix_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[FixRequest, FixResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Helper_FixClient = grpc.BidiStreamingClient[FixRequest, FixResponse]
+
 func (c *helperClient) Shutdown(ctx context.Context, in *ShutdownRequest, opts ...grpc.CallOption) (*ShutdownResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ShutdownResponse)
@@ -235,7 +265,7 @@ func (c *helperClient) Suggest(ctx context.Context, in *SuggestRequest, opts ...
 
 func (c *helperClient) Log(ctx context.Context, in *LogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Helper_ServiceDesc.Streams[2], Helper_Log_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Helper_ServiceDesc.Streams[3], Helper_Log_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -264,7 +294,7 @@ func (c *helperClient) Trust(ctx context.Context, in *TrustRequest, opts ...grpc
 
 func (c *helperClient) Questions(ctx context.Context, in *QuestionsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[QuestionsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Helper_ServiceDesc.Streams[3], Helper_Questions_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Helper_ServiceDesc.Streams[4], Helper_Questions_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -314,6 +344,11 @@ type HelperServer interface {
 	Init(context.Context, *InitRequest) (*InitResponse, error)
 	// Doctor checks what fend needs of the host.
 	Doctor(context.Context, *DoctorRequest) (*DoctorResponse, error)
+	// Audit checks the project's lockfiles against OSV, with no sandbox.
+	Audit(context.Context, *AuditRequest) (*AuditResponse, error)
+	// Fix answers each step of a fix. If the call ends after STEP_APPLY and
+	// before STEP_KEEP, the files are put back.
+	Fix(grpc.BidiStreamingServer[FixRequest, FixResponse]) error
 	// Shutdown stops every sandbox, and then the helper.
 	Shutdown(context.Context, *ShutdownRequest) (*ShutdownResponse, error)
 	GetPolicy(context.Context, *GetPolicyRequest) (*Policy, error)
@@ -365,6 +400,12 @@ func (UnimplementedHelperServer) Init(context.Context, *InitRequest) (*InitRespo
 }
 func (UnimplementedHelperServer) Doctor(context.Context, *DoctorRequest) (*DoctorResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Doctor not implemented")
+}
+func (UnimplementedHelperServer) Audit(context.Context, *AuditRequest) (*AuditResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Audit not implemented")
+}
+func (UnimplementedHelperServer) Fix(grpc.BidiStreamingServer[FixRequest, FixResponse]) error {
+	return status.Error(codes.Unimplemented, "method Fix not implemented")
 }
 func (UnimplementedHelperServer) Shutdown(context.Context, *ShutdownRequest) (*ShutdownResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Shutdown not implemented")
@@ -539,6 +580,31 @@ func _Helper_Doctor_Handler(srv interface{}, ctx context.Context, dec func(inter
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _Helper_Audit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AuditRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HelperServer).Audit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Helper_Audit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HelperServer).Audit(ctx, req.(*AuditRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Helper_Fix_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(HelperServer).Fix(&grpc.GenericServerStream[FixRequest, FixResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Helper_FixServer = grpc.BidiStreamingServer[FixRequest, FixResponse]
 
 func _Helper_Shutdown_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ShutdownRequest)
@@ -720,6 +786,10 @@ var Helper_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Helper_Doctor_Handler,
 		},
 		{
+			MethodName: "Audit",
+			Handler:    _Helper_Audit_Handler,
+		},
+		{
 			MethodName: "Shutdown",
 			Handler:    _Helper_Shutdown_Handler,
 		},
@@ -759,6 +829,12 @@ var Helper_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Setup",
 			Handler:       _Helper_Setup_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Fix",
+			Handler:       _Helper_Fix_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "Log",

@@ -65,6 +65,7 @@ Flags end at the command; all after it is the command's.`
 		a.netCommand(), a.logCommand(), a.trustCommand(), a.doctorCommand(), a.versionCommand(),
 		a.secretCommand(), a.claudeCommand(),
 	)
+	root.AddCommand(a.auditCommand())
 	root.AddCommand(append(a.hookCommands(), a.initCommand())...)
 	return root
 }

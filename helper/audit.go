@@ -1,10 +1,14 @@
 package helper
 
 import (
+	"context"
 	"path/filepath"
 	"strings"
 
+	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/audit"
+	"github.com/fend-dev/fend/helper/audit/fix"
+	"github.com/fend-dev/fend/helper/audit/lockfile"
 	"github.com/fend-dev/fend/helper/audit/osv"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/upstream"
@@ -27,4 +31,64 @@ func (s *server) auditor(c caller, cfg *config.Config) (*audit.Auditor, error) {
 		}
 	}
 	return auditor, nil
+}
+
+func (s *server) Audit(ctx context.Context, req *api.AuditRequest) (*api.AuditResponse, error) {
+	leave, err := s.gate.enter(req.GetCaller().GetVersion())
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	done, err := s.auditProject(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return done.response, nil
+}
+
+// A projectAudit is an audit of a caller's lockfiles.
+type projectAudit struct {
+	root     string
+	findings []audit.Finding
+	// project is nil where there is no finding.
+	project  *fix.Project
+	upgrades []fix.Upgrade
+	response *api.AuditResponse
+}
+
+func (s *server) auditProject(ctx context.Context, req *api.AuditRequest) (*projectAudit, error) {
+	c, cfg, err := s.projectConfig(req.GetCaller())
+	if err != nil {
+		return nil, err
+	}
+	files, err := lockfile.Find(c.Root, c.Subdir)
+	if err != nil {
+		return nil, err
+	}
+	auditor, err := s.auditor(c, cfg)
+	if err != nil {
+		return nil, err
+	}
+	auditor.OSV.Refresh = req.GetUpdateDb()
+	response := &api.AuditResponse{}
+	var packages []lockfile.Package
+	for _, file := range files {
+		response.Lockfiles, packages = append(response.Lockfiles, validText(file.Path)), append(packages, file.Packages...)
+	}
+	result, err := auditor.Check(ctx, packages)
+	if err != nil {
+		return nil, err
+	}
+	response.Report = result.Report()
+	done := &projectAudit{root: c.Root, findings: result.Findings, response: response}
+	if len(result.Findings) > 0 {
+		done.project = fix.Open(c.Root, files)
+		done.upgrades = done.project.Upgrades(result.Findings)
+	}
+	for _, u := range done.upgrades {
+		response.Upgrades = append(response.Upgrades, &api.Upgrade{
+			Package: u.Package.Name, Version: u.Package.Version, Fixed: u.To, Direct: u.Direct, Breaking: u.Breaking, Prerelease: u.Prerelease,
+		})
+	}
+	return done, nil
 }

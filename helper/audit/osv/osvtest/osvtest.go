@@ -9,11 +9,13 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/fend-dev/fend/helper/audit/osv"
 )
 
-const modified = "2026-01-01T00:00:00Z"
+// now dates a record, so that no cache mistakes it for another test's.
+func now() string { return time.Now().UTC().Format(time.RFC3339Nano) }
 
 // Server serves records on loopback. It is safe for concurrent use.
 type Server struct {
@@ -52,7 +54,7 @@ func Start(t testing.TB, records ...osv.Record) *Server {
 // Malware returns a record that lists one release, as MAL- records do.
 func Malware(id, name, version string) osv.Record {
 	return osv.Record{
-		ID: id, Modified: modified, Summary: "Malicious code in " + name + " (npm)",
+		ID: id, Modified: now(), Summary: "Malicious code in " + name + " (npm)",
 		Affected: []osv.Affected{{Package: osv.Name{Ecosystem: osv.Ecosystem, Name: name}, Versions: []string{version}}},
 	}
 }
@@ -65,7 +67,7 @@ func Vulnerability(id, name, fixed, severity string) osv.Record {
 		events = append(events, osv.Event{Fixed: fixed})
 	}
 	return osv.Record{
-		ID: id, Modified: modified, Summary: "A flaw in " + name, Database: map[string]any{"severity": severity},
+		ID: id, Modified: now(), Summary: "A flaw in " + name, Database: map[string]any{"severity": severity},
 		Affected: []osv.Affected{{Package: osv.Name{Ecosystem: osv.Ecosystem, Name: name}, Ranges: []osv.Range{{Type: "SEMVER", Events: events}}}},
 	}
 }

@@ -1,0 +1,134 @@
+package fix
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/helper/audit/lockfile"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+)
+
+const (
+	manifestName    = "package.json"
+	maxManifestSize = 4 << 20
+	byteOrderMark   = "\ufeff"
+)
+
+// Project is a folder with a lockfile, and the manifests that belong to it.
+type Project struct {
+	// Dir is relative to the project's root.
+	Dir     string
+	Manager lockfile.Manager
+	// Obstacle says why nothing can be edited. Upgrades are still told apart.
+	Obstacle error
+
+	root      string
+	lockfiles []string
+	// manifests starts with that of Dir, unless there is an Obstacle.
+	manifests []manifest
+	// These are by a package's real name.
+	versions                map[string][]string
+	dependencies, overrides map[string][]dependency
+}
+
+type manifest struct {
+	path   string
+	text   []byte
+	fields map[string]any
+}
+
+// A dependency is a value of a manifest that asks a registry for a package.
+type dependency struct {
+	file string
+	keys []string
+	// wanted is spec without its alias.
+	name, spec, wanted string
+}
+
+// Open reads the manifests that go with files, as [lockfile.Find] returned them.
+func Open(root string, files []lockfile.File) *Project {
+	p := &Project{
+		Dir: path.Dir(files[0].Path), Manager: files[0].Manager, root: root,
+		versions: map[string][]string{}, dependencies: map[string][]dependency{}, overrides: map[string][]dependency{},
+	}
+	var packages []lockfile.Package
+	for _, file := range files {
+		p.lockfiles, packages = append(p.lockfiles, file.Path), append(packages, file.Packages...)
+	}
+	for _, release := range lockfile.Distinct(packages) {
+		p.versions[release.Name] = append(p.versions[release.Name], release.Version)
+	}
+	top, err := readManifest(root, path.Join(p.Dir, manifestName))
+	if err != nil {
+		p.Obstacle = err
+		return p
+	}
+	unclear := p.chooseManager(files, top)
+	members, err := p.workspaces(top)
+	p.manifests, p.Obstacle = append([]manifest{top}, members...), errors.Join(unclear, err)
+	for _, m := range p.manifests {
+		// A range of peers is a promise to others, and not fend's to narrow.
+		for _, kind := range []string{"dependencies", "devDependencies", "optionalDependencies"} {
+			m.collect(p.dependencies, []string{kind})
+		}
+	}
+	top.collect(p.overrides, p.overridesAt())
+	return p
+}
+
+func (p *Project) chooseManager(files []lockfile.File, top manifest) error {
+	pinned, _ := top.fields["packageManager"].(string)
+	if i := slices.IndexFunc(files, func(f lockfile.File) bool { return strings.HasPrefix(pinned, f.Manager.Program()+"@") }); i >= 0 {
+		p.Manager = files[i].Manager
+	} else if slices.ContainsFunc(files, func(f lockfile.File) bool { return f.Manager != p.Manager }) {
+		return hint.Wrap(fmt.Errorf("%s belong to different package managers, so it is not clear which to run", shown(strings.Join(p.lockfiles, " and "))),
+			`delete the lockfile that you do not use, or set "packageManager" in package.json`)
+	}
+	return nil
+}
+
+func shown(text string) string { return safetext.Line(text, 300) }
+
+func readManifest(root, rel string) (manifest, error) {
+	text, err := project.ReadFile(root, rel, maxManifestSize)
+	if err != nil {
+		return manifest{}, err
+	}
+	m := manifest{path: rel, text: text}
+	if err := json.Unmarshal([]byte(strings.TrimPrefix(string(text), byteOrderMark)), &m.fields); err != nil || m.fields == nil {
+		return m, hint.Wrap(fmt.Errorf("%s is not a JSON object in UTF-8", shown(rel)), "correct the file; `fend npm pkg get name` shows where it goes wrong")
+	}
+	return m, nil
+}
+
+func (m manifest) at(keys []string) any {
+	var value any = m.fields
+	for _, key := range keys {
+		parent, _ := value.(map[string]any)
+		value = parent[key]
+	}
+	return value
+}
+
+// collect adds the members of the object at keys.
+func (m manifest) collect(into map[string][]dependency, keys []string) {
+	specs, _ := m.at(keys).(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(specs)) {
+		spec, isText := specs[key].(string)
+		// An override's key may have a range, and its value may point at a dependency.
+		folder := strings.TrimPrefix(key, "**/")
+		if i := strings.LastIndexByte(folder, '@'); i > 0 {
+			folder = folder[:i]
+		}
+		if name, wanted, ok := lockfile.Unalias(folder, spec); ok && isText && !strings.HasPrefix(spec, "$") {
+			into[name] = append(into[name], dependency{m.path, append(slices.Clone(keys), key), name, spec, wanted})
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package fix
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/fend-dev/fend/helper/audit/lockfile"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/textfile"
+)
+
+const (
+	pnpmWorkspace     = "pnpm-workspace.yaml"
+	maxPnpmWorkspace  = 256 << 10
+	maxPatterns       = 1000
+	maxFolders        = 100_000
+	maxWorkspaceBytes = 64 << 20
+	// Matching tries every combination of a pattern's alternatives.
+	maxAlternatives = 8
+)
+
+// workspaces reads the manifests of the members. It follows no link to a folder.
+func (p *Project) workspaces(top manifest) ([]manifest, error) {
+	patterns, err := p.workspacePatterns(top)
+	if err != nil || len(patterns) == 0 {
+		return nil, err
+	}
+	root, err := os.OpenRoot(p.root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	var members []manifest
+	folders, size := 0, 0
+	err = fs.WalkDir(root.FS(), p.Dir, func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || dir == p.Dir {
+			return nil //nolint:nilerr // a folder that cannot be read is no member to the package manager either
+		}
+		if folders++; folders > maxFolders || size > maxWorkspaceBytes {
+			return hint.Wrap(errors.New("the workspaces are too many to search"), "list them with narrower patterns")
+		}
+		if entry.Name() == "node_modules" || entry.Name() == ".git" {
+			return fs.SkipDir
+		}
+		member, above := matchWorkspace(patterns, strings.TrimPrefix(dir, p.Dir+"/"))
+		if member {
+			m, err := readManifest(p.root, path.Join(dir, manifestName))
+			if err == nil {
+				members, size = append(members, m), size+len(m.text)
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		if !above {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return members, err
+}
+
+// matchWorkspace reports whether dir is a member, and whether one could lie below it.
+func matchWorkspace(patterns []string, dir string) (member, above bool) {
+	for _, pattern := range patterns {
+		pattern, negated := strings.CutPrefix(pattern, "!")
+		pattern = path.Clean(pattern)
+		if matched, _ := doublestar.Match(pattern, dir); matched {
+			member = !negated
+		}
+		above = above || (!negated && (strings.Contains(pattern, "**") || strings.Count(pattern, "/") > strings.Count(dir, "/")))
+	}
+	return member, above
+}
+
+func (p *Project) workspacePatterns(top manifest) ([]string, error) {
+	file := top.path
+	listed, ok := top.fields["workspaces"].([]any)
+	if !ok {
+		listed, _ = top.at([]string{"workspaces", "packages"}).([]any)
+	}
+	if p.Manager == lockfile.Pnpm {
+		var err error
+		file = path.Join(p.Dir, pnpmWorkspace)
+		if listed, err = readPnpmPatterns(p.root, file); err != nil {
+			return nil, err
+		}
+	}
+	var patterns []string
+	for _, item := range listed {
+		pattern, _ := item.(string)
+		if patterns = append(patterns, pattern); len(patterns) > maxPatterns || strings.Count(pattern, ",") > maxAlternatives {
+			return nil, hint.Wrap(fmt.Errorf("%s has too many workspace patterns", shown(file)), "use fewer and simpler ones")
+		}
+	}
+	return patterns, nil
+}
+
+func readPnpmPatterns(root, file string) ([]any, error) {
+	data, err := project.ReadFile(root, file, maxPnpmWorkspace)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var settings struct{ Packages []any }
+	text, err := textfile.Decode(data)
+	if err == nil {
+		err = yaml.Unmarshal([]byte(text), &settings)
+	}
+	if err != nil {
+		return nil, hint.Wrap(fmt.Errorf("%s: %s", shown(file), shown(err.Error())), "correct the file")
+	}
+	return settings.Packages, nil
+}
