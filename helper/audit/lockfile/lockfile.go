@@ -25,6 +25,8 @@ const (
 	// maxValues bounds memory, as a parser keeps far more for a value than its
 	// bytes. A real lockfile of MaxSize holds fewer.
 	maxValues = 5_000_000
+
+	maxManifestSize = 4 << 20
 )
 
 // ErrNone means that there is no lockfile.
@@ -127,7 +129,10 @@ func Read(root, rel string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	return Parse(rel, data)
+	return parse(rel, data, func() bool {
+		manifest, _ := project.ReadFile(root, path.Join(path.Dir(rel), "package.json"), maxManifestSize)
+		return strings.Contains(string(manifest), `"workspaces"`)
+	})
 }
 
 // sizeOf returns 0 where it cannot tell, and leaves the error to the read.
@@ -150,6 +155,10 @@ func tooLarge(rel string) error {
 
 // Parse reads data in the format that the last element of rel names.
 func Parse(rel string, data []byte) (File, error) {
+	return parse(rel, data, func() bool { return false })
+}
+
+func parse(rel string, data []byte, hasWorkspaces func() bool) (File, error) {
 	shown := safetext.Line(rel, 300)
 	i := slices.IndexFunc(formats, func(f format) bool { return f.name == path.Base(rel) })
 	switch {
@@ -175,6 +184,10 @@ func Parse(rel string, data []byte) (File, error) {
 	var packages []Package
 	if err = checkBulk(text); err == nil {
 		packages, err = f.parse(text)
+	}
+	// A package may depend on a workspace, for which yarn 1 writes no entry.
+	if _, missing := errors.AsType[missingEntryError](err); missing && f.manager == Yarn && hasWorkspaces() {
+		err = nil
 	}
 	if err != nil {
 		return File{}, hint.Wrap(fmt.Errorf("%s: %s", shown, safetext.Line(err.Error(), 400)),

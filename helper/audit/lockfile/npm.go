@@ -79,8 +79,8 @@ func tarballVersion(name, url string) string {
 func (e npmEntry) appendTo(packages []Package, folder string) []Package {
 	name := cmp.Or(e.name, folder)
 	name, version, ok := Unalias(name, cmp.Or(e.version, tarballVersion(name, e.resolved)))
-	scheme, _, _ := strings.Cut(e.resolved, ":")
-	local := strings.HasPrefix(scheme, "git") || scheme == "file" || scheme == "bitbucket" || scheme == "ssh"
+	scheme, _, isURL := strings.Cut(e.resolved, ":")
+	local := isURL && (strings.HasPrefix(scheme, "git") || scheme == "file" || scheme == "bitbucket" || scheme == "ssh")
 	if !ok || version == "" || local {
 		return packages
 	}

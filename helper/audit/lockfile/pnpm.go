@@ -54,7 +54,7 @@ func pnpmDocument(top *yaml.Node) ([]Package, error) {
 		case ok && kind == "" && member(resolution, "directory") == nil && member(resolution, "commit") == nil:
 			packages = append(packages, p)
 			refs.have(p.Name)
-		case !ok && kind == "" && member(resolution, "integrity") != nil && len(resolution.Content) == 2:
+		case !ok && !strings.Contains(key, ":") && member(resolution, "integrity") != nil && len(resolution.Content) == 2:
 			return nil, malformed(key) // only a registry's package needs no location
 		default:
 			refs.have(cmp.Or(scalar(entry, "name"), p.Name))
@@ -68,7 +68,11 @@ func pnpmDocument(top *yaml.Node) ([]Package, error) {
 	if err := refs.check(); err != nil {
 		return nil, err
 	}
-	if version >= 9 {
+	switch importers := member(top, "importers"); {
+	case version < 9:
+	case importers == nil && entries == nil:
+		return nil, truncated("it ends before its importers")
+	case importers != nil && len(refs.wanted) > 0:
 		return packages, checkSnapshots(top, packages)
 	}
 	return packages, nil
@@ -90,9 +94,17 @@ func checkSnapshots(top *yaml.Node, packages []Package) error {
 
 func wantPnpmDependencies(refs *references, dependent *yaml.Node) {
 	for _, kind := range []string{"dependencies", "devDependencies", "optionalDependencies"} {
-		for name, value := range members(member(dependent, kind)) {
+		section := member(dependent, kind)
+		if section != nil && section.Value != "" {
+			refs.want(section.Value) // a name that was cut before its colon
+		}
+		for name, value := range members(section) {
 			version, _, _ := strings.Cut(cmp.Or(value.Value, scalar(value, "version")), "(")
-			if version, _, _ = strings.Cut(version, "_"); version == "" || (startsWithDigit(version) && !strings.ContainsAny(version, "@:/")) {
+			if startsWithDigit(version) {
+				version, _, _ = strings.Cut(version, "_")
+			}
+			// Aliases and locations have their entries under other names, or none.
+			if !strings.ContainsAny(version, "@:/") {
 				refs.want(name)
 			}
 		}

@@ -68,7 +68,14 @@ func (r *references) check() error {
 		}
 	}
 	if first != "" {
-		return truncated("it ends before the entry for %s", first)
+		return missingEntryError(first)
 	}
 	return nil
+}
+
+// A missingEntryError is the name of the first entry that a cut has lost.
+type missingEntryError string
+
+func (e missingEntryError) Error() string {
+	return truncated("it ends before the entry for %s", string(e)).Error()
 }

@@ -26,7 +26,7 @@ func yamlDocuments(text string) ([]*yaml.Node, error) {
 				continue
 			}
 			if top.Kind != yaml.MappingNode {
-				return nil, errors.New("not a lockfile: it is not a YAML mapping")
+				return nil, errors.New("the file is truncated, or no lockfile: it is not a YAML mapping")
 			}
 			if err := refuseAliases(top); err != nil {
 				return nil, err

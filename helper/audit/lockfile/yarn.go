@@ -19,6 +19,7 @@ type yarnEntry struct {
 }
 
 // parseYarn reads the syntax of yarn 1, whatever the width of its indentation.
+// With a [missingEntryError], it still returns the packages.
 func parseYarn(text string) ([]Package, error) {
 	var entries []*yarnEntry
 	var last []string
