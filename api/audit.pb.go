@@ -202,7 +202,9 @@ type AuditResponse struct {
 	Lockfiles []string     `protobuf:"bytes,1,rep,name=lockfiles,proto3" json:"lockfiles,omitempty"`
 	Report    *AuditReport `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
 	// One for each affected package and version.
-	Upgrades      []*Upgrade `protobuf:"bytes,3,rep,name=upgrades,proto3" json:"upgrades,omitempty"`
+	Upgrades []*Upgrade `protobuf:"bytes,3,rep,name=upgrades,proto3" json:"upgrades,omitempty"`
+	// Names the dependencies in package.json that no lockfile has, if there are any.
+	Unlocked      string `protobuf:"bytes,4,opt,name=unlocked,proto3" json:"unlocked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +258,13 @@ func (x *AuditResponse) GetUpgrades() []*Upgrade {
 		return x.Upgrades
 	}
 	return nil
+}
+
+func (x *AuditResponse) GetUnlocked() string {
+	if x != nil {
+		return x.Unlocked
+	}
+	return ""
 }
 
 type Upgrade struct {
@@ -502,11 +511,12 @@ const file_api_audit_proto_rawDesc = "" +
 	"\bseverity\x18\x04 \x01(\tR\bseverity\x12\x18\n" +
 	"\asummary\x18\x05 \x01(\tR\asummary\x12\x14\n" +
 	"\x05fixed\x18\x06 \x01(\tR\x05fixed\x12\x12\n" +
-	"\x04link\x18\a \x01(\tR\x04link\"\x89\x01\n" +
+	"\x04link\x18\a \x01(\tR\x04link\"\xa5\x01\n" +
 	"\rAuditResponse\x12\x1c\n" +
 	"\tlockfiles\x18\x01 \x03(\tR\tlockfiles\x12,\n" +
 	"\x06report\x18\x02 \x01(\v2\x14.fend.v1.AuditReportR\x06report\x12,\n" +
-	"\bupgrades\x18\x03 \x03(\v2\x10.fend.v1.UpgradeR\bupgrades\"\xa7\x01\n" +
+	"\bupgrades\x18\x03 \x03(\v2\x10.fend.v1.UpgradeR\bupgrades\x12\x1a\n" +
+	"\bunlocked\x18\x04 \x01(\tR\bunlocked\"\xa7\x01\n" +
 	"\aUpgrade\x12\x18\n" +
 	"\apackage\x18\x01 \x01(\tR\apackage\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x14\n" +

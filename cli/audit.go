@@ -69,6 +69,12 @@ func (a *app) conclude(audit *api.AuditResponse, flags auditFlags) error {
 	if len(audit.GetLockfiles()) > 1 {
 		a.say.notef("read %s, as each could be the one that is installed", strings.Join(audit.GetLockfiles(), " and "))
 	}
+	if audit.GetUnlocked() != "" {
+		a.say.notices(&api.Notice{
+			Text: "left out what package.json asks for and the lockfile lacks: " + audit.GetUnlocked(),
+			Hint: "the lockfile is out of date or cut short; an install brings it up to date",
+		})
+	}
 	if report.GetPrivate() > 0 {
 		a.say.notef("left out %s whose scope has a private registry in your npm configuration", plural(report.GetPrivate(), "package"))
 	}

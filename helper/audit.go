@@ -12,6 +12,7 @@ import (
 	"github.com/fend-dev/fend/helper/audit/osv"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/upstream"
+	"github.com/fend-dev/fend/internal/safetext"
 )
 
 // advisoriesDir is the folder of the cache that holds OSV's records.
@@ -50,7 +51,6 @@ func (s *server) Audit(ctx context.Context, req *api.AuditRequest) (*api.AuditRe
 type projectAudit struct {
 	root     string
 	findings []audit.Finding
-	// project is nil where there is no finding.
 	project  *fix.Project
 	upgrades []fix.Upgrade
 	response *api.AuditResponse
@@ -80,11 +80,9 @@ func (s *server) auditProject(ctx context.Context, req *api.AuditRequest) (*proj
 		return nil, err
 	}
 	response.Report = result.Report()
-	done := &projectAudit{root: c.Root, findings: result.Findings, response: response}
-	if len(result.Findings) > 0 {
-		done.project = fix.Open(c.Root, files)
-		done.upgrades = done.project.Upgrades(result.Findings)
-	}
+	done := &projectAudit{root: c.Root, findings: result.Findings, project: fix.Open(c.Root, files), response: response}
+	done.upgrades = done.project.Upgrades(result.Findings)
+	response.Unlocked = safetext.Line(strings.Join(done.project.Unlocked(), ", "), 200)
 	for _, u := range done.upgrades {
 		response.Upgrades = append(response.Upgrades, &api.Upgrade{
 			Package: u.Package.Name, Version: u.Package.Version, Fixed: u.To, Direct: u.Direct, Breaking: u.Breaking, Prerelease: u.Prerelease,

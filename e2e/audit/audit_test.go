@@ -67,6 +67,7 @@ func TestReportIsWorstFirstAndSortsTheFixes(t *testing.T) {
 	shop.Write(t, harness.Files{"package-lock.json": lock("fine@1.0.0")})
 	shop.Run(t, "audit", "--json").Prints(t,
 		`{"clean":true,"totalPackages":1,"findings":[],"safe":[],"safeOverride":[],"breaking":[],"prerelease":[],"noFix":[]}`+"\n")
+	shop.Run(t, "audit").Expect(t, 0, "the lockfile lacks: direct")
 	if sandboxes := shop.Status(t).Sandboxes; len(sandboxes) > 0 {
 		t.Errorf("an audit made a sandbox: %v", sandboxes)
 	}

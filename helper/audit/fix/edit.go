@@ -2,14 +2,16 @@ package fix
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/fend-dev/fend/helper/audit/lockfile"
 	"github.com/fend-dev/fend/helper/audit/osv"
+	"github.com/fend-dev/fend/internal/hint"
 )
 
-// Edit sets one string in a package.json.
+// Edit sets one string in a package.json, or in pnpm's settings.
 type Edit struct {
 	// File is relative to the project's root, and Keys lead to the value in it.
 	File string
@@ -57,6 +59,21 @@ func (p *Project) Edits(upgrades []Upgrade) []Edit {
 	return slices.DeleteFunc(all.list, func(e Edit) bool { return e.From == e.To })
 }
 
+// with returns the text of m after its own edits.
+func (m manifest) with(own []Edit) (text []byte, err error) {
+	set := setString
+	if path.Base(m.path) == pnpmSettings {
+		set = setYAML
+	}
+	text = m.text
+	for _, e := range own {
+		if text, err = set(text, e.Keys, e.To); err != nil {
+			return nil, hint.Wrap(fmt.Errorf("edit %s: %s", shown(m.path), shown(err.Error())), "make this change by hand")
+		}
+	}
+	return text, nil
+}
+
 // prefixOf keeps the alias of a spec, and how closely it pins a version.
 func prefixOf(spec, wanted string) string {
 	alias := strings.TrimSuffix(spec, wanted)
@@ -77,15 +94,16 @@ func prefixOf(spec, wanted string) string {
 
 // overridesAt returns the keys of the object that holds the overrides.
 func (p *Project) overridesAt() []string {
-	root := p.manifests[0]
 	switch p.Manager {
 	case lockfile.Pnpm:
-		return []string{"pnpm", "overrides"}
+		if path.Base(p.overrider.path) == manifestName {
+			return []string{"pnpm", "overrides"}
+		}
 	case lockfile.Yarn, lockfile.Berry:
 		return []string{"resolutions"}
 	case lockfile.Bun:
 		// bun reads only one of the two.
-		if root.fields["overrides"] == nil && root.fields["resolutions"] != nil {
+		if p.overrider.fields["overrides"] == nil && p.overrider.fields["resolutions"] != nil {
 			return []string{"resolutions"}
 		}
 	case lockfile.Npm:
@@ -115,7 +133,7 @@ func (p *Project) newOverride(u Upgrade) Edit {
 			version = osv.Later(version, other)
 		}
 	}
-	root, keys := p.manifests[0], append(p.overridesAt(), key)
-	from, _ := root.at(keys).(string)
-	return Edit{File: root.path, Keys: keys, From: from, prefix: "^", version: version}
+	keys := append(p.overridesAt(), key)
+	from, _ := p.overrider.at(keys).(string)
+	return Edit{File: p.overrider.path, Keys: keys, From: from, prefix: "^", version: version}
 }

@@ -195,3 +195,28 @@ func TestLockfilesOfTwoManagersNeedAChoice(t *testing.T) {
 		t.Errorf("chose %s (%v)", p.Manager, p.Obstacle)
 	}
 }
+
+func TestLaterPnpmGetsOverridesInItsSettings(t *testing.T) {
+	const added = `"a@>=1.0.0 <1.0.1": "^1.0.1"`
+	for before, want := range map[string]string{
+		"":                                       "overrides:\n  " + added + "\n",
+		"\ufeff# ours\r\npackages: [x]":          "\ufeff# ours\r\npackages: [x]\r\noverrides:\r\n  " + added + "\r\n",
+		"overrides:\n    b: 1.0.0\nc: 1\n":       "overrides:\n    " + added + "\n    b: 1.0.0\nc: 1\n",
+		"overrides:\n  a@1.0.0: '1.0.0' # why\n": "overrides:\n  a@1.0.0: '1.0.1' # why\n",
+		"overrides: {b: 1.0.0}\n":                "",
+	} {
+		files := map[string]string{"package.json": `{"packageManager":"pnpm@12.0.0"}`}
+		if before != "" {
+			files[pnpmSettings] = before
+		}
+		p := open(t, lockfile.Pnpm, files, "1.0.0")
+		journal := begin(t, p)
+		if err := journal.Apply(p, p.Edits(upgrade(p, "1.0.0", "1.0.1"))); (err != nil) != (want == "") || (err == nil && read(t, p.root, pnpmSettings) != want) {
+			t.Errorf("%q: got %q (%v)", before, read(t, p.root, pnpmSettings), err)
+		}
+		must(t, journal.Undo())
+		if text, err := os.ReadFile(filepath.Join(p.root, pnpmSettings)); string(text) != before || (err != nil) != (before == "") {
+			t.Errorf("%q: undone to %q (%v)", before, text, err)
+		}
+	}
+}

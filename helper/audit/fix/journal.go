@@ -42,6 +42,7 @@ type savedFile struct {
 	Path    string      `json:"path"`
 	Mode    fs.FileMode `json:"mode"`
 	Content []byte      `json:"content"`
+	Absent  bool        `json:"absent,omitempty"`
 }
 
 // OpenJournal claims that of the project at root, which lies in stateDir.
@@ -85,26 +86,30 @@ func (j *Journal) read() ([]savedFile, error) {
 
 // Apply saves the lockfiles and manifests of p, and makes the edits, or none of them.
 func (j *Journal) Apply(p *Project, edits []Edit) error {
+	manifests := p.manifests
+	if p.overrider.path != manifests[0].path {
+		manifests = append(slices.Clone(manifests), p.overrider)
+	}
 	var saved, edited []savedFile
-	for _, m := range p.manifests {
+	for i, m := range manifests {
 		own := slices.DeleteFunc(slices.Clone(edits), func(e Edit) bool { return e.File != m.path })
-		if len(own) == 0 && m.path != p.manifests[0].path {
+		if len(own) == 0 && i > 0 {
 			continue
 		}
 		file, err := j.save(m.path)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) && i > 0 {
+			file = savedFile{Path: m.path, Mode: saved[0].Mode, Absent: true}
+		} else if err != nil {
 			return err
 		}
 		if !bytes.Equal(file.Content, m.text) {
 			return hint.Wrap(fmt.Errorf("%s changed while you were reading, so nothing was fixed", shown(m.path)), "run the command again")
 		}
-		saved = append(saved, file)
-		for _, e := range own {
-			if file.Content, err = setString(file.Content, e.Keys, e.To); err != nil {
-				return hint.Wrap(fmt.Errorf("edit %s: %s", shown(m.path), shown(err.Error())), "make this change by hand")
-			}
+		text, err := m.with(own)
+		if err != nil {
+			return err
 		}
-		edited = append(edited, file)
+		saved, edited = append(saved, file), append(edited, savedFile{Path: m.path, Mode: file.Mode, Content: text})
 	}
 	for _, rel := range p.lockfiles {
 		file, err := j.save(rel)
@@ -140,7 +145,7 @@ func (j *Journal) save(rel string) (savedFile, error) {
 	if !info.Mode().IsRegular() || info.Mode().Perm()&0o200 == 0 {
 		return savedFile{}, hint.Wrap(fmt.Errorf("%s is a link or is read-only, so nothing was fixed", shown(rel)), "make it a plain file that you may write")
 	}
-	return savedFile{rel, info.Mode().Perm(), content}, nil
+	return savedFile{Path: rel, Mode: info.Mode().Perm(), Content: content}, nil
 }
 
 // Keep ends a fix that worked. It writes the manifests again, as package
@@ -173,6 +178,12 @@ func (j *Journal) writeAll(files []savedFile) error {
 	var errs []error
 	for _, file := range files {
 		info, err := root.Lstat(file.Path)
+		if file.Absent {
+			if err == nil {
+				errs = append(errs, root.Remove(file.Path))
+			}
+			continue
+		}
 		if err == nil && info.Mode() == file.Mode {
 			if now, err := project.ReadFile(j.root, file.Path, lockfile.MaxSize); err == nil && bytes.Equal(now, file.Content) {
 				continue

@@ -1,8 +1,8 @@
 package fix
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -33,6 +33,8 @@ type Project struct {
 	lockfiles []string
 	// manifests starts with that of Dir, unless there is an Obstacle.
 	manifests []manifest
+	// overrider is the file that holds the overrides.
+	overrider manifest
 	// These are by a package's real name.
 	versions                map[string][]string
 	dependencies, overrides map[string][]dependency
@@ -71,15 +73,23 @@ func Open(root string, files []lockfile.File) *Project {
 		return p
 	}
 	unclear := p.chooseManager(files, top)
-	members, err := p.workspaces(top)
-	p.manifests, p.Obstacle = append([]manifest{top}, members...), errors.Join(unclear, err)
+	lister := top
+	p.overrider = top
+	if p.Manager == lockfile.Pnpm {
+		lister, err = readPnpmSettings(root, path.Join(p.Dir, pnpmSettings))
+		if pnpmReadsSettings(top, lister) {
+			p.overrider = lister
+		}
+	}
+	members, searchErr := p.workspaces(lister)
+	p.manifests, p.Obstacle = append([]manifest{top}, members...), cmp.Or(unclear, err, searchErr)
 	for _, m := range p.manifests {
 		// A range of peers is a promise to others, and not fend's to narrow.
 		for _, kind := range []string{"dependencies", "devDependencies", "optionalDependencies"} {
 			m.collect(p.dependencies, []string{kind})
 		}
 	}
-	top.collect(p.overrides, p.overridesAt())
+	p.overrider.collect(p.overrides, p.overridesAt())
 	return p
 }
 
@@ -92,6 +102,16 @@ func (p *Project) chooseManager(files []lockfile.File, top manifest) error {
 			`delete the lockfile that you do not use, or set "packageManager" in package.json`)
 	}
 	return nil
+}
+
+// Unlocked returns the names that a manifest asks a registry for, and no lockfile has.
+func (p *Project) Unlocked() []string {
+	members := map[string]bool{}
+	for _, m := range p.manifests {
+		name, _ := m.fields["name"].(string)
+		members[name] = true
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.dependencies)), func(name string) bool { return members[name] || p.versions[name] != nil })
 }
 
 func shown(text string) string { return safetext.Line(text, 300) }

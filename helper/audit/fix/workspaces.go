@@ -9,17 +9,11 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"go.yaml.in/yaml/v3"
 
-	"github.com/fend-dev/fend/helper/audit/lockfile"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
-	"github.com/fend-dev/fend/internal/textfile"
 )
 
 const (
-	pnpmWorkspace     = "pnpm-workspace.yaml"
-	maxPnpmWorkspace  = 256 << 10
 	maxPatterns       = 1000
 	maxFolders        = 100_000
 	maxWorkspaceBytes = 64 << 20
@@ -27,9 +21,10 @@ const (
 	maxAlternatives = 8
 )
 
-// workspaces reads the manifests of the members. It follows no link to a folder.
-func (p *Project) workspaces(top manifest) ([]manifest, error) {
-	patterns, err := p.workspacePatterns(top)
+// workspaces reads the manifests of the members that lister names.
+// It follows no link to a folder.
+func (p *Project) workspaces(lister manifest) ([]manifest, error) {
+	patterns, err := workspacePatterns(lister)
 	if err != nil || len(patterns) == 0 {
 		return nil, err
 	}
@@ -80,41 +75,19 @@ func matchWorkspace(patterns []string, dir string) (member, above bool) {
 	return member, above
 }
 
-func (p *Project) workspacePatterns(top manifest) ([]string, error) {
-	file := top.path
-	listed, ok := top.fields["workspaces"].([]any)
-	if !ok {
-		listed, _ = top.at([]string{"workspaces", "packages"}).([]any)
-	}
-	if p.Manager == lockfile.Pnpm {
-		var err error
-		file = path.Join(p.Dir, pnpmWorkspace)
-		if listed, err = readPnpmPatterns(p.root, file); err != nil {
-			return nil, err
-		}
+func workspacePatterns(m manifest) ([]string, error) {
+	listed, ok := m.fields["workspaces"].([]any)
+	if path.Base(m.path) == pnpmSettings {
+		listed, _ = m.fields["packages"].([]any)
+	} else if !ok {
+		listed, _ = m.at([]string{"workspaces", "packages"}).([]any)
 	}
 	var patterns []string
 	for _, item := range listed {
 		pattern, _ := item.(string)
 		if patterns = append(patterns, pattern); len(patterns) > maxPatterns || strings.Count(pattern, ",") > maxAlternatives {
-			return nil, hint.Wrap(fmt.Errorf("%s has too many workspace patterns", shown(file)), "use fewer and simpler ones")
+			return nil, hint.Wrap(fmt.Errorf("%s has too many workspace patterns", shown(m.path)), "use fewer and simpler ones")
 		}
 	}
 	return patterns, nil
-}
-
-func readPnpmPatterns(root, file string) ([]any, error) {
-	data, err := project.ReadFile(root, file, maxPnpmWorkspace)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var settings struct{ Packages []any }
-	text, err := textfile.Decode(data)
-	if err == nil {
-		err = yaml.Unmarshal([]byte(text), &settings)
-	}
-	if err != nil {
-		return nil, hint.Wrap(fmt.Errorf("%s: %s", shown(file), shown(err.Error())), "correct the file")
-	}
-	return settings.Packages, nil
 }

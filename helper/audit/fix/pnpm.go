@@ -1,0 +1,96 @@
+package fix
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+const (
+	pnpmSettings    = "pnpm-workspace.yaml"
+	maxPnpmSettings = 256 << 10
+	// pnpmWithoutField is the first version that ignores "pnpm" in package.json.
+	pnpmWithoutField = 11
+)
+
+var errLayout = errors.New("its overrides are not laid out one to a line")
+
+// readPnpmSettings returns a manifest with no text for a file that does not exist.
+func readPnpmSettings(root, rel string) (manifest, error) {
+	text, err := project.ReadFile(root, rel, maxPnpmSettings)
+	m := manifest{path: rel, text: text}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return m, err
+	}
+	if err := yaml.Unmarshal(text, &m.fields); err != nil {
+		return m, hint.Wrap(fmt.Errorf("%s: %s", shown(rel), shown(err.Error())), "correct the file")
+	}
+	return m, nil
+}
+
+// pnpmReadsSettings reports whether overrides belong in settings, and not in top.
+func pnpmReadsSettings(top, settings manifest) bool {
+	pinned, _ := top.fields["packageManager"].(string)
+	if pinned == "" && top.at([]string{"devEngines", "packageManager", "name"}) == "pnpm" {
+		pinned, _ = top.at([]string{"devEngines", "packageManager", "version"}).(string)
+	}
+	number, _, _ := strings.Cut(strings.TrimLeft(strings.TrimPrefix(pinned, "pnpm@"), "^~>= "), ".")
+	major, _ := strconv.Atoi(number)
+	return major >= pnpmWithoutField || settings.fields["overrides"] != nil
+}
+
+// setYAML is [setString] for a member of a top-level mapping. It changes or adds one line.
+func setYAML(text []byte, keys []string, value string) ([]byte, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return nil, err
+	}
+	newline := "\n"
+	if strings.Contains(string(text), "\r\n") {
+		newline = "\r\n"
+	}
+	lines := slices.Collect(strings.Lines(string(text)))
+	added := strconv.Quote(keys[1]) + ": " + strconv.Quote(value) + newline
+	var section *yaml.Node
+	if len(document.Content) > 0 {
+		section = yamlMember(document.Content[0], keys[0])
+	}
+	switch old := yamlMember(section, keys[1]); {
+	case section == nil:
+		if len(lines) > 0 && !strings.HasSuffix(lines[len(lines)-1], "\n") {
+			lines = append(lines, newline)
+		}
+		lines = append(lines, keys[0]+":"+newline, "  "+added)
+	case len(section.Content) == 0 || section.Style == yaml.FlowStyle || max(section.Line, section.Content[len(section.Content)-1].Line) > len(lines):
+		return nil, errLayout
+	case old == nil:
+		lines = slices.Insert(lines, section.Line-1, strings.Repeat(" ", section.Column-1)+added)
+	default:
+		line := []rune(lines[old.Line-1])
+		start := min(old.Column-1, len(line))
+		lines[old.Line-1] = string(line[:start]) + strings.Replace(string(line[start:]), old.Value, value, 1)
+	}
+	// YAML has more layouts than the above foresees.
+	edited := manifest{text: []byte(strings.Join(lines, ""))}
+	if yaml.Unmarshal(edited.text, &edited.fields) != nil || edited.at(keys) != value {
+		return nil, errLayout
+	}
+	return edited.text, nil
+}
+
+func yamlMember(mapping *yaml.Node, key string) *yaml.Node {
+	for i := 0; mapping != nil && i+1 < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return mapping.Content[i+1]
+		}
+	}
+	return nil
+}
