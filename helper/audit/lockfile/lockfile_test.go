@@ -122,6 +122,7 @@ func TestUnusualEntries(t *testing.T) {
 		{"pnpm 5", "pnpm-lock.yaml", "lockfileVersion: 5.4\npackages:\n  /a_b/1.0.0_@c+d@1.0.0: {resolution: {integrity: x}}\n" +
 			"  npm.example.test/@e/f/2.0.0: {resolution: {integrity: x, tarball: y}}\n", "@e/f@2.0.0 a_b@1.0.0"},
 		{"two documents", "pnpm-lock.yaml", "---\nlockfileVersion: '9.0'\npackages:\n  pnpm@12.0.0: {resolution: {integrity: x}}\n---\n" + whole["pnpm 9"].text, "a@1.0.0 pnpm@12.0.0 z@2.0.0"},
+		{"first document alone", "pnpm-lock.yaml", "---\nlockfileVersion: '9.0'\nimporters:\n  .:\n    packageManagerDependencies: {}\n", "ERROR"},
 		{"YAML bomb", "pnpm-lock.yaml", "lockfileVersion: 5.4\na: &a [1, 1]\nb: &b [*a, *a]\n", "ERROR"},
 		{"merge key", "pnpm-lock.yaml", "lockfileVersion: 5.4\n<<: {packages: {/a/1.0.0: {resolution: {integrity: x}}}}\n", "ERROR"},
 		{"quoted fields", "yarn.lock", "\"a@^1.0.0\":\n  \"version\" \"1.0.0\"\n  dependencies:\n    version \"file:x\"\n", "a@1.0.0"},

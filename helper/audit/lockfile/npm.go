@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"path"
 	"strings"
 )
@@ -21,7 +22,7 @@ func decodeJSON(text string) (object, error) {
 			return nil, fmt.Errorf("not valid JSON: %w", err)
 		}
 		line := 1 + strings.Count(text[:max(syntax.Offset-1, 0)], "\n")
-		if strings.HasPrefix(strings.TrimSpace(text), "{") && int(syntax.Offset) >= len(strings.TrimRight(text, "\n")) {
+		if errors.Is(json.NewDecoder(strings.NewReader(strings.TrimSpace(text))).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF) {
 			return nil, truncated("the JSON breaks off on line %d", line)
 		}
 		return nil, fmt.Errorf("line %d is not valid JSON: %w", line, err)

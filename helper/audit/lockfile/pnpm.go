@@ -18,6 +18,9 @@ func parsePnpm(text string) ([]Package, error) {
 	if trimmed := strings.TrimSpace(text); trimmed == "---" || strings.HasSuffix(trimmed, "\n---") {
 		return nil, truncated("its last document is empty")
 	}
+	if n := len(documents); n > 0 && member(member(member(documents[n-1], "importers"), "."), "packageManagerDependencies") != nil {
+		return nil, truncated("it ends with pnpm's own packages, before the project's")
+	}
 	var packages []Package
 	for _, top := range documents {
 		found, err := pnpmDocument(top)
