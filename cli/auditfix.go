@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -94,7 +93,7 @@ func (f *fixer) converse(ctx context.Context, helper *api.Client, caller *api.Ca
 }
 
 func (f *fixer) writePlan(plan *api.FixResponse) {
-	var to io.Writer = f.out
+	to := f.out
 	if f.flags.json {
 		to = f.say.to
 	}

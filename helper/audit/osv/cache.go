@@ -87,7 +87,7 @@ func store(path string, entry cached) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
+	defer os.Remove(file.Name()) //nolint:errcheck // gone already, once it is renamed
 	if err := errors.Join(json.NewEncoder(file).Encode(entry), file.Close()); err != nil {
 		return err
 	}
