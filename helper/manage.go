@@ -35,9 +35,12 @@ func (s *server) Setup(req *api.SetupRequest, stream api.Helper_SetupServer) err
 	if err != nil {
 		return err
 	}
-	node, err := s.sandboxes.Setup(stream.Context(), wanted)
+	if err := readNeeds(&wanted, c, nil); err != nil {
+		return err
+	}
+	versions, err := s.sandboxes.Setup(stream.Context(), wanted)
 	if err == nil {
-		cache.Notify(report, "ready, with Node "+node)
+		cache.Notify(report, "ready, with "+versions)
 	}
 	return err
 }

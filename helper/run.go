@@ -118,6 +118,9 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	if err != nil {
 		return nil, err
 	}
+	if err := readNeeds(&req, cmd.caller, toStrings(cmd.start.GetArgv())); err != nil {
+		return nil, err
+	}
 	if err := s.prepareGuard(cmd, &req); err != nil {
 		return nil, err
 	}
@@ -197,5 +200,7 @@ func umaskOf(start *api.Start) uint32 {
 }
 
 func (c *command) policy(cfg *config.Config) netpolicy.Policy {
-	return cfg.Policy(c.install, c.flags, c.lease.DefaultRegistry)
+	policy := cfg.Policy(c.install, c.flags, c.lease.DefaultRegistry)
+	policy.Registries = append(policy.Registries, c.lease.Registries...)
+	return policy
 }

@@ -28,6 +28,9 @@ const (
 	RootsFile      = "ca-certificates.crt"
 	ExtraRootsFile = "extra-certificates.crt"
 	NpmrcFile      = "npmrc"
+	YarnrcFile     = "yarnrc.yml"
+	BunfigFile     = "bunfig.toml"
+	PipFile        = "pip.conf"
 )
 
 // Serial numbers of a VM's disks, by which the agent tells them apart.

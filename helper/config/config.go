@@ -44,8 +44,10 @@ type Sources struct {
 type Config struct {
 	Host Host
 	VM   VM
-	// Node is runtime.node as it was written, or empty.
-	Node string
+	// Node, Bun and Python are the keys of [runtime] as they were written, or empty.
+	Node, Bun, Python string
+	// Packages are Debian's, to add to the image.
+	Packages []string
 	// Env names more variables to forward.
 	Env []string
 	// Secrets names those that every command but an install gets a placeholder for.

@@ -19,6 +19,9 @@ var keys = []key{
 	list("env", parseVariable, func(c *Config, v string, _ Layer) { addOnce(&c.Env, v) }, widensEnv),
 	list("secrets", parseSecret, func(c *Config, v string, _ Layer) { addOnce(&c.Secrets, v) }, widensSecrets),
 	scalar("runtime.node", parseVersion, func(c *Config, v string, _ Layer) { c.Node = v }, nil),
+	scalar("runtime.bun", parseVersion, func(c *Config, v string, _ Layer) { c.Bun = v }, nil),
+	scalar("runtime.python", parseVersion, func(c *Config, v string, _ Layer) { c.Python = v }, nil),
+	list("runtime.packages", parsePackage, func(c *Config, v string, _ Layer) { addOnce(&c.Packages, v) }, nil),
 
 	scalar("vm.cpus", parseCPUs, func(c *Config, v int, _ Layer) { c.VM.CPUs = v }, widensCPUs),
 	scalar("vm.memory", sizeBetween(128*units.MB, units.TB), func(c *Config, v size, _ Layer) { c.VM.Memory = int64(v) }, widensMemory),
@@ -55,10 +58,6 @@ var keys = []key{
 	unenforced("audit.rebuild"),
 	unenforced("audit.fix_on_install"),
 	unenforced("audit.include_prerelease"),
-
-	inert("runtime.bun"),
-	inert("runtime.python"),
-	inert("runtime.packages"),
 }
 
 type key struct {

@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/spelling"
 )
 
 func splitKey(name string) (table, last string) {
@@ -31,9 +32,9 @@ func unknownTable(name string) error {
 func tableDistance(name string, k key) int {
 	table, _ := splitKey(k.name)
 	if table == "" {
-		return distance(name, k.name)
+		return spelling.Distance(name, k.name)
 	}
-	return min(distance(name, table), distance(name, k.name))
+	return min(spelling.Distance(name, table), spelling.Distance(name, k.name))
 }
 
 func unknownKey(name string) error {
@@ -54,7 +55,7 @@ func unknownKey(name string) error {
 func keyDistance(name string, k key) int {
 	_, last := splitKey(name)
 	_, want := splitKey(k.name)
-	return min(distance(name, k.name), 2*distance(last, want)+2)
+	return min(spelling.Distance(name, k.name), 2*spelling.Distance(last, want)+2)
 }
 
 func placed(name string) string {
@@ -63,26 +64,6 @@ func placed(name string) string {
 		return fmt.Sprintf("%q, above the first table", last)
 	}
 	return fmt.Sprintf("%q under [%s]", last, table)
-}
-
-// distance counts the edits from typed, in any letter case, to valid.
-func distance(typed, valid string) int {
-	typed = strings.ToLower(typed[:min(len(typed), 64)])
-	row := make([]int, len(valid)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(typed) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(valid) {
-			if typed[i] != valid[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(valid)]
 }
 
 // syntaxRemedy looks for what an editor, or a paste from a web page, leaves unseen.

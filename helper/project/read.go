@@ -3,6 +3,7 @@ package project
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,4 +31,20 @@ func ReadFile(root, rel string, limit int64) ([]byte, error) {
 		return nil, hint.Wrap(err, "make it a readable file of at most %d bytes, or a relative link to one inside the project", limit)
 	}
 	return data, nil
+}
+
+// ReadHead returns up to size bytes from the start of a file that [ReadFile]
+// would read, however long it is.
+func ReadHead(root, rel string, size int64) ([]byte, error) {
+	dir, err := os.OpenRoot(root)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	file, err := textfile.OpenRegular(dir.OpenFile, rel)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, size))
 }

@@ -184,6 +184,7 @@ func (in *instance) changedFiles(req Request) map[string][]byte {
 	roots, extra := req.Upstream.Roots(in.layers.roots)
 	roots, extra = slices.Concat(roots, in.network.CA()), slices.Concat(extra, in.network.CA())
 	wanted := map[string][]byte{guest.RootsFile: roots, guest.ExtraRootsFile: extra, guest.NpmrcFile: req.Config.Npmrc()}
+	req.Needs.AddSettings(wanted, req.Config.Registry, in.layers.node.DefaultRegistry)
 	changed := map[string][]byte{}
 	for name, content := range wanted {
 		if had, ok := in.files[name]; !ok || !bytes.Equal(had, content) {

@@ -1,13 +1,17 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 
+	"github.com/fend-dev/fend/helper/toolchain"
 	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/vmm"
+	"github.com/fend-dev/fend/vmm/cache"
 	"github.com/fend-dev/fend/vmm/image"
 	"github.com/fend-dev/fend/vmm/runtimes"
 )
@@ -17,6 +21,12 @@ import (
 type layers struct {
 	image *image.Image
 	node  *runtimes.Node
+	tools []*runtimes.Tool
+	// composed is Node and the tools as one overlay, or nil if there are no tools.
+	composed *cache.Layer
+	// needs and packages are what they were fetched for.
+	needs    toolchain.Needs
+	packages []string
 	// roots are the image's own CA certificates.
 	roots []byte
 }
@@ -27,6 +37,12 @@ func (l layers) release() {
 	}
 	if l.node != nil {
 		l.node.Release()
+	}
+	for _, tool := range l.tools {
+		tool.Release()
+	}
+	if l.composed != nil {
+		l.composed.Release()
 	}
 }
 
@@ -44,15 +60,23 @@ func (m *Manager) fetchLayers(ctx context.Context, req Request, vm bool) (l laye
 	// Node comes first, so that a version that cannot be had fails before the long download.
 	hostNode, _ := WithoutProject(req.Env, req.Project).LookPath("node", nil)
 	l.node, err = runtimes.EnsureNode(ctx, m.Cache, runtimes.NodeOptions{
-		Want: req.Config.Node, Mirror: req.Config.Host.NodeMirror, HostNode: hostNode,
+		Want: req.Needs.Node, Mirror: req.Config.Host.NodeMirror, HostNode: hostNode,
 		Client: req.Upstream.Client(), Progress: req.Report,
 	})
 	if err != nil {
+		return l, spec, askedBy(req.Needs.NodeSource, err)
+	}
+	l.needs, l.packages = req.Needs, slices.Sorted(slices.Values(req.Config.Packages))
+	if err := m.fetchTools(ctx, req, &l); err != nil {
 		return l, spec, err
 	}
+	overlay := cmp.Or(l.composed, l.node.Layer)
 	l.image, err = image.Ensure(ctx, m.Cache, image.Options{
-		Mirror: req.Config.Host.DebianMirror, Client: req.Upstream.Client(), Progress: req.Report,
+		Mirror: req.Config.Host.DebianMirror, Packages: l.packages, Client: req.Upstream.Client(), Progress: req.Report,
 	})
+	if err == nil {
+		err = l.checkPython(req)
+	}
 	if err != nil {
 		return l, spec, err
 	}
@@ -60,15 +84,15 @@ func (m *Manager) fetchLayers(ctx context.Context, req Request, vm bool) (l laye
 		return l, spec, err
 	}
 	if vm {
-		spec.Kernel, spec.Root, spec.Runtime = l.image.Kernel(), l.image.Disk(), l.node.Disk()
+		spec.Kernel, spec.Root, spec.Runtime = l.image.Kernel(), l.image.Disk(), overlay.Disk()
 		spec.Initramfs, err = l.image.Initramfs(spec.Agent)
 	} else if spec.Root, err = l.image.Dir(ctx, req.Report); err == nil {
-		spec.Runtime, err = l.node.Dir(ctx, req.Report)
+		spec.Runtime, err = overlay.Dir(ctx, req.Report)
 	}
 	return l, spec, err
 }
 
-// Setup fetches all that a sandbox would, and returns the version of its Node.
+// Setup fetches all that a sandbox would, and names the versions of its Node and tools.
 func (m *Manager) Setup(ctx context.Context, req Request) (string, error) {
 	driver, _, err := m.drivers(req).Choose(req.Isolation)
 	if err != nil {
@@ -79,5 +103,9 @@ func (m *Manager) Setup(ctx context.Context, req Request) (string, error) {
 		return "", err
 	}
 	defer l.release()
-	return l.node.Version, nil
+	versions := "Node " + l.node.Version
+	for _, tool := range l.tools {
+		versions += ", " + tool.Program + " " + tool.Version
+	}
+	return versions, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/netpolicy"
 )
 
 // A Lease is one command's hold on a running sandbox.
@@ -26,6 +27,10 @@ type Lease struct {
 	Size config.VM
 	// DefaultRegistry is the URL that the sandbox's npm uses when nothing names another.
 	DefaultRegistry string
+	// Registries are those that the command's own package manager adds to the user's.
+	Registries []netpolicy.Rule
+	// Tools maps each package manager that the sandbox has, other than npm, to its version.
+	Tools map[string]string
 	// Env has the variables, as NAME=VALUE, that point tools to what the sandbox provides.
 	Env []string
 	// Release must be called once, when the command has ended.

@@ -18,6 +18,7 @@ import (
 	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/helper/state"
+	"github.com/fend-dev/fend/helper/toolchain"
 	"github.com/fend-dev/fend/helper/upstream"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
@@ -50,6 +51,7 @@ type Request struct {
 	Isolation string
 	Config    *config.Config
 	Shares    Shares
+	Needs     toolchain.Needs
 	// Env is the caller's, for finding QEMU and Node on its PATH.
 	Env      environ.Env
 	Upstream *upstream.Upstream

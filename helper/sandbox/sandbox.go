@@ -57,6 +57,9 @@ func (m *Manager) Acquire(ctx context.Context, req Request) (*Lease, error) {
 		return nil, err
 	}
 
+	if in := s.current(); in != nil {
+		req.Needs.Keep(in.layers.tools)
+	}
 	in, err := s.reuse(ctx, req)
 	if in == nil && err == nil {
 		in, err = s.replace(ctx, req)
@@ -64,7 +67,7 @@ func (m *Manager) Acquire(ctx context.Context, req Request) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.lease(in, req), nil
+	return in.layers.equip(s.lease(in, req), req), nil
 }
 
 // reuse returns the running instance, or nil once it is out of the way.

@@ -14,14 +14,13 @@ import (
 type shape struct {
 	isolation string
 	size      config.VM
-	node      string
 	folder    os.FileInfo
 	shares    Shares
 }
 
 func shapeOf(req Request) (shape, error) {
 	folder, err := os.Stat(req.Project)
-	return shape{isolation: req.Isolation, size: req.Config.VM, node: req.Config.Node, folder: folder, shares: req.Shares}, err
+	return shape{isolation: req.Isolation, size: req.Config.VM, folder: folder, shares: req.Shares}, err
 }
 
 // A misfit is how a running sandbox differs from the one that a command wants.
@@ -45,6 +44,7 @@ func (m *Manager) misfitOf(in *instance, req Request) (*misfit, error) {
 		}
 		wantVM = driver.Info().VM
 	}
+	lack := in.layers.misfit(req)
 	switch {
 	case !os.SameFile(want.folder, in.shape.folder):
 		return &misfit{what: "the project's folder was replaced"}, nil
@@ -52,8 +52,8 @@ func (m *Manager) misfitOf(in *instance, req Request) (*misfit, error) {
 		return &misfit{what: "the project's git folder has moved"}, nil
 	case !slices.Equal(want.shares.Private, in.shape.shares.Private):
 		return &misfit{what: "files.private has changed"}, nil
-	case want.node != in.shape.node:
-		return &misfit{what: "runtime.node has changed"}, nil
+	case lack != nil && !lack.tolerable:
+		return lack, nil
 	case wantVM != in.info.VM:
 		// A VM is no less than auto asks for.
 		tolerable := in.info.VM && want.isolation == IsolationAuto
@@ -62,7 +62,7 @@ func (m *Manager) misfitOf(in *instance, req Request) (*misfit, error) {
 		return &misfit{"the sandbox's size has changed", true}, nil
 	}
 	in.shape.isolation = want.isolation
-	return nil, nil
+	return lack, nil
 }
 
 func (f *misfit) refusal() error {

@@ -137,19 +137,28 @@ func Load(path string, limit int64) ([]byte, error) {
 
 // LoadWith is [Load] for a file that open opens, such as [os.Root.OpenFile].
 func LoadWith(open func(string, int, fs.FileMode) (*os.File, error), name string, limit int64) ([]byte, error) {
+	file, err := OpenRegular(open, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ReadAll(file, limit)
+}
+
+// OpenRegular opens a file as [LoadWith] does, for reading a part of it.
+func OpenRegular(open func(string, int, fs.FileMode) (*os.File, error), name string) (*os.File, error) {
 	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, pathErr.Err
 	} else if err != nil {
 		return nil, err
 	}
-	defer file.Close()
 	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = errors.New("not a regular file")
+	}
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, file.Close())
 	}
-	if !info.Mode().IsRegular() {
-		return nil, errors.New("not a regular file")
-	}
-	return ReadAll(file, limit)
+	return file, nil
 }

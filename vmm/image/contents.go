@@ -13,7 +13,7 @@ var wanted = []string{
 	"sed", "grep", "mawk", "findutils", "diffutils", "patch", "less", "nano",
 	"tar", "gzip", "xz-utils", "bzip2", "unzip",
 	"git", "openssh-client", "curl", "ca-certificates",
-	"python3", "python3-venv", "make", "g++",
+	"python3", "python3-venv", "python3-pip", "make", "g++",
 	"e2fsprogs",
 }
 

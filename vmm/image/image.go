@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"io/fs"
@@ -23,7 +24,7 @@ import (
 	"github.com/fend-dev/fend/vmm/image/debian"
 )
 
-// revision must grow with each change to what an image holds.
+// revision must grow with each change to what an image holds, other than to [wanted].
 const revision = 1
 
 // buildSpace covers the packages, their files, and the disk image made of those.
@@ -42,7 +43,9 @@ type Options struct {
 	// Arch is "amd64" or "arm64". The default is the host's.
 	Arch string
 	// Mirror is a Debian mirror. The default is apt's, or else a public one.
-	Mirror   string
+	Mirror string
+	// Packages are Debian packages to add, with all that they depend on.
+	Packages []string
 	Client   *http.Client
 	Progress func(cache.Progress)
 }
@@ -62,24 +65,43 @@ func ensure(ctx context.Context, c *cache.Cache, opts Options, pinned func() (op
 	if arch != "amd64" && arch != "arm64" {
 		return nil, fmt.Errorf("there is no guest image for %q, only for amd64 and arm64", arch)
 	}
-	layer, err := c.Ensure(ctx, cache.Recipe{
-		Name:     "image-" + arch,
-		Revision: revision,
-		Title:    "the guest image",
-		Space:    buildSpace,
-		Build: func(ctx context.Context, d *cache.Draft) error {
+	if err := checkNames(opts.Packages); err != nil {
+		return nil, err
+	}
+	with := func(fill filler) func(context.Context, *cache.Draft) error {
+		return func(ctx context.Context, d *cache.Draft) error {
 			keys, err := pinned()
 			if err != nil {
 				return err
 			}
 			source := debian.FindSource(opts.Mirror, os.DirFS("/"))
-			return build(ctx, d, debian.Archive{Source: source, Arch: arch, Keys: keys, Client: opts.Client, Progress: opts.Progress})
-		},
+			return fill(ctx, d, debian.Archive{Source: source, Arch: arch, Keys: keys, Client: opts.Client, Progress: opts.Progress})
+		}
+	}
+	layer, err := c.Ensure(ctx, cache.Recipe{
+		Name: layerName(arch, wanted), Revision: revision, Title: "the guest image", Space: buildSpace, Build: with(build),
 	}, opts.Progress)
+	if err == nil && len(opts.Packages) > 0 {
+		base := layer
+		defer base.Release()
+		layer, err = c.Ensure(ctx, cache.Recipe{
+			Name: layerName(arch, append([]string{base.ID}, opts.Packages...)), Revision: revision,
+			Title: "the image with the project's packages", Space: extendSpace, Build: with(extend(base, opts.Packages)),
+		}, opts.Progress)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return &Image{layer}, nil
+}
+
+// A filler makes an image of an archive's packages.
+type filler func(context.Context, *cache.Draft, debian.Archive) error
+
+// layerName is the same for the same contents, in any order.
+func layerName(arch string, contents []string) string {
+	sum := sha256.Sum256(fmt.Append(nil, slices.Compact(slices.Sorted(slices.Values(contents)))))
+	return fmt.Sprintf("image-%s-%x", arch, sum[:12])
 }
 
 // Kernel returns the path of the kernel, in the form that a hypervisor boots.
@@ -103,12 +125,23 @@ func build(ctx context.Context, d *cache.Draft, archive debian.Archive) error {
 	}
 	all := append(slices.Clone(userland), kernel)
 
-	batches := make([]fstree.Batch, len(userland))
-	err = archive.Unpack(ctx, d, all, func(p *debian.Package, files io.Reader) (err error) {
+	if err := unpack(ctx, d, archive, all, kernel); err != nil {
+		return err
+	}
+	if err := attachRoots(d); err != nil {
+		return err
+	}
+	return describe(d, all)
+}
+
+// unpack adds packages to the tree. The kernel, if it is among them, goes beside it.
+func unpack(ctx context.Context, d *cache.Draft, archive debian.Archive, packages []*debian.Package, kernel *debian.Package) error {
+	batches := make([]fstree.Batch, len(packages))
+	err := archive.Unpack(ctx, d, packages, func(p *debian.Package, files io.Reader) (err error) {
 		if p == kernel {
 			return attachKernel(d, archive.Arch, files)
 		}
-		batches[slices.Index(userland, p)], err = d.Tree.ReadTar(files, place)
+		batches[slices.Index(packages, p)], err = d.Tree.ReadTar(files, place)
 		return err
 	})
 	if err != nil {
@@ -116,17 +149,20 @@ func build(ctx context.Context, d *cache.Draft, archive debian.Archive) error {
 	}
 	for i, batch := range batches {
 		if err := d.Tree.Add(batch); err != nil {
-			return fmt.Errorf("unpack %s: %w", userland[i].Name, err)
+			return fmt.Errorf("unpack %s: %w", packages[i].Name, err)
 		}
 	}
 	if err := configure(d.Tree); err != nil {
 		return fmt.Errorf("configure the guest image: %w", err)
 	}
-	if err := attachRoots(d); err != nil {
-		return err
-	}
+	return nil
+}
+
+// describe records what the image holds.
+func describe(d *cache.Draft, packages []*debian.Package) error {
+	notePython(d, packages)
 	var list strings.Builder
-	for _, p := range all {
+	for _, p := range packages {
 		fmt.Fprintln(&list, p.Name, p.Version)
 	}
 	return d.Attach(packagesFile, []byte(list.String()))

@@ -1,6 +1,7 @@
 // Package runtimes provides the read-only overlays that a sandbox mounts at
 // /usr/local. [EnsureNode] takes Node from the cache, from the host, or from
-// the official download.
+// the official download; [EnsureTool] takes pnpm, yarn or bun from the user's
+// registry; and [Compose] makes one overlay of them.
 package runtimes
 
 import (
@@ -62,6 +63,12 @@ func (n *Node) Env() []string {
 		env = append(env, "npm_config_nodedir="+guest.RuntimeDir)
 	}
 	return env
+}
+
+// Fits reports whether this Node is one that [NodeOptions.Want] could ask for.
+func (n *Node) Fits(text string) bool {
+	w, err := parseWant(text)
+	return err == nil && w.fits(release{n.Version, n.Labels[labelLTS], strings.Fields(n.Labels[labelAliases])})
 }
 
 // EnsureNode returns a Node that fits opts.Want, and never one that does not.

@@ -1,0 +1,56 @@
+package toolchain
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+// nvmSetting is a key=value line, which a range such as >=20 is not.
+var nvmSetting = regexp.MustCompile(`^[\w.-]+\s*=`)
+
+// node puts every pin before every range: in a monorepo the root's .nvmrc says
+// which Node to use, and a package's engines only which ones it supports.
+func (f *files) node(cfg *config.Config) (want, source string, _ error) {
+	if cfg.Node != "" {
+		return cfg.Node, "runtime.node", nil
+	}
+	found, err := f.nearest(
+		f.versionFile(".nvmrc"),
+		f.versionFile(".node-version"),
+		func(dir folder) (ask, error) { return f.toolVersions(dir, "nodejs", "node") },
+		func(dir folder) (ask, error) { return f.volta(dir.manifest, "node") },
+	)
+	if found.source == "" && err == nil {
+		found, err = f.nearest(
+			func(dir folder) (ask, error) { return dir.manifest.devEngine("runtime", "node"), nil },
+			func(dir folder) (ask, error) { return dir.manifest.ask("engines", "node"), nil },
+		)
+	}
+	if found.text == "" || strings.EqualFold(found.text, "system") {
+		return "", "", err
+	}
+	if codename, ok := strings.CutPrefix(found.text, "lts-"); ok {
+		found.text = "lts/" + codename // as asdf and mise write it
+	}
+	return found.text, found.source, err
+}
+
+func (f *files) versionFile(base string) finder {
+	return func(dir folder) (ask, error) {
+		name := path.Join(dir.path, base)
+		lines, err := f.lines(name)
+		switch lines = slices.Compact(slices.DeleteFunc(lines, nvmSetting.MatchString)); len(lines) {
+		case 0:
+			return ask{}, err
+		case 1:
+			return ask{lines[0], shown(name)}, nil
+		}
+		return ask{}, hint.Wrap(fmt.Errorf("%s has %d lines where one version should be", shown(name), len(lines)), "leave one, such as 22")
+	}
+}

@@ -1,0 +1,117 @@
+package toolchain
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/helper/config"
+)
+
+const rootsFile = guest.FilesDir + "/" + guest.RootsFile
+
+// AddSettings completes the files of [guest.FilesDir], which have the npmrc,
+// with the same registries for the tools that do not read that. Each is a
+// tool's weakest layer of settings, so a project's own still win.
+func (n Needs) AddSettings(files map[string][]byte, registry config.Registry, defaultRegistry string) {
+	registry.Default = cmp.Or(registry.Default, defaultRegistry)
+	// The overlay, where npm would put global packages, is read-only.
+	files[guest.NpmrcFile] = fmt.Appendf(slices.Clip(files[guest.NpmrcFile]), "prefix=%s/.local\n", guest.Home)
+	files[guest.YarnrcFile] = yarnrc(registry)
+	files[guest.BunfigFile] = bunfig(registry)
+	files[guest.PipFile] = n.pipConf()
+}
+
+// quoted writes a URL for YAML and TOML, in a way that no tool takes for a variable.
+func quoted(url string) string { return fmt.Sprintf("%q", strings.ReplaceAll(url, "$", "%24")) }
+
+func yarnrc(r config.Registry) []byte {
+	text := fmt.Appendf(nil, "enableTelemetry: false\nnpmRegistryServer: %s\n", quoted(strings.TrimSuffix(r.Default, "/")))
+	urls := []string{r.Default}
+	for i, scope := range slices.Sorted(maps.Keys(r.Scopes)) {
+		if i == 0 {
+			text = append(text, "npmScopes:\n"...)
+		}
+		text = fmt.Appendf(text, "  %q:\n    npmRegistryServer: %s\n", scope[1:], quoted(strings.TrimSuffix(r.Scopes[scope], "/")))
+		urls = append(urls, r.Scopes[scope])
+	}
+	for i, u := range withoutTLS(urls) {
+		if i == 0 {
+			text = append(text, "unsafeHttpWhitelist:\n"...)
+		}
+		text = fmt.Appendf(text, "  - %q\n", u.Hostname())
+	}
+	return text
+}
+
+// withoutTLS returns the URLs that the user chose to write with http, which some tools want confirmed.
+func withoutTLS(urls []string) (plain []*url.URL) {
+	for _, text := range urls {
+		if u, err := url.Parse(text); err == nil && u.Scheme == "http" {
+			plain = append(plain, u)
+		}
+	}
+	return plain
+}
+
+func bunfig(r config.Registry) []byte {
+	text := fmt.Appendf(nil, "telemetry = false\n\n[install]\nregistry = %s\n\n[install.scopes]\n", quoted(r.Default))
+	for _, scope := range slices.Sorted(maps.Keys(r.Scopes)) {
+		text = fmt.Appendf(text, "%q = %s\n", scope, quoted(r.Scopes[scope]))
+	}
+	return text
+}
+
+// pipConf lets pip install outside a virtual environment. The image is
+// read-only, so pip then falls back on the home folder, and breaks nothing.
+func (n Needs) pipConf() []byte {
+	text := fmt.Appendf(nil, "[global]\ncert = %s\nbreak-system-packages = true\ndisable-pip-version-check = true\n", rootsFile)
+	if n.pipBroken {
+		return append(text, "no-index = true\n"...)
+	}
+	var hosts []string
+	for _, u := range withoutTLS(append([]string{n.pip.Index}, n.pip.Extra...)) {
+		hosts = append(hosts, u.Host)
+	}
+	for _, setting := range [][2]string{
+		{"index-url", n.pip.Index}, {"extra-index-url", strings.Join(n.pip.Extra, " ")}, {"trusted-host", strings.Join(hosts, " ")},
+	} {
+		if setting[1] != "" {
+			text = fmt.Appendf(text, "%s = %s\n", setting[0], setting[1])
+		}
+	}
+	return text
+}
+
+// Env returns, as NAME=VALUE, what Python's installers other than pip read in place of its settings.
+func (n Needs) Env() []string {
+	if !n.python {
+		return nil
+	}
+	env := []string{"SSL_CERT_FILE=" + rootsFile, "REQUESTS_CA_BUNDLE=" + rootsFile}
+	if n.pip.Index != "" {
+		env = append(env, "UV_DEFAULT_INDEX="+n.pip.Index)
+	}
+	if len(n.pip.Extra) > 0 {
+		env = append(env, "UV_EXTRA_INDEX_URL="+strings.Join(n.pip.Extra, " "))
+	}
+	return env
+}
+
+// PythonIndexes returns the URLs that the command may reach as it may a
+// registry. defaults are pip's own index, and then the host of its files.
+func (n Needs) PythonIndexes(defaults []string) []string {
+	if !n.python {
+		return nil
+	}
+	urls := append([]string{n.pip.Index}, n.pip.Extra...)
+	isDefault := func(url string) bool { return url == "" || len(defaults) > 0 && strings.HasPrefix(url, defaults[0]) }
+	if slices.ContainsFunc(urls, isDefault) {
+		urls = append(urls, defaults...)
+	}
+	return urls
+}

@@ -1,0 +1,81 @@
+// Package toolchain works out which Node and which package managers a project
+// and a command ask for, and writes the settings that those need in a sandbox.
+// Start with [Read].
+package toolchain
+
+import (
+	"slices"
+
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/vmm/runtimes"
+)
+
+// Needs is what a command needs of its sandbox.
+type Needs struct {
+	// Node is for [runtimes.NodeOptions.Want], and NodeSource the place that
+	// asks for it. Both are empty if any Node will do.
+	Node, NodeSource string
+	// Tools has each package manager at most once.
+	Tools []Tool
+	// Notices are for the user, and safe to print.
+	Notices []string
+
+	// python says that the command is one of Python's installers.
+	python bool
+	pip    config.Pip
+	// pipBroken says that the user's index is unknown.
+	pipBroken bool
+}
+
+// A Tool is a package manager that the project or the command asks for.
+type Tool struct {
+	runtimes.ToolWant
+	// Source is the place that asks for it, or empty if only a command did.
+	Source string
+	// Required says that the command runs it. Any other is there so that a
+	// later command, or a script, finds it without a restart.
+	Required bool
+}
+
+// Read looks at the project's files from the caller's folder up to the root,
+// which may be empty. With no argv, all that the project asks for is required.
+func Read(p project.Project, cfg *config.Config, env environ.Env, argv []string) (Needs, error) {
+	files := openFiles(p)
+	n := Needs{Notices: files.notices}
+	var err error
+	if n.Node, n.NodeSource, err = files.node(cfg); err != nil {
+		return n, err
+	}
+	typed := commandsIn(argv)
+	for _, name := range []string{runtimes.Bun, runtimes.Pnpm, runtimes.Yarn} {
+		runs := slices.ContainsFunc(typed, func(words []string) bool { return runtimes.ToolOf(words[0]) == name })
+		tool, err := files.tool(name, cfg)
+		switch tool.Required = runs || argv == nil; {
+		case err != nil && tool.Required:
+			return n, err
+		case err == nil && (runs || tool.Source != ""):
+			n.Tools = append(n.Tools, tool)
+		}
+	}
+	if slices.ContainsFunc(typed, installsGlobally) {
+		n.Notices = append(n.Notices, "a global install stays in this project's sandbox: other projects and the host do not get it")
+	}
+	n.python = slices.ContainsFunc(typed, usesPythonIndex)
+	if n.pip, err = config.LoadPip(env, p.Root); err != nil && n.python {
+		return n, err
+	}
+	n.pipBroken = err != nil
+	return n, nil
+}
+
+// Keep adds the tools that a sandbox has, so that its successor has them too,
+// and commands that take turns do not restart it each time.
+func (n *Needs) Keep(tools []*runtimes.Tool) {
+	for _, has := range tools {
+		if !slices.ContainsFunc(n.Tools, func(t Tool) bool { return t.Name == has.Program }) {
+			n.Tools = append(slices.Clip(n.Tools), Tool{ToolWant: runtimes.ToolWant{Name: has.Program, Versions: has.Version}})
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package runtimes
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+
+	"deps.dev/util/semver"
+
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+// What each maker calls an architecture.
+var (
+	bunPackages  = map[string]string{"amd64": "@oven/bun-linux-x64", "arm64": "@oven/bun-linux-aarch64"}
+	pnpmPrograms = map[string]string{"amd64": "@pnpm/exe.linux-x64", "arm64": "@pnpm/exe.linux-arm64"}
+)
+
+const berryPackage = "@yarnpkg/cli-dist"
+
+var classicDefault = regexp.MustCompile(`\bYARN_REGISTRY = ['"](https://[^'"\s]+)['"]`)
+
+func toolDir(name string) string { return "lib/node_modules/" + name }
+
+func atLeast(version, major string) bool { return semver.NPM.Compare(version, major+".0.0-0") >= 0 }
+
+// packages returns the npm packages in which the wanted versions may be, the likelier first.
+func (f toolFinder) packages() []string {
+	switch f.want.Name {
+	case Bun:
+		return []string{bunPackages[f.opts.Arch]}
+	case Yarn:
+		if strings.HasPrefix(f.want.Versions, "1.") || f.want.Prefer == "1" {
+			return []string{Yarn, berryPackage}
+		}
+		return []string{berryPackage, Yarn}
+	}
+	return []string{f.want.Name}
+}
+
+func (f toolFinder) fromRegistry(ctx context.Context) (*cache.Layer, error) {
+	cache.NewMeter(f.opts.Progress, "Looking for "+f.want.String(), 0)
+	var p *npmPackage
+	for _, name := range f.packages() {
+		var err error
+		if p, err = lookUp(ctx, name, f.opts); err != nil {
+			return nil, err
+		}
+		if r, _ := f.want.pick(p.releases(), f.opts.Node); r.version != "" {
+			return f.cache.Ensure(ctx, cache.Recipe{
+				Name: f.name(r.version), Revision: toolRevision, Title: f.want.Name + " " + r.version, Space: toolSpace,
+				Build: func(ctx context.Context, d *cache.Draft) error { return f.build(ctx, d, p, r) },
+			}, f.opts.Progress)
+		}
+	}
+	err := fmt.Errorf("%s has no such release that runs on Node %s", p.registry, f.opts.Node)
+	return nil, hint.Wrap(err, "change the version of %s, or of Node, that the project asks for", f.want.Name)
+}
+
+// build unpacks a release, and runs nothing of it.
+func (f toolFinder) build(ctx context.Context, d *cache.Draft, p *npmPackage, r toolRelease) error {
+	cache.NewMeter(f.opts.Progress, "Downloading "+f.want.Name+" "+r.version, 0)
+	dir := toolDir(f.want.Name)
+	tarball, err := addPackage(ctx, d, p, r.version, func(name string) string { return dir + "/" + name })
+	if err != nil {
+		return err
+	}
+	d.Labels[labelEngines], d.Labels[labelHashes] = r.engines, hashesOf(tarball)
+
+	switch {
+	case f.want.Name == Pnpm && atLeast(r.version, "12"):
+		// Its install script would put this program in place of a stand-in.
+		if p, err = lookUp(ctx, pnpmPrograms[f.opts.Arch], f.opts); err != nil {
+			return err
+		}
+		program := map[string]string{Pnpm: dir + "/" + Pnpm}
+		if _, err := addPackage(ctx, d, p, r.version, func(name string) string { return program[name] }); err != nil {
+			return err
+		}
+	case f.want.Name == Yarn && atLeast(r.version, "2"):
+		// Corepack takes the hash of the script, which it gets from elsewhere.
+		script, _ := fs.ReadFile(d.Tree, dir+"/bin/yarn.js")
+		d.Labels[labelHashes] += " " + hashesOf(script)
+	case f.want.Name == Yarn:
+		source, _ := fs.ReadFile(d.Tree, dir+"/lib/cli.js")
+		if m := classicDefault.FindSubmatch(source); m != nil {
+			d.Labels[labelOwnURL] = string(m[1])
+		}
+	}
+	if err := linkPrograms(d, f.want.Name); err != nil {
+		return p.registry.Blame(fmt.Errorf("%s@%s from %s: %w", p.name, r.version, p.registry, err))
+	}
+	return nil
+}
+
+// addPackage returns the tarball that it unpacked. place is given each name below the top folder.
+func addPackage(ctx context.Context, d *cache.Draft, p *npmPackage, version string, place func(string) string) ([]byte, error) {
+	tarball, err := p.tarball(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	unpack := func() error {
+		archive, err := gzip.NewReader(bytes.NewReader(tarball))
+		if err != nil {
+			return err
+		}
+		batch, err := d.Tree.ReadTar(archive, func(name string) string {
+			if _, name, below := strings.Cut(name, "/"); below {
+				return place(name)
+			}
+			return ""
+		})
+		if err != nil {
+			return err
+		}
+		return d.Tree.Add(batch)
+	}
+	if err := unpack(); err != nil {
+		return nil, p.registry.Blame(fmt.Errorf("unpack %s@%s: %w", p.name, version, err))
+	}
+	return tarball, nil
+}
+
+// linkPrograms puts in [programsDir] those of the tool's commands that its package has.
+func linkPrograms(d *cache.Draft, tool string) error {
+	manifest := struct{ Bin map[string]string }{map[string]string{"bun": "bin/bun", "bunx": "bin/bun"}}
+	if tool != Bun {
+		data, _ := fs.ReadFile(d.Tree, toolDir(tool)+"/package.json")
+		if err := json.Unmarshal(data, &manifest); err != nil {
+			return fmt.Errorf("read its package.json: %w", err)
+		}
+	}
+	for command, script := range manifest.Bin {
+		if ToolOf(command) != tool {
+			continue
+		}
+		script = path.Join(toolDir(tool), path.Clean("/"+script))
+		if err := makeExecutable(d, script); err != nil {
+			return err
+		}
+		if err := d.Tree.Symlink("../"+script, programsDir+"/"+command); err != nil {
+			return err
+		}
+	}
+	_, err := fs.Stat(d.Tree, programsDir+"/"+tool)
+	return err
+}
+
+func makeExecutable(d *cache.Draft, name string) error {
+	file, err := d.Tree.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || info.Mode()&0o111 != 0 {
+		return err
+	}
+	return d.Tree.Copy(name, 0o755, info.Size(), file)
+}

@@ -1,0 +1,108 @@
+package runtimes
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha1" //nolint:gosec // only to compare with a hash that a project gives
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+const (
+	maxMetadataSize = 128 << 20
+	maxTarballSize  = 256 << 20
+)
+
+var publishedVersion = regexp.MustCompile(`^\d{1,6}\.\d{1,6}\.\d{1,6}(-[0-9A-Za-z.-]{1,64})?$`)
+
+// An npmPackage is what a registry says of one package.
+type npmPackage struct {
+	name     string
+	registry *cache.Mirror
+	Versions map[string]struct {
+		// Engines is an object in all but the oldest packages.
+		Engines any
+		Dist    struct{ Tarball, Integrity string }
+	}
+}
+
+// briefMetadata asks a registry for only what an installer needs, which is many times smaller.
+type briefMetadata struct{ next http.RoundTripper }
+
+func (b briefMetadata) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.Header.Set("Accept", "application/vnd.npm.install-v1+json, application/json;q=0.8, */*;q=0.5")
+	return b.next.RoundTrip(req)
+}
+
+func lookUp(ctx context.Context, name string, opts ToolOptions) (*npmPackage, error) {
+	client := *cmp.Or(opts.Client, http.DefaultClient)
+	client.Transport = briefMetadata{cmp.Or(client.Transport, http.DefaultTransport)}
+	scope, _, _ := strings.Cut(name, "/")
+	registry, err := cache.NewMirror(cmp.Or(opts.Scopes[scope], opts.Registry), "registry in ~/.npmrc", &client)
+	if err != nil {
+		return nil, err
+	}
+	data, err := registry.Get(ctx, strings.Replace(name, "/", "%2f", 1), maxMetadataSize)
+	if err != nil {
+		return nil, err
+	}
+	p := &npmPackage{name: name, registry: registry}
+	if err := json.Unmarshal(data, p); err != nil {
+		return nil, registry.Blame(fmt.Errorf("read the versions of %s from %s: %w", name, registry, err))
+	}
+	return p, nil
+}
+
+func (p *npmPackage) releases() (releases []toolRelease) {
+	for version, published := range p.Versions {
+		if publishedVersion.MatchString(version) {
+			engines, _ := published.Engines.(map[string]any)
+			node, _ := engines["node"].(string)
+			releases = append(releases, toolRelease{version, node})
+		}
+	}
+	return releases
+}
+
+// tarball returns one version, verified. It comes from the registry itself,
+// wherever the metadata points.
+func (p *npmPackage) tarball(ctx context.Context, version string) ([]byte, error) {
+	published, ok := p.Versions[version]
+	if !ok {
+		return nil, p.registry.Blame(fmt.Errorf("%s has no %s@%s", p.registry, p.name, version))
+	}
+	if !strings.Contains(published.Dist.Integrity, "sha512-") {
+		return nil, p.registry.Blame(fmt.Errorf("%s gives no SHA-512 to check %s@%s against", p.registry, p.name, version))
+	}
+	file, below := strings.CutPrefix(published.Dist.Tarball, strings.TrimSuffix(p.registry.String(), "/")+"/")
+	if _, err := url.PathUnescape(file); err != nil || !below {
+		file = fmt.Sprintf("%s/-/%s-%s.tgz", p.name, path.Base(p.name), version)
+	}
+	data, err := p.registry.Get(ctx, file, maxTarballSize)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha512.Sum512(data)
+	if !slices.Contains(strings.Fields(published.Dist.Integrity), "sha512-"+base64.StdEncoding.EncodeToString(sum[:])) {
+		return nil, p.registry.Blame(fmt.Errorf("%s@%s from %s does not match its checksum", p.name, version, p.registry))
+	}
+	return data, nil
+}
+
+// hashesOf returns each way in which a packageManager field may pin data.
+func hashesOf(data []byte) string {
+	return fmt.Sprintf("sha1.%x sha224.%x sha256.%x sha384.%x sha512.%x",
+		sha1.Sum(data), sha256.Sum224(data), sha256.Sum256(data), sha512.Sum384(data), sha512.Sum512(data)) //nolint:gosec // see the import
+}
