@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 
@@ -18,7 +19,7 @@ func (d *Draft) Include(ctx context.Context, l *Layer, meter *Meter) error {
 		return err
 	}
 	defer disk.Close()
-	image, err := erofs.Open(disk)
+	image, err := erofs.Open(padded{disk})
 	if err == nil {
 		err = fs.WalkDir(image, ".", func(name string, entry fs.DirEntry, err error) error {
 			if err = errors.Join(err, ctx.Err()); err != nil {
@@ -58,4 +59,20 @@ func (d *Draft) include(image fs.FS, name string, info fs.FileInfo) error {
 	}
 	defer file.Close()
 	return d.Tree.Copy(name, info.Mode(), info.Size(), file)
+}
+
+// inodeSlack is the difference between the sizes of EROFS's two kinds of inode.
+const inodeSlack = 32
+
+// padded lets the EROFS reader read a short inode as a long one, which it
+// always tries, when that inode is the last thing in the image.
+type padded struct{ disk io.ReaderAt }
+
+func (p padded) ReadAt(b []byte, offset int64) (int, error) {
+	n, err := p.disk.ReadAt(b, offset)
+	if errors.Is(err, io.EOF) && n > 0 && len(b)-n <= inodeSlack {
+		clear(b[n:])
+		return len(b), nil
+	}
+	return n, err
 }

@@ -98,7 +98,7 @@ func (l *Layer) walk(ctx context.Context, dir string, visit func(folder, string,
 		return err
 	}
 	defer disk.Close()
-	image, err := erofs.Open(disk)
+	image, err := erofs.Open(padded{disk})
 	if err != nil {
 		return err
 	}
