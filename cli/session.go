@@ -48,16 +48,19 @@ func (a *app) run(ctx context.Context, start *api.Start) error {
 	case lost != nil:
 		return hint.Wrap(lost, "check the file or the disk that it was redirected to")
 	case s.exit.GetReason() != "":
-		a.say.write(s.exit.GetReason(), startRemedy(s.exit.GetStatus()))
+		a.say.write(s.exit.GetReason(), startRemedy(string(start.GetArgv()[0]), s.exit.GetStatus()))
 	}
 	s.Reraise(s.exit)
 	return exitStatus(s.exit.GetStatus())
 }
 
-func startRemedy(status int32) string {
+func startRemedy(program string, status int32) string {
 	switch status {
 	case api.StatusNotFound:
-		return "the sandbox has its own programs and the project's, not the host's; a project's tool runs with `fend npx NAME`"
+		if program == "uv" || program == "uvx" {
+			return "`fend pip install uv` adds it to this project's sandbox"
+		}
+		return "the sandbox has its own programs and the project's, not the host's; a project's tool runs with `fend npx NAME`, and runtime.packages in .fend.toml adds Debian's"
 	case api.StatusNotExecutable:
 		return "make it executable with `chmod +x`, or name its interpreter first"
 	}

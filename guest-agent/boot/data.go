@@ -30,12 +30,28 @@ func (s *System) MountData(ctx context.Context, format, grow bool) error {
 	st.mkdir(TempDir)
 	home := DataDir + "/home"
 	st.do("create", home, func() error { return MakeUserDir(home, 0o755) })
+	makePrefix(home)
 	st.bind(home, guest.Home, inertAttr)
 	shared := TempDir + "/shared"
 	st.do("create", shared, func() error { return MakeUserDir(shared, 0o777|fs.ModeSticky) })
 	st.bind(shared, "/tmp", inertAttr)
 	st.bind(shared, "/var/tmp", inertAttr)
 	return st.err
+}
+
+// makePrefix makes the folder of npm's global packages, without which npx fails.
+// The home folder is a command's to arrange, so nothing there may stop a boot.
+func makePrefix(home string) {
+	root, err := os.OpenRoot(home)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	for _, dir := range []string{".local", ".local/lib"} {
+		if root.Mkdir(dir, 0o755) == nil {
+			_ = root.Lchown(dir, guest.UID, guest.GID)
+		}
+	}
 }
 
 func mountDisk(ctx context.Context, format, grow bool) error {

@@ -1,9 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
+	"net/url"
+	"path"
 	"slices"
+	"strings"
 
+	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
 )
@@ -26,4 +31,27 @@ func RegistryRules(urls []string) (rules []netpolicy.Rule) {
 		}
 	}
 	return rules
+}
+
+// Authorization returns the header that the user's own npm would send to u, or
+// "". It is for fend's own downloads, and must never reach a sandbox.
+func Authorization(env environ.Env, root string, u *url.URL) string {
+	npm, err := readNpmConfig(env, root)
+	if err != nil {
+		return ""
+	}
+	for dir := path.Clean("/" + u.Path); ; dir = path.Dir(dir) {
+		place := "//" + u.Host + strings.TrimSuffix(dir, "/")
+		setting := func(name string) string {
+			return expand(cmp.Or(npm.values[place+"/:"+name], npm.values[place+":"+name]).text, env)
+		}
+		switch token, basic := setting("_authToken"), setting("_auth"); {
+		case token != "":
+			return "Bearer " + token
+		case basic != "":
+			return "Basic " + basic
+		case dir == "/":
+			return ""
+		}
+	}
 }

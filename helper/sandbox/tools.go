@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
 	"slices"
 
 	"github.com/fend-dev/fend/helper/config"
@@ -24,7 +25,8 @@ func askedBy(source string, err error) error {
 func (m *Manager) fetchTools(ctx context.Context, req Request, l *layers) (err error) {
 	opts := runtimes.ToolOptions{
 		Node: l.node.Version, Registry: cmp.Or(req.Config.Registry.Default, l.node.DefaultRegistry), Scopes: req.Config.Registry.Scopes,
-		Client: req.Upstream.Client(), Progress: req.Report,
+		Authorization: func(u *url.URL) string { return config.Authorization(req.Env, req.Project, u) },
+		Client:        req.Upstream.Client(), Progress: req.Report,
 	}
 	for _, need := range req.Needs.Tools {
 		switch tool, err := runtimes.EnsureTool(ctx, m.Cache, need.ToolWant, opts); {

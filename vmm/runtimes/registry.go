@@ -37,18 +37,28 @@ type npmPackage struct {
 	}
 }
 
-// briefMetadata asks a registry for only what an installer needs, which is many times smaller.
-type briefMetadata struct{ next http.RoundTripper }
+// asInstaller asks a registry for only the metadata that an installer needs,
+// which is many times smaller. It looks up the credentials for each request
+// anew, so that none follows a redirect.
+type asInstaller struct {
+	next          http.RoundTripper
+	authorization func(*url.URL) string
+}
 
-func (b briefMetadata) RoundTrip(req *http.Request) (*http.Response, error) {
+func (a asInstaller) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	req.Header.Set("Accept", "application/vnd.npm.install-v1+json, application/json;q=0.8, */*;q=0.5")
-	return b.next.RoundTrip(req)
+	if a.authorization != nil {
+		if value := a.authorization(req.URL); value != "" {
+			req.Header.Set("Authorization", value)
+		}
+	}
+	return a.next.RoundTrip(req)
 }
 
 func lookUp(ctx context.Context, name string, opts ToolOptions) (*npmPackage, error) {
 	client := *cmp.Or(opts.Client, http.DefaultClient)
-	client.Transport = briefMetadata{cmp.Or(client.Transport, http.DefaultTransport)}
+	client.Transport = asInstaller{cmp.Or(client.Transport, http.DefaultTransport), opts.Authorization}
 	scope, _, _ := strings.Cut(name, "/")
 	registry, err := cache.NewMirror(cmp.Or(opts.Scopes[scope], opts.Registry), "registry in ~/.npmrc", &client)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"runtime"
 	"slices"
 	"strings"
@@ -88,8 +89,10 @@ type ToolOptions struct {
 	// Registry is the URL of the user's registry, and Scopes maps "@scope" to another.
 	Registry string
 	Scopes   map[string]string
-	Client   *http.Client
-	Progress func(cache.Progress)
+	// Authorization, unless nil, returns the header of that name for a request, or "".
+	Authorization func(*url.URL) string
+	Client        *http.Client
+	Progress      func(cache.Progress)
 }
 
 // A Tool is a package manager, as a part for [Compose]. Release it when no sandbox uses it.
