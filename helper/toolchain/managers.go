@@ -157,13 +157,17 @@ func yarnFor(head string) (versions, prefer string) {
 		return "2", ""
 	case format <= 6:
 		return "3", ""
+	case format <= 8:
+		return ">=4", ">=4 <4.14" // later ones convert the file, which an immutable install refuses
+	case format == 9:
+		return ">=4.14", "4.14"
 	}
-	return ">=4", ""
+	return ">4.14", ""
 }
 
 func bunFor(head string) (versions, prefer string) {
 	if format, _ := formatIn(head, lockfileVersion); format >= 2 {
-		return ">=1.4", ""
+		return ">=1.5", ""
 	}
 	return ">=1.2", ""
 }
