@@ -73,7 +73,7 @@ func extend(base *cache.Layer, names []string) filler {
 				return err
 			}
 		}
-		return describe(d, all)
+		return record(d, all)
 	}
 }
 

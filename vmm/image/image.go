@@ -131,7 +131,7 @@ func build(ctx context.Context, d *cache.Draft, archive debian.Archive) error {
 	if err := attachRoots(d); err != nil {
 		return err
 	}
-	return describe(d, all)
+	return record(d, all)
 }
 
 // unpack adds packages to the tree. The kernel, if it is among them, goes beside it.
@@ -158,8 +158,8 @@ func unpack(ctx context.Context, d *cache.Draft, archive debian.Archive, package
 	return nil
 }
 
-// describe records what the image holds.
-func describe(d *cache.Draft, packages []*debian.Package) error {
+// record notes what the image holds.
+func record(d *cache.Draft, packages []*debian.Package) error {
 	notePython(d, packages)
 	var list strings.Builder
 	for _, p := range packages {
