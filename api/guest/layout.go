@@ -23,14 +23,15 @@ const (
 
 // Files in [FilesDir].
 const (
-	HostsFile      = "hosts"
-	ResolvFile     = "resolv.conf"
-	RootsFile      = "ca-certificates.crt"
-	ExtraRootsFile = "extra-certificates.crt"
-	NpmrcFile      = "npmrc"
-	YarnrcFile     = "yarnrc.yml"
-	BunfigFile     = "bunfig.toml"
-	PipFile        = "pip.conf"
+	HostsFile       = "hosts"
+	ResolvFile      = "resolv.conf"
+	RootsFile       = "ca-certificates.crt"
+	ExtraRootsFile  = "extra-certificates.crt"
+	NpmrcFile       = "npmrc"
+	YarnClassicFile = "yarnrc"
+	YarnBerryFile   = "yarnrc.yml"
+	BunfigFile      = "bunfig.toml"
+	PipFile         = "pip.conf"
 )
 
 // Serial numbers of a VM's disks, by which the agent tells them apart.

@@ -45,7 +45,8 @@ type Config struct {
 	Host Host
 	VM   VM
 	// Node, Bun and Python are the keys of [runtime] as they were written, or empty.
-	Node, Bun, Python string
+	Node, Bun, Python   string
+	NodeLayer, BunLayer Layer
 	// Packages are Debian's, to add to the image.
 	Packages []string
 	// Env names more variables to forward.

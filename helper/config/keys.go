@@ -18,8 +18,8 @@ import (
 var keys = []key{
 	list("env", parseVariable, func(c *Config, v string, _ Layer) { addOnce(&c.Env, v) }, widensEnv),
 	list("secrets", parseSecret, func(c *Config, v string, _ Layer) { addOnce(&c.Secrets, v) }, widensSecrets),
-	scalar("runtime.node", parseVersion, func(c *Config, v string, _ Layer) { c.Node = v }, nil),
-	scalar("runtime.bun", parseVersion, func(c *Config, v string, _ Layer) { c.Bun = v }, nil),
+	scalar("runtime.node", parseVersion, func(c *Config, v string, l Layer) { c.Node, c.NodeLayer = v, l }, nil),
+	scalar("runtime.bun", parseVersion, func(c *Config, v string, l Layer) { c.Bun, c.BunLayer = v, l }, nil),
 	scalar("runtime.python", parseVersion, func(c *Config, v string, _ Layer) { c.Python = v }, nil),
 	list("runtime.packages", parsePackage, func(c *Config, v string, _ Layer) { addOnce(&c.Packages, v) }, nil),
 

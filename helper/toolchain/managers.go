@@ -40,8 +40,12 @@ func (f *files) tool(name string, cfg *config.Config) (Tool, error) {
 }
 
 func (f *files) declared(name string, cfg *config.Config) (ask, error) {
-	if name == runtimes.Bun && cfg.Bun != "" {
-		return ask{cfg.Bun, "runtime.bun"}, nil
+	var configured ask
+	if name == runtimes.Bun {
+		configured = setting("runtime.bun", cfg.Bun, cfg.BunLayer)
+	}
+	if configured.source != "" && cfg.BunLayer == config.LayerProject {
+		return configured, nil
 	}
 	pin, err := f.nearest(
 		func(dir folder) (ask, error) {
@@ -59,13 +63,14 @@ func (f *files) declared(name string, cfg *config.Config) (ask, error) {
 	if pin.source != "" || err != nil {
 		return pin, err
 	}
-	return f.nearest(func(dir folder) (ask, error) {
+	supported, err := f.nearest(func(dir folder) (ask, error) {
 		// Projects write "yarn": "please use npm" there.
 		if field := dir.manifest.ask("engines", name); rangeStart.MatchString(field.text) {
 			return field, nil
 		}
 		return ask{}, nil
 	})
+	return cmp.Or(supported, configured), err
 }
 
 var rangeStart = regexp.MustCompile(`^[\^~<>=v ]*\d`)

@@ -17,8 +17,9 @@ var nvmSetting = regexp.MustCompile(`^[\w.-]+\s*=`)
 // node puts every pin before every range: in a monorepo the root's .nvmrc says
 // which Node to use, and a package's engines only which ones it supports.
 func (f *files) node(cfg *config.Config) (want, source string, _ error) {
-	if cfg.Node != "" {
-		return cfg.Node, "runtime.node", nil
+	configured := setting("runtime.node", cfg.Node, cfg.NodeLayer)
+	if configured.source != "" && cfg.NodeLayer == config.LayerProject {
+		return configured.text, configured.source, nil
 	}
 	found, err := f.nearest(
 		f.versionFile(".nvmrc"),
@@ -33,7 +34,7 @@ func (f *files) node(cfg *config.Config) (want, source string, _ error) {
 		)
 	}
 	if found.text == "" || strings.EqualFold(found.text, "system") {
-		return "", "", err
+		return configured.text, configured.source, err
 	}
 	if codename, ok := strings.CutPrefix(found.text, "lts-"); ok {
 		found.text = "lts/" + codename // as asdf and mise write it
@@ -53,4 +54,13 @@ func (f *files) versionFile(base string) finder {
 		}
 		return ask{}, hint.Wrap(fmt.Errorf("%s has %d lines where one version should be", shown(name), len(lines)), "leave one, such as 22")
 	}
+}
+
+// setting is a key of [runtime]. In the user's own file it is only a default,
+// which gives way to all that a project says.
+func setting(key, value string, layer config.Layer) ask {
+	if value == "" {
+		return ask{}
+	}
+	return ask{value, key + " in " + layer.String()}
 }

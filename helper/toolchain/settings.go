@@ -21,7 +21,8 @@ func (n Needs) AddSettings(files map[string][]byte, registry config.Registry, de
 	registry.Default = cmp.Or(registry.Default, defaultRegistry)
 	// The overlay, where npm would put global packages, is read-only.
 	files[guest.NpmrcFile] = fmt.Appendf(slices.Clip(files[guest.NpmrcFile]), "prefix=%s/.local\n", guest.Home)
-	files[guest.YarnrcFile] = yarnrc(registry)
+	files[guest.YarnClassicFile] = fmt.Appendf(nil, "disable-self-update-check true\nregistry %s\n", quoted(registry.Default))
+	files[guest.YarnBerryFile] = yarnrc(registry)
 	files[guest.BunfigFile] = bunfig(registry)
 	files[guest.PipFile] = n.pipConf()
 }

@@ -78,10 +78,18 @@ func TestNodesVersionAndItsSource(t *testing.T) {
 	}
 }
 
+func TestTheUsersNodeIsOnlyADefault(t *testing.T) {
+	for want, files := range map[string]tree{"runtime.node in config.toml": nil, ".nvmrc": {".nvmrc": "20"}} {
+		if n, err := Read(in(t, files), &config.Config{Node: "22", NodeLayer: config.LayerUser}, noPip, nil); n.NodeSource != want || err != nil {
+			t.Errorf("got %q, %v; want %q", n.NodeSource, err, want)
+		}
+	}
+}
+
 func TestAnUnclearVersionIsAnErrorThatNamesTheFile(t *testing.T) {
 	for want, files := range map[string]tree{
 		".nvmrc has 5 lines":              {".nvmrc": "<<<<<<< ours\n20\n=======\n22\n>>>>>>> theirs\n"},
-		".node-version":                   {".node-version": strings.Repeat("2", maxVersionFile+1)},
+		".node-version":                   {".node-version": strings.Repeat("2", int(maxVersionFile)+1)},
 		".tool-versions gives no version": {".tool-versions": "nodejs\n"},
 		"leads through more than":         {"package.json": `{"volta": {"extends": "package.json"}}`},
 		"gone.json is missing":            {"package.json": `{"volta": {"extends": "gone.json"}}`},
@@ -135,8 +143,8 @@ func TestWhatAProjectAsksOfItsManager(t *testing.T) {
 			t.Errorf("got %#v, %v; want %#v", n.Tools, err, tc.want)
 		}
 	}
-	n, err := Read(in(t, tree{".tool-versions": "bun 1.1.0"}), &config.Config{Bun: "1.3"}, noPip, nil)
-	if err != nil || !slices.Equal(n.Tools, []Tool{{want{Name: "bun", Versions: "1.3"}, "runtime.bun", true}}) {
+	n, err := Read(in(t, tree{".tool-versions": "bun 1.1.0"}), &config.Config{Bun: "1.3", BunLayer: config.LayerProject}, noPip, nil)
+	if err != nil || !slices.Equal(n.Tools, []Tool{{want{Name: "bun", Versions: "1.3"}, "runtime.bun in .fend.toml", true}}) {
 		t.Errorf("got %#v, %v", n.Tools, err)
 	}
 }
@@ -228,7 +236,7 @@ func TestSettingsLeaveNoVariableToExpand(t *testing.T) {
 	if err != nil || bun.Install.Registry != "https://registry.example.test/" || bun.Install.Scopes["@corp"] != "http://corp.example.test/%24HOME/" {
 		t.Errorf("got %+v, %v", bun, err)
 	}
-	if yarn := string(files[guest.YarnrcFile]); strings.Contains(yarn, "$") || !strings.HasSuffix(yarn, "unsafeHttpWhitelist:\n  - \"corp.example.test\"\n") {
+	if yarn := string(files[guest.YarnBerryFile]); strings.Contains(yarn, "$") || !strings.HasSuffix(yarn, "unsafeHttpWhitelist:\n  - \"corp.example.test\"\n") {
 		t.Errorf("got\n%s", yarn)
 	}
 }

@@ -32,7 +32,7 @@ var links = map[string]string{
 	"etc/resolv.conf":                   guest.FilesDir + "/" + guest.ResolvFile,
 	"etc/ssl/certs/ca-certificates.crt": guest.FilesDir + "/" + guest.RootsFile,
 	"etc/pip.conf":                      guest.FilesDir + "/" + guest.PipFile,
-	".yarnrc.yml":                       guest.FilesDir + "/" + guest.YarnrcFile, // yarn reads one in each folder above the project
+	".yarnrc.yml":                       guest.FilesDir + "/" + guest.YarnBerryFile, // yarn reads one in each folder above the project
 	"etc/mtab":                          "../proc/self/mounts",
 	"etc/localtime":                     "../usr/share/zoneinfo/Etc/UTC",
 	"var/run":                           "../run",

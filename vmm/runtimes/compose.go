@@ -59,14 +59,11 @@ func (t *Tool) launcher(command string) string {
 	return script.String()
 }
 
-// classicSettings is yarn 1's global file. It takes its registries from the npmrc beside it.
-const classicSettings = "disable-self-update-check true\n"
-
 // Compose returns one overlay with Node and the tools, since a guest mounts only one.
 func Compose(ctx context.Context, c *cache.Cache, node *Node, tools []*Tool, report func(cache.Progress)) (*cache.Layer, error) {
 	tools = slices.SortedFunc(slices.Values(tools), func(a, b *Tool) int { return strings.Compare(a.Program, b.Program) })
 	parts, title, digest := []*cache.Layer{node.Layer}, "Node "+node.Version, sha256.New()
-	fmt.Fprintln(digest, node.ID, classicSettings)
+	fmt.Fprintln(digest, node.ID)
 	for _, t := range tools {
 		parts, title = append(parts, t.Layer), title+", "+t.Program+" "+t.Version
 		fmt.Fprintln(digest, t.ID, t.launcher(t.Program))
@@ -86,9 +83,10 @@ func Compose(ctx context.Context, c *cache.Cache, node *Node, tools []*Tool, rep
 }
 
 func addLaunchers(tree *fstree.Tree, tools []*Tool) error {
+	// Yarn 1 looks for global settings beside Node.
 	errs := []error{
 		tree.Symlink(guest.FilesDir+"/"+guest.NpmrcFile, "etc/npmrc"),
-		tree.WriteFile("etc/yarnrc", []byte(classicSettings)),
+		tree.Symlink(guest.FilesDir+"/"+guest.YarnClassicFile, "etc/yarnrc"),
 	}
 	for _, t := range tools {
 		for command, tool := range toolCommands {
