@@ -30,7 +30,6 @@ const (
 	NpmrcFile       = "npmrc"
 	YarnClassicFile = "yarnrc"
 	YarnBerryFile   = "yarnrc.yml"
-	BunfigFile      = "bunfig.toml"
 	PipFile         = "pip.conf"
 )
 

@@ -79,13 +79,18 @@ func usesTheUsersRegistries(t *testing.T, p harness.Folder, program, field strin
 	defer server.Close()
 	url := strings.Replace(server.URL, "127.0.0.1", "localhost", 1)
 	p.In(p.Home).Write(t, harness.Files{".npmrc": fmt.Sprintf("audit=false\nregistry=%s/main/\n@corp:registry=%[1]s/corp/\n", url)})
-	for dependency, want := range map[string]string{"absent": "/main/absent", "@corp/absent": "/corp/@corp/absent"} {
+	expect := func(dependency, want string) {
 		p.Write(t, harness.Files{"package.json": fmt.Sprintf(`{%s"dependencies": {%q: "1.0.0"}}`, field, dependency)})
 		result := p.Run(t, program, "install")
 		mu.Lock()
+		defer mu.Unlock()
 		if !slices.Contains(asked, want) {
 			t.Errorf("the registries were asked for %q, and not for %s: %v", asked, want, result)
 		}
-		mu.Unlock()
 	}
+	expect("absent", "/main/absent")
+	expect("@corp/absent", "/corp/@corp/absent")
+	// Were it passed over, a private name would be fetched from a public registry.
+	p.Write(t, harness.Files{".npmrc": "registry=" + url + "/own/\n", ".yarnrc.yml": "npmRegistryServer: " + url + "/own\n"})
+	expect("private", "/own/private")
 }

@@ -23,11 +23,10 @@ func (n Needs) AddSettings(files map[string][]byte, registry config.Registry, de
 	files[guest.NpmrcFile] = fmt.Appendf(slices.Clip(files[guest.NpmrcFile]), "prefix=%s/.local\n", guest.Home)
 	files[guest.YarnClassicFile] = fmt.Appendf(nil, "disable-self-update-check true\nregistry %s\n", quoted(registry.Default))
 	files[guest.YarnBerryFile] = yarnrc(registry)
-	files[guest.BunfigFile] = bunfig(registry)
 	files[guest.PipFile] = n.pipConf()
 }
 
-// quoted writes a URL for YAML and TOML, in a way that no tool takes for a variable.
+// quoted writes a URL in a way that yarn does not take for a variable.
 func quoted(url string) string { return fmt.Sprintf("%q", strings.ReplaceAll(url, "$", "%24")) }
 
 func yarnrc(r config.Registry) []byte {
@@ -57,14 +56,6 @@ func withoutTLS(urls []string) (plain []*url.URL) {
 		}
 	}
 	return plain
-}
-
-func bunfig(r config.Registry) []byte {
-	text := fmt.Appendf(nil, "telemetry = false\n\n[install]\nregistry = %s\n\n[install.scopes]\n", quoted(r.Default))
-	for _, scope := range slices.Sorted(maps.Keys(r.Scopes)) {
-		text = fmt.Appendf(text, "%q = %s\n", scope, quoted(r.Scopes[scope]))
-	}
-	return text
 }
 
 // pipConf lets pip install outside a virtual environment. The image is

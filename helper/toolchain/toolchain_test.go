@@ -10,8 +10,6 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/project"
@@ -226,17 +224,18 @@ func TestAnUnreadableIndexIsNotReplacedByTheDefault(t *testing.T) {
 func TestSettingsLeaveNoVariableToExpand(t *testing.T) {
 	files := map[string][]byte{}
 	Needs{}.AddSettings(files, config.Registry{Scopes: map[string]string{"@corp": "http://corp.example.test/$HOME/"}}, "https://registry.example.test/")
-	var bun struct {
-		Install struct {
-			Registry string
-			Scopes   map[string]string
-		}
+	const want = `enableTelemetry: false
+npmRegistryServer: "https://registry.example.test"
+npmScopes:
+  "corp":
+    npmRegistryServer: "http://corp.example.test/%24HOME"
+unsafeHttpWhitelist:
+  - "corp.example.test"
+`
+	if got := string(files[guest.YarnBerryFile]); got != want {
+		t.Errorf("got\n%s", got)
 	}
-	err := toml.Unmarshal(files[guest.BunfigFile], &bun)
-	if err != nil || bun.Install.Registry != "https://registry.example.test/" || bun.Install.Scopes["@corp"] != "http://corp.example.test/%24HOME/" {
-		t.Errorf("got %+v, %v", bun, err)
-	}
-	if yarn := string(files[guest.YarnBerryFile]); strings.Contains(yarn, "$") || !strings.HasSuffix(yarn, "unsafeHttpWhitelist:\n  - \"corp.example.test\"\n") {
-		t.Errorf("got\n%s", yarn)
+	if got := string(files[guest.YarnClassicFile]); !strings.Contains(got, `registry "https://registry.example.test/"`) {
+		t.Errorf("yarn 1 is left with its own default:\n%s", got)
 	}
 }

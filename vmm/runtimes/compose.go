@@ -50,8 +50,11 @@ func (t *Tool) launcher(command string) string {
 		export(prefix+"global_bin_dir", guest.Home+"/.local/bin")
 		export(prefix+"update_notifier", "false")
 	case Bun:
-		// Outside the project, bun reads settings from the home folder alone.
-		fmt.Fprintf(&script, "[ -e \"$HOME/.bunfig.toml\" ] || ln -sf %s/%s \"$HOME/.bunfig.toml\" 2>/dev/null\n", guest.FilesDir, guest.BunfigFile)
+		// Bun reads no global npmrc, and a bunfig.toml would win over the project's
+		// .npmrc. With this variable it reads one that no other tool does.
+		export("XDG_CONFIG_HOME", guest.Home+"/.config")
+		fmt.Fprintf(&script, `[ -e "$XDG_CONFIG_HOME/.npmrc" ] || { mkdir -p "$XDG_CONFIG_HOME" && ln -sf %s/%s "$XDG_CONFIG_HOME/.npmrc"; }`+"\n",
+			guest.FilesDir, guest.NpmrcFile)
 		export("BUN_INSTALL_BIN", guest.Home+"/.local/bin")
 		export("DO_NOT_TRACK", "1")
 	}
