@@ -9,6 +9,7 @@ var Version = "0.1.0"
 
 // Exit statuses of fend's own.
 const (
+	StatusBlocked       = 2
 	StatusFailed        = 125
 	StatusNotExecutable = 126
 	StatusNotFound      = 127

@@ -76,7 +76,7 @@ func (x FixRequest_Step) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FixRequest_Step.Descriptor instead.
 func (FixRequest_Step) EnumDescriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{23, 0}
+	return file_api_helper_proto_rawDescGZIP(), []int{25, 0}
 }
 
 type AnswerRequest_Answer int32
@@ -126,7 +126,7 @@ func (x AnswerRequest_Answer) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AnswerRequest_Answer.Descriptor instead.
 func (AnswerRequest_Answer) EnumDescriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{43, 0}
+	return file_api_helper_proto_rawDescGZIP(), []int{45, 0}
 }
 
 // Caller is the client's situation, which the helper does not share.
@@ -656,6 +656,8 @@ type RunResponse struct {
 	//	*RunResponse_Decision
 	//	*RunResponse_Blocked
 	//	*RunResponse_Leftovers
+	//	*RunResponse_Preparing
+	//	*RunResponse_Audited
 	Response      isRunResponse_Response `protobuf_oneof:"response"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -761,6 +763,24 @@ func (x *RunResponse) GetLeftovers() *Leftovers {
 	return nil
 }
 
+func (x *RunResponse) GetPreparing() *Preparing {
+	if x != nil {
+		if x, ok := x.Response.(*RunResponse_Preparing); ok {
+			return x.Preparing
+		}
+	}
+	return nil
+}
+
+func (x *RunResponse) GetAudited() *Audited {
+	if x != nil {
+		if x, ok := x.Response.(*RunResponse_Audited); ok {
+			return x.Audited
+		}
+	}
+	return nil
+}
+
 type isRunResponse_Response interface {
 	isRunResponse_Response()
 }
@@ -795,6 +815,15 @@ type RunResponse_Leftovers struct {
 	Leftovers *Leftovers `protobuf:"bytes,7,opt,name=leftovers,proto3,oneof"`
 }
 
+type RunResponse_Preparing struct {
+	Preparing *Preparing `protobuf:"bytes,10,opt,name=preparing,proto3,oneof"`
+}
+
+type RunResponse_Audited struct {
+	// Sent before the exit, if any package was audited, or should have been.
+	Audited *Audited `protobuf:"bytes,11,opt,name=audited,proto3,oneof"`
+}
+
 func (*RunResponse_Progress) isRunResponse_Response() {}
 
 func (*RunResponse_Notice) isRunResponse_Response() {}
@@ -809,6 +838,145 @@ func (*RunResponse_Blocked) isRunResponse_Response() {}
 
 func (*RunResponse_Leftovers) isRunResponse_Response() {}
 
+func (*RunResponse_Preparing) isRunResponse_Response() {}
+
+func (*RunResponse_Audited) isRunResponse_Response() {}
+
+// Preparing says that an install is being audited, which may raise questions.
+// If the audit stops it, the exit follows with no Started.
+type Preparing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	CommandId     string                 `protobuf:"bytes,1,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Preparing) Reset() {
+	*x = Preparing{}
+	mi := &file_api_helper_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Preparing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Preparing) ProtoMessage() {}
+
+func (x *Preparing) ProtoReflect() protoreflect.Message {
+	mi := &file_api_helper_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Preparing.ProtoReflect.Descriptor instead.
+func (*Preparing) Descriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Preparing) GetCommandId() string {
+	if x != nil {
+		return x.CommandId
+	}
+	return ""
+}
+
+type Audited struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The exit status that the audit calls for: 0, 2 if it blocked, or 130 if declined.
+	Status  int32 `protobuf:"varint,1,opt,name=status,proto3" json:"status,omitempty"`
+	Checked int64 `protobuf:"varint,2,opt,name=checked,proto3" json:"checked,omitempty"`
+	// The worst of what stopped the command, or else of what went through with a warning.
+	Findings []*Finding `protobuf:"bytes,3,rep,name=findings,proto3" json:"findings,omitempty"`
+	// How many lesser findings there were.
+	Others int64 `protobuf:"varint,4,opt,name=others,proto3" json:"others,omitempty"`
+	// Why some packages were not audited.
+	Unaudited *Notice `protobuf:"bytes,5,opt,name=unaudited,proto3" json:"unaudited,omitempty"`
+	// The settings ask for `fend audit --fix` to follow.
+	OfferFix      bool `protobuf:"varint,6,opt,name=offer_fix,json=offerFix,proto3" json:"offer_fix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Audited) Reset() {
+	*x = Audited{}
+	mi := &file_api_helper_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Audited) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Audited) ProtoMessage() {}
+
+func (x *Audited) ProtoReflect() protoreflect.Message {
+	mi := &file_api_helper_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Audited.ProtoReflect.Descriptor instead.
+func (*Audited) Descriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Audited) GetStatus() int32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *Audited) GetChecked() int64 {
+	if x != nil {
+		return x.Checked
+	}
+	return 0
+}
+
+func (x *Audited) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *Audited) GetOthers() int64 {
+	if x != nil {
+		return x.Others
+	}
+	return 0
+}
+
+func (x *Audited) GetUnaudited() *Notice {
+	if x != nil {
+		return x.Unaudited
+	}
+	return nil
+}
+
+func (x *Audited) GetOfferFix() bool {
+	if x != nil {
+		return x.OfferFix
+	}
+	return false
+}
+
 // Started says that the sandbox is ready, and the command is being started.
 type Started struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -820,7 +988,7 @@ type Started struct {
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_api_helper_proto_msgTypes[7]
+	mi := &file_api_helper_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +1000,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[7]
+	mi := &file_api_helper_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +1013,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{7}
+	return file_api_helper_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Started) GetCommandId() string {
@@ -877,7 +1045,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_api_helper_proto_msgTypes[8]
+	mi := &file_api_helper_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +1057,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[8]
+	mi := &file_api_helper_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +1070,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{8}
+	return file_api_helper_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Leftovers) GetId() string {
@@ -936,7 +1104,7 @@ type MoveLeftoversRequest struct {
 
 func (x *MoveLeftoversRequest) Reset() {
 	*x = MoveLeftoversRequest{}
-	mi := &file_api_helper_proto_msgTypes[9]
+	mi := &file_api_helper_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1116,7 @@ func (x *MoveLeftoversRequest) String() string {
 func (*MoveLeftoversRequest) ProtoMessage() {}
 
 func (x *MoveLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[9]
+	mi := &file_api_helper_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1129,7 @@ func (x *MoveLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*MoveLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{9}
+	return file_api_helper_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *MoveLeftoversRequest) GetCaller() *Caller {
@@ -987,7 +1155,7 @@ type MoveLeftoversResponse struct {
 
 func (x *MoveLeftoversResponse) Reset() {
 	*x = MoveLeftoversResponse{}
-	mi := &file_api_helper_proto_msgTypes[10]
+	mi := &file_api_helper_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1167,7 @@ func (x *MoveLeftoversResponse) String() string {
 func (*MoveLeftoversResponse) ProtoMessage() {}
 
 func (x *MoveLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[10]
+	mi := &file_api_helper_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1180,7 @@ func (x *MoveLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*MoveLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{10}
+	return file_api_helper_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MoveLeftoversResponse) GetNotices() []*Notice {
@@ -1032,7 +1200,7 @@ type SetupRequest struct {
 
 func (x *SetupRequest) Reset() {
 	*x = SetupRequest{}
-	mi := &file_api_helper_proto_msgTypes[11]
+	mi := &file_api_helper_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1212,7 @@ func (x *SetupRequest) String() string {
 func (*SetupRequest) ProtoMessage() {}
 
 func (x *SetupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[11]
+	mi := &file_api_helper_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1225,7 @@ func (x *SetupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupRequest.ProtoReflect.Descriptor instead.
 func (*SetupRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{11}
+	return file_api_helper_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SetupRequest) GetCaller() *Caller {
@@ -1087,7 +1255,7 @@ type SetupResponse struct {
 
 func (x *SetupResponse) Reset() {
 	*x = SetupResponse{}
-	mi := &file_api_helper_proto_msgTypes[12]
+	mi := &file_api_helper_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1267,7 @@ func (x *SetupResponse) String() string {
 func (*SetupResponse) ProtoMessage() {}
 
 func (x *SetupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[12]
+	mi := &file_api_helper_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1280,7 @@ func (x *SetupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupResponse.ProtoReflect.Descriptor instead.
 func (*SetupResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{12}
+	return file_api_helper_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SetupResponse) GetResponse() isSetupResponse_Response {
@@ -1165,7 +1333,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_api_helper_proto_msgTypes[13]
+	mi := &file_api_helper_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1345,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[13]
+	mi := &file_api_helper_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1358,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{13}
+	return file_api_helper_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StatusRequest) GetCaller() *Caller {
@@ -1211,7 +1379,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_api_helper_proto_msgTypes[14]
+	mi := &file_api_helper_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1391,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[14]
+	mi := &file_api_helper_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1404,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{14}
+	return file_api_helper_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StatusResponse) GetPid() int32 {
@@ -1281,7 +1449,7 @@ type Sandbox struct {
 
 func (x *Sandbox) Reset() {
 	*x = Sandbox{}
-	mi := &file_api_helper_proto_msgTypes[15]
+	mi := &file_api_helper_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1293,7 +1461,7 @@ func (x *Sandbox) String() string {
 func (*Sandbox) ProtoMessage() {}
 
 func (x *Sandbox) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[15]
+	mi := &file_api_helper_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1306,7 +1474,7 @@ func (x *Sandbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sandbox.ProtoReflect.Descriptor instead.
 func (*Sandbox) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{15}
+	return file_api_helper_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Sandbox) GetProject() string {
@@ -1375,7 +1543,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_api_helper_proto_msgTypes[16]
+	mi := &file_api_helper_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1555,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[16]
+	mi := &file_api_helper_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1568,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{16}
+	return file_api_helper_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StopRequest) GetCaller() *Caller {
@@ -1427,7 +1595,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_api_helper_proto_msgTypes[17]
+	mi := &file_api_helper_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1439,7 +1607,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[17]
+	mi := &file_api_helper_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1452,7 +1620,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{17}
+	return file_api_helper_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StopResponse) GetProjects() []string {
@@ -1472,7 +1640,7 @@ type CleanRequest struct {
 
 func (x *CleanRequest) Reset() {
 	*x = CleanRequest{}
-	mi := &file_api_helper_proto_msgTypes[18]
+	mi := &file_api_helper_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1652,7 @@ func (x *CleanRequest) String() string {
 func (*CleanRequest) ProtoMessage() {}
 
 func (x *CleanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[18]
+	mi := &file_api_helper_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1665,7 @@ func (x *CleanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CleanRequest.ProtoReflect.Descriptor instead.
 func (*CleanRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{18}
+	return file_api_helper_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CleanRequest) GetCaller() *Caller {
@@ -1524,7 +1692,7 @@ type CleanResponse struct {
 
 func (x *CleanResponse) Reset() {
 	*x = CleanResponse{}
-	mi := &file_api_helper_proto_msgTypes[19]
+	mi := &file_api_helper_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1704,7 @@ func (x *CleanResponse) String() string {
 func (*CleanResponse) ProtoMessage() {}
 
 func (x *CleanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[19]
+	mi := &file_api_helper_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1717,7 @@ func (x *CleanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CleanResponse.ProtoReflect.Descriptor instead.
 func (*CleanResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{19}
+	return file_api_helper_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CleanResponse) GetProjects() []string {
@@ -1568,7 +1736,7 @@ type InitRequest struct {
 
 func (x *InitRequest) Reset() {
 	*x = InitRequest{}
-	mi := &file_api_helper_proto_msgTypes[20]
+	mi := &file_api_helper_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1748,7 @@ func (x *InitRequest) String() string {
 func (*InitRequest) ProtoMessage() {}
 
 func (x *InitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[20]
+	mi := &file_api_helper_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1761,7 @@ func (x *InitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitRequest.ProtoReflect.Descriptor instead.
 func (*InitRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{20}
+	return file_api_helper_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *InitRequest) GetCaller() *Caller {
@@ -1612,7 +1780,7 @@ type InitResponse struct {
 
 func (x *InitResponse) Reset() {
 	*x = InitResponse{}
-	mi := &file_api_helper_proto_msgTypes[21]
+	mi := &file_api_helper_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1624,7 +1792,7 @@ func (x *InitResponse) String() string {
 func (*InitResponse) ProtoMessage() {}
 
 func (x *InitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[21]
+	mi := &file_api_helper_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1637,7 +1805,7 @@ func (x *InitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitResponse.ProtoReflect.Descriptor instead.
 func (*InitResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{21}
+	return file_api_helper_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *InitResponse) GetPath() string {
@@ -1658,7 +1826,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1670,7 +1838,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1683,7 +1851,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{22}
+	return file_api_helper_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AuditRequest) GetCaller() *Caller {
@@ -1713,7 +1881,7 @@ type FixRequest struct {
 
 func (x *FixRequest) Reset() {
 	*x = FixRequest{}
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1725,7 +1893,7 @@ func (x *FixRequest) String() string {
 func (*FixRequest) ProtoMessage() {}
 
 func (x *FixRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1738,7 +1906,7 @@ func (x *FixRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FixRequest.ProtoReflect.Descriptor instead.
 func (*FixRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{23}
+	return file_api_helper_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *FixRequest) GetStep() FixRequest_Step {
@@ -1779,7 +1947,7 @@ type DoctorRequest struct {
 
 func (x *DoctorRequest) Reset() {
 	*x = DoctorRequest{}
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1791,7 +1959,7 @@ func (x *DoctorRequest) String() string {
 func (*DoctorRequest) ProtoMessage() {}
 
 func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1804,7 +1972,7 @@ func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorRequest.ProtoReflect.Descriptor instead.
 func (*DoctorRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{24}
+	return file_api_helper_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *DoctorRequest) GetCaller() *Caller {
@@ -1832,7 +2000,7 @@ type DoctorResponse struct {
 
 func (x *DoctorResponse) Reset() {
 	*x = DoctorResponse{}
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1844,7 +2012,7 @@ func (x *DoctorResponse) String() string {
 func (*DoctorResponse) ProtoMessage() {}
 
 func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1857,7 +2025,7 @@ func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorResponse.ProtoReflect.Descriptor instead.
 func (*DoctorResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{25}
+	return file_api_helper_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DoctorResponse) GetChecks() []*Check {
@@ -1890,7 +2058,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1902,7 +2070,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1915,7 +2083,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{26}
+	return file_api_helper_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Check) GetGroup() string {
@@ -1968,7 +2136,7 @@ type ShutdownRequest struct {
 
 func (x *ShutdownRequest) Reset() {
 	*x = ShutdownRequest{}
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1980,7 +2148,7 @@ func (x *ShutdownRequest) String() string {
 func (*ShutdownRequest) ProtoMessage() {}
 
 func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1993,7 +2161,7 @@ func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownRequest.ProtoReflect.Descriptor instead.
 func (*ShutdownRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{27}
+	return file_api_helper_proto_rawDescGZIP(), []int{29}
 }
 
 type ShutdownResponse struct {
@@ -2004,7 +2172,7 @@ type ShutdownResponse struct {
 
 func (x *ShutdownResponse) Reset() {
 	*x = ShutdownResponse{}
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2016,7 +2184,7 @@ func (x *ShutdownResponse) String() string {
 func (*ShutdownResponse) ProtoMessage() {}
 
 func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2029,7 +2197,7 @@ func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownResponse.ProtoReflect.Descriptor instead.
 func (*ShutdownResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{28}
+	return file_api_helper_proto_rawDescGZIP(), []int{30}
 }
 
 type GetPolicyRequest struct {
@@ -2041,7 +2209,7 @@ type GetPolicyRequest struct {
 
 func (x *GetPolicyRequest) Reset() {
 	*x = GetPolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2053,7 +2221,7 @@ func (x *GetPolicyRequest) String() string {
 func (*GetPolicyRequest) ProtoMessage() {}
 
 func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2066,7 +2234,7 @@ func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPolicyRequest.ProtoReflect.Descriptor instead.
 func (*GetPolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{29}
+	return file_api_helper_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetPolicyRequest) GetCaller() *Caller {
@@ -2090,7 +2258,7 @@ type UpdatePolicyRequest struct {
 
 func (x *UpdatePolicyRequest) Reset() {
 	*x = UpdatePolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2102,7 +2270,7 @@ func (x *UpdatePolicyRequest) String() string {
 func (*UpdatePolicyRequest) ProtoMessage() {}
 
 func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2115,7 +2283,7 @@ func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicyRequest.ProtoReflect.Descriptor instead.
 func (*UpdatePolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{30}
+	return file_api_helper_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *UpdatePolicyRequest) GetCaller() *Caller {
@@ -2170,7 +2338,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2182,7 +2350,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2195,7 +2363,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{31}
+	return file_api_helper_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Policy) GetProject() string {
@@ -2258,7 +2426,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2270,7 +2438,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2283,7 +2451,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{32}
+	return file_api_helper_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ExplainRequest) GetCaller() *Caller {
@@ -2313,7 +2481,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2325,7 +2493,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2338,7 +2506,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{33}
+	return file_api_helper_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ExplainResponse) GetTarget() string {
@@ -2378,7 +2546,7 @@ type SuggestRequest struct {
 
 func (x *SuggestRequest) Reset() {
 	*x = SuggestRequest{}
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2390,7 +2558,7 @@ func (x *SuggestRequest) String() string {
 func (*SuggestRequest) ProtoMessage() {}
 
 func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2403,7 +2571,7 @@ func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestRequest.ProtoReflect.Descriptor instead.
 func (*SuggestRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{34}
+	return file_api_helper_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *SuggestRequest) GetCaller() *Caller {
@@ -2422,7 +2590,7 @@ type SuggestResponse struct {
 
 func (x *SuggestResponse) Reset() {
 	*x = SuggestResponse{}
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2434,7 +2602,7 @@ func (x *SuggestResponse) String() string {
 func (*SuggestResponse) ProtoMessage() {}
 
 func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2447,7 +2615,7 @@ func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestResponse.ProtoReflect.Descriptor instead.
 func (*SuggestResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{35}
+	return file_api_helper_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SuggestResponse) GetSuggestions() []*Suggestion {
@@ -2478,7 +2646,7 @@ type LogRequest struct {
 
 func (x *LogRequest) Reset() {
 	*x = LogRequest{}
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2490,7 +2658,7 @@ func (x *LogRequest) String() string {
 func (*LogRequest) ProtoMessage() {}
 
 func (x *LogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2503,7 +2671,7 @@ func (x *LogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRequest.ProtoReflect.Descriptor instead.
 func (*LogRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{36}
+	return file_api_helper_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *LogRequest) GetCaller() *Caller {
@@ -2576,7 +2744,7 @@ type LogResponse struct {
 
 func (x *LogResponse) Reset() {
 	*x = LogResponse{}
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2588,7 +2756,7 @@ func (x *LogResponse) String() string {
 func (*LogResponse) ProtoMessage() {}
 
 func (x *LogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2601,7 +2769,7 @@ func (x *LogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogResponse.ProtoReflect.Descriptor instead.
 func (*LogResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{37}
+	return file_api_helper_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *LogResponse) GetResponse() isLogResponse_Response {
@@ -2672,7 +2840,7 @@ type TrustRequest struct {
 
 func (x *TrustRequest) Reset() {
 	*x = TrustRequest{}
-	mi := &file_api_helper_proto_msgTypes[38]
+	mi := &file_api_helper_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2684,7 +2852,7 @@ func (x *TrustRequest) String() string {
 func (*TrustRequest) ProtoMessage() {}
 
 func (x *TrustRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[38]
+	mi := &file_api_helper_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2697,7 +2865,7 @@ func (x *TrustRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustRequest.ProtoReflect.Descriptor instead.
 func (*TrustRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{38}
+	return file_api_helper_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *TrustRequest) GetCaller() *Caller {
@@ -2726,7 +2894,7 @@ type TrustResponse struct {
 
 func (x *TrustResponse) Reset() {
 	*x = TrustResponse{}
-	mi := &file_api_helper_proto_msgTypes[39]
+	mi := &file_api_helper_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2738,7 +2906,7 @@ func (x *TrustResponse) String() string {
 func (*TrustResponse) ProtoMessage() {}
 
 func (x *TrustResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[39]
+	mi := &file_api_helper_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2751,7 +2919,7 @@ func (x *TrustResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustResponse.ProtoReflect.Descriptor instead.
 func (*TrustResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{39}
+	return file_api_helper_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *TrustResponse) GetProject() string {
@@ -2787,7 +2955,7 @@ type Widening struct {
 
 func (x *Widening) Reset() {
 	*x = Widening{}
-	mi := &file_api_helper_proto_msgTypes[40]
+	mi := &file_api_helper_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2799,7 +2967,7 @@ func (x *Widening) String() string {
 func (*Widening) ProtoMessage() {}
 
 func (x *Widening) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[40]
+	mi := &file_api_helper_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2812,7 +2980,7 @@ func (x *Widening) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Widening.ProtoReflect.Descriptor instead.
 func (*Widening) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{40}
+	return file_api_helper_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Widening) GetFile() string {
@@ -2853,7 +3021,7 @@ type QuestionsRequest struct {
 
 func (x *QuestionsRequest) Reset() {
 	*x = QuestionsRequest{}
-	mi := &file_api_helper_proto_msgTypes[41]
+	mi := &file_api_helper_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2865,7 +3033,7 @@ func (x *QuestionsRequest) String() string {
 func (*QuestionsRequest) ProtoMessage() {}
 
 func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[41]
+	mi := &file_api_helper_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2878,7 +3046,7 @@ func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsRequest.ProtoReflect.Descriptor instead.
 func (*QuestionsRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{41}
+	return file_api_helper_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *QuestionsRequest) GetCommandId() string {
@@ -2901,7 +3069,7 @@ type QuestionsResponse struct {
 
 func (x *QuestionsResponse) Reset() {
 	*x = QuestionsResponse{}
-	mi := &file_api_helper_proto_msgTypes[42]
+	mi := &file_api_helper_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2913,7 +3081,7 @@ func (x *QuestionsResponse) String() string {
 func (*QuestionsResponse) ProtoMessage() {}
 
 func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[42]
+	mi := &file_api_helper_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2926,7 +3094,7 @@ func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsResponse.ProtoReflect.Descriptor instead.
 func (*QuestionsResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{42}
+	return file_api_helper_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *QuestionsResponse) GetResponse() isQuestionsResponse_Response {
@@ -2981,7 +3149,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_api_helper_proto_msgTypes[43]
+	mi := &file_api_helper_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2993,7 +3161,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[43]
+	mi := &file_api_helper_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3006,7 +3174,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{43}
+	return file_api_helper_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *AnswerRequest) GetId() string {
@@ -3033,7 +3201,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_api_helper_proto_msgTypes[44]
+	mi := &file_api_helper_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3045,7 +3213,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[44]
+	mi := &file_api_helper_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3058,7 +3226,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{44}
+	return file_api_helper_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *AnswerResponse) GetAccepted() bool {
@@ -3114,7 +3282,7 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x0ftyped_variables\x18\x14 \x03(\tR\x0etypedVariables\x12\x18\n" +
 	"\asecrets\x18\x1e \x03(\tR\asecrets\x12\x16\n" +
 	"\x06claude\x18\x1f \x01(\bR\x06claudeB\b\n" +
-	"\x06_umask\"\xe1\x02\n" +
+	"\x06_umask\"\xc3\x03\n" +
 	"\vRunResponse\x12/\n" +
 	"\bprogress\x18\x01 \x01(\v2\x11.fend.v1.ProgressH\x00R\bprogress\x12)\n" +
 	"\x06notice\x18\x02 \x01(\v2\x0f.fend.v1.NoticeH\x00R\x06notice\x12,\n" +
@@ -3122,9 +3290,22 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x06output\x18\x04 \x01(\v2\x0f.fend.v1.OutputH\x00R\x06output\x12/\n" +
 	"\bdecision\x18\x05 \x01(\v2\x11.fend.v1.DecisionH\x00R\bdecision\x12,\n" +
 	"\ablocked\x18\x06 \x01(\v2\x10.fend.v1.BlockedH\x00R\ablocked\x122\n" +
-	"\tleftovers\x18\a \x01(\v2\x12.fend.v1.LeftoversH\x00R\tleftoversB\n" +
+	"\tleftovers\x18\a \x01(\v2\x12.fend.v1.LeftoversH\x00R\tleftovers\x122\n" +
+	"\tpreparing\x18\n" +
+	" \x01(\v2\x12.fend.v1.PreparingH\x00R\tpreparing\x12,\n" +
+	"\aaudited\x18\v \x01(\v2\x10.fend.v1.AuditedH\x00R\aauditedB\n" +
 	"\n" +
-	"\bresponse\"B\n" +
+	"\bresponse\"*\n" +
+	"\tPreparing\x12\x1d\n" +
+	"\n" +
+	"command_id\x18\x01 \x01(\tR\tcommandId\"\xcd\x01\n" +
+	"\aAudited\x12\x16\n" +
+	"\x06status\x18\x01 \x01(\x05R\x06status\x12\x18\n" +
+	"\achecked\x18\x02 \x01(\x03R\achecked\x12,\n" +
+	"\bfindings\x18\x03 \x03(\v2\x10.fend.v1.FindingR\bfindings\x12\x16\n" +
+	"\x06others\x18\x04 \x01(\x03R\x06others\x12-\n" +
+	"\tunaudited\x18\x05 \x01(\v2\x0f.fend.v1.NoticeR\tunaudited\x12\x1b\n" +
+	"\toffer_fix\x18\x06 \x01(\bR\bofferFix\"B\n" +
 	"\aStarted\x12\x1d\n" +
 	"\n" +
 	"command_id\x18\x01 \x01(\tR\tcommandId\x12\x18\n" +
@@ -3316,7 +3497,7 @@ func file_api_helper_proto_rawDescGZIP() []byte {
 }
 
 var file_api_helper_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_api_helper_proto_goTypes = []any{
 	(FixRequest_Step)(0),          // 0: fend.v1.FixRequest.Step
 	(AnswerRequest_Answer)(0),     // 1: fend.v1.AnswerRequest.Answer
@@ -3327,148 +3508,155 @@ var file_api_helper_proto_goTypes = []any{
 	(*RunRequest)(nil),            // 6: fend.v1.RunRequest
 	(*Start)(nil),                 // 7: fend.v1.Start
 	(*RunResponse)(nil),           // 8: fend.v1.RunResponse
-	(*Started)(nil),               // 9: fend.v1.Started
-	(*Leftovers)(nil),             // 10: fend.v1.Leftovers
-	(*MoveLeftoversRequest)(nil),  // 11: fend.v1.MoveLeftoversRequest
-	(*MoveLeftoversResponse)(nil), // 12: fend.v1.MoveLeftoversResponse
-	(*SetupRequest)(nil),          // 13: fend.v1.SetupRequest
-	(*SetupResponse)(nil),         // 14: fend.v1.SetupResponse
-	(*StatusRequest)(nil),         // 15: fend.v1.StatusRequest
-	(*StatusResponse)(nil),        // 16: fend.v1.StatusResponse
-	(*Sandbox)(nil),               // 17: fend.v1.Sandbox
-	(*StopRequest)(nil),           // 18: fend.v1.StopRequest
-	(*StopResponse)(nil),          // 19: fend.v1.StopResponse
-	(*CleanRequest)(nil),          // 20: fend.v1.CleanRequest
-	(*CleanResponse)(nil),         // 21: fend.v1.CleanResponse
-	(*InitRequest)(nil),           // 22: fend.v1.InitRequest
-	(*InitResponse)(nil),          // 23: fend.v1.InitResponse
-	(*AuditRequest)(nil),          // 24: fend.v1.AuditRequest
-	(*FixRequest)(nil),            // 25: fend.v1.FixRequest
-	(*DoctorRequest)(nil),         // 26: fend.v1.DoctorRequest
-	(*DoctorResponse)(nil),        // 27: fend.v1.DoctorResponse
-	(*Check)(nil),                 // 28: fend.v1.Check
-	(*ShutdownRequest)(nil),       // 29: fend.v1.ShutdownRequest
-	(*ShutdownResponse)(nil),      // 30: fend.v1.ShutdownResponse
-	(*GetPolicyRequest)(nil),      // 31: fend.v1.GetPolicyRequest
-	(*UpdatePolicyRequest)(nil),   // 32: fend.v1.UpdatePolicyRequest
-	(*Policy)(nil),                // 33: fend.v1.Policy
-	(*ExplainRequest)(nil),        // 34: fend.v1.ExplainRequest
-	(*ExplainResponse)(nil),       // 35: fend.v1.ExplainResponse
-	(*SuggestRequest)(nil),        // 36: fend.v1.SuggestRequest
-	(*SuggestResponse)(nil),       // 37: fend.v1.SuggestResponse
-	(*LogRequest)(nil),            // 38: fend.v1.LogRequest
-	(*LogResponse)(nil),           // 39: fend.v1.LogResponse
-	(*TrustRequest)(nil),          // 40: fend.v1.TrustRequest
-	(*TrustResponse)(nil),         // 41: fend.v1.TrustResponse
-	(*Widening)(nil),              // 42: fend.v1.Widening
-	(*QuestionsRequest)(nil),      // 43: fend.v1.QuestionsRequest
-	(*QuestionsResponse)(nil),     // 44: fend.v1.QuestionsResponse
-	(*AnswerRequest)(nil),         // 45: fend.v1.AnswerRequest
-	(*AnswerResponse)(nil),        // 46: fend.v1.AnswerResponse
-	(*Input)(nil),                 // 47: fend.v1.Input
-	(*Stdio)(nil),                 // 48: fend.v1.Stdio
-	(*Output)(nil),                // 49: fend.v1.Output
-	(*Decision)(nil),              // 50: fend.v1.Decision
-	(*Blocked)(nil),               // 51: fend.v1.Blocked
-	(*Rule)(nil),                  // 52: fend.v1.Rule
-	(*Verdict)(nil),               // 53: fend.v1.Verdict
-	(*Suggestion)(nil),            // 54: fend.v1.Suggestion
-	(*Call)(nil),                  // 55: fend.v1.Call
-	(*Command)(nil),               // 56: fend.v1.Command
-	(*Question)(nil),              // 57: fend.v1.Question
-	(*AuditResponse)(nil),         // 58: fend.v1.AuditResponse
-	(*FixResponse)(nil),           // 59: fend.v1.FixResponse
+	(*Preparing)(nil),             // 9: fend.v1.Preparing
+	(*Audited)(nil),               // 10: fend.v1.Audited
+	(*Started)(nil),               // 11: fend.v1.Started
+	(*Leftovers)(nil),             // 12: fend.v1.Leftovers
+	(*MoveLeftoversRequest)(nil),  // 13: fend.v1.MoveLeftoversRequest
+	(*MoveLeftoversResponse)(nil), // 14: fend.v1.MoveLeftoversResponse
+	(*SetupRequest)(nil),          // 15: fend.v1.SetupRequest
+	(*SetupResponse)(nil),         // 16: fend.v1.SetupResponse
+	(*StatusRequest)(nil),         // 17: fend.v1.StatusRequest
+	(*StatusResponse)(nil),        // 18: fend.v1.StatusResponse
+	(*Sandbox)(nil),               // 19: fend.v1.Sandbox
+	(*StopRequest)(nil),           // 20: fend.v1.StopRequest
+	(*StopResponse)(nil),          // 21: fend.v1.StopResponse
+	(*CleanRequest)(nil),          // 22: fend.v1.CleanRequest
+	(*CleanResponse)(nil),         // 23: fend.v1.CleanResponse
+	(*InitRequest)(nil),           // 24: fend.v1.InitRequest
+	(*InitResponse)(nil),          // 25: fend.v1.InitResponse
+	(*AuditRequest)(nil),          // 26: fend.v1.AuditRequest
+	(*FixRequest)(nil),            // 27: fend.v1.FixRequest
+	(*DoctorRequest)(nil),         // 28: fend.v1.DoctorRequest
+	(*DoctorResponse)(nil),        // 29: fend.v1.DoctorResponse
+	(*Check)(nil),                 // 30: fend.v1.Check
+	(*ShutdownRequest)(nil),       // 31: fend.v1.ShutdownRequest
+	(*ShutdownResponse)(nil),      // 32: fend.v1.ShutdownResponse
+	(*GetPolicyRequest)(nil),      // 33: fend.v1.GetPolicyRequest
+	(*UpdatePolicyRequest)(nil),   // 34: fend.v1.UpdatePolicyRequest
+	(*Policy)(nil),                // 35: fend.v1.Policy
+	(*ExplainRequest)(nil),        // 36: fend.v1.ExplainRequest
+	(*ExplainResponse)(nil),       // 37: fend.v1.ExplainResponse
+	(*SuggestRequest)(nil),        // 38: fend.v1.SuggestRequest
+	(*SuggestResponse)(nil),       // 39: fend.v1.SuggestResponse
+	(*LogRequest)(nil),            // 40: fend.v1.LogRequest
+	(*LogResponse)(nil),           // 41: fend.v1.LogResponse
+	(*TrustRequest)(nil),          // 42: fend.v1.TrustRequest
+	(*TrustResponse)(nil),         // 43: fend.v1.TrustResponse
+	(*Widening)(nil),              // 44: fend.v1.Widening
+	(*QuestionsRequest)(nil),      // 45: fend.v1.QuestionsRequest
+	(*QuestionsResponse)(nil),     // 46: fend.v1.QuestionsResponse
+	(*AnswerRequest)(nil),         // 47: fend.v1.AnswerRequest
+	(*AnswerResponse)(nil),        // 48: fend.v1.AnswerResponse
+	(*Input)(nil),                 // 49: fend.v1.Input
+	(*Stdio)(nil),                 // 50: fend.v1.Stdio
+	(*Output)(nil),                // 51: fend.v1.Output
+	(*Decision)(nil),              // 52: fend.v1.Decision
+	(*Blocked)(nil),               // 53: fend.v1.Blocked
+	(*Finding)(nil),               // 54: fend.v1.Finding
+	(*Rule)(nil),                  // 55: fend.v1.Rule
+	(*Verdict)(nil),               // 56: fend.v1.Verdict
+	(*Suggestion)(nil),            // 57: fend.v1.Suggestion
+	(*Call)(nil),                  // 58: fend.v1.Call
+	(*Command)(nil),               // 59: fend.v1.Command
+	(*Question)(nil),              // 60: fend.v1.Question
+	(*AuditResponse)(nil),         // 61: fend.v1.AuditResponse
+	(*FixResponse)(nil),           // 62: fend.v1.FixResponse
 }
 var file_api_helper_proto_depIdxs = []int32{
 	7,  // 0: fend.v1.RunRequest.start:type_name -> fend.v1.Start
-	47, // 1: fend.v1.RunRequest.input:type_name -> fend.v1.Input
+	49, // 1: fend.v1.RunRequest.input:type_name -> fend.v1.Input
 	2,  // 2: fend.v1.Start.caller:type_name -> fend.v1.Caller
-	48, // 3: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
+	50, // 3: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
 	5,  // 4: fend.v1.RunResponse.progress:type_name -> fend.v1.Progress
 	4,  // 5: fend.v1.RunResponse.notice:type_name -> fend.v1.Notice
-	9,  // 6: fend.v1.RunResponse.started:type_name -> fend.v1.Started
-	49, // 7: fend.v1.RunResponse.output:type_name -> fend.v1.Output
-	50, // 8: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
-	51, // 9: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
-	10, // 10: fend.v1.RunResponse.leftovers:type_name -> fend.v1.Leftovers
-	4,  // 11: fend.v1.Leftovers.kept:type_name -> fend.v1.Notice
-	2,  // 12: fend.v1.MoveLeftoversRequest.caller:type_name -> fend.v1.Caller
-	4,  // 13: fend.v1.MoveLeftoversResponse.notices:type_name -> fend.v1.Notice
-	2,  // 14: fend.v1.SetupRequest.caller:type_name -> fend.v1.Caller
-	5,  // 15: fend.v1.SetupResponse.progress:type_name -> fend.v1.Progress
-	4,  // 16: fend.v1.SetupResponse.notice:type_name -> fend.v1.Notice
-	2,  // 17: fend.v1.StatusRequest.caller:type_name -> fend.v1.Caller
-	17, // 18: fend.v1.StatusResponse.sandboxes:type_name -> fend.v1.Sandbox
-	2,  // 19: fend.v1.StopRequest.caller:type_name -> fend.v1.Caller
-	2,  // 20: fend.v1.CleanRequest.caller:type_name -> fend.v1.Caller
-	2,  // 21: fend.v1.InitRequest.caller:type_name -> fend.v1.Caller
-	2,  // 22: fend.v1.AuditRequest.caller:type_name -> fend.v1.Caller
-	0,  // 23: fend.v1.FixRequest.step:type_name -> fend.v1.FixRequest.Step
-	24, // 24: fend.v1.FixRequest.audit:type_name -> fend.v1.AuditRequest
-	2,  // 25: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
-	28, // 26: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
-	2,  // 27: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
-	2,  // 28: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
-	52, // 29: fend.v1.Policy.allow:type_name -> fend.v1.Rule
-	52, // 30: fend.v1.Policy.deny:type_name -> fend.v1.Rule
-	4,  // 31: fend.v1.Policy.notices:type_name -> fend.v1.Notice
-	2,  // 32: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
-	53, // 33: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
-	53, // 34: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
-	4,  // 35: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
-	2,  // 36: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
-	54, // 37: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
-	2,  // 38: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
-	4,  // 39: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
-	55, // 40: fend.v1.LogResponse.call:type_name -> fend.v1.Call
-	56, // 41: fend.v1.LogResponse.command:type_name -> fend.v1.Command
-	2,  // 42: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
-	42, // 43: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
-	57, // 44: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
-	1,  // 45: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
-	6,  // 46: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
-	11, // 47: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
-	13, // 48: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
-	15, // 49: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
-	18, // 50: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
-	20, // 51: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
-	22, // 52: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
-	26, // 53: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
-	24, // 54: fend.v1.Helper.Audit:input_type -> fend.v1.AuditRequest
-	25, // 55: fend.v1.Helper.Fix:input_type -> fend.v1.FixRequest
-	29, // 56: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
-	31, // 57: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
-	32, // 58: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
-	34, // 59: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
-	36, // 60: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
-	38, // 61: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
-	40, // 62: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
-	43, // 63: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
-	45, // 64: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
-	8,  // 65: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
-	12, // 66: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
-	14, // 67: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
-	16, // 68: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
-	19, // 69: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
-	21, // 70: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
-	23, // 71: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
-	27, // 72: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
-	58, // 73: fend.v1.Helper.Audit:output_type -> fend.v1.AuditResponse
-	59, // 74: fend.v1.Helper.Fix:output_type -> fend.v1.FixResponse
-	30, // 75: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
-	33, // 76: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
-	33, // 77: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
-	35, // 78: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
-	37, // 79: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
-	39, // 80: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
-	41, // 81: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
-	44, // 82: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
-	46, // 83: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
-	65, // [65:84] is the sub-list for method output_type
-	46, // [46:65] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	11, // 6: fend.v1.RunResponse.started:type_name -> fend.v1.Started
+	51, // 7: fend.v1.RunResponse.output:type_name -> fend.v1.Output
+	52, // 8: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
+	53, // 9: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
+	12, // 10: fend.v1.RunResponse.leftovers:type_name -> fend.v1.Leftovers
+	9,  // 11: fend.v1.RunResponse.preparing:type_name -> fend.v1.Preparing
+	10, // 12: fend.v1.RunResponse.audited:type_name -> fend.v1.Audited
+	54, // 13: fend.v1.Audited.findings:type_name -> fend.v1.Finding
+	4,  // 14: fend.v1.Audited.unaudited:type_name -> fend.v1.Notice
+	4,  // 15: fend.v1.Leftovers.kept:type_name -> fend.v1.Notice
+	2,  // 16: fend.v1.MoveLeftoversRequest.caller:type_name -> fend.v1.Caller
+	4,  // 17: fend.v1.MoveLeftoversResponse.notices:type_name -> fend.v1.Notice
+	2,  // 18: fend.v1.SetupRequest.caller:type_name -> fend.v1.Caller
+	5,  // 19: fend.v1.SetupResponse.progress:type_name -> fend.v1.Progress
+	4,  // 20: fend.v1.SetupResponse.notice:type_name -> fend.v1.Notice
+	2,  // 21: fend.v1.StatusRequest.caller:type_name -> fend.v1.Caller
+	19, // 22: fend.v1.StatusResponse.sandboxes:type_name -> fend.v1.Sandbox
+	2,  // 23: fend.v1.StopRequest.caller:type_name -> fend.v1.Caller
+	2,  // 24: fend.v1.CleanRequest.caller:type_name -> fend.v1.Caller
+	2,  // 25: fend.v1.InitRequest.caller:type_name -> fend.v1.Caller
+	2,  // 26: fend.v1.AuditRequest.caller:type_name -> fend.v1.Caller
+	0,  // 27: fend.v1.FixRequest.step:type_name -> fend.v1.FixRequest.Step
+	26, // 28: fend.v1.FixRequest.audit:type_name -> fend.v1.AuditRequest
+	2,  // 29: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
+	30, // 30: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
+	2,  // 31: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
+	2,  // 32: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
+	55, // 33: fend.v1.Policy.allow:type_name -> fend.v1.Rule
+	55, // 34: fend.v1.Policy.deny:type_name -> fend.v1.Rule
+	4,  // 35: fend.v1.Policy.notices:type_name -> fend.v1.Notice
+	2,  // 36: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
+	56, // 37: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
+	56, // 38: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
+	4,  // 39: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
+	2,  // 40: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
+	57, // 41: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
+	2,  // 42: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
+	4,  // 43: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
+	58, // 44: fend.v1.LogResponse.call:type_name -> fend.v1.Call
+	59, // 45: fend.v1.LogResponse.command:type_name -> fend.v1.Command
+	2,  // 46: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
+	44, // 47: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
+	60, // 48: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
+	1,  // 49: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
+	6,  // 50: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
+	13, // 51: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
+	15, // 52: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
+	17, // 53: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
+	20, // 54: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
+	22, // 55: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
+	24, // 56: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
+	28, // 57: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
+	26, // 58: fend.v1.Helper.Audit:input_type -> fend.v1.AuditRequest
+	27, // 59: fend.v1.Helper.Fix:input_type -> fend.v1.FixRequest
+	31, // 60: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
+	33, // 61: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
+	34, // 62: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
+	36, // 63: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
+	38, // 64: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
+	40, // 65: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
+	42, // 66: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
+	45, // 67: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
+	47, // 68: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
+	8,  // 69: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
+	14, // 70: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
+	16, // 71: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
+	18, // 72: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
+	21, // 73: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
+	23, // 74: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
+	25, // 75: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
+	29, // 76: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
+	61, // 77: fend.v1.Helper.Audit:output_type -> fend.v1.AuditResponse
+	62, // 78: fend.v1.Helper.Fix:output_type -> fend.v1.FixResponse
+	32, // 79: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
+	35, // 80: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
+	35, // 81: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
+	37, // 82: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
+	39, // 83: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
+	41, // 84: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
+	43, // 85: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
+	46, // 86: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
+	48, // 87: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
+	69, // [69:88] is the sub-list for method output_type
+	50, // [50:69] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_api_helper_proto_init() }
@@ -3492,17 +3680,19 @@ func file_api_helper_proto_init() {
 		(*RunResponse_Decision)(nil),
 		(*RunResponse_Blocked)(nil),
 		(*RunResponse_Leftovers)(nil),
+		(*RunResponse_Preparing)(nil),
+		(*RunResponse_Audited)(nil),
 	}
-	file_api_helper_proto_msgTypes[12].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[14].OneofWrappers = []any{
 		(*SetupResponse_Progress)(nil),
 		(*SetupResponse_Notice)(nil),
 	}
-	file_api_helper_proto_msgTypes[37].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[39].OneofWrappers = []any{
 		(*LogResponse_Notice)(nil),
 		(*LogResponse_Call)(nil),
 		(*LogResponse_Command)(nil),
 	}
-	file_api_helper_proto_msgTypes[42].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[44].OneofWrappers = []any{
 		(*QuestionsResponse_Asked)(nil),
 		(*QuestionsResponse_Settled)(nil),
 	}
@@ -3512,7 +3702,7 @@ func file_api_helper_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_helper_proto_rawDesc), len(file_api_helper_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   45,
+			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -309,7 +309,7 @@ func (x *Blocked) GetFailed() []*Decision {
 type Question struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// "network", "secret" or "registry_write". To the last, "always" means for
+	// "network", "secret", "audit" or "registry_write". To the last, "always" means for
 	// the rest of the command.
 	Kind      string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Project   string `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
@@ -324,7 +324,9 @@ type Question struct {
 	// The name of the secret that would be sent.
 	Secret string `protobuf:"bytes,11,opt,name=secret,proto3" json:"secret,omitempty"`
 	// The method and path of a write to a registry.
-	Request       string `protobuf:"bytes,12,opt,name=request,proto3" json:"request,omitempty"`
+	Request string `protobuf:"bytes,12,opt,name=request,proto3" json:"request,omitempty"`
+	// What the audit found in the packages that would be installed.
+	Findings      []*Finding `protobuf:"bytes,20,rep,name=findings,proto3" json:"findings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -441,6 +443,13 @@ func (x *Question) GetRequest() string {
 		return x.Request
 	}
 	return ""
+}
+
+func (x *Question) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
 }
 
 // Suggestion is a host in the log that has no rule.
@@ -789,7 +798,7 @@ var File_api_network_proto protoreflect.FileDescriptor
 
 const file_api_network_proto_rawDesc = "" +
 	"\n" +
-	"\x11api/network.proto\x12\afend.v1\"2\n" +
+	"\x11api/network.proto\x12\afend.v1\x1a\x0fapi/audit.proto\"2\n" +
 	"\x04Rule\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\"O\n" +
@@ -809,7 +818,7 @@ const file_api_network_proto_rawDesc = "" +
 	"\aBlocked\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.fend.v1.DecisionR\tdecisions\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\x03R\x04more\x12)\n" +
-	"\x06failed\x18\x03 \x03(\v2\x11.fend.v1.DecisionR\x06failed\"\xab\x02\n" +
+	"\x06failed\x18\x03 \x03(\v2\x11.fend.v1.DecisionR\x06failed\"\xd9\x02\n" +
 	"\bQuestion\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -824,7 +833,8 @@ const file_api_network_proto_rawDesc = "" +
 	"\bdeadline\x18\n" +
 	" \x01(\x03R\bdeadline\x12\x16\n" +
 	"\x06secret\x18\v \x01(\tR\x06secret\x12\x18\n" +
-	"\arequest\x18\f \x01(\tR\arequest\"\x86\x01\n" +
+	"\arequest\x18\f \x01(\tR\arequest\x12,\n" +
+	"\bfindings\x18\x14 \x03(\v2\x10.fend.v1.FindingR\bfindings\"\x86\x01\n" +
 	"\n" +
 	"Suggestion\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x14\n" +
@@ -885,16 +895,18 @@ var file_api_network_proto_goTypes = []any{
 	(*Suggestion)(nil), // 5: fend.v1.Suggestion
 	(*Call)(nil),       // 6: fend.v1.Call
 	(*Command)(nil),    // 7: fend.v1.Command
+	(*Finding)(nil),    // 8: fend.v1.Finding
 }
 var file_api_network_proto_depIdxs = []int32{
 	1, // 0: fend.v1.Decision.verdict:type_name -> fend.v1.Verdict
 	2, // 1: fend.v1.Blocked.decisions:type_name -> fend.v1.Decision
 	2, // 2: fend.v1.Blocked.failed:type_name -> fend.v1.Decision
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	8, // 3: fend.v1.Question.findings:type_name -> fend.v1.Finding
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_api_network_proto_init() }
@@ -902,6 +914,7 @@ func file_api_network_proto_init() {
 	if File_api_network_proto != nil {
 		return
 	}
+	file_api_audit_proto_init()
 	file_api_network_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -90,6 +90,9 @@ func ask(question openQuestion, session *attach.Session) api.AnswerRequest_Answe
 		return api.AnswerRequest_ANSWER_DENY
 	}
 	defer prompt.Close()
+	if question.GetKind() == "audit" {
+		return askAboutFindings(question.ctx, prompt, question.Question)
+	}
 	left := time.Until(time.Unix(0, question.GetDeadline())).Round(5 * time.Second)
 	wish, always := wording(question.Question)
 	prompt.Say(fmt.Sprintf("fend: %s wants to %s\n      during: %s\n      No answer in %d seconds is a no.\n",

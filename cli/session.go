@@ -25,6 +25,7 @@ type session struct {
 	dismissed atomic.Bool
 	blocked   *api.Blocked
 	leftovers *api.Leftovers
+	audited   *api.Audited
 	exit      *api.Exit
 }
 
@@ -39,6 +40,7 @@ func (a *app) run(ctx context.Context, start *api.Start) error {
 	err := a.call(ctx, s.converse)
 	lost := s.Close(s.exit)
 	a.say.blockedSummary(s.blocked)
+	a.say.audited(s.audited)
 	a.settleLeftovers(ctx, s)
 	switch {
 	case s.exit == nil && ctx.Err() != nil:
@@ -49,6 +51,9 @@ func (a *app) run(ctx context.Context, start *api.Start) error {
 		return hint.Wrap(lost, "check the file or the disk that it was redirected to")
 	case s.exit.GetReason() != "":
 		a.say.write(s.exit.GetReason(), startRemedy(string(start.GetArgv()[0]), s.exit.GetStatus()))
+	}
+	if s.audited.GetOfferFix() && s.Terminal != nil && s.Terminal.Streams[0] {
+		a.offerFix()
 	}
 	s.Reraise(s.exit)
 	return exitStatus(s.exit.GetStatus())
@@ -107,6 +112,12 @@ func (s *session) converse(ctx context.Context, helper *api.Client, caller *api.
 	// If this fails, Recv says why.
 	_ = stream.Send(&api.RunRequest{Request: &api.RunRequest_Start{Start: s.start}})
 
+	var following sync.Once
+	takeQuestions := func(commandID string) {
+		if s.start.GetCanAsk() {
+			following.Do(func() { asking.Go(func() { s.asker.follow(ctx, helper, commandID, s.Session) }) })
+		}
+	}
 	err = each(stream.Recv, func(response *api.RunResponse) error {
 		s.say.progress(response.GetProgress())
 		s.say.tell(response.GetNotice())
@@ -115,9 +126,11 @@ func (s *session) converse(ctx context.Context, helper *api.Client, caller *api.
 			s.say.endProgress()
 			s.Start(stream)
 			s.started.Store(true)
-			if s.start.GetCanAsk() {
-				asking.Go(func() { s.asker.follow(ctx, helper, response.Started.GetCommandId(), s.Session) })
-			}
+			takeQuestions(response.Started.GetCommandId())
+		case *api.RunResponse_Preparing:
+			takeQuestions(response.Preparing.GetCommandId())
+		case *api.RunResponse_Audited:
+			s.audited = response.Audited
 		case *api.RunResponse_Decision:
 			s.say.decision(response.Decision)
 		case *api.RunResponse_Blocked:

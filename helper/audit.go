@@ -50,6 +50,7 @@ func (s *server) Audit(ctx context.Context, req *api.AuditRequest) (*api.AuditRe
 // A projectAudit is an audit of a caller's lockfiles.
 type projectAudit struct {
 	root     string
+	rules    config.Audit
 	findings []audit.Finding
 	project  *fix.Project
 	upgrades []fix.Upgrade
@@ -80,7 +81,7 @@ func (s *server) auditProject(ctx context.Context, req *api.AuditRequest) (*proj
 		return nil, err
 	}
 	response.Report = result.Report()
-	done := &projectAudit{root: c.Root, findings: result.Findings, project: fix.Open(c.Root, files), response: response}
+	done := &projectAudit{root: c.Root, rules: cfg.Audit, findings: result.Findings, project: fix.Open(c.Root, files), response: response}
 	done.upgrades = done.project.Upgrades(result.Findings)
 	response.Unlocked = safetext.Line(strings.Join(done.project.Unlocked(), ", "), 200)
 	for _, u := range done.upgrades {

@@ -53,7 +53,7 @@ func (s *server) Fix(stream api.Helper_FixServer) error {
 func planFix(before *projectAudit, req *api.FixRequest) ([]fix.Edit, *api.FixResponse, error) {
 	plan := &api.FixResponse{Audit: before.response}
 	chosen := slices.DeleteFunc(slices.Clone(before.upgrades), func(u fix.Upgrade) bool {
-		return u.To == "" || (u.Breaking && !req.GetBreaking()) || (u.Prerelease && !req.GetPrerelease())
+		return u.To == "" || (u.Breaking && !req.GetBreaking()) || (u.Prerelease && !req.GetPrerelease() && !before.rules.IncludePrerelease)
 	})
 	if len(chosen) == 0 {
 		return nil, plan, nil

@@ -17,6 +17,7 @@ import (
 	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/scratch"
+	"github.com/fend-dev/fend/helper/vetting"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/netpolicy/calllog"
@@ -40,6 +41,8 @@ type command struct {
 	// alarmed says that the host's check has found fault with the files.
 	alarmed bool
 
+	// gate is nil if the audit is off.
+	gate    *vetting.Gate
 	lease   *sandbox.Lease
 	network *network.Session
 	// hostPorts holds the latest list that the agent has not been sent.
@@ -121,6 +124,9 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	if err := readNeeds(&req, cmd.caller, toStrings(cmd.start.GetArgv())); err != nil {
 		return nil, err
 	}
+	if err := s.openGate(cmd, req.Config); err != nil {
+		return nil, err
+	}
 	if err := s.prepareGuard(cmd, &req); err != nil {
 		return nil, err
 	}
@@ -145,7 +151,7 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 		ID: cmd.id, Line: row.Line, Install: cmd.install, Policy: policy, Upstream: req.Upstream,
 		CanAsk: cmd.start.GetCanAsk(), OnDecision: decisions.add,
 		Tokens: tokens, Registries: cmd.registries(req.Config), Roots: req.Upstream.RootPool,
-		WritesRegistry: install.WritesRegistry(toStrings(cmd.start.GetArgv())),
+		VetTarball: cmd.vetTarball, WritesRegistry: install.WritesRegistry(toStrings(cmd.start.GetArgv())),
 	})
 	if err != nil {
 		decisions.close()
@@ -158,11 +164,11 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	cmd.client.notify(leftBehind(cmd.start.GetTypedVariables(), req.Config.Env)...)
 	endDevLoop := s.startDevLoop(cmd, req.Config)
 	cmd.guard.Begin()
-	exit, err := cmd.execute(ctx, &control.ExecStart{
+	exit, err := cmd.executeVetted(ctx, &control.ExecStart{
 		Id: cmd.id, Argv: cmd.start.GetArgv(), Dir: cmd.caller.guestDir(), Umask: umaskOf(cmd.start),
 		Env: commandEnv(cmd.caller, cmd.lease.Env, req.Config.Env, cmd.guard.Env, flagEnv), Guard: cmd.guard.Rules,
 		Stdio: cmd.start.GetStdio(), Link: uint32(cmd.network.Link()), HostPorts: portList(policy.HostPorts()),
-	})
+	}, req.Config.Audit)
 
 	endDevLoop()
 	forget()

@@ -32,10 +32,11 @@ var (
 const enclosed = "FEND_E2E_ENCLOSED"
 
 // Main builds fend and prepares its image. Then it runs the tests in network and
-// mount namespaces of their own, which have a loopback and no route out.
-func Main(m *testing.M) {
+// mount namespaces of their own, which have a loopback and no route out. Package
+// managers, such as "pnpm@10.34.10", are fetched beforehand.
+func Main(m *testing.M, managers ...string) {
 	if os.Getenv(enclosed) == "" {
-		must(prepare())
+		must(prepare(managers...))
 		os.Exit(runEnclosed())
 	}
 	must(locate())
@@ -78,7 +79,7 @@ func locate() error {
 	return nil
 }
 
-func prepare() error {
+func prepare(managers ...string) error {
 	if err := locate(); err != nil {
 		return err
 	}
@@ -102,12 +103,21 @@ func prepare() error {
 		return err
 	}
 	defer os.RemoveAll(home)
+	project := filepath.Join(home, "project")
+	if err := os.Mkdir(project, 0o755); err != nil {
+		return err
+	}
 	fend := func(args ...string) error {
 		cmd := exec.Command(filepath.Join(Bin, "fend"), args...)
-		cmd.Dir, cmd.Env = home, append(os.Environ(), baseEnv(home)...)
+		cmd.Dir, cmd.Env = project, append(os.Environ(), baseEnv(home)...)
 		return run(cmd)
 	}
-	return errors.Join(fend("setup"), fend("daemon", "stop"))
+	err = fend("setup")
+	for _, manager := range managers {
+		manifest := fmt.Appendf(nil, `{"packageManager": %q}`, manager)
+		err = errors.Join(err, os.WriteFile(filepath.Join(project, "package.json"), manifest, 0o644), fend("setup"))
+	}
+	return errors.Join(err, fend("daemon", "stop"))
 }
 
 func run(cmd *exec.Cmd) error {

@@ -18,7 +18,10 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 )
 
-const deviceName = "eth0"
+const (
+	deviceName    = "eth0"
+	installDevice = "eth1"
+)
 
 // Links is the set of the guest's network namespaces.
 type Links struct {
@@ -57,7 +60,7 @@ func (l *Links) Join(link guest.Link) (space *Namespace, leave func(), err error
 	err = netlink.LinkAdd(&netlink.Macvlan{
 		Mode: netlink.MACVLAN_MODE_PRIVATE,
 		LinkAttrs: netlink.LinkAttrs{
-			Name: "eth1", ParentIndex: l.device.Attrs().Index, HardwareAddr: link.MAC(),
+			Name: installDevice, ParentIndex: l.device.Attrs().Index, HardwareAddr: link.MAC(),
 			Namespace: netlink.NsFd(space.file.Fd()), TxQLen: -1,
 		},
 	})
@@ -75,6 +78,10 @@ func (l *Links) Join(link guest.Link) (space *Namespace, leave func(), err error
 		l.mu.Lock()
 		delete(l.spaces, link)
 		l.mu.Unlock()
+		// The kernel would do this in its own time, and refuse the link to the next command until then.
+		_ = space.Do(func() error {
+			return netlink.LinkDel(&netlink.Macvlan{LinkAttrs: netlink.LinkAttrs{Name: installDevice}})
+		})
 		space.close()
 	}, nil
 }

@@ -58,6 +58,7 @@ type Config struct {
 	Files    Files
 	Ports    Ports
 	Watch    Watch
+	Audit    Audit
 	// Untrusted is what the project's files ask for in vain, until it is approved.
 	Untrusted []Widening
 	// Notices tell of other settings that have no effect. They are safe to print.
@@ -109,6 +110,7 @@ func Load(s Sources) (*Config, error) {
 		},
 		VM:      VM{CPUs: defaultCPUs, Memory: defaultMemory, Disk: 32 * units.GB},
 		Network: Network{Mode: netpolicy.ModeLog, Install: netpolicy.ModeAsk},
+		Audit:   defaultAudit(),
 		Ports:   Ports{Forward: true},
 		Watch:   Watch{Mode: "auto", PollInterval: 500 * time.Millisecond},
 	}

@@ -162,7 +162,7 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		{"[files]\nallow_git = 'yes'", ":2: files.allow_git: expected true or false", "without quotes"},
 		{"[watch]\npoll_interval_ms = 0", ":2: watch.poll_interval_ms: 0 is out of range", "10 to"},
 		{"[watch]\nmode = 'inotify'", ":2: watch.mode: unknown value", "polling"},
-		{"[audit]\nlevel = 'strict'", ":2: audit.level: this version", "remove"},
+		{"[audit]\nblock = ['moderate']", ":2: audit.block: ", "medium"},
 		{"\"\\u001b[2J\" = 1", `:1: unknown key "\x1b[2J"`, "did you mean"},
 		{"# caf\xe9", ": line 1 is not in UTF-8", "UTF-8"},
 	} {
@@ -185,13 +185,6 @@ func TestMistakeInAVariableNamesIt(t *testing.T) {
 			t.Errorf("%s=%s: %v", name, value, err)
 		}
 	}
-}
-
-func TestKeysWithoutEffectGiveANotice(t *testing.T) {
-	m := newMachine(t)
-	m.write(t, projectTOML, "runtime.bun = '1'\n[files]\ndeny_read = []\n[audit]\nlevel = 'off'\n")
-	notices := strings.ReplaceAll(strings.Join(m.load(t).Notices, "; "), m.Root+"/", "")
-	expect(t, "notices", notices, ".fend.toml:1: runtime.bun has no effect in this version of fend")
 }
 
 func TestProjectFileCannotLeadOutOfTheProject(t *testing.T) {

@@ -56,11 +56,6 @@ func parseFile(path, text string, layer Layer) ([]assignment, error) {
 }
 
 func (f *tomlFile) read(e entry, value any) ([]assignment, error) {
-	if e.key.read == nil {
-		return []assignment{{apply: func(c *Config, _ Layer) {
-			c.notice("%s:%d: %s has no effect in this version of fend", f.path, f.line(e.at), e.key.name)
-		}}}, nil
-	}
 	values, places := []any{value}, []int{e.at}
 	if e.key.isList {
 		items, ok := value.([]any)

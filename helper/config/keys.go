@@ -1,14 +1,12 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/units"
 	"github.com/fend-dev/fend/netpolicy"
 )
@@ -51,21 +49,20 @@ var keys = []key{
 	scalar("host.node_mirror", parseServer, func(c *Config, v string, _ Layer) { c.Host.NodeMirror = v }, nil),
 	scalar("host.debian_mirror", parseServer, func(c *Config, v string, _ Layer) { c.Host.DebianMirror = v }, nil),
 
-	unenforced("audit.level"),
-	unenforced("audit.block"),
-	unenforced("audit.prompt"),
-	unenforced("audit.auto_approve_in_ci"),
-	unenforced("audit.rebuild"),
-	unenforced("audit.fix_on_install"),
-	unenforced("audit.include_prerelease"),
+	scalar("audit.level", oneOf(auditLevels...), func(c *Config, v string, _ Layer) { c.Audit.Level = v }, widensAuditLevel),
+	scalar("audit.block", parseSeverities, func(c *Config, v Severities, _ Layer) { c.Audit.Block = v }, widensBlock),
+	scalar("audit.prompt", parseSeverities, func(c *Config, v Severities, _ Layer) { c.Audit.Prompt = v }, widensPrompt),
+	scalar("audit.auto_approve_in_ci", parseBool, func(c *Config, v bool, _ Layer) { c.Audit.AutoApproveInCI = v }, widensAutoApprove),
+	scalar("audit.rebuild", parseBool, func(c *Config, v bool, _ Layer) { c.Audit.Rebuild = v }, widensRebuild),
+	scalar("audit.fix_on_install", parseBool, func(c *Config, v bool, _ Layer) { c.Audit.FixOnInstall = v }, nil),
+	scalar("audit.include_prerelease", parseBool, func(c *Config, v bool, _ Layer) { c.Audit.IncludePrerelease = v }, nil),
 }
 
 type key struct {
 	name string
 	// isList is true if the value is a list, whose items are read and trusted one by one.
 	isList bool
-	// read is nil for a key that only earns a notice.
-	read func(value any) (assignment, error)
+	read   func(value any) (assignment, error)
 }
 
 // assignment is one valid value of a key, or one item of a list.
@@ -92,20 +89,6 @@ func list[T any](name string, parse func(any) (T, error), add func(*Config, T, L
 	k.isList = true
 	return k
 }
-
-// unenforced is a key that promises a protection which fend cannot give.
-func unenforced(name string) key {
-	return key{name: name, read: func(raw any) (assignment, error) {
-		if items, ok := raw.([]any); (ok && len(items) == 0) || raw == "off" {
-			return assignment{apply: func(*Config, Layer) {}}, nil
-		}
-		return assignment{}, hint.Wrap(errors.New("this version of fend cannot enforce it"),
-			"remove the key to run without that protection, or use a version that has it")
-	}}
-}
-
-// inert is a key that fend does not act on, which leaves the boundary no wider.
-func inert(name string) key { return key{name: name} }
 
 // variable returns the name under which the environment may set k, or "".
 func (k key) variable() string {

@@ -75,9 +75,15 @@ var tools = map[string]tool{
 	"pipenv": {verbs: words(`install uninstall update upgrade sync lock`), others: words(`run`)},
 }
 
-// installs looks for the verb. The word after an unknown flag may be the flag's
-// value or the verb, so it counts if it is an install, and is else passed over.
 func (t tool) installs(args []string) bool {
+	_, installs := t.verbIndex(args)
+	return installs
+}
+
+// verbIndex looks for an install's verb, which is at -1 if it needs none. The word
+// after an unknown flag may be the flag's value or the verb, so it counts if it is
+// an install, and is else passed over.
+func (t tool) verbIndex(args []string) (at int, installs bool) {
 	bare := t.bare
 	for i := 0; i < len(args); i++ {
 		word := args[i]
@@ -94,13 +100,13 @@ func (t tool) installs(args []string) bool {
 			continue
 		}
 		if t.isVerb(word) || slices.ContainsFunc(t.pairs[word], func(second string) bool { return slices.Contains(args[i:], second) }) {
-			return true
+			return i, true
 		}
 		if slices.Contains(t.others, word) || i == 0 || !t.mayBeValue(args[i-1], word) {
-			return false
+			return -1, false
 		}
 	}
-	return bare
+	return -1, bare
 }
 
 func (t tool) mayBeValue(before, word string) bool {
@@ -110,9 +116,12 @@ func (t tool) mayBeValue(before, word string) bool {
 	return !slices.Contains(t.switches, before) || word == "true" || word == "false"
 }
 
-func (t tool) isVerb(word string) bool {
-	if !t.abbreviates || slices.Contains(t.others, word) {
-		return slices.Contains(t.verbs, word)
+func (t tool) isVerb(word string) bool { return slices.Contains(t.verbs, t.fullVerb(word)) }
+
+// fullVerb returns the install verb that word abbreviates, or else word.
+func (t tool) fullVerb(word string) string {
+	if !t.abbreviates || word == "" || slices.Contains(t.others, word) || slices.Contains(t.verbs, word) {
+		return word
 	}
 	var dashed strings.Builder
 	for _, r := range word {
@@ -122,5 +131,8 @@ func (t tool) isVerb(word string) bool {
 		dashed.WriteRune(unicode.ToLower(r))
 	}
 	// npm refuses a start that fits several verbs, so it is no matter what that counts as.
-	return word != "" && slices.ContainsFunc(t.verbs, func(verb string) bool { return strings.HasPrefix(verb, dashed.String()) })
+	if i := slices.IndexFunc(t.verbs, func(verb string) bool { return strings.HasPrefix(verb, dashed.String()) }); i >= 0 {
+		return t.verbs[i]
+	}
+	return word
 }

@@ -133,6 +133,7 @@ func (in *interception) guardRegistry(target *inject.Target) bool {
 		Refused: func(r registry.Request, why error) {
 			in.refuse(in.network.ctx, nil, refusal{err: fmt.Errorf("%s: %w", shown(r), why)})
 		},
+		Vet:      in.vetTarball,
 		Stripped: func(registry.Request) { in.noteMissingToken() },
 	}
 	for _, s := range sources {
@@ -157,6 +158,18 @@ func shown(r registry.Request) string {
 		return r.Method + " " + before + "/token/***"
 	}
 	return r.Method + " " + r.Path
+}
+
+// vetTarball needs the leave of every command that may own the flow.
+func (in *interception) vetTarball(ctx context.Context, name, version string) error {
+	for _, s := range in.owners {
+		if vet := s.command.VetTarball; vet != nil {
+			if err := vet(ctx, name, version); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

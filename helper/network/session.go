@@ -30,6 +30,8 @@ type Command struct {
 	Registries []Registry
 	// WritesRegistry says that the user typed a command such as `npm publish`.
 	WritesRegistry bool
+	// VetTarball, if set, may refuse the download of a release from a registry. It may wait for the user.
+	VetTarball func(ctx context.Context, name, version string) error
 	// Roots returns the host's CA roots. It is required with Tokens or Registries.
 	Roots func() *x509.CertPool
 	// CanAsk says whether the command's client can put a question to the user.

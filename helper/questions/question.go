@@ -6,6 +6,8 @@ package questions
 import (
 	"errors"
 	"time"
+
+	"github.com/fend-dev/fend/api"
 )
 
 // A Kind says what a question is about.
@@ -17,6 +19,8 @@ const (
 	KindNetwork Kind = "network"
 	// KindSecret asks whether a secret may be sent to its host.
 	KindSecret Kind = "secret"
+	// KindAudit asks whether packages with known problems may be installed.
+	KindAudit Kind = "audit"
 	// KindRegistryWrite asks whether a request may change a registry. [Always]
 	// holds for the rest of the command.
 	KindRegistryWrite Kind = "registry_write"
@@ -43,6 +47,8 @@ type Question struct {
 	Secret string
 	// Request is a method and a path, for [KindRegistryWrite].
 	Request string
+	// Audit has the findings, for [KindAudit].
+	Audit *api.AuditReport
 }
 
 // An Answer is the user's word on a question. The zero value is a no.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
@@ -59,6 +60,9 @@ type Guard struct {
 	// do to a GitLab. If not, they too are reads only, without credentials.
 	HostAllowed func(ctx context.Context) bool
 
+	// Vet may refuse a release's tarball, cached or not. The caller reports that itself.
+	Vet func(ctx context.Context, name, version string) error
+
 	// Refused hears of each request that was answered with an error in the registry's place.
 	Refused func(r Request, why error)
 	// Stripped hears of a request that went on without the guest's own credentials and
@@ -85,6 +89,18 @@ type call struct {
 	rest   []string
 	// beside is set if no server could take the path for a registry's.
 	beside bool
+}
+
+// version returns a tarball's, from NAME-VERSION.tgz or from GitHub's VERSION/DIGEST.
+func (c call) version() (string, bool) {
+	if c.Kind != Tarball {
+		return "", false
+	}
+	file, named := strings.CutSuffix(c.rest[len(c.rest)-1], ".tgz")
+	if !named {
+		return c.rest[len(c.rest)-2], true
+	}
+	return strings.CutPrefix(path.Base(file), path.Base(c.Package)+"-")
 }
 
 func (g *guarded) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -137,6 +153,11 @@ func (g *guarded) serve(r *http.Request, c call) (*http.Response, error) {
 	}
 	if err := g.permit(ctx, c); err != nil {
 		return g.refuse(r, c, err), nil
+	}
+	if version, ok := c.version(); ok && g.Vet != nil {
+		if err := g.Vet(ctx, c.Package, version); err != nil {
+			return errorAnswer(r, err), nil
+		}
 	}
 	stripped := keepHarmlessHeaders(r, c)
 	var token inject.Value

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/cli/tty"
+)
+
+// audited reports the audit of a command. Why it was stopped is an error, and shown even with -q.
+func (p *printer) audited(a *api.Audited) {
+	if a == nil || (p.quiet && a.GetStatus() == 0) {
+		return
+	}
+	if why := a.GetUnaudited(); why != nil {
+		p.write(why.GetText(), why.GetHint())
+	}
+	var findings strings.Builder
+	writeFindings(&findings, a.GetFindings())
+	switch listed := len(a.GetFindings()) > 0; {
+	case a.GetStatus() == api.StatusBlocked && listed:
+		p.write("the audit blocked this, and none of these packages' code has run:\n"+findings.String(),
+			"choose another version, or remove what depends on it; [audit] in .fend.toml sets what blocks")
+	case a.GetStatus() == api.StatusBlocked:
+		p.write("blocked, since audit.level is strict", "")
+	case a.GetStatus() != 0 && listed:
+		p.write("nobody could be asked, or nobody answered, so these were refused:\n"+findings.String(),
+			"run it in a terminal, or in CI set audit.auto_approve_in_ci")
+	case a.GetStatus() != 0:
+		p.write("stopped, as you asked", "")
+	case listed:
+		p.write("warning: went on despite these:\n"+findings.String(), "`fend audit --fix` proposes upgrades")
+	case a.GetOthers() > 0:
+		p.write(fmt.Sprintf("audited %s: no known malware, and %s of lower severity", plural(a.GetChecked(), "package"), plural(a.GetOthers(), "finding")),
+			"`fend audit` lists those of a lockfile")
+	case a.GetUnaudited() == nil:
+		p.write(fmt.Sprintf("audited %s: no known problems", plural(a.GetChecked(), "package")), "")
+	}
+}
+
+// offerFix runs `fend audit --fix`, which asks first. The install's status stays the command's.
+func (a *app) offerFix() {
+	if self, err := os.Executable(); err == nil {
+		fix := exec.Command(self, "audit", "--fix", fmt.Sprint("--here=", a.here))
+		fix.Stdin, fix.Stdout, fix.Stderr = os.Stdin, os.Stderr, os.Stderr
+		_ = fix.Run() // it has said what went wrong
+	}
+}
+
+func askAboutFindings(ctx context.Context, prompt *tty.Prompt, question *api.Question) api.AnswerRequest_Answer {
+	var text strings.Builder
+	fmt.Fprintf(&text, "fend: `%s` would bring in packages with known problems:\n", safe(question.GetCommand()))
+	writeFindings(&text, question.GetFindings())
+	prompt.Say(text.String() + "Go on? [y/N] ")
+	if line, _ := prompt.Line(ctx); strings.EqualFold(line, "y") || strings.EqualFold(line, "yes") {
+		return api.AnswerRequest_ANSWER_ONCE
+	}
+	return api.AnswerRequest_ANSWER_DENY
+}
