@@ -72,7 +72,7 @@ func TestLogFormats(t *testing.T) {
 	objects := decodeLines[map[string]any](t, p.Must(t, "log", "--json"))
 	for _, object := range objects {
 		expectEqual(t, "fields", strings.Join(slices.Sorted(maps.Keys(object)), " "),
-			"address bytes_received bytes_sent command count duration_ms host package port process project protocol rule time verdict")
+			"address bytes_received bytes_sent command count duration_ms host package port process project protocol rule secret time verdict")
 	}
 	got := p.log(t)[0]
 	expectEqual(t, "row", got, row{

@@ -15,7 +15,7 @@ const listsToken = `secrets = ["TOKEN"]` + "\n"
 func TestTheSecretsKeyNeedsTrustAndSparesInstalls(t *testing.T) {
 	p := newProject(t, harness.Process, fakeNpm)
 	p.Write(t, harness.Files{".fend.toml": `secrets = ["TOKEN", "ABSENT"]`})
-	p.set(t, "TOKEN", mocknet.NewName("api"))
+	p.setToken(t, mocknet.NewName("api"))
 	const show = `printf %.15s "$TOKEN"`
 	p.sh(t, show).Expect(t, 0, "ignoring secrets", "fend trust").Prints(t, "")
 	expectContains(t, p.Must(t, "trust", "-y"), "placeholder for your secret TOKEN")
@@ -27,7 +27,7 @@ func TestTheSecretsKeyNeedsTrustAndSparesInstalls(t *testing.T) {
 func TestFirstUseAsks(t *testing.T) {
 	p := newProject(t, harness.Process, harness.Files{".fend.toml": listsToken})
 	api := mocknet.NewServer(t, "api")
-	value := p.set(t, "TOKEN", api.Name)
+	value := p.setToken(t, api.Name)
 	script := "#!/bin/bash\nexport npm_package_name=client npm_package_version=1.2.3\n" + bearer("-f https://"+api.Name) + "\n" + bearer("-f https://"+api.Name) + "\n"
 	p.Write(t, harness.Files{"call": script})
 	p.Must(t, "trust", "-y")

@@ -33,7 +33,7 @@ func TestOnlyTheBoundHostGetsTheValue(t *testing.T) {
 		api.Handle("/away", func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, "https://"+other.Name+"/redirected", http.StatusFound)
 		})
-		value, control := p.set(t, "TOKEN", api.Name), newValue()
+		value, control := p.setToken(t, api.Name), newValue()
 
 		// All that the command can see goes to the sandbox's disk, the control included.
 		seen := p.sh(t, `set -e; {
@@ -65,7 +65,7 @@ func TestOnlyTheBoundHostGetsTheValue(t *testing.T) {
 func TestProtocolsKeepWorking(t *testing.T) {
 	p := newProject(t, harness.Process, nil)
 	api, other := mocknet.NewServer(t, "api"), mocknet.NewServer(t, "other")
-	value := p.set(t, "TOKEN", api.Name)
+	value := p.setToken(t, api.Name)
 	run := func(t *testing.T, script string) harness.Result {
 		t.Helper()
 		return p.sh(t, script, "--secret", "TOKEN")
@@ -155,7 +155,7 @@ func greetOverWebSocket(w http.ResponseWriter, r *http.Request) {
 func TestAPlaceholderIsItsCommandsAlone(t *testing.T) {
 	p := newProject(t, harness.Process, nil)
 	api := mocknet.NewServer(t, "api")
-	value := p.set(t, "TOKEN", api.Name)
+	value := p.setToken(t, api.Name)
 	first := p.Start(t, "--secret", "TOKEN", "bash", "-c", `echo $TOKEN > saved; `+bearer("https://"+api.Name)+`; until test -e done; do sleep 0.05; done`).Await(t, "ok")
 	expectEqual(t, "its own use", lastAuthorization(t, api), "Bearer "+value)
 
@@ -177,7 +177,7 @@ func TestAPlaceholderIsItsCommandsAlone(t *testing.T) {
 func TestAServerWithABadCertificateGetsNothing(t *testing.T) {
 	p := newProject(t, harness.Process, nil)
 	api := mocknet.NewServer(t, "api")
-	value := p.set(t, "TOKEN", api.Name)
+	value := p.setToken(t, api.Name)
 	// Not even if the program turns its own check off.
 	script := bearer("-fk https://" + api.Name)
 	p.with("NODE_EXTRA_CA_CERTS=").sh(t, script, "--secret", "TOKEN").Expect(t, 22, "certificate of "+api.Name+" is not trusted", "NODE_EXTRA_CA_CERTS")
@@ -190,7 +190,7 @@ func TestInjectionGoesThroughTheHostsProxy(t *testing.T) {
 	p := newProject(t, harness.Process, nil)
 	api := mocknet.NewServer(t, "api")
 	proxy := mocknet.NewProxy(t, api)
-	value := p.set(t, "TOKEN", api.Name)
+	value := p.setToken(t, api.Name)
 	// The second request needs a new connection to the server.
 	api.Handle("/close", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") })
 	p.with("HTTPS_PROXY=http://"+proxy.Name).sh(t, bearer("https://"+api.Name+"/{close,next}"), "--secret", "TOKEN").Prints(t, "ok")

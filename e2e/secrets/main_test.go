@@ -62,11 +62,11 @@ func (p project) trySet(t *testing.T, stdin string, args ...string) harness.Resu
 	return harness.Start(t, cmd).Wait(t)
 }
 
-// set stores a new value, and returns it.
-func (p project) set(t *testing.T, name, host string) string {
+// setToken stores a new value as TOKEN, and returns it.
+func (p project) setToken(t *testing.T, host string) string {
 	t.Helper()
 	value := newValue()
-	p.trySet(t, value+"\n", name, "--host", host).Expect(t, 0, "stored "+name)
+	p.trySet(t, value+"\n", "TOKEN", "--host", host).Expect(t, 0, "stored TOKEN")
 	return value
 }
 

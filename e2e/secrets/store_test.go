@@ -40,7 +40,7 @@ func TestSecretsAreSetListedAndRemoved(t *testing.T) {
 func TestBadInputIsExplainedAndSendsNothing(t *testing.T) {
 	p := newProject(t, harness.Process, nil)
 	api, other := mocknet.NewServer(t, "api"), mocknet.NewServer(t, "other")
-	value := p.set(t, "TOKEN", api.Name)
+	value := p.setToken(t, api.Name)
 	var said strings.Builder
 	refused := func(result harness.Result, parts ...string) {
 		t.Helper()

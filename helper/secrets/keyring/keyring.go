@@ -14,8 +14,8 @@ const patience = time.Minute
 // An Item names one value. Neither part may be empty: the Keychain takes that for "any".
 type Item struct{ Service, Account string }
 
-// A Keyring's methods return once ctx is done, and within about a minute. No
-// error holds a value.
+// A Keyring holds values. Its methods return once ctx is done, and within about
+// a minute. No error holds a value.
 type Keyring interface {
 	// Get returns [ErrNotFound] for an item that does not exist.
 	Get(ctx context.Context, item Item) ([]byte, error)

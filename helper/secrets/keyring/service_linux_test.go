@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -67,12 +66,8 @@ func TestNoKeyringIsSaidAndNoneIsStarted(t *testing.T) {
 	}
 }
 
-func TestASilentBusCanBeGivenUp(t *testing.T) {
-	dir, err := os.MkdirTemp("", "fend-bus") //nolint:usetesting // a socket's path must be short
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer os.RemoveAll(dir)
+func TestASilentBusIsGivenUp(t *testing.T) {
+	dir := t.TempDir()
 	listener, err := net.Listen("unix", filepath.Join(dir, "bus"))
 	if err != nil {
 		t.Fatal(err)

@@ -30,9 +30,9 @@ type Bus struct {
 // NewBus starts a bus that has no keyring.
 func NewBus(t *testing.T) *Bus {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "fend-bus") //nolint:usetesting // a socket's path must be short
+	dir, err := os.MkdirTemp("", "fend-bus") // not t.TempDir, as a socket's path must be short
 	check(t, err)
-	t.Cleanup(func() { os.RemoveAll(dir) })
+	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	b := &Bus{Address: "unix:path=" + filepath.Join(dir, "bus"), dir: dir}
 	config := filepath.Join(dir, "bus.conf")
 	check(t, os.WriteFile(config, fmt.Appendf(nil, busConfig, b.Address), 0o600))
