@@ -40,6 +40,8 @@ func standardJSON(text string) string {
 			i = blankUntil(out, text, i, "\n")
 		case strings.HasPrefix(text[i:], "/*"):
 			i = blankUntil(out, text, i, "*/")
+		case text[i:] == "/": // half of a comment's start
+			out[i] = ' '
 		case c == ',':
 			comma = i
 		case c == '"':
