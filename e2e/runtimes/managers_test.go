@@ -4,6 +4,7 @@ package runtimes_test
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -19,9 +20,7 @@ func publishManager(t *testing.T, r *mocknet.Registry, name, version string, mor
 			"bin": {"pnpm": "cli", "pnpx": "cli", "yarn": "cli", "yarnpkg": "cli", "node": "cli"}}`, name, version),
 		"cli": "#!/bin/sh\necho " + name + " " + version + "\n",
 	}
-	for file, content := range more {
-		files[file] = content
-	}
+	maps.Copy(files, more)
 	r.Publish(t, files)
 }
 

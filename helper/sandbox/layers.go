@@ -103,9 +103,8 @@ func (m *Manager) Setup(ctx context.Context, req Request) (string, error) {
 		return "", err
 	}
 	defer l.release()
-	versions := "Node " + l.node.Version
-	for _, tool := range l.tools {
-		versions += ", " + tool.Program + " " + tool.Version
+	if l.composed != nil {
+		return l.composed.Title, nil
 	}
-	return versions, nil
+	return "Node " + l.node.Version, nil
 }

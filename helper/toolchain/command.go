@@ -52,8 +52,8 @@ func installsGlobally(words []string) bool {
 	if words[0] != "npm" && runtimes.ToolOf(words[0]) == "" || !install.Is(words) {
 		return false
 	}
-	has := func(any ...string) bool {
-		return slices.ContainsFunc(words[1:], func(word string) bool { return slices.Contains(any, word) })
+	has := func(flags ...string) bool {
+		return slices.ContainsFunc(words[1:], func(word string) bool { return slices.Contains(flags, word) })
 	}
 	global := has("-g", "--global", "--location=global") || words[0] == runtimes.Yarn && has("global")
 	return global && !has("uninstall", "un", "remove", "rm", "r", "unlink")

@@ -143,7 +143,7 @@ func (f meteredFile) Write(p []byte) (int, error) {
 // seal names the draft by its contents, and writes its manifest.
 func (d *Draft) seal(r Recipe) (manifest, error) {
 	m := manifest{
-		Info:  Info{Name: r.Name, Revision: r.Revision, Labels: d.Labels},
+		Info:  Info{Name: r.Name, Title: r.Title, Revision: r.Revision, Labels: d.Labels},
 		Built: time.Now(),
 		Sizes: map[string]int64{},
 	}

@@ -28,8 +28,9 @@ const (
 type Info struct {
 	// ID is a digest of the layer's contents.
 	ID string `json:"-"`
-	// Name and Revision are those of its [Recipe].
+	// Name, Title and Revision are those of its [Recipe].
 	Name     string            `json:"name"`
+	Title    string            `json:"title"`
 	Revision int               `json:"revision"`
 	Labels   map[string]string `json:"labels"`
 }

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func (l *Layer) unpack(ctx context.Context, dir string, report func(Progress)) e
 		return err
 	}
 	defer stage.discard()
-	meter := NewMeter(report, "Unpacking "+l.Name, 0)
+	meter := NewMeter(report, "Unpacking "+cmp.Or(l.Title, l.Name), 0)
 	err = l.walk(ctx, stage.dir, func(f folder, name string, info fs.FileInfo) error {
 		meter.Add(info.Size())
 		return f.create(name, info)

@@ -17,7 +17,11 @@ import (
 // programsDir links to the tools' own programs, which the launchers in bin run.
 const programsDir = "libexec"
 
-const composeSpace = 900e6
+const (
+	// composeRevision must grow with each change to what is added to the parts, other than to a launcher.
+	composeRevision = 1
+	composeSpace    = 900e6
+)
 
 var toolCommands = map[string]string{
 	"pnpm": Pnpm, "pnpx": Pnpm, "pn": Pnpm, "pnx": Pnpm,
@@ -66,13 +70,13 @@ func (t *Tool) launcher(command string) string {
 func Compose(ctx context.Context, c *cache.Cache, node *Node, tools []*Tool, report func(cache.Progress)) (*cache.Layer, error) {
 	tools = slices.SortedFunc(slices.Values(tools), func(a, b *Tool) int { return strings.Compare(a.Program, b.Program) })
 	parts, title, digest := []*cache.Layer{node.Layer}, "Node "+node.Version, sha256.New()
-	fmt.Fprintln(digest, node.ID)
+	fmt.Fprintln(digest, title, node.ID)
 	for _, t := range tools {
 		parts, title = append(parts, t.Layer), title+", "+t.Program+" "+t.Version
 		fmt.Fprintln(digest, t.ID, t.launcher(t.Program))
 	}
 	return c.Ensure(ctx, cache.Recipe{
-		Name: fmt.Sprintf("runtime-%x", digest.Sum(nil)[:12]), Revision: toolRevision, Title: title, Space: composeSpace,
+		Name: fmt.Sprintf("runtime-%x", digest.Sum(nil)[:12]), Revision: composeRevision, Title: title, Space: composeSpace,
 		Build: func(ctx context.Context, d *cache.Draft) error {
 			meter := cache.NewMeter(report, "Combining "+title, 0)
 			for _, part := range parts {

@@ -48,8 +48,8 @@ func newPackages(t *testing.T) *testPackages {
 	return r
 }
 
-// publish returns the tarball. The metadata says that it is on another host, as a caching proxy's may.
-func (r *testPackages) publish(t *testing.T, name, version, node string, files map[string]string) []byte {
+// publish says in the metadata that the tarball is on another host, as a caching proxy's may.
+func (r *testPackages) publish(t *testing.T, name, version, node string, files map[string]string) {
 	var b bytes.Buffer
 	zipped := gzip.NewWriter(&b)
 	w := tar.NewWriter(zipped)
@@ -67,7 +67,6 @@ func (r *testPackages) publish(t *testing.T, name, version, node string, files m
 		"engines": map[string]string{"node": node},
 		"dist":    map[string]string{"tarball": testRegistry + file, "integrity": "sha512-" + base64.StdEncoding.EncodeToString(sum[:])},
 	}
-	return b.Bytes()
 }
 
 func (r *testPackages) ensure(t *testing.T, c *cache.Cache, want ToolWant, opts ToolOptions) (*Tool, error) {
