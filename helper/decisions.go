@@ -86,7 +86,7 @@ func (c *command) reportNetwork(summary network.Summary, cfg *config.Config, exi
 func (c *command) describe(d network.Decision, count int) *api.Decision {
 	verdict := &api.Verdict{Verdict: verdictWord(d.Blocked), Rule: d.Reason, Remedy: d.Remedy}
 	if d.Blocked {
-		verdict.Remedy = remedy(d.Allow, d.Remove, d.Reason, c.flags.Mode == netpolicy.ModeOff)
+		verdict.Remedy = remedy(d.Allow, d.Remove, d.Reason, c.liftOff)
 	}
 	return &api.Decision{
 		Protocol: d.Protocol, Host: d.Host, Port: uint32(d.Port), Process: d.Process, Package: d.Package,
@@ -95,19 +95,28 @@ func (c *command) describe(d network.Decision, count int) *api.Decision {
 }
 
 // remedy returns the command that lets a blocked call through, if one does.
-func remedy(allow, remove, reason string, offByFlag bool) string {
+func remedy(allow, remove, reason string, liftOff string) string {
 	off := netpolicy.Reason{Kind: netpolicy.ByMode, Mode: netpolicy.ModeOff}.String()
 	switch {
 	case remove != "":
 		return "fend net remove " + shellWord(remove)
 	case allow != "":
 		return "fend net allow " + shellWord(allow)
-	case reason == off && offByFlag:
-		return "leave out --network off"
 	case reason == off:
-		return "fend net mode ask"
+		return liftOff
 	}
 	return ""
+}
+
+// offRemedy returns what undoes mode off, depending on what set it.
+func offRemedy(cfg *config.Config, flags config.Flags, install bool) string {
+	switch {
+	case flags.Mode == netpolicy.ModeOff:
+		return "leave out --network off"
+	case install && cfg.Network.Mode != netpolicy.ModeOff:
+		return "put --network ask before the command, or change network.install"
+	}
+	return "fend net mode ask"
 }
 
 // removal says how to be rid of a deny rule that a file holds. It is empty for any other rule.

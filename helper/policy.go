@@ -224,5 +224,5 @@ func explain(cfg *config.Config, policy netpolicy.Policy, call netpolicy.Call) *
 		word = verdictAsk
 	}
 	reason := verdict.Reason.String()
-	return &api.Verdict{Verdict: word, Rule: reason, Remedy: cmp.Or(removal(cfg, remove), remedy(allow, remove, reason, false))}
+	return &api.Verdict{Verdict: word, Rule: reason, Remedy: cmp.Or(removal(cfg, remove), remedy(allow, remove, reason, offRemedy(cfg, config.Flags{}, policy.Mode != cfg.Network.Mode)))}
 }

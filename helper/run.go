@@ -41,6 +41,8 @@ type command struct {
 	// alarmed says that the host's check has found fault with the files.
 	alarmed bool
 
+	// liftOff is the remedy for a call that mode off blocks.
+	liftOff string
 	// gate is nil if the audit is off.
 	gate    *vetting.Gate
 	lease   *sandbox.Lease
@@ -146,6 +148,7 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 		ID: calllog.NewID(), Time: time.Now(), Project: s.scratch.Name(cmd.caller.Root), Line: cmd.line, Install: cmd.install, Status: api.StatusFailed,
 	}
 	policy := cmd.policy(req.Config)
+	cmd.liftOff = offRemedy(req.Config, cmd.flags, cmd.install)
 	decisions := newDecisionFeed(cmd)
 	cmd.network, err = cmd.lease.Network.Begin(network.Command{
 		ID: cmd.id, Line: row.Line, Install: cmd.install, Policy: policy, Upstream: req.Upstream,

@@ -15,6 +15,8 @@ const (
 	Workspace  = "/workspace"
 	Home       = "/home/fend"
 	RuntimeDir = "/usr/local"
+	// GitDir is the repository that the project is a linked worktree of.
+	GitDir = "/run/git"
 	// FilesDir holds the files that the host supplies, which the image's /etc links to.
 	FilesDir = "/run/fend"
 	// ModulesDir is in the initramfs. The agent loads what it holds, in name order.

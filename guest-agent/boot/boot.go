@@ -27,8 +27,6 @@ const (
 	TempDir = DataDir + "/tmp"
 	// privateDir holds the project's private folders.
 	privateDir = DataDir + "/private"
-	// gitDir is where commands see the git folder of a linked worktree.
-	gitDir = "/run/git"
 )
 
 const hostname = "fend"

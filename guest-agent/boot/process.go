@@ -39,7 +39,7 @@ func upProcess(args []string) (shares, error) {
 	s.bind(data, root+DataDir, inertAttr)
 	taken := shares{project: s.take(project, "/dev", guest.Workspace)}
 	if git != "" {
-		taken.git = s.take(git, "/dev", gitDir)
+		taken.git = s.take(git, "/dev", guest.GitDir)
 	}
 	s.commonMounts(root, self)
 	s.do("enter", root, func() error { return os.Chdir(root) })

@@ -46,12 +46,12 @@ func (s *System) MountProject(private []string, worktree string) (*workspace.Wor
 	opts := workspace.Options{Project: s.shares.project, Git: s.shares.git, Worktree: worktree, Private: private, PrivateDir: privateDir}
 	var st steps
 	if worktree != "" {
-		st.mkdir(gitDir)
+		st.mkdir(guest.GitDir)
 	}
 	if s.VM() {
 		opts.Project, opts.Crowded = st.takeVirtioFS(guest.WorkspaceTag, guest.Workspace), trimInodes()
 		if worktree != "" {
-			opts.Git = st.takeVirtioFS(guest.GitTag, gitDir)
+			opts.Git = st.takeVirtioFS(guest.GitTag, guest.GitDir)
 		}
 	}
 	if st.err != nil {

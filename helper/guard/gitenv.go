@@ -10,9 +10,6 @@ import (
 	"github.com/fend-dev/fend/internal/environ"
 )
 
-// guestGitDir is where the guest has a linked worktree's git folder.
-const guestGitDir = "/run/git"
-
 // gitPaths are the variables by which git tells a hook where to work.
 var gitPaths = []string{"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
 
@@ -59,7 +56,7 @@ func (g *Guard) guestPath(host string) (string, bool) {
 	}
 	if g.Worktree.GitDir != "" {
 		if rel, ok := project.Relative(g.Worktree.GitDir, host); ok {
-			return path.Join(guestGitDir, rel), true
+			return path.Join(guest.GitDir, rel), true
 		}
 	}
 	return "", false

@@ -149,10 +149,6 @@ func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 func (g *Guard) settleGit() {
 	asked := g.cmd.AllowGit || g.cmd.Files.AllowGit
 	g.Rules.AllowGit = !g.cmd.Install && (asked || install.Commits(g.cmd.Argv) || calledByGit(g.cmd.Env))
-	if g.Rules.GetAllowGit() {
-		// During `git commit -a` the lock is the index, which a hook locks and stashes in turn.
-		g.Rules.AllowWrite = append(g.Rules.AllowWrite, ".git/index.lock", ".git/index.lock.stash.*")
-	}
 	if asked && g.cmd.Install {
 		name := "files.allow_git"
 		if g.cmd.AllowGit {
