@@ -17,6 +17,7 @@ import (
 	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/scratch"
+	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/helper/vetting"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/netpolicy"
@@ -34,6 +35,9 @@ type command struct {
 	line   string
 	flags  config.Flags
 	client *runClient
+	// env has the variables of its flags, and the placeholders of its tokens.
+	env    environ.Env
+	tokens []*secrets.Token
 
 	// scratch is nil in a project.
 	scratch *scratch.Workspace
@@ -104,56 +108,66 @@ func (s *server) Run(stream api.Helper_RunServer) error {
 	return nil
 }
 
+// run takes a command from its request to a sandbox that is ready for it.
 func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error) {
 	if cmd.flags, err = parseFlags(cmd.start); err != nil {
 		return nil, err
 	}
-	flagEnv := environ.Parse(toStrings(cmd.start.GetEnv()))
-	cmd.line = install.Describe(toStrings(cmd.start.GetArgv()), slices.Collect(maps.Values(flagEnv)))
+	cmd.env = environ.Parse(toStrings(cmd.start.GetEnv()))
+	cmd.line = install.Describe(toStrings(cmd.start.GetArgv()), slices.Collect(maps.Values(cmd.env)))
 	if err := s.place(cmd); err != nil {
 		return nil, err
 	}
 	defer s.closeScratch(cmd)
 	changes := s.running.changes()
-	req, err := s.sandboxRequest(cmd.caller, cmd.start.GetIsolation(), cmd.client.report)
+	req, err := s.prepare(ctx, cmd)
 	if err != nil {
-		return nil, err
-	}
-	tokens, flagEnv, err := s.openSecrets(ctx, cmd, req.Config, flagEnv)
-	if err != nil {
-		return nil, err
-	}
-	if err := readNeeds(&req, cmd.caller, toStrings(cmd.start.GetArgv())); err != nil {
-		return nil, err
-	}
-	if err := s.openGate(cmd, req.Config); err != nil {
-		return nil, err
-	}
-	if err := s.prepareGuard(cmd, &req); err != nil {
 		return nil, err
 	}
 	if cmd.lease, err = s.sandboxes.Acquire(ctx, req); err != nil {
 		return nil, err
 	}
 	defer cmd.lease.Release()
-	cmd.client.notify(configNotices(req.Config, cmd.lease.DefaultRegistry)...)
-	for _, text := range req.Upstream.Notices() {
-		cmd.client.notify(&api.Notice{Text: text})
-	}
-	if text := s.logNoticeOnce(); text != "" {
-		cmd.client.notify(&api.Notice{Text: text})
-	}
 
-	row := calllog.Command{
-		ID: calllog.NewID(), Time: time.Now(), Project: s.scratch.Name(cmd.caller.Root), Line: cmd.line, Install: cmd.install, Status: api.StatusFailed,
+	cmd.client.notify(configNotices(req.Config, cmd.lease.DefaultRegistry)...)
+	cmd.client.notify(leftBehind(cmd.start.GetTypedVariables(), req.Config.Env)...)
+	for _, text := range append(slices.Clone(req.Upstream.Notices()), s.logNoticeOnce()) {
+		if text != "" {
+			cmd.client.notify(&api.Notice{Text: text})
+		}
 	}
-	policy := cmd.policy(req.Config)
-	cmd.liftOff = offRemedy(req.Config, cmd.flags, cmd.install)
+	return s.supervise(ctx, cmd, req, changes)
+}
+
+// prepare settles all that can be refused without starting a sandbox.
+func (s *server) prepare(ctx context.Context, cmd *command) (sandbox.Request, error) {
+	req, err := s.sandboxRequest(cmd.caller, cmd.start.GetIsolation(), cmd.client.report)
+	if err != nil {
+		return req, err
+	}
+	if cmd.tokens, cmd.env, err = s.openSecrets(ctx, cmd, req.Config, cmd.env); err != nil {
+		return req, err
+	}
+	if err := readNeeds(&req, cmd.caller, toStrings(cmd.start.GetArgv())); err != nil {
+		return req, err
+	}
+	if err := s.openGate(cmd, req.Config); err != nil {
+		return req, err
+	}
+	err = s.prepareGuard(cmd, &req)
+	return req, err
+}
+
+// supervise puts the command's rules in force, runs it, and reports on it.
+// changes counts the changes of policy before its settings were read.
+func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Request, changes int) (_ *api.Exit, err error) {
+	cfg, policy := req.Config, cmd.policy(req.Config)
+	cmd.liftOff = offRemedy(cfg, cmd.flags, cmd.install)
 	decisions := newDecisionFeed(cmd)
 	cmd.network, err = cmd.lease.Network.Begin(network.Command{
-		ID: cmd.id, Line: row.Line, Install: cmd.install, Policy: policy, Upstream: req.Upstream,
+		ID: cmd.id, Line: cmd.line, Install: cmd.install, Policy: policy, Upstream: req.Upstream,
 		CanAsk: cmd.start.GetCanAsk(), OnDecision: decisions.add,
-		Tokens: tokens, Registries: cmd.registries(req.Config), Roots: req.Upstream.RootPool,
+		Tokens: cmd.tokens, Registries: cmd.registries(cfg), Roots: req.Upstream.RootPool,
 		VetTarball: cmd.vetTarball, WritesRegistry: install.WritesRegistry(toStrings(cmd.start.GetArgv())),
 	})
 	if err != nil {
@@ -161,24 +175,26 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 		return nil, cmd.lease.Explain(err)
 	}
 	forget := s.track(cmd, changes)
-	row.Mode = policy.Mode.String()
+	row := calllog.Command{
+		ID: calllog.NewID(), Time: time.Now(), Project: s.scratch.Name(cmd.caller.Root), Line: cmd.line,
+		Install: cmd.install, Mode: policy.Mode.String(), Status: api.StatusFailed,
+	}
 	s.calls.RecordCommand(row)
-
-	cmd.client.notify(leftBehind(cmd.start.GetTypedVariables(), req.Config.Env)...)
-	endDevLoop := s.startDevLoop(cmd, req.Config)
+	endDevLoop := s.startDevLoop(cmd, cfg)
 	cmd.guard.Begin()
+
 	exit, err := cmd.executeVetted(ctx, &control.ExecStart{
 		Id: cmd.id, Argv: cmd.start.GetArgv(), Dir: cmd.caller.guestDir(), Umask: umaskOf(cmd.start),
-		Env: commandEnv(cmd.caller, cmd.lease.Env, req.Config.Env, cmd.guard.Env, flagEnv), Guard: cmd.guard.Rules,
+		Env: commandEnv(cmd.caller, cmd.lease.Env, cfg.Env, cmd.guard.Env, cmd.env), Guard: cmd.guard.Rules,
 		Stdio: cmd.start.GetStdio(), Link: uint32(cmd.network.Link()), HostPorts: portList(policy.HostPorts()),
-	}, req.Config.Audit)
+	}, cfg.Audit)
 
 	endDevLoop()
 	forget()
 	summary := cmd.network.End()
 	decisions.close()
 	cmd.reportNotes(summary.Notes)
-	cmd.reportNetwork(summary, req.Config, exit)
+	cmd.reportNetwork(summary, cfg, exit)
 	s.reportFiles(cmd, exit)
 	row.Finished, row.Duration = true, time.Since(row.Time)
 	if err == nil {

@@ -100,6 +100,8 @@ func (c *command) reviewInstall(ctx context.Context, start *control.ExecStart, r
 	case ctx.Err() != nil || c.lease.Life.Err() != nil:
 		return c.lease.Explain(err)
 	case c.gate.Outcome().Status != 0: // the rehearsal fetched what it may not have
+	case errors.Is(err, errBadLockfile) && c.gate.Rules.Level != config.AuditWarn:
+		return err
 	case err != nil:
 		c.gate.Unknown(hint.Wrap(fmt.Errorf("not audited in advance: %w", err), "what it downloads is still checked, but not what the sandbox has cached"))
 	default:
@@ -107,6 +109,8 @@ func (c *command) reviewInstall(ctx context.Context, start *control.ExecStart, r
 	}
 	return nil
 }
+
+var errBadLockfile = errors.New("cannot audit the lockfile that this would install")
 
 func (c *command) foresee(ctx context.Context, start *control.ExecStart, rehearsal install.Rehearsal) ([]lockfile.Package, error) {
 	if rehearsal.Argv != nil {
@@ -127,6 +131,9 @@ func (c *command) foresee(ctx context.Context, start *control.ExecStart, rehears
 		return nil, errors.New("it works outside the project")
 	}
 	files, err := lockfile.Find(c.caller.Root, path.Clean(subdir))
+	if err != nil && !errors.Is(err, lockfile.ErrNone) {
+		return nil, fmt.Errorf("%w: %w", errBadLockfile, err)
+	}
 	var packages []lockfile.Package
 	for _, file := range files {
 		packages = append(packages, file.Packages...)

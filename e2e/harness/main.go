@@ -5,6 +5,7 @@
 package harness
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -22,13 +23,17 @@ import (
 
 // Where the suite keeps what outlasts a run. [Main] sets them.
 var (
-	// Repo is the root of the checkout, and Bin holds the programs built from it.
-	Repo, Bin string
+	// Repo is the root of the checkout.
+	Repo string
+	// Bin holds the programs built from it.
+	Bin string
 	// Cache is a FEND_CACHE that has the image and Node.
 	Cache string
+	// kept holds those two.
+	kept string
 )
 
-// enclosed is set for the run that is inside the closed network.
+// enclosed is set, to kept, for the run that is inside the closed network.
 const enclosed = "FEND_E2E_ENCLOSED"
 
 // Main builds fend and prepares its image. Then it runs the tests in network and
@@ -70,12 +75,10 @@ func locate() error {
 	}
 	Repo = dir[:index]
 	// Not below the home folder, which another user may be unable to enter.
-	if os.Getenv(enclosed) == "" {
-		os.Setenv("FEND_E2E_DIR", filepath.Join(os.TempDir(), fmt.Sprint("fend-e2e-", os.Getuid())))
-	}
+	kept = cmp.Or(os.Getenv(enclosed), filepath.Join(os.TempDir(), fmt.Sprint("fend-e2e-", os.Getuid())))
 	sum := sha256.Sum256([]byte(Repo))
-	Bin = filepath.Join(os.Getenv("FEND_E2E_DIR"), fmt.Sprintf("bin-%x", sum[:4]))
-	Cache = filepath.Join(os.Getenv("FEND_E2E_DIR"), "cache")
+	Bin = filepath.Join(kept, fmt.Sprintf("bin-%x", sum[:4]))
+	Cache = filepath.Join(kept, "cache")
 	return nil
 }
 
@@ -102,7 +105,7 @@ func prepare(managers ...string) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(home)
+	defer os.RemoveAll(home) //nolint:errcheck // only a temporary folder
 	project := filepath.Join(home, "project")
 	if err := os.Mkdir(project, 0o755); err != nil {
 		return err
@@ -152,7 +155,7 @@ func BuildProgram(path, pkg, arch, version string) error {
 
 func runEnclosed() int {
 	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
-	cmd.Env = append(os.Environ(), enclosed+"=1")
+	cmd.Env = append(os.Environ(), enclosed+"="+kept)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET, Unshareflags: unix.CLONE_NEWNS, Pdeathsig: unix.SIGKILL}
 	if os.Getuid() != 0 {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,7 +55,7 @@ func NewUser(t *testing.T, driver Driver) *User {
 		t.Skip("no VMs with -short")
 	}
 	// Short, since a socket's path is; and not t.TempDir, which others cannot enter.
-	dir, err := os.MkdirTemp("", "fend-test") //nolint:usetesting // see above
+	dir, err := os.MkdirTemp("", "fend-test")
 	Check(t, err)
 	Check(t, os.Chmod(dir, 0o755))
 	u := &User{Dir: dir, Home: filepath.Join(dir, "home"), FendHome: filepath.Join(dir, "home", ".fend")}
@@ -99,7 +100,7 @@ func (u *User) Project(t *testing.T, name string, files Files) Folder {
 
 // With returns the folder with more NAME=VALUE pairs in the environment.
 func (f Folder) With(env ...string) Folder {
-	f.More = append(f.More[:len(f.More):len(f.More)], env...)
+	f.More = append(slices.Clip(f.More), env...)
 	return f
 }
 

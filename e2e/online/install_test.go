@@ -18,7 +18,7 @@ func TestMain(m *testing.M) { harness.MainOnline(m) }
 func newUser(t *testing.T, driver harness.Driver) *harness.User {
 	t.Helper()
 	user := harness.NewUser(t, driver)
-	for _, name := range strings.Fields("HTTPS_PROXY https_proxy HTTP_PROXY http_proxy NO_PROXY no_proxy SSL_CERT_FILE NODE_EXTRA_CA_CERTS") {
+	for name := range strings.FieldsSeq("HTTPS_PROXY https_proxy HTTP_PROXY http_proxy NO_PROXY no_proxy SSL_CERT_FILE NODE_EXTRA_CA_CERTS") {
 		if value, ok := os.LookupEnv(name); ok {
 			user.Env = append(user.Env, name+"="+value)
 		}

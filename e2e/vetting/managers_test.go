@@ -70,6 +70,14 @@ func TestWorkspacesPrefixesAndGlobalInstallsAreAudited(t *testing.T) {
 	fend(t, p, "npm i -w a clean").Expect(t, 0, "audited 1 package")
 }
 
+func TestAFrozenInstallOfALockfileThatDoesNotParseIsRefused(t *testing.T) {
+	t.Parallel()
+	p := newWorld(t).project(t, managers["npm"], `"clean": "1.0.0"`, harness.Files{"package-lock.json": "{\n<<<<<<< HEAD\n=======\n>>>>>>> b\n}\n"})
+	fend(t, p, "npm ci").Expect(t, 125, "package-lock.json: line 2 is a merge conflict marker", "hint: ")
+	// npm itself mends such a file, and then its result is audited.
+	fend(t, p, "npm install").Expect(t, 0, "audited 1 package")
+}
+
 func TestAnInstallThatFailsDoesSoInItsOwnWords(t *testing.T) {
 	t.Parallel()
 	p := newWorld(t).project(t, managers["npm"], `"missing": "1.0.0"`, nil)

@@ -85,10 +85,9 @@ func Rehearse(argv []string, berry bool) (Rehearsal, bool) {
 	}
 	rehearsal := Rehearsal{Dir: path.Clean(flagValue(args, r.dirFlags)), Lockfiles: r.lockfiles}
 	args = slices.Clone(args)
-	verb, resolves := r.verbs[""]
+	_, resolves := r.verbs[""]
 	if at >= 0 {
-		verb, resolves = r.verbs[tools[name].fullVerb(args[at])]
-		args[at] = verb
+		args[at], resolves = r.verbs[tools[name].fullVerb(args[at])]
 	}
 	args = slices.DeleteFunc(args, func(word string) bool {
 		global := slices.Contains(words(`-g --global --location=global`), word) || (name == "yarn" && word == "global")

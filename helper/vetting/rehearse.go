@@ -107,7 +107,7 @@ func parse(printed []byte) (packages []lockfile.Package, err error) {
 		var name, content []byte
 		name, printed, _ = bytes.Cut(printed, []byte{0})
 		content, printed, _ = bytes.Cut(printed, []byte{0})
-		file, err := lockfile.Parse(path.Base(safetext.Line(string(name), 40)), content)
+		file, err := lockfile.ParseFresh(path.Base(safetext.Line(string(name), 40)), content)
 		if err != nil {
 			return nil, err
 		}

@@ -48,7 +48,7 @@ func (s *inotify) translate() {
 		case event := <-s.watcher.Events:
 			h.path, _ = filepath.Rel(s.root, event.Name)
 			h.written = event.Has(fsnotify.Write)
-		case <-s.watcher.Errors: // the kernel's queue overflowed
+		case <-s.watcher.Errors: //nolint:errcheck // whatever it is, events were lost
 			h.path = "."
 		case <-s.done:
 			return

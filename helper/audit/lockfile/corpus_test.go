@@ -45,7 +45,7 @@ func samples(t *testing.T) []sample {
 
 // outcome is in the words of expected.tsv.
 func outcome(file, text string) ([]string, error) {
-	parsed, err := Parse(file, []byte(text))
+	parsed, err := parseStored(file, []byte(text))
 	if err != nil {
 		return []string{"ERROR"}, err
 	}
@@ -90,7 +90,7 @@ func TestCorpusGivesExactlyTheExpectedPackagesHoweverItIsSaved(t *testing.T) {
 
 func TestMergeMarkersAreNamedInEveryFormat(t *testing.T) {
 	for _, s := range samples(t) {
-		_, err := Parse(s.file, []byte("<<<<<<< HEAD\n"+s.text+"\n=======\n"+s.text+"\n>>>>>>> theirs\n"))
+		_, err := parseStored(s.file, []byte("<<<<<<< HEAD\n"+s.text+"\n=======\n"+s.text+"\n>>>>>>> theirs\n"))
 		if err == nil || err.Error() != s.file+": line 1 is a merge conflict marker" {
 			t.Errorf("%s: %v", s.name, err)
 		}

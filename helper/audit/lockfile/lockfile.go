@@ -1,5 +1,5 @@
 // Package lockfile lists the registry packages in the lockfiles of npm, pnpm,
-// yarn and bun. Start with [Find], or with [Parse] for bytes. A lockfile is
+// yarn and bun. Start with [Find], or with [ParseFresh] for bytes. A lockfile is
 // hostile input, and one that does not parse is an error, never "no packages".
 package lockfile
 
@@ -153,12 +153,13 @@ func tooLarge(rel string) error {
 	return hint.Wrap(fmt.Errorf("%s is too large: the limit is %d MB", safetext.Line(rel, 300), MaxSize>>20), "check that it is really a lockfile")
 }
 
-// Parse reads data in the format that the last element of rel names.
-func Parse(rel string, data []byte) (File, error) {
-	return parse(rel, data, func() bool { return false })
+// ParseFresh reads data that a package manager has just written, and so cannot
+// be truncated, in the format that the last element of rel names.
+func ParseFresh(rel string, data []byte) (File, error) {
+	return parse(rel, data, func() bool { return true })
 }
 
-func parse(rel string, data []byte, hasWorkspaces func() bool) (File, error) {
+func parse(rel string, data []byte, mayLackEntries func() bool) (File, error) {
 	shown := safetext.Line(rel, 300)
 	i := slices.IndexFunc(formats, func(f format) bool { return f.name == path.Base(rel) })
 	switch {
@@ -186,7 +187,7 @@ func parse(rel string, data []byte, hasWorkspaces func() bool) (File, error) {
 		packages, err = f.parse(text)
 	}
 	// A package may depend on a workspace, for which yarn 1 writes no entry.
-	if _, missing := errors.AsType[missingEntryError](err); missing && f.manager == Yarn && hasWorkspaces() {
+	if _, missing := errors.AsType[missingEntryError](err); missing && f.manager == Yarn && mayLackEntries() {
 		err = nil
 	}
 	if err != nil {

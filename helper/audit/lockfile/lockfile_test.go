@@ -196,7 +196,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, format := range formats {
-			if _, err := Parse(format.name, []byte(text)); err != nil && (hint.Of(err) == "" || strings.ContainsAny(err.Error(), "\x1b\n")) {
+			if _, err := parseStored(format.name, []byte(text)); err != nil && (hint.Of(err) == "" || strings.ContainsAny(err.Error(), "\x1b\n")) {
 				t.Errorf("%s: %q has no remedy, or is not one line of text", format.name, err)
 			}
 		}
@@ -219,11 +219,16 @@ func BenchmarkParse(b *testing.B) {
 			data = append(data, c.tail...)
 			b.Run(fmt.Sprint(c.name, "/", n), func(b *testing.B) {
 				for b.Loop() {
-					if file, err := Parse(c.file, data); len(file.Packages) != n {
+					if file, err := parseStored(c.file, data); len(file.Packages) != n {
 						b.Fatal(err)
 					}
 				}
 			})
 		}
 	}
+}
+
+// parseStored is [Read] for a project without workspaces.
+func parseStored(rel string, data []byte) (File, error) {
+	return parse(rel, data, func() bool { return false })
 }
