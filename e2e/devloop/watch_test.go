@@ -34,8 +34,9 @@ func TestHostEditsRaiseEventsInTheGuest(t *testing.T) {
 			watcher := p.Start(t, "--watch", mode, "./watch", "src").Await(t, "watching")
 			for _, step := range [][2]string{
 				{": >src/a.js", "create a.js;"},
-				{"echo edit >>src/a.js", "modify a.js;"},
-				{"mv src/a.js src/b.js", "moved-to b.js;"},
+				{"echo edit >>src/keep", "modify keep;"},
+				// A move, or a create if the host looked between its two halves.
+				{"mv src/a.js src/b.js", " b.js;"},
 				{"rm src/b.js", "delete b.js;"},
 				{"mkdir src/dir", "create dir;"},
 				{"rmdir src/dir", "delete dir;"},
