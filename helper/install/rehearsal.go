@@ -74,7 +74,8 @@ func Rehearse(argv []string, berry bool) (Rehearsal, bool) {
 	name, args := programName(argv[0]), argv[1:]
 	r, known := resolvers[name]
 	at, installs := tools[name].verbIndex(args)
-	if !known || !installs {
+	// A program in the project may be anything, and is not in the rehearsal's copy.
+	if own := !path.IsAbs(argv[0]) && strings.Contains(argv[0], "/"); own || !known || !installs {
 		return Rehearsal{}, false
 	}
 	if name == "yarn" && berry {

@@ -21,6 +21,7 @@ func TestARehearsalResolvesTheSameRequest(t *testing.T) {
 		"yarn global add a":             ". true yarn add a --ignore-scripts",
 		"yarn workspace w add a":        ". false yarn workspace w add a --ignore-scripts",
 		"bun a a --no-save":             ". false bun a a --lockfile-only",
+		"./npm install":                 "none",
 		"npm run dev":                   "none",
 		"npm i --package-lock-only":     "none",
 		"npm rebuild -g":                "none",
