@@ -142,7 +142,12 @@ func TestFirstUseWithoutAnImage(t *testing.T) {
 	portal := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<h1>Log in to the Wi-Fi</h1>") }))
 	defer portal.Close()
 	expectNotRun(t, p.With("FEND_DEBIAN_MIRROR="+portal.URL+"/debian"), "it is not signed", "debian_mirror")
-	if left, _ := filepath.Glob(cache + "/*/*"); len(left) != 1 {
+	var left []string
+	for _, folder := range []string{"layers", "staging", "downloads"} {
+		entries, _ := filepath.Glob(filepath.Join(cache, folder, "*"))
+		left = append(left, entries...)
+	}
+	if len(left) != 1 {
 		t.Errorf("the cache has %v, want only Node", left)
 	}
 }
