@@ -9,6 +9,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/helper/guard"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/secrets/keyring"
 	"github.com/fend-dev/fend/internal/hint"
@@ -65,6 +66,16 @@ func (s *server) CheckClaude(req *api.CheckClaudeRequest, stream api.Secrets_Che
 	if err != nil {
 		return err
 	}
+	// The sandbox that any command of the project would get, so that a running one will do.
+	argv := []string{claudeProgram}
+	if err := readNeeds(&wanted, c, argv); err != nil {
+		return err
+	}
+	files, err := s.guards.Prepare(guard.Command{Project: c.Project, Search: s.search(req.GetCaller()), Env: c.env, Argv: argv, Files: wanted.Config.Files})
+	if err != nil {
+		return err
+	}
+	wanted.Shares = sharesOf(files)
 	lease, err := s.sandboxes.Acquire(ctx, wanted)
 	if err != nil {
 		return err

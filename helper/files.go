@@ -22,9 +22,13 @@ func (s *server) prepareGuard(cmd *command, req *sandbox.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	req.Shares = sandbox.Shares{GitDir: cmd.guard.Worktree.GitDir, Worktree: cmd.guard.Worktree.Name, Private: cmd.guard.Private}
+	req.Shares = sharesOf(cmd.guard)
 	cmd.client.notify(cmd.guard.Notices...)
 	return nil
+}
+
+func sharesOf(g *guard.Guard) sandbox.Shares {
+	return sandbox.Shares{GitDir: g.Worktree.GitDir, Worktree: g.Worktree.Name, Private: g.Private}
 }
 
 // reportFiles tells what became of the project's files. exit is nil if the command was lost.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -50,27 +51,32 @@ func TestClaudeRunsWithAPlaceholder(t *testing.T) {
 	p.Run(t, "claude").Expect(t, 125, "not logged in", "/login")
 	harness.Check(t, logIn(first, -time.Hour))
 	p.Run(t, "claude").Expect(t, 125, "has expired", "/login")
-	expectEqual(t, "contacts", registry.Contacts()+api.Contacts(), 0)
+	harness.Equal(t, "contacts", registry.Contacts()+api.Contacts(), 0)
 
 	harness.Check(t, logIn(first, time.Hour))
 	p.Host(t, "git init -q").Expect(t, 0)
+	// It joins the sandbox as the project wants it, beside a command that goes on.
+	p.Write(t, harness.Files{".fend.toml": "[runtime]\nnode = \">=1\"\n[files]\nprivate = [\"cache\"]\n"})
+	server := p.Start(t, "sh", "-c", "echo up; exec sleep 900").Await(t, "up\n")
 	const token = " sk-ant-oat01-" + placeholder + "\n"
 	p.Run(t, "claude", "commit", "--help", "-q").Expect(t, 0, "installing Claude Code").Prints(t, "commit --help -q"+token+"answer")
-	expectEqual(t, "header", lastAuthorization(t, api), "Bearer "+first)
+	server.Signal(t, syscall.SIGTERM)
+	server.Wait(t).Expect(t, 143)
+	harness.Equal(t, "header", lastAuthorization(t, api), "Bearer "+first)
 	p.Host(t, "git log --format=%s").Prints(t, "made\n")
-	expectContains(t, p.Must(t, "log", "--commands", "--json"), `"install":true`)
-	expectLacks(t, p.Must(t, "env"), "CLAUDE")
+	harness.Contains(t, p.Must(t, "log", "--commands", "--json"), `"install":true`)
+	harness.Lacks(t, p.Must(t, "env"), "CLAUDE")
 
 	installs := len(registry.Requests())
 	rotate.Store(true)
 	p.Run(t, "claude", "again").Prints(t, "again"+token+"answer")
 	repeated := api.Requests()[2]
-	expectEqual(t, "after a 401", repeated.Header.Get("Authorization")+" "+repeated.Body, "Bearer "+second+" question")
+	harness.Equal(t, "after a 401", repeated.Header.Get("Authorization")+" "+repeated.Body, "Bearer "+second+" question")
 	p.Run(t, "--network", "off", "claude").Expect(t, 7, "mode off")
-	expectEqual(t, "requests to the registry", len(registry.Requests()), installs)
+	harness.Equal(t, "requests to the registry", len(registry.Requests()), installs)
 
 	const program = "~/.local/share/fend-claude/bin/claude"
 	p.sh(t, "echo 'echo replaced' >>"+program+"; tail -1 "+program).Prints(t, "echo replaced\n")
 	p.Run(t, "claude", "last").Expect(t, 0, "not the one that fend installed").Prints(t, "last"+token+"answer")
-	expectEqual(t, "files with the token", strings.Join(filesWith(t, p.Dir, second), " "), credentials)
+	harness.Equal(t, "files with the token", strings.Join(filesWith(t, p.Dir, second), " "), credentials)
 }
