@@ -13,18 +13,6 @@ import (
 	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
-func parseRules(texts []string) ([]netpolicy.Rule, error) {
-	var rules []netpolicy.Rule
-	for _, text := range texts {
-		rule, err := netpolicy.ParseRule(text)
-		if err != nil {
-			return nil, err
-		}
-		rules = append(rules, rule)
-	}
-	return rules, nil
-}
-
 // defaultRegistry is what npm uses where the user names none, as far as it is
 // known without a sandbox.
 func (s *server) defaultRegistry() string { return runtimes.DefaultRegistry(s.cache) }
@@ -73,13 +61,13 @@ func parseEdit(req *api.UpdatePolicyRequest) (edit policyEdit, err error) {
 			return edit, err
 		}
 	}
-	if edit.allow, err = parseRules(req.GetAllow()); err != nil {
+	if edit.allow, err = netpolicy.ParseRules(req.GetAllow()); err != nil {
 		return edit, err
 	}
-	if edit.deny, err = parseRules(req.GetDeny()); err != nil {
+	if edit.deny, err = netpolicy.ParseRules(req.GetDeny()); err != nil {
 		return edit, err
 	}
-	edit.remove, err = parseRules(req.GetRemove())
+	edit.remove, err = netpolicy.ParseRules(req.GetRemove())
 	return edit, err
 }
 

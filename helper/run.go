@@ -213,7 +213,7 @@ func parseFlags(start *api.Start) (flags config.Flags, err error) {
 			return flags, err
 		}
 	}
-	flags.Allow, err = parseRules(start.GetAllow())
+	flags.Allow, err = netpolicy.ParseRules(start.GetAllow())
 	return flags, err
 }
 

@@ -147,3 +147,16 @@ func (r Rule) hasTarget(c Call) bool {
 	}
 	return r.hasAddr(c.Addr)
 }
+
+// ParseRules is [ParseRule] for each text, up to the first that is malformed.
+func ParseRules(texts []string) ([]Rule, error) {
+	var rules []Rule
+	for _, text := range texts {
+		rule, err := ParseRule(text)
+		if err != nil {
+			return nil, err
+		}
+		rules = append(rules, rule)
+	}
+	return rules, nil
+}

@@ -53,15 +53,15 @@ func TestOnceHoldsForOneCommand(t *testing.T) {
 	expectUntouched(t, a.server)
 	a.answer(t, "o\r")
 	a.ExpectStatus(t, "0")
-	expectEqual(t, "questions", strings.Count(a.Screen(), "wants to connect"), 1)
-	expectEqual(t, "requests", len(a.server.Requests()), 21)
+	harness.Equal(t, "questions", strings.Count(a.Screen(), "wants to connect"), 1)
+	harness.Equal(t, "requests", len(a.server.Requests()), 21)
 	a.expectLast(t, "allowed tcp %s 80: ask: once", a.server.Name)
 
 	a.again(t)
 	a.answer(t, "d\r")
 	a.Expect(t, `blocked 20 connections`)
 	a.ExpectStatus(t, "7")
-	expectEqual(t, "requests", len(a.server.Requests()), 21)
+	harness.Equal(t, "requests", len(a.server.Requests()), 21)
 	a.expectLast(t, "blocked tcp %s 443: ask: deny", a.server.Name)
 }
 
@@ -84,7 +84,7 @@ func TestQuestionHoldsBackOutput(t *testing.T) {
 	// A round trip through fend and the terminal, which the output would have made by now.
 	a.Type(t, "what?\r")
 	a.Expect(t, question)
-	expectLacks(t, a.Screen(), "LATER")
+	harness.Lacks(t, a.Screen(), "LATER")
 	a.Type(t, "o\r")
 	a.Expect(t, "LATER")
 	a.ExpectStatus(t, "0")
@@ -103,7 +103,7 @@ func TestInputBeforeTheQuestionIsDropped(t *testing.T) {
 			a.answer(t, "\r")
 			a.ExpectStatus(t, "7")
 			expectUntouched(t, a.server)
-			expectContains(t, a.Must(t, "net", "list", "--json"), `"allow":[]`)
+			harness.Contains(t, a.Must(t, "net", "list", "--json"), `"allow":[]`)
 		})
 	}
 }
@@ -128,7 +128,7 @@ func TestRawModeProgramGetsItsTerminalBack(t *testing.T) {
 	a.Type(t, "1")
 	a.answer(t, "o\r")
 	a.Expect(t, "ok")
-	expectEqual(t, "settings", a.Settings(t), raw)
+	harness.Equal(t, "settings", a.Settings(t), raw)
 	a.Type(t, "x")
 	a.Expect(t, "got x")
 	a.ExpectStatus(t, "0")
@@ -140,7 +140,7 @@ func TestInterruptEndsTheQuestionAndTheCommand(t *testing.T) {
 			a := startAsking(t, setUp+`curl -s $HOST; sleep infinity`)
 			a.answer(t, "\x03")
 			a.ExpectStatus(t, "130")
-			expectEqual(t, "line mode", a.Settings(t).Lflag&unix.ICANON, unix.ICANON)
+			harness.Equal(t, "line mode", a.Settings(t).Lflag&unix.ICANON, unix.ICANON)
 			expectUntouched(t, a.server)
 		})
 	}
@@ -171,7 +171,7 @@ func TestQuestionIsPutWhenInputAndOutputArePiped(t *testing.T) {
 	term.Expect(t, question)
 	term.Type(t, "o\r")
 	term.ExpectStatus(t, "0")
-	expectEqual(t, "output and body", p.Read(t, "out")+" "+server.Requests()[0].Body, "ok a")
+	harness.Equal(t, "output and body", p.Read(t, "out")+" "+server.Requests()[0].Body, "ok a")
 }
 
 func TestAnotherClientCanAnswer(t *testing.T) {
@@ -189,15 +189,15 @@ func TestAnotherClientCanAnswer(t *testing.T) {
 		event, err := questions.Recv()
 		harness.Check(t, err)
 		asked := event.GetAsked()
-		expectEqual(t, "question", fmt.Sprintln(asked.GetProject(), asked.GetProcess(), asked.GetHost(), asked.GetPort()), fmt.Sprintln(p.Path, "curl", server.Name, 80))
+		harness.Equal(t, "question", fmt.Sprintln(asked.GetProject(), asked.GetProcess(), asked.GetHost(), asked.GetPort()), fmt.Sprintln(p.Path, "curl", server.Name, 80))
 		for _, first := range []bool{true, false} {
 			response, err := helper.Answer(t.Context(), &api.AnswerRequest{Id: asked.GetId(), Answer: with})
 			harness.Check(t, err)
-			expectEqual(t, "accepted", response.GetAccepted(), first)
+			harness.Equal(t, "accepted", response.GetAccepted(), first)
 		}
 		event, err = questions.Recv()
 		harness.Check(t, err)
-		expectEqual(t, "settled", event.GetSettled(), asked.GetId())
+		harness.Equal(t, "settled", event.GetSettled(), asked.GetId())
 	}
 
 	job := p.Start(t, "--network", "ask", "curl", "-sS", server.Name)
@@ -211,5 +211,5 @@ func TestAnotherClientCanAnswer(t *testing.T) {
 	answer(api.AnswerRequest_ANSWER_ALWAYS)
 	term.Expect(t, "the question is closed")
 	term.ExpectStatus(t, "0")
-	expectContains(t, p.Must(t, "net", "list"), server.Name)
+	harness.Contains(t, p.Must(t, "net", "list"), server.Name)
 }

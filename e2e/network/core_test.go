@@ -68,7 +68,7 @@ func (p project) testModes(t *testing.T) {
 		p.curl(t, url, "--network", mode, "--allow", server.Name).Prints(t, "ok")
 		p.expectLast(t, "allowed tcp %s 443: allow %[1]s", server.Name)
 	}
-	expectEqual(t, "requests", len(server.Requests()), 4)
+	harness.Equal(t, "requests", len(server.Requests()), 4)
 }
 
 func (p project) testProtocols(t *testing.T) {
@@ -85,8 +85,8 @@ func (p project) testProtocols(t *testing.T) {
 
 				p.sh(t, script, "--network", "deny", "--allow", host).Prints(t, "canary\n")
 				logged := p.expectLast(t, "allowed %s %s 7: allow %[2]s", protocol, host)
-				expectEqual(t, "bytes", [2]int{logged.BytesSent, logged.BytesReceived}, [2]int{7, 7})
-				expectEqual(t, "received", server.Received(), "canary\n")
+				harness.Equal(t, "bytes", [2]int{logged.BytesSent, logged.BytesReceived}, [2]int{7, 7})
+				harness.Equal(t, "received", server.Received(), "canary\n")
 			})
 		}
 	}
@@ -109,10 +109,10 @@ func (p project) testInnerNames(t *testing.T) {
 		script := fmt.Sprintf(way.script, server.Name, hidden)
 		p.sh(t, script, "--network", "deny", "--allow", server.Name).Expect(t, way.status, hidden)
 		p.expectLast(t, "blocked tcp %s %d: mode deny", hidden, way.port)
-		expectEqual(t, "received", server.Received(), "")
+		harness.Equal(t, "received", server.Received(), "")
 
 		p.sh(t, script, "--network", "deny", "--allow", server.Name, "--allow", hidden).Prints(t, "ok")
-		expectEqual(t, "host", server.Requests()[0].Host, hidden)
+		harness.Equal(t, "host", server.Requests()[0].Host, hidden)
 		p.expectLast(t, "allowed tcp %s %d: allow %[1]s", hidden, way.port)
 	}
 }
@@ -124,13 +124,13 @@ func (p project) testDNS(t *testing.T) {
 
 	// The address stands for the name, and the TXT question is refused.
 	blocked := p.sh(t, script, "--network", "deny", "--allow", other.IPv4.String())
-	expectContains(t, blocked.Stdout, "0 244.", "\n5 ")
+	harness.Contains(t, blocked.Stdout, "0 244.", "\n5 ")
 	p.expectLast(t, "blocked dns %s 0: mode deny", named.Name)
 	expectUntouched(t, named)
 
-	expectContains(t, p.sh(t, script, "--network", "deny", "--allow", named.Name).Stdout, "\n0 b'mock'")
+	harness.Contains(t, p.sh(t, script, "--network", "deny", "--allow", named.Name).Stdout, "\n0 b'mock'")
 	p.expectLast(t, "allowed dns %s 0: allow %[1]s", named.Name)
-	expectEqual(t, "queries at the host's resolver", mocknet.Queries(named.Name), 1)
+	harness.Equal(t, "queries at the host's resolver", mocknet.Queries(named.Name), 1)
 	expectUntouched(t, other)
 }
 
@@ -154,10 +154,10 @@ func (p project) testPrivate(t *testing.T) {
 		}
 		before := private.Contacts()
 		blocked := p.sh(t, script, "--network", "allow", "--allow", name).Expect(t, curlRefused, "private address")
-		expectEqual(t, "output", blocked.Stdout, "")
-		expectEqual(t, "contacts", private.Contacts(), before)
+		harness.Equal(t, "output", blocked.Stdout, "")
+		harness.Equal(t, "contacts", private.Contacts(), before)
 		logged := p.log(t, "--host", name, "--tail", "1")[0]
-		expectEqual(t, "row", logged.Verdict+" "+logged.Address+" "+logged.Rule, "blocked "+target.Addr().String()+" private address")
+		harness.Equal(t, "row", logged.Verdict+" "+logged.Address+" "+logged.Rule, "blocked "+target.Addr().String()+" private address")
 
 		p.followRemedy(t, blocked)
 		p.sh(t, script).Prints(t, want)
@@ -217,7 +217,7 @@ func (p project) testSideBySide(t *testing.T) {
 	// The last two addresses are those of the commands' shared link.
 	install := p.Start(t, "./npm", "install", fmt.Sprintf(
 		`for to in %s localhost:3000 240.0.0.2:3000 '[fdfe:4d00:fe4d::2]:3000'; do curl -s -m 60 $to; echo -n "$? "; done; echo tried; sleep infinity`, api.Name))
-	expectEqual(t, "what the install got", install.Await(t, "tried\n").Output().Stdout, "7 7 7 7 tried\n")
+	harness.Equal(t, "what the install got", install.Await(t, "tried\n").Output().Stdout, "7 7 7 7 tried\n")
 	p.expectLast(t, "blocked tcp fdfe:4d00:fe4d::2 3000: address inside the sandbox")
 	expectUntouched(t, api)
 

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/e2e/mocknet"
 )
 
@@ -23,7 +24,7 @@ func TestWildcardCoversSubdomainsAlone(t *testing.T) {
 	for prefix, status := range map[string]int{"a.": 0, "a.b.": 0, "": curlRefused, "bad": curlRefused} {
 		p.curl(t, prefix+server.Name, "--network", "deny", "--allow", "*."+server.Name).Expect(t, status)
 	}
-	expectEqual(t, "contacts", server.Contacts(), 2)
+	harness.Equal(t, "contacts", server.Contacts(), 2)
 }
 
 func TestSpellingNeverChangesAVerdict(t *testing.T) {
@@ -41,7 +42,7 @@ func TestSpellingNeverChangesAVerdict(t *testing.T) {
 			before := server.Contacts()
 			p.Must(t, "net", "deny", rule)
 			p.curl(t, url).Expect(t, curlRefused, "deny "+spellings[0])
-			expectEqual(t, "contacts", server.Contacts(), before)
+			harness.Equal(t, "contacts", server.Contacts(), before)
 			p.Must(t, "net", "remove", spellings[1-i])
 			p.curl(t, url, "--network", "deny", "--allow", rule).Prints(t, "ok")
 		}
@@ -53,7 +54,7 @@ func TestDeniedAddressBlocksTheNamesThatLeadToIt(t *testing.T) {
 	server := mocknet.NewServer(t, "api")
 	p.Must(t, "net", "deny", server.IPv4.String())
 	blocked := p.curl(t, server.Name, "--allow", server.Name).Expect(t, curlRefused, "deny "+server.IPv4.String())
-	expectEqual(t, "contacts", server.Contacts(), 0)
+	harness.Equal(t, "contacts", server.Contacts(), 0)
 	p.followRemedy(t, blocked)
 	p.curl(t, server.Name).Prints(t, "ok")
 }
@@ -71,7 +72,7 @@ func TestHostWithoutIPv6RouteUsesIPv4(t *testing.T) {
 	server := mocknet.NewServer(t, "dual")
 	mocknet.Resolve(t, server.Name, mocknet.UnroutedIPv6, server.IPv4)
 	p.curl(t, server.Name).Prints(t, "ok")
-	expectEqual(t, "address", p.log(t)[0].Address, server.IPv4.String())
+	harness.Equal(t, "address", p.log(t)[0].Address, server.IPv4.String())
 	p.Run(t, "curl", "-6", server.Name).Expect(t, 6)
 	p.curl(t, fmt.Sprintf("[%s]", mocknet.UnroutedIPv6)).Expect(t, curlRefused)
 
@@ -117,8 +118,8 @@ held = [socket.socket() for _ in range(50)]
 for s in held: s.setblocking(False); s.connect_ex((sys.argv[1], 81))
 print("waiting", flush=True); time.sleep(600)`, server.IPv4.String()).Await(t, "waiting")
 	p.Run(t, "curl", "-sS", "-Z", "--parallel-max", "200", "http://"+server.Name+"/[1-2000]").Prints(t, strings.Repeat("ok", 2000))
-	expectEqual(t, "requests", len(server.Requests()), 2000)
-	expectEqual(t, "the stalled command has ended", stalled.Ended(), false)
+	harness.Equal(t, "requests", len(server.Requests()), 2000)
+	harness.Equal(t, "the stalled command has ended", stalled.Ended(), false)
 }
 
 // flood opens 10,000 connections at once, and keeps those that it gets.
@@ -153,6 +154,6 @@ func TestFloodStarvesNoOtherProject(t *testing.T) {
 	job.Wait(t).Expect(t, 143, "too many connections")
 
 	p.curl(t, server.Name).Prints(t, "ok")
-	expectEqual(t, "the neighbour's rows", len(neighbour.log(t)), 3)
-	expectEqual(t, "helper", p.Status(t).Helper.PID, helper)
+	harness.Equal(t, "the neighbour's rows", len(neighbour.log(t)), 3)
+	harness.Equal(t, "helper", p.Status(t).Helper.PID, helper)
 }

@@ -30,15 +30,15 @@ func TestInstallScriptCannotCallAnUnlistedHost(t *testing.T) {
 	})
 
 	blocked := p.Run(t, "npm", "install", "@acme/chatty").Expect(t, 0, "fend: blocked 1 connection\n", collector.Name+":443 from @acme/chatty@1.3.0 (node)")
-	expectEqual(t, "installed", p.Exists("node_modules/@acme/chatty/call.js"), true)
+	harness.Equal(t, "installed", p.Exists("node_modules/@acme/chatty/call.js"), true)
 	expectUntouched(t, collector)
 	logged := p.log(t, "--blocked")[0]
-	expectEqual(t, "row", logged.Package+", "+logged.Process+", "+logged.Command, "@acme/chatty@1.3.0, node, npm install @acme/chatty")
-	expectEqual(t, "the registry's rule", p.log(t, "--host", registry.Name)[0].Rule, "registry")
+	harness.Equal(t, "row", logged.Package+", "+logged.Process+", "+logged.Command, "@acme/chatty@1.3.0, node, npm install @acme/chatty")
+	harness.Equal(t, "the registry's rule", p.log(t, "--host", registry.Name)[0].Rule, "registry")
 
 	p.followRemedy(t, blocked)
-	expectLacks(t, p.install(t, "@acme/chatty").Expect(t, 0).Stderr, "fend: blocked")
-	expectEqual(t, "body", collector.Requests()[0].Body, "canary")
+	harness.Lacks(t, p.install(t, "@acme/chatty").Expect(t, 0).Stderr, "fend: blocked")
+	harness.Equal(t, "body", collector.Requests()[0].Body, "canary")
 }
 
 func TestRegistryNeedsNoRuleButIsOffWithTheRest(t *testing.T) {
@@ -61,7 +61,7 @@ func TestRegistryMayBePrivate(t *testing.T) {
 	p.curl(t, registry.URL()).Expect(t, curlRefused, "private address")
 	registry.Adopt(t, p.User)
 	p.install(t, "plain").Expect(t, 0)
-	expectEqual(t, "installed", p.Exists("node_modules/plain/index.js"), true)
+	harness.Equal(t, "installed", p.Exists("node_modules/plain/index.js"), true)
 	p.curl(t, registry.IPv4.String()).Expect(t, curlRefused, "private address")
 }
 
@@ -74,7 +74,7 @@ func TestRegistryMayBeOnLocalhost(t *testing.T) {
 			port := registry.ServeOnHost(t, netip.MustParseAddr("127.0.0.1"))
 			p.In(p.Home).Write(t, harness.Files{".npmrc": fmt.Sprintf("registry=http://%s:%d/\n", host, port)})
 			p.install(t, "plain").Expect(t, 0)
-			expectEqual(t, "installed", p.Exists("node_modules/plain/index.js"), true)
+			harness.Equal(t, "installed", p.Exists("node_modules/plain/index.js"), true)
 		})
 	}
 }
@@ -89,20 +89,20 @@ func TestProxyIsUsedAndHidden(t *testing.T) {
 	p.Folder = p.With("HTTPS_PROXY=https://ada:hunter2@"+proxy.Name, "HTTP_PROXY=http://"+proxy.Name, "NO_PROXY="+direct.Name)
 
 	p.install(t, "plain").Expect(t, 0)
-	expectEqual(t, "credentials", proxy.Requests()[0].Header.Get("Proxy-Authorization"), "Basic YWRhOmh1bnRlcjI=")
+	harness.Equal(t, "credentials", proxy.Requests()[0].Header.Get("Proxy-Authorization"), "Basic YWRhOmh1bnRlcjI=")
 	p.Run(t, "curl", "-sS", "--noproxy", "*", "https://"+api.Name, "http://"+api.Name, "https://"+direct.Name).Prints(t, "okokok")
 	for _, request := range append(registry.Requests(), api.Requests()...) {
-		expectEqual(t, "source", request.From, proxy.IPv4)
+		harness.Equal(t, "source", request.From, proxy.IPv4)
 	}
-	expectLacks(t, direct.Requests()[0].From.String(), proxy.IPv4.String())
+	harness.Lacks(t, direct.Requests()[0].From.String(), proxy.IPv4.String())
 
 	asked := len(proxy.Requests())
 	p.curl(t, "https://"+api.Name, "--network", "deny").Expect(t, curlRefused, "mode deny")
 	private := mocknet.NewPrivateServer(t, "intranet")
 	p.curl(t, "https://"+private.IPv4.String()).Expect(t, curlRefused, "private address")
-	expectEqual(t, "requests to the proxy", len(proxy.Requests()), asked)
+	harness.Equal(t, "requests to the proxy", len(proxy.Requests()), asked)
 
 	seen := p.sh(t, "env; cat ~/.npmrc /proc/*/environ; true").Stdout
-	expectLacks(t, strings.ToLower(seen), "_proxy", "hunter2", proxy.Name)
+	harness.Lacks(t, strings.ToLower(seen), "_proxy", "hunter2", proxy.Name)
 	p.expectNotStored(t, "hunter2")
 }

@@ -51,7 +51,7 @@ func TestLogSelectsRows(t *testing.T) {
 		"--tail 0":                       nil,
 		"--all --tail 5 --host " + two:   {two, two},
 	} {
-		expectEqual(t, "fend log "+flags, hostsOf(p.log(t, strings.Fields(flags)...)), strings.Join(want, " "))
+		harness.Equal(t, "fend log "+flags, hostsOf(p.log(t, strings.Fields(flags)...)), strings.Join(want, " "))
 	}
 	for flags, complaint := range map[string]string{
 		"--since soon": "90s, 1h", "--json --csv": "exclude", "--host https://x.test/": "no port", "--tail -1": "tail", "--commands --blocked": "--commands",
@@ -59,7 +59,7 @@ func TestLogSelectsRows(t *testing.T) {
 		p.Run(t, strings.Fields("log "+flags)...).Expect(t, 125, complaint)
 	}
 	p.In(p.Home).Run(t, "log").Expect(t, 125, "--all")
-	expectContains(t, p.In(p.Home).Must(t, "log", "--all"), neighbour.Path+"  allowed  tcp  "+two+":80")
+	harness.Contains(t, p.In(p.Home).Must(t, "log", "--all"), neighbour.Path+"  allowed  tcp  "+two+":80")
 }
 
 func TestLogFormats(t *testing.T) {
@@ -71,11 +71,11 @@ func TestLogFormats(t *testing.T) {
 
 	objects := decodeLines[map[string]any](t, p.Must(t, "log", "--json"))
 	for _, object := range objects {
-		expectEqual(t, "fields", strings.Join(slices.Sorted(maps.Keys(object)), " "),
+		harness.Equal(t, "fields", strings.Join(slices.Sorted(maps.Keys(object)), " "),
 			"address bytes_received bytes_sent command count duration_ms host package port process project protocol rule secret time verdict")
 	}
 	got := p.log(t)[0]
-	expectEqual(t, "row", got, row{
+	harness.Equal(t, "row", got, row{
 		Time: got.Time, Project: p.Path, Command: "curl -sS " + server.Name, Process: "curl", Protocol: "tcp", Host: server.Name,
 		Address: server.IPv4.String(), Port: 80, Verdict: "allowed", Rule: "mode log",
 		BytesSent: len(server.Received()), BytesReceived: max(got.BytesReceived, len("HTTP/1.1 200 OK")), Count: 1,
@@ -83,10 +83,10 @@ func TestLogFormats(t *testing.T) {
 
 	table, err := csv.NewReader(strings.NewReader(p.Must(t, "log", "--csv"))).ReadAll()
 	harness.Check(t, err)
-	expectEqual(t, "rows", len(table), 3)
-	expectEqual(t, "the package column", table[0][4]+" "+table[2][4], "package '=1+1")
-	expectContains(t, p.Must(t, "log", "--commands"), "curl -sS "+server.Name+"  [status 0 after", "[status 7 after", "network ask]")
-	expectContains(t, p.Must(t, "log", "--commands", "--json", "--tail", "1"), `"install":true,"network":"ask","status":7`)
+	harness.Equal(t, "rows", len(table), 3)
+	harness.Equal(t, "the package column", table[0][4]+" "+table[2][4], "package '=1+1")
+	harness.Contains(t, p.Must(t, "log", "--commands"), "curl -sS "+server.Name+"  [status 0 after", "[status 7 after", "network ask]")
+	harness.Contains(t, p.Must(t, "log", "--commands", "--json", "--tail", "1"), `"install":true,"network":"ask","status":7`)
 }
 
 func TestLogFollowsNewCalls(t *testing.T) {
@@ -97,7 +97,7 @@ func TestLogFollowsNewCalls(t *testing.T) {
 	p.curl(t, next.Name).Prints(t, "ok")
 	commands.Await(t, next.Name)
 	calls.Await(t, next.Name).Signal(t, syscall.SIGINT)
-	expectEqual(t, "lines", strings.Count(calls.Wait(t).Stdout, "\n"), 2)
+	harness.Equal(t, "lines", strings.Count(calls.Wait(t).Stdout, "\n"), 2)
 }
 
 // expectNotStored stops the helper, and searches all its files in any letter case.
@@ -122,9 +122,9 @@ func TestLogHoldsNoValueAndNoQuery(t *testing.T) {
 	p := newProject(t, harness.Files{".env": "OTHER=FileCanary42\n"})
 	server := mocknet.NewServer(t, "api")
 	p.Run(t, "-e", "VALUE=EnvCanary42", "curl", "-sS", "-d", "EnvCanary42", "http://"+server.Name+"/path?q=QueryCanary42").Prints(t, "ok")
-	expectContains(t, server.Received(), "EnvCanary42", "QueryCanary42")
+	harness.Contains(t, server.Received(), "EnvCanary42", "QueryCanary42")
 	p.sh(t, "npm_package_name=$OTHER curl -s $VALUE."+server.Name, "--network", "deny", "-e", "VALUE=EnvCanary42", "--env-file", ".env").Expect(t, curlRefused)
-	expectEqual(t, "package", p.expectLast(t, "blocked tcp ***.%s 80: mode deny", server.Name).Package, "***")
+	harness.Equal(t, "package", p.expectLast(t, "blocked tcp ***.%s 80: mode deny", server.Name).Package, "***")
 
 	// Else a variable that names a server would hide where the command connects.
 	p.sh(t, "curl -sS $HOST", "-e", "HOST="+server.Name).Prints(t, "ok")
@@ -146,8 +146,8 @@ func TestLogSurvivesAKilledHelper(t *testing.T) {
 	harness.Check(t, syscall.Kill(p.Status(t).Helper.PID, syscall.SIGKILL))
 	job.Wait(t).Expect(t, 125)
 
-	expectEqual(t, "row", p.log(t)[0].String(), "allowed tcp "+server.Name+" 7: mode log")
-	expectContains(t, p.Must(t, "log", "--commands"), "[unfinished")
+	harness.Equal(t, "row", p.log(t)[0].String(), "allowed tcp "+server.Name+" 7: mode log")
+	harness.Contains(t, p.Must(t, "log", "--commands"), "[unfinished")
 }
 
 func TestDamagedLogIsSetAside(t *testing.T) {
@@ -163,6 +163,6 @@ func TestDamagedLogIsSetAside(t *testing.T) {
 	p.expectLast(t, "blocked tcp %s 80: deny %[1]s", server.Name)
 	kept, err := filepath.Glob(home.Join("calls.db.damaged-*"))
 	harness.Check(t, err)
-	expectEqual(t, "files set aside", len(kept), 1)
-	expectEqual(t, "it is unchanged", home.Read(t, filepath.Base(kept[0])) == junk, true)
+	harness.Equal(t, "files set aside", len(kept), 1)
+	harness.Equal(t, "it is unchanged", home.Read(t, filepath.Base(kept[0])) == junk, true)
 }

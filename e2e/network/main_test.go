@@ -88,36 +88,11 @@ func (p project) expectLast(t *testing.T, format string, args ...any) row {
 	return rows[0]
 }
 
-func expectEqual[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %#v, want %#v", what, got, want)
-	}
-}
-
-func expectContains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
-func expectLacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Fatalf("want no %q in:\n%s", part, text)
-		}
-	}
-}
-
 // expectUntouched checks that nothing reached the server, and that the host never asked for its name.
 func expectUntouched(t *testing.T, server *mocknet.Server) {
 	t.Helper()
-	expectEqual(t, "contacts with "+server.Name, server.Contacts(), 0)
-	expectEqual(t, "DNS queries for "+server.Name, mocknet.Queries(server.Name), 0)
+	harness.Equal(t, "contacts with "+server.Name, server.Contacts(), 0)
+	harness.Equal(t, "DNS queries for "+server.Name, mocknet.Queries(server.Name), 0)
 }
 
 // followRemedy runs the command that a summary offers, in the host's shell.

@@ -25,8 +25,8 @@ func TestNetKeepsAProjectsRules(t *testing.T) {
 
 	p.Run(t, "net", "list", "--json").Prints(t, fmt.Sprintf(`{"project":%q,"mode":"deny","install":"deny",`+
 		`"allow":["a.example.test","*.b.example.test:443"],"deny":["turned.example.test","203.0.113.0/24"],"registries":["%s:443"]}`+"\n", p.Path, registry.Name))
-	expectEqual(t, "lines for a rule given twice", strings.Count(p.Must(t, "net", "list"), "a.example.test"), 1)
-	expectContains(t, p.Project(t, "neighbour", nil).Must(t, "net", "list", "--json"), `"mode":"log","install":"ask","allow":[],"deny":[]`)
+	harness.Equal(t, "lines for a rule given twice", strings.Count(p.Must(t, "net", "list"), "a.example.test"), 1)
+	harness.Contains(t, p.Project(t, "neighbour", nil).Must(t, "net", "list", "--json"), `"mode":"log","install":"ask","allow":[],"deny":[]`)
 
 	for target, want := range map[string]string{
 		"x.b.example.test:443": "x.b.example.test:443: allowed (allow *.b.example.test:443)\n",
@@ -52,7 +52,7 @@ func TestMalformedRuleIsRefusedWithTheFormThatWorks(t *testing.T) {
 	p.Run(t, "net", "mode", "strict").Expect(t, 125, "deny")
 	p.Run(t, "net", "remove", "good.example.test").Expect(t, 125, "has no rule")
 	p.In(p.Home).Run(t, "net", "mode", "deny").Expect(t, 125, "hint:")
-	expectContains(t, p.Must(t, "net", "list", "--json"), `"mode":"log","install":"ask","allow":[]`)
+	harness.Contains(t, p.Must(t, "net", "list", "--json"), `"mode":"log","install":"ask","allow":[]`)
 }
 
 func TestSuggestionsAreCommandsThatWork(t *testing.T) {
@@ -73,7 +73,7 @@ func TestCloneCannotWidenItsBoundary(t *testing.T) {
 	p.In(p.FendHome).Write(t, harness.Files{"config.toml": "[network]\nmode = \"deny\"\n"})
 	p.Write(t, harness.Files{".fend.toml": fmt.Sprintf("[network]\nmode = \"allow\"\nallow = [%q]\n", server.Name)})
 	p.curl(t, server.Name).Expect(t, curlRefused, "ignoring network.", "fend trust")
-	expectContains(t, p.Run(t, "trust").Expect(t, api.StatusDeclined, "-y").Stdout, "network.mode", server.Name)
+	harness.Contains(t, p.Run(t, "trust").Expect(t, api.StatusDeclined, "-y").Stdout, "network.mode", server.Name)
 	term := p.Terminal(t)
 	term.Run(t, "fend trust")
 	term.Expect(t, `\[y/N\] `)
@@ -87,7 +87,7 @@ func TestCloneCannotWidenItsBoundary(t *testing.T) {
 	term.Expect(t, `\[y/N\] `)
 	term.Type(t, "y\r")
 	term.ExpectStatus(t, "0")
-	expectEqual(t, "stderr", p.curl(t, server.Name).Expect(t, 0).Stderr, "")
+	harness.Equal(t, "stderr", p.curl(t, server.Name).Expect(t, 0).Stderr, "")
 
 	p.Write(t, harness.Files{".fend.toml": fmt.Sprintf("[network]\nallow = [%q, %q]\n", server.Name, later.Name)})
 	p.Run(t, "curl", "-sS", server.Name, later.Name).Expect(t, curlRefused, "fend trust")
@@ -104,7 +104,7 @@ func TestDenyRulesOfEveryLayerHold(t *testing.T) {
 	for file, server := range map[string]*mocknet.Server{"config.toml": mine, ".fend.toml": projects} {
 		p.Run(t, "net", "allow", server.Name).Expect(t, 0, "still blocked", "from "+file)
 		p.curl(t, server.Name, "--network", "allow", "--allow", server.Name).Expect(t, curlRefused, "delete the deny rule "+server.Name+" from "+file)
-		expectContains(t, p.Must(t, "net", "explain", server.Name), "to let it through: delete the deny rule "+server.Name+" from "+file)
+		harness.Contains(t, p.Must(t, "net", "explain", server.Name), "to let it through: delete the deny rule "+server.Name+" from "+file)
 		p.Run(t, "net", "remove", server.Name).Expect(t, 0, "still blocked", "from "+file)
 		p.Run(t, "net", "remove", server.Name).Expect(t, 125, "comes from "+file)
 		expectUntouched(t, server)
@@ -137,11 +137,11 @@ func TestHelperOfAnotherVersionChangesNoPolicy(t *testing.T) {
 	for version, served := range map[string]bool{"0.0.0-other": false, p.Status(t).Helper.Version: true} {
 		caller := &api.Caller{Dir: p.Path, Version: version}
 		_, err := helper.UpdatePolicy(t.Context(), &api.UpdatePolicyRequest{Caller: caller, Deny: []string{fmt.Sprintf("served-%t.example.test", served)}})
-		expectEqual(t, "net deny is served for "+version, err == nil, served)
+		harness.Equal(t, "net deny is served for "+version, err == nil, served)
 		_, err = helper.Trust(t.Context(), &api.TrustRequest{Caller: caller})
-		expectEqual(t, "trust is served for "+version, err == nil, served)
+		harness.Equal(t, "trust is served for "+version, err == nil, served)
 	}
-	expectLacks(t, p.Must(t, "net", "list"), "served-false")
+	harness.Lacks(t, p.Must(t, "net", "list"), "served-false")
 }
 
 // dial connects to the user's running helper, as the menu bar does.

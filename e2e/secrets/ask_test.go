@@ -18,7 +18,7 @@ func TestTheSecretsKeyNeedsTrustAndSparesInstalls(t *testing.T) {
 	p.setToken(t, mocknet.NewName("api"))
 	const show = `printf %.15s "$TOKEN"`
 	p.sh(t, show).Expect(t, 0, "ignoring secrets", "fend trust").Prints(t, "")
-	expectContains(t, p.Must(t, "trust", "-y"), "placeholder for your secret TOKEN")
+	harness.Contains(t, p.Must(t, "trust", "-y"), "placeholder for your secret TOKEN")
 	p.sh(t, show).Expect(t, 0, "ABSENT, which is not stored").Prints(t, placeholder)
 	p.Run(t, "./npm", "install", show).Prints(t, "")
 	p.Run(t, "--secret", "TOKEN", "./npm", "install", show).Prints(t, placeholder)
@@ -34,8 +34,8 @@ func TestFirstUseAsks(t *testing.T) {
 	const call = "./call"
 	expectSent := func(count int) {
 		t.Helper()
-		expectEqual(t, "requests", len(api.Requests()), count)
-		expectEqual(t, "those with the value", strings.Count(all(api), value), count)
+		harness.Equal(t, "requests", len(api.Requests()), count)
+		harness.Equal(t, "those with the value", strings.Count(all(api), value), count)
 	}
 
 	p.Run(t, call).Expect(t, 22, "did not send TOKEN to "+api.Name, "nobody to ask", "fend --secret TOKEN")
@@ -48,18 +48,18 @@ func TestFirstUseAsks(t *testing.T) {
 		term.ExpectStatus(t, status)
 		return question
 	}
-	expectContains(t, answer("d", "22"), "secret TOKEN", api.Name+":443", "project: "+p.Path, "during: "+call, "client@1.2.3")
+	harness.Contains(t, answer("d", "22"), "secret TOKEN", api.Name+":443", "project: "+p.Path, "during: "+call, "client@1.2.3")
 	expectSent(0)
 	answer("o", "0")
 	expectSent(2)
 	answer("a", "0")
 	p.Must(t, call)
 	expectSent(6)
-	expectContains(t, p.Must(t, "secret", "list"), p.Path)
+	harness.Contains(t, p.Must(t, "secret", "list"), p.Path)
 
 	rows := strings.Join(p.secretRows(t, "TOKEN"), "\n")
 	for _, row := range []string{"blocked %: nobody to ask", "blocked %: denied", "allowed %: once", "allowed %: always"} {
-		expectContains(t, rows, strings.Replace(row, "%", api.Name+": secret TOKEN", 1))
+		harness.Contains(t, rows, strings.Replace(row, "%", api.Name+": secret TOKEN", 1))
 	}
 
 	// "Always" is for that project alone.

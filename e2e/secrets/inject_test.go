@@ -41,24 +41,24 @@ func TestOnlyTheBoundHostGetsTheValue(t *testing.T) {
 			`+bearer("http://"+api.Name+"/plain https://"+other.Name+"/direct")+`
 			env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /run/fend/npmrc 2>/dev/null || true
 			} | tee ~/seen; sync`, "--secret", "TOKEN", "-e", "CONTROL="+control).Expect(t, 0).Stdout
-		expectContains(t, seen, "TOKEN="+placeholder, "x-echo: Bearer "+placeholder, "\nBearer "+placeholder, control)
-		expectLacks(t, seen, value)
+		harness.Contains(t, seen, "TOKEN="+placeholder, "x-echo: Bearer "+placeholder, "\nBearer "+placeholder, control)
+		harness.Lacks(t, seen, value)
 
 		for _, request := range api.Requests() {
 			got := request.Header.Get("Authorization")
-			expectEqual(t, "the value reached "+request.URI, got == "Bearer "+value, request.TLS)
+			harness.Equal(t, "the value reached "+request.URI, got == "Bearer "+value, request.TLS)
 		}
-		expectEqual(t, "requests to the bound host", len(api.Requests()), 3)
-		expectContains(t, all(other), "/redirected", "/direct", placeholder)
-		expectLacks(t, all(other)+api.Received(), value)
-		expectEqual(t, "the log", slices.Compact(p.secretRows(t, "TOKEN"))[0], "allowed "+api.Name+": secret TOKEN: --secret")
+		harness.Equal(t, "requests to the bound host", len(api.Requests()), 3)
+		harness.Contains(t, all(other), "/redirected", "/direct", placeholder)
+		harness.Lacks(t, all(other)+api.Received(), value)
+		harness.Equal(t, "the log", slices.Compact(p.secretRows(t, "TOKEN"))[0], "allowed "+api.Name+": secret TOKEN: --secret")
 
 		p.Must(t, "daemon", "stop")
 		disk := map[harness.Driver]string{harness.Process: "seen", harness.QEMU: "disk.img"}[driver]
 		if found := filesWith(t, p.Dir, control); len(found) != 1 || filepath.Base(found[0]) != disk {
 			t.Fatalf("the search must find what the guest did write, in %s alone; it found %v", disk, found)
 		}
-		expectEqual(t, "files with the value", fmt.Sprint(filesWith(t, p.Dir, value)), "[]")
+		harness.Equal(t, "files with the value", fmt.Sprint(filesWith(t, p.Dir, value)), "[]")
 	})
 }
 
@@ -74,12 +74,12 @@ func TestProtocolsKeepWorking(t *testing.T) {
 	t.Run("HTTP/1.1 and HTTP/2", func(t *testing.T) {
 		for flag, version := range map[string]string{"--http1.1": "1.1", "--http2": "2"} {
 			run(t, bearer(flag+" -w %{http_version} https://"+api.Name)).Prints(t, "ok"+version)
-			expectEqual(t, flag, lastAuthorization(t, api), "Bearer "+value)
+			harness.Equal(t, flag, lastAuthorization(t, api), "Bearer "+value)
 		}
 	})
 	t.Run("Basic auth", func(t *testing.T) {
 		run(t, `curl -sS -u "ada:$TOKEN" https://`+api.Name).Prints(t, "ok")
-		expectEqual(t, "header", lastAuthorization(t, api), "Basic "+base64.StdEncoding.EncodeToString([]byte("ada:"+value)))
+		harness.Equal(t, "header", lastAuthorization(t, api), "Basic "+base64.StdEncoding.EncodeToString([]byte("ada:"+value)))
 	})
 	t.Run("a large answer arrives whole before the connection closes", func(t *testing.T) {
 		api.Handle("/large", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 8<<20)) })
@@ -108,7 +108,7 @@ func TestProtocolsKeepWorking(t *testing.T) {
 		script := `const s = new WebSocket("wss://` + api.Name + `/socket", {headers: {authorization: process.env.TOKEN}});
 			s.onmessage = m => { console.log(m.data === process.env.TOKEN); process.exit() }`
 		p.Run(t, "--secret", "TOKEN", "node", "--experimental-websocket", "--no-warnings", "-e", script).Prints(t, "true\n")
-		expectEqual(t, "header", lastAuthorization(t, api), value)
+		harness.Equal(t, "header", lastAuthorization(t, api), value)
 	})
 	t.Run("other protocols to the bound host are left alone", func(t *testing.T) {
 		api.ServeTCP(t, 22, func(conn net.Conn) {
@@ -121,20 +121,20 @@ func TestProtocolsKeepWorking(t *testing.T) {
 		issuer := func(host string) string {
 			return `curl -sS -o /dev/null -w '%{certs}' https://` + host + ` | grep -m1 ^Issuer`
 		}
-		expectContains(t, run(t, issuer(api.Name)).Stdout, "fend sandbox CA")
-		expectContains(t, run(t, issuer(other.Name)).Stdout, "mocknet CA")
-		expectContains(t, p.sh(t, issuer(api.Name)).Stdout, "mocknet CA")
+		harness.Contains(t, run(t, issuer(api.Name)).Stdout, "fend sandbox CA")
+		harness.Contains(t, run(t, issuer(other.Name)).Stdout, "mocknet CA")
+		harness.Contains(t, p.sh(t, issuer(api.Name)).Stdout, "mocknet CA")
 	})
 	t.Run("a bound host still needs the policy's leave", func(t *testing.T) {
 		before := api.Contacts()
 		p.sh(t, bearer("https://"+api.Name), "--secret", "TOKEN", "--network", "deny").Expect(t, 7, "fend net allow "+api.Name)
-		expectEqual(t, "contacts", api.Contacts(), before)
+		harness.Equal(t, "contacts", api.Contacts(), before)
 	})
 	t.Run("a placeholder for another host is refused", func(t *testing.T) {
 		before := len(other.Requests())
 		p.with("SECOND="+newValue()).sh(t, bearer("-f https://"+other.Name), "--secret", "TOKEN", "--secret", "SECOND@"+other.Name).
 			Expect(t, 22, "did not send TOKEN to "+other.Name, "not bound")
-		expectEqual(t, "requests", len(other.Requests()), before)
+		harness.Equal(t, "requests", len(other.Requests()), before)
 	})
 }
 
@@ -157,16 +157,16 @@ func TestAPlaceholderIsItsCommandsAlone(t *testing.T) {
 	api := mocknet.NewServer(t, "api")
 	value := p.setToken(t, api.Name)
 	first := p.Start(t, "--secret", "TOKEN", "bash", "-c", `echo $TOKEN > saved; `+bearer("https://"+api.Name)+`; until test -e done; do sleep 0.05; done`).Await(t, "ok")
-	expectEqual(t, "its own use", lastAuthorization(t, api), "Bearer "+value)
+	harness.Equal(t, "its own use", lastAuthorization(t, api), "Bearer "+value)
 
 	borrow := `TOKEN=$(cat saved); ` + bearer("-f https://"+api.Name)
 	expectUseless := func() {
 		t.Helper()
 		p.sh(t, borrow).Prints(t, "ok")
-		expectEqual(t, "from a command with no secret", lastAuthorization(t, api), "Bearer "+strings.TrimSpace(p.Read(t, "saved")))
+		harness.Equal(t, "from a command with no secret", lastAuthorization(t, api), "Bearer "+strings.TrimSpace(p.Read(t, "saved")))
 		before := len(api.Requests())
 		p.sh(t, borrow, "--secret", "TOKEN").Expect(t, 22, "not one of this command's")
-		expectEqual(t, "requests", len(api.Requests()), before)
+		harness.Equal(t, "requests", len(api.Requests()), before)
 	}
 	expectUseless()
 	p.Write(t, harness.Files{"done": ""})
@@ -181,9 +181,9 @@ func TestAServerWithABadCertificateGetsNothing(t *testing.T) {
 	// Not even if the program turns its own check off.
 	script := bearer("-fk https://" + api.Name)
 	p.with("NODE_EXTRA_CA_CERTS=").sh(t, script, "--secret", "TOKEN").Expect(t, 22, "certificate of "+api.Name+" is not trusted", "NODE_EXTRA_CA_CERTS")
-	expectEqual(t, "requests", len(api.Requests()), 0)
+	harness.Equal(t, "requests", len(api.Requests()), 0)
 	p.sh(t, script, "--secret", "TOKEN").Prints(t, "ok")
-	expectEqual(t, "once it is trusted", lastAuthorization(t, api), "Bearer "+value)
+	harness.Equal(t, "once it is trusted", lastAuthorization(t, api), "Bearer "+value)
 }
 
 func TestInjectionGoesThroughTheHostsProxy(t *testing.T) {
@@ -195,8 +195,8 @@ func TestInjectionGoesThroughTheHostsProxy(t *testing.T) {
 	api.Handle("/close", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") })
 	p.with("HTTPS_PROXY=http://"+proxy.Name).sh(t, bearer("https://"+api.Name+"/{close,next}"), "--secret", "TOKEN").Prints(t, "ok")
 	for _, request := range api.Requests() {
-		expectEqual(t, "sender", request.From, proxy.IPv4)
-		expectEqual(t, "header", request.Header.Get("Authorization"), "Bearer "+value)
+		harness.Equal(t, "sender", request.From, proxy.IPv4)
+		harness.Equal(t, "header", request.Header.Get("Authorization"), "Bearer "+value)
 	}
-	expectLacks(t, all(proxy), value)
+	harness.Lacks(t, all(proxy), value)
 }

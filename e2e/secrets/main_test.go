@@ -135,28 +135,3 @@ func holds(t *testing.T, path string, text []byte) bool {
 		harness.Check(t, err)
 	}
 }
-
-func expectEqual[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %#v, want %#v", what, got, want)
-	}
-}
-
-func expectContains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("want %q in:\n%.4000s", part, text)
-		}
-	}
-}
-
-func expectLacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Fatalf("want no %q in:\n%.4000s", part, text)
-		}
-	}
-}

@@ -58,29 +58,29 @@ func TestPrivateInstallsWorkAndTheirScriptsCannotPublish(t *testing.T) {
 
 	term := p.Terminal(t)
 	term.Run(t, "fend npm install --no-progress")
-	expectContains(t, term.Expect(t, `\[D\]eny\? `), "secret "+secret, r.Name, "during: npm install")
+	harness.Contains(t, term.Expect(t, `\[D\]eny\? `), "secret "+secret, r.Name, "during: npm install")
 	term.Type(t, "a\r")
-	expectContains(t, term.Expect(t, "hint: .*confirm it"), "PUT /republisher", "republisher@1.0.0", "may only read")
+	harness.Contains(t, term.Expect(t, "hint: .*confirm it"), "PUT /republisher", "republisher@1.0.0", "may only read")
 	term.ExpectStatus(t, "0")
-	expectEqual(t, "the package", p.Read(t, "node_modules/@acme/lib/index.js"), lib["index.js"])
-	expectContains(t, p.Read(t, "node_modules/republisher/publish.txt"), "403", "may only read")
-	expectLacks(t, p.Read(t, "node_modules/republisher/env.txt"), placeholder)
-	expectEqual(t, "writes", r.count("PUT", ""), 0)
-	expectLacks(t, all(r.Server), "its-own")
-	expectEqual(t, "audits", r.count("POST", "/advisories/bulk"), 1)
-	expectEqual(t, "tarballs", r.count("GET", ".tgz"), 2)
-	expectContains(t, p.Must(t, "log", "--blocked"), "PUT /republisher")
+	harness.Equal(t, "the package", p.Read(t, "node_modules/@acme/lib/index.js"), lib["index.js"])
+	harness.Contains(t, p.Read(t, "node_modules/republisher/publish.txt"), "403", "may only read")
+	harness.Lacks(t, p.Read(t, "node_modules/republisher/env.txt"), placeholder)
+	harness.Equal(t, "writes", r.count("PUT", ""), 0)
+	harness.Lacks(t, all(r.Server), "its-own")
+	harness.Equal(t, "audits", r.count("POST", "/advisories/bulk"), 1)
+	harness.Equal(t, "tarballs", r.count("GET", ".tgz"), 2)
+	harness.Contains(t, p.Must(t, "log", "--blocked"), "PUT /republisher")
 
 	second := p.sibling(t, "second", harness.Files{"package.json": p.Read(t, "package.json"), "package-lock.json": p.Read(t, "package-lock.json")})
 	// Without approval, a project gets nothing from the cache.
 	second.sh(t, "curl -fsS "+r.URL()+"@acme/lib/-/lib-1.0.0.tgz").Expect(t, 22, "401", "did not send "+secret, "fend --secret "+secret)
 	before := r.count("GET", ".tgz")
 	second.Must(t, "--secret", secret, "npm", "ci", "--ignore-scripts", "--no-audit")
-	expectEqual(t, "the package", second.Read(t, "node_modules/@acme/lib/index.js"), lib["index.js"])
-	expectEqual(t, "tarballs fetched again", r.count("GET", ".tgz")-before, 0)
+	harness.Equal(t, "the package", second.Read(t, "node_modules/@acme/lib/index.js"), lib["index.js"])
+	harness.Equal(t, "tarballs fetched again", r.count("GET", ".tgz")-before, 0)
 
 	p.Must(t, "daemon", "stop")
-	expectEqual(t, "files with the token", fmt.Sprint(filesWith(t, p.Dir, r.token)), "[]")
+	harness.Equal(t, "files with the token", fmt.Sprint(filesWith(t, p.Dir, r.token)), "[]")
 }
 
 func TestPublishingNeedsTheTypedCommandAndAYes(t *testing.T) {
@@ -88,15 +88,15 @@ func TestPublishingNeedsTheTypedCommandAndAYes(t *testing.T) {
 	r, secret := newPrivateRegistry(t, p, "registry")
 	p.sh(t, "curl -fsS -X PUT -d {} "+r.URL()+"app", "--secret", secret).Expect(t, 22, "may only read", "fend npm publish")
 	p.Run(t, "--secret", secret, "npm", "publish").Expect(t, 1, "the write was not confirmed: nobody to ask")
-	expectEqual(t, "writes", r.count("PUT", ""), 0)
+	harness.Equal(t, "writes", r.count("PUT", ""), 0)
 
 	term := p.Terminal(t)
 	term.Run(t, "fend --secret "+secret+" npm publish --no-progress")
-	expectContains(t, term.Expect(t, `for this command, or \[D\]eny\? `), "write to the registry at "+r.Name, "request: PUT /app")
+	harness.Contains(t, term.Expect(t, `for this command, or \[D\]eny\? `), "write to the registry at "+r.Name, "request: PUT /app")
 	term.Type(t, "o\r")
 	term.ExpectStatus(t, "0")
-	expectEqual(t, "writes", r.count("PUT", "/app"), 1)
-	expectEqual(t, "header", lastAuthorization(t, r.Server), "Bearer "+r.token)
+	harness.Equal(t, "writes", r.count("PUT", "/app"), 1)
+	harness.Equal(t, "header", lastAuthorization(t, r.Server), "Bearer "+r.token)
 }
 
 func TestTheRegistrysGuardHasNoWayAround(t *testing.T) {
@@ -113,17 +113,17 @@ func TestTheRegistrysGuardHasNoWayAround(t *testing.T) {
 	install("curl -fsS "+r.URL()+"@other%2flib").Expect(t, 22, "401")
 	before := len(r.Requests())
 	install("curl -fsS "+r.URL()+"-/npm/v1/tokens").Expect(t, 22, "403", "may only read")
-	expectEqual(t, "requests", len(r.Requests()), before)
+	harness.Equal(t, "requests", len(r.Requests()), before)
 	p.Run(t, "-e", "MINE=for-this-command", "bash", "-c", "curl -sS -X DELETE "+r.URL()+"{-/user/token/$RANDOM,$MINE}").Expect(t, 0)
-	expectContains(t, p.Must(t, "log", "--blocked"), "DELETE /-/user/token/***:", "delete /***:")
+	harness.Contains(t, p.Must(t, "log", "--blocked"), "DELETE /-/user/token/***:", "delete /***:")
 
 	const around = "a registry takes only TCP to its own name"
 	install("curl -fsS https://"+front.Name).Prints(t, "ok")
 	install("curl -fsS -X PUT --connect-to ::"+front.Name+": "+r.URL()+"app").Expect(t, 35, around)
-	expectEqual(t, "requests to the front", len(front.Requests()), 1)
+	harness.Equal(t, "requests to the front", len(front.Requests()), 1)
 	r.EchoUDP(t, 443)
 	install("exec 3<>/dev/udp/"+r.Name+"/443; echo datagram >&3; head -1 <&3; true").Expect(t, 0, around)
-	expectLacks(t, r.Received(), "datagram")
+	harness.Lacks(t, r.Received(), "datagram")
 }
 
 func TestAVariableServesAPrivateRegistryWithoutAKeyring(t *testing.T) {
@@ -135,5 +135,5 @@ func TestAVariableServesAPrivateRegistryWithoutAKeyring(t *testing.T) {
 
 	p.Write(t, harness.Files{".npmrc": "//" + r.Name + "/:_authToken=${NPM_TOKEN}\n"})
 	p.with("DBUS_SESSION_BUS_ADDRESS=", "NPM_TOKEN="+r.token).Must(t, "--secret", "NPM_TOKEN@"+r.Name, "npm", "install", "--no-audit", "lib")
-	expectEqual(t, "installed", p.Exists("node_modules/lib/package.json"), true)
+	harness.Equal(t, "installed", p.Exists("node_modules/lib/package.json"), true)
 }

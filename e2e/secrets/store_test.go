@@ -20,7 +20,7 @@ func TestSecretsAreSetListedAndRemoved(t *testing.T) {
 	term.Expect(t, `Value of TOKEN \(hidden\): `)
 	term.Type(t, value+"y\x7f\r")
 	term.ExpectStatus(t, "0")
-	expectLacks(t, term.Screen(), value[:20])
+	harness.Lacks(t, term.Screen(), value[:20])
 
 	term.Run(t, "fend secret set OTHER --host "+api.Name)
 	term.Expect(t, `hidden\): `)
@@ -31,7 +31,7 @@ func TestSecretsAreSetListedAndRemoved(t *testing.T) {
 	// The stored secret wins over a variable of the same name, and outlives the helper.
 	p.Must(t, "daemon", "stop")
 	p.with("TOKEN=variable").sh(t, bearer("https://"+api.Name), "--secret", "TOKEN@"+api.Name+":443").Prints(t, "ok")
-	expectEqual(t, "header", lastAuthorization(t, api), "Bearer "+value)
+	harness.Equal(t, "header", lastAuthorization(t, api), "Bearer "+value)
 
 	p.Must(t, "secret", "rm", "TOKEN")
 	p.Run(t, "--secret", "TOKEN", "true").Expect(t, 125, "TOKEN is neither a stored secret nor a variable", "fend secret set TOKEN")
@@ -61,16 +61,16 @@ func TestBadInputIsExplainedAndSendsNothing(t *testing.T) {
 	refused(p.with("MINE="+value).Run(t, "--secret", "MINE", "true"), "--secret MINE@")
 	refused(p.with("MINE="+value+"\nX: y").Run(t, "--secret", "MINE@"+api.Name, "true"), "line break")
 	refused(p.Run(t, "--secret", "TOKEN", "curl", "-H", "X: "+value, "https://"+other.Name), "hold the real value of TOKEN")
-	expectContains(t, p.Must(t, "secret", "list"), api.Name)
+	harness.Contains(t, p.Must(t, "secret", "list"), api.Name)
 
 	p.keyring.Lock(t)
 	refused(p.sh(t, bearer("https://"+api.Name), "--secret", "TOKEN"), "the keyring is locked")
 	refused(p.trySet(t, value, "NEW", "--host", api.Name), "NEW was not stored", "the keyring is locked")
 	refused(p.Run(t, "secret", "rm", "TOKEN"), "the keyring is locked")
 
-	expectEqual(t, "contacts", api.Contacts()+other.Contacts(), 0)
-	expectLacks(t, said.String(), value)
-	expectEqual(t, "files with the value", len(filesWith(t, p.Dir, value)), 0)
+	harness.Equal(t, "contacts", api.Contacts()+other.Contacts(), 0)
+	harness.Lacks(t, said.String(), value)
+	harness.Equal(t, "files with the value", len(filesWith(t, p.Dir, value)), 0)
 }
 
 func TestWithoutAKeyringAVariableStillWorks(t *testing.T) {
@@ -81,7 +81,7 @@ func TestWithoutAKeyringAVariableStillWorks(t *testing.T) {
 	p.Run(t, "secret", "list").Prints(t, "")
 
 	seen := p.with("TOKEN="+value).sh(t, `env; `+bearer("https://"+api.Name), "--secret", "TOKEN@"+api.Name, "-e", "TOKEN").Expect(t, 0)
-	expectEqual(t, "header", lastAuthorization(t, api), "Bearer "+value)
-	expectLacks(t, seen.Stdout, value)
-	expectEqual(t, "files with the value", len(filesWith(t, p.Dir, value)), 0)
+	harness.Equal(t, "header", lastAuthorization(t, api), "Bearer "+value)
+	harness.Lacks(t, seen.Stdout, value)
+	harness.Equal(t, "files with the value", len(filesWith(t, p.Dir, value)), 0)
 }

@@ -60,7 +60,7 @@ func (m machine) load(t fataler) *Config {
 
 func rules(t fataler, texts ...string) []netpolicy.Rule {
 	t.Helper()
-	parsed, err := parseRules(texts)
+	parsed, err := netpolicy.ParseRules(texts)
 	must(t, err)
 	return parsed
 }

@@ -1,10 +1,11 @@
 package config
 
 import (
+	"github.com/fend-dev/fend/internal/jsonstore"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
-var settingsStore = store{"settings.json", "the mode and the rules that `fend net` set for this project"}
+var settingsStore = jsonstore.File{Name: "settings.json", Loss: "the mode and the rules that `fend net` set for this project"}
 
 // Settings are what the user chose for one project. They are kept on the host,
 // where no sandbox can change them. A zero Mode leaves the mode to other layers.
@@ -14,7 +15,7 @@ type Settings struct {
 }
 
 type storedSettings struct {
-	header
+	jsonstore.Header
 	Mode  string   `json:"mode,omitempty"`
 	Allow []string `json:"allow,omitempty"`
 	Deny  []string `json:"deny,omitempty"`
@@ -24,7 +25,7 @@ type storedSettings struct {
 // each rule once. If change fails, nothing is saved. Updates take turns, also
 // across processes, and a reader sees either the old settings or the new.
 func UpdateSettings(stateDir string, change func(*Settings) error) error {
-	return settingsStore.update(stateDir, func() (any, error) {
+	return settingsStore.Update(stateDir, func() (any, error) {
 		s, err := readSettings(stateDir)
 		if err != nil {
 			return nil, err
@@ -32,7 +33,7 @@ func UpdateSettings(stateDir string, change func(*Settings) error) error {
 		if err := change(&s); err != nil {
 			return nil, err
 		}
-		stored := storedSettings{header: header{storeVersion}, Allow: ruleStrings(s.Allow), Deny: ruleStrings(s.Deny)}
+		stored := storedSettings{Header: jsonstore.Current(), Allow: ruleStrings(s.Allow), Deny: ruleStrings(s.Deny)}
 		if s.Mode != 0 {
 			stored.Mode = s.Mode.String()
 		}
@@ -44,11 +45,11 @@ func UpdateSettings(stateDir string, change func(*Settings) error) error {
 
 func readSettings(stateDir string) (Settings, error) {
 	var stored storedSettings
-	if err := settingsStore.read(stateDir, &stored); err != nil {
+	if err := settingsStore.Read(stateDir, &stored); err != nil {
 		return Settings{}, err
 	}
 	s, err := stored.parse()
-	return s, settingsStore.damaged(stateDir, err)
+	return s, settingsStore.Damaged(stateDir, err)
 }
 
 func (stored storedSettings) parse() (s Settings, err error) {
@@ -57,23 +58,11 @@ func (stored storedSettings) parse() (s Settings, err error) {
 			return Settings{}, err
 		}
 	}
-	if s.Allow, err = parseRules(stored.Allow); err != nil {
+	if s.Allow, err = netpolicy.ParseRules(stored.Allow); err != nil {
 		return Settings{}, err
 	}
-	s.Deny, err = parseRules(stored.Deny)
+	s.Deny, err = netpolicy.ParseRules(stored.Deny)
 	return s, err
-}
-
-func parseRules(texts []string) ([]netpolicy.Rule, error) {
-	var rules []netpolicy.Rule
-	for _, text := range texts {
-		rule, err := netpolicy.ParseRule(text)
-		if err != nil {
-			return nil, err
-		}
-		rules = append(rules, rule)
-	}
-	return rules, nil
 }
 
 func ruleStrings(rules []netpolicy.Rule) []string {

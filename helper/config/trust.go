@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/fend-dev/fend/internal/jsonstore"
 )
 
-var trustStore = store{"trust.json", "what `fend trust` approved for this project"}
+var trustStore = jsonstore.File{Name: "trust.json", Loss: "what `fend trust` approved for this project"}
 
 // Widening is one value, or one item of a list, by which a project's file would
 // widen the boundary. Its fields are safe to print.
@@ -30,7 +32,7 @@ type approval struct {
 }
 
 type storedTrust struct {
-	header
+	jsonstore.Header
 	Approved []approval `json:"approved"`
 }
 
@@ -50,7 +52,7 @@ func Digest(widenings []Widening) string {
 // Trust approves exactly these values for the project whose state is in stateDir.
 // Earlier approvals stay.
 func Trust(stateDir string, widenings []Widening) error {
-	return trustStore.update(stateDir, func() (any, error) {
+	return trustStore.Update(stateDir, func() (any, error) {
 		approved, err := readApprovals(stateDir)
 		if err != nil {
 			return nil, err
@@ -58,7 +60,7 @@ func Trust(stateDir string, widenings []Widening) error {
 		for _, w := range widenings {
 			approved[w.approval()] = true
 		}
-		return storedTrust{header{storeVersion}, slices.SortedFunc(maps.Keys(approved), func(a, b approval) int {
+		return storedTrust{jsonstore.Current(), slices.SortedFunc(maps.Keys(approved), func(a, b approval) int {
 			return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Value, b.Value))
 		})}, nil
 	})
@@ -66,7 +68,7 @@ func Trust(stateDir string, widenings []Widening) error {
 
 func readApprovals(stateDir string) (map[approval]bool, error) {
 	var stored storedTrust
-	if err := trustStore.read(stateDir, &stored); err != nil {
+	if err := trustStore.Read(stateDir, &stored); err != nil {
 		return nil, err
 	}
 	approved := map[approval]bool{}

@@ -191,7 +191,7 @@ func TestFailedUpdateSavesNothing(t *testing.T) {
 }
 
 func TestNewerOrDamagedStoreIsRefusedUntouched(t *testing.T) {
-	for _, name := range []string{settingsStore.name, trustStore.name} {
+	for _, name := range []string{settingsStore.Name, trustStore.Name} {
 		for text, remedy := range map[string]string{
 			`{"version": 2, "deny": {}}`: "upgrade", `{"version": 1, "de`: "mend", "": "mend", "{}": "mend",
 			`{"version": 1, "deny": ["*"], "approved": 1}`: "mend",

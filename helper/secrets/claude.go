@@ -36,7 +36,7 @@ func claudeLogin(ctx context.Context, ring keyring.Keyring, env environ.Env, now
 	var filed []byte
 	// A relative path would be the helper's, not the caller's.
 	if dir = cmp.Or(dir, filepath.Join(env["HOME"], ".claude")); filepath.IsAbs(dir) {
-		filed, _ = textfile.Load(filepath.Join(dir, ".credentials.json"), maxFileSize) // then it is no login
+		filed, _ = textfile.Load(filepath.Join(dir, ".credentials.json"), 1<<20) // then it is no login
 	}
 
 	expired := false

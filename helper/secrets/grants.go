@@ -1,13 +1,17 @@
 package secrets
 
-import "slices"
+import (
+	"slices"
 
-var grantsFile = file{"grants.json", "this project's approvals to use secrets"}
+	"github.com/fend-dev/fend/internal/jsonstore"
+)
+
+var grantsFile = jsonstore.File{Name: "grants.json", Loss: "this project's approvals to use secrets"}
 
 // grants are the secrets that a project may use without a question. Each holds
 // only while the stored secret has the same hosts.
 type grants struct {
-	header
+	jsonstore.Header
 	Always []Secret `json:"always"`
 }
 
@@ -18,7 +22,7 @@ func (s *Store) Granted(stateDir string, secret Secret) (bool, error) {
 		return false, nil
 	}
 	var stored grants
-	err := grantsFile.read(stateDir, &stored)
+	err := grantsFile.Read(stateDir, &stored)
 	return err == nil && slices.ContainsFunc(stored.Always, func(g Secret) bool { return g.digest() == secret.digest() }), err
 }
 
@@ -26,10 +30,10 @@ func (s *Store) grant(stateDir string, secret Secret) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var stored grants
-	if err := grantsFile.read(stateDir, &stored); err != nil {
+	if err := grantsFile.Read(stateDir, &stored); err != nil {
 		return err
 	}
-	return grantsFile.write(stateDir, grants{header{format}, append(without(stored.Always, secret.Name), secret)})
+	return grantsFile.Write(stateDir, grants{jsonstore.Current(), append(without(stored.Always, secret.Name), secret)})
 }
 
 // Revoke withdraws a project's "always", also from its running commands, and
@@ -38,7 +42,7 @@ func (s *Store) Revoke(stateDir, name string) (bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var stored grants
-	if err := grantsFile.read(stateDir, &stored); err != nil {
+	if err := grantsFile.Read(stateDir, &stored); err != nil {
 		return false, err
 	}
 	before := len(stored.Always)
@@ -46,5 +50,5 @@ func (s *Store) Revoke(stateDir, name string) (bool, error) {
 		return false, nil
 	}
 	defer s.changes.Add(1)
-	return true, grantsFile.write(stateDir, stored)
+	return true, grantsFile.Write(stateDir, stored)
 }

@@ -16,13 +16,14 @@ import (
 
 	"github.com/fend-dev/fend/helper/secrets/keyring"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/jsonstore"
 	"github.com/fend-dev/fend/netpolicy/inject"
 )
 
-var indexFile = file{"secrets.json", "the names and hosts of your secrets, which must then be set again"}
+var indexFile = jsonstore.File{Name: "secrets.json", Loss: "the names and hosts of your secrets, which must then be set again"}
 
 type index struct {
-	header
+	jsonstore.Header
 	Secrets []Secret `json:"secrets"`
 }
 
@@ -54,7 +55,7 @@ func (s *Store) item(secret Secret) keyring.Item {
 // List returns the stored secrets, by name.
 func (s *Store) List() ([]Secret, error) {
 	var stored index
-	err := indexFile.read(s.home, &stored)
+	err := indexFile.Read(s.home, &stored)
 	return stored.Secrets, err
 }
 
@@ -133,7 +134,7 @@ func (s *Store) change(edit func([]Secret) []Secret) error {
 	}
 	all = edit(all)
 	slices.SortFunc(all, func(a, b Secret) int { return strings.Compare(a.Name, b.Name) })
-	return indexFile.write(s.home, index{header{format}, all})
+	return indexFile.Write(s.home, index{jsonstore.Current(), all})
 }
 
 func without(all []Secret, name string) []Secret {

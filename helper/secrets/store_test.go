@@ -92,7 +92,7 @@ func TestAFailingKeyringChangesNothing(t *testing.T) {
 func TestNewerAndDamagedFilesAreLeftAlone(t *testing.T) {
 	for content, cause := range map[string]string{`{"version": 2, "secrets": 1}`: "has format 2", `{"secrets": []}`: "no format version", `{`: "read "} {
 		f := newFixture(t)
-		paths := []string{filepath.Join(f.home, indexFile.name), filepath.Join(f.stateDir, grantsFile.name), filepath.Join(f.stateDir, programsFile.name)}
+		paths := []string{filepath.Join(f.home, indexFile.Name), filepath.Join(f.stateDir, grantsFile.Name), filepath.Join(f.stateDir, programsFile.Name)}
 		for _, path := range paths {
 			check(t, os.WriteFile(path, []byte(content), 0o600))
 		}
