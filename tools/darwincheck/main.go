@@ -22,6 +22,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 func main() {
@@ -85,6 +86,10 @@ func check(dir, arch string, patterns ...string) error {
 			continue
 		}
 		report := func(err error) {
+			// A dependency's constant that comes from C has no type here.
+			if strings.Contains(err.Error(), "constant unknown with invalid type") {
+				return
+			}
 			if !p.DepOnly {
 				faults = append(faults, err)
 			}
