@@ -212,8 +212,9 @@ func TestCommandsInheritNothingFromWhoeverStartedTheHelper(t *testing.T) {
 	p := harness.NewUser(t, harness.Process).Project(t, "shop", nil)
 	// If the helper kept the pipe open, cat would never end.
 	p.Host(t, `(trap '' HUP INT QUIT TSTP TTIN TTOU; ulimit -Sn 100; umask 077; exec fend daemon start 7>&1) | cat`).Expect(t, 0)
-	p.Host(t, `umask 022; fend bash -c 'grep SigIgn /proc/self/status; umask; echo $(($(ulimit -Sn) > 100))'`).
-		Prints(t, "SigIgn:\t0000000000000000\n0022\n1\n")
+	// Signals from 32 up are the C library's, and make leaves one of them ignored.
+	const ignored = `echo $((0x$(grep SigIgn /proc/self/status | cut -f2) & 0x7fffffff))`
+	p.Host(t, `umask 022; fend bash -c '`+ignored+`; umask; echo $(($(ulimit -Sn) > 100))'`).Prints(t, "0\n0022\n1\n")
 }
 
 func foreignLocaleAndTerminal(t *testing.T, p harness.Folder) {
