@@ -86,8 +86,11 @@ func prepare(managers ...string) error {
 	if err := locate(); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(Bin, 0o755); err != nil {
-		return err
+	// The tests that take another account read both.
+	for _, dir := range []string{kept, Bin, Cache} {
+		if err := errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
+			return err
+		}
 	}
 	// Test packages run side by side.
 	lock, err := os.Create(Bin + ".lock")
