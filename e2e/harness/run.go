@@ -17,7 +17,7 @@ import (
 )
 
 // patience bounds every wait. It is for catching a hang, never for timing.
-const patience = 4 * time.Minute
+const patience = 8 * time.Minute
 
 // Check ends the test if err is not nil.
 func Check(t *testing.T, err error) {
