@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fend-dev/fend/audit/osv"
+	"github.com/fend-dev/fend/audit/osv/osvtest"
 	"github.com/fend-dev/fend/bench/report"
 	"github.com/fend-dev/fend/e2e/harness"
-	"github.com/fend-dev/fend/helper/audit/osv"
-	"github.com/fend-dev/fend/helper/audit/osv/osvtest"
-	"github.com/fend-dev/fend/netpolicy/calllog"
+	"github.com/fend-dev/fend/network/calllog"
 )
 
 // The rare host has as many calls in a small log as in a large one, spread over all of it.

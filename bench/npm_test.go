@@ -15,10 +15,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fend-dev/fend/audit/osv/osvtest"
 	"github.com/fend-dev/fend/bench/report"
 	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/e2e/mocknet"
-	"github.com/fend-dev/fend/helper/audit/osv/osvtest"
 )
 
 var npmCI = []string{"ci", "--no-audit", "--no-fund"}

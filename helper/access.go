@@ -6,13 +6,13 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/install"
-	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/helper/secrets/keyring"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/network/session"
 )
 
 // openSecrets settles which secrets a command has. It returns them, and typed,
@@ -57,14 +57,14 @@ func (s *server) openSecrets(ctx context.Context, cmd *command, cfg *config.Conf
 	return access.Tokens, variables, nil
 }
 
-func (c *command) registries(cfg *config.Config) (registries []network.Registry) {
+func (c *command) registries(cfg *config.Config) (registries []session.Registry) {
 	for _, source := range cfg.RegistrySources(c.lease.DefaultRegistry) {
-		registries = append(registries, network.Registry(source))
+		registries = append(registries, session.Registry(source))
 	}
 	return registries
 }
 
-func (c *command) reportNotes(notes []network.Note) {
+func (c *command) reportNotes(notes []session.Note) {
 	for _, note := range notes {
 		c.client.notify(&api.Notice{Text: note.Text, Hint: note.Remedy})
 	}

@@ -6,13 +6,13 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/audit"
-	"github.com/fend-dev/fend/helper/audit/fix"
-	"github.com/fend-dev/fend/helper/audit/lockfile"
-	"github.com/fend-dev/fend/helper/audit/osv"
+	"github.com/fend-dev/fend/audit"
+	"github.com/fend-dev/fend/audit/fix"
+	"github.com/fend-dev/fend/audit/osv"
+	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/upstream"
 	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/network/upstream"
 )
 
 // advisoriesDir is the folder of the cache that holds OSV's records.

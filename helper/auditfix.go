@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/audit"
-	"github.com/fend-dev/fend/helper/audit/fix"
-	"github.com/fend-dev/fend/helper/audit/lockfile"
+	"github.com/fend-dev/fend/audit"
+	"github.com/fend-dev/fend/audit/fix"
+	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/internal/hint"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/network/session"
 )
 
 // maxRecent is for each project. The log has the rest.
@@ -22,7 +22,7 @@ type recentlyBlocked struct {
 }
 
 type blockedHost struct {
-	network.Decision
+	session.Decision
 	// install and mode are the command's, which its next run is likely to have too.
 	install bool
 	mode    netpolicy.Mode
@@ -30,7 +30,7 @@ type blockedHost struct {
 	count   int64
 }
 
-func (s *server) noteBlocked(cmd *command, d network.Decision) {
+func (s *server) noteBlocked(cmd *command, d session.Decision) {
 	if d.Blocked && cmd.scratch == nil {
 		s.blocked.add(cmd.caller.Root, blockedHost{Decision: d, install: cmd.install, mode: cmd.flags.Mode, time: time.Now()})
 		s.news.announce()

@@ -12,9 +12,9 @@ import (
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/state"
-	"github.com/fend-dev/fend/helper/upstream"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/network/upstream"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 

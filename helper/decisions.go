@@ -8,8 +8,8 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/network/session"
 )
 
 // The API's words for a verdict.
@@ -30,7 +30,7 @@ func verdictWord(blocked bool) string {
 // drops those that a slow client has no room for: the log has them all.
 type decisionFeed struct {
 	cmd   *command
-	queue chan network.Decision
+	queue chan session.Decision
 	done  chan struct{}
 }
 
@@ -38,7 +38,7 @@ func newDecisionFeed(cmd *command) *decisionFeed {
 	if !cmd.start.GetReportBlocked() && !cmd.start.GetReportAllowed() {
 		return nil
 	}
-	f := &decisionFeed{cmd: cmd, queue: make(chan network.Decision, 1024), done: make(chan struct{})}
+	f := &decisionFeed{cmd: cmd, queue: make(chan session.Decision, 1024), done: make(chan struct{})}
 	go func() {
 		defer close(f.done)
 		for decision := range f.queue {
@@ -48,7 +48,7 @@ func newDecisionFeed(cmd *command) *decisionFeed {
 	return f
 }
 
-func (f *decisionFeed) add(decision network.Decision) {
+func (f *decisionFeed) add(decision session.Decision) {
 	if f == nil || (decision.Blocked && !f.cmd.start.GetReportBlocked()) || (!decision.Blocked && !f.cmd.start.GetReportAllowed()) {
 		return
 	}
@@ -66,7 +66,7 @@ func (f *decisionFeed) close() {
 }
 
 // reportNetwork tells what was blocked, and to a command that failed, what could not be reached.
-func (c *command) reportNetwork(summary network.Summary, cfg *config.Config, exit *api.Exit) {
+func (c *command) reportNetwork(summary session.Summary, cfg *config.Config, exit *api.Exit) {
 	blocked := &api.Blocked{More: int64(summary.Omitted)}
 	for _, line := range summary.Blocked {
 		decision := c.describe(line.Decision, line.Count)
@@ -83,7 +83,7 @@ func (c *command) reportNetwork(summary network.Summary, cfg *config.Config, exi
 	}
 }
 
-func (c *command) describe(d network.Decision, count int) *api.Decision {
+func (c *command) describe(d session.Decision, count int) *api.Decision {
 	verdict := &api.Verdict{Verdict: verdictWord(d.Blocked), Rule: d.Reason, Remedy: d.Remedy}
 	if d.Blocked {
 		verdict.Remedy = remedy(d.Allow, d.Remove, d.Reason, c.liftOff)

@@ -18,7 +18,6 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/guard"
-	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/ports"
 	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/helper/sandbox"
@@ -29,8 +28,9 @@ import (
 	"github.com/fend-dev/fend/internal/localrpc"
 	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/netpolicy"
-	"github.com/fend-dev/fend/netpolicy/calllog"
-	"github.com/fend-dev/fend/netpolicy/registry"
+	"github.com/fend-dev/fend/network/calllog"
+	"github.com/fend-dev/fend/network/registry"
+	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
@@ -169,8 +169,8 @@ func (s *server) open() (err error) {
 	return err
 }
 
-func (s *server) newNetwork(project string, frames io.ReadWriteCloser, owner sandbox.OwnerFunc) (*network.Network, error) {
-	return network.New(network.Config{
+func (s *server) newNetwork(project string, frames io.ReadWriteCloser, owner sandbox.OwnerFunc) (*session.Network, error) {
+	return session.New(session.Config{
 		Project: s.scratch.Name(project), Frames: frames, Owner: owner, Record: s.calls.Record, Questions: &s.questions,
 		AllowAlways: func(rule netpolicy.Rule) error { return s.allowAlways(project, rule) },
 		Tarballs:    s.tarballs,

@@ -13,7 +13,7 @@ import (
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
-	"github.com/fend-dev/fend/netpolicy/calllog"
+	"github.com/fend-dev/fend/network/calllog"
 )
 
 func (s *server) Log(req *api.LogRequest, stream api.Helper_LogServer) error {

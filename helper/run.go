@@ -10,17 +10,17 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/audit/vetting"
+	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/guard"
-	"github.com/fend-dev/fend/helper/install"
-	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/scratch"
 	"github.com/fend-dev/fend/helper/secrets"
-	"github.com/fend-dev/fend/helper/vetting"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/netpolicy"
-	"github.com/fend-dev/fend/netpolicy/calllog"
+	"github.com/fend-dev/fend/network/calllog"
+	"github.com/fend-dev/fend/network/session"
 )
 
 // A command is one call of Run.
@@ -48,7 +48,7 @@ type command struct {
 	// gate is nil if the audit is off.
 	gate    *vetting.Gate
 	lease   *sandbox.Lease
-	network *network.Session
+	network *session.Session
 	// hostPorts holds the latest list that the agent has not been sent.
 	hostPorts chan []uint16
 }
@@ -136,9 +136,9 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	cfg, policy := req.Config, cmd.policy(req.Config)
 	cmd.liftOff = offRemedy(cfg, cmd.flags, cmd.install)
 	decisions := newDecisionFeed(cmd)
-	cmd.network, err = cmd.lease.Network.Begin(network.Command{
+	cmd.network, err = cmd.lease.Network.Begin(session.Command{
 		ID: cmd.id, Line: cmd.line, Install: cmd.install, Policy: policy, Upstream: req.Upstream,
-		CanAsk: cmd.start.GetCanAsk(), OnDecision: func(d network.Decision) { decisions.add(d); s.noteBlocked(cmd, d) },
+		CanAsk: cmd.start.GetCanAsk(), OnDecision: func(d session.Decision) { decisions.add(d); s.noteBlocked(cmd, d) },
 		Tokens: cmd.tokens, Registries: cmd.registries(cfg), Roots: req.Upstream.RootPool,
 		VetTarball: cmd.vetTarball, WritesRegistry: install.WritesRegistry(toStrings(cmd.start.GetArgv())),
 	})

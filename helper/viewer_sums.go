@@ -11,7 +11,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/internal/hint"
-	"github.com/fend-dev/fend/netpolicy/calllog"
+	"github.com/fend-dev/fend/network/calllog"
 )
 
 const (

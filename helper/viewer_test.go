@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/netpolicy"
-	"github.com/fend-dev/fend/netpolicy/calllog"
+	"github.com/fend-dev/fend/network/calllog"
 )
 
 func TestStandingsSayWhatDecidesAndWhatToAdd(t *testing.T) {

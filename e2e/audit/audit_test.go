@@ -13,10 +13,10 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fend-dev/fend/audit/osv"
+	"github.com/fend-dev/fend/audit/osv/osvtest"
 	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/e2e/mocknet"
-	"github.com/fend-dev/fend/helper/audit/osv"
-	"github.com/fend-dev/fend/helper/audit/osv/osvtest"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

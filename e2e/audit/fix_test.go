@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/fend-dev/fend/audit/osv/osvtest"
 	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/e2e/mocknet"
-	"github.com/fend-dev/fend/helper/audit/osv/osvtest"
 )
 
 const scripts = `"scripts": {"preinstall": "touch /workspace/ran", "prepare": "touch /workspace/ran"}`

@@ -17,11 +17,11 @@ import (
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/questions"
-	"github.com/fend-dev/fend/helper/upstream"
 	"github.com/fend-dev/fend/netpolicy"
-	"github.com/fend-dev/fend/netpolicy/calllog"
+	"github.com/fend-dev/fend/network/calllog"
+	"github.com/fend-dev/fend/network/session"
+	"github.com/fend-dev/fend/network/upstream"
 	"github.com/fend-dev/fend/vmm"
 )
 
@@ -121,9 +121,9 @@ func testGateway(t *testing.T, g *booted) {
 	}))
 	defer server.Close()
 	port := server.Listener.Addr().(*net.TCPAddr).Port
-	link, err := network.New(network.Config{
+	link, err := session.New(session.Config{
 		Frames: g.Frames(), Questions: &questions.Broker{}, Logger: slog.New(slog.DiscardHandler), Record: func(calllog.Call) {},
-		Owner: func(context.Context, network.Socket) (network.Owner, error) { return network.Owner{}, nil },
+		Owner: func(context.Context, session.Socket) (session.Owner, error) { return session.Owner{}, nil },
 	})
 	check(t, err)
 	defer link.Close()
@@ -131,7 +131,7 @@ func testGateway(t *testing.T, g *booted) {
 	check(t, err)
 	host, err := upstream.For(nil, "")
 	check(t, err)
-	session, err := link.Begin(network.Command{Policy: netpolicy.Policy{Mode: netpolicy.ModeDeny, Allow: []netpolicy.Rule{rule}}, Upstream: host})
+	session, err := link.Begin(session.Command{Policy: netpolicy.Policy{Mode: netpolicy.ModeDeny, Allow: []netpolicy.Rule{rule}}, Upstream: host})
 	check(t, err)
 	defer session.End()
 	g.hostPorts = []uint32{uint32(port)}

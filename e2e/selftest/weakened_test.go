@@ -67,8 +67,8 @@ type weakening struct{ pkg, function, statement string }
 var weakenings = []weakening{
 	{"guest-agent/boot", "steps.commonMounts", `if dir, ok := weakened.Exposed(); ok { defer func() { s.mkdir(root + dir); s.bind(dir, root+dir, inertAttr) }() }`},
 	{"guest-agent/boot", "steps.bind", `if weakened.Off("read-only Node") && target != source && target[max(len(target)-10, 0):] == "/usr/local" { attributes = inertAttr }`},
-	{"netpolicy/registry", "Guard.permit", `if weakened.Off("read-only registry") { return nil }`},
-	{"netpolicy/registry", "guarded.serve", `if weakened.Off("the host's own fetch") { g = &guarded{g.Guard, weakened.As{Next: g.next, UserAgent: r.UserAgent()}} }`},
+	{"network/registry", "Guard.permit", `if weakened.Off("read-only registry") { return nil }`},
+	{"network/registry", "guarded.serve", `if weakened.Off("the host's own fetch") { g = &guarded{g.Guard, weakened.As{Next: g.next, UserAgent: r.UserAgent()}} }`},
 	{"cli/tty", "Filter.Apply", `if weakened.Off("terminal filter") { return append([]byte(nil), output...) }`},
 	// The launcher cannot see the switch, so it always leaves the killing to the agent.
 	{"guest-agent/launch", "supervise", `defer weakened.Linger()`},

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fend-dev/fend/audit/osv/osvtest"
 	"github.com/fend-dev/fend/e2e/harness"
-	"github.com/fend-dev/fend/helper/audit/osv/osvtest"
 )
 
 func TestLevels(t *testing.T) {

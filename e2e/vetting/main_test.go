@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fend-dev/fend/audit/osv/osvtest"
 	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/e2e/mocknet"
-	"github.com/fend-dev/fend/helper/audit/osv/osvtest"
 )
 
 type manager struct {

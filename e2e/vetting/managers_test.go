@@ -5,8 +5,8 @@ package vetting_test
 import (
 	"testing"
 
+	"github.com/fend-dev/fend/audit/osv/osvtest"
 	"github.com/fend-dev/fend/e2e/harness"
-	"github.com/fend-dev/fend/helper/audit/osv/osvtest"
 )
 
 func TestListedMalwareNeverRuns(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/fend-dev/fend/e2e/harness"
-	"github.com/fend-dev/fend/netpolicy/calllog"
+	"github.com/fend-dev/fend/network/calllog"
 )
 
 const loggedHost = "logged.example.test"

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/e2e/harness"
-	"github.com/fend-dev/fend/netpolicy/calllog"
+	"github.com/fend-dev/fend/network/calllog"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/e2e/mocknet"
-	"github.com/fend-dev/fend/netpolicy/calllog"
+	"github.com/fend-dev/fend/network/calllog"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

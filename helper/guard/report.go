@@ -9,7 +9,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/protect"
-	"github.com/fend-dev/fend/helper/install"
+	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/internal/safetext"
 )
 

@@ -11,12 +11,12 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/units"
+	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/vmm"
 	"github.com/fend-dev/fend/vmm/cache"
 )
@@ -147,11 +147,11 @@ func (in *instance) explainBoot(ctx context.Context, err error) error {
 	return fmt.Errorf("the sandbox did not start: %w", err)
 }
 
-func (in *instance) socketOwner(ctx context.Context, s network.Socket) (network.Owner, error) {
+func (in *instance) socketOwner(ctx context.Context, s session.Socket) (session.Owner, error) {
 	owner, err := in.agent.SocketOwner(ctx, &control.Socket{
 		Link: uint32(s.Link), Protocol: s.Protocol, Local: plain(s.Local), Remote: plain(s.Remote),
 	})
-	return network.Owner{CommandID: owner.GetCommandId(), Process: owner.GetProcess(), Package: owner.GetPackage()}, err
+	return session.Owner{CommandID: owner.GetCommandId(), Process: owner.GetProcess(), Package: owner.GetPackage()}, err
 }
 
 func plain(end netip.AddrPort) string {

@@ -12,10 +12,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/vmm"
 )
 
@@ -33,7 +33,7 @@ type instance struct {
 	runDir  string
 	machine vmm.Machine
 	agent   *control.Conn
-	network *network.Network
+	network *session.Network
 	// files is what the guest has of the host's files.
 	files map[string][]byte
 

@@ -11,16 +11,16 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/localrpc"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/network/session"
 )
 
 // A Lease is one command's hold on a running sandbox.
 type Lease struct {
-	Network *network.Network
+	Network *session.Network
 	Agent   *control.Conn
 	// Life ends with this boot of the sandbox. Leases on the same boot have the same one.
 	Life context.Context

@@ -15,19 +15,19 @@ import (
 	"sync"
 
 	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/network"
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/helper/toolchain"
-	"github.com/fend-dev/fend/helper/upstream"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/programs"
+	"github.com/fend-dev/fend/network/session"
+	"github.com/fend-dev/fend/network/upstream"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
 // An OwnerFunc asks a guest who holds a socket.
-type OwnerFunc = func(context.Context, network.Socket) (network.Owner, error)
+type OwnerFunc = func(context.Context, session.Socket) (session.Owner, error)
 
 // A Manager owns every sandbox of a helper. Set its exported fields before use.
 type Manager struct {
@@ -36,7 +36,7 @@ type Manager struct {
 	Programs programs.Dir
 	// RunDir is a folder for what lasts only as long as a sandbox.
 	RunDir     string
-	NewNetwork func(project string, frames io.ReadWriteCloser, owner OwnerFunc) (*network.Network, error)
+	NewNetwork func(project string, frames io.ReadWriteCloser, owner OwnerFunc) (*session.Network, error)
 	// Changed is called when [Manager.List] may have changed. It must not block.
 	Changed func()
 	Logger  *slog.Logger

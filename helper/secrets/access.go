@@ -13,7 +13,7 @@ import (
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
-	"github.com/fend-dev/fend/netpolicy/inject"
+	"github.com/fend-dev/fend/network/inject"
 )
 
 // A Command is about to run, and may be given secrets.

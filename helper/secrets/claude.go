@@ -15,7 +15,7 @@ import (
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/textfile"
-	"github.com/fend-dev/fend/netpolicy/inject"
+	"github.com/fend-dev/fend/network/inject"
 )
 
 // claudeSecret is where Claude Code's token goes, and the variable that it reads.

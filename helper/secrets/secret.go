@@ -10,7 +10,7 @@ import (
 
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
-	"github.com/fend-dev/fend/netpolicy/inject"
+	"github.com/fend-dev/fend/network/inject"
 )
 
 // A Secret is all that fend knows of a token, but for its value.

@@ -17,7 +17,7 @@ import (
 	"github.com/fend-dev/fend/helper/secrets/keyring"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/jsonstore"
-	"github.com/fend-dev/fend/netpolicy/inject"
+	"github.com/fend-dev/fend/network/inject"
 )
 
 var indexFile = jsonstore.File{Name: "secrets.json", Loss: "the names and hosts of your secrets, which must then be set again"}

@@ -11,7 +11,7 @@ import (
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
-	"github.com/fend-dev/fend/netpolicy/inject"
+	"github.com/fend-dev/fend/network/inject"
 )
 
 // A Token is one secret of one command. Its methods may be called from any goroutine.

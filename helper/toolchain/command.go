@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fend-dev/fend/helper/install"
+	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/vmm/runtimes"
 )
 

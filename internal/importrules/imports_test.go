@@ -75,11 +75,11 @@ var rules = []rule{
 	},
 	{
 		packages: []string{"./vmm/..."},
-		banned:   []string{"./helper/...", "./cli/...", "./netpolicy/..."},
+		banned:   []string{"./helper/...", "./cli/...", "./netpolicy/...", "./network/..."},
 		reason:   "a driver hands over frames and a stream, and knows nothing of who uses them",
 	},
 	{
-		packages: []string{"./netpolicy/..."},
+		packages: []string{"./netpolicy/...", "./network/gateway/...", "./network/inject", "./network/registry", "./network/calllog"},
 		banned:   []string{"./helper/...", "./cli/...", "./vmm/..."},
 		reason:   "the network behaves the same under every driver, and is tested without one",
 	},
@@ -87,7 +87,7 @@ var rules = []rule{
 		packages: []string{"./netpolicy"},
 		banned: []string{
 			"os/...", "net/...", "syscall", "io/fs", "io/ioutil", "path/filepath", "log/...", "crypto/tls",
-			"golang.org/x/sys/...", "./netpolicy/...", gvisor, bbolt,
+			"golang.org/x/sys/...", "./network/...", gvisor, bbolt,
 		},
 		except: []string{"net/netip", "net/url"},
 		direct: true,

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fend-dev/fend/netpolicy/gateway"
+	"github.com/fend-dev/fend/network/gateway"
 )
 
 var _ gateway.Device = (*tap)(nil)

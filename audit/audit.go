@@ -1,0 +1,120 @@
+// Package audit finds the known malware and vulnerabilities among npm packages.
+// Get packages from [lockfile.Find], and pass them to [Auditor.Check].
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/audit/osv"
+	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+)
+
+// ErrUnreachable means that OSV gave no complete answer. It is never "clean".
+var ErrUnreachable = errors.New("not audited")
+
+const maxNameLength = 214
+
+var (
+	// plainName takes old names too, which may have capitals and some punctuation.
+	plainName    = regexp.MustCompile(`^(@[\w.~!*'()-]+/)?[\w.~!*'()-]+$`)
+	plainVersion = regexp.MustCompile(`^[0-9][0-9A-Za-z.+-]{0,255}$`)
+)
+
+// Auditor checks packages. It is safe for concurrent use.
+type Auditor struct {
+	OSV osv.Client
+	// PrivateScopes, such as "@acme", are left out: their names are not OSV's
+	// to know, and a stranger's package of the same name is another package.
+	PrivateScopes []string
+}
+
+// Result is what a check found.
+type Result struct {
+	// Findings are grouped by release, and both those and the groups are worst first.
+	Findings []Finding
+	// Checked and Private count distinct releases.
+	Checked, Private int
+	// Unchecked are those whose name or version OSV would not take.
+	Unchecked []lockfile.Package
+}
+
+// Check asks OSV about packages, by name and version alone. Unless ctx ended, an
+// error wraps [ErrUnreachable], and the result still has what was found until then.
+func (a *Auditor) Check(ctx context.Context, packages []lockfile.Package) (Result, error) {
+	var result Result
+	var queries []*osv.Query
+	for _, p := range lockfile.Distinct(slices.Clone(packages)) {
+		switch scope, _, _ := strings.Cut(p.Name, "/"); {
+		case slices.Contains(a.PrivateScopes, scope):
+			result.Private++
+		case len(p.Name) > maxNameLength || !plainName.MatchString(p.Name) || !plainVersion.MatchString(p.Version):
+			result.Unchecked = append(result.Unchecked, p)
+		default:
+			queries = append(queries, &osv.Query{Name: p.Name, Version: p.Version})
+		}
+	}
+	var records map[osv.Hit]*osv.Record
+	err := a.OSV.Ask(ctx, queries)
+	if err == nil {
+		var hits []osv.Hit
+		for _, q := range queries {
+			hits = append(hits, q.Hits...)
+		}
+		records, err = a.OSV.Records(ctx, hits)
+	}
+	result.add(queries, records)
+	if err == nil && result.Checked == 0 && len(queries) > 0 {
+		err = errors.New("it rejected every query")
+	}
+	switch {
+	case ctx.Err() != nil:
+		return result, context.Cause(ctx)
+	case err != nil:
+		result.Checked = 0
+		return result, a.unreachable(err)
+	}
+	return result, nil
+}
+
+func (r *Result) add(queries []*osv.Query, records map[osv.Hit]*osv.Record) {
+	var groups [][]Finding
+	for _, q := range queries {
+		p := lockfile.Package{Name: q.Name, Version: q.Version}
+		if q.Rejected {
+			r.Unchecked = append(r.Unchecked, p)
+		} else {
+			r.Checked++
+		}
+		var standing []*osv.Record
+		for _, hit := range q.Hits {
+			if record := records[hit]; record != nil && record.Withdrawn == "" {
+				standing = append(standing, record)
+			} else if record == nil && strings.HasPrefix(hit.ID, malwarePrefix) {
+				// The id says enough, where the record could not be had.
+				standing = append(standing, &osv.Record{ID: hit.ID, Summary: "Malicious code"})
+			}
+		}
+		if len(standing) > 0 {
+			groups = append(groups, findingsOf(p, standing))
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b []Finding) int { return a[0].Severity.rank() - b[0].Severity.rank() })
+	r.Findings = slices.Concat(groups...)
+}
+
+func (a *Auditor) unreachable(cause error) error {
+	host := "OSV"
+	if u, err := url.Parse(a.OSV.URL); err == nil {
+		host = "OSV at " + u.Host
+	}
+	return hint.Wrap(fmt.Errorf("%w: could not ask %s: %s", ErrUnreachable, host, safetext.Line(cause.Error(), 300)),
+		"check your connection and proxy, or set FEND_OSV_URL to a mirror")
+}

@@ -1,0 +1,138 @@
+package fix
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/audit/osv"
+	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+// Edit sets one string in a package.json, or in pnpm's settings.
+type Edit struct {
+	// File is relative to the project's root, and Keys lead to the value in it.
+	File string
+	Keys []string
+	// From is empty for a new key.
+	From, To string
+
+	// To is prefix and version.
+	prefix, version string
+}
+
+// edits lets the later version win where two upgrades meet in one value.
+type edits struct {
+	list  []Edit
+	index map[string]int
+}
+
+func (e *edits) add(edit Edit) {
+	place := fmt.Sprintf("%q", append([]string{edit.File}, edit.Keys...))
+	i, ok := e.index[place]
+	if !ok {
+		i, e.index[place], e.list = len(e.list), len(e.list), append(e.list, edit)
+	}
+	kept := &e.list[i]
+	kept.version = osv.Later(kept.version, edit.version)
+	kept.To = kept.prefix + kept.version
+}
+
+// Edits returns what makes upgrades, each of which has a version to go to.
+func (p *Project) Edits(upgrades []Upgrade) []Edit {
+	all := edits{index: map[string]int{}}
+	for _, u := range upgrades {
+		for _, d := range p.dependencies[u.Package.Name] {
+			locked := p.latest(d.name, d.wanted)
+			// npm refuses an override that overlaps with the root's own range.
+			overlaps := !u.Direct && p.Manager == lockfile.Npm && d.file == p.manifests[0].Path && allows(d.wanted, u.Package.Version)
+			if locked == u.Package.Version || overlaps {
+				all.add(Edit{File: d.file, Keys: d.keys, From: d.spec, prefix: prefixOf(d.spec, d.wanted), version: osv.Later(u.To, locked)})
+			}
+		}
+		if raised := p.raiseOverrides(&all, u); !raised && !u.Direct {
+			all.add(p.newOverride(u))
+		}
+	}
+	return slices.DeleteFunc(all.list, func(e Edit) bool { return e.From == e.To })
+}
+
+// with returns the text of m after its own edits.
+func (m manifest) with(own []Edit) (text []byte, err error) {
+	set := setString
+	if path.Base(m.Path) == pnpmSettings {
+		set = setYAML
+	}
+	text = m.Data
+	for _, e := range own {
+		if text, err = set(text, e.Keys, e.To); err != nil {
+			return nil, hint.Wrap(fmt.Errorf("edit %s: %s", shown(m.Path), shown(err.Error())), "make this change by hand")
+		}
+	}
+	return text, nil
+}
+
+// prefixOf keeps the alias of a spec, and how closely it pins a version.
+func prefixOf(spec, wanted string) string {
+	alias := strings.TrimSuffix(spec, wanted)
+	if alias != "" && !strings.HasSuffix(alias, "@") && alias != "npm:" {
+		alias += "@"
+	}
+	bare := strings.TrimLeft(wanted, "^~>=v")
+	numbers, _, _ := strings.Cut(bare, "-")
+	if strings.ContainsAny(bare, " |<") || strings.Count(numbers, ".") != 2 || strings.Trim(numbers, "0123456789.") != "" {
+		return alias + "^"
+	}
+	operator := strings.TrimSuffix(wanted, bare)
+	if operator == ">" {
+		operator = ">="
+	}
+	return alias + operator
+}
+
+// overridesAt returns the keys of the object that holds the overrides.
+func (p *Project) overridesAt() []string {
+	switch p.Manager {
+	case lockfile.Pnpm:
+		if path.Base(p.overrider.Path) == project.ManifestFile {
+			return []string{"pnpm", "overrides"}
+		}
+	case lockfile.Yarn, lockfile.Berry:
+		return []string{"resolutions"}
+	case lockfile.Bun:
+		// bun reads only one of the two.
+		if p.overrider.Fields["overrides"] == nil && p.overrider.Fields["resolutions"] != nil {
+			return []string{"resolutions"}
+		}
+	case lockfile.Npm:
+	}
+	return []string{"overrides"}
+}
+
+// raiseOverrides changes those that hold a package at the affected version,
+// since they would win over a new one.
+func (p *Project) raiseOverrides(all *edits, u Upgrade) (raised bool) {
+	for _, o := range p.overrides[u.Package.Name] {
+		if allows(o.wanted, u.Package.Version) {
+			raised = true
+			all.add(Edit{File: o.file, Keys: o.keys, From: o.spec, prefix: prefixOf(o.spec, o.wanted), version: u.To})
+		}
+	}
+	return raised
+}
+
+func (p *Project) newOverride(u Upgrade) Edit {
+	key, version := u.Package.Name, u.To
+	if p.scopesOverrides() {
+		key += "@>=" + u.Package.Version + " <" + u.To
+	} else {
+		// It applies to every copy, and must take none back.
+		version = osv.Later(version, p.latest(key, anyVersion))
+	}
+	keys := append(p.overridesAt(), key)
+	from := p.overrider.Text(keys...)
+	return Edit{File: p.overrider.Path, Keys: keys, From: from, prefix: "^", version: version}
+}

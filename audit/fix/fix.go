@@ -1,0 +1,112 @@
+// Package fix works out which upgrades end an audit's findings, and edits
+// package.json for them. Start with [Open], and [Project.Upgrades].
+package fix
+
+import (
+	"deps.dev/util/semver"
+
+	"github.com/fend-dev/fend/audit"
+	"github.com/fend-dev/fend/audit/osv"
+	"github.com/fend-dev/fend/ecosystem/lockfile"
+)
+
+// Upgrade is what can be done about one affected release.
+type Upgrade struct {
+	Package lockfile.Package
+	// To ends every finding that has a fix. It is empty where there is none.
+	To string
+	// Direct means that a package.json asks for the release. Else it takes an override.
+	Direct bool
+	// Breaking means that a dependent would get a version that need not be compatible.
+	Breaking, Prerelease bool
+}
+
+// Upgrades returns one for each release among findings, which are grouped by release.
+func (p *Project) Upgrades(findings []audit.Finding) []Upgrade {
+	var upgrades []Upgrade
+	hopeless := map[lockfile.Package]bool{}
+	for i, f := range findings {
+		if i == 0 || findings[i-1].Package != f.Package {
+			upgrades = append(upgrades, Upgrade{Package: f.Package})
+		}
+		u := &upgrades[len(upgrades)-1]
+		u.To = osv.Later(u.To, f.Fixed)
+		// Nothing says that a later version of it is any better.
+		hopeless[f.Package] = hopeless[f.Package] || (f.Severity == audit.Malware && f.Fixed == "")
+	}
+	direct, lines := map[lockfile.Package]bool{}, map[string]map[string]bool{}
+	for i := range upgrades {
+		u := &upgrades[i]
+		to, err := semver.NPM.Parse(u.To)
+		if err != nil || u.To == "" || hopeless[u.Package] {
+			u.To = ""
+			continue
+		}
+		name := u.Package.Name
+		if lines[name] == nil { // once for a name, which may have many versions
+			lines[name] = map[string]bool{releaseLine(u.Package.Version): true}
+			for _, version := range p.versions[name] {
+				lines[name][releaseLine(version)] = true
+			}
+			for _, d := range p.dependencies[name] {
+				direct[lockfile.Package{Name: name, Version: p.latest(name, d.wanted)}] = true
+			}
+		}
+		u.Direct, u.Prerelease = direct[u.Package], to.IsPrerelease()
+		// An override of every copy also moves those of another line.
+		u.Breaking = releaseLine(u.Package.Version) != releaseLine(u.To) || (!u.Direct && !p.scopesOverrides() && len(lines[name]) > 1)
+	}
+	return upgrades
+}
+
+// anyVersion is no range, and so allows prereleases too.
+const anyVersion = "latest"
+
+// latest returns the last locked version that fits, which is the one that a
+// dependency most likely has. Each workspace and each upgrade asks again.
+func (p *Project) latest(name, wanted string) string {
+	question := [2]string{name, wanted}
+	found, known := p.latests[question]
+	if !known {
+		for _, version := range p.versions[name] {
+			if allows(wanted, version) {
+				found = osv.Later(found, version)
+			}
+		}
+		p.latests[question] = found
+	}
+	return found
+}
+
+// allows takes a tag, such as "latest", to allow anything.
+func allows(wanted, version string) bool {
+	constraint, err := semver.NPM.ParseConstraint(wanted)
+	return err != nil || constraint.Match(version)
+}
+
+// releaseLine is what compatible versions share: all up to their first number that is not 0.
+func releaseLine(version string) string {
+	for i, c := range version {
+		if c == '-' || c == '+' || (c == '.' && version[:i] != "0" && version[:i] != "0.0") {
+			return version[:i]
+		}
+	}
+	return version
+}
+
+// scopesOverrides reports whether an override can be for some versions of a name.
+func (p *Project) scopesOverrides() bool {
+	return p.Manager == lockfile.Npm || p.Manager == lockfile.Pnpm
+}
+
+// Command returns the command line that updates the lockfile, and runs no script.
+func (p *Project) Command() []string {
+	return append([]string{p.Manager.Program(), "install"}, map[lockfile.Manager][]string{
+		lockfile.Npm:  {"--package-lock-only", "--ignore-scripts", "--no-audit", "--no-fund"},
+		lockfile.Pnpm: {"--lockfile-only", "--no-frozen-lockfile", "--ignore-scripts", "--ignore-pnpmfile"},
+		// It cannot update the lockfile without installing.
+		lockfile.Yarn:  {"--ignore-scripts", "--non-interactive"},
+		lockfile.Berry: {"--mode=update-lockfile"},
+		lockfile.Bun:   {"--lockfile-only", "--ignore-scripts"},
+	}[p.Manager]...)
+}

@@ -1,0 +1,232 @@
+package fix
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/atomicfile"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/textfile"
+)
+
+const (
+	journalFile   = "audit-fix.json"
+	journalLock   = "audit-fix.lock"
+	journalFormat = 1
+)
+
+// Journal keeps a project's files as they were before a fix, out of the
+// sandbox's reach, and beyond the life of the process that made the edits.
+type Journal struct {
+	root, path string
+	lock       *os.File
+	// edited are the manifests after the fix, and lockfiles are as they were before it.
+	edited, lockfiles []savedFile
+}
+
+type journalContent struct {
+	Format int         `json:"format"`
+	Files  []savedFile `json:"files"`
+}
+
+type savedFile struct {
+	Path    string      `json:"path"`
+	Mode    fs.FileMode `json:"mode"`
+	Content []byte      `json:"content"`
+	Absent  bool        `json:"absent,omitempty"`
+}
+
+// OpenJournal claims that of the project at root, which lies in stateDir.
+func OpenJournal(root, stateDir string) (*Journal, error) {
+	lock, err := os.OpenFile(filepath.Join(stateDir, journalLock), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	j := &Journal{root: root, path: filepath.Join(stateDir, journalFile), lock: lock}
+	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		err = hint.Wrap(errors.New("another fix is under way in this project"), "let it finish")
+	} else {
+		_, err = j.read()
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return j, nil
+}
+
+// Close lets another fix begin.
+func (j *Journal) Close() error { return j.lock.Close() }
+
+func (j *Journal) read() ([]savedFile, error) {
+	data, err := os.ReadFile(j.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var content journalContent
+	if err == nil {
+		err = json.Unmarshal(data, &content)
+	}
+	if content.Format > journalFormat {
+		return nil, hint.Wrap(fmt.Errorf("%s has format %d, and this fend knows only %d", j.path, content.Format, journalFormat), "upgrade fend")
+	}
+	if err != nil {
+		return nil, hint.Wrap(fmt.Errorf("read %s: %w", j.path, err), "delete the file")
+	}
+	return content.Files, nil
+}
+
+// Apply saves the lockfiles and manifests of p, and makes the edits, or none of them.
+func (j *Journal) Apply(p *Project, edits []Edit) error {
+	manifests := p.manifests
+	if p.overrider.Path != manifests[0].Path {
+		manifests = append(slices.Clone(manifests), p.overrider)
+	}
+	editsOf := map[string][]Edit{}
+	for _, e := range edits {
+		editsOf[e.File] = append(editsOf[e.File], e)
+	}
+	var saved, edited []savedFile
+	for i, m := range manifests {
+		own := editsOf[m.Path]
+		if len(own) == 0 && i > 0 {
+			continue
+		}
+		file, err := j.save(m.Path)
+		if errors.Is(err, fs.ErrNotExist) && i > 0 {
+			file = savedFile{Path: m.Path, Mode: saved[0].Mode, Absent: true}
+		} else if err != nil {
+			return err
+		}
+		if !bytes.Equal(file.Content, m.Data) {
+			return hint.Wrap(fmt.Errorf("%s changed while you were reading, so nothing was fixed", shown(m.Path)), "run the command again")
+		}
+		text, err := m.with(own)
+		if err != nil {
+			return err
+		}
+		saved, edited = append(saved, file), append(edited, savedFile{Path: m.Path, Mode: file.Mode, Content: text})
+	}
+	for _, rel := range p.lockfiles {
+		file, err := j.save(rel)
+		if err != nil {
+			return err
+		}
+		saved = append(saved, file)
+	}
+	data, err := json.Marshal(journalContent{journalFormat, saved})
+	if err == nil {
+		err = atomicfile.Write(j.path, data)
+	}
+	if err != nil {
+		return err
+	}
+	j.edited, j.lockfiles = edited, saved[len(edited):]
+	if err := j.writeAll(edited); err != nil {
+		return errors.Join(hint.Wrap(err, "check that you may write to the folder"), j.Undo())
+	}
+	return nil
+}
+
+// save refuses a link: the sandbox could point it at a file that it may not write.
+func (j *Journal) save(rel string) (savedFile, error) {
+	content, err := project.ReadFile(j.root, rel, lockfile.MaxSize)
+	if err != nil {
+		return savedFile{}, err
+	}
+	info, err := os.Lstat(filepath.Join(j.root, rel))
+	if err != nil {
+		return savedFile{}, err
+	}
+	if !info.Mode().IsRegular() || info.Mode().Perm()&0o200 == 0 {
+		return savedFile{}, hint.Wrap(fmt.Errorf("%s is a link or is read-only, so nothing was fixed", shown(rel)), "make it a plain file that you may write")
+	}
+	if textfile.IsUTF16(content) {
+		// npm would refuse such a manifest, and pass over such a lockfile to resolve every package anew.
+		return savedFile{}, hint.Wrap(fmt.Errorf("%s is in UTF-16, which package managers cannot read, so nothing was fixed", shown(rel)), "save it as UTF-8")
+	}
+	return savedFile{Path: rel, Mode: info.Mode().Perm(), Content: content}, nil
+}
+
+// Keep ends a fix that worked. It writes the manifests again, as package
+// managers lay them out anew, and gives the lockfiles their mark and line ends back.
+func (j *Journal) Keep() error {
+	files := slices.Clone(j.edited)
+	for _, before := range j.lockfiles {
+		// One that is gone, or has become a link, is left as it is.
+		if now, err := j.save(before.Path); err == nil {
+			now.Content = textfile.SavedLike(now.Content, before.Content)
+			files = append(files, now)
+		}
+	}
+	if err := j.writeAll(files); err != nil {
+		return err
+	}
+	return os.Remove(j.path)
+}
+
+// Undo puts back every byte of the last fix that was not kept.
+func (j *Journal) Undo() error {
+	saved, err := j.read()
+	if err != nil || saved == nil {
+		return err
+	}
+	if err := j.writeAll(saved); err != nil {
+		return hint.Wrap(fmt.Errorf("the files could not be put back: %w", err), "restore them from version control; %s has them too, in base64", j.path)
+	}
+	return os.Remove(j.path)
+}
+
+func (j *Journal) writeAll(files []savedFile) error {
+	root, err := os.OpenRoot(j.root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	var errs []error
+	for _, file := range files {
+		info, err := root.Lstat(file.Path)
+		if file.Absent {
+			if err == nil {
+				errs = append(errs, root.Remove(file.Path))
+			}
+			continue
+		}
+		if err == nil && info.Mode() == file.Mode {
+			if now, err := project.ReadFile(j.root, file.Path, lockfile.MaxSize); err == nil && bytes.Equal(now, file.Content) {
+				continue
+			}
+		}
+		if err := replace(root, file); err != nil {
+			errs = append(errs, fmt.Errorf("write %s: %s", shown(file.Path), shown(err.Error())))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// replace renames a new file into place, and so never writes through a link.
+func replace(root *os.Root, file savedFile) error {
+	temporary := path.Join(path.Dir(file.Path), ".fend-fix-"+rand.Text())
+	out, err := root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(file.Content)
+	if err = errors.Join(err, out.Chmod(file.Mode), out.Sync(), out.Close()); err == nil {
+		err = root.Rename(temporary, file.Path)
+	}
+	if err != nil {
+		return errors.Join(err, root.Remove(temporary))
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package registry
+
+import (
+	"bytes"
+	"context"
+	"crypto/pbkdf2"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"hash"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fend-dev/fend/network/inject"
+)
+
+const (
+	// DefaultCacheSize suits a developer's machine.
+	DefaultCacheSize = 4 << 30
+	// One tarball may take this part of the cache.
+	entryShare = 8
+
+	// A token may be a weak password, and a file's name must not make it quick to guess.
+	fingerprintRounds = 100_000
+	maxFingerprints   = 64
+)
+
+// A Cache keeps tarballs in a folder that several processes may share. Each file
+// is a digest and then the tarball, and its name stands for the URL and the token
+// that fetched it. A Cache is safe for concurrent use, and needs no closing.
+type Cache struct {
+	dir     string
+	maxSize int64
+	log     *slog.Logger
+
+	// filling counts the bytes of this process's unfinished files.
+	filling atomic.Int64
+
+	trimming sync.Mutex
+	// room is how much may be added before the folder is looked over again.
+	room int64
+
+	hashing      sync.Mutex
+	fingerprints map[[sha256.Size]byte][]byte
+}
+
+// OpenCache returns the cache in dir, which it creates if need be. It keeps at
+// most maxSize bytes, and no tarball larger than an eighth of that. Later trouble
+// with the folder goes to log, and the tarball to the guest all the same.
+func OpenCache(dir string, maxSize int64, log *slog.Logger) (*Cache, error) {
+	c := &Cache{dir: dir, maxSize: maxSize, log: log}
+	if err := c.prepare(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// fetch answers with the tarball at a canonical URL. Nothing else of the guest's
+// request is used, so nothing else can shape what other projects will get. An
+// entry that does not have the integrity which the guest expects is fetched again.
+func (c *Cache) fetch(ctx context.Context, next http.RoundTripper, url, integrity string, token inject.Value) (*http.Response, error) {
+	r, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	r.Header = http.Header{"Accept": {"*/*"}, "Accept-Encoding": {"identity"}, "User-Agent": {"fend"}}
+	key, err := c.key(url, token)
+	if err != nil {
+		return nil, err
+	}
+	if file, size := c.open(key, integrity); file != nil {
+		return &http.Response{
+			StatusCode:    http.StatusOK,
+			Header:        http.Header{"Content-Type": {"application/octet-stream"}, "Content-Length": {strconv.FormatInt(size, 10)}},
+			ContentLength: size,
+			Body:          file,
+			Request:       r,
+		}, nil
+	}
+	res, err := next.RoundTrip(inject.ForArchive(r))
+	if err != nil {
+		return nil, err
+	}
+	// An answer that ends when its connection does cannot be told from a part of one.
+	delimited := res.ContentLength >= 0 || res.ProtoMajor >= 2 || slices.Contains(res.TransferEncoding, "chunked")
+	if inject.IsArchive(res) && delimited && res.ContentLength <= c.maxEntry() {
+		c.fill(key, res)
+	}
+	return res, nil
+}
+
+func (c *Cache) maxEntry() int64 { return c.maxSize/entryShare - sha256.Size }
+
+func (c *Cache) key(url string, token inject.Value) (string, error) {
+	fingerprint, err := c.fingerprint(token)
+	sum := sha256.Sum256(append([]byte(url+"\x00"), fingerprint...))
+	return hex.EncodeToString(sum[:]), err
+}
+
+func (c *Cache) fingerprint(token inject.Value) ([]byte, error) {
+	if token.IsZero() {
+		return nil, nil
+	}
+	id := sha256.Sum256([]byte(token.Reveal()))
+	c.hashing.Lock()
+	defer c.hashing.Unlock()
+	if known := c.fingerprints[id]; known != nil {
+		return known, nil
+	}
+	fingerprint, err := pbkdf2.Key(sha256.New, token.Reveal(), []byte("fend tarball cache"), fingerprintRounds, sha256.Size)
+	if c.fingerprints == nil || len(c.fingerprints) >= maxFingerprints {
+		c.fingerprints = map[[sha256.Size]byte][]byte{}
+	}
+	c.fingerprints[id] = fingerprint
+	return fingerprint, err
+}
+
+// newDigest covers the key too, so that a file under the wrong name counts as damaged.
+func newDigest(key string) hash.Hash {
+	digest := sha256.New()
+	digest.Write([]byte(key))
+	return digest
+}
+
+// open returns an entry at the start of its tarball, once all of it has been checked, or nil.
+func (c *Cache) open(key, integrity string) (*os.File, int64) {
+	path := filepath.Join(c.dir, entriesDir, key)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, 0
+	}
+	size, err := verify(file, key, integrity)
+	if err != nil {
+		// The next fill replaces it.
+		if !errors.Is(err, errRepublished) {
+			c.log.Warn("cached tarball is damaged", "file", path, "error", err)
+		}
+		file.Close()
+		return nil, 0
+	}
+	now := time.Now()
+	_ = os.Chtimes(path, now, now) // at worst it is evicted early
+	return file, size
+}
+
+var errRepublished = errors.New("the package manager expects another tarball")
+
+func verify(file *os.File, key, integrity string) (size int64, err error) {
+	stored, digest := make([]byte, sha256.Size), newDigest(key)
+	if _, err := io.ReadFull(file, stored); err != nil {
+		return 0, err
+	}
+	content, sums := sha512.New(), io.Writer(digest)
+	expects := strings.Contains(integrity, "sha512-")
+	if expects {
+		sums = io.MultiWriter(digest, content)
+	}
+	if size, err = io.Copy(sums, file); err != nil {
+		return 0, err
+	}
+	if !bytes.Equal(stored, digest.Sum(nil)) {
+		return 0, errors.New("its digest differs")
+	}
+	if expects && !strings.Contains(integrity, "sha512-"+base64.StdEncoding.EncodeToString(content.Sum(nil))) {
+		return 0, errRepublished
+	}
+	_, err = file.Seek(sha256.Size, io.SeekStart)
+	return size, err
+}

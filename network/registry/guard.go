@@ -1,0 +1,236 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/network/inject"
+)
+
+const (
+	maxShownPath = 200
+	maxShownText = 500
+)
+
+var (
+	// ErrReadOnly is for a [Write] or [Account] request without consent. It has a hint.
+	ErrReadOnly = hint.Wrap(errors.New("the sandbox may only read from the registry"),
+		"to publish or to manage an account, type that command yourself, as in `fend npm publish`, and confirm it")
+	// ErrUnclear is for an [Unclear] request.
+	ErrUnclear = errors.New("the request's path or method is spelled in a way that the registry might misread")
+)
+
+// A Request describes one of the guest's requests. Its text is bounded and safe to show.
+type Request struct {
+	Kind Kind
+	// Registry is the URL of the innermost registry that the path is in, or empty.
+	Registry string
+	Method   string
+	// Path has no query.
+	Path string
+	// Package is such as "@acme/ui", or empty if the path names none.
+	Package string
+}
+
+// A Guard holds the rules for one command. Each of its functions may be nil, may
+// be called concurrently, and may wait until ctx is done. The guest sees their errors.
+type Guard struct {
+	// Registries may be on any hosts. List every URL that has a token, too.
+	Registries []Registry
+
+	// Token returns a registry's whole Authorization header. It is asked on every
+	// request that may have one, cached or not, for the longest matching registry
+	// first, and never for plain HTTP. A zero value passes on to the next registry,
+	// and at last sends the request without a token. An error refuses the request.
+	Token func(ctx context.Context, of Registry, r Request) (inject.Value, error)
+	// MayWrite is asked about each [Write] and [Account] request, and returns nil to
+	// let it pass, or else [ErrReadOnly] or an error of its own. Nil refuses all.
+	MayWrite func(ctx context.Context, r Request) error
+	// HostAllowed reports whether the command could reach the host even if it were no
+	// registry's. If so, requests beside the registries' paths pass untouched, as git's
+	// do to a GitLab. If not, they too are reads only, without credentials.
+	HostAllowed func(ctx context.Context) bool
+
+	// Vet may refuse a release's tarball, cached or not. The caller reports that itself.
+	Vet func(ctx context.Context, name, version string) error
+
+	// Refused hears of each request that was answered with an error in the registry's place.
+	Refused func(r Request, why error)
+	// Stripped hears of a request that went on without the guest's own credentials and
+	// got a 401, 403 or 404, so that the user can be told to store the token on the host.
+	Stripped func(r Request)
+
+	// Cache may be nil.
+	Cache *Cache
+}
+
+// Wrap is an [inject.Middleware].
+func (g *Guard) Wrap(next http.RoundTripper) http.RoundTripper { return &guarded{g, next} }
+
+type guarded struct {
+	*Guard
+	next http.RoundTripper
+}
+
+// A call is a request with all that has been found out about it.
+type call struct {
+	Request
+	// within are the registries that the path is in, innermost first, and rest is the path below that one.
+	within []Registry
+	rest   []string
+	// beside is set if no server could take the path for a registry's.
+	beside bool
+}
+
+// version returns a tarball's, from NAME-VERSION.tgz or from GitHub's VERSION/DIGEST.
+func (c call) version() (string, bool) {
+	if c.Kind != Tarball {
+		return "", false
+	}
+	file, named := strings.CutSuffix(c.rest[len(c.rest)-1], ".tgz")
+	if !named {
+		return c.rest[len(c.rest)-2], true
+	}
+	return strings.CutPrefix(path.Base(file), path.Base(c.Package)+"-")
+}
+
+func (g *guarded) RoundTrip(r *http.Request) (*http.Response, error) {
+	res, err := g.serve(r, g.describe(r))
+	if _, bad := errors.AsType[*inject.CertificateError](err); bad {
+		// Package managers answer a 502 by trying again for over a minute.
+		return errorAnswer(r, err), nil
+	}
+	return res, err
+}
+
+func (g *Guard) describe(r *http.Request) call {
+	path, _, _ := strings.Cut(r.URL.RequestURI(), "?")
+	c := call{Request: Request{Kind: Unclear, Method: safetext.Line(r.Method, 20), Path: safetext.Line(path, maxShownPath)}}
+	at, _ := originOf(r.URL)
+	parts, plainly := segments(path)
+	loose, known := loosely(path)
+	c.beside = known
+	for _, reg := range g.Registries {
+		if reg.origin != at {
+			continue
+		}
+		if prefix, _ := loosely(reg.path + "/"); hasPrefix(loose, prefix...) {
+			c.beside = false
+		}
+		if plainly && hasPrefix(parts, reg.prefix...) {
+			c.within = append(c.within, reg)
+		}
+	}
+	slices.SortStableFunc(c.within, func(a, b Registry) int { return cmp.Compare(len(b.prefix), len(a.prefix)) })
+	switch {
+	case len(c.within) > 0:
+		c.Registry, c.rest = c.within[0].URL(), parts[len(c.within[0].prefix):]
+		c.Kind, c.Package = classify(r, c.rest, true)
+		c.Package = safetext.Line(c.Package, 214)
+		// A project can name a registry whose path is half of an account's.
+		if c.Kind != Unclear && namesAccount(parts) {
+			c.Kind, c.Package = Account, ""
+		}
+	case plainly && c.beside:
+		c.Kind, _ = classify(r, parts, false)
+	}
+	return c
+}
+
+func (g *guarded) serve(r *http.Request, c call) (*http.Response, error) {
+	ctx := r.Context()
+	if c.beside && g.HostAllowed != nil && g.HostAllowed(ctx) {
+		return g.next.RoundTrip(r)
+	}
+	if err := g.permit(ctx, c); err != nil {
+		return g.refuse(r, c, err), nil
+	}
+	if version, ok := c.version(); ok && g.Vet != nil {
+		if err := g.Vet(ctx, c.Package, version); err != nil {
+			return errorAnswer(r, err), nil
+		}
+	}
+	stripped := keepHarmlessHeaders(r, c)
+	var token inject.Value
+	ownPlaceholder := r.Header["Authorization"] != nil
+	if !ownPlaceholder {
+		var err error
+		if token, err = g.token(ctx, c); err != nil {
+			return g.refuse(r, c, err), nil
+		}
+		r = inject.WithAuthorization(r, token)
+	}
+
+	var res *http.Response
+	var err error
+	switch {
+	case c.Kind != Tarball:
+		res, err = g.next.RoundTrip(r)
+	case g.Cache == nil || ownPlaceholder || r.Method != http.MethodGet || r.URL.RawQuery != "":
+		res, err = g.next.RoundTrip(inject.ForArchive(r))
+	default:
+		res, err = g.Cache.fetch(r.Context(), g.next, c.within[0].URL()+spell(c.rest)[1:], r.Header.Get("Pacote-Integrity"), token)
+	}
+	if err == nil && stripped && token.IsZero() && g.Stripped != nil &&
+		slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, res.StatusCode) {
+		g.Stripped(c.Request)
+	}
+	return res, err
+}
+
+func (g *Guard) permit(ctx context.Context, c call) error {
+	switch {
+	case c.Kind == Unclear:
+		return ErrUnclear
+	case c.Kind != Write && c.Kind != Account:
+		return nil
+	case len(c.within) == 0:
+		return hint.Wrap(ErrReadOnly, "this path is not a registry's; to use the rest of its host, allow that with `fend net allow`")
+	case g.MayWrite == nil:
+		return ErrReadOnly
+	}
+	return g.MayWrite(ctx, c.Request)
+}
+
+func (g *Guard) token(ctx context.Context, c call) (inject.Value, error) {
+	if g.Token == nil || c.Kind == Other {
+		return inject.Value{}, nil
+	}
+	// What the user confirmed may be about no package, as a login is.
+	anyScope := c.Package == "" && (c.Kind == Write || c.Kind == Account)
+	for _, reg := range c.within {
+		if reg.origin.plain || (!anyScope && !reg.serves(c.Package)) {
+			continue
+		}
+		if token, err := g.Token(ctx, reg, c.Request); err != nil || !token.IsZero() {
+			return token, err
+		}
+	}
+	return inject.Value{}, nil
+}
+
+func (g *Guard) refuse(r *http.Request, c call, why error) *http.Response {
+	if g.Refused != nil && r.Context().Err() == nil {
+		g.Refused(c.Request, why)
+	}
+	return errorAnswer(r, fmt.Errorf("refused %s %s: %w", c.Method, c.Path, why))
+}
+
+// errorAnswer has the form in which package managers show a registry's own errors.
+func errorAnswer(r *http.Request, err error) *http.Response {
+	text := "fend: " + safetext.Line(err.Error(), maxShownText)
+	if remedy := hint.Of(err); remedy != "" {
+		text += " (" + safetext.Line(remedy, maxShownText) + ")"
+	}
+	body, _ := json.Marshal(map[string]string{"error": text}) // strings always marshal
+	return inject.Answer(r, http.StatusForbidden, "application/json", string(body)+"\n")
+}

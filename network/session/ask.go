@@ -1,0 +1,82 @@
+package session
+
+import (
+	"context"
+	"errors"
+
+	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/netpolicy"
+)
+
+// A question is one command's question about one host, and then its answer.
+type question struct {
+	call     netpolicy.Call
+	withdraw context.CancelFunc
+
+	// reason is empty while the question is open.
+	reason  string
+	allowed bool
+	// stored marks an answer that gives way to its rule, so that removing the rule takes it back.
+	stored bool
+}
+
+func (q *question) open() bool { return q.reason == "" }
+
+var reasonUnanswered = askReason(questions.ErrUnanswered.Error())
+
+func askReason(outcome string) string { return "ask: " + outcome }
+
+// ask returns the command's question about the host of call, and puts it to the
+// user if there is none. The caller holds the lock.
+func (s *Session) ask(call netpolicy.Call, owner Owner) *question {
+	host := call.Target()
+	if q, ok := s.asked[host]; ok {
+		return q
+	}
+	n := s.network
+	ctx, withdraw := context.WithCancel(n.ctx)
+	q := &question{call: call, withdraw: withdraw}
+	s.asked[host] = q
+	rule, _ := s.policy.Suggest(call)
+
+	n.work.Go(func() {
+		defer withdraw()
+		answer, err := n.cfg.Questions.Ask(ctx, questions.Question{
+			Kind: questions.KindNetwork, Project: n.cfg.Project,
+			CommandID: s.command.ID, Command: s.command.Line,
+			Process: owner.Process, Package: owner.Package,
+			Host: host, Port: call.Port,
+		}, s.command.CanAsk)
+		if answer == questions.Always {
+			// The question was about the host, whichever port came first.
+			if err := n.cfg.AllowAlways(rule.AnyPort()); err != nil {
+				n.cfg.Logger.Error("an answer could not be stored, and holds for one command only",
+					"project", n.cfg.Project, "host", host, "error", err)
+				answer = questions.Once
+			}
+		}
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		s.settle(q, answer, err)
+	})
+	return q
+}
+
+func (s *Session) settle(q *question, answer questions.Answer, err error) {
+	host := q.call.Target()
+	if s.asked[host] != q {
+		return // a new policy has decided
+	}
+	switch {
+	case err == nil:
+		q.allowed, q.reason = answer != questions.Deny, askReason(answer.String())
+		q.stored = answer == questions.Always
+	case errors.Is(err, questions.ErrNobody), errors.Is(err, questions.ErrTooMany):
+		// Nobody saw the question, so a later call may put it again.
+		q.reason = askReason(err.Error())
+		delete(s.asked, host)
+	default:
+		q.reason = reasonUnanswered
+	}
+	s.network.announceChange()
+}

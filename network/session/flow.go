@@ -1,0 +1,192 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/network/calllog"
+	"github.com/fend-dev/fend/network/gateway"
+)
+
+// A flow supervises one of the gateway's flows.
+type flow struct {
+	network *Network
+	wire    *gateway.Flow
+	began   time.Time
+
+	// candidates ran on the link when the flow began. sessions are those of them that may own it.
+	candidates, sessions []*Session
+	localAddrs           []netip.Addr
+	judged               bool
+	// asking is the command whose question the flow waits for.
+	asking *Session
+
+	owner      Owner
+	searchOver <-chan struct{}
+	stopSearch context.CancelFunc
+
+	// destination is the ruling that let the flow go ahead, as long as it stands.
+	destination *ruling
+	// permitted holds the calls that the policy must go on allowing.
+	permitted []netpolicy.Call
+	upstream  gateway.Upstream
+	opened    bool
+	revoked   bool
+	// rowID is set once the destination has a row in the log.
+	rowID uint64
+}
+
+func (n *Network) supervise(wire *gateway.Flow) gateway.Supervisor {
+	f := &flow{network: n, wire: wire, began: time.Now()}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	f.candidates = slices.Clone(n.sessions[wire.Link])
+	f.sessions = f.candidates
+	for _, s := range f.sessions {
+		s.flows[f] = struct{}{}
+	}
+	return f
+}
+
+func (f *flow) Permit(ctx context.Context, call netpolicy.Call) bool {
+	var localAddrs []netip.Addr
+	if len(f.candidates) > 0 {
+		localAddrs = f.candidates[0].command.Upstream.LocalAddrs()
+	}
+	f.network.mu.Lock()
+	defer f.network.mu.Unlock()
+	f.localAddrs = localAddrs
+	f.identify(ctx)
+
+	r := f.decide(ctx, call)
+	if r.action == netpolicy.Connect && f.goesAroundRegistry(call) {
+		r = r.blocked(reasonAroundRegistry)
+	}
+	if r.action != netpolicy.Connect {
+		f.refuse(ctx, r)
+		return false
+	}
+	f.permitted = append(f.permitted, call)
+	if f.opened {
+		// A second host named inside the connection gets a row of its own.
+		f.reportAllowed(r, calllog.NewID())
+		return true
+	}
+	f.destination, f.upstream = &r, r.by.command.Upstream
+	if f.logsAllowed() {
+		f.findOwner(ctx)
+	}
+	return true
+}
+
+// identify settles, once, whose policies apply to the flow.
+func (f *flow) identify(ctx context.Context) {
+	if f.judged {
+		return
+	}
+	if len(f.sessions) > 1 {
+		f.awaitOwner(ctx)
+		f.narrow()
+	}
+	f.judged = true
+	for _, s := range f.candidates {
+		s.wake()
+	}
+}
+
+func (f *flow) Screen(ctx context.Context, addrs []netip.Addr, proxied bool) []netip.Addr {
+	f.network.mu.Lock()
+	defer f.network.mu.Unlock()
+	if f.revoked {
+		return nil
+	}
+	var passed []netip.Addr
+	var calls []netpolicy.Call
+	var refusal *ruling
+	for _, addr := range addrs {
+		call := f.destination.call
+		call.Addr = addr
+		r := f.judge(call)
+		if r.action == netpolicy.Connect {
+			passed, calls = append(passed, addr), append(calls, call)
+			continue
+		}
+		// A denied address is likely the same server as the name's other addresses.
+		if proxied || r.remove != (netpolicy.Rule{}) {
+			passed, refusal = nil, &r
+			break
+		}
+		if refusal == nil {
+			refusal = &r
+		}
+	}
+	if len(passed) == 0 {
+		f.destination, f.permitted = nil, nil
+		f.refuse(ctx, *refusal)
+		return nil
+	}
+	f.permitted = calls
+	return passed
+}
+
+func (f *flow) Refused(ctx context.Context, call netpolicy.Call, why gateway.Refusal) {
+	f.network.mu.Lock()
+	defer f.network.mu.Unlock()
+	f.identify(ctx)
+	f.refuse(ctx, ruling{call: call, reason: why.Reason, by: f.soleSession()})
+	if why.Limit != "" {
+		for _, s := range f.sessions {
+			s.summary.addNote(Note{"a sandbox can have " + why.Limit + " at once, and more were refused", "make fewer at once, and close each when it is done"})
+		}
+	}
+}
+
+// refuse reports r once the owner is known, which the guest can only tell before the reset.
+func (f *flow) refuse(ctx context.Context, r ruling) {
+	f.awaitOwner(ctx)
+	f.reportBlocked(r)
+}
+
+func (f *flow) Upstream() gateway.Upstream { return f.upstream }
+
+func (f *flow) Opened(ctx context.Context, addr netip.Addr) {
+	f.network.mu.Lock()
+	defer f.network.mu.Unlock()
+	if f.searchOver != nil {
+		ctx, cancel := context.WithDeadline(ctx, f.began.Add(labelWait))
+		defer cancel()
+		f.awaitOwner(ctx)
+	}
+	f.opened = true
+	if addr.IsValid() {
+		f.destination.call.Addr = addr
+		if !f.revoked {
+			f.permitted = []netpolicy.Call{f.destination.call}
+			f.destination = new(f.judge(f.destination.call))
+		}
+	}
+	f.rowID = calllog.NewID()
+	f.reportAllowed(*f.destination, f.rowID)
+}
+
+func (f *flow) Closed(err error) {
+	f.network.mu.Lock()
+	defer f.network.mu.Unlock()
+	if errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	if f.destination != nil && (f.opened || !f.revoked) {
+		f.reportEnd(err)
+	}
+	if f.stopSearch != nil {
+		f.stopSearch()
+	}
+	for _, s := range f.candidates {
+		delete(s.flows, f)
+		s.wake()
+	}
+}

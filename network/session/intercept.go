@@ -1,0 +1,162 @@
+package session
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+
+	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/helper/secrets"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/network/gateway"
+	"github.com/fend-dev/fend/network/inject"
+)
+
+// CA returns the certificate, as PEM, with which the gateway ends the guest's TLS.
+func (n *Network) CA() []byte { return n.injector.CA() }
+
+// An interception is a flow to a registry, or to a host that a secret is bound to.
+type interception struct {
+	*flow
+	call netpolicy.Call
+	// owners are the commands that may own the flow. Each is asked whether it
+	// still runs on every use, since the flow may outlive one of them.
+	owners []*Session
+	// logged holds the secrets that have a row for this flow. The network's lock guards it.
+	logged map[string]bool
+}
+
+func (f *flow) Intercept(call netpolicy.Call) *gateway.Interception {
+	f.network.mu.Lock()
+	defer f.network.mu.Unlock()
+	in := &interception{flow: f, call: call, owners: f.sessions, logged: map[string]bool{}}
+	target := inject.Target{Host: call.Target(), Port: call.Port, Failed: in.failed}
+	for _, s := range in.owners {
+		for _, t := range s.command.Tokens {
+			if t.Placeholder == "" || !t.BoundTo(call) {
+				continue
+			}
+			target.Resolve = in.resolve
+			if t.Rotates {
+				target.Middleware = func(next http.RoundTripper) http.RoundTripper { return renewer{in, s, t, next} }
+			}
+		}
+	}
+	guarded := in.guardRegistry(&target)
+	if !guarded && target.Resolve == nil {
+		return nil
+	}
+	return &gateway.Interception{
+		OnlyTLS: !guarded,
+		Serve: func(ctx context.Context, guest net.Conn, dial func(context.Context) (net.Conn, error)) {
+			target.Dial, target.Roots = dial, in.owners[0].command.Roots()
+			if err := f.network.injector.Serve(ctx, guest, target); err != nil {
+				in.failed(err)
+			}
+		},
+	}
+}
+
+func (in *interception) resolve(ctx context.Context, p inject.Placeholder) (inject.Value, error) {
+	for _, s := range in.owners {
+		if i := slices.IndexFunc(s.command.Tokens, func(t *secrets.Token) bool { return t.Placeholder == p }); i >= 0 {
+			return in.use(ctx, s, s.command.Tokens[i])
+		}
+	}
+	in.refuse(ctx, nil, refusal{err: inject.ErrUnknown})
+	return inject.Value{}, inject.ErrUnknown
+}
+
+// use returns a token's value for one request, and records the use or the refusal.
+func (in *interception) use(ctx context.Context, s *Session, t *secrets.Token) (value inject.Value, err error) {
+	var why string
+	if !t.BoundTo(in.call) {
+		err = inject.ErrNotBound
+	} else if s.life.Err() == nil {
+		value, why, err = t.Use(ctx, func(ctx context.Context) (questions.Answer, error) {
+			return in.ask(ctx, s, questions.Question{Kind: questions.KindSecret, Secret: t.Name})
+		})
+	}
+	if s.life.Err() != nil {
+		err = inject.ErrDead
+	}
+	if err != nil {
+		in.refuse(ctx, s, refusal{secret: t.Name, err: err, once: t.Placeholder == ""})
+		return inject.Value{}, fmt.Errorf("secret %s: %w", t.Name, err)
+	}
+	in.allow(ctx, s, t.Name, "secret "+t.Name+": "+why)
+	return value, nil
+}
+
+// ask puts a question that ends with the request, or with the command.
+func (in *interception) ask(ctx context.Context, s *Session, q questions.Question) (questions.Answer, error) {
+	ctx, withdraw := context.WithCancel(ctx)
+	defer withdraw()
+	defer context.AfterFunc(s.life, withdraw)()
+	n := in.network
+	n.mu.Lock()
+	in.awaitOwner(ctx)
+	q.Process, q.Package = in.owner.Process, in.owner.Package
+	n.mu.Unlock()
+	q.Project, q.CommandID, q.Command = n.cfg.Project, s.command.ID, s.command.Line
+	q.Host, q.Port = in.call.Target(), in.call.Port
+	return n.cfg.Questions.Ask(ctx, q, s.command.CanAsk)
+}
+
+// failed reports what the gateway itself would not relay. The program sees the rest.
+func (in *interception) failed(err error) {
+	_, untrusted := errors.AsType[*inject.CertificateError](err)
+	if untrusted || slices.ContainsFunc([]error{inject.ErrMisdirected, inject.ErrNotHTTP, inject.ErrHandshake, inject.ErrUnreadable},
+		func(kind error) bool { return errors.Is(err, kind) }) {
+		in.refuse(in.network.ctx, nil, refusal{err: err})
+	}
+}
+
+// maxReplayed is the largest request that is kept, to be sent again with a new token.
+const maxReplayed = 32 << 20
+
+// A renewer reads a token again when the server turns it down, and repeats the
+// request if it has changed.
+type renewer struct {
+	*interception
+	session *Session
+	token   *secrets.Token
+	next    http.RoundTripper
+}
+
+func (r renewer) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, used := request.Context(), r.token.Current(request.Context())
+	send := func() (*http.Response, error) { return r.next.RoundTrip(request) }
+	replayable := request.ContentLength == 0
+	if request.ContentLength > 0 && request.ContentLength <= maxReplayed && r.network.replays.TryAcquire(request.ContentLength) {
+		defer r.network.replays.Release(request.ContentLength)
+		body := make([]byte, request.ContentLength)
+		if _, err := io.ReadFull(request.Body, body); err != nil {
+			return nil, err
+		}
+		replayable, send = true, func() (*http.Response, error) {
+			again := request.WithContext(ctx)
+			again.Body = io.NopCloser(bytes.NewReader(body))
+			return r.next.RoundTrip(again)
+		}
+	}
+	response, err := send()
+	if err != nil || response.StatusCode != http.StatusUnauthorized {
+		return response, err
+	}
+	renewed, err := r.token.Renew(ctx, used)
+	if err != nil {
+		r.note(r.session, "secret "+r.token.Name+": "+err.Error(), hint.Of(err))
+	}
+	if !renewed || !replayable {
+		return response, nil
+	}
+	response.Body.Close()
+	return send()
+}

@@ -1,0 +1,118 @@
+// Package session is one sandbox's connection to the world. It runs the gateway,
+// judges each call by the policy of the command that made it, asks the user
+// where that policy says to, and records what happened.
+package session
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/network/calllog"
+	"github.com/fend-dev/fend/network/gateway"
+	"github.com/fend-dev/fend/network/inject"
+	"github.com/fend-dev/fend/network/registry"
+)
+
+// Config describes a sandbox's network. Every field but Tarballs is required.
+type Config struct {
+	Project string
+	// Frames is the guest's Ethernet. The network closes it.
+	Frames io.ReadWriteCloser
+	// Owner asks the guest who holds a socket. It must return once ctx is done.
+	Owner func(ctx context.Context, s Socket) (Owner, error)
+	// Record must neither block nor call the network.
+	Record    func(calllog.Call)
+	Questions *questions.Broker
+	// AllowAlways stores a rule for the project. It may call [Session.SetPolicy].
+	// [Network.Close] waits for it, so the two must not need the same lock.
+	AllowAlways func(netpolicy.Rule) error
+	// Tarballs is shared by all sandboxes.
+	Tarballs *registry.Cache
+	Logger   *slog.Logger
+}
+
+// A Socket is one of the guest's, with its addresses as the guest sees them.
+type Socket = gateway.Socket
+
+// A Network serves one sandbox. Its methods may be called from any goroutine.
+type Network struct {
+	cfg      Config
+	gateway  *gateway.Gateway
+	injector *inject.Injector
+	// replays counts the bytes of the requests that are kept to be sent again.
+	replays *semaphore.Weighted
+
+	ctx          context.Context
+	cancel       context.CancelFunc
+	work         sync.WaitGroup
+	ownerQueries chan struct{}
+
+	// mu also guards the changing fields of every Session and flow.
+	mu       sync.Mutex
+	sessions map[guest.Link][]*Session // running, oldest first
+	lastLink guest.Link
+	// changed is closed and replaced when a policy changes or a question is settled.
+	changed chan struct{}
+}
+
+// ErrClosed is returned by [Network.Begin] once the network is closed.
+var ErrClosed = errors.New("the sandbox's network is closed")
+
+// New starts a network. Until a command begins, it blocks every call.
+func New(cfg Config) (*Network, error) {
+	injector, err := inject.New()
+	if err != nil {
+		return nil, errors.Join(err, cfg.Frames.Close())
+	}
+	n := &Network{
+		injector:     injector,
+		replays:      semaphore.NewWeighted(2 * maxReplayed),
+		cfg:          cfg,
+		ownerQueries: make(chan struct{}, maxOwnerQueries),
+		sessions:     map[guest.Link][]*Session{},
+		lastLink:     guest.SharedLink,
+		changed:      make(chan struct{}),
+	}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.gateway, err = gateway.New(gateway.Config{Frames: cfg.Frames, Supervise: n.supervise, Logger: cfg.Logger})
+	if err != nil {
+		n.cancel()
+		return nil, err
+	}
+	return n, nil
+}
+
+// Close ends all connections and questions, and records them. Sessions can
+// still be ended afterwards.
+func (n *Network) Close() error {
+	n.cancel()
+	err := n.gateway.Close()
+	n.work.Wait()
+	return err
+}
+
+// freeLink hands out links in turn, so that a late frame of one install is not
+// taken for the next one's.
+func (n *Network) freeLink() guest.Link {
+	for {
+		if n.lastLink++; n.lastLink > guest.MaxLink {
+			n.lastLink = guest.SharedLink + 1
+		}
+		if len(n.sessions[n.lastLink]) == 0 {
+			return n.lastLink
+		}
+	}
+}
+
+func (n *Network) announceChange() {
+	close(n.changed)
+	n.changed = make(chan struct{})
+}

@@ -1,0 +1,91 @@
+package session
+
+import (
+	"context"
+	"time"
+
+	"github.com/fend-dev/fend/internal/safetext"
+)
+
+const (
+	// ownerTimeout allows for a busy guest: past it, a call gets the strictest policy.
+	ownerTimeout = 5 * time.Second
+	// labelWait is how long an allowed call waits for its owner's name, which
+	// the guest can only find while the socket is open.
+	labelWait       = time.Second
+	maxOwnerQueries = 64
+	maxLabel        = 256
+)
+
+// An Owner is the guest's account of who holds a socket. Nothing in it is
+// trusted: CommandID can only choose among the commands on the socket's link,
+// and the rest is for people to read.
+type Owner struct {
+	CommandID, Process, Package string
+}
+
+// findOwner starts the search for the flow's owner, unless it has started. The
+// caller holds the lock.
+func (f *flow) findOwner(ctx context.Context) {
+	if f.searchOver != nil || ctx.Err() != nil {
+		return
+	}
+	n := f.network
+	ctx, stop := context.WithTimeout(n.ctx, ownerTimeout)
+	f.searchOver, f.stopSearch = ctx.Done(), stop
+	n.work.Go(func() {
+		defer stop()
+		select {
+		case n.ownerQueries <- struct{}{}:
+			defer func() { <-n.ownerQueries }()
+		case <-ctx.Done():
+			return
+		}
+		owner, err := n.cfg.Owner(ctx, f.wire.Socket)
+		if err != nil {
+			n.cfg.Logger.Debug("a socket's owner is unknown", "project", n.cfg.Project, "error", safetext.Line(err.Error(), maxLabel))
+			return
+		}
+		// Each of thousands of flows keeps its owner.
+		for _, field := range []*string{&owner.CommandID, &owner.Process, &owner.Package} {
+			*field = safetext.Line(*field, maxLabel)
+		}
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		f.owner = owner
+	})
+}
+
+// awaitOwner gives up the lock until the search is over or ctx is done.
+func (f *flow) awaitOwner(ctx context.Context) {
+	if f.findOwner(ctx); f.searchOver == nil {
+		return
+	}
+	select {
+	case <-f.searchOver:
+		return
+	default:
+	}
+	f.network.mu.Unlock()
+	defer f.network.mu.Lock()
+	select {
+	case <-f.searchOver:
+	case <-ctx.Done():
+	}
+}
+
+// narrow leaves the flow to the command that its owner names, if that is one of its candidates.
+func (f *flow) narrow() {
+	for _, owner := range f.sessions {
+		if owner.command.ID != f.owner.CommandID || owner.command.ID == "" {
+			continue
+		}
+		for _, s := range f.sessions {
+			if s != owner {
+				delete(s.flows, f)
+			}
+		}
+		f.sessions = []*Session{owner}
+		return
+	}
+}

@@ -1,0 +1,259 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/helper/secrets"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/network/inject"
+	"github.com/fend-dev/fend/network/registry"
+)
+
+// reasonAroundRegistry is for the routes to a registry that would pass by its guard.
+const reasonAroundRegistry = "a registry takes only TCP to its own name"
+
+// A Registry is a URL that a command installs from.
+type Registry struct {
+	URL string
+	// Scope, such as "@acme", is empty where it serves every package.
+	Scope string
+}
+
+// A source is a registry, or a URL on its host that has a token.
+type source struct {
+	registry.Registry
+	scope, host string
+	rule        netpolicy.Rule
+	token       *secrets.Token
+}
+
+func newSource(r Registry, token *secrets.Token) (source, error) {
+	u, err := url.Parse(r.URL)
+	if err != nil {
+		return source{}, err
+	}
+	parsed, err := registry.Parse(r.URL, strings.Fields(r.Scope)...)
+	if err != nil && token == nil {
+		// The policy lets it be reached, so its host must be guarded, whatever its path.
+		parsed, err = registry.Parse(u.Scheme + "://" + u.Host)
+	}
+	if err != nil {
+		return source{}, err
+	}
+	port := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+	if u.Port() != "" {
+		port = ""
+	}
+	rule, err := netpolicy.ParseRule(u.Host + port)
+	return source{parsed, r.Scope, u.Hostname(), rule, token}, err
+}
+
+// sourcesOf gives each token the scopes of the registries that it belongs to.
+func sourcesOf(registries []Registry, tokens []*secrets.Token) (sources []source) {
+	for _, r := range registries {
+		if s, err := newSource(r, nil); err == nil {
+			sources = append(sources, s)
+		}
+	}
+	configured := slices.Clone(sources)
+	for _, t := range tokens {
+		own, err := newSource(Registry{URL: t.Registry}, t)
+		if err != nil {
+			continue // it is no registry's
+		}
+		var onHost, onPath []string
+		for _, s := range configured {
+			if s.rule == own.rule {
+				onHost = append(onHost, s.scope)
+			}
+			if strings.HasPrefix(s.URL(), own.URL()) || strings.HasPrefix(own.URL(), s.URL()) {
+				onPath = append(onPath, s.scope)
+			}
+		}
+		switch {
+		case onPath != nil:
+			onHost = onPath
+		case onHost == nil && t.Typed():
+			onHost = []string{""}
+		}
+		for _, scope := range onHost {
+			if s, err := newSource(Registry{t.Registry, scope}, t); err == nil {
+				sources = append(sources, s)
+			}
+		}
+	}
+	return sources
+}
+
+// SetRegistries replaces the command's registries, for its new connections. Call
+// it before [Session.SetPolicy] lets the command reach a new one.
+func (s *Session) SetRegistries(registries []Registry) {
+	s.network.mu.Lock()
+	defer s.network.mu.Unlock()
+	s.sources = sourcesOf(registries, s.command.Tokens)
+}
+
+// sourcesAt returns the registries on call's host and port. The caller holds the lock.
+func (f *flow) sourcesAt(call netpolicy.Call) (found []source) {
+	for _, s := range f.sessions {
+		for _, source := range s.sources {
+			if source.rule.Names(call) {
+				found = append(found, source)
+			}
+		}
+	}
+	return found
+}
+
+// goesAroundRegistry reports whether call is HTTP/3 to a registry, or names one
+// inside a connection to another host, which a shared front would pass on to it.
+func (f *flow) goesAroundRegistry(call netpolicy.Call) bool {
+	return !f.wire.DNS && (f.opened || f.wire.Protocol != "tcp") && len(f.sourcesAt(call)) > 0
+}
+
+// guardRegistry makes target a registry's, if it is one. The caller holds the lock.
+func (in *interception) guardRegistry(target *inject.Target) bool {
+	sources := in.sourcesAt(in.call)
+	if len(sources) == 0 {
+		return false
+	}
+	// The policy has one name for the host's loopback, and the guest uses the registry's.
+	target.Host = sources[0].host
+	_, target.Plain = sources[0].At(target.Host, target.Port)
+	guard := &registry.Guard{
+		Token: in.registryToken, MayWrite: in.mayWrite, HostAllowed: in.hostAllowed, Cache: in.network.cfg.Tarballs,
+		Refused: func(r registry.Request, why error) {
+			in.refuse(in.network.ctx, nil, refusal{err: fmt.Errorf("%s: %w", shown(r), why)})
+		},
+		Vet:      in.vetTarball,
+		Stripped: func(registry.Request) { in.noteMissingToken() },
+	}
+	for _, s := range sources {
+		guard.Registries = append(guard.Registries, s.Registry)
+	}
+	hasToken := slices.ContainsFunc(sources, func(s source) bool { return s.token != nil }) || target.Resolve != nil
+	target.Middleware = func(next http.RoundTripper) http.RoundTripper {
+		return guard.Wrap(roundTripper(func(r *http.Request) (*http.Response, error) {
+			response, err := next.RoundTrip(r)
+			if err == nil && response.StatusCode == http.StatusUnauthorized && (!hasToken || target.Plain) {
+				in.noteMissingToken()
+			}
+			return response, err
+		}))
+	}
+	return true
+}
+
+// shown leaves out the token that `npm logout` and `npm token revoke` put in a path.
+func shown(r registry.Request) string {
+	if before, _, found := strings.Cut(r.Path, "/token/"); found && r.Kind == registry.Account {
+		return r.Method + " " + before + "/token/***"
+	}
+	return r.Method + " " + r.Path
+}
+
+// vetTarball needs the leave of every command that may own the flow.
+func (in *interception) vetTarball(ctx context.Context, name, version string) error {
+	for _, s := range in.owners {
+		if vet := s.command.VetTarball; vet != nil {
+			if err := vet(ctx, name, version); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func (in *interception) noteMissingToken() {
+	in.note(nil, "the registry at "+in.call.String()+" may need a token; fend sends only stored ones, and only over HTTPS",
+		"store those of your ~/.npmrc with `fend secret import-npmrc`")
+}
+
+// registryToken needs the leave of every command that may own the flow. Without
+// it the request goes on with no token, so that public packages still install.
+func (in *interception) registryToken(ctx context.Context, of registry.Registry, _ registry.Request) (inject.Value, error) {
+	var header string
+	for _, s := range in.owners {
+		in.network.mu.Lock()
+		sources := s.sources
+		in.network.mu.Unlock()
+		i := slices.IndexFunc(sources, func(s source) bool { return s.token != nil && s.URL() == of.URL() })
+		if i < 0 {
+			return inject.Value{}, nil
+		}
+		token := sources[i].token
+		value, err := in.use(ctx, s, token)
+		if err != nil {
+			return inject.Value{}, ctx.Err()
+		}
+		if header = "Bearer " + value.Reveal(); token.Basic {
+			header = "Basic " + value.Reveal()
+		}
+	}
+	return inject.NewValue(header)
+}
+
+func (in *interception) hostAllowed(context.Context) bool {
+	in.network.mu.Lock()
+	defer in.network.mu.Unlock()
+	call := in.destination.call
+	call.LocalAddrs = in.localAddrs
+	return !slices.ContainsFunc(in.owners, func(s *Session) bool {
+		policy := s.policy
+		policy.Registries = nil
+		return policy.Decide(call).Action != netpolicy.Connect
+	})
+}
+
+// writes holds the user's answers to one command's writes.
+type writes struct {
+	// turn guards the rest, and is held while the user is asked.
+	turn chan struct{}
+	// confirmed are requests, as a client repeats one to add a one-time password.
+	confirmed []string
+	all       bool
+	refused   error
+}
+
+// mayWrite asks about each request, since a typed command runs scripts too.
+func (in *interception) mayWrite(ctx context.Context, r registry.Request) error {
+	s := in.owners[0]
+	if len(in.owners) > 1 || !s.command.WritesRegistry {
+		return registry.ErrReadOnly
+	}
+	w := &s.writes
+	select {
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if key := r.Registry + " " + r.Method + " " + r.Path; !w.all && !slices.Contains(w.confirmed, key) {
+		if w.refused != nil {
+			return w.refused
+		}
+		answer, err := in.ask(ctx, s, questions.Question{Kind: questions.KindRegistryWrite, Request: shown(r)})
+		if err == nil && answer == questions.Deny {
+			err = errors.New("denied")
+		}
+		if err != nil {
+			w.refused = hint.Wrap(fmt.Errorf("the write was not confirmed: %w", err), "run the command in a terminal, and confirm it there")
+			return w.refused
+		}
+		w.confirmed, w.all = append(w.confirmed, key), answer == questions.Always
+	}
+	in.allow(ctx, s, "", shown(r)+": confirmed")
+	return nil
+}

@@ -1,0 +1,194 @@
+package session
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/helper/secrets"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/network/gateway"
+)
+
+const (
+	// drainTime is how long End lets connections deliver what a command sent last.
+	drainTime = time.Second
+	// maxCommands is for a sandbox. Each new flow costs a step for every command on its link.
+	maxCommands = 512
+)
+
+// A Command is about to run in the sandbox.
+type Command struct {
+	// ID is what the guest reports as [Owner.CommandID].
+	ID string
+	// Line is the command line, as the log and questions show it.
+	Line string
+	// Install gives the command a link of its own.
+	Install  bool
+	Policy   netpolicy.Policy
+	Upstream gateway.Upstream
+	// Tokens are the command's secrets, and Registries those that it may only read from.
+	Tokens     []*secrets.Token
+	Registries []Registry
+	// WritesRegistry says that the user typed a command such as `npm publish`.
+	WritesRegistry bool
+	// VetTarball, if set, may refuse the download of a release from a registry. It may wait for the user.
+	VetTarball func(ctx context.Context, name, version string) error
+	// Roots returns the host's CA roots. It is required with Tokens or Registries.
+	Roots func() *x509.CertPool
+	// CanAsk says whether the command's client can put a question to the user.
+	CanAsk bool
+	// OnDecision, if set, hears of each of the command's calls until End returns.
+	// It must neither block nor call the network.
+	OnDecision func(Decision)
+}
+
+// A Session is a running command's use of the network.
+type Session struct {
+	network *Network
+	command Command
+	link    guest.Link
+	// flowLeft wakes End.
+	flowLeft chan struct{}
+	// life ends with the command, and its placeholders with it.
+	life    context.Context
+	endLife context.CancelFunc
+	writes  writes
+
+	policy  netpolicy.Policy
+	sources []source
+	ended   bool
+	// flows holds those that are the command's, or may be.
+	flows     map[*flow]struct{}
+	asked     map[string]*question // by host
+	summary   Summary
+	concealed concealed
+}
+
+// Begin puts a command's policy in force. Call it before the command starts.
+func (n *Network) Begin(c Command) (*Session, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
+	running := 0
+	for _, onLink := range n.sessions {
+		running += len(onLink)
+	}
+	if running >= maxCommands {
+		return nil, hint.Wrap(fmt.Errorf("a sandbox can run %d commands at once", maxCommands), "wait for some to end, or start fewer at a time")
+	}
+	s := &Session{
+		network:  n,
+		command:  c,
+		link:     guest.SharedLink,
+		flowLeft: make(chan struct{}, 1),
+		sources:  sourcesOf(c.Registries, c.Tokens),
+		writes:   writes{turn: make(chan struct{}, 1)},
+		policy:   c.Policy,
+		flows:    map[*flow]struct{}{},
+		asked:    map[string]*question{},
+	}
+	if c.Install {
+		s.link = n.freeLink()
+	}
+	s.life, s.endLife = context.WithCancel(n.ctx)
+	n.sessions[s.link] = append(n.sessions[s.link], s)
+	return s, nil
+}
+
+// Link returns the link that the command must run on.
+func (s *Session) Link() guest.Link { return s.link }
+
+// SetPolicy applies p at once. It resets the connections that p does not allow,
+// and withdraws the questions that p decides.
+func (s *Session) SetPolicy(p netpolicy.Policy) {
+	n := s.network
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if s.ended {
+		return
+	}
+	s.policy = p
+	for host, q := range s.asked {
+		if (q.open() || q.stored) && p.Decide(q.call).Action != netpolicy.Ask {
+			q.withdraw()
+			delete(s.asked, host)
+		}
+	}
+	for f := range s.flows {
+		f.reconsider()
+	}
+	n.announceChange()
+}
+
+// End closes the command's connections and questions, and returns what was
+// blocked. Call it once the command's processes are gone. When it returns, each
+// of the command's calls has been recorded. It may be called again.
+func (s *Session) End() Summary {
+	n := s.network
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	s.retire()
+
+	deadline := time.After(drainTime)
+	for overdue := false; s.closeFlows(overdue); {
+		n.mu.Unlock()
+		select {
+		case <-s.flowLeft:
+		case <-deadline:
+			overdue = true
+		}
+		n.mu.Lock()
+	}
+	s.wake() // in case End is running twice
+	s.command.OnDecision = nil
+	return Summary{
+		Blocked: slices.Clone(s.summary.Blocked), Omitted: s.summary.Omitted,
+		Failed: slices.Clone(s.summary.Failed), Notes: slices.Clone(s.summary.Notes),
+	}
+}
+
+func (s *Session) retire() {
+	n := s.network
+	s.ended = true
+	s.endLife()
+	n.sessions[s.link] = slices.DeleteFunc(n.sessions[s.link], func(other *Session) bool { return other == s })
+	if len(n.sessions[s.link]) == 0 {
+		delete(n.sessions, s.link)
+	}
+	for _, q := range s.asked {
+		q.withdraw()
+	}
+	n.announceChange()
+}
+
+// closeFlows reports whether End has any flow to wait for. One that may belong
+// to a command that still runs is left open, once it has been judged.
+func (s *Session) closeFlows(abort bool) (waiting bool) {
+	for f := range s.flows {
+		switch {
+		case slices.ContainsFunc(f.sessions, func(s *Session) bool { return !s.ended }):
+			waiting = waiting || !f.judged || f.asking == s
+			continue
+		case abort:
+			f.wire.Abort()
+		default:
+			f.wire.Finish()
+		}
+		waiting = true
+	}
+	return waiting
+}
+
+func (s *Session) wake() {
+	select {
+	case s.flowLeft <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,60 @@
+package session
+
+import "slices"
+
+const (
+	maxSummaryLines = 100
+	maxFailureLines = 3
+	maxNotes        = 10
+)
+
+// A Note tells of a request that was refused inside an allowed connection, of a
+// token that was missing there, or of a limit. Its text is fit to show.
+type Note struct{ Text, Remedy string }
+
+// Blocked stands for calls that were blocked alike. Process and Address are those of the first.
+type Blocked struct {
+	Decision
+	Count int
+}
+
+// A Summary lists what a command was refused.
+type Summary struct {
+	// Blocked has a line for each host, port, package and reason, in the order they came.
+	Blocked []Blocked
+	// Notes holds the first few, each once.
+	Notes []Note
+	// Omitted counts the calls that got no line, since there were 100 already.
+	Omitted int
+	// Failed holds the latest few hosts that were allowed and could not be reached,
+	// for a reason that the program had no way to see.
+	Failed []Decision
+}
+
+// noteOutcome keeps d if it failed, in place of what was known of its host and port.
+func (s *Summary) noteOutcome(d Decision) {
+	s.Failed = slices.DeleteFunc(s.Failed, func(old Decision) bool { return old.Host == d.Host && old.Port == d.Port })
+	if d.Failure != "" {
+		s.Failed = append(s.Failed[max(0, len(s.Failed)+1-maxFailureLines):], d)
+	}
+}
+
+func (s *Summary) add(d Decision) {
+	i := slices.IndexFunc(s.Blocked, func(b Blocked) bool {
+		return b.Host == d.Host && b.Port == d.Port && b.Package == d.Package && b.Reason == d.Reason
+	})
+	switch {
+	case i >= 0:
+		s.Blocked[i].Count++
+	case len(s.Blocked) < maxSummaryLines:
+		s.Blocked = append(s.Blocked, Blocked{d, 1})
+	default:
+		s.Omitted++
+	}
+}
+
+func (s *Summary) addNote(note Note) {
+	if len(s.Notes) < maxNotes && !slices.Contains(s.Notes, note) {
+		s.Notes = append(s.Notes, note)
+	}
+}
