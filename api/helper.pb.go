@@ -475,6 +475,10 @@ type Start struct {
 	// A network mode and more allow rules, for this command alone.
 	Network string   `protobuf:"bytes,7,opt,name=network,proto3" json:"network,omitempty"`
 	Allow   []string `protobuf:"bytes,8,rep,name=allow,proto3" json:"allow,omitempty"`
+	// HOST[/PATH]: where this command alone may download from.
+	AllowRead []string `protobuf:"bytes,15,rep,name=allow_read,json=allowRead,proto3" json:"allow_read,omitempty"`
+	// A duration or "off", in place of audit.min_age.
+	MinAge string `protobuf:"bytes,16,opt,name=min_age,json=minAge,proto3" json:"min_age,omitempty"`
 	// The client will put this command's questions to the user.
 	CanAsk bool `protobuf:"varint,9,opt,name=can_ask,json=canAsk,proto3" json:"can_ask,omitempty"`
 	// Which network decisions to report as they are made.
@@ -580,6 +584,20 @@ func (x *Start) GetAllow() []string {
 		return x.Allow
 	}
 	return nil
+}
+
+func (x *Start) GetAllowRead() []string {
+	if x != nil {
+		return x.AllowRead
+	}
+	return nil
+}
+
+func (x *Start) GetMinAge() string {
+	if x != nil {
+		return x.MinAge
+	}
+	return ""
 }
 
 func (x *Start) GetCanAsk() bool {
@@ -2247,11 +2265,13 @@ func (x *GetPolicyRequest) GetCaller() *Caller {
 type UpdatePolicyRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	// Empty leaves the mode as it is.
-	Mode          string   `protobuf:"bytes,2,opt,name=mode,proto3" json:"mode,omitempty"`
-	Allow         []string `protobuf:"bytes,3,rep,name=allow,proto3" json:"allow,omitempty"`
-	Deny          []string `protobuf:"bytes,4,rep,name=deny,proto3" json:"deny,omitempty"`
-	Remove        []string `protobuf:"bytes,5,rep,name=remove,proto3" json:"remove,omitempty"`
+	// Empty leaves the mode as it is, and "default" removes the project's own.
+	Mode   string   `protobuf:"bytes,2,opt,name=mode,proto3" json:"mode,omitempty"`
+	Allow  []string `protobuf:"bytes,3,rep,name=allow,proto3" json:"allow,omitempty"`
+	Deny   []string `protobuf:"bytes,4,rep,name=deny,proto3" json:"deny,omitempty"`
+	Remove []string `protobuf:"bytes,5,rep,name=remove,proto3" json:"remove,omitempty"`
+	// Read-only rules to add, as HOST[/PATH].
+	AllowRead     []string `protobuf:"bytes,6,rep,name=allow_read,json=allowRead,proto3" json:"allow_read,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2321,6 +2341,13 @@ func (x *UpdatePolicyRequest) GetRemove() []string {
 	return nil
 }
 
+func (x *UpdatePolicyRequest) GetAllowRead() []string {
+	if x != nil {
+		return x.AllowRead
+	}
+	return nil
+}
+
 type Policy struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
@@ -2330,8 +2357,12 @@ type Policy struct {
 	Allow   []*Rule `protobuf:"bytes,4,rep,name=allow,proto3" json:"allow,omitempty"`
 	Deny    []*Rule `protobuf:"bytes,5,rep,name=deny,proto3" json:"deny,omitempty"`
 	// Hosts that need no rule.
-	Registries    []string  `protobuf:"bytes,6,rep,name=registries,proto3" json:"registries,omitempty"`
-	Notices       []*Notice `protobuf:"bytes,7,rep,name=notices,proto3" json:"notices,omitempty"`
+	Registries []string  `protobuf:"bytes,6,rep,name=registries,proto3" json:"registries,omitempty"`
+	Notices    []*Notice `protobuf:"bytes,7,rep,name=notices,proto3" json:"notices,omitempty"`
+	// The read-only rules, the built-in ones among them where those are on.
+	AllowRead []*Rule `protobuf:"bytes,8,rep,name=allow_read,json=allowRead,proto3" json:"allow_read,omitempty"`
+	// The hosts that are blocked without a question in mode ask.
+	QuietDeny     []*Rule `protobuf:"bytes,9,rep,name=quiet_deny,json=quietDeny,proto3" json:"quiet_deny,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2415,10 +2446,24 @@ func (x *Policy) GetNotices() []*Notice {
 	return nil
 }
 
+func (x *Policy) GetAllowRead() []*Rule {
+	if x != nil {
+		return x.AllowRead
+	}
+	return nil
+}
+
+func (x *Policy) GetQuietDeny() []*Rule {
+	if x != nil {
+		return x.QuietDeny
+	}
+	return nil
+}
+
 type ExplainRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	// HOST or HOST:PORT.
+	// HOST[:PORT][/PATH].
 	Target        string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3261,7 +3306,7 @@ const file_api_helper_proto_rawDesc = "" +
 	"RunRequest\x12&\n" +
 	"\x05start\x18\x01 \x01(\v2\x0e.fend.v1.StartH\x00R\x05start\x12&\n" +
 	"\x05input\x18\x02 \x01(\v2\x0e.fend.v1.InputH\x00R\x05inputB\t\n" +
-	"\arequest\"\x85\x04\n" +
+	"\arequest\"\xbd\x04\n" +
 	"\x05Start\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\fR\x04argv\x12\x10\n" +
@@ -3270,7 +3315,10 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x05umask\x18\x05 \x01(\rH\x00R\x05umask\x88\x01\x01\x12\x1c\n" +
 	"\tisolation\x18\x06 \x01(\tR\tisolation\x12\x18\n" +
 	"\anetwork\x18\a \x01(\tR\anetwork\x12\x14\n" +
-	"\x05allow\x18\b \x03(\tR\x05allow\x12\x17\n" +
+	"\x05allow\x18\b \x03(\tR\x05allow\x12\x1d\n" +
+	"\n" +
+	"allow_read\x18\x0f \x03(\tR\tallowRead\x12\x17\n" +
+	"\amin_age\x18\x10 \x01(\tR\x06minAge\x12\x17\n" +
 	"\acan_ask\x18\t \x01(\bR\x06canAsk\x12%\n" +
 	"\x0ereport_blocked\x18\n" +
 	" \x01(\bR\rreportBlocked\x12%\n" +
@@ -3389,13 +3437,15 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x0fShutdownRequest\"\x12\n" +
 	"\x10ShutdownResponse\";\n" +
 	"\x10GetPolicyRequest\x12'\n" +
-	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\"\x94\x01\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\"\xb3\x01\n" +
 	"\x13UpdatePolicyRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x14\n" +
 	"\x05allow\x18\x03 \x03(\tR\x05allow\x12\x12\n" +
 	"\x04deny\x18\x04 \x03(\tR\x04deny\x12\x16\n" +
-	"\x06remove\x18\x05 \x03(\tR\x06remove\"\xe3\x01\n" +
+	"\x06remove\x18\x05 \x03(\tR\x06remove\x12\x1d\n" +
+	"\n" +
+	"allow_read\x18\x06 \x03(\tR\tallowRead\"\xbf\x02\n" +
 	"\x06Policy\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x18\n" +
@@ -3405,7 +3455,11 @@ const file_api_helper_proto_rawDesc = "" +
 	"\n" +
 	"registries\x18\x06 \x03(\tR\n" +
 	"registries\x12)\n" +
-	"\anotices\x18\a \x03(\v2\x0f.fend.v1.NoticeR\anotices\"Q\n" +
+	"\anotices\x18\a \x03(\v2\x0f.fend.v1.NoticeR\anotices\x12,\n" +
+	"\n" +
+	"allow_read\x18\b \x03(\v2\r.fend.v1.RuleR\tallowRead\x12,\n" +
+	"\n" +
+	"quiet_deny\x18\t \x03(\v2\r.fend.v1.RuleR\tquietDeny\"Q\n" +
 	"\x0eExplainRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\"\xac\x01\n" +
@@ -3600,63 +3654,65 @@ var file_api_helper_proto_depIdxs = []int32{
 	55, // 33: fend.v1.Policy.allow:type_name -> fend.v1.Rule
 	55, // 34: fend.v1.Policy.deny:type_name -> fend.v1.Rule
 	4,  // 35: fend.v1.Policy.notices:type_name -> fend.v1.Notice
-	2,  // 36: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
-	56, // 37: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
-	56, // 38: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
-	4,  // 39: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
-	2,  // 40: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
-	57, // 41: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
-	2,  // 42: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
-	4,  // 43: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
-	58, // 44: fend.v1.LogResponse.call:type_name -> fend.v1.Call
-	59, // 45: fend.v1.LogResponse.command:type_name -> fend.v1.Command
-	2,  // 46: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
-	44, // 47: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
-	60, // 48: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
-	1,  // 49: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
-	6,  // 50: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
-	13, // 51: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
-	15, // 52: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
-	17, // 53: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
-	20, // 54: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
-	22, // 55: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
-	24, // 56: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
-	28, // 57: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
-	26, // 58: fend.v1.Helper.Audit:input_type -> fend.v1.AuditRequest
-	27, // 59: fend.v1.Helper.Fix:input_type -> fend.v1.FixRequest
-	31, // 60: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
-	33, // 61: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
-	34, // 62: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
-	36, // 63: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
-	38, // 64: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
-	40, // 65: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
-	42, // 66: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
-	45, // 67: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
-	47, // 68: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
-	8,  // 69: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
-	14, // 70: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
-	16, // 71: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
-	18, // 72: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
-	21, // 73: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
-	23, // 74: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
-	25, // 75: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
-	29, // 76: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
-	61, // 77: fend.v1.Helper.Audit:output_type -> fend.v1.AuditResponse
-	62, // 78: fend.v1.Helper.Fix:output_type -> fend.v1.FixResponse
-	32, // 79: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
-	35, // 80: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
-	35, // 81: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
-	37, // 82: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
-	39, // 83: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
-	41, // 84: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
-	43, // 85: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
-	46, // 86: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
-	48, // 87: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
-	69, // [69:88] is the sub-list for method output_type
-	50, // [50:69] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	55, // 36: fend.v1.Policy.allow_read:type_name -> fend.v1.Rule
+	55, // 37: fend.v1.Policy.quiet_deny:type_name -> fend.v1.Rule
+	2,  // 38: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
+	56, // 39: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
+	56, // 40: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
+	4,  // 41: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
+	2,  // 42: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
+	57, // 43: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
+	2,  // 44: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
+	4,  // 45: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
+	58, // 46: fend.v1.LogResponse.call:type_name -> fend.v1.Call
+	59, // 47: fend.v1.LogResponse.command:type_name -> fend.v1.Command
+	2,  // 48: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
+	44, // 49: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
+	60, // 50: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
+	1,  // 51: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
+	6,  // 52: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
+	13, // 53: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
+	15, // 54: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
+	17, // 55: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
+	20, // 56: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
+	22, // 57: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
+	24, // 58: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
+	28, // 59: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
+	26, // 60: fend.v1.Helper.Audit:input_type -> fend.v1.AuditRequest
+	27, // 61: fend.v1.Helper.Fix:input_type -> fend.v1.FixRequest
+	31, // 62: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
+	33, // 63: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
+	34, // 64: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
+	36, // 65: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
+	38, // 66: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
+	40, // 67: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
+	42, // 68: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
+	45, // 69: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
+	47, // 70: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
+	8,  // 71: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
+	14, // 72: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
+	16, // 73: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
+	18, // 74: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
+	21, // 75: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
+	23, // 76: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
+	25, // 77: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
+	29, // 78: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
+	61, // 79: fend.v1.Helper.Audit:output_type -> fend.v1.AuditResponse
+	62, // 80: fend.v1.Helper.Fix:output_type -> fend.v1.FixResponse
+	32, // 81: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
+	35, // 82: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
+	35, // 83: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
+	37, // 84: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
+	39, // 85: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
+	41, // 86: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
+	43, // 87: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
+	46, // 88: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
+	48, // 89: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
+	71, // [71:90] is the sub-list for method output_type
+	52, // [52:71] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_api_helper_proto_init() }

@@ -28,7 +28,9 @@ type Rule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Rule  string                 `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
 	// Where it was set.
-	Source        string `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	Source string `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	// Why a built-in rule exists.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -73,6 +75,13 @@ func (x *Rule) GetRule() string {
 func (x *Rule) GetSource() string {
 	if x != nil {
 		return x.Source
+	}
+	return ""
+}
+
+func (x *Rule) GetReason() string {
+	if x != nil {
+		return x.Reason
 	}
 	return ""
 }
@@ -323,8 +332,13 @@ type Question struct {
 	Deadline int64 `protobuf:"varint,10,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The name of the secret that would be sent.
 	Secret string `protobuf:"bytes,11,opt,name=secret,proto3" json:"secret,omitempty"`
-	// The method and path of a write to a registry.
+	// The method and path of a write to a registry, or of a request that no
+	// read-only rule covers.
 	Request string `protobuf:"bytes,12,opt,name=request,proto3" json:"request,omitempty"`
+	// Secret files of the project that the command has read, such as ".env".
+	SecretFiles []string `protobuf:"bytes,13,rep,name=secret_files,json=secretFiles,proto3" json:"secret_files,omitempty"`
+	// Why a host that may be read from is asked about.
+	Why string `protobuf:"bytes,14,opt,name=why,proto3" json:"why,omitempty"`
 	// What the audit found in the packages that would be installed.
 	Findings      []*Finding `protobuf:"bytes,20,rep,name=findings,proto3" json:"findings,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -441,6 +455,20 @@ func (x *Question) GetSecret() string {
 func (x *Question) GetRequest() string {
 	if x != nil {
 		return x.Request
+	}
+	return ""
+}
+
+func (x *Question) GetSecretFiles() []string {
+	if x != nil {
+		return x.SecretFiles
+	}
+	return nil
+}
+
+func (x *Question) GetWhy() string {
+	if x != nil {
+		return x.Why
 	}
 	return ""
 }
@@ -798,10 +826,11 @@ var File_api_network_proto protoreflect.FileDescriptor
 
 const file_api_network_proto_rawDesc = "" +
 	"\n" +
-	"\x11api/network.proto\x12\afend.v1\x1a\x0fapi/audit.proto\"2\n" +
+	"\x11api/network.proto\x12\afend.v1\x1a\x0fapi/audit.proto\"J\n" +
 	"\x04Rule\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x16\n" +
-	"\x06source\x18\x02 \x01(\tR\x06source\"O\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"O\n" +
 	"\aVerdict\x12\x18\n" +
 	"\averdict\x18\x01 \x01(\tR\averdict\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x16\n" +
@@ -818,7 +847,7 @@ const file_api_network_proto_rawDesc = "" +
 	"\aBlocked\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.fend.v1.DecisionR\tdecisions\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\x03R\x04more\x12)\n" +
-	"\x06failed\x18\x03 \x03(\v2\x11.fend.v1.DecisionR\x06failed\"\xd9\x02\n" +
+	"\x06failed\x18\x03 \x03(\v2\x11.fend.v1.DecisionR\x06failed\"\x8e\x03\n" +
 	"\bQuestion\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -833,7 +862,9 @@ const file_api_network_proto_rawDesc = "" +
 	"\bdeadline\x18\n" +
 	" \x01(\x03R\bdeadline\x12\x16\n" +
 	"\x06secret\x18\v \x01(\tR\x06secret\x12\x18\n" +
-	"\arequest\x18\f \x01(\tR\arequest\x12,\n" +
+	"\arequest\x18\f \x01(\tR\arequest\x12!\n" +
+	"\fsecret_files\x18\r \x03(\tR\vsecretFiles\x12\x10\n" +
+	"\x03why\x18\x0e \x01(\tR\x03why\x12,\n" +
 	"\bfindings\x18\x14 \x03(\v2\x10.fend.v1.FindingR\bfindings\"\x86\x01\n" +
 	"\n" +
 	"Suggestion\x12\x12\n" +

@@ -18,10 +18,10 @@ import (
 )
 
 type runFlags struct {
-	env, envFiles, allow, allowWrite []string
-	secrets                          []string
-	network, isolation, watch        string
-	allowGit, monitor, debug         bool
+	env, envFiles, allow, allowWrite  []string
+	allowRead, secrets                []string
+	network, isolation, watch, minAge string
+	allowGit, monitor, debug          bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -49,6 +49,8 @@ func (a *app) runCommand() *cobra.Command {
 	f.StringArrayVar(&flags.envFiles, "env-file", nil, "pass the variables in `FILE` to this command alone")
 	f.StringVar(&flags.network, "network", "", "this command's network `MODE`: allow, log, ask, deny or off")
 	f.StringArrayVar(&flags.allow, "allow", nil, "let this command connect to what `RULE` names")
+	f.StringArrayVar(&flags.allowRead, "allow-read", nil, "let this command download from `HOST[/PATH]`, and send it nothing")
+	f.StringVar(&flags.minAge, "min-age", "", "withhold releases younger than `AGE`, such as 2h or 7d; off withholds none")
 	f.StringArrayVar(&flags.secrets, "secret", nil, "give this command a placeholder for the token `NAME[@HOST]`: the stored one, else your variable")
 	f.StringArrayVar(&flags.allowWrite, "allow-write", nil, "let this command change the protected `PATH`")
 	f.BoolVar(&flags.allowGit, "allow-git", false, "let this command commit; git's hooks and configuration stay read-only")
@@ -78,7 +80,7 @@ func (f *runFlags) start(argv []string, say *printer) (*api.Start, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, text := range slices.Concat(f.allow, f.allowWrite, f.secrets, []string{f.network, f.isolation, f.watch}) {
+	for _, text := range slices.Concat(f.allow, f.allowRead, f.allowWrite, f.secrets, []string{f.network, f.isolation, f.watch, f.minAge}) {
 		if !utf8.ValidString(text) {
 			return nil, hint.Wrap(fmt.Errorf("the flag's value %q is not UTF-8", text), "type it again, or name the folder that holds the file")
 		}
@@ -87,7 +89,7 @@ func (f *runFlags) start(argv []string, say *printer) (*api.Start, error) {
 	syscall.Umask(umask)
 	return &api.Start{
 		Argv: toBytes(argv), Env: toBytes(env), Umask: new(uint32(umask)),
-		Isolation: f.isolation, Network: f.network, Allow: f.allow,
+		Isolation: f.isolation, Network: f.network, Allow: f.allow, AllowRead: f.allowRead, MinAge: f.minAge,
 		AllowWrite: f.allowWrite, AllowGit: f.allowGit, Watch: f.watch, Secrets: f.secrets,
 		ReportBlocked: f.monitor || f.debug, ReportAllowed: f.debug,
 	}, nil

@@ -57,13 +57,6 @@ func (s *server) openSecrets(ctx context.Context, cmd *command, cfg *config.Conf
 	return access.Tokens, variables, nil
 }
 
-func (c *command) registries(cfg *config.Config) (registries []session.Registry) {
-	for _, source := range cfg.RegistrySources(c.lease.DefaultRegistry) {
-		registries = append(registries, session.Registry(source))
-	}
-	return registries
-}
-
 func (c *command) reportNotes(notes []session.Note) {
 	for _, note := range notes {
 		c.client.notify(&api.Notice{Text: note.Text, Hint: note.Remedy})

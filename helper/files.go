@@ -11,8 +11,8 @@ import (
 // prepareGuard settles what the command may do in its project, and so what its sandbox shares.
 func (s *server) prepareGuard(cmd *command, req *sandbox.Request) (err error) {
 	line := cmd.line
-	if start := cmd.start; len(start.GetEnv())+len(start.GetAllow())+len(start.GetSecrets()) > 0 ||
-		start.GetNetwork()+start.GetIsolation()+start.GetWatch() != "" || start.GetClaude() {
+	if start := cmd.start; len(start.GetEnv())+len(start.GetAllow())+len(start.GetAllowRead())+len(start.GetSecrets()) > 0 ||
+		start.GetNetwork()+start.GetIsolation()+start.GetWatch()+start.GetMinAge() != "" || start.GetClaude() {
 		line = "" // a remedy that left out those flags would be another command
 	}
 	cmd.guard, err = s.guards.Prepare(guard.Command{

@@ -18,8 +18,8 @@ import (
 	"github.com/fend-dev/fend/helper/scratch"
 	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/internal/environ"
-	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/calllog"
+	"github.com/fend-dev/fend/network/registry"
 	"github.com/fend-dev/fend/network/session"
 )
 
@@ -46,9 +46,11 @@ type command struct {
 	// liftOff is the remedy for a call that mode off blocks.
 	liftOff string
 	// gate is nil if the audit is off.
-	gate    *vetting.Gate
-	lease   *sandbox.Lease
-	network *session.Session
+	gate *vetting.Gate
+	// filterMetadata is nil if no release is withheld.
+	filterMetadata registry.MetadataFilter
+	lease          *sandbox.Lease
+	network        *session.Session
 	// hostPorts holds the latest list that the agent has not been sent.
 	hostPorts chan []uint16
 }
@@ -139,8 +141,7 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	cmd.network, err = cmd.lease.Network.Begin(session.Command{
 		ID: cmd.id, Line: cmd.line, Install: cmd.install, Policy: policy, Upstream: req.Upstream,
 		CanAsk: cmd.start.GetCanAsk(), OnDecision: func(d session.Decision) { decisions.add(d); s.noteBlocked(cmd, d) },
-		Tokens: cmd.tokens, Registries: cmd.registries(cfg), Roots: req.Upstream.RootPool,
-		VetTarball: cmd.vetTarball, WritesRegistry: install.WritesRegistry(toStrings(cmd.start.GetArgv())),
+		Tokens: cmd.tokens, RegistryAccess: cmd.registryAccess(cfg), Roots: req.Upstream.RootPool,
 	})
 	if err != nil {
 		decisions.close()
@@ -176,28 +177,9 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	return exit, err
 }
 
-func parseFlags(start *api.Start) (flags config.Flags, err error) {
-	if err := checkWatchMode(start.GetWatch()); err != nil {
-		return flags, err
-	}
-	if start.GetNetwork() != "" {
-		if flags.Mode, err = netpolicy.ParseMode(start.GetNetwork()); err != nil {
-			return flags, err
-		}
-	}
-	flags.Allow, err = netpolicy.ParseRules(start.GetAllow())
-	return flags, err
-}
-
 func umaskOf(start *api.Start) uint32 {
 	if start.Umask == nil {
 		return 0o022
 	}
 	return start.GetUmask()
-}
-
-func (c *command) policy(cfg *config.Config) netpolicy.Policy {
-	policy := cfg.Policy(c.install, c.flags, c.lease.DefaultRegistry)
-	policy.Registries = append(policy.Registries, c.lease.Registries...)
-	return policy
 }

@@ -105,7 +105,7 @@ func Load(s Sources) (*Config, error) {
 			LogRetention: 30 * units.Day, OSVURL: "https://api.osv.dev",
 		},
 		VM:      VM{CPUs: defaultCPUs, Memory: defaultMemory, Disk: 32 * units.GB},
-		Network: Network{Mode: netpolicy.ModeLog, Install: netpolicy.ModeAsk},
+		Network: Network{Mode: netpolicy.ModeAsk, Install: netpolicy.ModeAsk},
 		Audit:   defaultAudit(),
 		Ports:   Ports{Forward: true},
 		Watch:   Watch{Mode: "auto", PollInterval: 500 * time.Millisecond},

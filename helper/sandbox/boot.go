@@ -151,7 +151,7 @@ func (in *instance) socketOwner(ctx context.Context, s session.Socket) (session.
 	owner, err := in.agent.SocketOwner(ctx, &control.Socket{
 		Link: uint32(s.Link), Protocol: s.Protocol, Local: plain(s.Local), Remote: plain(s.Remote),
 	})
-	return session.Owner{CommandID: owner.GetCommandId(), Process: owner.GetProcess(), Package: owner.GetPackage()}, err
+	return session.Owner{CommandID: owner.GetCommandId(), Process: owner.GetProcess(), Package: owner.GetPackage(), SecretFiles: owner.GetSecretFiles()}, err
 }
 
 func plain(end netip.AddrPort) string {

@@ -63,6 +63,8 @@ type Guard struct {
 	// Vet may refuse a release's tarball, cached or not. The caller reports that itself.
 	Vet func(ctx context.Context, name, version string) error
 
+	// FilterMetadata makes each GET of a package's metadata.
+	FilterMetadata MetadataFilter
 	// Refused hears of each request that was answered with an error in the registry's place.
 	Refused func(r Request, why error)
 	// Stripped hears of a request that went on without the guest's own credentials and
@@ -72,6 +74,10 @@ type Guard struct {
 	// Cache may be nil.
 	Cache *Cache
 }
+
+// A MetadataFilter answers a GET of the metadata of the package name: all of it, or
+// that of one version or tag. It asks next, as often as it needs to, and may change the answer.
+type MetadataFilter func(r *http.Request, name string, next http.RoundTripper) (*http.Response, error)
 
 // Wrap is an [inject.Middleware].
 func (g *Guard) Wrap(next http.RoundTripper) http.RoundTripper { return &guarded{g, next} }
@@ -173,6 +179,8 @@ func (g *guarded) serve(r *http.Request, c call) (*http.Response, error) {
 	var res *http.Response
 	var err error
 	switch {
+	case c.Kind == Metadata && c.Package != "" && c.rest[0] != "-" && r.Method == http.MethodGet && g.FilterMetadata != nil:
+		res, err = g.FilterMetadata(r, c.Package, g.next)
 	case c.Kind != Tarball:
 		res, err = g.next.RoundTrip(r)
 	case g.Cache == nil || ownPlaceholder || r.Method != http.MethodGet || r.URL.RawQuery != "":

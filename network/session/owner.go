@@ -15,6 +15,7 @@ const (
 	labelWait       = time.Second
 	maxOwnerQueries = 64
 	maxLabel        = 256
+	maxSecretFiles  = 3
 )
 
 // An Owner is the guest's account of who holds a socket. Nothing in it is
@@ -22,6 +23,8 @@ const (
 // and the rest is for people to read.
 type Owner struct {
 	CommandID, Process, Package string
+	// SecretFiles are those of the project that the command has read.
+	SecretFiles []string
 }
 
 // findOwner starts the search for the flow's owner, unless it has started. The
@@ -49,6 +52,11 @@ func (f *flow) findOwner(ctx context.Context) {
 		// Each of thousands of flows keeps its owner.
 		for _, field := range []*string{&owner.CommandID, &owner.Process, &owner.Package} {
 			*field = safetext.Line(*field, maxLabel)
+		}
+		files := owner.SecretFiles
+		owner.SecretFiles = nil
+		for _, file := range files[:min(len(files), maxSecretFiles)] {
+			owner.SecretFiles = append(owner.SecretFiles, safetext.Line(file, maxLabel))
 		}
 		n.mu.Lock()
 		defer n.mu.Unlock()

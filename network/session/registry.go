@@ -20,6 +20,17 @@ import (
 // reasonAroundRegistry is for the routes to a registry that would pass by its guard.
 const reasonAroundRegistry = "a registry takes only TCP to its own name"
 
+// RegistryAccess says which registries a command has, and what it may get from them.
+type RegistryAccess struct {
+	Registries []Registry
+	// WritesRegistry says that the user typed a command such as `npm publish`.
+	WritesRegistry bool
+	// VetTarball, if set, may refuse the download of a release from a registry. It may wait for the user.
+	VetTarball func(ctx context.Context, name, version string) error
+	// FilterMetadata may be nil.
+	FilterMetadata registry.MetadataFilter
+}
+
 // A Registry is a URL that a command installs from.
 type Registry struct {
 	URL string
@@ -133,8 +144,9 @@ func (in *interception) guardRegistry(target *inject.Target) bool {
 		Refused: func(r registry.Request, why error) {
 			in.refuse(in.network.ctx, nil, refusal{err: fmt.Errorf("%s: %w", shown(r), why)})
 		},
-		Vet:      in.vetTarball,
-		Stripped: func(registry.Request) { in.noteMissingToken() },
+		Vet:            in.vetTarball,
+		FilterMetadata: in.filterMetadata,
+		Stripped:       func(registry.Request) { in.noteMissingToken() },
 	}
 	for _, s := range sources {
 		guard.Registries = append(guard.Registries, s.Registry)
@@ -170,6 +182,16 @@ func (in *interception) vetTarball(ctx context.Context, name, version string) er
 		}
 	}
 	return nil
+}
+
+// filterMetadata applies the filter of every command that may own the flow.
+func (in *interception) filterMetadata(r *http.Request, name string, next http.RoundTripper) (*http.Response, error) {
+	for _, s := range in.owners {
+		if filter, inner := s.command.FilterMetadata, next; filter != nil {
+			next = roundTripper(func(r *http.Request) (*http.Response, error) { return filter(r, name, inner) })
+		}
+	}
+	return next.RoundTrip(r)
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

@@ -31,14 +31,10 @@ type Command struct {
 	Install  bool
 	Policy   netpolicy.Policy
 	Upstream gateway.Upstream
-	// Tokens are the command's secrets, and Registries those that it may only read from.
-	Tokens     []*secrets.Token
-	Registries []Registry
-	// WritesRegistry says that the user typed a command such as `npm publish`.
-	WritesRegistry bool
-	// VetTarball, if set, may refuse the download of a release from a registry. It may wait for the user.
-	VetTarball func(ctx context.Context, name, version string) error
-	// Roots returns the host's CA roots. It is required with Tokens or Registries.
+	// Tokens are the command's secrets.
+	Tokens []*secrets.Token
+	RegistryAccess
+	// Roots returns the host's CA roots. It is required wherever the gateway ends TLS.
 	Roots func() *x509.CertPool
 	// CanAsk says whether the command's client can put a question to the user.
 	CanAsk bool

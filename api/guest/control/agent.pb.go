@@ -678,10 +678,12 @@ func (x *Socket) GetRemote() string {
 
 // Owner is empty where the agent does not know.
 type Owner struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	CommandId     string                 `protobuf:"bytes,1,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
-	Process       string                 `protobuf:"bytes,2,opt,name=process,proto3" json:"process,omitempty"`
-	Package       string                 `protobuf:"bytes,3,opt,name=package,proto3" json:"package,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	CommandId string                 `protobuf:"bytes,1,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
+	Process   string                 `protobuf:"bytes,2,opt,name=process,proto3" json:"process,omitempty"`
+	Package   string                 `protobuf:"bytes,3,opt,name=package,proto3" json:"package,omitempty"`
+	// The first few secret files that the command has read, relative to the project's root.
+	SecretFiles   []string `protobuf:"bytes,4,rep,name=secret_files,json=secretFiles,proto3" json:"secret_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -735,6 +737,13 @@ func (x *Owner) GetPackage() string {
 		return x.Package
 	}
 	return ""
+}
+
+func (x *Owner) GetSecretFiles() []string {
+	if x != nil {
+		return x.SecretFiles
+	}
+	return nil
 }
 
 type Changes struct {
@@ -949,12 +958,13 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\x04link\x18\x01 \x01(\rR\x04link\x12\x1a\n" +
 	"\bprotocol\x18\x02 \x01(\tR\bprotocol\x12\x14\n" +
 	"\x05local\x18\x03 \x01(\tR\x05local\x12\x16\n" +
-	"\x06remote\x18\x04 \x01(\tR\x06remote\"Z\n" +
+	"\x06remote\x18\x04 \x01(\tR\x06remote\"}\n" +
 	"\x05Owner\x12\x1d\n" +
 	"\n" +
 	"command_id\x18\x01 \x01(\tR\tcommandId\x12\x18\n" +
 	"\aprocess\x18\x02 \x01(\tR\aprocess\x12\x18\n" +
-	"\apackage\x18\x03 \x01(\tR\apackage\"7\n" +
+	"\apackage\x18\x03 \x01(\tR\apackage\x12!\n" +
+	"\fsecret_files\x18\x04 \x03(\tR\vsecretFiles\"7\n" +
 	"\aChanges\x12,\n" +
 	"\achanges\x18\x01 \x03(\v2\x12.fend.guest.ChangeR\achanges\"\xac\x01\n" +
 	"\x06Change\x12\x12\n" +
