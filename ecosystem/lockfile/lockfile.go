@@ -4,7 +4,6 @@
 package lockfile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -48,20 +47,6 @@ func (m Manager) Program() string {
 		return string(Yarn)
 	}
 	return string(m)
-}
-
-// Package is a release on a registry, under its real name.
-type Package struct{ Name, Version string }
-
-// String returns name@version, safe to print.
-func (p Package) String() string { return safetext.Line(p.Name+"@"+p.Version, 300) }
-
-// Distinct sorts packages in place, and returns each once.
-func Distinct(packages []Package) []Package {
-	slices.SortFunc(packages, func(a, b Package) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Version, b.Version))
-	})
-	return slices.Compact(packages)
 }
 
 // File is what a lockfile holds.

@@ -136,5 +136,5 @@ func pnpmKey(key string, lockfileVersion float64) (Package, bool) {
 		slashes = 1
 	}
 	plain := strings.Count(name, "/") == slashes && !strings.Contains(name, ":")
-	return Package{name, version}, plain && startsWithDigit(version) && strings.Contains(version, ".") && !isLocation(version)
+	return Package{Name: name, Version: version}, plain && startsWithDigit(version) && strings.Contains(version, ".") && !isLocation(version)
 }

@@ -33,7 +33,7 @@ func isLocation(spec string) bool {
 
 // release drops the prefixes that package managers accept before a version.
 func release(name, version string) Package {
-	return Package{name, strings.TrimLeft(strings.TrimSpace(version), "=v ")}
+	return Package{Name: name, Version: strings.TrimLeft(strings.TrimSpace(version), "=v ")}
 }
 
 // references tells a file that was cut between two entries from a whole one.
