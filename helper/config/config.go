@@ -55,6 +55,8 @@ type Config struct {
 	Ports    Ports
 	Watch    Watch
 	Audit    Audit
+	// ReleaseAge is audit.min_age and audit.min_age_exclude.
+	ReleaseAge ReleaseAge
 	// Untrusted is what the project's files ask for in vain, until it is approved.
 	Untrusted []Widening
 	// Notices tell of other settings that have no effect. They are safe to print.
@@ -104,11 +106,12 @@ func Load(s Sources) (*Config, error) {
 			Isolation: "auto", IdlePause: 5 * time.Minute, IdleStop: 30 * time.Minute, GuestTimeout: 30 * time.Second,
 			LogRetention: 30 * units.Day, OSVURL: "https://api.osv.dev",
 		},
-		VM:      VM{CPUs: defaultCPUs, Memory: defaultMemory, Disk: 32 * units.GB},
-		Network: Network{Mode: netpolicy.ModeAsk, Install: netpolicy.ModeAsk},
-		Audit:   defaultAudit(),
-		Ports:   Ports{Forward: true},
-		Watch:   Watch{Mode: "auto", PollInterval: 500 * time.Millisecond},
+		VM:         VM{CPUs: defaultCPUs, Memory: defaultMemory, Disk: 32 * units.GB},
+		Network:    Network{Mode: netpolicy.ModeAsk, Install: netpolicy.ModeAsk},
+		Audit:      defaultAudit(),
+		ReleaseAge: ReleaseAge{Min: defaultMinAge},
+		Ports:      Ports{Forward: true},
+		Watch:      Watch{Mode: "auto", PollInterval: 500 * time.Millisecond},
 	}
 	if err := c.loadUser(s); err != nil {
 		return nil, err

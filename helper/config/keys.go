@@ -56,6 +56,8 @@ var keys = []key{
 	scalar("audit.rebuild", parseBool, func(c *Config, v bool, _ Layer) { c.Audit.Rebuild = v }, widensRebuild),
 	scalar("audit.fix_on_install", parseBool, func(c *Config, v bool, _ Layer) { c.Audit.FixOnInstall = v }, nil),
 	scalar("audit.include_prerelease", parseBool, func(c *Config, v bool, _ Layer) { c.Audit.IncludePrerelease = v }, nil),
+	scalar("audit.min_age", parseMinAge, func(c *Config, v MinAge, _ Layer) { c.ReleaseAge.Min = v }, widensMinAge),
+	list("audit.min_age_exclude", parseAgeExclude, func(c *Config, v string, _ Layer) { addOnce(&c.ReleaseAge.Exclude, v) }, widensAgeExclude),
 }
 
 type key struct {
