@@ -1,6 +1,7 @@
 // Package lockfile lists the registry packages in the lockfiles of npm, pnpm,
-// yarn and bun. Start with [Find], or with [ParseFresh] for bytes. A lockfile is
-// hostile input, and one that does not parse is an error, never "no packages".
+// yarn, bun, uv, Poetry and pip. Start with [Find] or [FindPython], or with
+// [ParseFresh] for bytes. A lockfile is hostile input, and one that does not
+// parse is an error, never "no packages".
 package lockfile
 
 import (
@@ -39,6 +40,10 @@ const (
 	Yarn  Manager = "yarn"
 	Berry Manager = "berry"
 	Bun   Manager = "bun"
+
+	Uv     Manager = "uv"
+	Poetry Manager = "poetry"
+	Pip    Manager = "pip"
 )
 
 // Program returns the command that runs m.
@@ -57,6 +62,9 @@ type File struct {
 	// Packages is sorted and distinct. Workspace, link, file, git and URL
 	// packages are not among them.
 	Packages []Package
+	// Unpinned describes the lines of a requirements.txt that cannot be audited,
+	// as in "requirements.txt:3: flask>=2". Each is safe to print.
+	Unpinned []string
 }
 
 type format struct {
@@ -76,10 +84,22 @@ var formats = []format{
 	{binaryBun, Bun, parseBun},
 }
 
-// Find reads every lockfile of the nearest folder that has one, from subdir
-// upward to root. Which of several counts depends on the tool and its version,
-// so none is passed over. With none, the error wraps [ErrNone].
-func Find(root, subdir string) ([]File, error) {
+var pythonFormats = []format{
+	{"uv.lock", Uv, parseUv},
+	{"poetry.lock", Poetry, parsePoetry},
+	{requirementsFile, Pip, nil}, // It includes other files: see readRequirements.
+}
+
+// Find reads every JavaScript lockfile of the nearest folder that has one, from
+// subdir upward to root. Which of several counts depends on the tool and its
+// version, so none is passed over. With none, the error wraps [ErrNone].
+func Find(root, subdir string) ([]File, error) { return find(formats, root, subdir) }
+
+// FindPython is [Find] for Python's files. The two are separate so that a
+// broken file of one ecosystem never stands in the way of the other.
+func FindPython(root, subdir string) ([]File, error) { return find(pythonFormats, root, subdir) }
+
+func find(formats []format, root, subdir string) ([]File, error) {
 	for dir := path.Clean(subdir); ; dir = path.Dir(dir) {
 		var files []File
 		for _, f := range formats {
@@ -105,6 +125,9 @@ func Find(root, subdir string) ([]File, error) {
 
 // Read parses the lockfile rel of the project at root. A missing one is [fs.ErrNotExist].
 func Read(root, rel string) (File, error) {
+	if path.Base(rel) == requirementsFile {
+		return readRequirements(root, rel)
+	}
 	if sizeOf(root, rel) > MaxSize {
 		return File{}, tooLarge(rel)
 	}
@@ -144,7 +167,8 @@ func ParseFresh(rel string, data []byte) (File, error) {
 
 func parse(rel string, data []byte, mayLackEntries func() bool) (File, error) {
 	shown := safetext.Line(rel, 300)
-	i := slices.IndexFunc(formats, func(f format) bool { return f.name == path.Base(rel) })
+	formats := slices.Concat(formats, pythonFormats)
+	i := slices.IndexFunc(formats, func(f format) bool { return f.name == path.Base(rel) && f.parse != nil })
 	switch {
 	case i < 0:
 		return File{}, fmt.Errorf("%s is not the name of a lockfile", shown)
@@ -159,8 +183,8 @@ func parse(rel string, data []byte, mayLackEntries func() bool) (File, error) {
 	if err != nil {
 		return File{}, fmt.Errorf("%s: %w", shown, err)
 	}
-	if line := mergeMarker(text); line > 0 {
-		return File{}, hint.Wrap(fmt.Errorf("%s: line %d is a merge conflict marker", shown, line), "resolve the conflict, then try again")
+	if err := checkMerged(shown, text); err != nil {
+		return File{}, err
 	}
 	if f.manager == Yarn && isBerry(text) {
 		f.manager, f.parse = Berry, parseBerry
@@ -174,22 +198,26 @@ func parse(rel string, data []byte, mayLackEntries func() bool) (File, error) {
 		err = nil
 	}
 	if err != nil {
+		verb := "install"
+		if f.manager == Uv || f.manager == Poetry {
+			verb = "lock"
+		}
 		return File{}, hint.Wrap(fmt.Errorf("%s: %s", shown, safetext.Line(err.Error(), 400)),
-			"restore it from version control, or delete it and run `fend %s install`", f.manager.Program())
+			"restore it from version control, or delete it and run `fend %s %s`", f.manager.Program(), verb)
 	}
 	return File{Path: rel, Manager: f.manager, Packages: Distinct(packages)}, nil
 }
 
-func mergeMarker(text string) int {
+func checkMerged(shown, text string) error {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
 		switch line[:min(len(line), 7)] {
 		case "<<<<<<<", "|||||||", "=======", ">>>>>>>":
-			return number
+			return hint.Wrap(fmt.Errorf("%s: line %d is a merge conflict marker", shown, number), "resolve the conflict, then try again")
 		}
 	}
-	return 0
+	return nil
 }
 
 func checkBulk(text string) error {

@@ -195,7 +195,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(lock.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, format := range formats {
+		for _, format := range slices.Concat(formats, pythonFormats[:2]) {
 			if _, err := parseStored(format.name, []byte(text)); err != nil && (hint.Of(err) == "" || strings.ContainsAny(err.Error(), "\x1b\n")) {
 				t.Errorf("%s: %q has no remedy, or is not one line of text", format.name, err)
 			}
@@ -210,6 +210,7 @@ func BenchmarkParse(b *testing.B) {
 		{"pnpm", "pnpm-lock.yaml", "lockfileVersion: '6.0'\npackages:\n", "  /p%d@1.0.0:\n    resolution: {integrity: x}\n", ""},
 		{"yarn", "yarn.lock", "", "p%d@1:\n  version \"1.0.0\"\n", ""},
 		{"berry", "yarn.lock", "__metadata:\n  version: 8\n", "p%d@npm:1:\n  resolution: p%[1]d@npm:1.0.0\n  linkType: hard\n", ""},
+		{"uv", "uv.lock", "version = 1\n[manifest]\n", "[[package]]\nname = \"p%d\"\nversion = \"1\"\nsource = { registry = \"x\" }\n", ""},
 	} {
 		for _, n := range []int{2000, 20000} {
 			data := []byte(c.head)
