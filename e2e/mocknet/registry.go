@@ -16,7 +16,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/fend-dev/fend/e2e/harness"
 )
@@ -25,12 +27,17 @@ import (
 type Registry struct {
 	*Server
 	releases record[release]
+	tags     record[distTag]
+	maxAge   atomic.Int64
 }
+
+type distTag struct{ name, tag, version string }
 
 type release struct {
 	name, version string
 	manifest      map[string]any
 	tarball       []byte
+	published     time.Time
 }
 
 func (r release) tarballPath() string {
@@ -60,9 +67,16 @@ func (r *Registry) Adopt(t *testing.T, user *harness.User) {
 }
 
 // Publish adds the package that files make up, as the latest version of its name.
+// It is dated a year back, so that no minimum release age withholds it.
 func (r *Registry) Publish(t *testing.T, files harness.Files) {
 	t.Helper()
-	var added release
+	r.PublishAged(t, 365*24*time.Hour, files)
+}
+
+// PublishAged is [Registry.Publish] for a release of the given age.
+func (r *Registry) PublishAged(t *testing.T, age time.Duration, files harness.Files) {
+	t.Helper()
+	added := release{published: time.Now().Add(-age).UTC().Truncate(time.Millisecond)}
 	harness.Check(t, json.Unmarshal([]byte(files["package.json"]), &added.manifest))
 	added.name, added.version = fmt.Sprint(added.manifest["name"]), fmt.Sprint(added.manifest["version"])
 	scripts, _ := added.manifest["scripts"].(map[string]any)
@@ -87,14 +101,15 @@ func (r *Registry) Publish(t *testing.T, files harness.Files) {
 	r.releases.add(added)
 }
 
+// Tag points a tag of a package at one of its versions.
+func (r *Registry) Tag(name, tag, version string) { r.tags.add(distTag{name, tag, version}) }
+
+// AllowCaching lets clients reuse metadata for five minutes without asking, as the public registry does.
+func (r *Registry) AllowCaching() { r.maxAge.Store(300) }
+
 // Serve answers as the registry, for a handler that stands in front of it.
 func (r *Registry) Serve(w http.ResponseWriter, request *http.Request) {
-	origin := "http://" + request.Host
-	if request.TLS != nil {
-		origin = "https://" + request.Host
-	}
-	var latest release
-	versions := map[string]any{}
+	var releases []release
 	for _, release := range r.releases.all() {
 		switch request.URL.Path {
 		case release.tarballPath():
@@ -102,21 +117,71 @@ func (r *Registry) Serve(w http.ResponseWriter, request *http.Request) {
 			_, _ = w.Write(release.tarball)
 			return
 		case "/" + release.name:
-			sum := sha512.Sum512(release.tarball)
-			manifest := maps.Clone(release.manifest)
-			manifest["dist"] = map[string]string{
-				"tarball": origin + release.tarballPath(), "integrity": "sha512-" + base64.StdEncoding.EncodeToString(sum[:]),
-			}
-			latest, versions[release.version] = release, manifest
+			releases = append(releases, release)
 		}
 	}
 	w.Header().Set("Content-Type", "application/json")
-	if len(versions) == 0 {
+	if len(releases) == 0 {
 		w.WriteHeader(http.StatusNotFound)
 		fmt.Fprint(w, `{"error": "Not found"}`)
 		return
 	}
-	_ = json.NewEncoder(w).Encode(map[string]any{
-		"name": latest.name, "dist-tags": map[string]string{"latest": latest.version}, "versions": versions,
-	})
+	document, modified := r.metadata(request, releases)
+	if Abbreviated(request.Header) {
+		w.Header().Set("Content-Type", abbreviatedType)
+		delete(document, "time")
+		document["modified"] = modified
+	}
+	body, _ := json.Marshal(document)
+	etag := fmt.Sprintf(`"%.16x"`, sha512.Sum512(body))
+	w.Header().Set("ETag", etag)
+	w.Header().Set("Last-Modified", modified.Format(http.TimeFormat))
+	w.Header().Set("Cache-Control", fmt.Sprintf("public, max-age=%d", r.maxAge.Load()))
+	w.Header().Set("Vary", "Accept-Encoding, Accept")
+	switch {
+	case request.Header.Get("If-None-Match") == etag:
+		w.WriteHeader(http.StatusNotModified)
+	case strings.Contains(request.Header.Get("Accept-Encoding"), "gzip"):
+		w.Header().Set("Content-Encoding", "gzip")
+		compressor := gzip.NewWriter(w)
+		_, _ = compressor.Write(body)
+		_ = compressor.Close()
+	default:
+		_, _ = w.Write(body)
+	}
+}
+
+const abbreviatedType = "application/vnd.npm.install-v1+json"
+
+// Abbreviated reports whether a request asks for the short form of metadata, which has no times.
+func Abbreviated(header http.Header) bool {
+	return strings.Contains(header.Get("Accept"), abbreviatedType)
+}
+
+// metadata returns the full form for the releases of one package.
+func (r *Registry) metadata(request *http.Request, releases []release) (document map[string]any, modified time.Time) {
+	origin := "http://" + request.Host
+	if request.TLS != nil {
+		origin = "https://" + request.Host
+	}
+	name := releases[0].name
+	versions, tags, times := map[string]any{}, map[string]string{}, map[string]time.Time{"created": releases[0].published}
+	for _, release := range releases {
+		sum := sha512.Sum512(release.tarball)
+		manifest := maps.Clone(release.manifest)
+		manifest["dist"] = map[string]string{
+			"tarball": origin + release.tarballPath(), "integrity": "sha512-" + base64.StdEncoding.EncodeToString(sum[:]),
+		}
+		versions[release.version], times[release.version], tags["latest"] = manifest, release.published, release.version
+		if release.published.After(modified) {
+			modified = release.published
+		}
+	}
+	for _, tag := range r.tags.all() {
+		if tag.name == name {
+			tags[tag.tag] = tag.version
+		}
+	}
+	times["modified"] = modified
+	return map[string]any{"name": name, "dist-tags": tags, "versions": versions, "time": times}, modified
 }
