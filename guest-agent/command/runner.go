@@ -55,6 +55,7 @@ func (r *Runner) Run(stream control.Agent_ExecServer, project *workspace.Workspa
 	if len(start.GetArgv()) == 0 {
 		return errors.New("the first request must name a command")
 	}
+	defer project.Prepare()
 	defer r.Prepare()
 	kills := r.oomKills()
 	exit, err := r.run(stream, start, project)

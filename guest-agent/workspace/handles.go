@@ -96,4 +96,8 @@ func (t *table) release(id uint64) {
 	}
 }
 
-func (f *filter) Release(_ <-chan struct{}, in *fuse.ReleaseIn) { f.nodes.release(in.Fh) }
+func (f *filter) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
+	f.renaming.RLock() // so that dropShareCache finds the file either listed or closed
+	defer f.renaming.RUnlock()
+	f.nodes.release(in.Fh)
+}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -110,26 +108,11 @@ func (r *revoker) enforce(revoked revocation) (err error) {
 // dropNames makes the kernel forget the names that are not in use, and look up
 // the open files again. A folder's name may stay, since each use is checked.
 func (r *replayer) dropNames(open []string) error {
-	var share unix.Statfs_t
-	if unix.Fstatfs(r.store.root, &share) == nil && share.Type == unix.FUSE_SUPER_MAGIC {
-		_ = remount(r.store.root) // VirtioFS has a cache too; a mount of the host's own refuses
-	}
 	if err := remount(r.root); err != nil {
 		return err
 	}
 	for _, rel := range open {
-		// A link from another file system fails, but only after a fresh lookup.
-		r.at(rel, func(at spot) { _ = unix.Linkat(r.store.proc, ".", at.dir, at.base, 0) })
+		r.at(rel, func(at spot) { r.store.lookUpAgain(at.dir, at.base) })
 	}
 	return nil
-}
-
-// remount changes no option. Its use is that every remount empties the cache of names.
-func remount(root int) error {
-	mount, err := unix.Fspick(root, "", unix.FSPICK_EMPTY_PATH|unix.FSPICK_CLOEXEC)
-	if err != nil {
-		return err
-	}
-	defer closeFD(mount)
-	return unix.FsconfigReconfigure(mount)
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -23,6 +24,9 @@ const pathFlags = unix.O_PATH | unix.O_CLOEXEC
 // following any symlink, and so holds no descriptor between requests.
 type store struct {
 	root, proc int
+	// caches says that root is a FUSE mount, and used that the kernel may have cached a name of it.
+	caches bool
+	used   atomic.Bool
 	// disk holds the private folders, outermost first.
 	disk    int
 	private []privateFolder
@@ -56,6 +60,9 @@ func (s *store) locate(rel string) (root int, below string) {
 		if rest, ok := strings.CutPrefix(rel, private.path); ok && (rest == "" || rest[0] == '/') {
 			return s.disk, private.name + rest
 		}
+	}
+	if s.caches && rel != "." {
+		s.used.Store(true)
 	}
 	return s.root, rel
 }

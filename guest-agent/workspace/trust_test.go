@@ -4,9 +4,12 @@ package workspace
 
 import (
 	"os"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
@@ -17,7 +20,7 @@ const (
 		echo 1 | tee a b held d/f > /dev/null; ln -s a link`
 	// survey takes no name from a listing, which would refresh it.
 	survey = `cd app/node_modules; for f in p p/a p/held p/new p/link p/d p/d/f p/held/x q empty empty/x ../out ../out/f ../out/x; do
-		stat -L -c '%n %F %s %a %h %y' $f 2> /dev/null || echo no $f; done; cat p/a p/link 2> /dev/null || true`
+		stat -L -c '%n %F %s %a %h %y' $f 2> /dev/null || echo no $f; done; cat p/a p/link p/held 2> /dev/null || true`
 )
 
 // hostEdits run in app/node_modules.
@@ -36,48 +39,75 @@ var hostEdits = map[string]string{
 	"an open file replaced":        "echo longer > ../t; mv ../t p/held",
 	"an open file made a folder":   "rm p/held; mkdir p/held; touch p/held/x",
 	"a write through another name": "ln p/a ../../alias; echo longer >> ../../alias",
+	"an open file renamed":         "mv p/held p/new",
+	"an open file rewritten":       "echo longer > p/held",
+	"an open file's mode":          "chmod 700 p/held",
+	"its folder renamed":           "mv p q",
+	"its folder removed":           "rm -r p",
+	"its folder replaced":          "mv p q; mkdir p; echo longer > p/held",
+	"its folder made a file":       "rm -r p; touch p",
 	"another node_modules":         "cd ..; mv node_modules old; mkdir -p node_modules/q",
 	"another folder above":         "cd ../..; mv app old; mkdir -p app/node_modules/q",
 }
 
 // seesAllEdits checks that a command sees each edit that follows the last
-// command, while the test holds a file open.
-func seesAllEdits(t *testing.T, newRig func(*testing.T) *rig) {
+// command, while the test holds a file open. The files are in app/folder.
+func seesAllEdits(t *testing.T, folder string, newRig func(*testing.T, string) *rig) {
+	in := strings.NewReplacer("node_modules", folder).Replace
 	for name, edit := range hostEdits {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t).join()
-			held, err := os.Open(r.path("app/node_modules/p/held"))
+			r := newRig(t, in(packages)).join()
+			held, err := os.Open(r.path(in("app/node_modules/p/held")))
 			check(t, err)
 			defer held.Close()
-			r.prints(nil, survey, r.onHost(survey))
-			r.onHost("cd app/node_modules; " + edit)
-			r.prints(nil, survey, r.onHost(survey))
+			r.prints(nil, in(survey), r.onHost(in(survey)))
+			r.onHost(in("cd app/node_modules; " + edit))
+			r.prints(nil, in(survey), r.onHost(in(survey)))
 		})
 	}
 }
 
 // heardRig skips the test where the filter cannot hear the host.
-func heardRig(t *testing.T) *rig {
-	r := newRig(t, packages)
+func heardRig(t *testing.T, script string) *rig {
+	r := newRig(t, script)
 	if r.project.nodes.marks == nil {
 		t.Skip("no fanotify for the temporary folder")
 	}
 	return r
 }
 
-// unheardRig is over another FUSE mount, as in a VM.
-func unheardRig(t *testing.T) *rig {
-	share := newRig(t, packages).join()
-	return newRig(t, "", func(r *rig, opts *Options) {
-		root, err := unix.Open(share.mount, pathFlags, 0)
+// cachingRig is over another FUSE mount, as in a VM. That mount's server lets the
+// kernel keep every answer for an hour.
+func cachingRig(t *testing.T, script string) *rig {
+	return newRig(t, script, func(r *rig, opts *Options) {
+		root, err := fs.NewLoopbackRoot(r.host)
 		check(t, err)
-		r.host, opts.Project.Root = share.mount, root
+		dir, hour := t.TempDir(), time.Hour
+		_, err = fs.Mount(dir, root, &fs.Options{
+			EntryTimeout: &hour, AttrTimeout: &hour, NegativeTimeout: &hour,
+			MountOptions: fuse.MountOptions{DirectMountStrict: true, DisabledCapabilities: fuse.CAP_PASSTHROUGH},
+		})
+		check(t, err)
+		t.Cleanup(func() { check(t, unix.Unmount(dir, unix.MNT_FORCE|unix.MNT_DETACH)) })
+		opts.Project.Root, err = unix.Open(dir, pathFlags, 0)
+		check(t, err)
 	})
 }
 
-func TestTheNextCommandSeesTheHostsEditsOfPackages(t *testing.T) {
-	t.Run("heard", func(t *testing.T) { seesAllEdits(t, heardRig) })
-	t.Run("unheard", func(t *testing.T) { seesAllEdits(t, unheardRig) })
+func TestTheNextCommandSeesTheHostsEdits(t *testing.T) {
+	t.Run("heard", func(t *testing.T) { seesAllEdits(t, "node_modules", heardRig) })
+	t.Run("cached packages", func(t *testing.T) { seesAllEdits(t, "node_modules", cachingRig) })
+	t.Run("cached sources", func(t *testing.T) { seesAllEdits(t, "src", cachingRig) })
+}
+
+func TestTheNextCommandMissesAnOpenFileWhoseRenameWasReplayed(t *testing.T) {
+	r := cachingRig(t, "echo 1 > old").join()
+	held, err := os.Open(r.path("old"))
+	check(t, err)
+	defer held.Close()
+	r.onHost("mv old new")
+	check(t, r.Changed(&control.Changes{Changes: []*control.Change{{Kind: control.Change_RENAMED, From: []byte("old"), Path: []byte("new")}}}))
+	r.prints(nil, "test ! -e old; cat new", "1\n")
 }
 
 func eventually(t *testing.T, what string, condition func() bool) {
@@ -101,7 +131,7 @@ func (r *rig) lookups(rel string) uint64 {
 }
 
 func TestARunningCommandSeesTheHostsEditsOfPackages(t *testing.T) {
-	r := heardRig(t).join()
+	r := heardRig(t, packages).join()
 	for _, rel := range []string{"app/node_modules/p/new", "app/node_modules/p/d/new"} {
 		exists := func() bool { _, err := os.Stat(r.path(rel)); return err == nil }
 		if exists() {
@@ -117,7 +147,7 @@ func TestARunningCommandSeesTheHostsEditsOfPackages(t *testing.T) {
 func TestPackagesStayCachedUntilTheHostChangesThem(t *testing.T) {
 	const file, read = "app/node_modules/p/a", "cat app/node_modules/p/a"
 	for name, r := range map[string]func(*testing.T) *rig{
-		"shared": heardRig,
+		"shared": func(t *testing.T) *rig { return heardRig(t, packages) },
 		"private": func(t *testing.T) *rig {
 			r := newRig(t, "mkdir app", func(_ *rig, opts *Options) { opts.Private = []string{"app/node_modules"} })
 			r.prints(nil, packages+"; stat a > /dev/null", "")
@@ -144,7 +174,7 @@ func TestWhatACommandMovesOutOfPackagesIsNotTrusted(t *testing.T) {
 		"mkdir -p x/y; mv app x/y; ln -s x/y/app app":          "mv x/y y; mkdir -p x/y/app/node_modules/q",
 		"mv app/node_modules/p/d app/out; ! test -e app/out/x": "touch app/out/x",
 	} {
-		r := heardRig(t)
+		r := heardRig(t, packages)
 		r.prints(nil, survey, r.onHost(survey))
 		r.run(nil, move+"; "+survey)
 		r.onHost(edit)
@@ -153,13 +183,13 @@ func TestWhatACommandMovesOutOfPackagesIsNotTrusted(t *testing.T) {
 }
 
 func TestTheNextCommandSeesAWriteUnderAPackagesOtherName(t *testing.T) {
-	r := heardRig(t)
+	r := heardRig(t, packages)
 	r.prints(nil, "ln app/node_modules/p/a alias; stat -c %s app/node_modules/p/a; echo longer > alias", "2\n")
 	r.prints(nil, "stat -c %s app/node_modules/p/a", "7\n")
 }
 
 func TestWhatAListingHasCachedIsDroppedToo(t *testing.T) {
-	r := heardRig(t)
+	r := heardRig(t, packages)
 	r.prints(nil, "ls app/node_modules/p/d", "f\n")
 	if r.lookups("app/node_modules/p/d/f") == 0 {
 		t.Error("the listing described no file")
@@ -169,7 +199,7 @@ func TestWhatAListingHasCachedIsDroppedToo(t *testing.T) {
 }
 
 func TestACachedPackageIsStillJudgedAtEachOpen(t *testing.T) {
-	r := heardRig(t)
+	r := heardRig(t, packages)
 	r.prints(nil, "cat app/node_modules/p/a", "1\n")
 	r.refuses(&control.Guard{DenyRead: []string{"**/p/a"}}, "cat app/node_modules/p/a", "app/node_modules/p/a")
 }

@@ -41,7 +41,9 @@ type Options struct {
 
 // A Workspace is the mounted project. It serves until it is unmounted.
 type Workspace struct {
-	project  *filter
+	project *filter
+	// git is nil unless the project is a linked worktree.
+	git      *filter
 	commands *commands
 	replayer *replayer
 	revoker  *revoker
@@ -93,16 +95,32 @@ func (w *Workspace) mountGit(opts Options) error {
 	git.worktree = "worktrees/" + opts.Worktree
 	git.rewritten = map[string]string{git.worktree + "/gitdir": opts.Project.MountPoint + "/.git\n", git.worktree + "/commondir": "../..\n"}
 	w.project.rewritten = map[string]string{".git": "gitdir: " + opts.Git.MountPoint + "/" + git.worktree + "\n"}
+	w.git = git
 	return git.serve(git, opts.Git.MountPoint)
 }
 
 // Admit puts the processes in the PID namespace of pid under guard, until the
 // command ends. Any other process can open and change nothing.
 func (w *Workspace) Admit(pid int, guard *control.Guard) (*Command, error) {
+	w.dropShareCaches() // first, or the filter could learn an old name again
 	if err := w.revoker.catchUp(true); err != nil {
 		return nil, err
 	}
 	return w.commands.admit(pid, guard)
+}
+
+// Prepare does some of the next command's [Workspace.Admit] now, if no command is running.
+func (w *Workspace) Prepare() {
+	if !w.commands.busy() {
+		w.dropShareCaches()
+	}
+}
+
+func (w *Workspace) dropShareCaches() {
+	w.project.dropShareCache()
+	if w.git != nil {
+		w.git.dropShareCache()
+	}
 }
 
 var errUnmounted = errors.New("the project is no longer mounted")
@@ -148,6 +166,6 @@ func newFilter(share Share, commands *commands) (*filter, error) {
 	}
 	return &filter{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(), device: newDevice(share.Device), commands: commands,
-		store: &store{root: share.Root, proc: commands.threads.proc}, nodes: newTable(&st),
+		store: &store{root: share.Root, proc: commands.threads.proc, caches: isFUSE(share.Root)}, nodes: newTable(&st),
 	}, nil
 }

@@ -1,0 +1,98 @@
+//go:build linux
+
+package workspace
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// In a VM the store is a FUSE mount too, the VirtioFS share. The kernel keeps its
+// names and attributes for as long as the host's server says, and on a Mac that
+// server is Apple's. So the agent empties that cache between commands.
+
+func isFUSE(fd int) bool {
+	var disk unix.Statfs_t
+	return unix.Fstatfs(fd, &disk) == nil && disk.Type == unix.FUSE_SUPER_MAGIC
+}
+
+// dropShareCache leaves the kernel with nothing old of the share. It costs
+// nothing if no name was looked up since the last call.
+func (f *filter) dropShareCache() {
+	if !f.store.caches || !f.store.used.Load() {
+		return
+	}
+	f.renaming.Lock() // a name that a request is using would stay
+	defer f.renaming.Unlock()
+	_ = remount(f.store.root) // a mount of the host's own refuses
+	// The names of open files stay in the cache, and so do the folders above them.
+	held := f.heldNames()
+	for _, rel := range held {
+		if dir, err := openBeneath(f.store.root, path.Dir(rel), unix.O_PATH|unix.O_DIRECTORY, 0); err == nil {
+			f.store.lookUpAgain(dir, path.Base(rel))
+			closeFD(dir)
+		}
+	}
+	f.store.used.Store(len(held) > 0)
+}
+
+// heldNames returns the share's paths that the filter's descriptors keep in use,
+// each folder before what it holds. It asks the kernel, since a node may have
+// followed a rename on the host that the share has not heard of.
+func (f *filter) heldNames() (names []string) {
+	root := strings.TrimSuffix(f.store.pathOf(f.store.root), "/") + "/"
+	for _, h := range f.nodes.allHandles() {
+		_ = h.use(func(fd int) error {
+			rel, inside := strings.CutPrefix(f.store.pathOf(fd), root)
+			for ; inside && rel != "."; rel = path.Dir(rel) {
+				names = append(names, rel)
+			}
+			return nil
+		}) // a folder's handle has no descriptor
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// allHandles returns the open files, and those that are kept after a rename.
+func (t *table) allHandles() (all []*handle) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, h := range t.handles {
+		all = append(all, h)
+	}
+	if t.remains == 0 {
+		return all
+	}
+	for _, n := range t.nodes {
+		if n.remains != nil {
+			all = append(all, n.remains)
+		}
+	}
+	return all
+}
+
+// pathOf returns the name under which the kernel knows the file that fd holds.
+func (s *store) pathOf(fd int) string {
+	var buf [unix.PathMax]byte
+	n, _ := unix.Readlinkat(s.proc, procLink(fd), buf[:])
+	return string(buf[:max(n, 0)])
+}
+
+// lookUpAgain makes the kernel ask a FUSE server for a name, whatever it has
+// cached. A link from another file system fails, but only after a fresh lookup.
+func (s *store) lookUpAgain(dir int, base string) { _ = unix.Linkat(s.proc, ".", dir, base, 0) }
+
+// remount changes no option. Its use is that every remount drops the cached names
+// that are not in use.
+func remount(root int) error {
+	mount, err := unix.Fspick(root, "", unix.FSPICK_EMPTY_PATH|unix.FSPICK_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	defer closeFD(mount)
+	return unix.FsconfigReconfigure(mount)
+}
