@@ -130,7 +130,7 @@ func (Input_Stream) EnumDescriptor() ([]byte, []int) {
 	return file_api_command_proto_rawDescGZIP(), []int{2, 0}
 }
 
-// Stdio says what a command's standard streams are.
+// Stdio says what a command's standard streams are, and what it inherits with them.
 type Stdio struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Stdin  Stdio_Kind             `protobuf:"varint,1,opt,name=stdin,proto3,enum=fend.v1.Stdio_Kind" json:"stdin,omitempty"`
@@ -138,9 +138,11 @@ type Stdio struct {
 	Stderr Stdio_Kind             `protobuf:"varint,3,opt,name=stderr,proto3,enum=fend.v1.Stdio_Kind" json:"stderr,omitempty"`
 	Size   *WindowSize            `protobuf:"bytes,4,opt,name=size,proto3" json:"size,omitempty"`
 	// The terminal's erase character, if it is not DEL.
-	Erase         uint32 `protobuf:"varint,5,opt,name=erase,proto3" json:"erase,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Erase uint32 `protobuf:"varint,5,opt,name=erase,proto3" json:"erase,omitempty"`
+	// Signals that the command starts out ignoring, as nohup arranges for "SIGHUP".
+	IgnoredSignals []string `protobuf:"bytes,6,rep,name=ignored_signals,json=ignoredSignals,proto3" json:"ignored_signals,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Stdio) Reset() {
@@ -206,6 +208,13 @@ func (x *Stdio) GetErase() uint32 {
 		return x.Erase
 	}
 	return 0
+}
+
+func (x *Stdio) GetIgnoredSignals() []string {
+	if x != nil {
+		return x.IgnoredSignals
+	}
+	return nil
 }
 
 type WindowSize struct {
@@ -694,13 +703,14 @@ var File_api_command_proto protoreflect.FileDescriptor
 
 const file_api_command_proto_rawDesc = "" +
 	"\n" +
-	"\x11api/command.proto\x12\afend.v1\x1a\x0fapi/files.proto\"\x95\x02\n" +
+	"\x11api/command.proto\x12\afend.v1\x1a\x0fapi/files.proto\"\xbe\x02\n" +
 	"\x05Stdio\x12)\n" +
 	"\x05stdin\x18\x01 \x01(\x0e2\x13.fend.v1.Stdio.KindR\x05stdin\x12+\n" +
 	"\x06stdout\x18\x02 \x01(\x0e2\x13.fend.v1.Stdio.KindR\x06stdout\x12+\n" +
 	"\x06stderr\x18\x03 \x01(\x0e2\x13.fend.v1.Stdio.KindR\x06stderr\x12'\n" +
 	"\x04size\x18\x04 \x01(\v2\x13.fend.v1.WindowSizeR\x04size\x12\x14\n" +
-	"\x05erase\x18\x05 \x01(\rR\x05erase\"H\n" +
+	"\x05erase\x18\x05 \x01(\rR\x05erase\x12'\n" +
+	"\x0fignored_signals\x18\x06 \x03(\tR\x0eignoredSignals\"H\n" +
 	"\x04Kind\x12\r\n" +
 	"\tKIND_PIPE\x10\x00\x12\x11\n" +
 	"\rKIND_TERMINAL\x10\x01\x12\r\n" +

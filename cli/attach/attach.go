@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"sync"
 	"sync/atomic"
 
@@ -49,7 +50,8 @@ type Session struct {
 
 // New looks at fend's standard streams, and catches its signals.
 func New() *Session {
-	s := &Session{Terminal: tty.Open(), Stdio: &api.Stdio{}, Signals: catchSignals(), keys: newWindow()}
+	s := &Session{Terminal: tty.Open(), Stdio: &api.Stdio{IgnoredSignals: ignoredSignals()}, keys: newWindow()}
+	s.Signals = catchSignals()
 	var files [3]unix.Stat_t
 	var null unix.Stat_t
 	_ = unix.Stat("/dev/null", &null)
@@ -83,6 +85,9 @@ func (s *Session) size() *api.WindowSize {
 // read it end with the process, since a read of stdin cannot be interrupted.
 func (s *Session) Start(stream api.Helper_RunClient) {
 	s.stream = stream
+	// A command that starts out ignoring these may still handle them, as Node does.
+	// An ignored SIGHUP stays here, since Node would undo nohup in the same way.
+	signal.Notify(s.Signals, unix.SIGINT, unix.SIGQUIT)
 	if s.stdin != nil {
 		go s.stdin.forward(s.send)
 	}

@@ -3,6 +3,7 @@ package attach
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -11,8 +12,21 @@ import (
 	"github.com/fend-dev/fend/api"
 )
 
-// catchSignals catches those that are the command's. Those that fend was
-// started to ignore, as by nohup, stay ignored.
+// ignoredSignals names those that fend was started to ignore, and so the command will.
+func ignoredSignals() (names []string) {
+	// A script's `&` ignores both. Go keeps no record of an inherited SIGQUIT.
+	if signal.Ignored(unix.SIGINT) {
+		signal.Ignore(unix.SIGQUIT)
+	}
+	for _, sig := range []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT} {
+		if signal.Ignored(sig) {
+			names = append(names, unix.SignalName(sig))
+		}
+	}
+	return names
+}
+
+// catchSignals catches those that are the command's, unless they are ignored.
 func catchSignals() chan os.Signal {
 	signals := make(chan os.Signal, 16)
 	for _, sig := range []os.Signal{
@@ -100,10 +114,10 @@ func (s *Session) stop(wholeJob bool) (stopped bool) {
 // Reraise ends fend by SIGINT if that is what ended the command. Only then does
 // a shell leave the loop or the script that ran it.
 func (s *Session) Reraise(exit *api.Exit) {
-	if exit.GetSignal() != "SIGINT" || s.Terminal == nil {
+	if exit.GetSignal() != "SIGINT" || s.Terminal == nil || slices.Contains(s.Stdio.GetIgnoredSignals(), "SIGINT") {
 		return
 	}
-	if session, err := unix.Getsid(0); err == nil && session != os.Getpid() && !signal.Ignored(unix.SIGINT) {
+	if session, err := unix.Getsid(0); err == nil && session != os.Getpid() {
 		signal.Reset(unix.SIGINT)
 		_ = unix.Kill(os.Getpid(), unix.SIGINT)
 		time.Sleep(time.Second) // it arrives on another thread

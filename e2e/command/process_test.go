@@ -29,6 +29,7 @@ var processChecks = []check{
 	{"a signal passes unread input", signalPassesUnreadInput, false},
 	{"a signal ends fend when nobody reads", signalEndsBlockedFend, false},
 	{"nohup holds", nohupHolds, false},
+	{"ignored signals are inherited", ignoredSignalsAreInherited, false},
 	{"the tree ends with the command", treeEndsWithCommand, true},
 	{"the tree ends when fend is killed", treeEndsWhenFendIsKilled, true},
 	{"several at once", severalAtOnce, true},
@@ -162,6 +163,20 @@ func nohupHolds(t *testing.T, p harness.Folder) {
 		}
 		job.Wait(t).Expect(t, status)
 	}
+}
+
+func ignoredSignalsAreInherited(t *testing.T, p harness.Folder) {
+	const show = `sh -c 'echo $((0x$(grep SigIgn /proc/self/status | cut -f2) & 7))'`
+	for line, want := range map[string]string{"%s": "0\n", "nohup %s": "1\n", "%s & wait": "6\n", "nohup %s & wait": "7\n"} {
+		p.Host(t, fmt.Sprintf(line, show)).Prints(t, want)
+		p.Host(t, fmt.Sprintf(line, "fend "+show)).Prints(t, want)
+	}
+	// The command outlives SIGQUIT, and has a handler of its own for SIGINT.
+	job := harness.Start(t, p.Command("sh", "-c", `trap '' INT QUIT; exec fend python3 -uc "$0"`,
+		"import signal, time; signal.signal(signal.SIGINT, lambda *_: exit(7)); print('ready'); time.sleep(900)")).Await(t, "ready")
+	job.Signal(t, syscall.SIGQUIT)
+	job.Signal(t, syscall.SIGINT)
+	job.Wait(t).Expect(t, 7)
 }
 
 func treeEndsWithCommand(t *testing.T, p harness.Folder) {

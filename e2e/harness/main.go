@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -48,13 +49,25 @@ func Main(m *testing.M, managers ...string) {
 	loopback, err := netlink.LinkByName("lo")
 	must(err)
 	must(netlink.LinkSetUp(loopback))
+	catchIgnoredSignals()
 	os.Exit(m.Run())
 }
 
 // MainOnline is [Main] for the tests that install from the user's real registry.
 func MainOnline(m *testing.M) {
 	must(prepare())
+	catchIgnoredSignals()
 	os.Exit(m.Run())
+}
+
+// catchIgnoredSignals is for a suite that runs under nohup, or from a script's `&`.
+// The programs that tests signal would inherit an ignored signal, but not a caught one.
+func catchIgnoredSignals() {
+	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 }
 
 func must(err error) {

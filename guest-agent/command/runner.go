@@ -117,7 +117,7 @@ func specOf(start *control.ExecStart) launch.Spec {
 		Argv: start.GetArgv(), Env: withAliases(start.GetEnv()), Dir: start.GetDir(), Umask: int(start.GetUmask()),
 		Stdio: [3]api.Stdio_Kind{stdio.GetStdin(), stdio.GetStdout(), stdio.GetStderr()},
 		Rows:  uint16(stdio.GetSize().GetRows()), Columns: uint16(stdio.GetSize().GetColumns()),
-		Erase: byte(stdio.GetErase()),
+		Erase: byte(stdio.GetErase()), Ignored: stdio.GetIgnoredSignals(),
 	}
 }
 

@@ -37,6 +37,8 @@ type Spec struct {
 	Argv, Env [][]byte
 	Dir       string
 	Umask     int
+	// Ignored names the signals that the command starts out ignoring.
+	Ignored []string
 	// Stdio is stdin, stdout and stderr.
 	Stdio         [3]api.Stdio_Kind
 	Rows, Columns uint16

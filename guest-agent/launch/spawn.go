@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -26,6 +27,11 @@ func spawn(spec Spec, stdio *stdio) (int, *Event) {
 	path, err := lookPath(argv[0], env)
 	if err != nil {
 		return 0, cannotStart(argv[0], err)
+	}
+	for _, name := range spec.Ignored {
+		if sig := unix.SignalNum(name); sig == unix.SIGHUP || sig == unix.SIGINT || sig == unix.SIGQUIT {
+			signal.Ignore(sig) // the command inherits that
+		}
 	}
 	attr := &syscall.ProcAttr{
 		Env:   env,
