@@ -162,6 +162,11 @@ func (f *filter) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOu
 		if err := f.permitAliases(c, file.path, &st, false, true); err != nil {
 			return err
 		}
+		if size, _ := in.GetSize(); size > 0 && !file.gone {
+			if log, err := f.gitLogWithTokens(c, file.path); log != nil || err != nil {
+				return unix.EPERM // a URL that is cut short would show its token
+			}
+		}
 		for _, set := range []func(int, *unix.Statx_t, *fuse.SetAttrIn) error{f.setSize, f.setMode, f.setTimes} {
 			if err := set(fd, &st, in); err != nil {
 				return err

@@ -22,9 +22,10 @@ func (f *filter) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.Read
 		shown := h.shown
 		// A read with no owner fills the page cache, which every command shares.
 		shared := in.ReadFlags&fuse.READ_LOCKOWNER == 0
-		// With its tokens an install would find them there, and without them git would lose them.
-		if h.gitConfig && shared && f.nodes.hasStandIn(h.node) {
-			return unix.EIO
+		if h.git != 0 && shared {
+			if err := f.permitSharedRead(h, fd); err != nil {
+				return err
+			}
 		}
 		if h.tokens && shared {
 			if shown, err = contentOf(fd); err != nil {
@@ -68,11 +69,10 @@ func (f *filter) modify(h *handle, act func(fd int, at place) error) fuse.Status
 func (f *filter) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	// The kernel's idea of the end may be behind a writer on the host. Pages of
 	// a memory map go to their own offsets, whichever handle carries them.
-	flags := 0
-	if in.Flags&unix.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0 {
+	h, flags := f.nodes.handle(in.Fh), 0
+	if h.appends || in.Flags&unix.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0 {
 		flags = unix.RWF_APPEND
 	}
-	h := f.nodes.handle(in.Fh)
 	var n int
 	status := f.modify(h, func(fd int, at place) (err error) {
 		if h.plan != 0 {
@@ -113,7 +113,7 @@ func (f *filter) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 
 func (f *filter) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
 	h := f.nodes.handle(in.Fh)
-	if h.plan != 0 {
+	if h.plan != 0 || h.appends {
 		return fuse.EPERM
 	}
 	return f.modify(h, func(fd int, _ place) error { return unix.Fallocate(fd, in.Mode, int64(in.Offset), int64(in.Length)) })
@@ -133,7 +133,7 @@ func (f *filter) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) 
 
 func (f *filter) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uint32, fuse.Status) {
 	from, to := f.nodes.handle(in.FhIn), f.nodes.handle(in.FhOut)
-	if from.shown != nil || to.plan != 0 {
+	if from.shown != nil || to.plan != 0 || to.appends {
 		return 0, fuse.ENOTSUP // the kernel then reads and writes
 	}
 	// Holding two handles at once could deadlock with their releases.

@@ -47,7 +47,7 @@ func (c caller) permit(change protect.Change) (protect.Verdict, error) {
 }
 
 func (f *filter) permitRead(c caller, rel string) error {
-	if refusal := c.policy.Read(f.judged(rel), func() ([]byte, error) { return f.store.content(rel) }); refusal != nil {
+	if refusal := c.policy.Read(f.judged(rel), func() ([]byte, error) { return f.store.contentUpTo(rel, maxExamined) }); refusal != nil {
 		return c.refuse(refusal)
 	}
 	return nil
@@ -140,6 +140,12 @@ func (f *filter) permitOneMove(c caller, rel string, kind uint32, source, target
 	if kind == unix.S_IFREG {
 		if err := f.permitRead(c, rel); err != nil {
 			return err
+		}
+		// Under another name, a log would show its tokens.
+		if c.policy.GitFile(target.Path) != protect.GitLog {
+			if content, err := f.gitLogWithTokens(c, rel); content != nil || err != nil {
+				return unix.EPERM
+			}
 		}
 	}
 	arrived, err := c.permit(target)

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/fend-dev/fend/api/guest/control"
 )
 
@@ -99,32 +97,6 @@ func TestGitReadsQuietlyAndCommitsWhenAllowed(t *testing.T) {
 		git checkout main; git merge --no-ff -m merge side; git revert --no-edit side; git gc; } > /dev/null 2>&1`, "")
 	r.refuses(allowGit, "git config core.fsmonitor x || touch .git/hooks/x || ln -s x .git/refs/x", ".git/config", ".git/hooks/x", ".git/refs/x")
 	r.onHost("git fsck")
-}
-
-func TestAnInstallUsesGitWithoutItsTokens(t *testing.T) {
-	const url, remote = "https://ada:key@git.example.test/a\n", "git remote get-url origin"
-	r := newRig(t, repository+"git remote add origin "+url+"git config http.extraHeader 'Authorization: key'")
-	r.prints(nil, remote, url)
-	r.prints(install, remote+"; git log --format=%an; git rev-parse --git-dir; ! grep key .git/config", "https://xxx:xxx@git.example.test/a\nAda\n.git\n")
-	r.prints(&control.Guard{Install: true, AllowWrite: []string{".git/config"}}, "git config core.hooksPath .husky/_", "")
-	r.prints(nil, remote+"; git config core.hooksPath", url+".husky/_\n")
-	r.onHost("ln .git/config alias")
-	r.refuses(install, "cat alias", ".git/config")
-}
-
-func TestAnInstallMapsNoTokenThatAnotherCommandHasMapped(t *testing.T) {
-	r := newRig(t, "mkdir .git; echo 'token = key' > .git/config").join()
-	file, err := os.Open(r.path(".git/config"))
-	check(t, err)
-	defer file.Close()
-	mapped, err := unix.Mmap(int(file.Fd()), 0, len("token = key"), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_POPULATE)
-	check(t, err)
-	defer func() { check(t, unix.Munmap(mapped)) }()
-	const viaPages = `python3 -c 'import mmap; f = open(".git/config"); print(mmap.mmap(f.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)[:11].decode())'`
-	r.prints(nil, viaPages, "token = key\n")
-	if got := r.run(install, viaPages); got.ok || strings.Contains(got.out, "key") {
-		t.Errorf("got %+v", got)
-	}
 }
 
 func TestARebaseLeavesNoCommandBehind(t *testing.T) {

@@ -24,8 +24,11 @@ type handle struct {
 	shown []byte
 	// tokens says that the opener may see the file's tokens, and others may not.
 	tokens bool
-	// gitConfig says that the file is git's configuration, which git maps to rewrite it.
-	gitConfig bool
+	// git, unless it is 0, says that the file is open for reading and may hold git's tokens.
+	git protect.GitFile
+	// appends says that each write goes to the end, since the file is a log of git's with a token.
+	// A command that could damage the URL around the token would then be shown it.
+	appends bool
 
 	// mu keeps a release from freeing the descriptor's number under a request.
 	mu sync.RWMutex
@@ -74,13 +77,6 @@ func (t *table) register(h *handle, st *unix.Statx_t) (id uint64, err error) {
 	t.handles[t.lastID] = h
 	h.node.handles = append(h.node.handles, h)
 	return t.lastID, nil
-}
-
-// hasStandIn reports whether a command has n open with other contents.
-func (t *table) hasStandIn(n *node) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.ContainsFunc(n.handles, func(h *handle) bool { return h.shown != nil })
 }
 
 func (t *table) release(id uint64) {

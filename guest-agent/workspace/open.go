@@ -47,8 +47,9 @@ func (f *filter) permitOpen(c caller, at place, flags uint32) (*opening, error) 
 	} else if protect.HoldsTokens(f.judged(at.path)) {
 		o.hides = c.policy.Redacts(f.change(c, at, unix.S_IFREG))
 		o.tokens = !o.hides
-	} else if o.gitConfig = protect.IsGitConfig(f.judged(at.path)); o.gitConfig {
-		o.hides = c.policy.Redacts(f.change(c, at, unix.S_IFREG))
+	} else if o.reads {
+		o.git = c.policy.GitFile(f.judged(at.path))
+		o.hides = o.git != 0 && c.policy.Redacts(f.change(c, at, unix.S_IFREG))
 	}
 	return o, nil
 }
@@ -80,14 +81,25 @@ func (f *filter) prepare(o *opening) (st unix.Statx_t, err error) {
 	if err := f.permitAliases(o.opener, o.at.path, &st, o.reads, o.changes()); err != nil {
 		return st, err
 	}
-	if o.hides {
+	switch {
+	case o.hides && o.git == 0:
 		content, err := contentOf(o.fd)
-		if o.gitConfig {
-			o.shown = protect.RedactGitConfig(content)
-		} else {
-			o.shown = protect.Redact(content)
-		}
+		o.shown = protect.Redact(content)
 		return st, err
+	case o.hides && o.truncates:
+		o.shown = []byte{}
+	case o.hides:
+		content, err := contentUpTo(o.fd, maxGitFile)
+		if err != nil {
+			return st, err
+		}
+		o.shown = o.git.Redact(content)
+	}
+	if o.writable && !o.truncates {
+		log, err := f.gitLogWithTokens(o.opener, o.at.path)
+		if o.appends = log != nil; err != nil || o.appends && o.reads {
+			return st, unix.EACCES // it could write back what it reads, which git never does
+		}
 	}
 	if o.changes() {
 		err = makePlain(o.fd, &st)
@@ -121,7 +133,7 @@ func (f *filter) handOut(o *opening, st *unix.Statx_t, out *fuse.OpenOut) error 
 		return nil
 	}
 	switch held := o.node.opened(st); {
-	case o.tokens, o.hides, o.gitConfig, f.directMaps && !packaged && !o.writable && !o.runs:
+	case o.tokens, o.hides, o.git != 0, f.directMaps && !packaged && !o.writable && !o.runs:
 		out.OpenFlags = fuse.FOPEN_DIRECT_IO
 	case packaged && (held == currentPages || held == noPages && !o.writable && f.preload(o.handle, st.Size)):
 		out.OpenFlags = fuse.FOPEN_KEEP_CACHE

@@ -48,7 +48,9 @@ func (f *filter) rename(c caller, from, to place, flags uint) error {
 	case exchange && replaces:
 		err = f.permitMove(c, to, from, &target)
 	case replaces:
-		_, err = c.permit(f.change(c, to, kindOf(&target)))
+		if _, err = c.permit(f.change(c, to, kindOf(&target))); err == nil && kindOf(&target) == unix.S_IFREG {
+			err = f.restoreGitLog(c, from, to)
+		}
 	case !exchange:
 		err = nil
 	}

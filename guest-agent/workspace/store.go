@@ -157,12 +157,17 @@ func closeFD(fd int) { _ = unix.Close(fd) }
 // further. It is the only way to open, chmod or link a path descriptor's file.
 func procLink(fd int) string { return "self/fd/" + strconv.Itoa(fd) }
 
-// maxExamined bounds a file whose contents the guard reads.
-const maxExamined = 4 << 20
+// maxExamined bounds a file whose contents the guard reads. An old reflog can be larger.
+const (
+	maxExamined = 4 << 20
+	maxGitFile  = 64 << 20
+)
 
-func contentOf(fd int) ([]byte, error) {
-	content, err := io.ReadAll(io.NewSectionReader(descriptor(fd), 0, maxExamined+1))
-	if len(content) > maxExamined {
+func contentOf(fd int) ([]byte, error) { return contentUpTo(fd, maxExamined) }
+
+func contentUpTo(fd int, limit int64) ([]byte, error) {
+	content, err := io.ReadAll(io.NewSectionReader(descriptor(fd), 0, limit+1))
+	if int64(len(content)) > limit {
 		return nil, unix.EFBIG
 	}
 	return content, err
@@ -178,13 +183,13 @@ func (fd descriptor) ReadAt(buf []byte, offset int64) (int, error) {
 	return max(n, 0), err
 }
 
-func (s *store) content(rel string) ([]byte, error) {
+func (s *store) contentUpTo(rel string, limit int64) ([]byte, error) {
 	fd, err := s.open(rel, unix.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer closeFD(fd)
-	return contentOf(fd)
+	return contentUpTo(fd, limit)
 }
 
 // list returns a folder's entries, "." and ".." among them.

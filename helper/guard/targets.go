@@ -63,7 +63,10 @@ func (g *Guard) findProtected(t tree) (notices []*api.Notice) {
 
 func (f *finder) gitPath(p project.GitPath) {
 	switch _, named := protect.Protected(p.End); {
+	case p.Use == project.GitOwnConfig: // it is protected with its folder, or as a symlink's target
+		f.hideGitTokens(p.End)
 	case p.Use == project.GitConfigFile:
+		f.hideGitTokens(p.End)
 		f.route(p.Route, "git's configuration includes it")
 	case p.Use == project.GitFolder && named: // where the table knows what a commit may write
 		f.route(project.Route{Turns: p.Turns}, "a .git file leads through it")
@@ -76,6 +79,17 @@ func (f *finder) gitPath(p project.GitPath) {
 		}
 	default:
 		f.route(p.Route, "git runs these hooks, as core.hooksPath says")
+	}
+}
+
+// hideGitTokens tells the filter of a configuration file that it would not know by its name.
+func (f *finder) hideGitTokens(rel string) {
+	switch {
+	case rel == "" || protect.New(nil).GitFile(rel) == protect.GitConfig || slices.Contains(f.rules.GetGitConfigs(), rel):
+	case !utf8.ValidString(rel) || len(f.rules.GetGitConfigs()) == maxFound:
+		f.missed = append(f.missed, rel)
+	default:
+		f.rules.GitConfigs = append(f.rules.GitConfigs, rel)
 	}
 }
 

@@ -17,6 +17,8 @@ const (
 	GitConfigFile GitUse = iota
 	GitHooksFolder
 	GitFolder
+	// GitOwnConfig is a repository's own configuration, where GitConfigFile is any other.
+	GitOwnConfig
 )
 
 // A GitPath is a place in a project that git on the host trusts.
@@ -107,7 +109,12 @@ func (t *gitTrust) readRepository(top string) []string {
 		commonDir = t.place(gitDir, target)
 		t.note(commonDir, GitFolder)
 	}
-	return append(t.hooksIn(commonDir+"/config"), t.hooksIn(gitDir+"/config.worktree")...)
+	var hooks []string
+	for _, path := range []string{commonDir + "/config", gitDir + "/config.worktree"} {
+		t.note(path, GitOwnConfig)
+		hooks = append(hooks, t.hooksIn(path)...)
+	}
+	return hooks
 }
 
 // readConfig notes the file, and returns the values of core.hooksPath in it.

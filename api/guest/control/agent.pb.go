@@ -423,7 +423,9 @@ type Guard struct {
 	DenyRead   []string `protobuf:"bytes,5,rep,name=deny_read,json=denyRead,proto3" json:"deny_read,omitempty"`
 	// What the host has found to be as trusted as a protected name: the folder
 	// of core.hooksPath, files that git includes, the targets of symlinks.
-	Protected     []*ProtectedPath `protobuf:"bytes,6,rep,name=protected,proto3" json:"protected,omitempty"`
+	Protected []*ProtectedPath `protobuf:"bytes,6,rep,name=protected,proto3" json:"protected,omitempty"`
+	// The files that git reads as its configuration, whatever their names.
+	GitConfigs    []string `protobuf:"bytes,7,rep,name=git_configs,json=gitConfigs,proto3" json:"git_configs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -496,6 +498,13 @@ func (x *Guard) GetDenyRead() []string {
 func (x *Guard) GetProtected() []*ProtectedPath {
 	if x != nil {
 		return x.Protected
+	}
+	return nil
+}
+
+func (x *Guard) GetGitConfigs() []string {
+	if x != nil {
+		return x.GitConfigs
 	}
 	return nil
 }
@@ -938,7 +947,7 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\x04link\x18\a \x01(\rR\x04link\x124\n" +
 	"\n" +
 	"host_ports\x18\b \x01(\v2\x15.fend.guest.HostPortsR\thostPorts\x12'\n" +
-	"\x05guard\x18\t \x01(\v2\x11.fend.guest.GuardR\x05guard\"\xd4\x01\n" +
+	"\x05guard\x18\t \x01(\v2\x11.fend.guest.GuardR\x05guard\"\xf5\x01\n" +
 	"\x05Guard\x12\x18\n" +
 	"\ainstall\x18\x01 \x01(\bR\ainstall\x12\x1b\n" +
 	"\tallow_git\x18\x02 \x01(\bR\ballowGit\x12\x1f\n" +
@@ -947,7 +956,9 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\n" +
 	"deny_write\x18\x04 \x03(\tR\tdenyWrite\x12\x1b\n" +
 	"\tdeny_read\x18\x05 \x03(\tR\bdenyRead\x127\n" +
-	"\tprotected\x18\x06 \x03(\v2\x19.fend.guest.ProtectedPathR\tprotected\"S\n" +
+	"\tprotected\x18\x06 \x03(\v2\x19.fend.guest.ProtectedPathR\tprotected\x12\x1f\n" +
+	"\vgit_configs\x18\a \x03(\tR\n" +
+	"gitConfigs\"S\n" +
 	"\rProtectedPath\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +

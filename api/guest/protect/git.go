@@ -3,10 +3,8 @@ package protect
 import (
 	"bytes"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // rootHead is protected in the root alone. A command that may commit can damage
@@ -62,32 +60,6 @@ func isSubmoduleState(parts []string) bool {
 		}
 	}
 	return false
-}
-
-// IsGitConfig reports whether rel is a repository's settings, which [RedactGitConfig] knows.
-func IsGitConfig(rel string) bool {
-	if name := Fold(path.Base(rel)); name != "config" && name != "config.worktree" {
-		return false
-	}
-	name, _ := parse(rel).protected()
-	return name.name == gitName
-}
-
-// gitSecret finds a setting that holds a credential. CI puts its token in http.extraheader.
-var gitSecret = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?im)(?:^|[\]#;])[ \t]*([a-z0-9-]*(?:extraheader|helper|pass|token|secret)[a-z0-9-]*[ \t]*=(?:\\\r?\n|[^\r\n])*)`)
-})
-
-// RedactGitConfig is [Redact] for git's configuration.
-func RedactGitConfig(content []byte) []byte {
-	out := bytes.Clone(content)
-	for _, found := range gitSecret().FindAllSubmatchIndex(out, -1) {
-		blank(out[found[2]:found[3]])
-	}
-	for line := range bytes.Lines(out) {
-		dropUserInfo(line)
-	}
-	return out
 }
 
 func matchesAny(globs []string, name string) bool {

@@ -14,6 +14,8 @@ type Policy struct {
 	install, allowGit               bool
 	allowWrite, denyWrite, denyRead []pattern
 	found                           []foundPath
+	// gitConfigs are folded.
+	gitConfigs []string
 }
 
 // A foundPath is one that the host has found to be as trusted as a protected name.
@@ -31,6 +33,9 @@ func New(guard *control.Guard) *Policy {
 	}
 	for _, found := range guard.GetProtected() {
 		p.found = append(p.found, foundPath{plain(found.GetPath()), found.GetReason(), found.GetHidden()})
+	}
+	for _, rel := range guard.GetGitConfigs() {
+		p.gitConfigs = append(p.gitConfigs, Fold(rel))
 	}
 	return p
 }
@@ -153,10 +158,16 @@ func (p *Policy) HidesAny() bool {
 }
 
 // Redacts reports whether the command sees the file without its tokens. One that
-// may write it sees all of it, or saving it would lose them. Only an install has
-// no need of git's.
+// may write its settings sees all of them, or saving them would lose the tokens.
+// Any commit adds to git's logs, so only allow_write shows those whole.
 func (p *Policy) Redacts(c Change) bool {
-	return (HoldsTokens(c.Path) || p.install && IsGitConfig(c.Path)) && p.Write(c).Refusal != nil
+	kind := p.GitFile(c.Path)
+	if kind == GitLog {
+		at := parse(c.Path)
+		name, _ := at.protected()
+		return !p.lifts(at, name, false)
+	}
+	return (kind == GitConfig || HoldsTokens(c.Path)) && p.Write(c).Refusal != nil
 }
 
 // Reaches reports whether anything at or below dir may be refused.

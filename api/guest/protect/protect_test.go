@@ -177,17 +177,3 @@ func TestCheckPattern(t *testing.T) {
 		}
 	}
 }
-
-func TestGitsConfigurationLosesItsTokensAlone(t *testing.T) {
-	for text, want := range map[string]string{
-		"[remote \"origin\"]\n\turl = https://ada:key@git.example.test/a\n": "[remote \"origin\"]\n\turl = https://xxx:xxx@git.example.test/a\n",
-		"[url \"https://key@git.example.test/\"]\n":                         "[url \"https://xxx@git.example.test/\"]\n",
-		"[http] extraHeader = a\\\n b\r\n[core]\n":                          "[http] ###################\r\n[core]\n",
-		"\t# token = old\n\thooksPath = .husky/_\n":                         "\t# ###########\n\thooksPath = .husky/_\n",
-		"[branch \"token=1\"]\n\turl = git@git.example.test:a/token\n":      "[branch \"token=1\"]\n\turl = git@git.example.test:a/token\n",
-	} {
-		if got := string(RedactGitConfig([]byte(text))); got != want {
-			t.Errorf("%q became %q", text, got)
-		}
-	}
-}

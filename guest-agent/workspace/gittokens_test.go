@@ -1,0 +1,84 @@
+//go:build linux
+
+package workspace
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest/control"
+)
+
+const (
+	urlWithToken = "https://ada:canary@git.example.test/a"
+	// tokensInGit has a reflog entry as `git pull URL` leaves it.
+	tokensInGit = repository + "git remote add origin " + urlWithToken + `; git config http.extraHeader 'Authorization: canary'
+		echo 2 > a; GIT_REFLOG_ACTION="pull ` + urlWithToken + `" git commit -qam two; `
+)
+
+func TestEveryCommandUsesGitWithoutItsTokens(t *testing.T) {
+	r := newRig(t, tokensInGit)
+	const search = "grep -rl canary .git | sort"
+	r.prints(allow(".git"), search, ".git/config\n.git/logs/HEAD\n.git/logs/refs/heads/main\n")
+	for _, guard := range []*control.Guard{nil, install, allowGit} {
+		r.prints(guard, search+"; git remote get-url origin; git log --format=%s; git status -s", "https://git.example.test/a\ntwo\none\n")
+		r.prints(guard, "cp .git/config x; cat .git/logs/HEAD >> x; grep -c git.example.test x; ! grep canary x; rm x", "2\n")
+	}
+	r.onHost("ln .git/config alias")
+	r.refuses(install, "cat alias", ".git/config")
+}
+
+func TestGitsFilesKeepTheirTokensWhenGitRewritesThem(t *testing.T) {
+	r := newRig(t, tokensInGit)
+	const tokens = "git remote get-url origin; git config http.extraHeader; grep -h pull .git/logs/HEAD .git/logs/refs/heads/*"
+	before := r.onHost(tokens)
+	r.prints(&control.Guard{Install: true, AllowWrite: []string{".git/config"}}, "git config core.hooksPath .husky/_", "")
+	r.prints(allowGit, `git commit -q --allow-empty -m three; git reflog expire --all; git reflog delete HEAD@{0}; git gc -q
+		git reflog | wc -l; ! grep -r canary .git`, "2\n")
+	if after := r.onHost(tokens); after != before || strings.Count(after, "canary") != 4 {
+		t.Errorf("the host had %q, and has %q", before, after)
+	}
+}
+
+func TestAReflogShowsItsTokensUnderNoOtherName(t *testing.T) {
+	r := newRig(t, tokensInGit)
+	r.run(allowGit, `set +e; mv .git/logs/HEAD x; mv .git/logs y; ln .git/logs/HEAD z; cat <> .git/logs/HEAD > both
+		cd .git/logs; cp HEAD HEAD.lock; exec 3< HEAD.lock; mv HEAD.lock HEAD; cat <&3 > ../../held`)
+	if got := r.onHost("grep -rl canary . | sort; grep -c pull held"); got != "./.git/config\n./.git/logs/HEAD\n./.git/logs/refs/heads/main\n1\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAReflogCannotBeDamagedToShowItsTokens(t *testing.T) {
+	r := newRig(t, tokensInGit)
+	const find = `f=.git/logs/HEAD; at=$(grep -bo :// $f | cut -d: -f1); set +e; exec 2> /dev/null; `
+	for _, damage := range []string{"printf x | dd of=$f bs=1 seek=$at conv=notrunc", "truncate -s $((at + 13)) $f"} {
+		script := find + "cp $f kept; " + damage + "; grep -c canary $f; cp kept $f"
+		r.prints(allow(".git/logs"), script, "1\n")
+		r.prints(allowGit, find+damage+"; grep -c canary $f; true", "0\n")
+	}
+}
+
+func TestNoCommandMapsATokenThatAnotherHasMapped(t *testing.T) {
+	r := newRig(t, "mkdir .git; echo 'token = key' > .git/config")
+	const viaPages = `python3 -c 'import mmap; f = open(".git/config"); print(mmap.mmap(f.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)[:11].decode())'`
+	r.prints(nil, viaPages, "###########\n")
+	eventually(t, "the file is closed", func() bool { return len(r.project.nodes.allHandles()) == 0 })
+
+	command, err := r.Admit(os.Getpid(), allow(".git/config"))
+	check(t, err)
+	defer command.End()
+	file, err := os.Open(r.path(".git/config"))
+	check(t, err)
+	defer file.Close()
+	mapped, err := unix.Mmap(int(file.Fd()), 0, len("token = key"), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_POPULATE)
+	check(t, err)
+	defer func() { check(t, unix.Munmap(mapped)) }()
+	r.prints(allow(".git/config"), viaPages, "token = key\n")
+	if got := r.run(nil, viaPages); got.ok || strings.Contains(got.out, "key") {
+		t.Errorf("got %+v", got)
+	}
+}
