@@ -32,8 +32,18 @@ func toStrings(list [][]byte) []string {
 	return out
 }
 
-// locate finds the caller's project. With an error, the caller still has its environment.
+// locate finds the caller's project, and brings its state along if the folder
+// has moved. With an error, the caller still has its environment.
 func (s *server) locate(from *api.Caller) (caller, error) {
+	c, err := s.findProject(from)
+	if err == nil {
+		err = s.state.Follow(c.Root, s.sandboxes.StopIfIdle)
+	}
+	return c, err
+}
+
+// findProject is locate for a call that does not use the project's state.
+func (s *server) findProject(from *api.Caller) (caller, error) {
 	c := caller{env: environ.Parse(toStrings(from.GetEnviron()))}
 	if !filepath.IsAbs(from.GetDir()) {
 		return c, fmt.Errorf("%w: the caller's folder %q is not an absolute path", project.ErrNone, from.GetDir())
@@ -61,7 +71,8 @@ func (s *server) search(from *api.Caller) project.Search {
 // staysAProject is false for a ~/code that was empty for its first scaffolder
 // and has since become the home of other projects, which it must not share.
 func (s *server) staysAProject(root string) bool {
-	return s.state.Known(root) && (!s.state.WasEmpty(root) || !project.HoldsRepository(root))
+	record, known := s.state.Find(root)
+	return known && (!record.WasEmpty || !project.HoldsRepository(root))
 }
 
 // noteIfEmpty is for a project that is about to run a command.
@@ -102,7 +113,6 @@ func (s *server) sandboxRequest(c caller, isolation string, report func(cache.Pr
 	if req.Isolation == "" {
 		req.Isolation = req.Config.Host.Isolation
 	}
-	s.calls.SetRetention(req.Config.Host.LogRetention)
 	req.Upstream, err = upstream.For(c.env, req.Config.Registry.CAFile)
 	return req, err
 }

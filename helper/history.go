@@ -55,7 +55,7 @@ func (s *server) logQuery(req *api.LogRequest) (calllog.Query, error) {
 			query.Host = "*." + query.Host
 		}
 	}
-	c, err := s.locate(req.GetCaller())
+	c, err := s.findProject(req.GetCaller())
 	if !req.GetAll() {
 		if errors.Is(err, project.ErrNone) {
 			return query, hint.Wrap(err, "go into a project, or add --all for every project's log")
@@ -65,16 +65,11 @@ func (s *server) logQuery(req *api.LogRequest) (calllog.Query, error) {
 		}
 		query.Project = c.Root
 	}
-	s.applyRetention(c)
 	return query, nil
 }
 
-// applyRetention passes over a mistake in the settings, which is no reason to withhold the log.
-func (s *server) applyRetention(c caller) {
-	if cfg, err := s.loadConfig(caller{env: c.env}); err == nil {
-		s.calls.SetRetention(cfg.Host.LogRetention)
-	}
-}
+// applyRetention does nothing, as a read deletes nothing. It goes with its last caller.
+func (s *server) applyRetention(caller) {}
 
 func callRow(row calllog.Call) *api.Call {
 	return &api.Call{

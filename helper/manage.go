@@ -97,14 +97,31 @@ func (s *server) eachProject(from *api.Caller, all bool, act func(root string) (
 	return done, errors.Join(errs...)
 }
 
+// stopMoved stops the sandboxes that would keep the state of the caller's folder
+// from following it, and returns the paths under which they ran.
+func (s *server) stopMoved(from *api.Caller) (stopped []string) {
+	if c, err := s.findProject(from); err == nil {
+		// The call that comes next reports an error.
+		_ = s.state.Follow(c.Root, func(root string, then func() error) error {
+			if s.sandboxes.Stop(root) {
+				stopped = append(stopped, root)
+			}
+			return s.sandboxes.StopIfIdle(root, then)
+		})
+	}
+	return stopped
+}
+
 func (s *server) Stop(_ context.Context, req *api.StopRequest) (*api.StopResponse, error) {
+	moved := s.stopMoved(req.GetCaller())
 	stopped, err := s.eachProject(req.GetCaller(), req.GetAll(), func(root string) (bool, error) {
 		return s.sandboxes.Stop(root), nil
 	})
-	return &api.StopResponse{Projects: stopped}, err
+	return &api.StopResponse{Projects: append(moved, stopped...)}, err
 }
 
 func (s *server) Clean(_ context.Context, req *api.CleanRequest) (*api.CleanResponse, error) {
+	s.stopMoved(req.GetCaller())
 	cleaned, err := s.eachProject(req.GetCaller(), req.GetAll(), func(root string) (bool, error) {
 		s.blocked.forget(root)
 		return s.sandboxes.Clean(root)

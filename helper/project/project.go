@@ -49,7 +49,7 @@ type Project struct {
 // the workspace root or nearest manifest, else s.Dir if that is empty. Outside
 // any project the error wraps [ErrNone]; a refusal of s.Here does not.
 func Find(s Search) (Project, error) {
-	dir, err := canonical(s.Dir)
+	dir, err := Canonical(s.Dir)
 	if err != nil {
 		return Project{}, hint.Wrap(fmt.Errorf("find the current folder: %w", err), "cd into a folder that exists and that you may read")
 	}
@@ -71,7 +71,8 @@ func Find(s Search) (Project, error) {
 	return Project{Root: root, Subdir: subdir}, err
 }
 
-func canonical(dir string) (string, error) {
+// Canonical returns the path of the folder dir as a [Project.Root] has it.
+func Canonical(dir string) (string, error) {
 	if !filepath.IsAbs(dir) {
 		return "", fmt.Errorf("%q is not an absolute path", dir)
 	}

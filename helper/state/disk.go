@@ -94,5 +94,9 @@ func (s Store) DataFolder(root string) (string, error) {
 
 func removeData(dir string) error {
 	disk := filepath.Join(dir, diskFile)
-	return errors.Join(removal.Tree(filepath.Join(dir, dataFolder)), os.RemoveAll(disk), os.RemoveAll(disk+newSuffix))
+	if err := errors.Join(removal.Tree(filepath.Join(dir, dataFolder)), os.RemoveAll(disk), os.RemoveAll(disk+newSuffix)); err != nil {
+		return err
+	}
+	// The audit's records describe what was on the disk.
+	return errors.Join(os.RemoveAll(filepath.Join(dir, "packages.jsonl")), os.RemoveAll(filepath.Join(dir, "settled-1.sha256")))
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,28 +15,77 @@ import (
 // MaxUnused is how long fend keeps what nothing uses.
 const MaxUnused = 30 * 24 * time.Hour
 
-// Reclaim deletes the state of a project that is gone, and the disk of one that
-// is long unused. That one keeps its settings, if it has any: forgetting a deny
-// rule would loosen its policy. The project's sandbox must not be running.
+// Reclaim deletes the disk of a project that is gone or long unused. The rest
+// stays, since a folder that is gone may have moved, and forgetting a deny rule
+// would loosen its policy. The project's sandbox must not be running.
 func (s Store) Reclaim(root string) error {
+	if !following.TryLock() {
+		return nil // A move may be waiting for the caller. The next pass will do.
+	}
+	defer following.Unlock()
 	dir := s.Dir(root)
 	record, err := read(dir)
 	if err != nil {
 		return err
 	}
-	if !gone(record) {
-		if time.Since(record.Used) < MaxUnused {
-			return nil
-		}
-		if err := removeData(dir); err != nil {
-			return err
-		}
-		if left, err := os.ReadDir(dir); err != nil || len(left) > 1 {
+	isGone, unused := record.Parked || gone(record), time.Since(record.Used) >= MaxUnused
+	if !unused && (!isGone || renamed(record)) {
+		return s.refresh(root, false)
+	}
+	if err := removeData(dir); err != nil {
+		return err
+	}
+	// Without an exact ID, the next folder at this path would get the approvals.
+	if isGone && (unused || !record.Folder.exact()) {
+		if err := s.keepRestrictions(dir); err != nil {
 			return err
 		}
 	}
+	if left, err := os.ReadDir(dir); err != nil || len(left) > 1 {
+		return errors.Join(err, s.refresh(root, isGone))
+	}
 	_, err = s.Remove(root)
 	return err
+}
+
+// refresh mends a record without counting as a use. An older record learns its
+// folder here, in time for a move that comes before the project's next command.
+func (s Store) refresh(root string, dropSandbox bool) error {
+	updating.Lock()
+	defer updating.Unlock()
+	before, err := read(s.Dir(root))
+	if err != nil {
+		return err
+	}
+	record := before
+	if record.Folder == "" {
+		record.Folder = identify(root)
+	}
+	if dropSandbox {
+		record.Driver = ""
+	}
+	if record == before {
+		return s.index(record)
+	}
+	return s.write(record)
+}
+
+// renamed reports whether a missing folder, or one above it, only has another
+// name. A folder that has moved further cannot be told from a deleted one.
+func renamed(record Record) bool {
+	path := strings.TrimSuffix(record.Project, parkedSuffix(record.Folder))
+	for dir := path; record.Folder.exact() && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		siblings, err := os.ReadDir(filepath.Dir(dir))
+		for _, sibling := range siblings {
+			if sibling.IsDir() && identify(filepath.Join(filepath.Dir(dir), sibling.Name(), path[len(dir):])) == record.Folder {
+				return true
+			}
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return false
 }
 
 // gone is true only if the project is missing from the very file system that it

@@ -1,5 +1,6 @@
 // Package state keeps each project's folder under FEND_HOME: which project it
-// belongs to, its sandbox's disk, and when it can go.
+// belongs to, its sandbox's disk, and when it can go. The folder is named after
+// the project's path, and [Store.Follow] moves its contents when that changes.
 package state
 
 import (
@@ -28,10 +29,10 @@ const (
 )
 
 // A Store is the folder that holds every project's state.
-type Store struct{ dir string }
+type Store struct{ home, dir string }
 
 // In returns the store of the helper whose FEND_HOME is home.
-func In(home string) Store { return Store{filepath.Join(home, "state")} }
+func In(home string) Store { return Store{home, filepath.Join(home, "state")} }
 
 // Record is what fend remembers of a project.
 type Record struct {
@@ -39,6 +40,12 @@ type Record struct {
 	Project string `json:"project"`
 	// Volume identifies the file system that the project was last seen on.
 	Volume string `json:"volume"`
+	// Folder identifies the folder that the state belongs to. Older records have none.
+	Folder folderID `json:"folder,omitempty"`
+	// Left says that Folder has taken its state elsewhere, and left only its restrictions.
+	Left bool `json:"left,omitempty"`
+	// Parked says that another folder has taken Folder's path. Project is then a label, not a path.
+	Parked bool `json:"parked,omitempty"`
 	// Driver and Accelerated describe the last sandbox, if there was one.
 	Driver      string `json:"driver,omitempty"`
 	Accelerated bool   `json:"accelerated,omitempty"`
@@ -60,12 +67,6 @@ func (s Store) Dir(root string) string {
 func (s Store) Known(root string) bool {
 	_, err := os.Lstat(filepath.Join(s.Dir(root), recordFile))
 	return err == nil
-}
-
-// WasEmpty returns [Record.WasEmpty] of the project at root.
-func (s Store) WasEmpty(root string) bool {
-	record, _ := read(s.Dir(root))
-	return record.WasEmpty
 }
 
 var errNewer = errors.New("a newer version of fend wrote it")
@@ -108,21 +109,35 @@ func (s Store) Update(root string, change func(*Record)) (Record, error) {
 	if volume, err := volumeOf(root); err == nil {
 		record.Volume = volume
 	}
+	if record.Folder == "" {
+		record.Folder = identify(root)
+	}
 	if change != nil {
 		change(&record)
 	}
-	path := filepath.Join(dir, recordFile)
 	if record == before {
-		return record, os.Chtimes(path, time.Time{}, time.Now())
+		return record, os.Chtimes(filepath.Join(dir, recordFile), time.Time{}, time.Now())
 	}
+	record.Used = time.Now()
+	return record, s.write(record)
+}
+
+// write saves a record with its time of last use, and lists it in the index.
+func (s Store) write(record Record) error {
+	record.Format = format
 	content, err := json.MarshalIndent(record, "", "  ")
 	if err != nil {
-		return Record{}, err
+		return err
 	}
+	dir := s.Dir(record.Project)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return Record{}, err
+		return err
 	}
-	return record, atomicfile.Write(path, append(content, '\n'))
+	path := filepath.Join(dir, recordFile)
+	if err := atomicfile.Write(path, append(content, '\n')); err != nil {
+		return err
+	}
+	return errors.Join(os.Chtimes(path, time.Time{}, record.Used), s.index(record))
 }
 
 var updating sync.Mutex
@@ -134,6 +149,9 @@ func (s Store) List() []Record {
 	for _, entry := range entries {
 		dir := filepath.Join(s.dir, entry.Name())
 		if record, err := read(dir); err == nil && s.Dir(record.Project) == dir {
+			if record.Parked {
+				record.Driver = "" // It has no sandbox to show.
+			}
 			records = append(records, record)
 		}
 	}
@@ -147,12 +165,13 @@ func (s Store) Remove(root string) (bool, error) {
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	if _, err := read(dir); errors.Is(err, errNewer) {
+	record, err := read(dir)
+	if errors.Is(err, errNewer) {
 		return false, err
 	}
 	// The record goes last, so that what an interruption leaves is found again.
 	if err := removeData(dir); err != nil {
 		return false, err
 	}
-	return true, os.RemoveAll(dir)
+	return true, errors.Join(s.unindex(record), os.RemoveAll(dir))
 }

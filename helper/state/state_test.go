@@ -90,7 +90,8 @@ func TestReclaim(t *testing.T) {
 		"in use":               {unused: 29 * day, keepsData: true, keepsRecord: true},
 		"unused":               {unused: 31 * day},
 		"unused with settings": {unused: 31 * day, settings: true, keepsRecord: true},
-		"gone":                 {deleted: true, settings: true},
+		"gone":                 {deleted: true},
+		"gone with settings":   {deleted: true, settings: true, keepsRecord: true},
 		"unplugged":            {deleted: true, otherVolume: true, keepsData: true, keepsRecord: true},
 		"unplugged for long":   {deleted: true, otherVolume: true, unused: 31 * day},
 	} {
@@ -100,7 +101,7 @@ func TestReclaim(t *testing.T) {
 			check(t, err)
 		}
 		if tc.settings {
-			check(t, os.WriteFile(filepath.Join(s.Dir(root), "settings.json"), nil, 0o600))
+			check(t, os.WriteFile(filepath.Join(s.Dir(root), "settings.json"), []byte(`{"version": 1, "mode": "deny"}`), 0o600))
 		}
 		if tc.deleted {
 			check(t, os.RemoveAll(filepath.Dir(root)))

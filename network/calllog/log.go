@@ -59,7 +59,7 @@ type Log struct {
 	followers map[*follower]struct{}
 	watchers  map[chan struct{}]struct{}
 	touched   map[hour]bool // since the digest was updated; nil while there is none
-	retention time.Duration
+	retention Retention
 	trimDue   bool
 	failure   error // of the last write
 	dropped   int   // commands
@@ -90,7 +90,7 @@ func Open(path string, opts Options) (*Log, error) {
 	}
 	l.failure = err
 	l.forget = time.AfterFunc(keepDigest, l.dropDigest)
-	l.SetRetention(opts.Retention)
+	l.SetRetention(Retention{Default: opts.Retention})
 	l.writer.Go(l.writeInBatches)
 	return l, nil
 }
@@ -120,24 +120,6 @@ func (l *Log) Notice() string {
 		notices = append(notices, fmt.Sprintf("%d commands could not be logged", l.dropped))
 	}
 	return strings.Join(notices, "; ")
-}
-
-// SetRetention changes how long a row is kept. Zero sets no limit.
-func (l *Log) SetRetention(d time.Duration) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if d != l.retention {
-		l.retention, l.trimDue = d, true
-		signal(l.wake)
-	}
-}
-
-// expiry returns the first key that is still kept. The caller holds mu.
-func (l *Log) expiry() key {
-	if l.retention <= 0 {
-		return key{}
-	}
-	return keyOf(l.now().Add(-l.retention), 0)
 }
 
 // Record logs c, without waiting for the disk or for a reader. Text is cut to
@@ -243,7 +225,7 @@ func (l *Log) Flush() error {
 	}
 	now := l.now()
 	maps.DeleteFunc(l.projects, func(_ string, p *project) bool { return p.idle(now) })
-	expiry, trimDue := l.expiry(), l.trimDue
+	retention, trimDue := l.retention, l.trimDue
 	l.trimDue = false
 	l.mu.Unlock()
 	if len(rows) == 0 && !trimDue {
@@ -251,7 +233,7 @@ func (l *Log) Flush() error {
 	}
 
 	slices.SortFunc(rows, byKey)
-	err := l.write(rows, expiry)
+	err := l.write(rows, func(project string) key { return retention.expiry(project, now) })
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -261,7 +243,7 @@ func (l *Log) Flush() error {
 }
 
 // write stores rows and trims the file. On a full disk it stores what fits.
-func (l *Log) write(rows []row, expiry key) error {
+func (l *Log) write(rows []row, expiry func(project string) key) error {
 	for size, more := batchRows, true; more || len(rows) > 0; {
 		batch := rows[:min(size, len(rows))]
 		err := l.transactPastDamage(true, func(projects *bolt.Bucket) (err error) {

@@ -284,9 +284,9 @@ func TestRetentionHidesThenRemovesOldRows(t *testing.T) {
 	if got := hostsOf(read(t, l, Query{})); got != "new.test" {
 		t.Errorf("before a write: got %.40q", got)
 	}
-	l.SetRetention(47 * time.Hour)
+	l.SetRetention(Retention{Default: 47 * time.Hour})
 	must(t, l.Flush())
-	l.SetRetention(0)
+	l.SetRetention(Retention{})
 	if got := hostsOf(read(t, l, Query{})); got != "new.test" || readCommands(t, l, Query{}) != nil {
 		t.Errorf("after a write: got %.40q and %v", got, readCommands(t, l, Query{}))
 	}
@@ -304,5 +304,22 @@ func TestClosedLogRefusesReaders(t *testing.T) {
 	must(t, l.Flush())
 	if _, err := l.Hosts("/shop"); !errors.Is(err, ErrClosed) {
 		t.Errorf("got %v, want ErrClosed", err)
+	}
+}
+
+func TestAProjectsOwnRetentionLeavesTheOthersAlone(t *testing.T) {
+	var clock clock
+	l := open(t, tempPath(t), Options{Now: clock.now})
+	for _, name := range []string{"short", "usual", "long"} {
+		l.Record(call("/"+name, name+".test"))
+	}
+	l.SetRetention(Retention{Default: 10 * time.Hour, Projects: map[string]time.Duration{"/short": time.Hour, "/long": 100 * time.Hour}})
+	for _, want := range []int{2, 1} {
+		clock.advance(6 * time.Hour)
+		l.RecordCommand(Command{Project: "/usual"})
+		must(t, l.Flush())
+		if got := read(t, l, Query{}); len(got) != want || len(read(t, l, Query{Project: "/long"})) != 1 {
+			t.Errorf("got %s, want %d rows with that of /long", hostsOf(got), want)
+		}
 	}
 }

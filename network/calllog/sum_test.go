@@ -146,7 +146,7 @@ func TestSumsFollowExpiryTrimmingAndDamage(t *testing.T) {
 	}
 	must(t, l.Flush())
 	expectRows("trimmed", 399)
-	l.SetRetention(10 * time.Hour)
+	l.SetRetention(Retention{Default: 10 * time.Hour})
 	expectRows("expired", 24)
 
 	must(t, l.Flush())

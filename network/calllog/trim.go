@@ -24,9 +24,9 @@ func ceiling(sizes []int64, maxBytes int64) int64 {
 	return share(maxBytes)
 }
 
-// trim removes the rows before expiry, and the oldest rows of the projects that
+// trim removes the rows before their project's expiry, and the oldest rows of the projects that
 // are too large. It stops after batchRows of them, and reports whether it did.
-func trim(projects *bolt.Bucket, expiry key, maxBytes int64, gone func(place)) (more bool, err error) {
+func trim(projects *bolt.Bucket, expiry func(project string) key, maxBytes int64, gone func(place)) (more bool, err error) {
 	all, err := shelves(projects, "")
 	if err != nil {
 		return false, err
@@ -49,7 +49,7 @@ func trim(projects *bolt.Bucket, expiry key, maxBytes int64, gone func(place)) (
 				}
 				break
 			}
-			if s.size() <= limit && oldest.key.compare(expiry) >= 0 {
+			if s.size() <= limit && oldest.key.compare(expiry(s.project)) >= 0 {
 				break
 			}
 			if removed == batchRows {

@@ -1,0 +1,62 @@
+package helper
+
+import (
+	"maps"
+	"time"
+
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/internal/jsonstore"
+	"github.com/fend-dev/fend/network/calllog"
+)
+
+const retentionVariable = "FEND_LOG_RETENTION"
+
+var retentionStore = jsonstore.File{Name: "retention.json", Loss: "the times that " + retentionVariable + " set for single projects"}
+
+// storedRetention has the projects whose latest command had the variable. It is
+// on disk so that a command elsewhere does not cut a longer time short after a restart.
+type storedRetention struct {
+	jsonstore.Header
+	Projects map[string]time.Duration `json:"nanoseconds,omitempty"`
+}
+
+// setRetention is for a command that runs, as it deletes old rows of the log.
+// The caller's variable can shorten the time of its own project only.
+func (s *server) setRetention(c caller, cfg *config.Config) {
+	retention, err := s.retention(c, cfg)
+	if err != nil {
+		s.logger.Warn("the call log keeps its retention", "error", err)
+		return
+	}
+	s.calls.SetRetention(retention)
+}
+
+func (s *server) retention(c caller, cfg *config.Config) (calllog.Retention, error) {
+	name, others := s.scratch.Name(c.Root), cfg.Host.LogRetention
+	var own time.Duration
+	if c.env[retentionVariable] != "" {
+		env := maps.Clone(c.env)
+		delete(env, retentionVariable)
+		plain, err := s.loadConfig(caller{env: env})
+		if err != nil {
+			return calllog.Retention{}, err
+		}
+		own, others = cfg.Host.LogRetention, max(others, plain.Host.LogRetention)
+	}
+	var stored storedRetention
+	err := retentionStore.Read(s.paths.Home, &stored)
+	if err == nil && stored.Projects[name] != own {
+		err = retentionStore.Update(s.paths.Home, func() (any, error) {
+			stored = storedRetention{Header: jsonstore.Current()}
+			err := retentionStore.Read(s.paths.Home, &stored)
+			if stored.Projects == nil {
+				stored.Projects = map[string]time.Duration{}
+			}
+			if stored.Projects[name] = own; own == 0 {
+				delete(stored.Projects, name)
+			}
+			return stored, err
+		})
+	}
+	return calllog.Retention{Default: others, Projects: stored.Projects}, err
+}

@@ -1,0 +1,27 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+)
+
+var errMoved = hint.Wrap(errors.New("the project's folder was moved or replaced"), "run the command again")
+
+// StopIfIdle stops the sandbox of a folder that has left its path, and calls
+// then before another can start there. It refuses while commands are running.
+func (m *Manager) StopIfIdle(project string, then func() error) (err error) {
+	s := m.sandbox(project)
+	m.mu.Lock()
+	busy := s.instance != nil && s.commands > 0
+	m.mu.Unlock()
+	if busy {
+		return hint.Wrap(fmt.Errorf("the project's folder was moved or replaced, and commands are still running in the sandbox of %s", safetext.Line(project, 300)),
+			"let them end, or end them with `fend stop`")
+	}
+	s.halt(errMoved, func(bool) { err = then() })
+	m.Changed()
+	return err
+}

@@ -1,0 +1,210 @@
+package state
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/removal"
+)
+
+// A StopFunc stops the sandbox at root, and calls then before another can start there.
+type StopFunc func(root string, then func() error) error
+
+// following lets one move happen at a time. It is taken before a sandbox is stopped.
+var following sync.Mutex
+
+// Find returns the record of the path root, or else that of the folder which has moved there.
+func (s Store) Find(root string) (Record, bool) {
+	if s.Known(root) {
+		record, _ := read(s.Dir(root))
+		return record, true
+	}
+	id := identify(root)
+	record, err := s.owner(id)
+	return record, err == nil && id.exact()
+}
+
+// Follow makes the state of the path root that of the folder which is there now.
+// State belongs to a folder and moves with it. Only restrictions also stay with
+// a path, and apply to whichever folder comes there next.
+//
+// Where nothing has moved, it reads one record and takes no lock.
+func (s Store) Follow(root string, stop StopFunc) error {
+	id := identify(root)
+	if id == "" || s.inPlace(root, id) {
+		return nil
+	}
+	following.Lock()
+	defer following.Unlock()
+	if s.inPlace(root, id) {
+		return nil
+	}
+	here, _ := read(s.Dir(root))
+	from, err := s.owner(id)
+	if errors.Is(err, errNewer) {
+		return err
+	}
+	elsewhere := err == nil && from.Project != root
+	// A bind mount or a snapshot shows the same ID under a second path.
+	moved := elsewhere && id.exact() && !isAt(from.Project, id)
+
+	replaced := here.Folder != "" && (id.exact() || here.Folder.exact())
+	if here.Project != "" && !here.Left && (moved || replaced) {
+		if err := whileStopped(stop, root, func() error { return s.park(root) }); err != nil {
+			return err
+		}
+	}
+	if moved {
+		return whileStopped(stop, from.Project, func() error { return s.move(from.Project, Record{Project: root, Folder: id}) })
+	}
+	updating.Lock()
+	defer updating.Unlock()
+	if elsewhere {
+		// It may be another folder, so it gets nothing that widens.
+		restrictions, err := config.Restrictions(s.home, s.Dir(from.Project))
+		if err == nil {
+			err = config.CopySettings(s.Dir(root), s.Dir(root), restrictions)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.adopt(root, id)
+}
+
+// inPlace reports whether the folder id at root has nothing to follow.
+func (s Store) inPlace(root string, id folderID) bool {
+	here, err := read(s.Dir(root))
+	if errors.Is(err, fs.ErrNotExist) {
+		_, err = s.owner(id)
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	// A record that cannot be read is refused by whatever uses it.
+	return err != nil || here.Folder == id && !here.Left
+}
+
+func isAt(path string, id folderID) bool {
+	// A symlink that was left at the old path does not count.
+	canonical, err := project.Canonical(path)
+	return err == nil && canonical == path && identify(path) == id
+}
+
+func whileStopped(stop StopFunc, root string, change func() error) error {
+	return stop(root, func() error {
+		updating.Lock()
+		defer updating.Unlock()
+		return change()
+	})
+}
+
+// adopt gives whatever state the path root has to the folder id.
+func (s Store) adopt(root string, id folderID) error {
+	record, _ := read(s.Dir(root))
+	record.Project, record.Folder, record.Left, record.Used = root, id, false, time.Now()
+	record.Volume, _ = volumeOf(root)
+	if err := s.write(record); err != nil || id.exact() {
+		return err
+	}
+	return s.link(record) // An inode number stands for the folder that had it last.
+}
+
+func parkedSuffix(id folderID) string {
+	return fmt.Sprintf(" (replaced folder %s)", cmp.Or(id, "with no ID"))
+}
+
+// park sets aside the state of a folder that has lost its path to another, in
+// case it turns up elsewhere. As a project under a label, that state is listed,
+// revoked, cleaned and reclaimed like any other.
+func (s Store) park(root string) error {
+	record, err := read(s.Dir(root))
+	if err != nil {
+		return err
+	}
+	if owner, err := s.owner(record.Folder); err == nil && owner.Project != root {
+		return s.leave(record) // The folder already has state under another path.
+	}
+	return s.move(root, Record{Project: root + parkedSuffix(record.Folder), Folder: record.Folder, Parked: true})
+}
+
+// move gives the state of the path from to the place that to names. The records
+// change last, so that the next call takes up a move that was interrupted.
+func (s Store) move(from string, to Record) error {
+	source, target := s.Dir(from), s.Dir(to.Project)
+	old, err := read(source)
+	if err != nil {
+		return err
+	}
+	var inherited config.Settings
+	// A folder that comes back has its own restrictions with it, as the user last set them.
+	if there, _ := read(target); there.Folder != to.Folder {
+		if inherited, err = config.Restrictions(s.home, target); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(os.MkdirAll(target, 0o700), config.CopySettings(source, target, inherited)); err != nil {
+		return err
+	}
+	err = eachFolderFile(source, func(path string) error {
+		destination := filepath.Join(target, filepath.Base(path))
+		return errors.Join(removal.Tree(destination), os.Rename(path, destination))
+	})
+	if err != nil {
+		return err
+	}
+	record := old
+	record.Project, record.Parked, record.Used = to.Project, to.Parked, time.Now()
+	if volume, err := volumeOf(to.Project); err == nil {
+		record.Volume = volume
+	}
+	if record.Folder != "" {
+		if err := s.link(record); err != nil {
+			return err
+		}
+	}
+	if err := s.write(record); err != nil {
+		return err
+	}
+	return s.leave(old)
+}
+
+// leave keeps only the restrictions at a path whose folder has moved.
+func (s Store) leave(old Record) error {
+	dir := s.Dir(old.Project)
+	if err := s.keepRestrictions(dir); err != nil {
+		return err
+	}
+	if _, err := os.Lstat(config.SettingsFile(dir)); err != nil || old.Parked {
+		_, err = s.Remove(old.Project)
+		return err
+	}
+	return s.write(Record{Project: old.Project, Volume: old.Volume, Folder: old.Folder, Left: true, Used: old.Used})
+}
+
+// keepRestrictions deletes all else from a state folder, except its record.
+func (s Store) keepRestrictions(dir string) error {
+	restrictions, err := config.Restrictions(s.home, dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(config.CopySettings("", dir, restrictions), eachFolderFile(dir, removal.Tree))
+}
+
+// eachFolderFile visits what belongs to the project's folder alone: all but the
+// record and the settings. So a new kind of approval needs no change here.
+func eachFolderFile(dir string, visit func(path string) error) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); err == nil && entry.Name() != recordFile && path != config.SettingsFile(dir) {
+			err = visit(path)
+		}
+	}
+	return err
+}
