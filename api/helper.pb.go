@@ -86,6 +86,9 @@ const (
 	// For the rest of the command.
 	AnswerRequest_ANSWER_ONCE   AnswerRequest_Answer = 1
 	AnswerRequest_ANSWER_ALWAYS AnswerRequest_Answer = 2
+	// A no that is stored as a deny rule. To any question but a plain one of the
+	// kind "network", with no "why", it is ANSWER_DENY.
+	AnswerRequest_ANSWER_NEVER AnswerRequest_Answer = 3
 )
 
 // Enum value maps for AnswerRequest_Answer.
@@ -94,11 +97,13 @@ var (
 		0: "ANSWER_DENY",
 		1: "ANSWER_ONCE",
 		2: "ANSWER_ALWAYS",
+		3: "ANSWER_NEVER",
 	}
 	AnswerRequest_Answer_value = map[string]int32{
 		"ANSWER_DENY":   0,
 		"ANSWER_ONCE":   1,
 		"ANSWER_ALWAYS": 2,
+		"ANSWER_NEVER":  3,
 	}
 )
 
@@ -2359,10 +2364,11 @@ type Policy struct {
 	// Hosts that need no rule.
 	Registries []string  `protobuf:"bytes,6,rep,name=registries,proto3" json:"registries,omitempty"`
 	Notices    []*Notice `protobuf:"bytes,7,rep,name=notices,proto3" json:"notices,omitempty"`
-	// The read-only rules, the built-in ones among them where those are on.
+	// The read-only rules.
 	AllowRead []*Rule `protobuf:"bytes,8,rep,name=allow_read,json=allowRead,proto3" json:"allow_read,omitempty"`
-	// The hosts that are blocked without a question in mode ask.
-	QuietDeny     []*Rule `protobuf:"bytes,9,rep,name=quiet_deny,json=quietDeny,proto3" json:"quiet_deny,omitempty"`
+	// The built-in rules, where they apply: the read-only ones, and those that block.
+	BuiltinRead   []*Rule `protobuf:"bytes,9,rep,name=builtin_read,json=builtinRead,proto3" json:"builtin_read,omitempty"`
+	BuiltinDeny   []*Rule `protobuf:"bytes,10,rep,name=builtin_deny,json=builtinDeny,proto3" json:"builtin_deny,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2453,9 +2459,16 @@ func (x *Policy) GetAllowRead() []*Rule {
 	return nil
 }
 
-func (x *Policy) GetQuietDeny() []*Rule {
+func (x *Policy) GetBuiltinRead() []*Rule {
 	if x != nil {
-		return x.QuietDeny
+		return x.BuiltinRead
+	}
+	return nil
+}
+
+func (x *Policy) GetBuiltinDeny() []*Rule {
+	if x != nil {
+		return x.BuiltinDeny
 	}
 	return nil
 }
@@ -3445,7 +3458,7 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x04deny\x18\x04 \x03(\tR\x04deny\x12\x16\n" +
 	"\x06remove\x18\x05 \x03(\tR\x06remove\x12\x1d\n" +
 	"\n" +
-	"allow_read\x18\x06 \x03(\tR\tallowRead\"\xbf\x02\n" +
+	"allow_read\x18\x06 \x03(\tR\tallowRead\"\xf5\x02\n" +
 	"\x06Policy\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x18\n" +
@@ -3457,9 +3470,10 @@ const file_api_helper_proto_rawDesc = "" +
 	"registries\x12)\n" +
 	"\anotices\x18\a \x03(\v2\x0f.fend.v1.NoticeR\anotices\x12,\n" +
 	"\n" +
-	"allow_read\x18\b \x03(\v2\r.fend.v1.RuleR\tallowRead\x12,\n" +
-	"\n" +
-	"quiet_deny\x18\t \x03(\v2\r.fend.v1.RuleR\tquietDeny\"Q\n" +
+	"allow_read\x18\b \x03(\v2\r.fend.v1.RuleR\tallowRead\x120\n" +
+	"\fbuiltin_read\x18\t \x03(\v2\r.fend.v1.RuleR\vbuiltinRead\x120\n" +
+	"\fbuiltin_deny\x18\n" +
+	" \x03(\v2\r.fend.v1.RuleR\vbuiltinDeny\"Q\n" +
 	"\x0eExplainRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\"\xac\x01\n" +
@@ -3507,14 +3521,15 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x05asked\x18\x01 \x01(\v2\x11.fend.v1.QuestionH\x00R\x05asked\x12\x1a\n" +
 	"\asettled\x18\x02 \x01(\tH\x00R\asettledB\n" +
 	"\n" +
-	"\bresponse\"\x95\x01\n" +
+	"\bresponse\"\xa7\x01\n" +
 	"\rAnswerRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
-	"\x06answer\x18\x02 \x01(\x0e2\x1d.fend.v1.AnswerRequest.AnswerR\x06answer\"=\n" +
+	"\x06answer\x18\x02 \x01(\x0e2\x1d.fend.v1.AnswerRequest.AnswerR\x06answer\"O\n" +
 	"\x06Answer\x12\x0f\n" +
 	"\vANSWER_DENY\x10\x00\x12\x0f\n" +
 	"\vANSWER_ONCE\x10\x01\x12\x11\n" +
-	"\rANSWER_ALWAYS\x10\x02\",\n" +
+	"\rANSWER_ALWAYS\x10\x02\x12\x10\n" +
+	"\fANSWER_NEVER\x10\x03\",\n" +
 	"\x0eAnswerResponse\x12\x1a\n" +
 	"\baccepted\x18\x01 \x01(\bR\baccepted2\xf0\b\n" +
 	"\x06Helper\x124\n" +
@@ -3655,64 +3670,65 @@ var file_api_helper_proto_depIdxs = []int32{
 	55, // 34: fend.v1.Policy.deny:type_name -> fend.v1.Rule
 	4,  // 35: fend.v1.Policy.notices:type_name -> fend.v1.Notice
 	55, // 36: fend.v1.Policy.allow_read:type_name -> fend.v1.Rule
-	55, // 37: fend.v1.Policy.quiet_deny:type_name -> fend.v1.Rule
-	2,  // 38: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
-	56, // 39: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
-	56, // 40: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
-	4,  // 41: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
-	2,  // 42: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
-	57, // 43: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
-	2,  // 44: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
-	4,  // 45: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
-	58, // 46: fend.v1.LogResponse.call:type_name -> fend.v1.Call
-	59, // 47: fend.v1.LogResponse.command:type_name -> fend.v1.Command
-	2,  // 48: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
-	44, // 49: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
-	60, // 50: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
-	1,  // 51: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
-	6,  // 52: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
-	13, // 53: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
-	15, // 54: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
-	17, // 55: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
-	20, // 56: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
-	22, // 57: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
-	24, // 58: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
-	28, // 59: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
-	26, // 60: fend.v1.Helper.Audit:input_type -> fend.v1.AuditRequest
-	27, // 61: fend.v1.Helper.Fix:input_type -> fend.v1.FixRequest
-	31, // 62: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
-	33, // 63: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
-	34, // 64: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
-	36, // 65: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
-	38, // 66: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
-	40, // 67: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
-	42, // 68: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
-	45, // 69: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
-	47, // 70: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
-	8,  // 71: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
-	14, // 72: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
-	16, // 73: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
-	18, // 74: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
-	21, // 75: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
-	23, // 76: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
-	25, // 77: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
-	29, // 78: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
-	61, // 79: fend.v1.Helper.Audit:output_type -> fend.v1.AuditResponse
-	62, // 80: fend.v1.Helper.Fix:output_type -> fend.v1.FixResponse
-	32, // 81: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
-	35, // 82: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
-	35, // 83: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
-	37, // 84: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
-	39, // 85: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
-	41, // 86: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
-	43, // 87: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
-	46, // 88: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
-	48, // 89: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
-	71, // [71:90] is the sub-list for method output_type
-	52, // [52:71] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	55, // 37: fend.v1.Policy.builtin_read:type_name -> fend.v1.Rule
+	55, // 38: fend.v1.Policy.builtin_deny:type_name -> fend.v1.Rule
+	2,  // 39: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
+	56, // 40: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
+	56, // 41: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
+	4,  // 42: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
+	2,  // 43: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
+	57, // 44: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
+	2,  // 45: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
+	4,  // 46: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
+	58, // 47: fend.v1.LogResponse.call:type_name -> fend.v1.Call
+	59, // 48: fend.v1.LogResponse.command:type_name -> fend.v1.Command
+	2,  // 49: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
+	44, // 50: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
+	60, // 51: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
+	1,  // 52: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
+	6,  // 53: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
+	13, // 54: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
+	15, // 55: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
+	17, // 56: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
+	20, // 57: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
+	22, // 58: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
+	24, // 59: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
+	28, // 60: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
+	26, // 61: fend.v1.Helper.Audit:input_type -> fend.v1.AuditRequest
+	27, // 62: fend.v1.Helper.Fix:input_type -> fend.v1.FixRequest
+	31, // 63: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
+	33, // 64: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
+	34, // 65: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
+	36, // 66: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
+	38, // 67: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
+	40, // 68: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
+	42, // 69: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
+	45, // 70: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
+	47, // 71: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
+	8,  // 72: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
+	14, // 73: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
+	16, // 74: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
+	18, // 75: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
+	21, // 76: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
+	23, // 77: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
+	25, // 78: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
+	29, // 79: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
+	61, // 80: fend.v1.Helper.Audit:output_type -> fend.v1.AuditResponse
+	62, // 81: fend.v1.Helper.Fix:output_type -> fend.v1.FixResponse
+	32, // 82: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
+	35, // 83: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
+	35, // 84: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
+	37, // 85: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
+	39, // 86: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
+	41, // 87: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
+	43, // 88: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
+	46, // 89: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
+	48, // 90: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
+	72, // [72:91] is the sub-list for method output_type
+	53, // [53:72] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_api_helper_proto_init() }

@@ -93,7 +93,9 @@ type Verdict struct {
 	// The rule or mode behind it.
 	Rule string `protobuf:"bytes,2,opt,name=rule,proto3" json:"rule,omitempty"`
 	// What would let a blocked call through, or may help one that failed.
-	Remedy        string `protobuf:"bytes,3,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	Remedy string `protobuf:"bytes,3,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	// The read-only rules that let downloads through all the same.
+	Reads         []*Rule `protobuf:"bytes,4,rep,name=reads,proto3" json:"reads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -149,6 +151,13 @@ func (x *Verdict) GetRemedy() string {
 	return ""
 }
 
+func (x *Verdict) GetReads() []*Rule {
+	if x != nil {
+		return x.Reads
+	}
+	return nil
+}
+
 // Decision is the verdict on one connection of a running command.
 type Decision struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -161,7 +170,11 @@ type Decision struct {
 	// How many connections it stands for.
 	Count int64 `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
 	// Why an allowed connection did not get through.
-	Failure       string `protobuf:"bytes,8,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure string `protobuf:"bytes,8,opt,name=failure,proto3" json:"failure,omitempty"`
+	// As in a Question.
+	Request       string   `protobuf:"bytes,9,opt,name=request,proto3" json:"request,omitempty"`
+	Why           string   `protobuf:"bytes,10,opt,name=why,proto3" json:"why,omitempty"`
+	SecretFiles   []string `protobuf:"bytes,11,rep,name=secret_files,json=secretFiles,proto3" json:"secret_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +263,27 @@ func (x *Decision) GetFailure() string {
 		return x.Failure
 	}
 	return ""
+}
+
+func (x *Decision) GetRequest() string {
+	if x != nil {
+		return x.Request
+	}
+	return ""
+}
+
+func (x *Decision) GetWhy() string {
+	if x != nil {
+		return x.Why
+	}
+	return ""
+}
+
+func (x *Decision) GetSecretFiles() []string {
+	if x != nil {
+		return x.SecretFiles
+	}
+	return nil
 }
 
 // Blocked sums up the connections that a command was refused.
@@ -830,11 +864,12 @@ const file_api_network_proto_rawDesc = "" +
 	"\x04Rule\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"O\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"t\n" +
 	"\aVerdict\x12\x18\n" +
 	"\averdict\x18\x01 \x01(\tR\averdict\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x16\n" +
-	"\x06remedy\x18\x03 \x01(\tR\x06remedy\"\xde\x01\n" +
+	"\x06remedy\x18\x03 \x01(\tR\x06remedy\x12#\n" +
+	"\x05reads\x18\x04 \x03(\v2\r.fend.v1.RuleR\x05reads\"\xad\x02\n" +
 	"\bDecision\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\tR\bprotocol\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -843,7 +878,11 @@ const file_api_network_proto_rawDesc = "" +
 	"\apackage\x18\x05 \x01(\tR\apackage\x12*\n" +
 	"\averdict\x18\x06 \x01(\v2\x10.fend.v1.VerdictR\averdict\x12\x14\n" +
 	"\x05count\x18\a \x01(\x03R\x05count\x12\x18\n" +
-	"\afailure\x18\b \x01(\tR\afailure\"y\n" +
+	"\afailure\x18\b \x01(\tR\afailure\x12\x18\n" +
+	"\arequest\x18\t \x01(\tR\arequest\x12\x10\n" +
+	"\x03why\x18\n" +
+	" \x01(\tR\x03why\x12!\n" +
+	"\fsecret_files\x18\v \x03(\tR\vsecretFiles\"y\n" +
 	"\aBlocked\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.fend.v1.DecisionR\tdecisions\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\x03R\x04more\x12)\n" +
@@ -929,15 +968,16 @@ var file_api_network_proto_goTypes = []any{
 	(*Finding)(nil),    // 8: fend.v1.Finding
 }
 var file_api_network_proto_depIdxs = []int32{
-	1, // 0: fend.v1.Decision.verdict:type_name -> fend.v1.Verdict
-	2, // 1: fend.v1.Blocked.decisions:type_name -> fend.v1.Decision
-	2, // 2: fend.v1.Blocked.failed:type_name -> fend.v1.Decision
-	8, // 3: fend.v1.Question.findings:type_name -> fend.v1.Finding
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	0, // 0: fend.v1.Verdict.reads:type_name -> fend.v1.Rule
+	1, // 1: fend.v1.Decision.verdict:type_name -> fend.v1.Verdict
+	2, // 2: fend.v1.Blocked.decisions:type_name -> fend.v1.Decision
+	2, // 3: fend.v1.Blocked.failed:type_name -> fend.v1.Decision
+	8, // 4: fend.v1.Question.findings:type_name -> fend.v1.Finding
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_api_network_proto_init() }

@@ -94,27 +94,30 @@ func ask(question openQuestion, session *attach.Session) api.AnswerRequest_Answe
 		return askAboutFindings(question.ctx, prompt, question.Question)
 	}
 	left := time.Until(time.Unix(0, question.GetDeadline())).Round(5 * time.Second)
-	wish, always := wording(question.Question)
-	prompt.Say(fmt.Sprintf("fend: %s wants to %s\n      during: %s\n      No answer in %d seconds is a no.\n",
-		actor(question.GetPackage(), question.GetProcess()), wish, safe(question.GetCommand()), int(left.Seconds())))
-	return readAnswer(question.ctx, prompt, always)
+	wish, lines, choices := wording(question.Question)
+	lines = append(lines, "during: "+safe(question.GetCommand()), fmt.Sprintf("No answer in %d seconds is a no.", int(left.Seconds())))
+	prompt.Say(fmt.Sprintf("fend: %s wants to %s\n      %s\n", actor(question.GetPackage(), question.GetProcess()), wish, strings.Join(lines, "\n      ")))
+	return readAnswer(question.ctx, prompt, choices)
 }
 
-// wording returns what is asked for, and what "always" covers.
-func wording(q *api.Question) (wish, always string) {
-	host := endpoint(q.GetHost(), q.GetPort())
+// wording returns what is asked for, the lines that follow, and the answers between "once" and "deny".
+func wording(q *api.Question) (wish string, lines []string, choices string) {
+	host, project := endpoint(q.GetHost(), q.GetPort()), "project: "+safe(q.GetProject())
 	switch q.GetKind() {
 	case "secret":
-		return fmt.Sprintf("send your secret %s to %s\n      project: %s", safe(q.GetSecret()), host, safe(q.GetProject())), "this project"
+		return fmt.Sprintf("send your secret %s to %s", safe(q.GetSecret()), host), append(details(q), project), "[a]lways for this project"
 	case "registry_write":
-		return fmt.Sprintf("write to the registry at %s\n      request: %s\n      project: %s", host, safe(q.GetRequest()), safe(q.GetProject())), "this command"
+		return "write to the registry at " + host, append(details(q), project), "[a]lways for this command"
 	}
-	return "connect to " + host, "this project"
+	if q.GetWhy() != "" {
+		return "do more than download at " + host, details(q), "[a]lways for this project"
+	}
+	return "connect to " + host, details(q), "[a]lways for this project, ne[v]er"
 }
 
-func readAnswer(ctx context.Context, prompt *tty.Prompt, always string) api.AnswerRequest_Answer {
+func readAnswer(ctx context.Context, prompt *tty.Prompt, choices string) api.AnswerRequest_Answer {
 	for {
-		prompt.Say("Allow it [o]nce, [a]lways for " + always + ", or [D]eny? ")
+		prompt.Say("Allow it [o]nce, " + choices + ", or [D]eny? ")
 		line, err := prompt.Line(ctx)
 		if err != nil {
 			prompt.Say("\nfend: the question is closed\n")
@@ -125,6 +128,8 @@ func readAnswer(ctx context.Context, prompt *tty.Prompt, always string) api.Answ
 			return api.AnswerRequest_ANSWER_ONCE
 		case "a", "always":
 			return api.AnswerRequest_ANSWER_ALWAYS
+		case "v", "never":
+			return api.AnswerRequest_ANSWER_NEVER
 		case "", "d", "deny", "n", "no":
 			return api.AnswerRequest_ANSWER_DENY
 		}

@@ -36,6 +36,27 @@ func describe(d *api.Decision) string {
 	return fmt.Sprintf("%s from %s: %s", text, actor(d.GetPackage(), d.GetProcess()), d.GetVerdict().GetRule())
 }
 
+// A doubtfulCall is a question, or a call that was blocked.
+type doubtfulCall interface {
+	GetRequest() string
+	GetWhy() string
+	GetSecretFiles() []string
+}
+
+// details returns what else the user should know before they allow a call.
+func details(c doubtfulCall) (lines []string) {
+	if c.GetWhy() != "" {
+		lines = append(lines, safe(c.GetWhy()))
+	}
+	if c.GetRequest() != "" {
+		lines = append(lines, "request: "+safe(c.GetRequest()))
+	}
+	if files := c.GetSecretFiles(); len(files) > 0 {
+		lines = append(lines, "the command has read "+safe(strings.Join(files, ", ")))
+	}
+	return lines
+}
+
 func (p *printer) decision(d *api.Decision) {
 	text := d.GetVerdict().GetVerdict() + " " + describe(d)
 	if d.GetFailure() != "" {
@@ -70,6 +91,9 @@ func (p *printer) blockedSummary(blocked *api.Blocked) {
 			line += fmt.Sprintf(" (%d times)", d.GetCount())
 		}
 		lines = append(lines, line)
+		for _, detail := range details(d) {
+			lines = append(lines, "  "+detail)
+		}
 		if remedy := d.GetVerdict().GetRemedy(); remedy != "" && !slices.Contains(remedies, remedy) {
 			remedies = append(remedies, remedy)
 		}

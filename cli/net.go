@@ -14,24 +14,33 @@ import (
 )
 
 func (a *app) netCommand() *cobra.Command {
+	var readOnly bool
+	allow := a.netChange("allow [--read-only] RULE…", "Allow hosts, or only downloads from them", takes(1, -1),
+		func(args []string) *api.UpdatePolicyRequest {
+			if readOnly {
+				return &api.UpdatePolicyRequest{AllowRead: args}
+			}
+			return &api.UpdatePolicyRequest{Allow: args}
+		})
+	allow.Flags().BoolVar(&readOnly, "read-only", false, "allow only downloads; a rule is then HOST[:PORT][/PATH]")
 	cmd := group("net", "Decide where this project may connect",
 		a.netChange("mode MODE", "Set what happens to a host that has no rule", takes(1, 1),
 			func(args []string) *api.UpdatePolicyRequest { return &api.UpdatePolicyRequest{Mode: args[0]} }),
-		a.netChange("allow RULE…", "Allow hosts", takes(1, -1),
-			func(args []string) *api.UpdatePolicyRequest { return &api.UpdatePolicyRequest{Allow: args} }),
+		allow,
 		a.netChange("deny RULE…", "Block hosts, whatever else allows them", takes(1, -1),
 			func(args []string) *api.UpdatePolicyRequest { return &api.UpdatePolicyRequest{Deny: args} }),
-		a.netChange("remove RULE…", "Remove allow or deny rules", takes(1, -1),
+		a.netChange("remove RULE…", "Remove rules of any kind", takes(1, -1),
 			func(args []string) *api.UpdatePolicyRequest { return &api.UpdatePolicyRequest{Remove: args} }),
 		a.netList(), a.netExplain(), a.netSuggest())
 	cmd.Long = `Decide where this project may connect. A change applies at once, to running commands too.
 
 Modes, for a public host that has no rule:
   allow  connects; only blocked calls are logged
-  log    connects (the default)
-  ask    waits for your answer
+  log    connects
+  ask    waits for your answer (the default); well-known downloads and telemetry need none
   deny   is blocked; your registry and allowed hosts are not
   off    is blocked, and so is everything else
+The mode "default" removes the project's own, so that it follows config.toml again.
 
 A rule is host, *.host, either with :port, an IP address, a CIDR range, or localhost:PORT.`
 	return cmd
@@ -49,8 +58,11 @@ func (a *app) netChange(use, short string, args cobra.PositionalArgs, change fun
 			if err != nil {
 				return err
 			}
-			a.say.notef("%s: mode %s, installs %s, %s, %s", safe(policy.GetProject()), policy.GetMode(), policy.GetInstall(),
-				plural(int64(len(policy.GetAllow())), "allow rule"), plural(int64(len(policy.GetDeny())), "deny rule"))
+			rules := plural(int64(len(policy.GetAllow())), "allow rule") + ", " + plural(int64(len(policy.GetDeny())), "deny rule")
+			if n := len(policy.GetAllowRead()); n > 0 {
+				rules += ", " + plural(int64(n), "read-only rule")
+			}
+			a.say.notef("%s: mode %s, installs %s, %s", safe(policy.GetProject()), policy.GetMode(), policy.GetInstall(), rules)
 			a.say.notices(policy.GetNotices()...)
 			return nil
 		})
@@ -58,12 +70,46 @@ func (a *app) netChange(use, short string, args cobra.PositionalArgs, change fun
 }
 
 type policyJSON struct {
-	Project    string   `json:"project"`
-	Mode       string   `json:"mode"`
-	Install    string   `json:"install"`
-	Allow      []string `json:"allow"`
-	Deny       []string `json:"deny"`
-	Registries []string `json:"registries"`
+	Project    string        `json:"project"`
+	Mode       string        `json:"mode"`
+	Install    string        `json:"install"`
+	Allow      []string      `json:"allow"`
+	Deny       []string      `json:"deny"`
+	Registries []string      `json:"registries"`
+	AllowRead  []string      `json:"allow_read"`
+	Builtin    []builtinJSON `json:"builtin"`
+}
+
+type builtinJSON struct {
+	Kind   string `json:"kind"`
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+}
+
+func builtinsOf(policy *api.Policy) []builtinJSON {
+	list := []builtinJSON{}
+	for _, rule := range policy.GetBuiltinRead() {
+		list = append(list, builtinJSON{"read-only", rule.GetRule(), rule.GetReason()})
+	}
+	for _, rule := range policy.GetBuiltinDeny() {
+		list = append(list, builtinJSON{"deny", rule.GetRule(), rule.GetReason()})
+	}
+	return list
+}
+
+// origin says where a rule was set, and why if it is built in.
+func origin(rule *api.Rule) string {
+	if rule.GetReason() != "" {
+		return rule.GetSource() + ": " + rule.GetReason()
+	}
+	return "from " + rule.GetSource()
+}
+
+func ruleRows(kind string, rules []*api.Rule) (rows [][]string) {
+	for _, rule := range rules {
+		rows = append(rows, []string{kind, rule.GetRule(), origin(rule)})
+	}
+	return rows
 }
 
 func ruleTexts(rules []*api.Rule) []string {
@@ -89,17 +135,20 @@ func (a *app) netList() *cobra.Command {
 			return writeJSON(a.out, policyJSON{
 				Project: policy.GetProject(), Mode: policy.GetMode(), Install: policy.GetInstall(),
 				Allow: ruleTexts(policy.GetAllow()), Deny: ruleTexts(policy.GetDeny()), Registries: orEmpty(policy.GetRegistries()),
+				AllowRead: ruleTexts(policy.GetAllowRead()), Builtin: builtinsOf(policy),
 			})
 		}
 		rows := [][]string{{"mode", policy.GetMode()}, {"installs", policy.GetInstall()}}
 		for _, registry := range policy.GetRegistries() {
 			rows = append(rows, []string{"registry", registry})
 		}
-		for _, rule := range policy.GetAllow() {
-			rows = append(rows, []string{"allow", rule.GetRule(), "from " + rule.GetSource()})
-		}
-		for _, rule := range policy.GetDeny() {
-			rows = append(rows, []string{"deny", rule.GetRule(), "from " + rule.GetSource()})
+		rows = slices.Concat(rows, ruleRows("allow", policy.GetAllow()), ruleRows("read-only", policy.GetAllowRead()), ruleRows("deny", policy.GetDeny()))
+		// They are many, so the project's own come last, where they stay on the screen.
+		if builtin := append(ruleRows("read-only", policy.GetBuiltinRead()), ruleRows("deny", policy.GetBuiltinDeny())...); len(builtin) > 0 {
+			if err := table(a.out, builtin); err != nil {
+				return err
+			}
+			fmt.Fprintln(a.out)
 		}
 		return table(a.out, rows)
 	})
@@ -108,7 +157,7 @@ func (a *app) netList() *cobra.Command {
 
 func (a *app) netExplain() *cobra.Command {
 	return &cobra.Command{
-		Use: "explain HOST[:PORT]", Short: "Show the verdict on a host, and the rule behind it", Args: takes(1, 1),
+		Use: "explain HOST[:PORT][/PATH]", Short: "Show the verdict on a host, and the rule behind it", Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.call(cmd.Context(), func(ctx context.Context, helper *api.Client, caller *api.Caller) error {
 				answer, err := helper.Explain(ctx, &api.ExplainRequest{Caller: caller, Target: args[0]})
@@ -116,9 +165,9 @@ func (a *app) netExplain() *cobra.Command {
 					return err
 				}
 				command, install := answer.GetCommand(), answer.GetInstall()
-				fmt.Fprintf(a.out, "%s: %s (%s)\n", safe(answer.GetTarget()), command.GetVerdict(), safe(command.GetRule()))
-				if install.GetVerdict() != command.GetVerdict() {
-					fmt.Fprintf(a.out, "during installs: %s (%s)\n", install.GetVerdict(), safe(install.GetRule()))
+				a.printVerdict(safe(answer.GetTarget()), command)
+				if install.GetVerdict() != command.GetVerdict() || len(install.GetReads()) != len(command.GetReads()) {
+					a.printVerdict("during installs", install)
 				}
 				if remedy := cmp.Or(command.GetRemedy(), install.GetRemedy()); remedy != "" {
 					fmt.Fprintln(a.out, "to let it through:", safe(remedy))
@@ -128,6 +177,17 @@ func (a *app) netExplain() *cobra.Command {
 			})
 		},
 	}
+}
+
+func (a *app) printVerdict(subject string, v *api.Verdict) {
+	if len(v.GetReads()) > 0 {
+		fmt.Fprintf(a.out, "%s: read-only\n", subject)
+		for _, rule := range v.GetReads() {
+			fmt.Fprintf(a.out, "  %s (%s)\n", safe(rule.GetRule()), safe(origin(rule)))
+		}
+		subject = "  anything else"
+	}
+	fmt.Fprintf(a.out, "%s: %s (%s)\n", subject, v.GetVerdict(), safe(v.GetRule()))
 }
 
 func (a *app) netSuggest() *cobra.Command {

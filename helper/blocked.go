@@ -31,7 +31,7 @@ type blockedHost struct {
 }
 
 func (s *server) noteBlocked(cmd *command, d session.Decision) {
-	if d.Blocked && cmd.scratch == nil {
+	if d.Blocked && !d.Quiet && cmd.scratch == nil {
 		s.blocked.add(cmd.caller.Root, blockedHost{Decision: d, install: cmd.install, mode: cmd.flags.Mode, time: time.Now()})
 		s.news.announce()
 	}

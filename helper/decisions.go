@@ -90,7 +90,7 @@ func (c *command) describe(d session.Decision, count int) *api.Decision {
 	}
 	return &api.Decision{
 		Protocol: d.Protocol, Host: d.Host, Port: uint32(d.Port), Process: d.Process, Package: d.Package,
-		Verdict: verdict, Count: int64(count), Failure: d.Failure,
+		Verdict: verdict, Count: int64(count), Failure: d.Failure, Request: d.Request, Why: d.Why, SecretFiles: d.SecretFiles,
 	}
 }
 

@@ -15,6 +15,9 @@ func parseFlags(start *api.Start) (flags config.Flags, err error) {
 			return flags, err
 		}
 	}
+	if flags.AllowRead, err = netpolicy.ParsePathRules(start.GetAllowRead()); err != nil {
+		return flags, err
+	}
 	flags.Allow, err = netpolicy.ParseRules(start.GetAllow())
 	return flags, err
 }

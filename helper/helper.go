@@ -172,9 +172,9 @@ func (s *server) open() (err error) {
 func (s *server) newNetwork(project string, frames io.ReadWriteCloser, owner sandbox.OwnerFunc) (*session.Network, error) {
 	return session.New(session.Config{
 		Project: s.scratch.Name(project), Frames: frames, Owner: owner, Record: s.calls.Record, Questions: &s.questions,
-		AllowAlways: func(rule netpolicy.Rule) error { return s.allowAlways(project, rule) },
-		Tarballs:    s.tarballs,
-		Logger:      s.logger.With("project", project),
+		Remember: func(rule netpolicy.Rule, allow bool) error { return s.rememberAnswer(project, rule, allow) },
+		Tarballs: s.tarballs,
+		Logger:   s.logger.With("project", project),
 	})
 }
 

@@ -24,6 +24,11 @@ type Call struct {
 	Port uint16
 	// LocalAddrs are the addresses of the machine that dials. They count as private.
 	LocalAddrs []netip.Addr
+	// Inspected says that the gateway will judge each HTTP request of the connection.
+	// Only such a call can go ahead under a read-only rule, or for a secret.
+	Inspected bool
+	// Request is set where the call is one request of an inspected connection.
+	Request *Request
 }
 
 // NewCall returns a call to host, with Host set if that is a name, in its
@@ -49,6 +54,17 @@ func ParseCall(s string) (Call, error) {
 		}
 	}
 	return Call{}, hint.Wrap(err, "give one host and perhaps a port, such as api.example.com:443")
+}
+
+// ParseTarget reads HOST[:PORT][/PATH].
+func ParseTarget(s string) (c Call, path string, err error) {
+	host, path, found := strings.Cut(strings.TrimSpace(s), "/")
+	if _, notRange := netip.ParsePrefix(s); !found || notRange == nil || strings.HasSuffix(host, ":") {
+		c, err = ParseCall(s)
+		return c, "", err
+	}
+	c, err = ParseCall(host)
+	return c, pathOf("/" + path), err
 }
 
 func parseCall(s string) (Call, error) {

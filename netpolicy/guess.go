@@ -27,6 +27,15 @@ func authority(url string) string {
 	return url[strings.LastIndexByte(url, '@')+1:]
 }
 
+// pathOf returns the path of a URL, without its query.
+func pathOf(url string) string {
+	if _, rest, ok := strings.Cut(url, "://"); ok {
+		url = rest
+	}
+	url = url[:strings.IndexAny(url+"?", "?#")]
+	return url[strings.IndexByte(url+"/", '/'):]
+}
+
 // withoutSecrets drops the password and query of a URL that is to be shown again.
 func withoutSecrets(s string) string {
 	if i := strings.IndexAny(s, "?#"); i >= 0 {

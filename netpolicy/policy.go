@@ -12,10 +12,16 @@ type Policy struct {
 	// Registries are the user's own package registries, each one host with its
 	// port, or else with 443 and 80. They need no allow rule, wherever they resolve.
 	Registries []Rule
+	// Read are the read-only rules.
+	Read []PathRule
+	// Builtin and Secrets count in mode ask alone.
+	Builtin bool
+	Secrets []Secret
 }
 
 // Decide returns the verdict on c. The first of these decides: mode off, a deny
-// rule, a registry, a private address that no rule names, an allow rule, the mode.
+// rule, a registry, a private address that no rule names, an allow rule, what
+// opens a host to an inspected call, a built-in block, the mode.
 func (p Policy) Decide(c Call) Verdict {
 	if p.Mode == ModeOff || !p.Mode.valid() {
 		return Verdict{Block, Reason{Kind: ByMode, Mode: ModeOff}}
@@ -32,6 +38,12 @@ func (p Policy) Decide(c Call) Verdict {
 	}
 	private := c.Host == Localhost || (c.Addr.IsValid() && isPrivate(c.Addr, c.LocalAddrs))
 	opener, opened := first(p.Allow, c.openedBy)
+	if private && !opened && c.Inspected && (c.Host == "" || c.Host == Localhost) {
+		// The user's own read-only rule may name the private address itself.
+		if reason, ok := (Policy{Read: p.Read}).inspectedReason(c); ok {
+			return Verdict{Connect, reason}
+		}
+	}
 	if private && !opened {
 		return Verdict{Block, Reason{Kind: ByPrivateAddress}}
 	}
@@ -41,14 +53,21 @@ func (p Policy) Decide(c Call) Verdict {
 	if r, ok := first(p.Allow, c.allowedBy); ok {
 		return Verdict{Connect, Reason{Kind: ByAllowRule, Rule: r}}
 	}
-	action := Block
-	switch {
-	case p.Mode <= ModeLog:
-		action = Connect
-	case p.Mode == ModeAsk:
-		action = Ask
+	if p.Mode <= ModeLog {
+		return Verdict{Connect, Reason{Kind: ByMode, Mode: p.Mode}}
 	}
-	return Verdict{action, Reason{Kind: ByMode, Mode: p.Mode}}
+	if c.Inspected {
+		if reason, ok := p.inspectedReason(c); ok {
+			return Verdict{Connect, reason}
+		}
+	}
+	if rule, ok := p.builtinBlock(c); ok {
+		return Verdict{Block, Reason{Kind: ByBuiltinBlock, Rule: rule.host, Path: rule.path}}
+	}
+	if p.Mode == ModeAsk {
+		return Verdict{Ask, Reason{Kind: ByMode, Mode: ModeAsk}}
+	}
+	return Verdict{Block, Reason{Kind: ByMode, Mode: p.Mode}}
 }
 
 // Suggest returns the narrowest allow rule that removes what holds c back. It
@@ -58,7 +77,7 @@ func (p Policy) Suggest(c Call) (Rule, bool) {
 	v := p.Decide(c)
 	c, _ = c.normalized()
 	private := v.Reason.Kind == ByPrivateAddress
-	byMode := v.Action != Connect && v.Reason.Kind == ByMode && v.Reason.Mode != ModeOff
+	byMode := v.Reason.Kind == ByBuiltinBlock || (v.Action != Connect && v.Reason.Kind == ByMode && v.Reason.Mode != ModeOff)
 	switch {
 	case !private && !byMode, c.Host == Localhost && c.Port == 0:
 		return Rule{}, false
@@ -72,8 +91,12 @@ func (p Policy) Suggest(c Call) (Rule, bool) {
 // those of its localhost rules, and that of a registry on localhost.
 func (p Policy) HostPorts() []uint16 {
 	var ports []uint16
-	for _, r := range slices.Concat(p.Allow, p.Registries) {
-		if r.isLocalhost() && p.Decide(Call{Host: Localhost, Port: r.port}).Action == Connect {
+	rules := slices.Concat(p.Allow, p.Registries)
+	for _, r := range p.Read {
+		rules = append(rules, r.host)
+	}
+	for _, r := range rules {
+		if r.isLocalhost() && p.Decide(Call{Host: Localhost, Port: r.port, Inspected: true}).Action == Connect {
 			ports = append(ports, r.port)
 		}
 	}
@@ -81,11 +104,11 @@ func (p Policy) HostPorts() []uint16 {
 	return slices.Compact(ports)
 }
 
-func first(rules []Rule, match func(Rule) bool) (Rule, bool) {
+func first[R any](rules []R, match func(R) bool) (found R, ok bool) {
 	if i := slices.IndexFunc(rules, match); i >= 0 {
 		return rules[i], true
 	}
-	return Rule{}, false
+	return found, false
 }
 
 func (c Call) deniedBy(r Rule) bool {

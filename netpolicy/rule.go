@@ -149,10 +149,12 @@ func (r Rule) hasTarget(c Call) bool {
 }
 
 // ParseRules is [ParseRule] for each text, up to the first that is malformed.
-func ParseRules(texts []string) ([]Rule, error) {
-	var rules []Rule
+func ParseRules(texts []string) ([]Rule, error) { return parseEach(texts, ParseRule) }
+
+func parseEach[R any](texts []string, parse func(string) (R, error)) ([]R, error) {
+	var rules []R
 	for _, text := range texts {
-		rule, err := ParseRule(text)
+		rule, err := parse(text)
 		if err != nil {
 			return nil, err
 		}

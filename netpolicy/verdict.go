@@ -24,8 +24,12 @@ type Reason struct {
 	Kind ReasonKind
 	// Mode is set for [ByMode].
 	Mode Mode
-	// Rule is set for [ByAllowRule], [ByDenyRule] and [ByRegistry].
+	// Rule is the rule that decided, or the host of a [PathRule] that did.
 	Rule Rule
+	// Path is that of a built-in block, if it has one.
+	Path string
+	// Secret is a name, for [BySecret].
+	Secret string
 }
 
 // A ReasonKind says which part of a policy decided.
@@ -39,6 +43,10 @@ const (
 	ByRegistry
 	ByPrivateAddress
 	ByInvalidHost
+	ByReadRule
+	BySecret
+	ByBuiltinRead
+	ByBuiltinBlock
 )
 
 // String returns the reason as the call log's rule field has it.
@@ -48,6 +56,14 @@ func (r Reason) String() string {
 		return "allow " + r.Rule.String()
 	case ByDenyRule:
 		return "deny " + r.Rule.String()
+	case ByReadRule:
+		return "read-only " + r.Rule.String()
+	case BySecret:
+		return "host of secret " + r.Secret
+	case ByBuiltinRead:
+		return "built-in read-only " + r.Rule.String()
+	case ByBuiltinBlock:
+		return "built-in deny " + r.Rule.String() + r.Path
 	case ByRegistry:
 		return "registry"
 	case ByPrivateAddress:
@@ -58,3 +74,6 @@ func (r Reason) String() string {
 		return "mode " + r.Mode.String()
 	}
 }
+
+// Quiet reports whether a block needs no notice: the user has denied the host, or it is known telemetry.
+func (r Reason) Quiet() bool { return r.Kind == ByDenyRule || r.Kind == ByBuiltinBlock }

@@ -50,10 +50,18 @@ func PromptFor(q *api.Question, home string) Prompt {
 	if q.GetProcess() != "" {
 		p.Details = append(p.Details, "Process: "+short(q.GetProcess()))
 	}
+	if files := q.GetSecretFiles(); len(files) > 0 {
+		p.Details = append(p.Details, "The command has read: "+line(strings.Join(files, ", "), maxDetail))
+	}
+	if q.GetRequest() != "" {
+		p.Details = append(p.Details, "Request: "+line(q.GetRequest(), maxDetail))
+	}
+	if q.GetWhy() != "" {
+		p.Details = append(p.Details, "Reason: "+line(q.GetWhy(), maxDetail))
+	}
 	switch q.GetKind() {
 	case "network", "secret":
 	case "registry_write":
-		p.Details = append(p.Details, "Request: "+line(q.GetRequest(), maxDetail))
 		p.Grants[1].Title = "Always for This Command"
 	case "audit":
 		for _, finding := range bounded(q.GetFindings(), maxFindings, findingLabel) {
@@ -81,6 +89,9 @@ func headline(q *api.Question, hostLimit int) string {
 	host := tail(endpoint(q.GetHost(), q.GetPort()), hostLimit)
 	switch q.GetKind() {
 	case "network":
+		if q.GetWhy() != "" {
+			return "Allow more than downloads at " + host + "?"
+		}
 		return "Connect to " + host + "?"
 	case "secret":
 		return fmt.Sprintf("Send your secret %s to %s?", short(q.GetSecret()), host)

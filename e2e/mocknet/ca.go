@@ -24,15 +24,21 @@ var authority = sync.OnceValues(func() (*tls.Certificate, error) {
 	}, nil)
 })
 
+// CA returns the certificate that vouches for the mocks, as PEM.
+func CA(t *testing.T) string {
+	t.Helper()
+	ca, err := authority()
+	harness.Check(t, err)
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}))
+}
+
 // NewUser returns a user who trusts the mocks' CA, through NODE_EXTRA_CA_CERTS.
 func NewUser(t *testing.T, driver harness.Driver) *harness.User {
 	t.Helper()
 	start(t)
-	ca, err := authority()
-	harness.Check(t, err)
 	user := harness.NewUser(t, driver)
 	home := user.In(user.Home)
-	home.Write(t, harness.Files{"mocknet-ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw}))})
+	home.Write(t, harness.Files{"mocknet-ca.pem": CA(t)})
 	user.Env = append(user.Env, "NODE_EXTRA_CA_CERTS="+home.Join("mocknet-ca.pem"))
 	return user
 }

@@ -16,7 +16,7 @@ import (
 
 const question = `\[D\]eny\? `
 
-// An asking is a terminal in which a script runs in mode ask, with a server's name in $HOST.
+// An asking is a terminal in which a script runs with no settings, with a server's name in $HOST.
 type asking struct {
 	project
 	*harness.Terminal
@@ -34,7 +34,7 @@ func startAsking(t *testing.T, script string) asking {
 
 func (a asking) again(t *testing.T) {
 	t.Helper()
-	a.Run(t, "fend --network ask ./script")
+	a.Run(t, "fend ./script")
 }
 
 func (a asking) answer(t *testing.T, keys string) {
@@ -59,8 +59,8 @@ func TestOnceHoldsForOneCommand(t *testing.T) {
 
 	a.again(t)
 	a.answer(t, "d\r")
-	a.Expect(t, `blocked 20 connections`)
 	a.ExpectStatus(t, "7")
+	harness.Lacks(t, a.Screen(), "fend: blocked")
 	harness.Equal(t, "requests", len(a.server.Requests()), 21)
 	a.expectLast(t, "blocked tcp %s 443: ask: deny", a.server.Name)
 }
@@ -74,6 +74,22 @@ func TestAlwaysBecomesARule(t *testing.T) {
 	a.again(t)
 	a.answer(t, "\r")
 	a.ExpectStatus(t, "7")
+}
+
+func TestAHostThatIsDeniedForGoodIsNotMentionedAgain(t *testing.T) {
+	a := startAsking(t, `curl -s $HOST`)
+	a.answer(t, "v\r")
+	a.ExpectStatus(t, "7")
+	a.again(t)
+	a.ExpectStatus(t, "7")
+	harness.Equal(t, "mentions", strings.Count(a.Screen(), a.server.Name), 1)
+	a.expectLast(t, "blocked tcp %s 80: deny %[1]s", a.server.Name)
+	expectUntouched(t, a.server)
+
+	a.Must(t, "net", "remove", a.server.Name)
+	a.again(t)
+	a.answer(t, "o\r")
+	a.ExpectStatus(t, "0")
 }
 
 func TestQuestionHoldsBackOutput(t *testing.T) {

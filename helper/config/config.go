@@ -107,7 +107,7 @@ func Load(s Sources) (*Config, error) {
 			LogRetention: 30 * units.Day, OSVURL: "https://api.osv.dev",
 		},
 		VM:         VM{CPUs: defaultCPUs, Memory: defaultMemory, Disk: 32 * units.GB},
-		Network:    Network{Mode: netpolicy.ModeAsk, Install: netpolicy.ModeAsk},
+		Network:    Network{Mode: netpolicy.ModeAsk, Install: netpolicy.ModeAsk, Builtin: true},
 		Audit:      defaultAudit(),
 		ReleaseAge: ReleaseAge{Min: defaultMinAge},
 		Ports:      Ports{Forward: true},

@@ -76,7 +76,7 @@ func TestDefaults(t *testing.T) {
 	c, err := Load(Sources{FendHome: t.TempDir()})
 	must(t, err)
 	expect(t, "host", c.Host, "{auto 5m0s 30m0s 720h0m0s 30s https://api.osv.dev  }")
-	expect(t, "modes", []any{c.Network.Mode, c.Network.Install}, "[log ask]")
+	expect(t, "modes", []any{c.Network.Mode, c.Network.Install}, "[ask ask]")
 	if c.VM != (VM{2, 2 * units.GB, 32 * units.GB}) || len(c.Untrusted)+len(c.Notices)+len(c.Npmrc()) != 0 {
 		t.Errorf("got %+v", c)
 	}
@@ -110,7 +110,7 @@ log_retention = "7d"
 	}
 	expect(t, "layers", []Layer{c.Network.Deny[0].Layer, c.Network.Deny[1].Layer, c.Network.ModeLayer}, "[config.toml fend net fend net]")
 	expect(t, "policy", c.Policy(false, Flags{Allow: rules(t, "b.test")}, "https://registry.example.test/"),
-		"{ask [a.test b.test] [x.test y.test] [registry.example.test:443]}")
+		"{ask [a.test b.test] [x.test y.test] [registry.example.test:443] [] true []}")
 }
 
 func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
@@ -126,7 +126,7 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		{"memory = '2GB'", ":1: unknown key", `"memory" under [vm]`},
 		{"vm = { cpu = 1 }", ":1: unknown key", `"cpus" under [vm]`},
 		{`"network.mode" = "off"`, ":1: unknown key", `"mode" under [network]`},
-		{"network = 'off'", ":1: network is a table", "mode, install, allow, deny"},
+		{"network = 'off'", ":1: network is a table", "mode, install, allow, allow_read, builtin, deny"},
 		{"[network]\nmode = 'ask'\n\nmode = 'off'", ":4: network.mode is already set, on line 2", "keep one"},
 		{"[vm]\n[network]\n[vm]", ":3: not valid TOML", "each table once"},
 		{"[network]\nmode = 'block'", ":2: network.mode: unknown network mode", "allow, log, ask, deny or off"},

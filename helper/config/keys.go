@@ -28,6 +28,8 @@ var keys = []key{
 	scalar("network.mode", parseMode, func(c *Config, v netpolicy.Mode, l Layer) { c.Network.setMode(v, l) }, widensMode),
 	scalar("network.install", parseMode, func(c *Config, v netpolicy.Mode, l Layer) { c.Network.setInstall(v, l) }, widensInstall),
 	list("network.allow", parseRule, func(c *Config, v netpolicy.Rule, l Layer) { c.Network.Allow = append(c.Network.Allow, Rule{v, l}) }, widensAllow),
+	list("network.allow_read", parseReadRule, func(c *Config, v netpolicy.PathRule, l Layer) { c.Network.addRead(v, l) }, widensAllowRead),
+	scalar("network.builtin", parseBool, func(c *Config, v bool, _ Layer) { c.Network.Builtin = v }, widensBuiltin),
 	list("network.deny", parseRule, func(c *Config, v netpolicy.Rule, l Layer) { c.Network.Deny = append(c.Network.Deny, Rule{v, l}) }, nil),
 
 	list("files.deny_read", parsePattern, func(c *Config, v string, _ Layer) { addOnce(&c.Files.DenyRead, v) }, nil),
@@ -132,28 +134,4 @@ func widensMemory(user *Config, memory size) string {
 		return ""
 	}
 	return fmt.Sprintf("give the sandbox %v of memory, more than half of this machine's", memory)
-}
-
-func widensMode(user *Config, mode netpolicy.Mode) string {
-	if mode >= user.Network.Mode {
-		return ""
-	}
-	return fmt.Sprintf("loosen the network mode from %v to %v", user.Network.Mode, mode)
-}
-
-func widensInstall(user *Config, mode netpolicy.Mode) string {
-	if mode >= user.Network.Install {
-		return ""
-	}
-	return fmt.Sprintf("loosen the network mode of installs from %v to %v", user.Network.Install, mode)
-}
-
-func widensAllow(user *Config, rule netpolicy.Rule) string {
-	if slices.Contains(user.Network.Allow, Rule{rule, LayerUser}) {
-		return ""
-	}
-	if port, ok := strings.CutPrefix(rule.String(), netpolicy.Localhost+":"); ok {
-		return "let the sandbox connect to port " + port + " of this machine"
-	}
-	return "let the sandbox connect to " + rule.String()
 }

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/fend-dev/fend/netpolicy"
 )
@@ -14,6 +16,9 @@ type Network struct {
 	ModeLayer Layer
 	// Allow and Deny are the rules of all layers, weakest layer first.
 	Allow, Deny []Rule
+	AllowRead   []ReadRule
+	// Builtin is false where the built-in rules are turned off.
+	Builtin bool
 
 	// written is network.install, and writtenIn the layer that set it.
 	written   netpolicy.Mode
@@ -26,10 +31,17 @@ type Rule struct {
 	Layer Layer
 }
 
-// Flags are --network and --allow. A zero Mode was not given.
+// ReadRule is a read-only rule, and the layer that it came from.
+type ReadRule struct {
+	netpolicy.PathRule
+	Layer Layer
+}
+
+// Flags are --network, --allow and --allow-read. A zero Mode was not given.
 type Flags struct {
-	Mode  netpolicy.Mode
-	Allow []netpolicy.Rule
+	Mode      netpolicy.Mode
+	Allow     []netpolicy.Rule
+	AllowRead []netpolicy.PathRule
 }
 
 // Policy returns the policy of one command. defaultRegistry is the URL that the
@@ -40,6 +52,11 @@ func (c *Config) Policy(install bool, flags Flags, defaultRegistry string) netpo
 		Allow:      append(plainRules(c.Network.Allow), flags.Allow...),
 		Deny:       plainRules(c.Network.Deny),
 		Registries: slices.Clone(c.registries),
+		Read:       slices.Clone(flags.AllowRead),
+		Builtin:    c.Network.Builtin,
+	}
+	for _, r := range c.Network.AllowRead {
+		p.Read = append(p.Read, r.PathRule)
 	}
 	switch {
 	case flags.Mode != 0:
@@ -91,7 +108,52 @@ func (n *Network) apply(s Settings) {
 	for _, r := range s.Allow {
 		n.Allow = append(n.Allow, Rule{r, LayerSettings})
 	}
+	for _, r := range s.AllowRead {
+		n.addRead(r, LayerSettings)
+	}
 	for _, r := range s.Deny {
 		n.Deny = append(n.Deny, Rule{r, LayerSettings})
 	}
+}
+
+func (n *Network) addRead(rule netpolicy.PathRule, layer Layer) {
+	n.AllowRead = append(n.AllowRead, ReadRule{rule, layer})
+}
+
+func widensMode(user *Config, mode netpolicy.Mode) string {
+	if mode >= user.Network.Mode {
+		return ""
+	}
+	return fmt.Sprintf("loosen the network mode from %v to %v", user.Network.Mode, mode)
+}
+
+func widensInstall(user *Config, mode netpolicy.Mode) string {
+	if mode >= user.Network.Install {
+		return ""
+	}
+	return fmt.Sprintf("loosen the network mode of installs from %v to %v", user.Network.Install, mode)
+}
+
+func widensAllow(user *Config, rule netpolicy.Rule) string {
+	if slices.Contains(user.Network.Allow, Rule{rule, LayerUser}) {
+		return ""
+	}
+	if port, ok := strings.CutPrefix(rule.String(), netpolicy.Localhost+":"); ok {
+		return "let the sandbox connect to port " + port + " of this machine"
+	}
+	return "let the sandbox connect to " + rule.String()
+}
+
+func widensAllowRead(user *Config, rule netpolicy.PathRule) string {
+	if slices.Contains(user.Network.AllowRead, ReadRule{rule, LayerUser}) {
+		return ""
+	}
+	return "let the sandbox download from " + rule.String()
+}
+
+func widensBuiltin(user *Config, on bool) string {
+	if !on || user.Network.Builtin {
+		return ""
+	}
+	return "apply the built-in network rules, which you have turned off"
 }

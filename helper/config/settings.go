@@ -1,24 +1,29 @@
 package config
 
 import (
+	"fmt"
+
 	"github.com/fend-dev/fend/internal/jsonstore"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
-var settingsStore = jsonstore.File{Name: "settings.json", Loss: "the mode and the rules that `fend net` set for this project"}
+// Format 2 added allow_read.
+var settingsStore = jsonstore.File{Name: "settings.json", Format: 2, Loss: "the mode and the rules that `fend net` set for this project"}
 
 // Settings are what the user chose for one project. They are kept on the host,
 // where no sandbox can change them. A zero Mode leaves the mode to other layers.
 type Settings struct {
 	Mode        netpolicy.Mode
 	Allow, Deny []netpolicy.Rule
+	AllowRead   []netpolicy.PathRule
 }
 
 type storedSettings struct {
 	jsonstore.Header
-	Mode  string   `json:"mode,omitempty"`
-	Allow []string `json:"allow,omitempty"`
-	Deny  []string `json:"deny,omitempty"`
+	Mode      string   `json:"mode,omitempty"`
+	Allow     []string `json:"allow,omitempty"`
+	Deny      []string `json:"deny,omitempty"`
+	AllowRead []string `json:"allow_read,omitempty"`
 }
 
 // UpdateSettings lets change edit the settings in stateDir, and saves them with
@@ -33,7 +38,7 @@ func UpdateSettings(stateDir string, change func(*Settings) error) error {
 		if err := change(&s); err != nil {
 			return nil, err
 		}
-		stored := storedSettings{Header: jsonstore.Current(), Allow: ruleStrings(s.Allow), Deny: ruleStrings(s.Deny)}
+		stored := storedSettings{Header: settingsStore.Header(), Allow: ruleStrings(s.Allow), AllowRead: ruleStrings(s.AllowRead), Deny: ruleStrings(s.Deny)}
 		if s.Mode != 0 {
 			stored.Mode = s.Mode.String()
 		}
@@ -61,17 +66,20 @@ func (stored storedSettings) parse() (s Settings, err error) {
 	if s.Allow, err = netpolicy.ParseRules(stored.Allow); err != nil {
 		return Settings{}, err
 	}
+	if s.AllowRead, err = netpolicy.ParsePathRules(stored.AllowRead); err != nil {
+		return Settings{}, err
+	}
 	s.Deny, err = netpolicy.ParseRules(stored.Deny)
 	return s, err
 }
 
-func ruleStrings(rules []netpolicy.Rule) []string {
+func ruleStrings[R fmt.Stringer](rules []R) []string {
 	var texts []string
-	seen := map[netpolicy.Rule]bool{}
+	seen := map[string]bool{}
 	for _, rule := range rules {
-		if !seen[rule] {
-			seen[rule] = true
-			texts = append(texts, rule.String())
+		if text := rule.String(); !seen[text] {
+			seen[text] = true
+			texts = append(texts, text)
 		}
 	}
 	return texts

@@ -31,7 +31,7 @@ func TestTrustApprovesExactlyTheValuesShown(t *testing.T) {
 	m.write(t, projectTOML, fmt.Sprintf(file, "log", "'a.test', 'A.test.'"))
 	before := m.load(t)
 	expect(t, "untrusted", pending(before), "[env=TOKEN vm.cpus=1024 vm.memory=1TB network.mode=allow network.install=log network.allow=a.test]")
-	expect(t, "policy", before.Policy(true, Flags{}, ""), "{ask [] [x.test] []}")
+	expect(t, "policy", before.Policy(true, Flags{}, ""), "{ask [] [x.test] [] [] true []}")
 	if len(before.Env) != 0 || before.VM.CPUs != defaultCPUs || before.VM.Memory != defaultMemory {
 		t.Errorf("before trust: %+v", before)
 	}
@@ -45,7 +45,7 @@ func TestTrustApprovesExactlyTheValuesShown(t *testing.T) {
 	m.write(t, projectTOML, fmt.Sprintf(file, "allow", "'b.test', 'a.test'"))
 	changed := m.load(t)
 	expect(t, "untrusted", pending(changed), "[network.install=allow network.allow=b.test]")
-	expect(t, "policy", changed.Policy(true, Flags{}, ""), "{ask [a.test] [x.test] []}")
+	expect(t, "policy", changed.Policy(true, Flags{}, ""), "{ask [a.test] [x.test] [] [] true []}")
 	expect(t, "mode", changed.Network.Mode, "allow")
 	if Digest(changed.Untrusted) == Digest(before.Untrusted) || Digest(changed.Untrusted) != Digest(m.load(t).Untrusted) {
 		t.Error("the digest does not follow the values")
@@ -186,14 +186,14 @@ func TestFailedUpdateSavesNothing(t *testing.T) {
 		if UpdateSettings(m.StateDir, change) == nil {
 			t.Error("the update succeeded")
 		}
-		expect(t, "mode", m.load(t).Network.Mode, "log")
+		expect(t, "mode", m.load(t).Network.Mode, "ask")
 	}
 }
 
 func TestNewerOrDamagedStoreIsRefusedUntouched(t *testing.T) {
 	for _, name := range []string{settingsStore.Name, trustStore.Name} {
 		for text, remedy := range map[string]string{
-			`{"version": 2, "deny": {}}`: "upgrade", `{"version": 1, "de`: "mend", "": "mend", "{}": "mend",
+			`{"version": 3, "deny": {}}`: "upgrade", `{"version": 1, "de`: "mend", "": "mend", "{}": "mend",
 			`{"version": 1, "deny": ["*"], "approved": 1}`: "mend",
 		} {
 			m := newMachine(t)

@@ -65,6 +65,10 @@ func parseMode(raw any) (netpolicy.Mode, error) {
 	return fromString(raw, `"allow", "log", "ask", "deny" or "off"`, netpolicy.ParseMode)
 }
 
+func parseReadRule(raw any) (netpolicy.PathRule, error) {
+	return fromString(raw, `"example.com/downloads"`, netpolicy.ParsePathRule)
+}
+
 func parseRule(raw any) (netpolicy.Rule, error) {
 	return fromString(raw, `"*.example.com:443"`, netpolicy.ParseRule)
 }

@@ -82,7 +82,7 @@ func (b *Broker) post(e *entry) error {
 
 // Answer settles the question that has the given ID.
 func (b *Broker) Answer(id string, answer Answer) error {
-	if answer > Always {
+	if answer > Never {
 		return fmt.Errorf("unknown answer %d", answer)
 	}
 	b.mu.Lock()
@@ -90,6 +90,9 @@ func (b *Broker) Answer(id string, answer Answer) error {
 	i := slices.IndexFunc(b.pending, func(e *entry) bool { return e.ID == id })
 	if i < 0 {
 		return ErrNotPending
+	}
+	if answer == Never && b.pending[i].Kind != KindNetwork {
+		answer = Deny
 	}
 	b.settle(b.pending[i], answer, nil)
 	return nil

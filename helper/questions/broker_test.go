@@ -3,6 +3,7 @@ package questions
 import (
 	"context"
 	"errors"
+	"reflect"
 	"strconv"
 	"testing"
 	"testing/synctest"
@@ -48,7 +49,7 @@ func TestFirstAnswerWinsAndEveryoneHears(t *testing.T) {
 		late, other := b.Subscribe("a"), b.Subscribe("b")
 
 		q := next(t, early).Question
-		if replayed := next(t, late); replayed != (Event{Question: q}) || q.Host != "example.test" || len(q.ID) < 26 {
+		if replayed := next(t, late); !reflect.DeepEqual(replayed, Event{Question: q}) || q.Host != "example.test" || len(q.ID) < 26 {
 			t.Errorf("announced %+v, replayed %+v", q, replayed)
 		}
 		if event, ok := other.poll(); ok {
@@ -62,7 +63,7 @@ func TestFirstAnswerWinsAndEveryoneHears(t *testing.T) {
 		}
 		want(t, done, Once, nil)
 		for _, s := range []*Subscription{early, late} {
-			if got := next(t, s); got != (Event{q, true, Once}) {
+			if got := next(t, s); !reflect.DeepEqual(got, Event{q, true, Once}) {
 				t.Errorf("heard %+v", got)
 			}
 		}

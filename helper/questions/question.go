@@ -45,8 +45,11 @@ type Question struct {
 	Port uint16
 	// Secret is a name, for [KindSecret].
 	Secret string
-	// Request is a method and a path, for [KindRegistryWrite].
-	Request string
+	// SecretFiles are those that the command has read, by the guest's account.
+	SecretFiles []string
+	// Request is a method and a path: for [KindRegistryWrite], and for [KindNetwork]
+	// where the host may be read from. Why then says why that is not enough.
+	Request, Why string
 	// Audit has the findings, for [KindAudit].
 	Audit *api.AuditReport
 }
@@ -59,7 +62,20 @@ const (
 	Deny Answer = iota
 	Once
 	Always
+	// Never is a no that is stored as a deny rule. To any kind but [KindNetwork], it is [Deny].
+	Never
 )
+
+// Allows reports whether a is a yes.
+func (a Answer) Allows() bool { return a == Once || a == Always }
+
+// ForOneCommand returns the same answer, to hold only until the command ends.
+func (a Answer) ForOneCommand() Answer {
+	if a.Allows() {
+		return Once
+	}
+	return Deny
+}
 
 func (a Answer) String() string {
 	switch a {
@@ -67,6 +83,8 @@ func (a Answer) String() string {
 		return "once"
 	case Always:
 		return "always"
+	case Never:
+		return "never"
 	default:
 		return "deny"
 	}

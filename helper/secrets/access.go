@@ -62,6 +62,12 @@ func (s *Store) Open(ctx context.Context, c Command) (*Access, error) {
 	if c.Claude && a.named(claudeSecret.Name) == nil {
 		a.Tokens = append(a.Tokens, s.claudeToken(c))
 	}
+	if c.Claude {
+		t := a.named(claudeSecret.Name)
+		if t.modelAPI, err = modelAPI(t.hosts, claudeModelPath); err != nil {
+			return nil, err
+		}
+	}
 	for _, t := range a.Tokens {
 		if err := t.prepare(ctx, c); err != nil {
 			return nil, err

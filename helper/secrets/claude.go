@@ -15,11 +15,24 @@ import (
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/textfile"
+	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/inject"
 )
 
 // claudeSecret is where Claude Code's token goes, and the variable that it reads.
 var claudeSecret = Secret{Name: "CLAUDE_CODE_OAUTH_TOKEN", Hosts: []string{"api.anthropic.com:443"}}
+
+// claudeModelPath is where Claude Code talks to its model.
+const claudeModelPath = "/v1/messages"
+
+// modelAPI returns path on each of a token's hosts.
+func modelAPI(hosts []netpolicy.Rule, path string) ([]netpolicy.PathRule, error) {
+	var texts []string
+	for _, host := range hosts {
+		texts = append(texts, host.String()+path)
+	}
+	return netpolicy.ParsePathRules(texts)
+}
 
 const claudeOtherWay = "or store the token of `claude setup-token` with `fend secret set CLAUDE_CODE_OAUTH_TOKEN --host api.anthropic.com`"
 

@@ -23,7 +23,9 @@ type Token struct {
 	Rotates bool
 
 	hosts []netpolicy.Rule
-	read  func(context.Context) (inject.Value, error)
+	// modelAPI is set for a coding agent's token.
+	modelAPI []netpolicy.PathRule
+	read     func(context.Context) (inject.Value, error)
 	// consent is how the user allowed it beforehand, if they did.
 	consent string
 	// store is nil for a value that is not fend's to keep.
@@ -79,6 +81,11 @@ func (t *Token) prepare(ctx context.Context, c Command) (err error) {
 // BoundTo reports whether call's host may receive the value.
 func (t *Token) BoundTo(call netpolicy.Call) bool {
 	return slices.ContainsFunc(t.hosts, func(r netpolicy.Rule) bool { return r.Names(call) })
+}
+
+// ForPolicy returns what the token opens.
+func (t *Token) ForPolicy() netpolicy.Secret {
+	return netpolicy.Secret{Name: t.Name, Hosts: t.hosts, ModelAPI: t.modelAPI}
 }
 
 // Typed reports whether the user asked for the token on the command line.

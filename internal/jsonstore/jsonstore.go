@@ -19,13 +19,15 @@ import (
 )
 
 const (
-	version = 1
-	maxSize = 16 * units.MB
+	firstFormat = 1
+	maxSize     = 16 * units.MB
 )
 
 // A File is a store, in whichever folder.
 type File struct {
 	Name string
+	// Format is the store's newest, if that is not 1. Each earlier one must decode into the same type.
+	Format int
 	// Loss says what goes with the file.
 	Loss string
 }
@@ -35,8 +37,11 @@ type Header struct {
 	Version int `json:"version"`
 }
 
-// Current returns the header to write.
-func Current() Header { return Header{version} }
+// Current returns the header of a store that has its first format.
+func Current() Header { return Header{firstFormat} }
+
+// Header returns the header to write.
+func (f File) Header() Header { return Header{max(f.Format, firstFormat)} }
 
 // Read leaves content alone if there is no file, or no dir. A damaged one is an
 // error: taking it for empty would drop the user's deny rules.
@@ -56,8 +61,8 @@ func (f File) Read(dir string, content any) error {
 	switch {
 	case err != nil:
 		return f.Damaged(dir, err)
-	case h.Version > version:
-		return hint.Wrap(fmt.Errorf("%s has format %d, and this version of fend knows only %d", path, h.Version, version), "upgrade fend")
+	case h.Version > f.Header().Version:
+		return hint.Wrap(fmt.Errorf("%s has format %d, and this version of fend knows only %d", path, h.Version, f.Header().Version), "upgrade fend")
 	case h.Version < 1:
 		return f.Damaged(dir, errors.New("it has no format version"))
 	}

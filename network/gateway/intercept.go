@@ -21,12 +21,34 @@ type Interceptor interface {
 
 // An Interception takes the place of a splice.
 type Interception struct {
-	// OnlyTLS has the flow spliced after all, unless the guest speaks first and begins TLS.
-	OnlyTLS bool
+	// Choose, unless nil, is asked once either side has spoken. It may wait until ctx is done.
+	Choose func(ctx context.Context, first Opening) Handling
 	// Serve closes guest and all that it dials, and returns once ctx is done. dial
 	// leads to the address that was permitted, and may be called concurrently.
 	Serve func(ctx context.Context, guest net.Conn, dial func(context.Context) (net.Conn, error))
 }
+
+// An Opening is how a connection begins, going by its first byte.
+type Opening uint8
+
+// The openings. OpensOther takes in a server that speaks first.
+const (
+	OpensOther Opening = iota
+	OpensTLS
+	OpensHTTP
+	// OpensNever is for a connection that ended before either side spoke.
+	OpensNever
+)
+
+// A Handling is what becomes of an intercepted flow.
+type Handling uint8
+
+// The handlings.
+const (
+	Reset Handling = iota
+	Serve
+	Splice
+)
 
 // carry serves a connected flow until it ends, and closes both connections.
 func (g *Gateway) carry(f *Flow, call netpolicy.Call, inside *guestConn, outside net.Conn) {
@@ -34,7 +56,13 @@ func (g *Gateway) carry(f *Flow, call netpolicy.Call, inside *guestConn, outside
 	if interceptor, ok := f.supervisor.(Interceptor); ok {
 		how = interceptor.Intercept(call)
 	}
-	if how == nil || (how.OnlyTLS && !g.beginsTLS(f, inside, outside)) {
+	handling := Splice
+	if how != nil && how.Choose != nil {
+		handling = how.Choose(f.ctx, g.opening(f, inside, outside))
+	} else if how != nil {
+		handling = Serve
+	}
+	if handling == Splice {
 		g.splice(f, call, inside, outside)
 		return
 	}
@@ -42,8 +70,11 @@ func (g *Gateway) carry(f *Flow, call netpolicy.Call, inside *guestConn, outside
 	dialer := &redialer{flow: f, call: call, upstream: f.supervisor.Upstream(), since: time.Now()}
 	dialer.spare.Store(&outside)
 	defer dialer.dropSpare()
+	if handling == Reset {
+		return
+	}
 	if !g.intercepted.tryTake() {
-		f.supervisor.Refused(f.ctx, call, tooMany(g.limits.intercepted, "connections to registries and to hosts that have a secret"))
+		f.supervisor.Refused(f.ctx, call, tooMany(g.limits.intercepted, "connections to registries and to hosts that have a secret or a read-only rule"))
 		return
 	}
 	defer g.intercepted.give()
@@ -56,8 +87,8 @@ func (g *Gateway) carry(f *Flow, call netpolicy.Call, inside *guestConn, outside
 	inside.awaitEnd(ctx)
 }
 
-// beginsTLS waits for either side to speak. What it reads is not lost.
-func (g *Gateway) beginsTLS(f *Flow, inside *guestConn, outside net.Conn) bool {
+// opening waits for either side to speak. What it reads is not lost.
+func (g *Gateway) opening(f *Flow, inside *guestConn, outside net.Conn) Opening {
 	interrupt := func(conns ...net.Conn) {
 		for _, conn := range conns {
 			_ = conn.SetReadDeadline(time.Now()) // a closed connection has no read to interrupt
@@ -78,11 +109,17 @@ func (g *Gateway) beginsTLS(f *Flow, inside *guestConn, outside net.Conn) bool {
 	stop()
 	_, _ = inside.SetReadDeadline(time.Time{}), outside.SetReadDeadline(time.Time{})
 	inside.unread = first[:n]
-	if len(said) > 0 {
+	switch {
+	case len(said) > 0:
 		_, _ = counted{inside, &f.received}.Write(said) // as above
-		return false
+	case n == 0:
+		return OpensNever
+	case first[0] == recordHandshake:
+		return OpensTLS
+	case 'A' <= first[0] && first[0] <= 'Z':
+		return OpensHTTP
 	}
-	return n > 0 && first[0] == recordHandshake
+	return OpensOther
 }
 
 // A servedConn counts the guest's bytes.

@@ -26,7 +26,7 @@ func (f *forwarder) RoundTrip(guests *http.Request) (*http.Response, error) {
 	if err := s.apply(r); err != nil {
 		// The server would answer a placeholder with 401, and the user would go and
 		// replace a token that was never wrong.
-		return explain(guests, http.StatusForbidden, fmt.Errorf("the request to %s was not sent: %w", f.target.Host, err)), nil
+		return Explain(guests, http.StatusForbidden, fmt.Errorf("the request to %s was not sent: %w", f.target.Host, err)), nil
 	}
 	if header, _ := ctx.Value(authorizationKey{}).(Value); !header.IsZero() && !f.target.Plain && !asksForEcho(r) {
 		f.masks.addAuthorization(f.target.Host, header.Reveal())

@@ -131,7 +131,8 @@ func (t Target) named(authority string) bool {
 		return false
 	}
 	call, err := netpolicy.NewCall(host, t.Port)
-	return err == nil && call.Target() == t.Host
+	// The host's loopback is at each of the guest's own spellings of it.
+	return err == nil && (call.Target() == t.Host || (t.Host == netpolicy.Localhost && call.Addr.IsLoopback()))
 }
 
 func (t Target) fail(err error) {

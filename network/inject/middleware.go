@@ -63,7 +63,8 @@ func Answer(r *http.Request, status int, contentType, text string) *http.Respons
 	}
 }
 
-func explain(r *http.Request, status int, err error) *http.Response {
+// Explain is [Answer] with an error and its hint as the text.
+func Explain(r *http.Request, status int, err error) *http.Response {
 	return Answer(r, status, "text/plain; charset=utf-8", explanation(err))
 }
 

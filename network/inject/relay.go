@@ -60,11 +60,11 @@ func (y *relay) answer(r *http.Request, host string) *http.Response {
 	if y.misdirected || other(host) || slices.ContainsFunc(r.Header["Host"], other) || r.Method == http.MethodConnect {
 		err := hint.Wrap(fmt.Errorf("%s: %w", y.target.authority(), ErrMisdirected), "open a connection of its own to each host")
 		y.target.fail(err)
-		return explain(r, http.StatusMisdirectedRequest, err)
+		return Explain(r, http.StatusMisdirectedRequest, err)
 	}
 	res, err := y.next.RoundTrip(r)
 	if err != nil {
-		return explain(r, http.StatusBadGateway, err)
+		return Explain(r, http.StatusBadGateway, err)
 	}
 	return res
 }

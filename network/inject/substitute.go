@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -156,4 +157,30 @@ func basicCredentials(line string) (encoded, pair string) {
 		return "", ""
 	}
 	return encoded, string(decoded)
+}
+
+// soleToken is a token alone, after a scheme such as "Bearer", or as one parameter.
+var soleToken = regexp.MustCompile(`^(?:[A-Za-z0-9-]{1,24} +)?(?:[A-Za-z0-9_.-]{1,64}=)?"?(` + placeholders.String() + `)"?$`)
+
+// SolePlaceholder returns the placeholder that is the whole credential in a line
+// of a header, if that is a header in which placeholders are replaced.
+func SolePlaceholder(header, line string) (Placeholder, bool) {
+	if exposed(header) {
+		return "", false
+	}
+	if _, pair := basicCredentials(line); pair != "" {
+		user, password, _ := strings.Cut(pair, ":")
+		// Many servers take a token as the user, and then ignore the password.
+		const longestName = 20
+		if line = password; password == "" || password == "x-oauth-basic" {
+			line = user
+		} else if len(user) > longestName && !strings.Contains(user, "@") {
+			return "", false
+		}
+	}
+	match := soleToken.FindStringSubmatch(line)
+	if match == nil {
+		return "", false
+	}
+	return Placeholder(match[1]), true
 }

@@ -16,6 +16,8 @@ type question struct {
 	// reason is empty while the question is open.
 	reason  string
 	allowed bool
+	// denied is set if the user said no, and not if nobody answered.
+	denied bool
 	// stored marks an answer that gives way to its rule, so that removing the rule takes it back.
 	stored bool
 }
@@ -28,7 +30,7 @@ func askReason(outcome string) string { return "ask: " + outcome }
 
 // ask returns the command's question about the host of call, and puts it to the
 // user if there is none. The caller holds the lock.
-func (s *Session) ask(call netpolicy.Call, owner Owner) *question {
+func (s *Session) ask(call netpolicy.Call, owner Owner, tried attempt) *question {
 	host := call.Target()
 	if q, ok := s.asked[host]; ok {
 		return q
@@ -44,15 +46,18 @@ func (s *Session) ask(call netpolicy.Call, owner Owner) *question {
 		answer, err := n.cfg.Questions.Ask(ctx, questions.Question{
 			Kind: questions.KindNetwork, Project: n.cfg.Project,
 			CommandID: s.command.ID, Command: s.command.Line,
-			Process: owner.Process, Package: owner.Package,
-			Host: host, Port: call.Port,
+			Process: owner.Process, Package: owner.Package, SecretFiles: owner.SecretFiles,
+			Host: host, Port: call.Port, Request: tried.request, Why: tried.why,
 		}, s.command.CanAsk)
-		if answer == questions.Always {
+		if answer == questions.Never && tried.why != "" {
+			answer = questions.Deny // a deny rule would also end the downloads that other packages make there
+		}
+		if answer == questions.Always || answer == questions.Never {
 			// The question was about the host, whichever port came first.
-			if err := n.cfg.AllowAlways(rule.AnyPort()); err != nil {
+			if err := n.cfg.Remember(rule.AnyPort(), answer.Allows()); err != nil {
 				n.cfg.Logger.Error("an answer could not be stored, and holds for one command only",
 					"project", n.cfg.Project, "host", host, "error", err)
-				answer = questions.Once
+				answer = answer.ForOneCommand()
 			}
 		}
 		n.mu.Lock()
@@ -69,8 +74,8 @@ func (s *Session) settle(q *question, answer questions.Answer, err error) {
 	}
 	switch {
 	case err == nil:
-		q.allowed, q.reason = answer != questions.Deny, askReason(answer.String())
-		q.stored = answer == questions.Always
+		q.allowed, q.denied, q.reason = answer.Allows(), !answer.Allows(), askReason(answer.String())
+		q.stored = answer != answer.ForOneCommand()
 	case errors.Is(err, questions.ErrNobody), errors.Is(err, questions.ErrTooMany):
 		// Nobody saw the question, so a later call may put it again.
 		q.reason = askReason(err.Error())

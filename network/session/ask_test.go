@@ -86,7 +86,7 @@ func TestAlwaysStoresARuleThatCanBeTakenBack(t *testing.T) {
 	r := newRig(t)
 	sub := r.broker.SubscribeAll()
 	s := r.begin(Command{ID: "a"}, "ask")
-	r.always = func(rule netpolicy.Rule) error {
+	r.remember = func(rule netpolicy.Rule, _ bool) error {
 		s.SetPolicy(r.policy("ask " + rule.String()))
 		return nil
 	}
@@ -104,7 +104,7 @@ func TestAlwaysStoresARuleThatCanBeTakenBack(t *testing.T) {
 
 func TestAlwaysThatCannotBeStoredCountsAsOnce(t *testing.T) {
 	r := newRig(t)
-	r.always = func(netpolicy.Rule) error { return errors.New("disk full") }
+	r.remember = func(netpolicy.Rule, bool) error { return errors.New("disk full") }
 	sub := r.broker.SubscribeAll()
 	results := r.start(r.begin(Command{ID: "a"}, "ask"), api)
 	r.answer(sub, questions.Always)

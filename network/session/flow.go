@@ -22,8 +22,8 @@ type flow struct {
 	candidates, sessions []*Session
 	localAddrs           []netip.Addr
 	judged               bool
-	// asking is the command whose question the flow waits for.
-	asking *Session
+	// asking has, for each call of the flow that waits for an answer, the command that asks.
+	asking []*Session
 
 	owner      Owner
 	searchOver <-chan struct{}
@@ -36,6 +36,8 @@ type flow struct {
 	upstream  gateway.Upstream
 	opened    bool
 	revoked   bool
+	// unrestricted is set once an inspected flow is used for more than downloads.
+	unrestricted bool
 	// rowID is set once the destination has a row in the log.
 	rowID uint64
 }
@@ -62,12 +64,12 @@ func (f *flow) Permit(ctx context.Context, call netpolicy.Call) bool {
 	f.localAddrs = localAddrs
 	f.identify(ctx)
 
-	r := f.decide(ctx, call)
+	r := f.decideConnection(ctx, call)
 	if r.action == netpolicy.Connect && f.goesAroundRegistry(call) {
 		r = r.blocked(reasonAroundRegistry)
 	}
 	if r.action != netpolicy.Connect {
-		f.refuse(ctx, r)
+		f.refuseCall(ctx, r)
 		return false
 	}
 	f.permitted = append(f.permitted, call)
@@ -126,7 +128,7 @@ func (f *flow) Screen(ctx context.Context, addrs []netip.Addr, proxied bool) []n
 	}
 	if len(passed) == 0 {
 		f.destination, f.permitted = nil, nil
-		f.refuse(ctx, *refusal)
+		f.refuseCall(ctx, *refusal)
 		return nil
 	}
 	f.permitted = calls
@@ -137,7 +139,7 @@ func (f *flow) Refused(ctx context.Context, call netpolicy.Call, why gateway.Ref
 	f.network.mu.Lock()
 	defer f.network.mu.Unlock()
 	f.identify(ctx)
-	f.refuse(ctx, ruling{call: call, reason: why.Reason, by: f.soleSession()})
+	f.refuseCall(ctx, ruling{call: call, reason: why.Reason, by: f.soleSession()})
 	if why.Limit != "" {
 		for _, s := range f.sessions {
 			s.summary.addNote(Note{"a sandbox can have " + why.Limit + " at once, and more were refused", "make fewer at once, and close each when it is done"})
@@ -145,8 +147,8 @@ func (f *flow) Refused(ctx context.Context, call netpolicy.Call, why gateway.Ref
 	}
 }
 
-// refuse reports r once the owner is known, which the guest can only tell before the reset.
-func (f *flow) refuse(ctx context.Context, r ruling) {
+// refuseCall reports r once the owner is known, which the guest can only tell before the reset.
+func (f *flow) refuseCall(ctx context.Context, r ruling) {
 	f.awaitOwner(ctx)
 	f.reportBlocked(r)
 }

@@ -21,7 +21,8 @@ import (
 // CA returns the certificate, as PEM, with which the gateway ends the guest's TLS.
 func (n *Network) CA() []byte { return n.injector.CA() }
 
-// An interception is a flow to a registry, or to a host that a secret is bound to.
+// An interception is a flow to a registry, to a host that a secret is bound to, or
+// to one that the command may only download from.
 type interception struct {
 	*flow
 	call netpolicy.Call
@@ -49,25 +50,41 @@ func (f *flow) Intercept(call netpolicy.Call) *gateway.Interception {
 		}
 	}
 	guarded := in.guardRegistry(&target)
-	if !guarded && target.Resolve == nil {
+	inspected := f.destination.call.Inspected
+	if !guarded && !inspected && target.Resolve == nil {
 		return nil
 	}
-	return &gateway.Interception{
-		OnlyTLS: !guarded,
-		Serve: func(ctx context.Context, guest net.Conn, dial func(context.Context) (net.Conn, error)) {
-			target.Dial, target.Roots = dial, in.owners[0].command.Roots()
-			if err := f.network.injector.Serve(ctx, guest, target); err != nil {
-				in.failed(err)
-			}
-		},
+	if inner := target.Middleware; inspected && inner != nil {
+		target.Middleware = func(next http.RoundTripper) http.RoundTripper { return in.inspect(inner(next)) }
+	} else if inspected {
+		target.Middleware = in.inspect
 	}
+
+	how := &gateway.Interception{Serve: func(ctx context.Context, guest net.Conn, dial func(context.Context) (net.Conn, error)) {
+		target.Dial, target.Roots = dial, in.owners[0].command.Roots()
+		// A yes cannot help where the gateway would go on ending TLS.
+		mayUntouch := inspected && !guarded && target.Resolve == nil
+		if err := f.network.injector.Serve(ctx, guest, target); err != nil && (!mayUntouch || !in.turnedDown(ctx, err)) {
+			in.failed(err)
+		}
+	}}
+	if !guarded {
+		how.Choose = func(ctx context.Context, first gateway.Opening) gateway.Handling {
+			switch target.Plain = first == gateway.OpensHTTP; {
+			case first == gateway.OpensTLS, inspected && target.Plain:
+				return gateway.Serve
+			case !inspected, first != gateway.OpensNever && in.askForAnyUse(ctx, whyProtocol):
+				return gateway.Splice
+			}
+			return gateway.Reset
+		}
+	}
+	return how
 }
 
 func (in *interception) resolve(ctx context.Context, p inject.Placeholder) (inject.Value, error) {
-	for _, s := range in.owners {
-		if i := slices.IndexFunc(s.command.Tokens, func(t *secrets.Token) bool { return t.Placeholder == p }); i >= 0 {
-			return in.use(ctx, s, s.command.Tokens[i])
-		}
+	if s, t := in.tokenOf(p); t != nil {
+		return in.use(ctx, s, t)
 	}
 	in.refuse(ctx, nil, refusal{err: inject.ErrUnknown})
 	return inject.Value{}, inject.ErrUnknown
@@ -102,7 +119,7 @@ func (in *interception) ask(ctx context.Context, s *Session, q questions.Questio
 	n := in.network
 	n.mu.Lock()
 	in.awaitOwner(ctx)
-	q.Process, q.Package = in.owner.Process, in.owner.Package
+	q.Process, q.Package, q.SecretFiles = in.owner.Process, in.owner.Package, in.owner.SecretFiles
 	n.mu.Unlock()
 	q.Project, q.CommandID, q.Command = n.cfg.Project, s.command.ID, s.command.Line
 	q.Host, q.Port = in.call.Target(), in.call.Port
@@ -134,8 +151,8 @@ func (r renewer) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, used := request.Context(), r.token.Current(request.Context())
 	send := func() (*http.Response, error) { return r.next.RoundTrip(request) }
 	replayable := request.ContentLength == 0
-	if request.ContentLength > 0 && request.ContentLength <= maxReplayed && r.network.replays.TryAcquire(request.ContentLength) {
-		defer r.network.replays.Release(request.ContentLength)
+	if request.ContentLength > 0 && request.ContentLength <= maxReplayed && r.network.heldBodies.TryAcquire(request.ContentLength) {
+		defer r.network.heldBodies.Release(request.ContentLength)
 		body := make([]byte, request.ContentLength)
 		if _, err := io.ReadFull(request.Body, body); err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"slices"
 
 	"github.com/fend-dev/fend/netpolicy"
 )
@@ -17,11 +18,14 @@ type ruling struct {
 	by *Session
 	// allow or remove is the rule whose addition or removal would lift a block.
 	allow, remove netpolicy.Rule
+	// quiet is set for a block that the user needs no notice of.
+	quiet   bool
+	attempt attempt
 }
 
 func (s *Session) judge(call netpolicy.Call) ruling {
 	v := s.policy.Decide(call)
-	r := ruling{call: call, action: v.Action, reason: v.Reason.String(), by: s}
+	r := ruling{call: call, action: v.Action, reason: v.Reason.String(), by: s, quiet: v.Reason.Quiet()}
 	if v.Action == netpolicy.Connect {
 		return r
 	}
@@ -43,6 +47,7 @@ func (s *Session) judge(call netpolicy.Call) ruling {
 
 func (r ruling) answered(q *question) ruling {
 	if !q.allowed {
+		r.quiet = q.denied
 		return r.blocked(q.reason)
 	}
 	return ruling{call: r.call, action: netpolicy.Connect, reason: q.reason, by: r.by}
@@ -66,11 +71,31 @@ func (f *flow) judge(call netpolicy.Call) ruling {
 	return strictest
 }
 
+// decideConnection lets a TCP connection that may not go ahead as it is do so
+// under inspection, if the policy has something that it could download there.
+func (f *flow) decideConnection(ctx context.Context, call netpolicy.Call) ruling {
+	// A second host that is named inside a connection cannot be inspected.
+	if f.wire.Protocol != "tcp" || f.wire.DNS || f.opened {
+		return f.decide(ctx, call, attempt{})
+	}
+	if why := f.turnedDownBefore(call); why != "" {
+		// After a no it may still download: another of its programs may trust the gateway.
+		f.decide(ctx, call, attempt{why: why})
+	}
+	inspected := call
+	inspected.Inspected = true
+	r := f.decide(ctx, inspected, attempt{})
+	if anyUse := f.judge(call); anyUse.action == netpolicy.Connect {
+		return anyUse
+	}
+	return r
+}
+
 // decide returns a ruling that is not Ask. It gives up the lock while it waits for the user.
-func (f *flow) decide(ctx context.Context, call netpolicy.Call) ruling {
+func (f *flow) decide(ctx context.Context, call netpolicy.Call, tried attempt) (r ruling) {
+	defer func() { r.attempt = tried }()
 	n := f.network
-	r := f.judge(call)
-	if r.action == netpolicy.Ask {
+	if r = f.judge(call); r.action == netpolicy.Ask {
 		f.awaitOwner(ctx)
 		r = f.judge(call)
 	}
@@ -78,15 +103,16 @@ func (f *flow) decide(ctx context.Context, call netpolicy.Call) ruling {
 		if ctx.Err() != nil {
 			return r.blocked(reasonUnanswered)
 		}
-		q, changed := r.by.ask(r.call, f.owner), n.changed
-		f.asking = r.by
+		q, changed := r.by.ask(r.call, f.owner, tried), n.changed
+		f.asking = append(f.asking, r.by)
 		n.mu.Unlock()
 		select {
 		case <-changed:
 		case <-ctx.Done():
 		}
 		n.mu.Lock()
-		f.asking = nil
+		i := slices.Index(f.asking, r.by)
+		f.asking = slices.Delete(f.asking, i, i+1)
 		r.by.wake()
 		if r = f.judge(call); r.action == netpolicy.Ask && !q.open() && !q.allowed {
 			return r.answered(q)

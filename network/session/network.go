@@ -31,9 +31,9 @@ type Config struct {
 	// Record must neither block nor call the network.
 	Record    func(calllog.Call)
 	Questions *questions.Broker
-	// AllowAlways stores a rule for the project. It may call [Session.SetPolicy].
+	// Remember stores an allow rule or a deny rule for the project. It may call [Session.SetPolicy].
 	// [Network.Close] waits for it, so the two must not need the same lock.
-	AllowAlways func(netpolicy.Rule) error
+	Remember func(rule netpolicy.Rule, allow bool) error
 	// Tarballs is shared by all sandboxes.
 	Tarballs *registry.Cache
 	Logger   *slog.Logger
@@ -47,8 +47,8 @@ type Network struct {
 	cfg      Config
 	gateway  *gateway.Gateway
 	injector *inject.Injector
-	// replays counts the bytes of the requests that are kept to be sent again.
-	replays *semaphore.Weighted
+	// heldBodies counts the bytes of the requests that are kept to be checked, or sent again.
+	heldBodies *semaphore.Weighted
 
 	ctx          context.Context
 	cancel       context.CancelFunc
@@ -59,6 +59,8 @@ type Network struct {
 	mu       sync.Mutex
 	sessions map[guest.Link][]*Session // running, oldest first
 	lastLink guest.Link
+	// opaque has why each of these could not be inspected.
+	opaque map[opaqueUse]string
 	// changed is closed and replaced when a policy changes or a question is settled.
 	changed chan struct{}
 }
@@ -74,10 +76,11 @@ func New(cfg Config) (*Network, error) {
 	}
 	n := &Network{
 		injector:     injector,
-		replays:      semaphore.NewWeighted(2 * maxReplayed),
+		heldBodies:   semaphore.NewWeighted(2 * maxReplayed),
 		cfg:          cfg,
 		ownerQueries: make(chan struct{}, maxOwnerQueries),
 		sessions:     map[guest.Link][]*Session{},
+		opaque:       map[opaqueUse]string{},
 		lastLink:     guest.SharedLink,
 		changed:      make(chan struct{}),
 	}

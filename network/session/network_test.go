@@ -35,10 +35,10 @@ type rig struct {
 	world   *gatewaytest.Upstream
 	broker  questions.Broker
 
-	mu     sync.Mutex
-	rows   []calllog.Call
-	owner  func(context.Context, Socket) (Owner, error)
-	always func(netpolicy.Rule) error
+	mu       sync.Mutex
+	rows     []calllog.Call
+	owner    func(context.Context, Socket) (Owner, error)
+	remember func(rule netpolicy.Rule, allow bool) error
 }
 
 func newRig(t *testing.T) *rig {
@@ -59,7 +59,7 @@ func newRig(t *testing.T) *rig {
 			r.mu.Unlock()
 			return owner(ctx, s)
 		},
-		AllowAlways: func(rule netpolicy.Rule) error { return r.always(rule) },
+		Remember: func(rule netpolicy.Rule, allow bool) error { return r.remember(rule, allow) },
 	})
 	if err != nil {
 		t.Fatal(err)

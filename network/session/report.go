@@ -31,6 +31,13 @@ type Decision struct {
 	// Allow is the narrowest rule that would allow a blocked call, and Remove the
 	// deny rule that blocked it. Both are empty where no rule can help.
 	Allow, Remove string
+	// Quiet marks a block that the user needs no notice of.
+	Quiet bool
+	// Request is a method and a path, and Why what kept it from being a download,
+	// where a host that may be read from was used otherwise.
+	Request, Why string
+	// SecretFiles are those that the command had read.
+	SecretFiles []string
 	// Failure says why an allowed call did not get through, and Remedy what may help.
 	Failure, Remedy string
 }
@@ -41,7 +48,9 @@ func (f *flow) reportBlocked(r ruling) {
 	// Where no policy has decided and the owner is unknown, it may be any of them that wonders why.
 	for _, s := range f.sessions {
 		if r.by == nil || r.by == s {
-			s.summary.add(d)
+			if !d.Quiet {
+				s.summary.add(d)
+			}
 			s.tell(d)
 		}
 	}
@@ -106,7 +115,8 @@ func (f *flow) decision(r ruling) Decision {
 		Protocol: f.wire.Protocol, Host: r.call.Target(), Port: r.call.Port,
 		Process: f.owner.Process, Package: f.owner.Package,
 		Blocked: r.action != netpolicy.Connect, Reason: r.reason,
-		Allow: r.allow.String(), Remove: r.remove.String(),
+		Allow: r.allow.String(), Remove: r.remove.String(), Quiet: r.quiet,
+		Request: r.attempt.request, Why: r.attempt.why, SecretFiles: f.owner.SecretFiles,
 	}
 	if f.wire.DNS {
 		d.Protocol = "dns"

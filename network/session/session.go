@@ -86,10 +86,10 @@ func (n *Network) Begin(c Command) (*Session, error) {
 		flowLeft: make(chan struct{}, 1),
 		sources:  sourcesOf(c.Registries, c.Tokens),
 		writes:   writes{turn: make(chan struct{}, 1)},
-		policy:   c.Policy,
 		flows:    map[*flow]struct{}{},
 		asked:    map[string]*question{},
 	}
+	s.policy = s.withSecrets(c.Policy)
 	if c.Install {
 		s.link = n.freeLink()
 	}
@@ -110,9 +110,9 @@ func (s *Session) SetPolicy(p netpolicy.Policy) {
 	if s.ended {
 		return
 	}
-	s.policy = p
+	s.policy = s.withSecrets(p)
 	for host, q := range s.asked {
-		if (q.open() || q.stored) && p.Decide(q.call).Action != netpolicy.Ask {
+		if (q.open() || q.stored) && s.policy.Decide(q.call).Action != netpolicy.Ask {
 			q.withdraw()
 			delete(s.asked, host)
 		}
@@ -170,7 +170,7 @@ func (s *Session) closeFlows(abort bool) (waiting bool) {
 	for f := range s.flows {
 		switch {
 		case slices.ContainsFunc(f.sessions, func(s *Session) bool { return !s.ended }):
-			waiting = waiting || !f.judged || f.asking == s
+			waiting = waiting || !f.judged || slices.Contains(f.asking, s)
 			continue
 		case abort:
 			f.wire.Abort()
