@@ -111,8 +111,10 @@ type Finding struct {
 	Severity string `protobuf:"bytes,4,opt,name=severity,proto3" json:"severity,omitempty"`
 	Summary  string `protobuf:"bytes,5,opt,name=summary,proto3" json:"summary,omitempty"`
 	// Empty where no fix is known.
-	Fixed         string `protobuf:"bytes,6,opt,name=fixed,proto3" json:"fixed,omitempty"`
-	Link          string `protobuf:"bytes,7,opt,name=link,proto3" json:"link,omitempty"`
+	Fixed string `protobuf:"bytes,6,opt,name=fixed,proto3" json:"fixed,omitempty"`
+	Link  string `protobuf:"bytes,7,opt,name=link,proto3" json:"link,omitempty"`
+	// OSV's name for it: "npm" or "PyPI".
+	Ecosystem     string `protobuf:"bytes,8,opt,name=ecosystem,proto3" json:"ecosystem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -196,6 +198,13 @@ func (x *Finding) GetLink() string {
 	return ""
 }
 
+func (x *Finding) GetEcosystem() string {
+	if x != nil {
+		return x.Ecosystem
+	}
+	return ""
+}
+
 type AuditResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The files that were read, relative to the project's root.
@@ -204,7 +213,12 @@ type AuditResponse struct {
 	// One for each affected package and version.
 	Upgrades []*Upgrade `protobuf:"bytes,3,rep,name=upgrades,proto3" json:"upgrades,omitempty"`
 	// Names the dependencies in package.json that no lockfile has, if there are any.
-	Unlocked      string `protobuf:"bytes,4,opt,name=unlocked,proto3" json:"unlocked,omitempty"`
+	Unlocked string `protobuf:"bytes,4,opt,name=unlocked,proto3" json:"unlocked,omitempty"`
+	// Why some of Python's packages were not audited, if that is so.
+	Unaudited     string `protobuf:"bytes,5,opt,name=unaudited,proto3" json:"unaudited,omitempty"`
+	UnauditedHint string `protobuf:"bytes,6,opt,name=unaudited_hint,json=unauditedHint,proto3" json:"unaudited_hint,omitempty"`
+	// As unlocked, for the lines of a requirements.txt beside a real lockfile.
+	Unpinned      string `protobuf:"bytes,7,opt,name=unpinned,proto3" json:"unpinned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +281,27 @@ func (x *AuditResponse) GetUnlocked() string {
 	return ""
 }
 
+func (x *AuditResponse) GetUnaudited() string {
+	if x != nil {
+		return x.Unaudited
+	}
+	return ""
+}
+
+func (x *AuditResponse) GetUnauditedHint() string {
+	if x != nil {
+		return x.UnauditedHint
+	}
+	return ""
+}
+
+func (x *AuditResponse) GetUnpinned() string {
+	if x != nil {
+		return x.Unpinned
+	}
+	return ""
+}
+
 type Upgrade struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Package string                 `protobuf:"bytes,1,opt,name=package,proto3" json:"package,omitempty"`
@@ -274,9 +309,11 @@ type Upgrade struct {
 	// Empty where no fix is known.
 	Fixed string `protobuf:"bytes,3,opt,name=fixed,proto3" json:"fixed,omitempty"`
 	// A package.json asks for it. Else it takes an override.
-	Direct        bool `protobuf:"varint,4,opt,name=direct,proto3" json:"direct,omitempty"`
-	Breaking      bool `protobuf:"varint,5,opt,name=breaking,proto3" json:"breaking,omitempty"`
-	Prerelease    bool `protobuf:"varint,6,opt,name=prerelease,proto3" json:"prerelease,omitempty"`
+	Direct     bool `protobuf:"varint,4,opt,name=direct,proto3" json:"direct,omitempty"`
+	Breaking   bool `protobuf:"varint,5,opt,name=breaking,proto3" json:"breaking,omitempty"`
+	Prerelease bool `protobuf:"varint,6,opt,name=prerelease,proto3" json:"prerelease,omitempty"`
+	// As in a Finding. A fix makes only the upgrades of "npm".
+	Ecosystem     string `protobuf:"bytes,7,opt,name=ecosystem,proto3" json:"ecosystem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -351,6 +388,13 @@ func (x *Upgrade) GetPrerelease() bool {
 		return x.Prerelease
 	}
 	return false
+}
+
+func (x *Upgrade) GetEcosystem() string {
+	if x != nil {
+		return x.Ecosystem
+	}
+	return ""
 }
 
 type FixResponse struct {
@@ -503,7 +547,7 @@ const file_api_audit_proto_rawDesc = "" +
 	"\achecked\x18\x02 \x01(\x03R\achecked\x12\x18\n" +
 	"\aprivate\x18\x03 \x01(\x03R\aprivate\x12\x1c\n" +
 	"\tunchecked\x18\x04 \x01(\x03R\tunchecked\x12-\n" +
-	"\x12unchecked_examples\x18\x05 \x03(\tR\x11uncheckedExamples\"\xad\x01\n" +
+	"\x12unchecked_examples\x18\x05 \x03(\tR\x11uncheckedExamples\"\xcb\x01\n" +
 	"\aFinding\x12\x18\n" +
 	"\apackage\x18\x01 \x01(\tR\apackage\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x0e\n" +
@@ -511,12 +555,16 @@ const file_api_audit_proto_rawDesc = "" +
 	"\bseverity\x18\x04 \x01(\tR\bseverity\x12\x18\n" +
 	"\asummary\x18\x05 \x01(\tR\asummary\x12\x14\n" +
 	"\x05fixed\x18\x06 \x01(\tR\x05fixed\x12\x12\n" +
-	"\x04link\x18\a \x01(\tR\x04link\"\xa5\x01\n" +
+	"\x04link\x18\a \x01(\tR\x04link\x12\x1c\n" +
+	"\tecosystem\x18\b \x01(\tR\tecosystem\"\x86\x02\n" +
 	"\rAuditResponse\x12\x1c\n" +
 	"\tlockfiles\x18\x01 \x03(\tR\tlockfiles\x12,\n" +
 	"\x06report\x18\x02 \x01(\v2\x14.fend.v1.AuditReportR\x06report\x12,\n" +
 	"\bupgrades\x18\x03 \x03(\v2\x10.fend.v1.UpgradeR\bupgrades\x12\x1a\n" +
-	"\bunlocked\x18\x04 \x01(\tR\bunlocked\"\xa7\x01\n" +
+	"\bunlocked\x18\x04 \x01(\tR\bunlocked\x12\x1c\n" +
+	"\tunaudited\x18\x05 \x01(\tR\tunaudited\x12%\n" +
+	"\x0eunaudited_hint\x18\x06 \x01(\tR\runauditedHint\x12\x1a\n" +
+	"\bunpinned\x18\a \x01(\tR\bunpinned\"\xc5\x01\n" +
 	"\aUpgrade\x12\x18\n" +
 	"\apackage\x18\x01 \x01(\tR\apackage\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x14\n" +
@@ -525,7 +573,8 @@ const file_api_audit_proto_rawDesc = "" +
 	"\bbreaking\x18\x05 \x01(\bR\bbreaking\x12\x1e\n" +
 	"\n" +
 	"prerelease\x18\x06 \x01(\bR\n" +
-	"prerelease\"\x8e\x01\n" +
+	"prerelease\x12\x1c\n" +
+	"\tecosystem\x18\a \x01(\tR\tecosystem\"\x8e\x01\n" +
 	"\vFixResponse\x12,\n" +
 	"\x05audit\x18\x01 \x01(\v2\x16.fend.v1.AuditResponseR\x05audit\x12+\n" +
 	"\x05edits\x18\x02 \x03(\v2\x15.fend.v1.ManifestEditR\x05edits\x12\x12\n" +

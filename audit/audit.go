@@ -1,4 +1,4 @@
-// Package audit finds the known malware and vulnerabilities among npm packages.
+// Package audit finds the known malware and vulnerabilities among npm's and Python's packages.
 // Get packages from [lockfile.Find], and pass them to [Auditor.Check].
 package audit
 
@@ -25,7 +25,7 @@ const maxNameLength = 214
 var (
 	// plainName takes old names too, which may have capitals and some punctuation.
 	plainName    = regexp.MustCompile(`^(@[\w.~!*'()-]+/)?[\w.~!*'()-]+$`)
-	plainVersion = regexp.MustCompile(`^[0-9][0-9A-Za-z.+-]{0,255}$`)
+	plainVersion = regexp.MustCompile(`^[0-9][0-9A-Za-z.+!_-]{0,255}$`)
 )
 
 // Auditor checks packages. It is safe for concurrent use.
@@ -34,6 +34,19 @@ type Auditor struct {
 	// PrivateScopes, such as "@acme", are left out: their names are not OSV's
 	// to know, and a stranger's package of the same name is another package.
 	PrivateScopes []string
+	// Known, unless nil, learns of each malware, and answers for it when OSV does not.
+	Known *KnownMalware
+}
+
+// IsPrivate reports whether p is in one of the private scopes.
+func (a *Auditor) IsPrivate(p lockfile.Package) bool {
+	scope, _, _ := strings.Cut(p.Name, "/")
+	return slices.Contains(a.PrivateScopes, scope)
+}
+
+// IsKnownMalware reports, without asking OSV, whether OSV has listed p before.
+func (a *Auditor) IsKnownMalware(p lockfile.Package) bool {
+	return len(a.Known.about(p)) > 0 && !a.IsPrivate(p)
 }
 
 // Result is what a check found.
@@ -47,18 +60,19 @@ type Result struct {
 }
 
 // Check asks OSV about packages, by name and version alone. Unless ctx ended, an
-// error wraps [ErrUnreachable], and the result still has what was found until then.
+// error wraps [ErrUnreachable], and the result still has what was found until then,
+// and the malware that was known before.
 func (a *Auditor) Check(ctx context.Context, packages []lockfile.Package) (Result, error) {
 	var result Result
 	var queries []*osv.Query
 	for _, p := range lockfile.Distinct(slices.Clone(packages)) {
-		switch scope, _, _ := strings.Cut(p.Name, "/"); {
-		case slices.Contains(a.PrivateScopes, scope):
+		switch {
+		case a.IsPrivate(p):
 			result.Private++
 		case len(p.Name) > maxNameLength || !plainName.MatchString(p.Name) || !plainVersion.MatchString(p.Version):
 			result.Unchecked = append(result.Unchecked, p)
 		default:
-			queries = append(queries, &osv.Query{Name: p.Name, Version: p.Version})
+			queries = append(queries, &osv.Query{Package: p})
 		}
 	}
 	var records map[osv.Hit]*osv.Record
@@ -70,7 +84,7 @@ func (a *Auditor) Check(ctx context.Context, packages []lockfile.Package) (Resul
 		}
 		records, err = a.OSV.Records(ctx, hits)
 	}
-	result.add(queries, records)
+	a.collect(&result, queries, records, err == nil)
 	if err == nil && result.Checked == 0 && len(queries) > 0 {
 		err = errors.New("it rejected every query")
 	}
@@ -84,30 +98,40 @@ func (a *Auditor) Check(ctx context.Context, packages []lockfile.Package) (Resul
 	return result, nil
 }
 
-func (r *Result) add(queries []*osv.Query, records map[osv.Hit]*osv.Record) {
+// collect turns OSV's answers into findings. complete says that none is missing.
+func (a *Auditor) collect(result *Result, queries []*osv.Query, records map[osv.Hit]*osv.Record, complete bool) {
+	defer a.Known.save()
 	var groups [][]Finding
 	for _, q := range queries {
-		p := lockfile.Package{Name: q.Name, Version: q.Version}
 		if q.Rejected {
-			r.Unchecked = append(r.Unchecked, p)
+			result.Unchecked = append(result.Unchecked, q.Package)
 		} else {
-			r.Checked++
+			result.Checked++
 		}
-		var standing []*osv.Record
-		for _, hit := range q.Hits {
-			if record := records[hit]; record != nil && record.Withdrawn == "" {
-				standing = append(standing, record)
-			} else if record == nil && strings.HasPrefix(hit.ID, malwarePrefix) {
-				// The id says enough, where the record could not be had.
-				standing = append(standing, &osv.Record{ID: hit.ID, Summary: "Malicious code"})
-			}
+		standing := standingRecords(q, records)
+		if complete && !q.Rejected {
+			a.Known.withdraw(q.Package, standing)
+		} else {
+			standing = append(a.Known.about(q.Package), standing...)
 		}
 		if len(standing) > 0 {
-			groups = append(groups, findingsOf(p, standing))
+			a.Known.learn(q.Package, standing)
+			groups = append(groups, findingsOf(q.Package, standing))
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b []Finding) int { return a[0].Severity.rank() - b[0].Severity.rank() })
-	r.Findings = slices.Concat(groups...)
+	result.Findings = WorstFirst(groups)
+}
+
+func standingRecords(q *osv.Query, records map[osv.Hit]*osv.Record) (standing []*osv.Record) {
+	for _, hit := range q.Hits {
+		if record := records[hit]; record != nil && record.Withdrawn == "" {
+			standing = append(standing, record)
+		} else if record == nil && strings.HasPrefix(hit.ID, malwarePrefix) {
+			// The id says enough, where the record could not be had.
+			standing = append(standing, &osv.Record{ID: hit.ID, Summary: "Malicious code"})
+		}
+	}
+	return standing
 }
 
 func (a *Auditor) unreachable(cause error) error {

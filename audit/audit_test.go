@@ -82,7 +82,7 @@ func TestVectorsAreScored(t *testing.T) {
 		"CVSS:4.0/AV:P/AC:H/AT:P/PR:H/UI:A/VC:L/VI:N/VA:N/SC:N/SI:N/SA:N": Low,
 		"CVSS:4.0/": Medium, "": Medium,
 	} {
-		if got := severityOf(&osv.Record{Severity: []osv.Vector{{Score: vector}}}, "a"); got != want {
+		if got := severityOf(&osv.Record{Severity: []osv.Vector{{Score: vector}}}, lockfile.Package{}); got != want {
 			t.Errorf("%q: got %s, want %s", vector, got, want)
 		}
 	}

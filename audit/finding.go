@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"deps.dev/util/semver"
-
 	"github.com/fend-dev/fend/audit/osv"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/internal/safetext"
@@ -30,16 +28,20 @@ type Finding struct {
 }
 
 func newFinding(p lockfile.Package, r *osv.Record) Finding {
-	_, fixed := r.Affects(p.Name, p.Version)
+	_, fixed := r.Affects(p)
 	// It may end up in package.json, where anything but a version could name a URL.
-	if v, err := semver.NPM.Parse(fixed); err != nil || v.IsWildcard() || !plainVersion.MatchString(fixed) {
+	if v, err := osv.Versions(p.Ecosystem).Parse(fixed); err != nil || v.IsWildcard() || !plainVersion.MatchString(fixed) {
 		fixed = ""
 	}
-	summary, _, _ := strings.Cut(strings.TrimSpace(cmp.Or(r.Summary, r.Details)), "\n")
 	return Finding{
-		Package: p, ID: safetext.Line(r.ID, maxID), Severity: severityOf(r, p.Name), Summary: safetext.Line(summary, maxSummary), Fixed: fixed,
+		Package: p, ID: safetext.Line(r.ID, maxID), Severity: severityOf(r, p), Summary: summaryOf(r), Fixed: fixed,
 		Link: "https://osv.dev/vulnerability/" + url.PathEscape(r.ID[:min(len(r.ID), maxID)]),
 	}
+}
+
+func summaryOf(r *osv.Record) string {
+	summary, _, _ := strings.Cut(strings.TrimSpace(cmp.Or(r.Summary, r.Details)), "\n")
+	return safetext.Line(summary, maxSummary)
 }
 
 // findingsOf reports records that are aliases of each other once, as the worst of them.
@@ -63,7 +65,7 @@ func findingsOf(p lockfile.Package, records []*osv.Record) []Finding {
 	for _, r := range records {
 		f := newFinding(p, r)
 		if other, ok := worst[problem(r.ID)]; ok {
-			fixed := osv.Later(f.Fixed, other.Fixed)
+			fixed := osv.LaterIn(p.Ecosystem, f.Fixed, other.Fixed)
 			f = slices.MinFunc([]Finding{f, other}, worseFirst)
 			f.Fixed = fixed
 		}
@@ -75,6 +77,12 @@ func findingsOf(p lockfile.Package, records []*osv.Record) []Finding {
 	}
 	slices.SortFunc(findings, worseFirst)
 	return findings
+}
+
+// WorstFirst joins the findings of several releases, each of which are worst first already.
+func WorstFirst(groups [][]Finding) []Finding {
+	slices.SortStableFunc(groups, func(a, b []Finding) int { return a[0].Severity.rank() - b[0].Severity.rank() })
+	return slices.Concat(groups...)
 }
 
 func worseFirst(a, b Finding) int {

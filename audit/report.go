@@ -13,7 +13,7 @@ func (r Result) Report() *api.AuditReport {
 	}
 	for _, f := range r.Findings {
 		report.Findings = append(report.Findings, &api.Finding{
-			Package: f.Package.Name, Version: f.Package.Version,
+			Package: f.Package.Name, Version: f.Package.Version, Ecosystem: f.Package.Ecosystem.OSV(),
 			Id: f.ID, Severity: string(f.Severity), Summary: f.Summary, Fixed: f.Fixed, Link: f.Link,
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	cvss40 "github.com/pandatix/go-cvss/40"
 
 	"github.com/fend-dev/fend/audit/osv"
+	"github.com/fend-dev/fend/ecosystem/lockfile"
 )
 
 // Severity is the word that settings and reports use.
@@ -36,8 +37,8 @@ func (s Severity) rank() int {
 
 var githubWords = map[string]Severity{"CRITICAL": Critical, "HIGH": High, "MODERATE": Medium, "MEDIUM": Medium, "LOW": Low}
 
-func severityOf(r *osv.Record, name string) Severity {
-	if isMalware(r, name) {
+func severityOf(r *osv.Record, p lockfile.Package) Severity {
+	if isMalware(r, p) {
 		return Malware
 	}
 	word, _ := r.Database["severity"].(string)
@@ -45,7 +46,7 @@ func severityOf(r *osv.Record, name string) Severity {
 		return severity
 	}
 	vectors := slices.Clone(r.Severity)
-	for _, a := range r.For(name) {
+	for _, a := range r.For(p) {
 		vectors = append(vectors, a.Severity...)
 	}
 	worst := -1.0
@@ -63,12 +64,12 @@ func severityOf(r *osv.Record, name string) Severity {
 	return Low
 }
 
-func isMalware(r *osv.Record, name string) bool {
+func isMalware(r *osv.Record, p lockfile.Package) bool {
 	weaknesses, _ := r.Database["cwe_ids"].([]any)
 	if strings.HasPrefix(r.ID, malwarePrefix) || slices.Contains(weaknesses, any(maliciousCode)) {
 		return true
 	}
-	for _, a := range r.For(name) {
+	for _, a := range r.For(p) {
 		weaknesses, _ := a.Database["cwes"].([]any)
 		for _, weakness := range weaknesses {
 			if fields, _ := weakness.(map[string]any); fields["cweId"] == maliciousCode {

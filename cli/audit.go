@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -67,13 +68,16 @@ func (a *app) conclude(audit *api.AuditResponse, flags auditFlags) error {
 		return err
 	}
 	if len(audit.GetLockfiles()) > 1 {
-		a.say.notef("read %s, as each could be the one that is installed", strings.Join(audit.GetLockfiles(), " and "))
+		a.say.notef("read %s, as each could be installed", strings.Join(audit.GetLockfiles(), " and "))
 	}
 	if audit.GetUnlocked() != "" {
 		a.say.notices(&api.Notice{
 			Text: "left out what package.json asks for and the lockfile lacks: " + audit.GetUnlocked(),
 			Hint: "the lockfile is out of date or cut short; an install brings it up to date",
 		})
+	}
+	if audit.GetUnpinned() != "" {
+		a.say.notices(&api.Notice{Text: "left out requirements that name no exact version: " + audit.GetUnpinned(), Hint: "pin each with ==, as `pip freeze` does"})
 	}
 	if report.GetPrivate() > 0 {
 		a.say.notef("left out %s whose scope has a private registry in your npm configuration", plural(report.GetPrivate(), "package"))
@@ -83,13 +87,20 @@ func (a *app) conclude(audit *api.AuditResponse, flags auditFlags) error {
 			fmt.Errorf("not audited: %s whose name or version OSV does not take: %s", plural(report.GetUnchecked(), "package"), strings.Join(report.GetUncheckedExamples(), ", ")),
 			"look at where each comes from in the lockfile"))
 	}
+	if audit.GetUnaudited() != "" {
+		a.say.failure(hint.Wrap(errors.New(audit.GetUnaudited()), "%s", audit.GetUnauditedHint()))
+	}
 	switch {
 	case len(report.GetFindings()) > 0:
 		return exitStatus(statusFindings)
-	case report.GetUnchecked() > 0:
+	case !isComplete(audit):
 		return exitStatus(api.StatusFailed)
 	}
 	return nil
+}
+
+func isComplete(audit *api.AuditResponse) bool {
+	return audit.GetReport().GetUnchecked() == 0 && audit.GetUnaudited() == ""
 }
 
 func (a *app) writeAudit(audit *api.AuditResponse) {
@@ -115,6 +126,7 @@ func (a *app) writeAudit(audit *api.AuditResponse) {
 		{len(kinds.Safe) + len(kinds.SafeOverride), "a compatible fix: fend audit --fix"},
 		{len(kinds.Breaking), "a fix that may break something: fend audit --fix --force"},
 		{len(kinds.Prerelease), "a fix in a prerelease: fend audit --fix " + needed},
+		{len(kinds.Manual), "a fix that fend does not make: upgrade with pip, uv or poetry"},
 		{len(kinds.NoFix), "no known fix: replace or remove"},
 	} {
 		if advice.count > 0 {
@@ -132,37 +144,42 @@ type auditJSON struct {
 	Breaking      []upgradeJSON `json:"breaking"`
 	Prerelease    []upgradeJSON `json:"prerelease"`
 	NoFix         []upgradeJSON `json:"noFix"`
+	Manual        []upgradeJSON `json:"manual"`
 }
 
 type findingJSON struct {
-	Package  string `json:"package"`
-	Version  string `json:"version"`
-	ID       string `json:"id"`
-	Severity string `json:"severity"`
-	Summary  string `json:"summary"`
-	Fixed    string `json:"fixed"`
+	Package   string `json:"package"`
+	Version   string `json:"version"`
+	ID        string `json:"id"`
+	Severity  string `json:"severity"`
+	Summary   string `json:"summary"`
+	Fixed     string `json:"fixed"`
+	Ecosystem string `json:"ecosystem"`
 }
 
 type upgradeJSON struct {
-	Package string `json:"package"`
-	Version string `json:"version"`
-	Fixed   string `json:"fixed"`
+	Package   string `json:"package"`
+	Version   string `json:"version"`
+	Fixed     string `json:"fixed"`
+	Ecosystem string `json:"ecosystem"`
 }
 
 func auditJSONOf(audit *api.AuditResponse) auditJSON {
 	report, none := audit.GetReport(), []upgradeJSON{}
 	out := auditJSON{
-		Clean: len(report.GetFindings()) == 0 && report.GetUnchecked() == 0, TotalPackages: report.GetChecked(),
-		Findings: []findingJSON{}, Safe: none, SafeOverride: none, Breaking: none, Prerelease: none, NoFix: none,
+		Clean: len(report.GetFindings()) == 0 && isComplete(audit), TotalPackages: report.GetChecked(),
+		Findings: []findingJSON{}, Safe: none, SafeOverride: none, Breaking: none, Prerelease: none, NoFix: none, Manual: none,
 	}
 	for _, f := range report.GetFindings() {
-		out.Findings = append(out.Findings, findingJSON{f.GetPackage(), f.GetVersion(), f.GetId(), f.GetSeverity(), f.GetSummary(), f.GetFixed()})
+		out.Findings = append(out.Findings, findingJSON{f.GetPackage(), f.GetVersion(), f.GetId(), f.GetSeverity(), f.GetSummary(), f.GetFixed(), f.GetEcosystem()})
 	}
 	for _, u := range audit.GetUpgrades() {
 		list := &out.SafeOverride
 		switch {
 		case u.GetFixed() == "":
 			list = &out.NoFix
+		case u.GetEcosystem() == python:
+			list = &out.Manual
 		case u.GetPrerelease():
 			list = &out.Prerelease
 		case u.GetBreaking():
@@ -170,7 +187,7 @@ func auditJSONOf(audit *api.AuditResponse) auditJSON {
 		case u.GetDirect():
 			list = &out.Safe
 		}
-		*list = append(*list, upgradeJSON{u.GetPackage(), u.GetVersion(), u.GetFixed()})
+		*list = append(*list, upgradeJSON{u.GetPackage(), u.GetVersion(), u.GetFixed(), u.GetEcosystem()})
 	}
 	return out
 }

@@ -8,11 +8,18 @@ import (
 	"github.com/fend-dev/fend/api"
 )
 
+// python is the ecosystem of Python's packages.
+const python = "PyPI"
+
 // writeFindings lists findings under their packages, in the order given.
 func writeFindings(to io.Writer, findings []*api.Finding) {
 	heading := ""
 	for _, f := range findings {
-		if release := safe(f.GetPackage() + "@" + f.GetVersion()); release != heading {
+		separator := "@"
+		if f.GetEcosystem() == python {
+			separator = "=="
+		}
+		if release := safe(f.GetPackage() + separator + f.GetVersion()); release != heading {
 			if heading != "" {
 				fmt.Fprintln(to)
 			}

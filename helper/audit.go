@@ -2,7 +2,10 @@ package helper
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/fend-dev/fend/api"
@@ -11,6 +14,7 @@ import (
 	"github.com/fend-dev/fend/audit/osv"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/network/upstream"
 )
@@ -25,7 +29,12 @@ func (s *server) auditor(c caller, cfg *config.Config) (*audit.Auditor, error) {
 	if err != nil {
 		return nil, err
 	}
-	auditor := &audit.Auditor{OSV: osv.Client{URL: cfg.Host.OSVURL, HTTP: network.Client(), CacheDir: filepath.Join(s.paths.Cache, advisoriesDir)}}
+	if err := s.malware.Load(); err != nil {
+		return nil, err
+	}
+	auditor := &audit.Auditor{
+		OSV: osv.Client{URL: cfg.Host.OSVURL, HTTP: network.Client(), CacheDir: filepath.Join(s.paths.Cache, advisoriesDir)}, Known: s.malware,
+	}
 	for scope, registry := range cfg.Registry.Scopes {
 		if strings.TrimRight(registry, "/") != strings.TrimRight(s.defaultRegistry(), "/") {
 			auditor.PrivateScopes = append(auditor.PrivateScopes, scope)
@@ -52,6 +61,7 @@ type projectAudit struct {
 	root     string
 	rules    config.Audit
 	findings []audit.Finding
+	// project and upgrades are about npm's packages alone. project is nil if there is no lockfile of those.
 	project  *fix.Project
 	upgrades []fix.Upgrade
 	response *api.AuditResponse
@@ -62,7 +72,7 @@ func (s *server) auditProject(ctx context.Context, req *api.AuditRequest) (*proj
 	if err != nil {
 		return nil, err
 	}
-	files, err := lockfile.Find(c.Root, c.Subdir)
+	files, python, unaudited, err := findLockfiles(c)
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +82,19 @@ func (s *server) auditProject(ctx context.Context, req *api.AuditRequest) (*proj
 	}
 	auditor.OSV.Refresh = req.GetUpdateDb()
 	response := &api.AuditResponse{}
+	switch lines := unpinned(python); {
+	case lines == "":
+	case len(files)+len(python) > 1:
+		// Many projects keep loose requirements for their tools beside a lockfile.
+		response.Unpinned = lines
+	default:
+		unaudited = hint.Wrap(fmt.Errorf("not audited: requirements that name no exact version: %s", lines), "pin each with ==, as `pip freeze` does")
+	}
+	if unaudited != nil {
+		response.Unaudited, response.UnauditedHint = validText(unaudited.Error()), hint.Of(unaudited)
+	}
 	var packages []lockfile.Package
-	for _, file := range files {
+	for _, file := range slices.Concat(files, python) {
 		response.Lockfiles, packages = append(response.Lockfiles, validText(file.Path)), append(packages, file.Packages...)
 	}
 	result, err := auditor.Check(ctx, packages)
@@ -81,13 +102,70 @@ func (s *server) auditProject(ctx context.Context, req *api.AuditRequest) (*proj
 		return nil, err
 	}
 	response.Report = result.Report()
-	done := &projectAudit{root: c.Root, rules: cfg.Audit, findings: result.Findings, project: fix.Open(c.Root, files), response: response}
-	done.upgrades = done.project.Upgrades(result.Findings)
-	response.Unlocked = safetext.Line(strings.Join(done.project.Unlocked(), ", "), 200)
-	for _, u := range done.upgrades {
+	done := &projectAudit{root: c.Root, rules: cfg.Audit, findings: result.Findings, response: response}
+	if len(files) > 0 {
+		done.project = fix.Open(c.Root, files)
+		done.upgrades = done.project.Upgrades(findingsIn(lockfile.JavaScript, result.Findings))
+		response.Unlocked = safetext.Line(strings.Join(done.project.Unlocked(), ", "), 200)
+	}
+	for _, u := range slices.Concat(done.upgrades, pythonUpgrades(findingsIn(lockfile.PyPI, result.Findings))) {
 		response.Upgrades = append(response.Upgrades, &api.Upgrade{
-			Package: u.Package.Name, Version: u.Package.Version, Fixed: u.To, Direct: u.Direct, Breaking: u.Breaking, Prerelease: u.Prerelease,
+			Package: u.Package.Name, Version: u.Package.Version, Ecosystem: u.Package.Ecosystem.OSV(),
+			Fixed: u.To, Direct: u.Direct, Breaking: u.Breaking, Prerelease: u.Prerelease,
 		})
 	}
 	return done, nil
+}
+
+// findLockfiles returns npm's kind of lockfiles and Python's. A problem with
+// Python's is only unaudited where there are others, so that those still get their report.
+func findLockfiles(c caller) (files, python []lockfile.File, unaudited, err error) {
+	files, err = lockfile.Find(c.Root, c.Subdir)
+	if err != nil && !errors.Is(err, lockfile.ErrNone) {
+		return nil, nil, nil, err
+	}
+	python, pythonErr := lockfile.FindPython(c.Root, c.Subdir)
+	switch {
+	case errors.Is(pythonErr, lockfile.ErrNone):
+		return files, nil, nil, err
+	case pythonErr != nil && err != nil:
+		return nil, nil, nil, pythonErr
+	case pythonErr != nil:
+		return files, nil, fmt.Errorf("not audited: %w", pythonErr), nil
+	}
+	return files, python, nil, nil
+}
+
+func unpinned(files []lockfile.File) string {
+	var lines []string
+	for _, file := range files {
+		lines = append(lines, file.Unpinned...)
+	}
+	const maxShown = 5
+	if len(lines) > maxShown {
+		return fmt.Sprintf("%s; and %d more", strings.Join(lines[:maxShown], "; "), len(lines)-maxShown)
+	}
+	return strings.Join(lines, "; ")
+}
+
+func findingsIn(ecosystem lockfile.Ecosystem, findings []audit.Finding) []audit.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f audit.Finding) bool { return f.Package.Ecosystem != ecosystem })
+}
+
+// pythonUpgrades names, for each affected release, the first version that ends
+// all of its findings that have a fix. fend does not make these upgrades.
+func pythonUpgrades(findings []audit.Finding) (upgrades []fix.Upgrade) {
+	hopeless := false
+	for i, f := range findings {
+		if i == 0 || findings[i-1].Package != f.Package {
+			upgrades, hopeless = append(upgrades, fix.Upgrade{Package: f.Package}), false
+		}
+		u := &upgrades[len(upgrades)-1]
+		u.To = osv.LaterIn(lockfile.PyPI, u.To, f.Fixed)
+		// Nothing says that a later version of such malware is any better.
+		if hopeless = hopeless || (f.Severity == audit.Malware && f.Fixed == ""); hopeless {
+			u.To = ""
+		}
+	}
+	return upgrades
 }

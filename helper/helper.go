@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/audit"
 	"github.com/fend-dev/fend/helper/guard"
 	"github.com/fend-dev/fend/helper/ports"
 	"github.com/fend-dev/fend/helper/questions"
@@ -49,6 +50,7 @@ type server struct {
 	calls     *calllog.Log
 	secrets   *secrets.Store
 	tarballs  *registry.Cache
+	malware   *audit.KnownMalware
 	questions questions.Broker
 	running   runningCommands
 	ports     ports.Forwarder
@@ -144,6 +146,7 @@ func (s *server) open() (err error) {
 		return err
 	}
 	s.secrets = secrets.In(s.paths.Home)
+	s.malware = &audit.KnownMalware{Dir: s.paths.Home, Logger: s.logger}
 	s.secrets.Changed, s.ports.Changed = s.news.announce, s.news.announce
 	s.gate = newVersionGate(s.programs.Helper(), s.quit)
 	if s.cache, err = cache.Open(s.paths.Cache); err != nil {

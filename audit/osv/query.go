@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/fend-dev/fend/ecosystem/lockfile"
 )
 
 const (
@@ -20,9 +22,9 @@ const (
 	maxRejected = 20
 )
 
-// Query asks about one release of an npm package. [Client.Ask] fills in the answer.
+// Query asks about one release. [Client.Ask] fills in the answer.
 type Query struct {
-	Name, Version string
+	Package lockfile.Package
 
 	Hits []Hit
 	// Rejected means that OSV found the query malformed, and so did not answer it.
@@ -84,7 +86,7 @@ func (c *Client) askBatch(ctx context.Context, batch []*Query, rejected *atomic.
 func (c *Client) askPage(ctx context.Context, batch []*Query) (unfinished []*Query, err error) {
 	queries := make([]wireQuery, len(batch))
 	for i, q := range batch {
-		queries[i] = wireQuery{Name{Ecosystem, q.Name}, q.Version, q.pageToken}
+		queries[i] = wireQuery{NameOf(q.Package), publicVersion(q.Package), q.pageToken}
 	}
 	body, err := json.Marshal(map[string]any{"queries": queries})
 	if err != nil {

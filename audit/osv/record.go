@@ -2,13 +2,9 @@ package osv
 
 import (
 	"slices"
-	"strings"
 
-	"deps.dev/util/semver"
+	"github.com/fend-dev/fend/ecosystem/lockfile"
 )
-
-// Ecosystem is OSV's name for the packages that fend audits.
-const Ecosystem = "npm"
 
 // Record is an advisory, as far as fend uses it. Its text is hostile input.
 type Record struct {
@@ -36,6 +32,9 @@ type Name struct {
 	Name      string `json:"name"`
 }
 
+// NameOf returns what OSV calls the package of a release.
+func NameOf(p lockfile.Package) Name { return Name{p.Ecosystem.OSV(), p.Name} }
+
 // Affected lists versions of one package.
 type Affected struct {
 	Package  Name           `json:"package"`
@@ -59,11 +58,14 @@ type Event struct {
 	Limit        string `json:"limit,omitempty"`
 }
 
-// For returns the entries about the npm package name.
-func (r *Record) For(name string) []Affected {
+// For returns the entries about p's package, in any version.
+func (r *Record) For(p lockfile.Package) []Affected {
 	var entries []Affected
 	for _, a := range r.Affected {
-		if a.Package == (Name{Ecosystem, name}) {
+		if p.Ecosystem == lockfile.PyPI {
+			a.Package.Name = lockfile.NormalizePyPI(a.Package.Name)
+		}
+		if a.Package == NameOf(p) {
 			entries = append(entries, a)
 		}
 	}
@@ -72,40 +74,32 @@ func (r *Record) For(name string) []Affected {
 
 // Affects reports whether r covers a release, and the version that ends the
 // interval which it is in, if there is one.
-func (r *Record) Affects(name, version string) (affected bool, fixed string) {
-	for _, a := range r.For(name) {
-		affected = affected || slices.Contains(a.Versions, version)
+func (r *Record) Affects(p lockfile.Package) (affected bool, fixed string) {
+	for _, a := range r.For(p) {
+		affected = affected || slices.ContainsFunc(a.Versions, func(listed string) bool { return IsVersionOf(p, listed) })
 		for _, series := range a.Ranges {
-			if inside, end := series.holds(version); inside {
-				affected, fixed = true, Later(fixed, end)
+			if inside, end := series.holds(p.Ecosystem, publicVersion(p)); inside {
+				affected, fixed = true, LaterIn(p.Ecosystem, fixed, end)
 			}
 		}
 	}
 	return affected, fixed
 }
 
-// Later returns the later of two versions, of which either may be empty.
-func Later(a, b string) string {
-	if a == "" || (b != "" && semver.NPM.Compare(a, b) < 0) {
-		return b
-	}
-	return a
-}
-
-func (r Range) holds(version string) (inside bool, fixed string) {
+func (r Range) holds(ecosystem lockfile.Ecosystem, version string) (inside bool, fixed string) {
 	if r.Type != "SEMVER" && r.Type != "ECOSYSTEM" {
 		return false, ""
 	}
 	events := slices.Clone(r.Events)
 	slices.SortStableFunc(events, func(a, b Event) int {
-		if order := compare(a.version(), b.version()); order != 0 {
+		if order := compare(ecosystem, a.version(), b.version()); order != 0 {
 			return order
 		}
 		return a.rank() - b.rank()
 	})
 	limited, belowLimit := false, false
 	for _, e := range events {
-		order := compare(version, e.version())
+		order := compare(ecosystem, version, e.version())
 		switch {
 		case e.Limit != "":
 			limited, belowLimit = true, belowLimit || e.Limit == "*" || order < 0
@@ -119,10 +113,10 @@ func (r Range) holds(version string) (inside bool, fixed string) {
 		return false, ""
 	}
 	for _, e := range events {
-		if e.Fixed != "" && compare(version, e.Fixed) < 0 {
+		if e.Fixed != "" && compare(ecosystem, version, e.Fixed) < 0 {
 			return true, e.Fixed
 		}
-		if e.LastAffected != "" && compare(version, e.LastAffected) <= 0 {
+		if e.LastAffected != "" && compare(ecosystem, version, e.LastAffected) <= 0 {
 			break
 		}
 	}
@@ -135,12 +129,4 @@ func (e Event) version() string { return e.Introduced + e.Fixed + e.LastAffected
 // another was fixed, and can end where it starts.
 func (e Event) rank() int {
 	return slices.IndexFunc([]string{e.Fixed, e.Introduced, e.LastAffected, e.Limit}, func(v string) bool { return v != "" })
-}
-
-// compare puts "0" below every version, prereleases of 0.0.0 included.
-func compare(a, b string) int {
-	if a == "0" || b == "0" {
-		return strings.Compare(strings.TrimPrefix(a, "0"), strings.TrimPrefix(b, "0"))
-	}
-	return semver.NPM.Compare(a, b)
 }

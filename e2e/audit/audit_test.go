@@ -57,16 +57,16 @@ func TestReportIsWorstFirstAndSortsTheFixes(t *testing.T) {
 			t.Fatalf("want %q next, and no escape, in:\n%s", want, text)
 		}
 	}
-	const lists = `"safe":[{"package":"direct","version":"1.0.0","fixed":"1.0.1"}],"safeOverride":[{"package":"deep","version":"1.0.0","fixed":"1.1.0"}],` +
-		`"breaking":[{"package":"old","version":"1.0.0","fixed":"2.0.0"}],"prerelease":[{"package":"early","version":"1.0.0","fixed":"1.1.0-rc.1"}],` +
-		`"noFix":[{"package":"evil","version":"1.0.0","fixed":""}]}` + "\n"
-	const start = `{"clean":false,"totalPackages":6,"findings":[{"package":"evil","version":"1.0.0","id":"MAL-5","severity":"malware","summary":"Malicious code in evil (npm)","fixed":""},`
+	const lists = `"safe":[{"package":"direct","version":"1.0.0","fixed":"1.0.1","ecosystem":"npm"}],"safeOverride":[{"package":"deep","version":"1.0.0","fixed":"1.1.0","ecosystem":"npm"}],` +
+		`"breaking":[{"package":"old","version":"1.0.0","fixed":"2.0.0","ecosystem":"npm"}],"prerelease":[{"package":"early","version":"1.0.0","fixed":"1.1.0-rc.1","ecosystem":"npm"}],` +
+		`"noFix":[{"package":"evil","version":"1.0.0","fixed":"","ecosystem":"npm"}],"manual":[]}` + "\n"
+	const start = `{"clean":false,"totalPackages":6,"findings":[{"package":"evil","version":"1.0.0","id":"MAL-5","severity":"malware","summary":"Malicious code in evil (npm)","fixed":"","ecosystem":"npm"},`
 	if got := shop.Run(t, "audit", "--json").Expect(t, 1).Stdout; !strings.HasPrefix(got, start) || !strings.HasSuffix(got, lists) {
 		t.Errorf("JSON: %s", got)
 	}
 	shop.Write(t, harness.Files{"package-lock.json": lock("fine@1.0.0")})
 	shop.Run(t, "audit", "--json").Prints(t,
-		`{"clean":true,"totalPackages":1,"findings":[],"safe":[],"safeOverride":[],"breaking":[],"prerelease":[],"noFix":[]}`+"\n")
+		`{"clean":true,"totalPackages":1,"findings":[],"safe":[],"safeOverride":[],"breaking":[],"prerelease":[],"noFix":[],"manual":[]}`+"\n")
 	shop.Run(t, "audit").Expect(t, 0, "the lockfile lacks: direct")
 	if sandboxes := shop.Status(t).Sandboxes; len(sandboxes) > 0 {
 		t.Errorf("an audit made a sandbox: %v", sandboxes)
@@ -156,4 +156,22 @@ func TestAdvisoriesAreCachedUntilUpdateDB(t *testing.T) {
 			t.Errorf("after run %d: %d fetches, want %d", i, got, want)
 		}
 	}
+}
+
+func TestPythonsLockfilesAreAuditedBesideNpms(t *testing.T) {
+	t.Parallel()
+	user, _ := newUser(t, osvtest.ForPython(osvtest.Malware("MAL-1", "evil-lib", "1.0")), osvtest.Malware("MAL-2", "fine", "1.0.0"),
+		osvtest.ForPython(osvtest.Vulnerability("GHSA-3", "old", "2.0.post1", "HIGH")))
+	app := user.Project(t, "app", harness.Files{"requirements.txt": "Evil_Lib==1.0.0\nold==2.0\nfine==1.0.0\n"})
+	harness.Contains(t, app.Run(t, "audit").Expect(t, 1).Stdout, "evil-lib==1.0.0\n  malware", "2 of 3 packages of requirements.txt", "upgrade with pip")
+	harness.Contains(t, app.Run(t, "audit", "--json").Expect(t, 1).Stdout, `"safe":[],"safeOverride":[]`,
+		`"manual":[{"package":"old","version":"2.0","fixed":"2.0.post1","ecosystem":"PyPI"}]`)
+	app.Run(t, "audit", "--fix", "--force", "--yes").Expect(t, 1, "nothing was changed")
+
+	app.Write(t, harness.Files{"requirements.txt": "fine==1.0.0\nold>=1\n"})
+	harness.Contains(t, app.Run(t, "audit", "--json").Expect(t, 125, "not audited", "requirements.txt:2: old>=1").Stdout, `"clean":false,"totalPackages":1`)
+	app.Write(t, harness.Files{"package-lock.json": lock("old@1.0.0")})
+	harness.Contains(t, app.Run(t, "audit").Expect(t, 0, "left out", "old>=1").Stdout, "2 packages")
+	app.Write(t, harness.Files{"uv.lock": "[[package", "package-lock.json": lock("fine@1.0.0")})
+	harness.Contains(t, app.Run(t, "audit").Expect(t, 1, "not audited: uv.lock").Stdout, "fine@1.0.0")
 }

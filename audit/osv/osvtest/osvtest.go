@@ -7,11 +7,13 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/fend-dev/fend/audit/osv"
+	"github.com/fend-dev/fend/ecosystem/lockfile"
 )
 
 // now dates a record, so that no cache mistakes it for another test's.
@@ -60,7 +62,7 @@ func Start(t testing.TB, records ...osv.Record) *Server {
 func Malware(id, name, version string) osv.Record {
 	return osv.Record{
 		ID: id, Modified: now(), Summary: "Malicious code in " + name + " (npm)",
-		Affected: []osv.Affected{{Package: osv.Name{Ecosystem: osv.Ecosystem, Name: name}, Versions: []string{version}}},
+		Affected: []osv.Affected{{Package: osv.Name{Ecosystem: "npm", Name: name}, Versions: []string{version}}},
 	}
 }
 
@@ -73,8 +75,18 @@ func Vulnerability(id, name, fixed, severity string) osv.Record {
 	}
 	return osv.Record{
 		ID: id, Modified: now(), Summary: "A flaw in " + name, Database: map[string]any{"severity": severity},
-		Affected: []osv.Affected{{Package: osv.Name{Ecosystem: osv.Ecosystem, Name: name}, Ranges: []osv.Range{{Type: "SEMVER", Events: events}}}},
+		Affected: []osv.Affected{{Package: osv.Name{Ecosystem: "npm", Name: name}, Ranges: []osv.Range{{Type: "SEMVER", Events: events}}}},
 	}
+}
+
+// ForPython turns a record of [Malware] or [Vulnerability] into one about Python's package of that name.
+func ForPython(record osv.Record) osv.Record {
+	record.Summary = strings.Replace(record.Summary, "(npm)", "(PyPI)", 1)
+	record.Affected[0].Package.Ecosystem = lockfile.PyPI.OSV()
+	for i := range record.Affected[0].Ranges {
+		record.Affected[0].Ranges[i].Type = "ECOSYSTEM"
+	}
+	return record
 }
 
 // Put adds a record, or replaces the one with its id.
@@ -154,14 +166,18 @@ func (s *Server) queryBatch(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) malformed(q query) bool {
-	return q.Package.Ecosystem != osv.Ecosystem || q.Package.Name == "" || q.Version == "" || slices.Contains(s.rejected, q.Package.Name)
+	return !slices.Contains([]string{"npm", "PyPI"}, q.Package.Ecosystem) || q.Package.Name == "" || q.Version == "" || slices.Contains(s.rejected, q.Package.Name)
 }
 
 func (s *Server) answer(q query) result {
+	release := lockfile.Package{Name: q.Package.Name, Version: q.Version}
+	if q.Package.Ecosystem == lockfile.PyPI.OSV() {
+		release.Ecosystem = lockfile.PyPI
+	}
 	var hits []osv.Hit
 	for _, id := range s.about[q.Package.Name] {
 		record := s.records[id]
-		if affected, _ := record.Affects(q.Package.Name, q.Version); affected && record.Withdrawn == "" {
+		if affected, _ := record.Affects(release); affected && record.Withdrawn == "" {
 			hits = append(hits, osv.Hit{ID: record.ID, Modified: record.Modified})
 		}
 	}
