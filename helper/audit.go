@@ -22,8 +22,6 @@ import (
 // advisoriesDir is the folder of the cache that holds OSV's records.
 const advisoriesDir = "advisories"
 
-// auditor takes private scopes from the user's own npm configuration alone, so
-// that no cloned project can exempt a package.
 func (s *server) auditor(c caller, cfg *config.Config) (*audit.Auditor, error) {
 	network, err := upstream.For(c.env, cfg.Registry.CAFile)
 	if err != nil {
@@ -32,15 +30,21 @@ func (s *server) auditor(c caller, cfg *config.Config) (*audit.Auditor, error) {
 	if err := s.malware.Load(); err != nil {
 		return nil, err
 	}
-	auditor := &audit.Auditor{
-		OSV: osv.Client{URL: cfg.Host.OSVURL, HTTP: network.Client(), CacheDir: filepath.Join(s.paths.Cache, advisoriesDir)}, Known: s.malware,
-	}
+	return &audit.Auditor{
+		OSV:           osv.Client{URL: cfg.Host.OSVURL, HTTP: network.Client(), CacheDir: filepath.Join(s.paths.Cache, advisoriesDir)},
+		PrivateScopes: s.privateScopes(cfg), Known: s.malware,
+	}, nil
+}
+
+// privateScopes, such as "@acme", come from the user's own npm configuration
+// alone, so that no cloned project can exempt a package.
+func (s *server) privateScopes(cfg *config.Config) (scopes []string) {
 	for scope, registry := range cfg.Registry.Scopes {
 		if strings.TrimRight(registry, "/") != strings.TrimRight(s.defaultRegistry(), "/") {
-			auditor.PrivateScopes = append(auditor.PrivateScopes, scope)
+			scopes = append(scopes, scope)
 		}
 	}
-	return auditor, nil
+	return scopes
 }
 
 func (s *server) Audit(ctx context.Context, req *api.AuditRequest) (*api.AuditResponse, error) {

@@ -16,7 +16,7 @@ func (c *command) registryAccess(cfg *config.Config) session.RegistryAccess {
 
 func (c *command) registries(cfg *config.Config) (registries []session.Registry) {
 	for _, source := range cfg.RegistrySources(c.lease.DefaultRegistry) {
-		registries = append(registries, session.Registry(source))
+		registries = append(registries, session.Registry{URL: source.URL, Scope: source.Scope})
 	}
 	return registries
 }

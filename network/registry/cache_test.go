@@ -28,13 +28,13 @@ const (
 	archiveSize = 100_000
 )
 
-// archive begins as a gzip file does, and differs for each seed.
-func archive(seed string) string {
+// archiveOf begins as a gzip file does, and differs for each seed.
+func archiveOf(seed string) string {
 	return ("\x1f\x8b\x08" + strings.Repeat(seed+".", archiveSize))[:archiveSize]
 }
 
 func serveArchive(w http.ResponseWriter, r *http.Request) {
-	http.ServeContent(w, r, "", time.Unix(1e9, 0), strings.NewReader(archive(r.RequestURI)))
+	http.ServeContent(w, r, "", time.Unix(1e9, 0), strings.NewReader(archiveOf(r.RequestURI)))
 }
 
 func newCache(dir string, size int64) *Cache {
@@ -60,7 +60,7 @@ func TestASecondProjectNeedsNoConnection(t *testing.T) {
 	const canonical = "/@acme/ui/-/ui-1.0.0.tgz"
 	for _, spelling := range []string{"/%40acme%2Fui/-/ui-1.0.0.tgz", canonical, "/@acme%2fui/-/ui-1.0.0.tgz", canonical + "/"} {
 		res := cachingProject(t, m, dir, 1<<20).do("GET " + spelling)
-		equal(t, spelling, res.text, archive(canonical))
+		equal(t, spelling, res.text, archiveOf(canonical))
 		equal(t, "length", res.ContentLength, archiveSize)
 	}
 	equal(t, "connections", m.dials.Load(), 1)
@@ -73,12 +73,12 @@ func TestASecondProjectNeedsNoConnection(t *testing.T) {
 func TestEntriesAreKeyedByRegistryAndPath(t *testing.T) {
 	dir := t.TempDir()
 	for _, port := range []uint16{443, 8443} {
-		m := newMock(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, archive(r.Host+r.RequestURI)) })
+		m := newMock(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, archiveOf(r.Host+r.RequestURI)) })
 		reg := must(Parse(fmt.Sprint(site, ":", port)))
 		p := newProject(t, m, &Guard{Registries: []Registry{reg}, Cache: newCache(dir, 1<<20)}, func(t *inject.Target, _ *net.TCPAddr) { t.Port = port })
 		p.base = strings.TrimSuffix(reg.URL(), "/")
 		for _, path := range []string{tarball, "/A/-/A-1.0.0.tgz", tarball} {
-			equal(t, path, p.do("GET "+path).text, archive(strings.TrimPrefix(p.base, "https://")+path))
+			equal(t, path, p.do("GET "+path).text, archiveOf(strings.TrimPrefix(p.base, "https://")+path))
 		}
 		equal(t, "requests", m.count(), 2)
 	}
@@ -93,19 +93,19 @@ func TestAGuestCannotShapeAnEntry(t *testing.T) {
 	equal(t, "without the guard", len(newProject(t, m, nil).do("GET "+tarball, shaping...).text), 10)
 
 	p := cachingProject(t, m, dir, 1<<20)
-	equal(t, "with a query", p.do("GET "+tarball+"?v=2").text, archive(tarball+"?v=2"))
+	equal(t, "with a query", p.do("GET "+tarball+"?v=2").text, archiveOf(tarball+"?v=2"))
 	equal(t, "HEAD", p.do("HEAD "+tarball).ContentLength, archiveSize)
 	equal(t, "entries", len(files(dir, entriesDir)), 0)
 
 	p.do("GET "+tarball, shaping...)
 	equal(t, "headers", fmt.Sprint(m.last().Header), "map[Accept:[*/*] Accept-Encoding:[identity] User-Agent:[fend]]")
 	before := m.count()
-	equal(t, "another project's", cachingProject(t, m, dir, 1<<20).do("GET "+tarball).text, archive(tarball))
+	equal(t, "another project's", cachingProject(t, m, dir, 1<<20).do("GET "+tarball).text, archiveOf(tarball))
 	equal(t, "requests", m.count(), before)
 }
 
 func TestOnlyAWholeArchiveIsKept(t *testing.T) {
-	whole := archive("x")
+	whole := archiveOf("x")
 	breakOff := func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, whole[:archiveSize/2])
 		panic(http.ErrAbortHandler)
@@ -150,11 +150,11 @@ func TestATarballStreamsWhileItFills(t *testing.T) {
 		dir, goOn := t.TempDir(), make(chan struct{})
 		t.Run(fmt.Sprint("finish=", finish), func(t *testing.T) {
 			m := newMock(t, func(w http.ResponseWriter, r *http.Request) {
-				fmt.Fprint(w, archive("x")[:100])
+				fmt.Fprint(w, archiveOf("x")[:100])
 				w.(http.Flusher).Flush()
 				select {
 				case <-goOn:
-					fmt.Fprint(w, archive("x")[100:])
+					fmt.Fprint(w, archiveOf("x")[100:])
 				case <-r.Context().Done():
 					panic(http.ErrAbortHandler)
 				}
@@ -167,7 +167,7 @@ func TestATarballStreamsWhileItFills(t *testing.T) {
 			equal(t, "entries meanwhile", len(files(dir, entriesDir)), 0)
 			if finish {
 				close(goOn)
-				equal(t, "rest", string(must(io.ReadAll(res.Body))), archive("x")[100:])
+				equal(t, "rest", string(must(io.ReadAll(res.Body))), archiveOf("x")[100:])
 			}
 		})
 		equal(t, "kept", len(files(dir, entriesDir)) == 1, finish)
@@ -177,7 +177,7 @@ func TestATarballStreamsWhileItFills(t *testing.T) {
 
 func TestAPrivateEntryNeedsTheSameToken(t *testing.T) {
 	// The archive holds the token as it is, which must not be masked out of it.
-	private := archive(token)
+	private := archiveOf(token)
 	m := newMock(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer "+token {
 			w.WriteHeader(http.StatusUnauthorized)
@@ -218,7 +218,7 @@ func TestDamageIsNoticedAndMended(t *testing.T) {
 		own := files(dir, entriesDir)[0]
 		check(t, os.WriteFile(own, damage(must(os.ReadFile(own)), content), 0o600))
 		for range 2 {
-			equal(t, name, p.do("GET "+tarball).text, archive(tarball))
+			equal(t, name, p.do("GET "+tarball).text, archiveOf(tarball))
 		}
 		equal(t, name+": requests", m.count(), 3)
 	}
@@ -262,7 +262,7 @@ func TestManyReadAndWriteOneFolder(t *testing.T) {
 		for range 3 {
 			work.Go(func() {
 				for i := range 24 {
-					if path := fmt.Sprintf("/a/-/a-%d.tgz", i%12); p.do("GET "+path).text != archive(path) {
+					if path := fmt.Sprintf("/a/-/a-%d.tgz", i%12); p.do("GET "+path).text != archiveOf(path) {
 						wrong.Add(1)
 					}
 				}
@@ -290,25 +290,25 @@ func TestTroubleWithTheFolderSparesTheInstall(t *testing.T) {
 	m, dir := newMock(t, serveArchive), filepath.Join(t.TempDir(), "cache")
 	p := cachingProject(t, m, dir, 1<<20)
 	check(t, errors.Join(os.RemoveAll(dir), os.WriteFile(dir, nil, 0o600)))
-	equal(t, "with a file in its place", p.do("GET "+tarball).text, archive(tarball))
+	equal(t, "with a file in its place", p.do("GET "+tarball).text, archiveOf(tarball))
 	check(t, os.Remove(dir))
 	for range 2 {
-		equal(t, "after it was deleted", p.do("GET "+tarball).text, archive(tarball))
+		equal(t, "after it was deleted", p.do("GET "+tarball).text, archiveOf(tarball))
 	}
 	equal(t, "requests", m.count(), 2)
 }
 
 func TestARepublishedTarballIsFetchedAgain(t *testing.T) {
 	var seed atomic.Value
-	m, dir := newMock(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, archive(seed.Load().(string))) }), t.TempDir()
+	m, dir := newMock(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, archiveOf(seed.Load().(string))) }), t.TempDir()
 	p := cachingProject(t, m, dir, 1<<20)
 	seed.Store("old")
 	p.do("GET " + tarball)
 	seed.Store("new")
-	equal(t, "with no expectation", p.do("GET "+tarball).text, archive("old"))
-	sum := sha512.Sum512([]byte(archive("new")))
+	equal(t, "with no expectation", p.do("GET "+tarball).text, archiveOf("old"))
+	sum := sha512.Sum512([]byte(archiveOf("new")))
 	for range 2 {
-		equal(t, "expecting the new one", p.do("GET "+tarball, "Pacote-Integrity", "sha512-"+base64.StdEncoding.EncodeToString(sum[:])).text, archive("new"))
+		equal(t, "expecting the new one", p.do("GET "+tarball, "Pacote-Integrity", "sha512-"+base64.StdEncoding.EncodeToString(sum[:])).text, archiveOf("new"))
 	}
 	equal(t, "requests", m.count(), 2)
 }

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/fend-dev/fend/ecosystem/archive"
 )
 
 // A Kind is what a request asks of a registry.
@@ -52,11 +54,10 @@ func classify(r *http.Request, rest []string, inside bool) (kind Kind, name stri
 	if inside {
 		kind, name = resource(rest)
 	}
-	reads := (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.ContentLength == 0
 	switch {
 	case kind == Account || namesAccount(rest) || (inside && queryHas(r.URL, credentialWords...)):
 		return Account, ""
-	case reads:
+	case isRead(r):
 		return kind, name
 	case inside && r.Method == http.MethodPost && r.URL.RawQuery == "" && spelledAsAudit(rest):
 		return Audit, ""
@@ -64,6 +65,23 @@ func classify(r *http.Request, rest []string, inside bool) (kind Kind, name stri
 		return Write, name
 	}
 	return Unclear, ""
+}
+
+// classifyPython is classify for a Python index, which has only lists and files.
+func classifyPython(r *http.Request) Kind {
+	switch {
+	case overridesMethod(r):
+		return Unclear
+	case !isRead(r):
+		return Write
+	case archive.IsPythons(r.URL.Path):
+		return Tarball
+	}
+	return Metadata
+}
+
+func isRead(r *http.Request) bool {
+	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.ContentLength == 0
 }
 
 func spelledAsAudit(rest []string) bool {

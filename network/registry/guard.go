@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/archive"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/network/inject"
@@ -60,10 +60,12 @@ type Guard struct {
 	// do to a GitLab. If not, they too are reads only, without credentials.
 	HostAllowed func(ctx context.Context) bool
 
-	// Vet may refuse a release's tarball, cached or not. The caller reports that itself.
-	Vet func(ctx context.Context, name, version string) error
+	// BeforeRead is called before each read in a registry, and may refuse it. The caller reports that itself.
+	BeforeRead func(ctx context.Context) error
+	// Vet is asked about each archive, cached or not.
+	Vet Vet
 
-	// FilterMetadata makes each GET of a package's metadata.
+	// FilterMetadata makes each GET of a package's metadata in npm's kind of registry.
 	FilterMetadata MetadataFilter
 	// Refused hears of each request that was answered with an error in the registry's place.
 	Refused func(r Request, why error)
@@ -90,37 +92,28 @@ type guarded struct {
 // A call is a request with all that has been found out about it.
 type call struct {
 	Request
-	// within are the registries that the path is in, innermost first, and rest is the path below that one.
+	// within are the registries that the path is in, innermost first. rest is the
+	// path below that one, if it is npm's kind.
 	within []Registry
 	rest   []string
 	// beside is set if no server could take the path for a registry's.
 	beside bool
-}
-
-// version returns a tarball's, from NAME-VERSION.tgz or from GitHub's VERSION/DIGEST.
-func (c call) version() (string, bool) {
-	if c.Kind != Tarball {
-		return "", false
-	}
-	file, named := strings.CutSuffix(c.rest[len(c.rest)-1], ".tgz")
-	if !named {
-		return c.rest[len(c.rest)-2], true
-	}
-	return strings.CutPrefix(path.Base(file), path.Base(c.Package)+"-")
+	// pythonHost is set if a Python index is on the host, which may keep its files beside it.
+	pythonHost bool
 }
 
 func (g *guarded) RoundTrip(r *http.Request) (*http.Response, error) {
 	res, err := g.serve(r, g.describe(r))
 	if _, bad := errors.AsType[*inject.CertificateError](err); bad {
 		// Package managers answer a 502 by trying again for over a minute.
-		return errorAnswer(r, err), nil
+		return ErrorAnswer(r, err), nil
 	}
 	return res, err
 }
 
 func (g *Guard) describe(r *http.Request) call {
 	path, _, _ := strings.Cut(r.URL.RequestURI(), "?")
-	c := call{Request: Request{Kind: Unclear, Method: safetext.Line(r.Method, 20), Path: safetext.Line(path, maxShownPath)}}
+	c := call{Request: Request{Kind: Unclear, Method: safetext.Line(r.Method, 20), Path: shownPath(r)}}
 	at, _ := originOf(r.URL)
 	parts, plainly := segments(path)
 	loose, known := loosely(path)
@@ -129,6 +122,7 @@ func (g *Guard) describe(r *http.Request) call {
 		if reg.origin != at {
 			continue
 		}
+		c.pythonHost = c.pythonHost || reg.Python
 		if prefix, _ := loosely(reg.path + "/"); hasPrefix(loose, prefix...) {
 			c.beside = false
 		}
@@ -138,6 +132,8 @@ func (g *Guard) describe(r *http.Request) call {
 	}
 	slices.SortStableFunc(c.within, func(a, b Registry) int { return cmp.Compare(len(b.prefix), len(a.prefix)) })
 	switch {
+	case len(c.within) > 0 && c.within[0].Python:
+		c.Registry, c.Kind = c.within[0].URL(), classifyPython(r)
 	case len(c.within) > 0:
 		c.Registry, c.rest = c.within[0].URL(), parts[len(c.within[0].prefix):]
 		c.Kind, c.Package = classify(r, c.rest, true)
@@ -148,27 +144,44 @@ func (g *Guard) describe(r *http.Request) call {
 		}
 	case plainly && c.beside:
 		c.Kind, _ = classify(r, parts, false)
+		// Such a file needs the index's placeholder as much as its list does.
+		if _, isFile := archive.InIndex(r.URL.Path); isFile && c.pythonHost && c.Kind == Other {
+			c.Kind = Tarball
+		}
 	}
 	return c
+}
+
+func shownPath(r *http.Request) string {
+	path, _, _ := strings.Cut(r.URL.RequestURI(), "?")
+	return safetext.Line(path, maxShownPath)
 }
 
 func (g *guarded) serve(r *http.Request, c call) (*http.Response, error) {
 	ctx := r.Context()
 	if c.beside && g.HostAllowed != nil && g.HostAllowed(ctx) {
-		return g.next.RoundTrip(r)
+		return g.vetted(r, c, func() (*http.Response, error) { return g.next.RoundTrip(r) })
 	}
 	if err := g.permit(ctx, c); err != nil {
 		return g.refuse(r, c, err), nil
 	}
-	if version, ok := c.version(); ok && g.Vet != nil {
-		if err := g.Vet(ctx, c.Package, version); err != nil {
-			return errorAnswer(r, err), nil
+	if g.BeforeRead != nil && (c.Kind == Metadata || c.Kind == Tarball) {
+		if err := g.BeforeRead(ctx); err != nil {
+			return ErrorAnswer(r, err), nil
 		}
 	}
-	stripped := keepHarmlessHeaders(r, c)
+	return g.vetted(r, c, func() (*http.Response, error) { return g.forward(r, c) })
+}
+
+// forward sends a request that may pass, with the right credentials.
+func (g *guarded) forward(r *http.Request, c call) (*http.Response, error) {
+	ctx := r.Context()
+	// The policy has let the command reach an unapproved registry as it does any host, with credentials of its own.
+	unapproved := len(c.within) > 0 && c.within[0].Unapproved
+	stripped := !unapproved && keepHarmlessHeaders(r, c)
 	var token inject.Value
-	ownPlaceholder := r.Header["Authorization"] != nil
-	if !ownPlaceholder {
+	ownCredentials := unapproved || r.Header["Authorization"] != nil
+	if !ownCredentials {
 		var err error
 		if token, err = g.token(ctx, c); err != nil {
 			return g.refuse(r, c, err), nil
@@ -183,7 +196,7 @@ func (g *guarded) serve(r *http.Request, c call) (*http.Response, error) {
 		res, err = g.FilterMetadata(r, c.Package, g.next)
 	case c.Kind != Tarball:
 		res, err = g.next.RoundTrip(r)
-	case g.Cache == nil || ownPlaceholder || r.Method != http.MethodGet || r.URL.RawQuery != "":
+	case g.Cache == nil || c.rest == nil || ownCredentials || r.Method != http.MethodGet || r.URL.RawQuery != "":
 		res, err = g.next.RoundTrip(inject.ForArchive(r))
 	default:
 		res, err = g.Cache.fetch(r.Context(), g.next, c.within[0].URL()+spell(c.rest)[1:], r.Header.Get("Pacote-Integrity"), token)
@@ -203,6 +216,8 @@ func (g *Guard) permit(ctx context.Context, c call) error {
 		return nil
 	case len(c.within) == 0:
 		return hint.Wrap(ErrReadOnly, "this path is not a registry's; to use the rest of its host, allow that with `fend net allow`")
+	case c.within[0].Python:
+		return hint.Wrap(ErrReadOnly, "build the package in the sandbox, and upload it from the host")
 	case g.MayWrite == nil:
 		return ErrReadOnly
 	}
@@ -216,7 +231,7 @@ func (g *Guard) token(ctx context.Context, c call) (inject.Value, error) {
 	// What the user confirmed may be about no package, as a login is.
 	anyScope := c.Package == "" && (c.Kind == Write || c.Kind == Account)
 	for _, reg := range c.within {
-		if reg.origin.plain || (!anyScope && !reg.serves(c.Package)) {
+		if reg.origin.plain || reg.Python || (!anyScope && !reg.serves(c.Package)) {
 			continue
 		}
 		if token, err := g.Token(ctx, reg, c.Request); err != nil || !token.IsZero() {
@@ -230,11 +245,11 @@ func (g *Guard) refuse(r *http.Request, c call, why error) *http.Response {
 	if g.Refused != nil && r.Context().Err() == nil {
 		g.Refused(c.Request, why)
 	}
-	return errorAnswer(r, fmt.Errorf("refused %s %s: %w", c.Method, c.Path, why))
+	return ErrorAnswer(r, fmt.Errorf("refused %s %s: %w", c.Method, c.Path, why))
 }
 
-// errorAnswer has the form in which package managers show a registry's own errors.
-func errorAnswer(r *http.Request, err error) *http.Response {
+// ErrorAnswer refuses r in the form in which package managers show a registry's own errors.
+func ErrorAnswer(r *http.Request, err error) *http.Response {
 	text := "fend: " + safetext.Line(err.Error(), maxShownText)
 	if remedy := hint.Of(err); remedy != "" {
 		text += " (" + safetext.Line(remedy, maxShownText) + ")"

@@ -216,7 +216,7 @@ func TestPlainHTTPIsReadOnlyAndCachedWithoutAToken(t *testing.T) {
 	})
 	p.do("PUT /a {}").expectRefusal(t, "only read")
 	for range 2 {
-		equal(t, "tarball", p.do("GET /a/-/a-1.tgz").text, archive("/a/-/a-1.tgz"))
+		equal(t, "tarball", p.do("GET /a/-/a-1.tgz").text, archiveOf("/a/-/a-1.tgz"))
 	}
 	equal(t, "requests", m.count(), 1)
 	equal(t, "Authorization", m.last().Header.Get("Authorization"), "")

@@ -20,6 +20,12 @@ import (
 
 // A Registry is a URL below which packages are served. Make one with [Parse].
 type Registry struct {
+	// Python is set for an index of Python's, and not for npm's kind of registry.
+	Python bool
+	// Unapproved is set if only the project or the command names it. Being a
+	// registry then restricts the host, and opens nothing.
+	Unapproved bool
+
 	origin origin
 	// path is spelled as the user did, without a final slash. prefix is its segments.
 	path   string

@@ -81,8 +81,8 @@ func TestAPlaceholderDiesOnAConnectionThatOutlivesItsCommand(t *testing.T) {
 
 func TestATokenHasTheScopesOfItsRegistries(t *testing.T) {
 	registries := []Registry{
-		{"https://a.example.test/npm/", ""}, {"https://a.example.test/private/", "@one"}, {"https://b.example.test/x/", "@two"},
-		{"https://c.example.test/odd%2e%2e/", ""},
+		{URL: "https://a.example.test/npm/"}, {URL: "https://a.example.test/private/", Scope: "@one"}, {URL: "https://b.example.test/x/", Scope: "@two"},
+		{URL: "https://c.example.test/odd%2e%2e/"},
 	}
 	var tokens []*secrets.Token
 	for _, url := range []string{"https://a.example.test/private/", "https://b.example.test/files/", "https://unused.example.test/"} {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/archive"
 	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/internal/hint"
@@ -25,8 +26,15 @@ type RegistryAccess struct {
 	Registries []Registry
 	// WritesRegistry says that the user typed a command such as `npm publish`.
 	WritesRegistry bool
-	// VetTarball, if set, may refuse the download of a release from a registry. It may wait for the user.
-	VetTarball func(ctx context.Context, name, version string) error
+	// Unapproved, if set, lists the registries that the project or the command names.
+	// They are guarded like the others if the policy lets the command reach them. It may read files.
+	Unapproved func() []Registry
+	// BeforeRead, if set, is called before each read in a registry, and may refuse it.
+	BeforeRead func(ctx context.Context) error
+	// Each of these, if set, may refuse a download, and may wait for the user: an npm
+	// tarball, a wheel or source archive, and an archive that could not be identified.
+	VetTarball, VetPython func(ctx context.Context, name, version string) error
+	VetUnidentified       func(url string) error
 	// FilterMetadata may be nil.
 	FilterMetadata registry.MetadataFilter
 }
@@ -36,6 +44,8 @@ type Registry struct {
 	URL string
 	// Scope, such as "@acme", is empty where it serves every package.
 	Scope string
+	// Python is set for an index of Python's, or the host of its files.
+	Python bool
 }
 
 // A source is a registry, or a URL on its host that has a token.
@@ -63,6 +73,7 @@ func newSource(r Registry, token *secrets.Token) (source, error) {
 	if u.Port() != "" {
 		port = ""
 	}
+	parsed.Python = r.Python
 	rule, err := netpolicy.ParseRule(u.Host + port)
 	return source{parsed, r.Scope, u.Hostname(), rule, token}, err
 }
@@ -74,7 +85,7 @@ func sourcesOf(registries []Registry, tokens []*secrets.Token) (sources []source
 			sources = append(sources, s)
 		}
 	}
-	configured := slices.Clone(sources)
+	configured := slices.DeleteFunc(slices.Clone(sources), func(s source) bool { return s.Python })
 	for _, t := range tokens {
 		own, err := newSource(Registry{URL: t.Registry}, t)
 		if err != nil {
@@ -96,7 +107,7 @@ func sourcesOf(registries []Registry, tokens []*secrets.Token) (sources []source
 			onHost = []string{""}
 		}
 		for _, scope := range onHost {
-			if s, err := newSource(Registry{t.Registry, scope}, t); err == nil {
+			if s, err := newSource(Registry{URL: t.Registry, Scope: scope}, t); err == nil {
 				sources = append(sources, s)
 			}
 		}
@@ -130,32 +141,64 @@ func (f *flow) goesAroundRegistry(call netpolicy.Call) bool {
 	return !f.wire.DNS && (f.opened || f.wire.Protocol != "tcp") && len(f.sourcesAt(call)) > 0
 }
 
-// guardRegistry makes target a registry's, if it is one. The caller holds the lock.
+// unapprovedSources returns the registries on the flow's host and port that only the
+// project or the command names. The caller holds the lock, which is given up meanwhile.
+func (in *interception) unapprovedSources() (found []source) {
+	in.network.mu.Unlock()
+	defer in.network.mu.Lock()
+	for _, s := range in.owners {
+		if s.command.Unapproved == nil {
+			continue
+		}
+		for _, source := range sourcesOf(s.command.Unapproved(), nil) {
+			if source.Unapproved = true; source.rule.Names(in.call) {
+				found = append(found, source)
+			}
+		}
+	}
+	return found
+}
+
+// guardRegistry wraps target's middleware in the guard, and reports true, if the host
+// is a registry. On any other host it only has archives vetted, in case TLS is
+// ended there. The caller holds the lock, which may be given up meanwhile.
 func (in *interception) guardRegistry(target *inject.Target) bool {
+	inner := target.Middleware
+	if inner == nil {
+		inner = func(next http.RoundTripper) http.RoundTripper { return next }
+	}
 	sources := in.sourcesAt(in.call)
 	if len(sources) == 0 {
+		sources = in.unapprovedSources()
+	}
+	if len(sources) == 0 {
+		target.Middleware = func(next http.RoundTripper) http.RoundTripper { return registry.Vet(in.vet).Wrap(inner(next)) }
 		return false
 	}
 	// The policy has one name for the host's loopback, and the guest uses the registry's.
 	target.Host = sources[0].host
 	_, target.Plain = sources[0].At(target.Host, target.Port)
+	// Only an approved registry of npm's kind gets the tokens of ~/.npmrc.
+	takesTokens := slices.ContainsFunc(sources, func(s source) bool { return !s.Python && !s.Unapproved })
 	guard := &registry.Guard{
 		Token: in.registryToken, MayWrite: in.mayWrite, HostAllowed: in.hostAllowed, Cache: in.network.cfg.Tarballs,
 		Refused: func(r registry.Request, why error) {
 			in.refuse(in.network.ctx, nil, refusal{err: fmt.Errorf("%s: %w", shown(r), why)})
 		},
-		Vet:            in.vetTarball,
+		BeforeRead:     in.beforeRead,
+		Vet:            in.vet,
 		FilterMetadata: in.filterMetadata,
-		Stripped:       func(registry.Request) { in.noteMissingToken() },
+		Stripped:       func(registry.Request) { in.noteStripped(takesTokens) },
 	}
 	for _, s := range sources {
 		guard.Registries = append(guard.Registries, s.Registry)
 	}
 	hasToken := slices.ContainsFunc(sources, func(s source) bool { return s.token != nil }) || target.Resolve != nil
 	target.Middleware = func(next http.RoundTripper) http.RoundTripper {
+		next = inner(next)
 		return guard.Wrap(roundTripper(func(r *http.Request) (*http.Response, error) {
 			response, err := next.RoundTrip(r)
-			if err == nil && response.StatusCode == http.StatusUnauthorized && (!hasToken || target.Plain) {
+			if err == nil && response.StatusCode == http.StatusUnauthorized && takesTokens && (!hasToken || target.Plain) {
 				in.noteMissingToken()
 			}
 			return response, err
@@ -172,13 +215,30 @@ func shown(r registry.Request) string {
 	return r.Method + " " + r.Path
 }
 
-// vetTarball needs the leave of every command that may own the flow.
-func (in *interception) vetTarball(ctx context.Context, name, version string) error {
+func (in *interception) beforeRead(ctx context.Context) error {
 	for _, s := range in.owners {
-		if vet := s.command.VetTarball; vet != nil {
-			if err := vet(ctx, name, version); err != nil {
+		if before := s.command.BeforeRead; before != nil && s.life.Err() == nil {
+			if err := before(ctx); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// vet lets a download pass only if every command that may own the flow does.
+func (in *interception) vet(ctx context.Context, release archive.Release, path string) (err error) {
+	for _, s := range in.owners {
+		switch c := &s.command; {
+		case release.Name == "" && c.VetUnidentified != nil:
+			err = c.VetUnidentified(in.call.Target() + path)
+		case release.Python && c.VetPython != nil:
+			err = c.VetPython(ctx, release.Name, release.Version)
+		case release.Name != "" && !release.Python && c.VetTarball != nil:
+			err = c.VetTarball(ctx, release.Name, release.Version)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -197,6 +257,15 @@ func (in *interception) filterMetadata(r *http.Request, name string, next http.R
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func (in *interception) noteStripped(takesTokens bool) {
+	if takesTokens {
+		in.noteMissingToken()
+		return
+	}
+	in.note(nil, "the index at "+in.call.String()+" may need a password; fend sends only a stored secret's placeholder",
+		"store the password with `fend secret set`, bound to that host, and put its variable in the index's URL")
+}
 
 func (in *interception) noteMissingToken() {
 	in.note(nil, "the registry at "+in.call.String()+" may need a token; fend sends only stored ones, and only over HTTPS",
