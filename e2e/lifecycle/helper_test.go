@@ -103,7 +103,7 @@ func TestStatusStopAndClean(t *testing.T) {
 
 	p.Must(t, "touch", "/home/fend/note")
 	server := startServer(t, p)
-	const entry = `{"project":%q,"state":%q,"driver":"process","accelerated":true,"pid":%d,"network":"log","ports":[]}`
+	const entry = `{"project":%q,"state":%q,"driver":"process","accelerated":true,"pid":%d,"network":"ask","ports":[]}`
 	outside.Run(t, "status", "--json").Prints(t, status(fmt.Sprintf(entry, p.Path, "running", p.Sandbox(t).PID)))
 	outside.Run(t, "stop").Expect(t, 125, "--all")
 	p.Run(t, "stop").Expect(t, 0, "stopped the sandbox of "+p.Path)

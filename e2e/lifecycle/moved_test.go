@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -26,7 +27,7 @@ func TestARenamedProjectKeepsItsState(t *testing.T) {
 	clone := p.Project(t, "app", harness.Files{"package.json": "{}"})
 	for folder, approved := range map[*harness.Folder]bool{&moved: true, &clone: false} {
 		rules := folder.Must(t, "net", "list")
-		if !strings.Contains(folder.Must(t, "net", "mode"), "deny") ||
+		if !regexp.MustCompile(`mode\W+deny`).MatchString(rules) ||
 			!strings.Contains(rules, "ads.example.test") || strings.Contains(rules, "api.example.test") != approved {
 			t.Errorf("%s has:\n%s", folder.Path, rules)
 		}

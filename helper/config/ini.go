@@ -32,6 +32,9 @@ func readNpmrc(path string, data []byte) (map[string]npmValue, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
+// A key that ends in listSuffix is a list. Its items are joined as in one of npm's variables.
+const listSuffix, listSeparator = "[]", "\n\n"
+
 // parseNpmrc reads npm's dialect of ini. The last of a key's values wins, a key
 // alone is true, and what stands under a [section] is no setting.
 func parseNpmrc(source, text string) map[string]npmValue {
@@ -47,7 +50,16 @@ func parseNpmrc(source, text string) map[string]npmValue {
 		if !assigned {
 			value = "true"
 		}
-		values[iniText(name)] = npmValue{trimSpace(iniText(value)), source, i + 1}
+		name, value = iniText(name), trimSpace(iniText(value))
+		// Once a key is a list, every line with that key adds to it.
+		plain := strings.TrimSuffix(name, listSuffix)
+		if list, ok := values[plain+listSuffix]; ok {
+			name, value = plain+listSuffix, list.text+listSeparator+value
+		} else if first, ok := values[plain]; ok && name != plain {
+			value = first.text + listSeparator + value
+			delete(values, plain)
+		}
+		values[name] = npmValue{value, source, i + 1}
 	}
 	return values
 }

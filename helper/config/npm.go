@@ -120,7 +120,9 @@ func (n *npmConfig) readFile(path string) (map[string]npmValue, error) {
 func (n *npmConfig) addWeaker(values map[string]npmValue) {
 	for name, value := range values {
 		name = expand(name, n.env)
-		if _, set := n.values[name]; !set {
+		plain := strings.TrimSuffix(name, listSuffix)
+		_, set := n.values[plain]
+		if _, setAsList := n.values[plain+listSuffix]; !set && !setAsList {
 			n.values[name] = value
 		}
 	}

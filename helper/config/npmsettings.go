@@ -1,23 +1,13 @@
 package config
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/internal/textfile"
 )
-
-// guestSettings are the settings of npm's that follow the user into the sandbox.
-// They change what an install does or prints. None is a path, a proxy or a credential.
-var guestSettings = strings.Fields(`
-	allow-git allow-remote audit audit-level auto-install-peers before color engine-strict fetch-retries
-	fetch-retry-factor fetch-retry-maxtimeout fetch-retry-mintimeout fetch-timeout foreground-scripts
-	format-package-lock fund ignore-scripts install-links install-strategy legacy-peer-deps lockfile-version
-	loglevel maxsockets min-release-age minimum-release-age omit-lockfile-registry-resolved package-lock
-	prefer-dedupe prefer-offline prefer-online progress replace-registry-host save save-exact save-prefix
-	strict-peer-dependencies strict-peer-deps unicode update-notifier`)
 
 // Npmrc returns the npmrc for the sandbox: the user's registries, and those of
 // their settings that are harmless there.
@@ -50,28 +40,41 @@ func (c *Config) loadUserNpm(s Sources) error {
 			if s.Env["HTTPS_PROXY"]+s.Env["https_proxy"] == "" && strings.Contains(text, "://") {
 				c.notice("%s: %s has no effect: fend takes its proxy from HTTPS_PROXY, or from the system", value.place(), name)
 			}
-		case slices.Contains(guestSettings, name):
-			c.addGuestSetting(name, text, value.place(), credentials)
+		default:
+			c.addGuestSetting(name, text, value, credentials)
 		}
 	}
 	return nil
 }
 
-// addGuestSetting passes on only a plain value, which can hold neither a secret nor a second line.
-func (c *Config) addGuestSetting(name, text, place string, credentials []string) {
-	switch {
-	case consistsOf(text+".", letters+digits+" .:+-^~<>=") && len(text) <= 64 && !holdsAny(text, credentials):
-	case name == "ignore-scripts":
-		text = "true" // as npm takes any value that it does not know
-	default:
-		why := "its value is not a plain word or number"
-		if odd := textfile.Oddity(text); odd != "" {
-			why = "its value holds " + odd + ": type it again"
-		}
-		c.notice("%s: %s has no effect in the sandbox, as %s", place, name, why)
-		return
+// addGuestSetting passes a setting on, if [settings.Filter] lets it cross.
+func (c *Config) addGuestSetting(key, text string, value npmValue, credentials []string) {
+	kept, lost := settings.Filter(npmSetting(key, text), credentials)
+	if key == "ignore-scripts" && len(lost) > 0 {
+		kept, lost = settings.Values{key: true}, nil // as npm takes any value that it does not know
 	}
-	c.npmrc = fmt.Appendf(c.npmrc, "%s=%s\n", name, text)
+	// A variable also crosses as such, and is reported there.
+	if len(lost) > 0 && value.line > 0 {
+		c.Notices = append(c.Notices, lossNotice(value.place(), lost[0], strings.ReplaceAll(text, listSeparator, " ")))
+	}
+	lines, _ := settings.Npmrc.Write(kept) // This format has no errors.
+	c.npmrc = append(c.npmrc, lines...)
+}
+
+// npmSetting returns the setting that a key of an npmrc stands for. A key in another style is none to npm.
+func npmSetting(key, text string) settings.Values {
+	name, isList := strings.CutSuffix(key, listSuffix)
+	if name != settings.Kebab(name) {
+		return nil
+	}
+	if !isList {
+		return settings.Values{name: text}
+	}
+	var items []any
+	for item := range strings.SplitSeq(text, listSeparator) {
+		items = append(items, item)
+	}
+	return settings.Values{name: items}
 }
 
 // noticeMisspelt tells of the keys that look like a registry or a known setting, and are none to npm.
@@ -112,7 +115,7 @@ func meantKey(name string) string {
 
 var knownKeys = func() map[string]string {
 	known := map[string]string{"cafile": "cafile"}
-	for _, key := range guestSettings {
+	for _, key := range settings.Known() {
 		known[wordJoiners.Replace(key)] = key
 	}
 	return known
