@@ -102,6 +102,7 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 		return nil, err
 	}
 	defer cmd.lease.Release()
+	s.setRetention(cmd.caller, req.Config)
 
 	cmd.client.notify(configNotices(req.Config, cmd.lease.DefaultRegistry)...)
 	cmd.client.notify(leftBehind(cmd.start.GetTypedVariables(), req.Config.Env)...)
