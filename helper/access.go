@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/secrets"
@@ -38,11 +37,6 @@ func (s *server) openSecrets(ctx context.Context, cmd *command, cfg *config.Conf
 		if _, set := variables[name]; !set {
 			variables[name] = value
 		}
-	}
-	if len(variables) > len(typed) {
-		// Python's requests and httpx bring roots of their own.
-		setDefault("REQUESTS_CA_BUNDLE", guest.FilesDir+"/"+guest.RootsFile)
-		setDefault("SSL_CERT_FILE", guest.FilesDir+"/"+guest.RootsFile)
 	}
 	for _, token := range access.Tokens {
 		// npm refuses to write without a token of its own. The gateway drops this one.

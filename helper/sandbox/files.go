@@ -7,6 +7,14 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 )
 
+// rootsEnv makes the programs that bring their own roots trust the gateway's CA.
+// The others read the image's /etc/ssl/certs/ca-certificates.crt, a link to the same file.
+var rootsEnv = []string{
+	"NODE_EXTRA_CA_CERTS=" + guest.FilesDir + "/" + guest.ExtraRootsFile, // Node and bun
+	"SSL_CERT_FILE=" + guest.FilesDir + "/" + guest.RootsFile,            // httpx, uv, and other builds of OpenSSL
+	"REQUESTS_CA_BUNDLE=" + guest.FilesDir + "/" + guest.RootsFile,       // requests
+}
+
 // changedFiles returns the files of req that the guest lacks, and counts them as sent.
 func (in *instance) changedFiles(req Request) map[string][]byte {
 	roots, extra := req.Upstream.Roots(in.layers.roots)
@@ -25,11 +33,11 @@ func (in *instance) changedFiles(req Request) map[string][]byte {
 	return changed
 }
 
-// withCA returns a file of roots with the gateway's added. It is large, and seldom
-// changes, so the guest's copy serves again where it can.
+// withCA returns a file of roots with the gateway's first, since bun 1.2.0 reads no
+// other. It is large, and seldom changes, so the guest's copy serves again where it can.
 func (in *instance) withCA(name string, roots []byte) []byte {
-	if rest, ok := bytes.CutPrefix(in.files[name], roots); ok && bytes.Equal(rest, in.network.CA()) {
+	if rest, ok := bytes.CutSuffix(in.files[name], roots); ok && bytes.Equal(rest, in.network.CA()) {
 		return in.files[name]
 	}
-	return slices.Concat(roots, in.network.CA())
+	return slices.Concat(in.network.CA(), roots)
 }

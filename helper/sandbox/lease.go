@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -43,8 +44,7 @@ type Lease struct {
 }
 
 func newLease(s *sandbox, in *instance, release func()) *Lease {
-	env := append(in.layers.node.Env(), "NPM_CONFIG_GLOBALCONFIG="+guest.FilesDir+"/"+guest.NpmrcFile,
-		"NODE_EXTRA_CA_CERTS="+guest.FilesDir+"/"+guest.ExtraRootsFile)
+	env := slices.Concat(in.layers.node.Env(), rootsEnv, []string{"NPM_CONFIG_GLOBALCONFIG=" + guest.FilesDir + "/" + guest.NpmrcFile})
 	size := in.shape.size
 	size.Disk = max(size.Disk, in.disk.Size)
 	return &Lease{

@@ -15,6 +15,8 @@ import (
 )
 
 const (
+	// extendRevision must grow with each change to what is added beside a project's packages.
+	extendRevision = 1
 	// extendSpace covers a copy of the image and a browser, as files and as a disk image.
 	extendSpace = 2800e6
 	// A project's list needs no approval, so these bound what it can cost.
@@ -50,7 +52,7 @@ func extend(base *cache.Layer, names []string) filler {
 				return hint.Wrap(fmt.Errorf("runtime.packages: Debian has no package %q", name), "did you mean %q?", nearest)
 			}
 		}
-		all, err := index.Resolve(slices.Concat(wanted, slices.Sorted(slices.Values(names))), omitted)
+		all, err := resolveWithNSSRoots(index, slices.Concat(wanted, slices.Sorted(slices.Values(names))))
 		if err != nil {
 			return err
 		}
@@ -62,6 +64,9 @@ func extend(base *cache.Layer, names []string) filler {
 			return err
 		}
 		if err := unpack(ctx, d, archive, added, nil); err != nil {
+			return err
+		}
+		if err := replaceNSSRoots(d.Tree); err != nil {
 			return err
 		}
 		for _, name := range []string{kernelFile, modulesFile, rootsFile} {

@@ -53,6 +53,22 @@ func TestPackagesExtendACopyOfTheImage(t *testing.T) {
 	}
 }
 
+func TestNSSTakesItsRootsFromTheSandbox(t *testing.T) {
+	const dir = "usr/lib/aarch64-linux-gnu/"
+	a, c := archiveWithJq(t), newCache(t, t.TempDir())
+	a.release["chromium"] = testPackage{version: "1", fields: "Depends: libnss3\n"}
+	a.release["libnss3"] = testPackage{"1", "", map[string]string{dir + "libnssckbi.so": "built-in roots"}}
+	a.release["p11-kit-modules"] = testPackage{"1", "", map[string]string{dir + "pkcs11/p11-kit-trust.so": "the system's roots"}}
+	a.publishRelease()
+	for name, want := range map[string]string{"chromium": "->pkcs11/p11-kit-trust.so, the system's roots", "jq": "absent, absent"} {
+		img, err := a.with(c, name)
+		check(t, err)
+		if got := describe(t, img, dir+"libnssckbi.so") + ", " + describe(t, img, dir+"pkcs11/p11-kit-trust.so"); got != want {
+			t.Errorf("with %s: got %q, want %q", name, got, want)
+		}
+	}
+}
+
 func TestAPackageThatCannotBeHadIsNamed(t *testing.T) {
 	a, c := archiveWithJq(t), newCache(t, t.TempDir())
 	a.change("/libjq_1.deb", flipBit)

@@ -85,7 +85,7 @@ func ensure(ctx context.Context, c *cache.Cache, opts Options, pinned func() (op
 		base := layer
 		defer base.Release()
 		layer, err = c.Ensure(ctx, cache.Recipe{
-			Name: layerName(arch, append([]string{base.ID}, opts.Packages...)), Revision: revision,
+			Name: layerName(arch, append([]string{base.ID}, opts.Packages...)), Revision: revision + extendRevision,
 			Title: "the image with the project's packages", Space: extendSpace, Build: with(extend(base, opts.Packages)),
 		}, opts.Progress)
 	}
