@@ -91,5 +91,6 @@ func (l layers) equip(lease *Lease, req Request) *Lease {
 	}
 	lease.Registries = config.RegistryRules(append(urls, req.Needs.PythonIndexes(l.image.PythonIndex())...))
 	lease.Env = append(lease.Env, req.Needs.Env()...)
+	lease.Env = append(lease.Env, req.Needs.UserEnv()...)
 	return lease
 }

@@ -24,6 +24,7 @@ func (n Needs) AddSettings(files map[string][]byte, registry config.Registry, de
 	files[guest.YarnClassicFile] = fmt.Appendf(nil, "disable-self-update-check true\nregistry %s\n", quoted(registry.Default))
 	files[guest.YarnBerryFile] = yarnrc(registry)
 	files[guest.PipFile] = n.pipConf()
+	n.user.addTo(files)
 }
 
 // quoted writes a URL in a way that yarn does not take for a variable.

@@ -27,6 +27,7 @@ type Needs struct {
 	pip    config.Pip
 	// pipBroken says that the user's index is unknown.
 	pipBroken bool
+	user      userSettings
 }
 
 // A Tool is a package manager that the project or the command asks for.
@@ -70,7 +71,7 @@ func Read(p project.Project, cfg *config.Config, env environ.Env, argv []string)
 		return n, err
 	}
 	n.pipBroken = err != nil
-	return n, nil
+	return n, n.readUserSettings(env, p.Root, typed)
 }
 
 // Keep adds the tools that a sandbox has, so that its successor has them too,

@@ -9,15 +9,17 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
 // userSettings are the user's own settings for the package managers, as the sandbox gets them.
 type userSettings struct{ config.Managers }
 
-// check returns what there is to say of the settings of the programs that a
-// command runs. A file that cannot be read is an error, as it may hold a restriction.
-func (u userSettings) check(typed [][]string) (notices []string, err error) {
+// readUserSettings tells only of the settings of the programs that the command
+// runs. A file of theirs that cannot be read is an error, as it may hold a restriction.
+func (n *Needs) readUserSettings(env environ.Env, root string, typed [][]string) error {
+	n.user.Managers = config.LoadManagers(env, root)
 	programs := map[string]bool{}
 	for _, words := range typed {
 		name := strings.TrimRight(words[0], "0123456789.")
@@ -34,12 +36,12 @@ func (u userSettings) check(typed [][]string) (notices []string, err error) {
 		}
 	}
 	for _, program := range slices.Sorted(maps.Keys(programs)) {
-		if err := u.Errors[program]; err != nil {
-			return nil, err
+		if err := n.user.Errors[program]; err != nil {
+			return err
 		}
-		notices = append(notices, u.Notices[program]...)
+		n.Notices = append(n.Notices, n.user.Notices[program]...)
 	}
-	return notices, nil
+	return nil
 }
 
 // addTo completes the files of [guest.FilesDir], which have fend's own pip.conf.
@@ -77,10 +79,10 @@ func (u userSettings) pipConf(own string) (text []byte) {
 	return text
 }
 
-// env returns the variables, as NAME=VALUE, that carry the settings.
-func (u userSettings) env() []string {
-	if len(u.Files[settings.UvFile]) == 0 {
-		return u.Env
+// UserEnv returns the variables, as NAME=VALUE, that carry the user's settings of the package managers.
+func (n Needs) UserEnv() []string {
+	if len(n.user.Files[settings.UvFile]) == 0 {
+		return n.user.Env
 	}
-	return append(slices.Clip(u.Env), "XDG_CONFIG_DIRS="+guest.FilesDir+":/etc/xdg")
+	return append(slices.Clip(n.user.Env), "XDG_CONFIG_DIRS="+guest.FilesDir+":/etc/xdg")
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/vmm/cache"
 	"github.com/fend-dev/fend/vmm/cache/fstree"
 )
@@ -62,6 +63,7 @@ func (t *Tool) launcher(command string) string {
 		export("BUN_INSTALL_BIN", guest.Home+"/.local/bin")
 		export("DO_NOT_TRACK", "1")
 	}
+	script.WriteString(settings.LinkScript(t.Program))
 	fmt.Fprintf(&script, "exec %s/%s/%s \"$@\"\n", guest.RuntimeDir, programsDir, command)
 	return script.String()
 }
