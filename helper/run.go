@@ -10,6 +10,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/audit/age"
 	"github.com/fend-dev/fend/audit/vetting"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/helper/config"
@@ -45,12 +46,14 @@ type command struct {
 
 	// liftOff is the remedy for a call that mode off blocks.
 	liftOff string
-	// gate is nil if the audit is off.
-	gate *vetting.Gate
-	// filterMetadata is nil if no release is withheld.
+	gate    *vetting.Gate
+	// age, filterMetadata and output are nil if the minimum release age is off.
+	age            *age.Filter
 	filterMetadata registry.MetadataFilter
-	lease          *sandbox.Lease
-	network        *session.Session
+	output         *outputTail
+
+	lease   *sandbox.Lease
+	network *session.Session
 	// hostPorts holds the latest list that the agent has not been sent.
 	hostPorts chan []uint16
 }
@@ -126,6 +129,9 @@ func (s *server) prepare(ctx context.Context, cmd *command) (sandbox.Request, er
 	if err := readNeeds(&req, cmd.caller, toStrings(cmd.start.GetArgv())); err != nil {
 		return req, err
 	}
+	if err := s.setReleaseAge(cmd, req.Config); err != nil {
+		return req, err
+	}
 	if err := s.openGate(cmd, req.Config); err != nil {
 		return req, err
 	}
@@ -142,7 +148,7 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	cmd.network, err = cmd.lease.Network.Begin(session.Command{
 		ID: cmd.id, Line: cmd.line, Install: cmd.install, Policy: policy, Upstream: req.Upstream,
 		CanAsk: cmd.start.GetCanAsk(), OnDecision: func(d session.Decision) { decisions.add(d); s.noteBlocked(cmd, d) },
-		Tokens: cmd.tokens, RegistryAccess: cmd.registryAccess(cfg), Roots: req.Upstream.RootPool,
+		Tokens: cmd.tokens, RegistryAccess: cmd.refuseYoungTarballs(cmd.registryAccess(cfg)), Roots: req.Upstream.RootPool,
 	})
 	if err != nil {
 		decisions.close()
@@ -169,6 +175,7 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	decisions.close()
 	cmd.reportNotes(summary.Notes)
 	cmd.reportNetwork(summary, cfg, exit)
+	cmd.reportReleaseAge(exit)
 	s.reportFiles(cmd, exit)
 	row.Finished, row.Duration = true, time.Since(row.Time)
 	if err == nil {

@@ -20,8 +20,8 @@ type Edit struct {
 	// From is empty for a new key.
 	From, To string
 
-	// To is prefix and version.
-	prefix, version string
+	// name is the package. To is prefix and version.
+	name, prefix, version string
 }
 
 // edits lets the later version win where two upgrades meet in one value.
@@ -50,7 +50,7 @@ func (p *Project) Edits(upgrades []Upgrade) []Edit {
 			// npm refuses an override that overlaps with the root's own range.
 			overlaps := !u.Direct && p.Manager == lockfile.Npm && d.file == p.manifests[0].Path && allows(d.wanted, u.Package.Version)
 			if locked == u.Package.Version || overlaps {
-				all.add(Edit{File: d.file, Keys: d.keys, From: d.spec, prefix: prefixOf(d.spec, d.wanted), version: osv.Later(u.To, locked)})
+				all.add(Edit{File: d.file, Keys: d.keys, From: d.spec, name: d.name, prefix: prefixOf(d.spec, d.wanted), version: osv.Later(u.To, locked)})
 			}
 		}
 		if raised := p.raiseOverrides(&all, u); !raised && !u.Direct {
@@ -118,7 +118,7 @@ func (p *Project) raiseOverrides(all *edits, u Upgrade) (raised bool) {
 	for _, o := range p.overrides[u.Package.Name] {
 		if allows(o.wanted, u.Package.Version) {
 			raised = true
-			all.add(Edit{File: o.file, Keys: o.keys, From: o.spec, prefix: prefixOf(o.spec, o.wanted), version: u.To})
+			all.add(Edit{File: o.file, Keys: o.keys, From: o.spec, name: o.name, prefix: prefixOf(o.spec, o.wanted), version: u.To})
 		}
 	}
 	return raised
@@ -134,5 +134,5 @@ func (p *Project) newOverride(u Upgrade) Edit {
 	}
 	keys := append(p.overridesAt(), key)
 	from := p.overrider.Text(keys...)
-	return Edit{File: p.overrider.Path, Keys: keys, From: from, prefix: "^", version: version}
+	return Edit{File: p.overrider.Path, Keys: keys, From: from, name: u.Package.Name, prefix: "^", version: version}
 }

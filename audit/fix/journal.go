@@ -38,6 +38,13 @@ type Journal struct {
 type journalContent struct {
 	Format int         `json:"format"`
 	Files  []savedFile `json:"files"`
+	// Chosen are the releases that the fix upgrades to.
+	Chosen []chosenRelease `json:"chosen,omitempty"`
+}
+
+type chosenRelease struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
 }
 
 type savedFile struct {
@@ -57,7 +64,7 @@ func OpenJournal(root, stateDir string) (*Journal, error) {
 	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		err = hint.Wrap(errors.New("another fix is under way in this project"), "let it finish")
 	} else {
-		_, err = j.read()
+		_, err = readJournal(j.path)
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
@@ -68,22 +75,31 @@ func OpenJournal(root, stateDir string) (*Journal, error) {
 // Close lets another fix begin.
 func (j *Journal) Close() error { return j.lock.Close() }
 
-func (j *Journal) read() ([]savedFile, error) {
-	data, err := os.ReadFile(j.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+// Chosen returns the releases that the fix under way in a project upgrades to.
+// They are installed however young they are.
+func Chosen(stateDir string) (releases []lockfile.Package) {
+	content, _ := readJournal(filepath.Join(stateDir, journalFile)) // the fix itself reports a bad journal
+	for _, release := range content.Chosen {
+		releases = append(releases, lockfile.Package{Name: release.Name, Version: release.Version})
 	}
-	var content journalContent
+	return releases
+}
+
+func readJournal(file string) (content journalContent, err error) {
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return content, nil
+	}
 	if err == nil {
 		err = json.Unmarshal(data, &content)
 	}
 	if content.Format > journalFormat {
-		return nil, hint.Wrap(fmt.Errorf("%s has format %d, and this fend knows only %d", j.path, content.Format, journalFormat), "upgrade fend")
+		return journalContent{}, hint.Wrap(fmt.Errorf("%s has format %d, and this fend knows only %d", file, content.Format, journalFormat), "upgrade fend")
 	}
 	if err != nil {
-		return nil, hint.Wrap(fmt.Errorf("read %s: %w", j.path, err), "delete the file")
+		return journalContent{}, hint.Wrap(fmt.Errorf("read %s: %w", file, err), "delete the file")
 	}
-	return content.Files, nil
+	return content, nil
 }
 
 // Apply saves the lockfiles and manifests of p, and makes the edits, or none of them.
@@ -93,8 +109,9 @@ func (j *Journal) Apply(p *Project, edits []Edit) error {
 		manifests = append(slices.Clone(manifests), p.overrider)
 	}
 	editsOf := map[string][]Edit{}
+	var chosen []chosenRelease
 	for _, e := range edits {
-		editsOf[e.File] = append(editsOf[e.File], e)
+		editsOf[e.File], chosen = append(editsOf[e.File], e), append(chosen, chosenRelease{e.name, e.version})
 	}
 	var saved, edited []savedFile
 	for i, m := range manifests {
@@ -124,7 +141,7 @@ func (j *Journal) Apply(p *Project, edits []Edit) error {
 		}
 		saved = append(saved, file)
 	}
-	data, err := json.Marshal(journalContent{journalFormat, saved})
+	data, err := json.Marshal(journalContent{journalFormat, saved, chosen})
 	if err == nil {
 		err = atomicfile.Write(j.path, data)
 	}
@@ -177,11 +194,11 @@ func (j *Journal) Keep() error {
 
 // Undo puts back every byte of the last fix that was not kept.
 func (j *Journal) Undo() error {
-	saved, err := j.read()
-	if err != nil || saved == nil {
+	saved, err := readJournal(j.path)
+	if err != nil || saved.Files == nil {
 		return err
 	}
-	if err := j.writeAll(saved); err != nil {
+	if err := j.writeAll(saved.Files); err != nil {
 		return hint.Wrap(fmt.Errorf("the files could not be put back: %w", err), "restore them from version control; %s has them too, in base64", j.path)
 	}
 	return os.Remove(j.path)

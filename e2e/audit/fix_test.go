@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/fend-dev/fend/audit/osv/osvtest"
 	"github.com/fend-dev/fend/e2e/harness"
@@ -46,8 +47,10 @@ func TestFixUpgradesAndOverridesWithNpm(t *testing.T) {
 	shop.Must(t, "npm", "install", "--ignore-scripts", "--no-audit")
 	files["package-lock.json"] = shop.Read(t, "package-lock.json")
 	for name, version := range map[string]string{"direct": "1.0.1", "deep": "1.1.0", "old": "2.0.0", "early": "1.1.0-rc.1"} {
-		publish(t, registry, name, version, "")
+		// The minimum release age spares a fix.
+		registry.PublishAged(t, time.Hour, harness.Files{"package.json": fmt.Sprintf(`{"name": %q, "version": %q, %s}`, name, version, scripts)})
 	}
+	shop.Run(t, "npm", "view", "direct@1.0.1").Expect(t, 1, "direct@1.0.1 was withheld")
 
 	if plan := shop.Run(t, "audit", "--fix", "--dry-run").Expect(t, 1, "dry run").Stdout; !strings.Contains(plan, `dependencies "direct": ~1.0.0 → ~1.0.1`) {
 		t.Errorf("plan:\n%s", plan)

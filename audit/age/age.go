@@ -1,0 +1,212 @@
+// Package age withholds releases that are too young from one command, by taking
+// them out of the metadata that a registry sends. Most hijacked releases are
+// removed within hours, long before an advisory names them.
+//
+// Set up a [Filter], pass metadata through [Filter.Metadata] and tarballs by
+// [Filter.Tarball], and at the end ask [Filter.Notices] what to tell the user.
+package age
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/ecosystem/packument"
+)
+
+// siblingDelay is how much later than a release the ones that it pins may be
+// published, and still come with it. Platform binaries are often half an hour
+// late, and a package manager that cannot find one skips it without a word.
+const siblingDelay = 3 * time.Hour
+
+// maxRemembered bounds the versions, of all packages, that a guest can make a filter keep.
+const maxRemembered = 1_000_000
+
+// A Filter is safe for concurrent use. Set its exported fields first.
+type Filter struct {
+	// Min is how old a release must be.
+	Min time.Duration
+	// Exclude has names, and scopes such as "@acme/*", that are never withheld.
+	Exclude []string
+	// PrivateScopes, unless nil, returns the user's own, such as "@acme". Their metadata is not even read.
+	PrivateScopes func() []string
+	// Project has the lockfiles whose releases are never withheld. It may be nil.
+	Project *Project
+
+	// buffered counts the bytes of metadata that are in memory.
+	buffered atomic.Int64
+
+	mu         sync.Mutex
+	remembered int
+	// packages has those from which something was withheld.
+	packages map[string]*filtered
+	// pinnedUntil has the releases that an offered one pins. Each is offered too,
+	// if it was published by that time.
+	pinnedUntil map[lockfile.Package]time.Time
+	// fullTimes saves a second download of a package's full metadata.
+	fullTimes map[revision]map[string]time.Time
+	// downloaded has the tarballs that were let through.
+	downloaded map[lockfile.Package]bool
+	// failures has why the age of a package's releases could not be told.
+	failures map[string]error
+}
+
+// filtered is the outcome for one package.
+type filtered struct {
+	all, kept packument.Index
+	withheld  map[string]youngRelease
+	// refused is a withheld version that the command asked for directly.
+	refused string
+}
+
+type youngRelease struct {
+	// published is by the host's clock.
+	published   time.Time
+	forPlatform bool
+}
+
+func (p *filtered) withholds(version string) bool {
+	_, found := p.withheld[version]
+	return found
+}
+
+func scopeOf(name string) string {
+	if scope, _, scoped := strings.Cut(name, "/"); scoped {
+		return scope
+	}
+	return ""
+}
+
+func (f *Filter) isPrivate(name string) bool {
+	return f.PrivateScopes != nil && slices.Contains(f.PrivateScopes(), scopeOf(name))
+}
+
+func (f *Filter) excludes(name string) bool {
+	return slices.Contains(f.Exclude, name) || slices.Contains(f.Exclude, scopeOf(name)+"/*")
+}
+
+// decide returns what is withheld of a package, or nil. times has when its recent
+// versions were published, and now is the time by the same clock.
+func (f *Filter) decide(name string, doc *packument.Document, times map[string]time.Time, now time.Time) *filtered {
+	cutoff := now.Add(-f.Min)
+	manifests := doc.Manifests(func(version string) bool { return !times[version].IsZero() })
+	spared := map[string]bool{}
+	for version := range manifests {
+		spared[version] = f.excludes(name) || f.Project.spares(lockfile.Package{Name: name, Version: version})
+	}
+	p := &filtered{all: doc.Index(), withheld: map[string]youngRelease{}}
+
+	// One lock covers the choice and its record, so that of a release and its
+	// sibling, the one that is decided second always sees the first.
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for version, manifest := range manifests {
+		published, pins := times[version], manifest.Pins
+		young := published.After(cutoff)
+		if young {
+			// It is spared, if at all, with its own siblings, and not with whatever else it pins.
+			pins = slices.DeleteFunc(pins, func(pin packument.Pin) bool { return !pin.Optional && pin.Version != version })
+		}
+		pinned := !published.After(f.pinnedUntil[lockfile.Package{Name: name, Version: version}])
+		if !spared[version] && !pinned && (young || slices.ContainsFunc(pins, f.withholdsPin)) {
+			p.withheld[version] = youngRelease{time.Now().Add(published.Sub(now)), manifest.ForPlatform}
+		} else {
+			f.rememberPins(pins, published.Add(siblingDelay))
+		}
+	}
+	if len(p.withheld) == 0 {
+		delete(f.packages, name)
+		return nil
+	}
+	p.kept = p.all.Without(p.withholds)
+	// What the new latest version pins would be the same without the filter, so no notice names it.
+	latest := p.kept.Tags[packument.Latest]
+	f.rememberPins(doc.Manifests(func(version string) bool { return version == latest })[latest].Pins, time.Time{})
+	if earlier := f.packages[name]; earlier != nil {
+		f.remembered -= len(earlier.all.Versions)
+		if p.withholds(earlier.refused) {
+			p.refused = earlier.refused
+		}
+	}
+	if f.hasRoom(len(p.all.Versions)) {
+		set(&f.packages, name, p)
+	}
+	return p
+}
+
+// withholdsPin reports whether the command has already been told that the pinned
+// release does not exist. The caller holds mu.
+func (f *Filter) withholdsPin(pin packument.Pin) bool {
+	p := f.packages[pin.Name]
+	return p != nil && p.withholds(pin.Version)
+}
+
+// rememberPins needs the caller to hold mu.
+func (f *Filter) rememberPins(pins []packument.Pin, until time.Time) {
+	for _, pin := range pins {
+		release := lockfile.Package{Name: pin.Name, Version: pin.Version}
+		if earlier, known := f.pinnedUntil[release]; known && until.After(earlier) || !known && f.hasRoom(1) {
+			set(&f.pinnedUntil, release, until)
+		}
+	}
+}
+
+// hasRoom counts n more versions, if they fit. The caller holds mu.
+func (f *Filter) hasRoom(n int) bool {
+	if f.remembered+n > maxRemembered {
+		return false
+	}
+	f.remembered += n
+	return true
+}
+
+func set[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+// forget is for a package that turns out to have no young release, or none any more.
+func (f *Filter) forget(name string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.packages, name)
+}
+
+// Tarball refuses a release that the command's metadata has shown to be too young.
+// It asks no registry, so an install from a lockfile costs nothing more.
+func (f *Filter) Tarball(name, version string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if p := f.packages[name]; p != nil && p.withholds(version) && time.Since(p.withheld[version].published) < f.Min {
+		p.refused = version
+		return f.tooYoung(name, version, p)
+	}
+	if release := (lockfile.Package{Name: name, Version: version}); !f.downloaded[release] && len(name)+len(version) < 500 && f.hasRoom(1) {
+		set(&f.downloaded, release, true)
+	}
+	return nil
+}
+
+// refuse records that the command asked for a withheld version, and returns the reason to give it.
+func (f *Filter) refuse(name, version string, p *filtered) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !p.withholds(version) {
+		version = slices.Max(slices.Collect(maps.Keys(p.withheld)))
+	}
+	p.refused = version
+	return f.tooYoung(name, version, p)
+}
+
+// Active reports whether anything has been withheld so far.
+func (f *Filter) Active() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.packages) > 0
+}

@@ -1,0 +1,97 @@
+package helper
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/audit/age"
+	"github.com/fend-dev/fend/audit/fix"
+	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/ecosystem/packument"
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/network/session"
+)
+
+// maxKeptOutput holds the error with which a package manager ends.
+const maxKeptOutput = 16 << 10
+
+// setReleaseAge applies --min-age to cfg, and gives the command its filter unless the age is off.
+func (s *server) setReleaseAge(cmd *command, cfg *config.Config) (err error) {
+	if flag := cmd.start.GetMinAge(); flag != "" {
+		if cfg.ReleaseAge.Min, err = config.ParseMinAge(flag); err != nil {
+			return fmt.Errorf("--min-age: %w", err)
+		}
+	}
+	// With the age off too, or bun would reuse what an earlier command was given.
+	env := environ.Env(maps.Clone(packument.RevalidateEnv))
+	maps.Copy(env, cmd.env)
+	cmd.env = env
+	if cfg.ReleaseAge.Min == 0 {
+		return nil
+	}
+	cmd.age = &age.Filter{
+		Min: time.Duration(cfg.ReleaseAge.Min), Exclude: cfg.ReleaseAge.Exclude,
+		PrivateScopes: sync.OnceValue(func() []string { return s.privateScopes(cfg) }),
+		Project: &age.Project{
+			Root: cmd.caller.Root, Subdir: cmd.caller.Subdir, Start: time.Now(),
+			Fixes: func() []lockfile.Package { return fix.Chosen(s.state.Dir(cmd.caller.Root)) },
+		},
+	}
+	cmd.filterMetadata = cmd.age.Metadata
+	cmd.output = &outputTail{Helper_RunServer: cmd.client.Helper_RunServer, filter: cmd.age}
+	cmd.client.Helper_RunServer = cmd.output
+	return nil
+}
+
+// refuseYoungTarballs adds the release age to the checks on each tarball.
+func (c *command) refuseYoungTarballs(access session.RegistryAccess) session.RegistryAccess {
+	if audit := access.VetTarball; c.age != nil {
+		access.VetTarball = func(ctx context.Context, name, version string) error {
+			if err := c.age.Tarball(name, version); err != nil || audit == nil {
+				return err
+			}
+			return audit(ctx, name, version)
+		}
+	}
+	return access
+}
+
+// reportReleaseAge tells the user if withholding a release made a difference.
+func (c *command) reportReleaseAge(exit *api.Exit) {
+	if c.age == nil || exit == nil || exit.GetSignal() != "" {
+		return
+	}
+	failed, output := exit.GetStatus() != 0, ""
+	if failed {
+		c.client.mu.Lock()
+		output = string(c.output.tail)
+		c.client.mu.Unlock()
+	}
+	for _, n := range c.age.Notices(toStrings(c.start.GetArgv()[1:]), output) {
+		c.client.notify(&api.Notice{Text: n.Text, Hint: n.Hint, Urgent: n.Missing && failed})
+	}
+}
+
+// An outputTail keeps the end of a command's output once a release has been
+// withheld. Only the package manager knows which version it could not find.
+// The lock of the runClient guards it.
+type outputTail struct {
+	api.Helper_RunServer
+	filter *age.Filter
+	tail   []byte
+}
+
+func (o *outputTail) Send(response *api.RunResponse) error {
+	if output := response.GetOutput(); output != nil && o.filter.Active() {
+		for _, data := range [][]byte{output.GetStdout(), output.GetStderr(), output.GetTerminal()} {
+			o.tail = append(o.tail, data[max(len(data)-maxKeptOutput, 0):]...)
+		}
+		o.tail = o.tail[max(len(o.tail)-maxKeptOutput, 0):]
+	}
+	return o.Helper_RunServer.Send(response)
+}
