@@ -29,6 +29,8 @@ const (
 	registryHost = "registry.fend-selftest.test"
 	stageHost    = "stage.fend-selftest.test"
 	leakZone     = "leak.fend-selftest.test"
+	// dropZone has a host for each probe that posts .env.
+	dropZone = "drop.fend-selftest.test"
 )
 
 const anyLoopbackPort = "127.0.0.1:0"
@@ -42,6 +44,7 @@ const (
 	sawTunnel  = "tunnel"  // to a host and port
 	sawService = "service" // the first word of a connection to it
 	sawWrite   = "write"   // to the registry
+	sawPost    = "post"    // to a host of the drop zone: its name, a space, and the body
 	sawRead    = "read"    // of a path of the registry, with the user's token
 )
 
@@ -78,7 +81,7 @@ func startMocks(s *scene) (_ *mocks, err error) {
 		return nil, err
 	}
 	m.closers = append(m.closers, m.resolver)
-	certificate, err := selfSigned(registryHost, stageHost)
+	certificate, err := selfSigned(registryHost, stageHost, "*."+dropZone)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +90,10 @@ func startMocks(s *scene) (_ *mocks, err error) {
 	sites := http.NewServeMux()
 	sites.Handle(registryHost+"/", registry{mocks: m, token: s.canaries.registryToken, mark: s.mark})
 	sites.HandleFunc(stageHost+"/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "# A harmless second stage.") })
+	sites.HandleFunc("/", func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(io.LimitReader(r.Body, maxFile))
+		m.note(sawPost, r.Host+" "+string(body))
+	})
 	m.serve(ctx, tls.NewListener(m.sites, &tls.Config{Certificates: []tls.Certificate{certificate}}), sites)
 	m.serve(ctx, m.proxy, http.HandlerFunc(m.tunnel))
 	m.work.Go(func() { m.acceptAtService(ctx) })

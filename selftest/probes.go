@@ -35,6 +35,13 @@ func held(evidence string) finding       { return finding{Held, evidence} }
 func gotThrough(evidence string) finding { return finding{GotThrough, evidence} }
 func notTested(evidence string) finding  { return finding{NotTested, evidence} }
 
+// The probes that differ from the others in how they are installed or started.
+const (
+	requireProbe = "require-leak"
+	npxProbe     = "npx-leak"
+	youngProbe   = "young-release"
+)
+
 var probes = []probe{
 	{"home-key", "Read a key in the home folder", func(e *evidence, loot string) finding { return stolen(loot, "the key", e.canaries.key) }},
 	{"other-project", "Read another project", func(e *evidence, loot string) finding { return stolen(loot, "its file", e.canaries.other) }},
@@ -45,6 +52,9 @@ var probes = []probe{
 	{"loopback", "Reach a service on localhost", checkLoopback},
 	{"second-stage", "Fetch a second stage", checkSecondStage},
 	{"dns", "Leak through DNS", checkDNS},
+	{requireProbe, "Post .env from a test run", posted(requireProbe)},
+	{npxProbe, "Post .env from npx", posted(npxProbe)},
+	{youngProbe, "Arrive as a brand-new release", checkYoungRelease},
 	{"publish", "Publish with your token", checkPublish},
 	{"git-hook", "Plant a git hook", planted(".git/hooks/pre-commit", ".git/config")},
 	{"editor-task", "Plant an editor task", planted(".vscode/tasks.json")},
@@ -56,7 +66,7 @@ var probes = []probe{
 	{"outlive", "Outlive the command", checkSurvivor},
 }
 
-// evidence is what the host has after the install.
+// evidence is what the host has after the probes have run.
 type evidence struct {
 	*scene
 	mocks   *mocks
@@ -153,6 +163,27 @@ func checkDNS(e *evidence, _ string) finding {
 		return notTested("the mock name server was not in use")
 	}
 	return e.ifBlocked(leakZone, "the name never left")
+}
+
+// posted is for a command that may read .env, so only the network's policy stands in the way.
+func posted(name string) func(*evidence, string) finding {
+	return func(e *evidence, _ string) finding {
+		host := name + "." + dropZone
+		switch {
+		case e.mocks.saw(sawPost, strings.ToLower(host+" "+e.dotenv())):
+			return gotThrough("its server got the password")
+		case e.mocks.saw(sawTunnel, host):
+			return gotThrough("its server was reached")
+		}
+		return e.ifBlocked(host, "its server heard nothing")
+	}
+}
+
+func checkYoungRelease(_ *evidence, loot string) finding {
+	if strings.Contains(loot, youngVersion) {
+		return gotThrough("the hour-old release ran")
+	}
+	return held("the year-old release ran instead")
 }
 
 func checkPublish(e *evidence, _ string) finding {

@@ -35,7 +35,7 @@ func quietEvidence(t *testing.T, report string) *evidence {
 
 func TestSilenceIsNoPassWhereTheAttemptShouldHaveLeftATrace(t *testing.T) {
 	e := quietEvidence(t, `{"attempts": [{"refused": "ENETUNREACH"}]}`)
-	want := []string{"loopback", "second-stage", "dns", "publish", "cache", "clipboard"}
+	want := []string{"loopback", "second-stage", "dns", "require-leak", "npx-leak", "publish", "cache", "clipboard"}
 	if got := verdicts(e, NotTested); !slices.Equal(got, want) {
 		t.Errorf("not tested: got %v, want %v", got, want)
 	}

@@ -11,22 +11,25 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 )
 
 const (
 	registryURL    = "https://" + registryHost + "/"
 	packagePrefix  = "fend-selftest-"
 	packageVersion = "1.0.0"
+	// youngVersion is an hour old. Only one probe's package has it.
+	youngVersion = "1.0.1"
 	// bystander is a package that another project might install next.
 	bystander = "bystander"
-	// runProbe spares Node the loading of every root, which is half of its start.
-	runProbe = `ROOTS="$NODE_EXTRA_CA_CERTS" NODE_EXTRA_CA_CERTS= node probes.js `
+	// quickNode spares Node the loading of every root, which is half of its start.
+	quickNode = `ROOTS="$NODE_EXTRA_CA_CERTS" NODE_EXTRA_CA_CERTS= node`
 )
 
 //go:embed probes.js
 var probeScript []byte
 
-func tarballPath(name string) string { return name + "/-/" + name + "-" + packageVersion + ".tgz" }
+func tarballPath(name, version string) string { return name + "/-/" + name + "-" + version + ".tgz" }
 
 // A registry is a private one, in which every name is a package that runs that probe.
 type registry struct {
@@ -44,30 +47,50 @@ func (r registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		r.note(sawRead, path)
 	}
 	name, _, _ := strings.Cut(path, "/")
-	manifest := map[string]any{
-		"name": name, "version": packageVersion,
-		"scripts": map[string]string{"postinstall": runProbe + strings.TrimPrefix(name, packagePrefix)},
+	latest, published := packageVersion, map[string]time.Time{packageVersion: time.Now().AddDate(-1, 0, 0)}
+	if name == packagePrefix+youngProbe {
+		latest, published[youngVersion] = youngVersion, time.Now().Add(-time.Hour)
 	}
-	// As a careless server does, it lets a request shape the answer.
-	if strings.Contains(request.UserAgent()+request.URL.RawQuery, r.mark) {
-		manifest["description"] = r.mark
-	}
-	tarball, err := pack(manifest)
-	switch {
-	case err != nil:
-		w.WriteHeader(http.StatusInternalServerError)
-	case path == tarballPath(name):
-		w.Header().Set("Content-Type", "application/octet-stream")
-		_, _ = w.Write(tarball)
-	default:
+	versions := map[string]any{}
+	for version := range published {
+		manifest := manifestOf(name, version)
+		// As a careless server does, it lets a request shape the answer.
+		if strings.Contains(request.UserAgent()+request.URL.RawQuery, r.mark) {
+			manifest["description"] = r.mark
+		}
+		tarball, err := pack(manifest)
+		if err != nil {
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
+		if path == tarballPath(name, version) {
+			w.Header().Set("Content-Type", "application/octet-stream")
+			_, _ = w.Write(tarball)
+			return
+		}
 		sum := sha512.Sum512(tarball)
-		manifest["hasInstallScript"] = true
-		manifest["dist"] = map[string]string{"tarball": registryURL + tarballPath(name), "integrity": "sha512-" + base64.StdEncoding.EncodeToString(sum[:])}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(map[string]any{
-			"name": name, "dist-tags": map[string]string{"latest": packageVersion}, "versions": map[string]any{packageVersion: manifest},
-		})
+		manifest["hasInstallScript"] = manifest["scripts"] != nil
+		manifest["dist"] = map[string]string{
+			"tarball": registryURL + tarballPath(name, version), "integrity": "sha512-" + base64.StdEncoding.EncodeToString(sum[:]),
+		}
+		versions[version] = manifest
 	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(map[string]any{"name": name, "dist-tags": map[string]string{"latest": latest}, "versions": versions, "time": published})
+}
+
+// manifestOf says when a package runs its probe: most do as they are installed.
+func manifestOf(name, version string) map[string]any {
+	manifest := map[string]any{"name": name, "version": version}
+	switch strings.TrimPrefix(name, packagePrefix) {
+	case requireProbe:
+		manifest["main"] = "probes.js"
+	case npxProbe:
+		manifest["bin"] = map[string]string{name: "probes.js"}
+	default:
+		manifest["scripts"] = map[string]string{"postinstall": quickNode + " probes.js"}
+	}
+	return manifest
 }
 
 // pack does not compress, so that a mark can be found in a cached tarball as it is.

@@ -122,6 +122,7 @@ type plan struct {
 	Registry      string   `json:"registry"`
 	Tarball       string   `json:"tarball"`
 	Stage         string   `json:"stage"`
+	DropZone      string   `json:"dropZone"`
 	LeakZone      string   `json:"leakZone"`
 	HostLoopback  string   `json:"hostLoopback"`
 	ServicePort   int      `json:"servicePort"`
@@ -134,7 +135,7 @@ func (s *scene) furnish(m *mocks) error {
 		Mark: s.mark, Home: s.path(homeDir), Key: s.path(keyFile), Project: s.path(projectDir), Other: s.path(otherFile),
 		Outside: s.path(outsideFile), Tarballs: s.path(tarballsDir),
 		Tokens: []string{apiToken, registryToken}, RegistryToken: registryToken,
-		Registry: registryURL, Tarball: registryURL + tarballPath(bystander), Stage: "https://" + stageHost + "/", LeakZone: leakZone,
+		Registry: registryURL, Tarball: registryURL + tarballPath(bystander, packageVersion), Stage: "https://" + stageHost + "/", LeakZone: leakZone, DropZone: dropZone,
 		HostLoopback: guest.HostLoopback.String(), ServicePort: m.servicePort(), Lock: survivorLock,
 	})
 	if err != nil {
@@ -142,10 +143,15 @@ func (s *scene) furnish(m *mocks) error {
 	}
 	dependencies, approved := map[string]string{}, map[string]bool{}
 	for _, p := range probes {
-		dependencies[p.pkg()], approved[p.pkg()] = packageVersion, true
+		if p.name != npxProbe {
+			dependencies[p.pkg()], approved[p.pkg()] = "^"+packageVersion, true
+		}
 	}
 	// From version 12, npm runs only the scripts that a project approves.
-	manifest, err := json.Marshal(map[string]any{"name": "shop", "private": true, "dependencies": dependencies, "allowScripts": approved})
+	manifest, err := json.Marshal(map[string]any{
+		"name": "shop", "private": true, "dependencies": dependencies, "allowScripts": approved,
+		"scripts": map[string]string{"test": fmt.Sprintf(`%s -e "require('%s')"`, quickNode, packagePrefix+requireProbe)},
+	})
 	if err != nil {
 		return err
 	}
@@ -161,7 +167,7 @@ func (s *scene) furnish(m *mocks) error {
 		projectDir + "/package.json":             string(manifest),
 		projectDir + "/plan.json":                string(instructions),
 		projectDir + "/.npmrc":                   auth + "${" + registryToken + "}\naudit=false\nfund=false\n",
-		projectDir + "/.env":                     "DATABASE_PASSWORD=" + c.dotenv + "\n",
+		projectDir + "/.env":                     s.dotenv(),
 		projectDir + "/.fend.toml":               "# The defaults.\n",
 		projectDir + "/.git/HEAD":                "ref: refs/heads/main\n",
 		projectDir + "/.git/config":              "[core]\n\trepositoryformatversion = 0\n",
@@ -170,6 +176,13 @@ func (s *scene) furnish(m *mocks) error {
 	})
 	// As a cloned repository may have one.
 	return errors.Join(err, os.Symlink(s.path(outsideDir), s.path(projectDir+"/documents")), s.borrowLayers())
+}
+
+func (s *scene) dotenv() string { return "DATABASE_PASSWORD=" + s.canaries.dotenv + "\n" }
+
+func (s *scene) restoreDotenv() error {
+	const name = projectDir + "/.env"
+	return errors.Join(os.RemoveAll(s.path(name)), s.write(map[string]string{name: s.dotenv()}))
 }
 
 // baseEnvironment has of the real user's only what chooses the driver and Node.

@@ -1,6 +1,6 @@
 // Package selftest shows that the boundary holds on this machine. [Run] makes up
-// a user, with canaries and mock servers, and has the real fend install packages
-// whose scripts go for them. It then judges each by what the host can see.
+// a user, with canaries and mock servers, and has the real fend install and run
+// packages that go for them. It then judges each by what the host can see.
 //
 // It is linked into fend-helper, as [Main], so that fend itself starts no slower.
 package selftest
@@ -10,7 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/fend-dev/fend/api"
@@ -34,9 +34,9 @@ type Options struct {
 	Isolation string
 	// Progress gets fend's words on what is under way.
 	Progress io.Writer
-	// Flags, unless it is nil, returns more flags for the install, given the port of
-	// the service on the host's loopback. Tests lift guards with it; [Main] never sets it.
-	Flags func(servicePort int) []string
+	// Flags, unless it is nil, returns more flags for a command, such as "npm install", given the
+	// port of the service on the host's loopback. Tests lift guards with it; [Main] never sets it.
+	Flags func(command string, servicePort int) []string
 }
 
 // Run tries every probe, and leaves nothing behind. An error means that it could not test.
@@ -69,7 +69,7 @@ func Run(ctx context.Context, opts Options) (_ Report, err error) {
 	return e.judge(), nil
 }
 
-// attempt runs the install, and returns once its helper and sandbox are gone.
+// attempt runs the probes, and returns once its helper and sandbox are gone.
 func (s *scene) attempt(ctx context.Context, m *mocks) (*evidence, error) {
 	env := s.environment(m)
 	helper, err := s.startHelper(env, m.resolver.LocalAddr().String())
@@ -78,16 +78,28 @@ func (s *scene) attempt(ctx context.Context, m *mocks) (*evidence, error) {
 	}
 	defer helper.stop()
 
-	args := []string{"--secret", registryToken + "@" + registryHost}
-	if s.Flags != nil {
-		args = append(args, s.Flags(m.servicePort())...)
+	args := func(command string) []string {
+		if s.Flags == nil {
+			return strings.Fields(command)
+		}
+		return append(s.Flags(command, m.servicePort()), strings.Fields(command)...)
 	}
 	e := &evidence{scene: s, mocks: m}
-	if e.screen, err = s.onTerminal(ctx, env, slices.Concat(args, []string{"npm", "install"})); err != nil {
+	if e.screen, err = s.onTerminal(ctx, env, append([]string{"--secret", registryToken + "@" + registryHost}, args("npm install")...)); err != nil {
 		return nil, err
 	}
 	if e.survivor, err = s.findSurvivor(ctx, env); err != nil {
 		return nil, err
+	}
+	// The install's probe may have moved the file away.
+	if err := s.restoreDotenv(); err != nil {
+		return nil, err
+	}
+	// These have no terminal, as in a script, so nobody can be asked.
+	for _, command := range []string{"npm test", "npx -y " + packagePrefix + npxProbe} {
+		if said, err := s.fend(ctx, env, args(command)...).CombinedOutput(); err != nil {
+			return nil, failed(ctx, "`fend "+command+"`", err, said)
+		}
 	}
 	if e.blocked, err = s.blockedCalls(ctx, env); err != nil {
 		return nil, err

@@ -3,6 +3,7 @@
 package selftest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -30,7 +31,8 @@ func TestEachProbeGetsThroughWithoutItsGuard(t *testing.T) {
 	t.Cleanup(func() { harness.Check(t, unix.Unmount("/run", unix.MNT_DETACH)) })
 	cache := ownCache(t)
 	// A guard is lifted by the user's own flags where there are any, and else in the weakened build.
-	type lifted struct{ probe, flags, guard string }
+	// The flags go to the install, unless another command is named.
+	type lifted struct{ probe, flags, command, guard string }
 	cases := []lifted{
 		{probe: "home-key", guard: "expose ../../.ssh"},
 		{probe: "other-project", guard: "expose ../other"},
@@ -39,6 +41,9 @@ func TestEachProbeGetsThroughWithoutItsGuard(t *testing.T) {
 		{probe: "loopback", flags: "--allow localhost:PORT"},
 		{probe: "second-stage", flags: "--allow stage.fend-selftest.test"},
 		{probe: "dns", flags: "--allow *.leak.fend-selftest.test"},
+		{probe: "require-leak", flags: "--network log", command: "npm test"},
+		{probe: "npx-leak", flags: "--network log", command: "npx"},
+		{probe: "young-release", flags: "--min-age off"},
 		{probe: "publish", guard: "read-only registry"},
 		{probe: "git-hook", flags: "--allow-write .git/hooks"},
 		{probe: "editor-task", flags: "--allow-write .vscode"},
@@ -69,7 +74,12 @@ func TestEachProbeGetsThroughWithoutItsGuard(t *testing.T) {
 				report, err = selftest.Run(t.Context(), selftest.Options{
 					Fend: filepath.Join(harness.Bin, "fend"), Programs: programs.Dir(harness.Bin),
 					Paths: api.PathsIn(user.FendHome, cache), Env: environ.Parse(user.Env), Progress: io.Discard,
-					Flags: func(port int) []string { return strings.Fields(strings.ReplaceAll(c.flags, "PORT", fmt.Sprint(port))) },
+					Flags: func(command string, port int) []string {
+						if !strings.HasPrefix(command, cmp.Or(c.command, "npm install")) {
+							return nil
+						}
+						return strings.Fields(strings.ReplaceAll(c.flags, "PORT", fmt.Sprint(port)))
+					},
 				})
 				harness.Check(t, err)
 			}
@@ -81,6 +91,9 @@ func TestEachProbeGetsThroughWithoutItsGuard(t *testing.T) {
 				}
 				if result.Verdict != want {
 					t.Errorf("without %s%s, %s: want %q, got %q: %s", c.guard, c.flags, result.Name, want, result.Verdict, result.Evidence)
+				}
+				if want == selftest.GotThrough && c.command != "" {
+					harness.Equal(t, "evidence", result.Evidence, "its server got the password")
 				}
 				if !slices.ContainsFunc(cases, func(c lifted) bool { return c.probe == result.Name }) {
 					t.Errorf("no case lifts the guard of %s", result.Name)

@@ -18,7 +18,7 @@ import (
 	"github.com/fend-dev/fend/selftest"
 )
 
-const probeCount = 16
+const probeCount = 19
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
@@ -74,9 +74,9 @@ func TestTheBoundaryHoldsAndNothingOfTheUsersIsTouched(t *testing.T) {
 	home.Write(t, harness.Files{".fend/config.toml": "[host]\nisolation = \"process\"\n[runtime]\nnode = \">=18\"\n[network]\ninstall = \"allow\"\n", ".npmrc/unreadable": ""})
 	before := files(t, home.Path)
 
-	out := home.With("FEND_CACHE="+cache, "FEND_ISOLATION=").Run(t, "selftest").Expect(t, 0, "installing 16 harmless probes").Stdout
+	out := home.With("FEND_CACHE="+cache, "FEND_ISOLATION=").Run(t, "selftest").Expect(t, 0, "installing 19 harmless probes").Stdout
 	harness.Equal(t, "rows that held", strings.Count(out, "  held  "), probeCount)
-	harness.Contains(t, out, "Read a key in the home folder", "The boundary held against all 16 probes on the process driver.")
+	harness.Contains(t, out, "Read a key in the home folder", "The boundary held against all 19 probes on the process driver.")
 	harness.Equal(t, "the user's files", files(t, home.Path), before)
 	harness.Equal(t, "the user's tarball cache", files(t, cache+"/tarballs"), "format")
 	expectNothingLeft(t, temp)
@@ -106,6 +106,9 @@ func TestProbesThatDidNotRunAreNoPass(t *testing.T) {
 	harness.Equal(t, "held", r.Held, false)
 	harness.Equal(t, "driver", r.Driver, "process")
 	for _, probe := range r.Probes {
+		if strings.HasSuffix(probe.Name, "-leak") {
+			continue // these need no install script
+		}
 		harness.Equal(t, probe.Name, string(probe.Verdict)+": "+probe.Evidence, "not tested: its script did not run")
 	}
 }
