@@ -118,19 +118,16 @@ func (f *Filter) decide(name string, doc *packument.Document, times map[string]t
 			f.rememberPins(pins, published.Add(siblingDelay))
 		}
 	}
+	earlier := f.remove(name)
 	if len(p.withheld) == 0 {
-		delete(f.packages, name)
 		return nil
 	}
 	p.kept = p.all.Without(p.withholds)
 	// What the new latest version pins would be the same without the filter, so no notice names it.
 	latest := p.kept.Tags[packument.Latest]
 	f.rememberPins(doc.Manifests(func(version string) bool { return version == latest })[latest].Pins, time.Time{})
-	if earlier := f.packages[name]; earlier != nil {
-		f.remembered -= len(earlier.all.Versions)
-		if p.withholds(earlier.refused) {
-			p.refused = earlier.refused
-		}
+	if earlier != nil && p.withholds(earlier.refused) {
+		p.refused = earlier.refused
 	}
 	if f.hasRoom(len(p.all.Versions)) {
 		set(&f.packages, name, p)
@@ -175,7 +172,17 @@ func set[K comparable, V any](m *map[K]V, key K, value V) {
 func (f *Filter) forget(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	delete(f.packages, name)
+	f.remove(name)
+}
+
+// remove returns the package's outcome, or nil. The caller holds mu.
+func (f *Filter) remove(name string) *filtered {
+	p := f.packages[name]
+	if p != nil {
+		f.remembered -= len(p.all.Versions)
+		delete(f.packages, name)
+	}
+	return p
 }
 
 // Tarball refuses a release that the command's metadata has shown to be too young.

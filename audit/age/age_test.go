@@ -154,7 +154,7 @@ func TestANoticeIsGivenOnlyIfTheFilterMadeADifference(t *testing.T) {
 		"an old pin":                   {looks: "a", gets: "a@1.0.0", args: "a@1.0.0"},
 		"the binary of an old pin":     {looks: "tool binary", gets: "tool@1.0.0 binary@1.0.0", args: "tool@1.0.0"},
 		"a locked version":             {looks: "a", gets: "a@1.0.0", declared: `"a": "^1.0.0"`, lockedBefore: "1.0.0"},
-		"a locked version, by name":    {looks: "a", args: "a", lockedBefore: "1.0.0", declared: `"a": "^1.0.0"`},
+		"a locked version, by name":    {looks: "a", args: "a", lockedBefore: "1.0.0", declared: `"a": "^1.0.0"`, want: chose},
 		"another failure":              {looks: "a", output: "a@1.0.0 postinstall failed; no b@1.1.0; no a@9.0.0"},
 		"a dependency's dependency":    {looks: "a", gets: "a@1.0.0", want: chose},
 		"a range":                      {looks: "a", gets: "a@1.0.0", declared: `"a": "^1.0.0"`, want: chose},

@@ -115,9 +115,9 @@ func (f *Filter) differenceFor(name string, asked requests) difference {
 		}
 	}
 	for _, wanted := range direct {
-		// npx may run a copy from its cache, which no download and no lockfile shows.
-		cached := len(got) == 0 && len(asked.declared[name]) == 0
-		if d := compare(wanted); d.instead != "" && (cached || slices.Contains(got, d.instead)) {
+		// No download and no lockfile shows what npx takes from its cache, or what `npm view` prints.
+		unseen := len(got) == 0 && slices.Contains(asked.typed[name], wanted)
+		if d := compare(wanted); d.instead != "" && (unseen || slices.Contains(got, d.instead)) {
 			d.direct = true
 			return d
 		}

@@ -146,3 +146,17 @@ func TestAFixThatDoesNotFinishLeavesTheFilesAsTheyWere(t *testing.T) {
 	harness.Eventually(t, "the helper puts the files back", func() bool { return shop.Read(t, "package-lock.json") == files["package-lock.json"] })
 	expectFiles(t, shop, files)
 }
+
+func TestAFixLeavesPythonsFilesAlone(t *testing.T) {
+	t.Parallel()
+	user, _ := newUser(t, osvtest.Vulnerability("GHSA-1", "a", "1.0.1", "HIGH"), osvtest.ForPython(osvtest.Vulnerability("GHSA-2", "a", "1.5.0", "HIGH")))
+	registry := mocknet.NewRegistry(t)
+	registry.Adopt(t, user)
+	publish(t, registry, "a", "1.0.1", "")
+	shop := user.Project(t, "shop", harness.Files{
+		"package.json": `{"dependencies": {"a": "1.0.0"}}`, "package-lock.json": lock("a@1.0.0"), "requirements.txt": "a==1.0.0\n",
+	})
+	result := shop.Run(t, "audit", "--fix", "-y").Expect(t, 1, "2 findings before, 1 now")
+	harness.Contains(t, result.Stdout, "a==1.0.0", "1.5.0", "a fix that fend does not make")
+	expectFiles(t, shop, harness.Files{"package.json": `{"dependencies": {"a": "1.0.1"}}`, "requirements.txt": "a==1.0.0\n"})
+}
