@@ -29,6 +29,9 @@ type Terminal struct {
 	// before holds, while it is in raw mode, the settings to go back to.
 	before *unix.Termios
 	closed bool
+	screen screen
+	// narrowed makes the window seem a column narrower.
+	narrowed bool
 }
 
 // Open returns nil if no standard stream is a terminal.
@@ -75,7 +78,25 @@ func (t *Terminal) settings() unix.Termios {
 // Size returns the window's size, which is zero if it is unknown.
 func (t *Terminal) Size() (rows, columns int) {
 	columns, rows, _ = term.GetSize(t.out)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.narrowed && columns > 1 {
+		columns--
+	}
 	return rows, columns
+}
+
+// requestRedraw makes the command draw its whole screen. Many programs do that
+// only if the size has really changed, so the window seems narrower for a moment.
+func (t *Terminal) requestRedraw() {
+	narrow := func(narrowed bool) {
+		t.mu.Lock()
+		t.narrowed = narrowed
+		t.mu.Unlock()
+		_ = unix.Kill(unix.Getpid(), unix.SIGWINCH) // fend passes the size on when it gets this
+	}
+	narrow(true)
+	time.AfterFunc(300*time.Millisecond, func() { narrow(false) })
 }
 
 // Erase returns the key that deletes a character.
@@ -141,12 +162,19 @@ func (t *Terminal) Close() {
 // Write shows what a terminal in the sandbox has put out, or fend's own text.
 // Lines end in CR LF, and the user's terminal is kept from adding a second CR.
 func (t *Terminal) Write(output []byte) (int, error) {
+	t.mu.Lock()
+	t.screen.follow(output)
+	t.mu.Unlock()
+	return len(output), t.show(output)
+}
+
+func (t *Terminal) show(output []byte) error {
 	const translates = unix.OPOST | unix.ONLCR
 	shown := output
 	if t.settings().Oflag&translates == translates {
 		shown = bytes.ReplaceAll(output, []byte("\r\n"), []byte("\n"))
 	}
-	return len(output), WriteAll(t.out, shown)
+	return WriteAll(t.out, shown)
 }
 
 // WriteAll writes to a descriptor that another program may have made non-blocking.
