@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"time"
 
+	"github.com/fend-dev/fend/audit/age"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/toolchain"
 	"github.com/fend-dev/fend/vmm/cache"
@@ -27,6 +29,9 @@ func (m *Manager) fetchTools(ctx context.Context, req Request, l *layers) (err e
 		Node: l.node.Version, Registry: cmp.Or(req.Config.Registry.Default, l.node.DefaultRegistry), Scopes: req.Config.Registry.Scopes,
 		Authorization: func(u *url.URL) string { return config.Authorization(req.Env, req.Project, u) },
 		Client:        req.Upstream.Client(), Progress: req.Report,
+	}
+	if rules := req.Config.ReleaseAge; rules.Min != 0 {
+		opts.FilterMetadata = (&age.Filter{Min: time.Duration(rules.Min), Exclude: rules.Exclude}).Metadata
 	}
 	for _, need := range req.Needs.Tools {
 		switch tool, err := runtimes.EnsureTool(ctx, m.Cache, need.ToolWant, opts); {

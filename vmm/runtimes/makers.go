@@ -46,6 +46,9 @@ func (f toolFinder) packages() []string {
 
 func (f toolFinder) fromRegistry(ctx context.Context) (*cache.Layer, error) {
 	cache.NewMeter(f.opts.Progress, "Looking for "+f.want.String(), 0)
+	if publishedVersion.MatchString(f.want.Versions) {
+		f.opts.FilterMetadata = nil // like a lockfile, the project has already chosen
+	}
 	var p *npmPackage
 	for _, name := range f.packages() {
 		var err error
@@ -60,6 +63,9 @@ func (f toolFinder) fromRegistry(ctx context.Context) (*cache.Layer, error) {
 		}
 	}
 	err := fmt.Errorf("%s has no such release that runs on Node %s", p.registry, f.opts.Node)
+	if f.opts.FilterMetadata != nil {
+		return nil, hint.Wrap(err, "change the version of %s, or of Node, that the project asks for; a very new release needs `--min-age off`", f.want.Name)
+	}
 	return nil, hint.Wrap(err, "change the version of %s, or of Node, that the project asks for", f.want.Name)
 }
 
@@ -76,6 +82,7 @@ func (f toolFinder) build(ctx context.Context, d *cache.Draft, p *npmPackage, r 
 	switch {
 	case f.want.Name == Pnpm && atLeast(r.version, "12"):
 		// Its install script would put this program in place of a stand-in.
+		f.opts.FilterMetadata = nil // the version is settled
 		if p, err = lookUp(ctx, pnpmPrograms[f.opts.Arch], f.opts); err != nil {
 			return err
 		}

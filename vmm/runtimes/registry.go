@@ -56,9 +56,23 @@ func (a asInstaller) RoundTrip(req *http.Request) (*http.Response, error) {
 	return a.next.RoundTrip(req)
 }
 
+// filtered puts [ToolOptions.FilterMetadata] before the requests for one package's metadata.
+type filtered struct {
+	next http.RoundTripper
+	name string
+	opts ToolOptions
+}
+
+func (f filtered) RoundTrip(req *http.Request) (*http.Response, error) {
+	if f.opts.FilterMetadata == nil || !strings.HasSuffix(req.URL.Path, "/"+f.name) {
+		return f.next.RoundTrip(req)
+	}
+	return f.opts.FilterMetadata(req, f.name, f.next)
+}
+
 func lookUp(ctx context.Context, name string, opts ToolOptions) (*npmPackage, error) {
 	client := *cmp.Or(opts.Client, http.DefaultClient)
-	client.Transport = asInstaller{cmp.Or(client.Transport, http.DefaultTransport), opts.Authorization}
+	client.Transport = asInstaller{filtered{cmp.Or(client.Transport, http.DefaultTransport), name, opts}, opts.Authorization}
 	scope, _, _ := strings.Cut(name, "/")
 	registry, err := cache.NewMirror(cmp.Or(opts.Scopes[scope], opts.Registry), "registry in ~/.npmrc", &client)
 	if err != nil {

@@ -93,6 +93,8 @@ type ToolOptions struct {
 	Authorization func(*url.URL) string
 	Client        *http.Client
 	Progress      func(cache.Progress)
+	// FilterMetadata, unless nil, makes each request for the releases that a range is chosen from.
+	FilterMetadata func(r *http.Request, name string, next http.RoundTripper) (*http.Response, error)
 }
 
 // A Tool is a package manager, as a part for [Compose]. Release it when no sandbox uses it.
