@@ -75,5 +75,8 @@ func (r Reason) String() string {
 	}
 }
 
-// Quiet reports whether a block needs no notice: the user has denied the host, or it is known telemetry.
-func (r Reason) Quiet() bool { return r.Kind == ByDenyRule || r.Kind == ByBuiltinBlock }
+// Quiet reports whether the block of c needs no notice: it is known telemetry, or
+// the user has denied that very host. A name that leads to a denied address is news.
+func (r Reason) Quiet(c Call) bool {
+	return r.Kind == ByBuiltinBlock || (r.Kind == ByDenyRule && r.Rule.Names(c))
+}

@@ -43,6 +43,12 @@ func NewUser(t *testing.T, driver harness.Driver) *harness.User {
 	return user
 }
 
+// ChooseModeLog lets the user's commands, but for installs, reach any public host unasked.
+func ChooseModeLog(t *testing.T, user *harness.User) {
+	t.Helper()
+	user.In(user.FendHome).Write(t, harness.Files{"config.toml": "network.mode = \"log\"\n"})
+}
+
 // certificateFor vouches for whichever name the client asks for, and for the address that it dialled.
 func certificateFor(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	ca, err := authority()

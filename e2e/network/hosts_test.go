@@ -16,7 +16,7 @@ import (
 )
 
 func TestWildcardCoversSubdomainsAlone(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	server := mocknet.NewServer(t, "zone")
 	for _, name := range []string{"a." + server.Name, "a.b." + server.Name, "bad" + server.Name} {
 		mocknet.Resolve(t, name, server.IPv4)
@@ -28,7 +28,7 @@ func TestWildcardCoversSubdomainsAlone(t *testing.T) {
 }
 
 func TestSpellingNeverChangesAVerdict(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	server := mocknet.NewServer(t, "api")
 	mocknet.Resolve(t, "xn--bcher-kva."+server.Name, server.IPv4)
 	four := server.IPv4.As4()
@@ -41,7 +41,7 @@ func TestSpellingNeverChangesAVerdict(t *testing.T) {
 			url := "http://" + spellings[1-i] + "/"
 			before := server.Contacts()
 			p.Must(t, "net", "deny", rule)
-			p.curl(t, url).Expect(t, curlRefused, "deny "+spellings[0])
+			p.curl(t, url, "-m").Expect(t, curlRefused, "deny "+spellings[0])
 			harness.Equal(t, "contacts", server.Contacts(), before)
 			p.Must(t, "net", "remove", spellings[1-i])
 			p.curl(t, url, "--network", "deny", "--allow", rule).Prints(t, "ok")
@@ -50,7 +50,7 @@ func TestSpellingNeverChangesAVerdict(t *testing.T) {
 }
 
 func TestDeniedAddressBlocksTheNamesThatLeadToIt(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	server := mocknet.NewServer(t, "api")
 	p.Must(t, "net", "deny", server.IPv4.String())
 	blocked := p.curl(t, server.Name, "--allow", server.Name).Expect(t, curlRefused, "deny "+server.IPv4.String())
@@ -60,7 +60,7 @@ func TestDeniedAddressBlocksTheNamesThatLeadToIt(t *testing.T) {
 }
 
 func TestNameThatTheHostLearnsLaterResolves(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	server, name := mocknet.NewServer(t, "api"), mocknet.NewName("git.corp")
 	p.curl(t, name).Expect(t, curlRefused)
 	mocknet.Resolve(t, name, server.IPv4)
@@ -68,7 +68,7 @@ func TestNameThatTheHostLearnsLaterResolves(t *testing.T) {
 }
 
 func TestHostWithoutIPv6RouteUsesIPv4(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	server := mocknet.NewServer(t, "dual")
 	mocknet.Resolve(t, server.Name, mocknet.UnroutedIPv6, server.IPv4)
 	p.curl(t, server.Name).Prints(t, "ok")
@@ -81,7 +81,7 @@ func TestHostWithoutIPv6RouteUsesIPv4(t *testing.T) {
 }
 
 func TestServerMaySpeakFirst(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	server := mocknet.NewServer(t, "mail")
 	server.ServeTCP(t, 25, func(conn net.Conn) {
 		fmt.Fprintln(conn, "220 ready")
@@ -92,7 +92,7 @@ func TestServerMaySpeakFirst(t *testing.T) {
 }
 
 func TestEventsArriveAsTheyAreSent(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	server, seen := mocknet.NewServer(t, "sse"), make(chan struct{})
 	server.Handle("/", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "data: first\n\n")
@@ -109,7 +109,7 @@ func TestEventsArriveAsTheyAreSent(t *testing.T) {
 }
 
 func TestStalledConnectionsHoldUpNoOthers(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	server := mocknet.NewServer(t, "api")
 	server.Stall(t, 81)
 	stalled := p.Start(t, "python3", "-c", `
@@ -136,7 +136,7 @@ while len(events) < len(held): events += decided.poll()
 print(sum(event == select.EPOLLOUT for _, event in events), "open", flush=True); time.sleep(600)`
 
 func TestFloodStarvesNoOtherProject(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	neighbour := project{p.Project(t, "neighbour", nil)}
 	victim, server := mocknet.NewServer(t, "victim"), mocknet.NewServer(t, "api")
 	neighbour.curl(t, server.Name).Prints(t, "ok")

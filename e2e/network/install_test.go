@@ -55,7 +55,7 @@ func TestRegistryNeedsNoRuleButIsOffWithTheRest(t *testing.T) {
 }
 
 func TestRegistryMayBePrivate(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	registry := mocknet.RegistryOn(mocknet.NewPrivateServer(t, "registry"))
 	registry.Publish(t, plainPackage)
 	p.curl(t, registry.URL()).Expect(t, curlRefused, "private address")
@@ -80,7 +80,7 @@ func TestRegistryMayBeOnLocalhost(t *testing.T) {
 }
 
 func TestProxyIsUsedAndHidden(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	registry, api, direct := mocknet.NewRegistry(t), mocknet.NewServer(t, "api"), mocknet.NewServer(t, "direct")
 	registry.Adopt(t, p.User)
 	registry.Publish(t, plainPackage)

@@ -28,7 +28,7 @@ func hostsOf(rows []row) string {
 }
 
 func TestLogSelectsRows(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	neighbour := project{p.Project(t, "neighbour", nil)}
 	one, two := mocknet.NewServer(t, "one").Name, mocknet.NewServer(t, "two").Name
 	sub := "sub." + one
@@ -63,7 +63,7 @@ func TestLogSelectsRows(t *testing.T) {
 }
 
 func TestLogFormats(t *testing.T) {
-	p := newProject(t, fakeInstaller)
+	p := newOpenProject(t, fakeInstaller)
 	server := mocknet.NewServer(t, "api")
 	mocknet.Resolve(t, server.Name, server.IPv4)
 	p.curl(t, server.Name).Prints(t, "ok")
@@ -90,7 +90,7 @@ func TestLogFormats(t *testing.T) {
 }
 
 func TestLogFollowsNewCalls(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	old, next := mocknet.NewServer(t, "old"), mocknet.NewServer(t, "next")
 	p.curl(t, old.Name).Prints(t, "ok")
 	calls, commands := p.Start(t, "log", "-f").Await(t, old.Name), p.Start(t, "log", "-f", "--commands").Await(t, old.Name)
@@ -119,7 +119,7 @@ func (p project) expectNotStored(t *testing.T, texts ...string) {
 }
 
 func TestLogHoldsNoValueAndNoQuery(t *testing.T) {
-	p := newProject(t, harness.Files{".env": "OTHER=FileCanary42\n"})
+	p := newOpenProject(t, harness.Files{".env": "OTHER=FileCanary42\n"})
 	server := mocknet.NewServer(t, "api")
 	p.Run(t, "-e", "VALUE=EnvCanary42", "curl", "-sS", "-d", "EnvCanary42", "http://"+server.Name+"/path?q=QueryCanary42").Prints(t, "ok")
 	harness.Contains(t, server.Received(), "EnvCanary42", "QueryCanary42")
@@ -133,7 +133,7 @@ func TestLogHoldsNoValueAndNoQuery(t *testing.T) {
 }
 
 func TestLogSurvivesAKilledHelper(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	server := mocknet.NewServer(t, "api")
 	job := p.Start(t, "bash", "-c", fmt.Sprintf("name=%s; exec 3<>/dev/tcp/$name/7; sleep infinity", server.Name))
 	home := p.In(p.FendHome)
@@ -151,7 +151,7 @@ func TestLogSurvivesAKilledHelper(t *testing.T) {
 }
 
 func TestDamagedLogIsSetAside(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	server := mocknet.NewServer(t, "api")
 	p.Must(t, "net", "deny", server.Name)
 	p.Must(t, "daemon", "stop")

@@ -36,6 +36,14 @@ func newProject(t *testing.T, files harness.Files) project {
 	return project{mocknet.NewUser(t, harness.Process).Project(t, "app", files)}
 }
 
+// newOpenProject is [newProject] for a user who has chosen mode log.
+func newOpenProject(t *testing.T, files harness.Files) project {
+	t.Helper()
+	p := newProject(t, files)
+	mocknet.ChooseModeLog(t, p.User)
+	return p
+}
+
 // sh runs a script in the sandbox, after fend's flags.
 func (p project) sh(t *testing.T, script string, flags ...string) harness.Result {
 	t.Helper()

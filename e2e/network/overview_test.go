@@ -49,7 +49,7 @@ func TestTheOverviewFollowsAProjectThroughItsLife(t *testing.T) {
 }
 
 func TestTheOverviewListsABlockedHostUntilItsRuleAllowsIt(t *testing.T) {
-	p := newProject(t, fakeInstaller)
+	p := newOpenProject(t, fakeInstaller)
 	public, private, denied := mocknet.NewServer(t, "cdn"), mocknet.NewPrivateServer(t, "wiki"), mocknet.NewServer(t, "ads")
 	p.Must(t, "net", "deny", denied.Name)
 	// The project's own mode lets the first through, and an install's does not.
@@ -64,11 +64,10 @@ func TestTheOverviewListsABlockedHostUntilItsRuleAllowsIt(t *testing.T) {
 	for _, host := range blocked {
 		hosts = append(hosts, fmt.Sprintf("%s %t", host.GetHost(), host.GetAllow() != ""))
 	}
-	harness.Equal(t, "hosts, and whether a rule can help", fmt.Sprint(hosts),
-		fmt.Sprintf("[%s false %s true %s true]", denied.Name, private.Name, public.Name))
+	harness.Equal(t, "hosts, and whether a rule can help", fmt.Sprint(hosts), fmt.Sprintf("[%s true %s true]", private.Name, public.Name))
 
-	p.Must(t, "net", "allow", blocked[1].GetAllow(), blocked[2].GetAllow())
-	watch.Until(t, "the denied host alone", func(now *api.Project) bool { return len(now.GetBlocked()) == 1 })
+	p.Must(t, "net", "allow", blocked[0].GetAllow(), blocked[1].GetAllow())
+	watch.Until(t, "no blocked host", func(now *api.Project) bool { return len(now.GetBlocked()) == 0 })
 	p.Run(t, install...).Prints(t, "ok")
 	p.curl(t, "http://"+private.Name).Prints(t, "ok")
 }

@@ -24,9 +24,9 @@ func TestNetKeepsAProjectsRules(t *testing.T) {
 	p.Must(t, "daemon", "stop")
 
 	p.Run(t, "net", "list", "--json").Prints(t, fmt.Sprintf(`{"project":%q,"mode":"deny","install":"deny",`+
-		`"allow":["a.example.test","*.b.example.test:443"],"deny":["turned.example.test","203.0.113.0/24"],"registries":["%s:443"]}`+"\n", p.Path, registry.Name))
+		`"allow":["a.example.test","*.b.example.test:443"],"deny":["turned.example.test","203.0.113.0/24"],"registries":["%s:443"],"allow_read":[],"builtin":[]}`+"\n", p.Path, registry.Name))
 	harness.Equal(t, "lines for a rule given twice", strings.Count(p.Must(t, "net", "list"), "a.example.test"), 1)
-	harness.Contains(t, p.Project(t, "neighbour", nil).Must(t, "net", "list", "--json"), `"mode":"log","install":"ask","allow":[],"deny":[]`)
+	harness.Contains(t, p.Project(t, "neighbour", nil).Must(t, "net", "list", "--json"), `"mode":"ask","install":"ask","allow":[],"deny":[]`)
 
 	for target, want := range map[string]string{
 		"x.b.example.test:443": "x.b.example.test:443: allowed (allow *.b.example.test:443)\n",
@@ -52,11 +52,11 @@ func TestMalformedRuleIsRefusedWithTheFormThatWorks(t *testing.T) {
 	p.Run(t, "net", "mode", "strict").Expect(t, 125, "deny")
 	p.Run(t, "net", "remove", "good.example.test").Expect(t, 125, "has no rule")
 	p.In(p.Home).Run(t, "net", "mode", "deny").Expect(t, 125, "hint:")
-	harness.Contains(t, p.Must(t, "net", "list", "--json"), `"mode":"log","install":"ask","allow":[]`)
+	harness.Contains(t, p.Must(t, "net", "list", "--json"), `"mode":"ask","install":"ask","allow":[]`)
 }
 
 func TestSuggestionsAreCommandsThatWork(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	used, refused := mocknet.NewServer(t, "used"), mocknet.NewServer(t, "refused")
 	script := fmt.Sprintf("curl -sS https://%s [%s]", used.Name, used.IPv6)
 	p.sh(t, script).Prints(t, "okok")
@@ -99,11 +99,12 @@ func TestCloneCannotWidenItsBoundary(t *testing.T) {
 func TestDenyRulesOfEveryLayerHold(t *testing.T) {
 	p := newProject(t, nil)
 	mine, projects := mocknet.NewServer(t, "mine"), mocknet.NewServer(t, "projects")
-	p.In(p.FendHome).Write(t, harness.Files{"config.toml": fmt.Sprintf("[network]\ndeny = [%q]\n", mine.Name)})
+	p.In(p.FendHome).Write(t, harness.Files{"config.toml": fmt.Sprintf("[network]\nmode = \"log\"\ndeny = [%q]\n", mine.Name)})
 	p.Write(t, harness.Files{".fend.toml": fmt.Sprintf("[network]\ndeny = [%q]\n", projects.Name)})
 	for file, server := range map[string]*mocknet.Server{"config.toml": mine, ".fend.toml": projects} {
 		p.Run(t, "net", "allow", server.Name).Expect(t, 0, "still blocked", "from "+file)
-		p.curl(t, server.Name, "--network", "allow", "--allow", server.Name).Expect(t, curlRefused, "delete the deny rule "+server.Name+" from "+file)
+		p.curl(t, server.Name, "--network", "allow", "--allow", server.Name).Expect(t, curlRefused)
+		p.expectLast(t, "blocked tcp %s 80: deny %[1]s", server.Name)
 		harness.Contains(t, p.Must(t, "net", "explain", server.Name), "to let it through: delete the deny rule "+server.Name+" from "+file)
 		p.Run(t, "net", "remove", server.Name).Expect(t, 0, "still blocked", "from "+file)
 		p.Run(t, "net", "remove", server.Name).Expect(t, 125, "comes from "+file)

@@ -38,7 +38,7 @@ func TestLongSummaryIsCut(t *testing.T) {
 }
 
 func TestDecisionsShowLive(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	allowed, blocked := mocknet.NewServer(t, "allowed"), mocknet.NewServer(t, "blocked")
 	script := fmt.Sprintf("curl -s %s %s; sleep infinity", allowed.Name, blocked.Name)
 	allowedLine := fmt.Sprintf("fend: allowed %s:80 from curl: allow %[1]s\n", allowed.Name)
@@ -52,7 +52,7 @@ func TestDecisionsShowLive(t *testing.T) {
 }
 
 func TestFailedCommandIsToldWhyAConnectionFailed(t *testing.T) {
-	p := newProject(t, nil)
+	p := newOpenProject(t, nil)
 	missing, server := mocknet.NewName("typo"), mocknet.NewServer(t, "api")
 	harness.Equal(t, "stderr on success", p.sh(t, "curl -s "+missing+"; true").Stderr, "")
 	p.sh(t, "curl -s "+missing+"; true", "-m").Expect(t, 0, "does not exist")

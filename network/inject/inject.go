@@ -26,6 +26,9 @@ var (
 	ErrNotHTTP = errors.New("the client does not speak HTTP")
 	// ErrHandshake is for a client that gave up TLS, as one does that distrusts the CA.
 	ErrHandshake = errors.New("the client's TLS handshake failed")
+	// ErrHungUp is for a client that saw the certificate and left without a word. That
+	// is how Node and bun reject one, and also what a process does that has just ended.
+	ErrHungUp = errors.New("the client hung up on seeing the certificate")
 	// ErrUnreadable is for an answer that is withheld because it cannot be searched for values.
 	ErrUnreadable = errors.New("the answer is in an encoding that fend cannot check for secrets")
 )

@@ -19,7 +19,9 @@ import (
 
 const (
 	// headTimeout bounds the handshake and each request's head.
-	headTimeout    = time.Minute
+	headTimeout = time.Minute
+	// checkTime is how long after the handshake a client may still be checking the certificate.
+	checkTime      = time.Second
 	maxHeaderLen   = 64 << 10
 	maxStreams     = 100
 	streamBuffer   = 1 << 20
@@ -31,8 +33,8 @@ var guestProtocols = []string{"h2", "http/1.1"}
 
 // Serve relays guest, from its first byte, until either it or ctx ends. By the
 // time it returns it has closed guest and all that it dialled, and no function of
-// target is still running. The error wraps [ErrNotHTTP], [ErrHandshake] or
-// [ErrMisdirected] if the guest never came to make a request for that reason.
+// target is still running. The error wraps [ErrNotHTTP], [ErrHandshake],
+// [ErrHungUp] or [ErrMisdirected] if the guest never came to make a request for that reason.
 func (in *Injector) Serve(ctx context.Context, guest net.Conn, target Target) error {
 	var work group
 	defer work.closeAndWait()
@@ -89,12 +91,13 @@ func (in *Injector) greet(raw net.Conn, target Target) (conn net.Conn, misdirect
 	if err != nil {
 		return nil, false, fmt.Errorf("make a certificate for %s: %w", target.Host, err)
 	}
-	var otherProtocol bool
+	var greeted, otherProtocol bool
 	secure := tls.Server(raw, &tls.Config{
 		Certificates:           []tls.Certificate{*leaf},
 		NextProtos:             guestProtocols,
 		SessionTicketsDisabled: true,
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			greeted = true
 			misdirected = hello.ServerName != "" && !target.named(hello.ServerName)
 			otherProtocol = len(hello.SupportedProtos) > 0 &&
 				!slices.ContainsFunc(hello.SupportedProtos, func(p string) bool { return slices.Contains(guestProtocols, p) })
@@ -107,6 +110,8 @@ func (in *Injector) greet(raw net.Conn, target Target) (conn net.Conn, misdirect
 		return nil, false, fmt.Errorf("%s: %w", target.authority(), ErrMisdirected)
 	case otherProtocol:
 		return nil, false, notHTTP(target)
+	case errors.Is(err, io.EOF) && greeted:
+		return nil, false, ErrHungUp
 	case errors.Is(err, io.EOF):
 		return nil, false, io.EOF
 	default:
@@ -116,7 +121,10 @@ func (in *Injector) greet(raw net.Conn, target Target) (conn net.Conn, misdirect
 	if secure.ConnectionState().NegotiatedProtocol == "h2" {
 		return secure, misdirected, nil
 	}
-	conn, err = expectHTTP1(secure, target)
+	secured := time.Now()
+	if conn, err = expectHTTP1(secure, target); errors.Is(err, io.EOF) && time.Since(secured) < checkTime {
+		err = ErrHungUp
+	}
 	return conn, misdirected, err
 }
 

@@ -177,7 +177,7 @@ func (in *interception) turnedDown(ctx context.Context, err error) bool {
 	why := whyCertificate
 	if errors.Is(err, inject.ErrNotHTTP) {
 		why = whyProtocol
-	} else if !errors.Is(err, inject.ErrHandshake) {
+	} else if !errors.Is(err, inject.ErrHandshake) && !errors.Is(err, inject.ErrHungUp) {
 		return false
 	}
 	n := in.network

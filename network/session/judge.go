@@ -25,7 +25,7 @@ type ruling struct {
 
 func (s *Session) judge(call netpolicy.Call) ruling {
 	v := s.policy.Decide(call)
-	r := ruling{call: call, action: v.Action, reason: v.Reason.String(), by: s, quiet: v.Reason.Quiet()}
+	r := ruling{call: call, action: v.Action, reason: v.Reason.String(), by: s, quiet: v.Reason.Quiet(call)}
 	if v.Action == netpolicy.Connect {
 		return r
 	}

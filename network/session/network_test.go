@@ -189,6 +189,7 @@ func (r *rig) eventually(what string, holds func() bool) {
 
 func TestEachPolicyAsTheGuestTheHostAndTheLogSeeIt(t *testing.T) {
 	localhost := func(port uint16) string { return netip.AddrPortFrom(guest.HostLoopback, port).String() }
+	const quiet = "no line in the summary"
 	for _, tt := range []struct {
 		policy, address string
 		connects        bool
@@ -196,7 +197,7 @@ func TestEachPolicyAsTheGuestTheHostAndTheLogSeeIt(t *testing.T) {
 		row, fix        string
 	}{
 		{"allow", api, true, 2, "", ""},
-		{"allow -api.example.test", api, false, 0, api + " -deny api.example.test", "api.example.test"},
+		{"allow -api.example.test", api, false, 0, api + " -deny api.example.test", quiet},
 		{"log", api, true, 2, api + " +mode log", ""},
 		{"ask", api, false, 0, api + " -ask: nobody to ask", api},
 		{"deny", api, false, 0, api + " -mode deny", api},
@@ -222,7 +223,7 @@ func TestEachPolicyAsTheGuestTheHostAndTheLogSeeIt(t *testing.T) {
 				if asked := r.world.Asked(); len(asked) != tt.asked {
 					t.Errorf("the host was asked %q, want %d things", asked, tt.asked)
 				}
-				if tt.connects != (len(blocked) == 0) || (!tt.connects && blocked[0].Allow+blocked[0].Remove != tt.fix) {
+				if silent := tt.connects || tt.fix == quiet; silent != (len(blocked) == 0) || (!silent && blocked[0].Allow+blocked[0].Remove != tt.fix) {
 					t.Errorf("summary %+v, want the fix %q", blocked, tt.fix)
 				}
 			})
@@ -331,8 +332,9 @@ func TestNewPolicyClosesOnlyWhatItForbids(t *testing.T) {
 				t.Errorf("%s, %s: %v", network, policy, err)
 			}
 			kept.Close()
-			if blocked := s.End().Blocked; len(blocked) != 1 || blocked[0].Host != "api.example.test" {
-				t.Errorf("%s, %s: summary %+v", network, policy, blocked)
+			s.End()
+			if blocked := slices.DeleteFunc(r.log(), func(c calllog.Call) bool { return !c.Blocked }); len(blocked) != 1 || blocked[0].Host != "api.example.test" {
+				t.Errorf("%s, %s: blocked rows %+v", network, policy, blocked)
 			}
 		}
 	}
