@@ -521,9 +521,11 @@ type Suggestion struct {
 	// The narrowest rules that cover its calls.
 	Rules []string `protobuf:"bytes,2,rep,name=rules,proto3" json:"rules,omitempty"`
 	// How many of those were allowed, and how many blocked.
-	Allowed       int64    `protobuf:"varint,3,opt,name=allowed,proto3" json:"allowed,omitempty"`
-	Blocked       int64    `protobuf:"varint,4,opt,name=blocked,proto3" json:"blocked,omitempty"`
-	Packages      []string `protobuf:"bytes,5,rep,name=packages,proto3" json:"packages,omitempty"`
+	Allowed  int64    `protobuf:"varint,3,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	Blocked  int64    `protobuf:"varint,4,opt,name=blocked,proto3" json:"blocked,omitempty"`
+	Packages []string `protobuf:"bytes,5,rep,name=packages,proto3" json:"packages,omitempty"`
+	// The built-in read-only rules that let its calls through now, and would not in mode deny.
+	ReadRules     []string `protobuf:"bytes,6,rep,name=read_rules,json=readRules,proto3" json:"read_rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -589,6 +591,13 @@ func (x *Suggestion) GetBlocked() int64 {
 func (x *Suggestion) GetPackages() []string {
 	if x != nil {
 		return x.Packages
+	}
+	return nil
+}
+
+func (x *Suggestion) GetReadRules() []string {
+	if x != nil {
+		return x.ReadRules
 	}
 	return nil
 }
@@ -904,14 +913,16 @@ const file_api_network_proto_rawDesc = "" +
 	"\arequest\x18\f \x01(\tR\arequest\x12!\n" +
 	"\fsecret_files\x18\r \x03(\tR\vsecretFiles\x12\x10\n" +
 	"\x03why\x18\x0e \x01(\tR\x03why\x12,\n" +
-	"\bfindings\x18\x14 \x03(\v2\x10.fend.v1.FindingR\bfindings\"\x86\x01\n" +
+	"\bfindings\x18\x14 \x03(\v2\x10.fend.v1.FindingR\bfindings\"\xa5\x01\n" +
 	"\n" +
 	"Suggestion\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x14\n" +
 	"\x05rules\x18\x02 \x03(\tR\x05rules\x12\x18\n" +
 	"\aallowed\x18\x03 \x01(\x03R\aallowed\x12\x18\n" +
 	"\ablocked\x18\x04 \x01(\x03R\ablocked\x12\x1a\n" +
-	"\bpackages\x18\x05 \x03(\tR\bpackages\"\xa3\x03\n" +
+	"\bpackages\x18\x05 \x03(\tR\bpackages\x12\x1d\n" +
+	"\n" +
+	"read_rules\x18\x06 \x03(\tR\treadRules\"\xa3\x03\n" +
 	"\x04Call\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x18\n" +

@@ -204,7 +204,12 @@ func (a *app) netSuggest() *cobra.Command {
 		a.say.notef("these hosts have no rule; run the lines that you trust, and then `fend net mode deny`")
 		var rows [][]string
 		for _, s := range answer.GetSuggestions() {
-			rows = append(rows, suggestionRow(s))
+			if len(s.GetRules()) > 0 {
+				rows = append(rows, suggestionRow(s, "fend net allow", s.GetRules()))
+			}
+			for _, rule := range s.GetReadRules() {
+				rows = append(rows, suggestionRow(s, "fend net allow --read-only", []string{rule}))
+			}
 		}
 		return table(a.out, rows)
 	})
@@ -213,10 +218,9 @@ func (a *app) netSuggest() *cobra.Command {
 
 // suggestionRow is a line of shell. A host that was only ever blocked is
 // commented out, since it is the last thing to allow unread.
-func suggestionRow(s *api.Suggestion) []string {
-	line := "fend net allow"
-	for _, rule := range s.GetRules() {
-		if strings.HasPrefix(rule, "[") {
+func suggestionRow(s *api.Suggestion, line string, rules []string) []string {
+	for _, rule := range rules {
+		if strings.ContainsAny(rule, "[*") {
 			rule = "'" + rule + "'"
 		}
 		line += " " + rule

@@ -1,15 +1,12 @@
 package helper
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
@@ -68,9 +65,6 @@ func (s *server) logQuery(req *api.LogRequest) (calllog.Query, error) {
 	return query, nil
 }
 
-// applyRetention does nothing, as a read deletes nothing. It goes with its last caller.
-func (s *server) applyRetention(caller) {}
-
 func callRow(row calllog.Call) *api.Call {
 	return &api.Call{
 		Time: row.Time.UnixNano(), Project: row.Project, Command: row.Command, Process: row.Process, Package: row.Package,
@@ -98,34 +92,4 @@ func (s *server) logNoticeOnce() string {
 		return ""
 	}
 	return validText(text)
-}
-
-// Suggest lists a rule for each host in the log that mode deny would block.
-func (s *server) Suggest(_ context.Context, req *api.SuggestRequest) (*api.SuggestResponse, error) {
-	c, cfg, err := s.projectConfig(req.GetCaller())
-	if err != nil {
-		return nil, err
-	}
-	hosts, err := s.calls.Hosts(c.Root)
-	if err != nil {
-		return nil, err
-	}
-	policy := cfg.Policy(false, config.Flags{Mode: netpolicy.ModeDeny}, s.defaultRegistry())
-	response := &api.SuggestResponse{}
-	for _, host := range hosts {
-		var rules []string
-		for _, port := range host.Ports {
-			if call, err := netpolicy.NewCall(host.Host, port); err == nil {
-				if rule, ok := policy.Suggest(call); ok && !slices.Contains(rules, rule.String()) {
-					rules = append(rules, rule.String())
-				}
-			}
-		}
-		if len(rules) > 0 {
-			response.Suggestions = append(response.Suggestions, &api.Suggestion{
-				Host: host.Host, Rules: rules, Allowed: int64(host.Allowed), Blocked: int64(host.Blocked), Packages: host.Packages,
-			})
-		}
-	}
-	return response, nil
 }

@@ -33,7 +33,6 @@ func (v *viewerService) OpenViewer(ctx context.Context, req *api.OpenViewerReque
 	}
 	defer leave()
 	c, _ := v.locate(req.GetCaller()) // with no project, it shows them all
-	v.applyRetention(c)
 	if !v.state.Known(c.Root) {
 		c.Root = ""
 	}

@@ -55,6 +55,7 @@ func newUser(t *testing.T) *harness.User {
 	t.Helper()
 	harness.Check(t, useRaceBuild())
 	user := mocknet.NewUser(t, harness.Process)
+	mocknet.ChooseModeLog(t, user)
 	t.Cleanup(func() {
 		if raced(t, user) {
 			t.Error("the race detector has reported a race")

@@ -218,7 +218,8 @@ func TestAnotherClientCanAnswer(t *testing.T) {
 
 	job := p.Start(t, "--network", "ask", "curl", "-sS", server.Name)
 	answer(api.AnswerRequest_ANSWER_DENY)
-	job.Wait(t).Expect(t, curlRefused, "ask: deny")
+	job.Wait(t).Expect(t, curlRefused)
+	p.expectLast(t, "blocked tcp %s 80: ask: deny", server.Name)
 	expectUntouched(t, server)
 
 	term := p.Terminal(t)

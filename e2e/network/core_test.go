@@ -31,6 +31,7 @@ func TestBoundary(t *testing.T) {
 		t.Parallel()
 		p := project{mocknet.NewUser(t, driver).Project(t, "app", fakeInstaller)}
 		p.Write(t, harness.Files{"dns": dnsClient})
+		mocknet.ChooseModeLog(t, p.User)
 		t.Run("modes", p.testModes)
 		t.Run("a blocked host is out of reach by any protocol", p.testProtocols)
 		t.Run("a blocked name cannot ride to an allowed address", p.testInnerNames)

@@ -179,6 +179,10 @@ func TestBuiltinRulesNeedNoQuestion(t *testing.T) {
 	harness.Contains(t, p.Must(t, "net", "list"), "built-in: Prisma's engines")
 	p.Run(t, "net", "remove", "binaries.prisma.sh").Expect(t, 125, "is built in", "builtin = false")
 
+	suggested := p.Must(t, "net", "suggest")
+	harness.Contains(t, suggested, "fend net allow --read-only 'github.com/*/*/releases/download'")
+	harness.Lacks(t, suggested, "fend net allow github.com", "telemetry")
+
 	// Mode deny has none of them, and neither has a user who turns them off.
 	p.sh(t, script, "--network", "deny").Expect(t, 0, "github.com:443 from curl: mode deny", "telemetry.nextjs.org:443")
 	p.In(p.FendHome).Write(t, harness.Files{"config.toml": "[network]\nbuiltin = false\n"})

@@ -26,6 +26,8 @@ func newUser(t *testing.T, driver harness.Driver) *harness.User {
 	own := user.In(user.Dir).With("HOME=" + os.Getenv("HOME"))
 	registry := own.Host(t, "npm config get registry").Expect(t, 0).Stdout
 	user.In(user.Home).Write(t, harness.Files{".npmrc": "audit=false\nfund=false\nupdate-notifier=false\nregistry=" + registry})
+	// Real packages get the registry and nothing else, not even what the built-in rules allow.
+	user.In(user.FendHome).Write(t, harness.Files{"config.toml": "network.mode = \"deny\"\n"})
 	return user
 }
 

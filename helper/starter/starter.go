@@ -38,6 +38,8 @@ const draft = `# fend's settings for this project. Remove a # to use a line.
 # mode = "deny"
 # * Hosts that commands may connect to.
 # allow = %s
+# * Hosts, or paths of them, that commands may only download from.
+# allow_read = ["downloads.example.com/tools"]
 
 [files]
 # Kept from every command.

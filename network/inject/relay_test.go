@@ -204,6 +204,8 @@ func TestOtherProtocolsFailClearly(t *testing.T) {
 	equal(t, "ErrHandshake", errors.Is(<-g.served, ErrHandshake), true)
 
 	must(g.dialTLS()).Close()
+	equal(t, "a client that leaves after the handshake", <-g.served, ErrHungUp)
+	must(net.Dial("tcp", g.addr())).Close()
 	equal(t, "a client that leaves without a word", <-g.served, nil)
 	equal(t, "connections", g.dials.Load(), 0)
 }
