@@ -1,0 +1,99 @@
+// Package installed knows where package managers keep their caches and the
+// packages that they have installed, and finds and deletes those in a sandbox.
+// Only a program inside can reach a VM's disk, so the work is a script's.
+package installed
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+
+	"github.com/fend-dev/fend/ecosystem/lockfile"
+)
+
+//go:embed installed.py
+var script string
+
+// caches are below the home folder. Yarn 2 and later has none among them: a
+// project runs its packages straight from those files, so they count as copies.
+var caches = []string{
+	".npm/_cacache", ".npm/_npx",
+	".local/share/pnpm/store", ".pnpm-store", ".cache/pnpm",
+	".cache/yarn",
+	".bun/install/cache", ".cache/.bun",
+	".cache/pip", ".cache/uv", ".cache/pipx", ".local/pipx/.cache", ".cache/pipenv", ".cache/pypoetry/cache", ".cache/pypoetry/artifacts",
+}
+
+// A Sandbox is where the packages are.
+type Sandbox struct {
+	// Home, Project and Temp are absolute paths inside it.
+	Home, Project, Temp string
+	// Run returns the output of a program that it runs there, which is hostile input.
+	Run func(ctx context.Context, argv []string) ([]byte, error)
+}
+
+// A Copy is an installed package.
+type Copy struct {
+	Package lockfile.Package
+	// Path is its folder, its .dist-info folder, or yarn's zip file of it.
+	Path string
+	// Private is set where it may not have come from a registry, so that its name is not OSV's to know.
+	Private bool
+}
+
+func (s Sandbox) run(ctx context.Context, action string, paths ...string) ([]byte, error) {
+	// With -I and -S, Python loads nothing that a command could have written.
+	return s.Run(ctx, append([]string{"/usr/bin/python3", "-I", "-S", "-c", script, action}, paths...))
+}
+
+// List returns the copies in the home folder, the temporary folder and the project.
+func (s Sandbox) List(ctx context.Context) (copies []Copy, _ error) {
+	printed, err := s.run(ctx, "list", append([]string{s.Home, s.Temp, s.Project}, s.cachePaths()...)...)
+	if err != nil {
+		return nil, err
+	}
+	for lines := json.NewDecoder(bytes.NewReader(printed)); ; {
+		var line struct {
+			Name, Version, Path string
+			Python, Private     bool
+		}
+		if err := lines.Decode(&line); errors.Is(err, io.EOF) {
+			return copies, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("its list of packages is not valid: %w", err)
+		}
+		release := lockfile.Package{Name: line.Name, Version: line.Version}
+		if line.Python {
+			release.Name, release.Ecosystem = lockfile.NormalizePyPI(line.Name), lockfile.PyPI
+		}
+		copies = append(copies, Copy{release, line.Path, line.Private})
+	}
+}
+
+func (s Sandbox) cachePaths() (paths []string) {
+	for _, cache := range caches {
+		paths = append(paths, path.Join(s.Home, cache))
+	}
+	return paths
+}
+
+// EmptyCaches reports whether there was any cache to empty.
+func (s Sandbox) EmptyCaches(ctx context.Context) (found bool, _ error) {
+	printed, err := s.run(ctx, "empty", append(s.cachePaths(), path.Join(s.Temp, "bunx-*"))...)
+	return len(printed) > 0, err
+}
+
+// Remove deletes copies.
+func (s Sandbox) Remove(ctx context.Context, copies []Copy) error {
+	var paths []string
+	for _, c := range copies {
+		paths = append(paths, c.Path)
+	}
+	_, err := s.run(ctx, "remove", paths...)
+	return err
+}
