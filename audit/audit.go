@@ -44,9 +44,12 @@ func (a *Auditor) IsPrivate(p lockfile.Package) bool {
 	return slices.Contains(a.PrivateScopes, scope)
 }
 
-// IsKnownMalware reports, without asking OSV, whether OSV has listed p before.
-func (a *Auditor) IsKnownMalware(p lockfile.Package) bool {
-	return len(a.Known.about(p)) > 0 && !a.IsPrivate(p)
+// KnownFindings returns, without asking OSV, the malware that it has listed p for before.
+func (a *Auditor) KnownFindings(p lockfile.Package) []Finding {
+	if records := a.Known.about(p); len(records) > 0 && !a.IsPrivate(p) {
+		return findingsOf(p, records)
+	}
+	return nil
 }
 
 // Result is what a check found.

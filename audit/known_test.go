@@ -53,7 +53,7 @@ func TestAVerdictOutlastsAnOutageButNotAWithdrawal(t *testing.T) {
 	if got := duringOutage(t, loadKnown(t, dir), all...); got != "every@2.0.0 GHSA-2 malware, one@1.0.0 MAL-1 malware" {
 		t.Errorf("after a restart: %s", got)
 	}
-	if auditor.IsKnownMalware(lockfile.Package{Name: "one", Version: "1.0.0", Ecosystem: lockfile.PyPI}) {
+	if auditor.KnownFindings(lockfile.Package{Name: "one", Version: "1.0.0", Ecosystem: lockfile.PyPI}) != nil {
 		t.Error("Python's package of the same name counts as malware")
 	}
 	server.Reject("one")

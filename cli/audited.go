@@ -11,19 +11,19 @@ import (
 	"github.com/fend-dev/fend/cli/tty"
 )
 
-// audited reports the audit of a command. Why it was stopped is an error, and shown even with -q.
+// audited reports the audit of a command. Even -q shows why it was stopped, and what was not audited.
 func (p *printer) audited(a *api.Audited) {
-	if a == nil || (p.quiet && a.GetStatus() == 0) {
-		return
-	}
 	if why := a.GetUnaudited(); why != nil {
 		p.write(why.GetText(), why.GetHint())
+	}
+	if a == nil || (p.quiet && a.GetStatus() == 0) {
+		return
 	}
 	var findings strings.Builder
 	writeFindings(&findings, a.GetFindings())
 	switch listed := len(a.GetFindings()) > 0; {
 	case a.GetStatus() == api.StatusBlocked && listed:
-		p.write("the audit blocked this, and none of these packages' code has run:\n"+findings.String(),
+		p.write("the audit blocked this, because of these packages:\n"+findings.String(),
 			"choose another version, or remove what depends on it; [audit] in .fend.toml sets what blocks")
 	case a.GetStatus() == api.StatusBlocked:
 		p.write("blocked, since audit.level is strict", "")

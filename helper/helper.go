@@ -18,6 +18,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/audit"
+	"github.com/fend-dev/fend/audit/vetting"
 	"github.com/fend-dev/fend/helper/guard"
 	"github.com/fend-dev/fend/helper/ports"
 	"github.com/fend-dev/fend/helper/questions"
@@ -39,23 +40,24 @@ type server struct {
 	api.UnimplementedHelperServer
 	api.UnimplementedSecretsServer
 	api.UnimplementedProjectsServer
-	paths     api.Paths
-	programs  programs.Dir
-	logger    *slog.Logger
-	state     state.Store
-	cache     *cache.Cache
-	sandboxes *sandbox.Manager
-	guards    guard.Keeper
-	scratch   *scratch.Store
-	calls     *calllog.Log
-	secrets   *secrets.Store
-	tarballs  *registry.Cache
-	malware   *audit.KnownMalware
-	questions questions.Broker
-	running   runningCommands
-	ports     ports.Forwarder
-	watchers  watch.Hub
-	gate      *versionGate
+	paths       api.Paths
+	programs    programs.Dir
+	logger      *slog.Logger
+	state       state.Store
+	cache       *cache.Cache
+	sandboxes   *sandbox.Manager
+	guards      guard.Keeper
+	scratch     *scratch.Store
+	calls       *calllog.Log
+	secrets     *secrets.Store
+	tarballs    *registry.Cache
+	inventories vetting.Inventories
+	malware     *audit.KnownMalware
+	questions   questions.Broker
+	running     runningCommands
+	ports       ports.Forwarder
+	watchers    watch.Hub
+	gate        *versionGate
 	// news tells those who watch the projects that something may have changed.
 	news    news
 	blocked recentlyBlocked

@@ -2,9 +2,13 @@ package helper
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -14,34 +18,46 @@ import (
 	"github.com/fend-dev/fend/audit"
 	"github.com/fend-dev/fend/audit/vetting"
 	"github.com/fend-dev/fend/ecosystem/install"
-	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/ecosystem/installed"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
-// openGate leaves the command without one if the audit is off.
-func (s *server) openGate(cmd *command, cfg *config.Config) error {
-	if cfg.Audit.Level == config.AuditOff {
-		return nil
-	}
-	auditor, err := s.auditor(cmd.caller, cfg)
-	if err != nil {
-		return err
-	}
-	ci := strings.ToLower(cmd.caller.env["CI"])
-	cmd.gate = &vetting.Gate{
-		Rules: cfg.Audit, Check: auditor.Check, CI: ci != "" && ci != "false" && ci != "0",
-		Project: vetting.Project{Root: cmd.caller.Root, StateDir: s.state.Dir(cmd.caller.Root), Npmrc: cfg.Npmrc()},
+// openGate gives the command its gate. With the audit off, that only records its downloads.
+func (s *server) openGate(cmd *command, cfg *config.Config) (err error) {
+	root, ci := cmd.caller.Root, strings.ToLower(cmd.caller.env["CI"])
+	gate := &vetting.Gate{
+		Rules: cfg.Audit, CI: ci != "" && ci != "false" && ci != "0",
+		Sandbox: installed.Sandbox{Home: guest.Home, Project: guest.Workspace, Temp: "/tmp", Run: cmd.runOwnProgram},
 		Ask: func(ctx context.Context, findings []audit.Finding) (questions.Answer, error) {
 			return s.questions.Ask(ctx, questions.Question{
-				Kind: questions.KindAudit, Project: s.scratch.Name(cmd.caller.Root), CommandID: cmd.id, Command: cmd.line,
+				Kind: questions.KindAudit, Project: s.scratch.Name(root), CommandID: cmd.id, Command: cmd.line,
 				Audit: &api.AuditReport{Findings: listFindings(findings)},
 			}, cmd.start.GetCanAsk())
 		},
+		Notify:     func(text, remedy string) { cmd.client.notify(&api.Notice{Text: text, Hint: remedy}) },
+		Background: func(check func(context.Context)) { go check(s.life) },
 	}
-	return nil
+	if cfg.Audit.Level != config.AuditOff {
+		if gate.Auditor, err = s.auditor(cmd.caller, cfg); err != nil {
+			return err
+		}
+	}
+	gate.Inventory, err = s.inventories.Open(s.state.Dir(root), func() bool { return s.hadSandbox(root) })
+	gate.Start(cmd.client.Context())
+	cmd.gate = gate
+	return err
+}
+
+func (s *server) hadSandbox(root string) bool {
+	if !s.state.Known(root) {
+		return false
+	}
+	record, err := s.state.Update(root, nil)
+	return err != nil || record.Driver != ""
 }
 
 // maxListed is how many findings are shown with a command. `fend audit` shows them all.
@@ -51,32 +67,37 @@ func listFindings(findings []audit.Finding) []*api.Finding {
 	return audit.Result{Findings: findings[:min(len(findings), maxListed)]}.Report().GetFindings()
 }
 
-func (c *command) vetTarball(ctx context.Context, name, version string) error {
-	if c.gate == nil {
-		return nil
-	}
-	return c.gate.Tarball(ctx, name, version)
-}
-
-// executeVetted runs the command, unless it is an install that the audit stops.
+// executeVetted runs the command, unless the audit stops it first.
 func (c *command) executeVetted(ctx context.Context, start *control.ExecStart, rules config.Audit) (*api.Exit, error) {
+	defer c.gate.End()
+	c.gate.Inventory.Create()
 	argv := toStrings(start.GetArgv())
-	berry := !strings.HasPrefix(c.lease.Tools["yarn"], "1.")
-	if rehearsal, ok := install.Rehearse(argv, berry); ok && c.gate != nil {
-		if err := c.reviewInstall(ctx, start, rehearsal); err != nil {
-			return nil, err
-		}
-		if outcome := c.gate.Outcome(); outcome.Status != 0 {
-			return c.conclude(&api.Exit{Status: outcome.Status}, rules), nil
-		}
-	}
 	if c.install && !rules.Rebuild {
-		args, env := install.WithoutScripts(argv, berry)
+		args, env := install.WithoutScripts(argv, !strings.HasPrefix(c.lease.Tools["yarn"], "1."))
 		start.Argv, start.Env = toBytes(args), append(start.Env, toBytes(env)...)
 	}
+	if rules.Level == config.AuditOff {
+		return c.execute(ctx, start)
+	}
+
+	plan := c.installPlan(argv)
+	if err := c.auditBefore(ctx, plan, install.Fetches(argv, c.hasProgram)); err != nil {
+		return nil, err
+	}
+	if status := c.gate.Outcome().Status; status != 0 {
+		return c.conclude(&api.Exit{Status: status}, rules), nil
+	}
+	// Behind a shell, the package manager would be killed with no chance to roll back.
+	if install.IsDirect(argv) {
+		c.gate.HaltOnRefusal()
+	}
 	exit, err := c.execute(ctx, start)
-	if err != nil || c.gate == nil {
-		return exit, err
+	if err != nil {
+		c.conclude(&api.Exit{Status: api.StatusFailed}, rules)
+		return nil, err
+	}
+	if plan.Program != "" && !plan.Frozen && exit.GetStatus() == 0 {
+		c.auditAfter(ctx, plan)
 	}
 	return c.conclude(exit, rules), nil
 }
@@ -89,85 +110,65 @@ func toBytes(list []string) [][]byte {
 	return out
 }
 
-// slowReview is when the user is told what the wait is for.
-const slowReview = 2 * time.Second
+// installPlan has a Dir that is relative to the project's root. Its Program is
+// empty unless the command is an install that uses a lockfile of the project.
+func (c *command) installPlan(argv []string) install.Plan {
+	plan, ok := install.PlanOf(argv)
+	if !path.IsAbs(plan.Dir) {
+		plan.Dir = path.Join(c.caller.guestDir(), plan.Dir)
+	}
+	if subdir, inside := strings.CutPrefix(plan.Dir+"/", guest.Workspace+"/"); ok && inside {
+		plan.Dir = path.Clean(subdir)
+		return plan
+	}
+	return install.Plan{Dir: filepath.ToSlash(c.caller.Subdir)}
+}
 
-func (c *command) reviewInstall(ctx context.Context, start *control.ExecStart, rehearsal install.Rehearsal) error {
-	c.client.send(&api.RunResponse{Response: &api.RunResponse_Preparing{Preparing: &api.Preparing{CommandId: c.id}}})
-	slow := time.AfterFunc(slowReview, func() { c.client.report(cache.Progress{Step: "working out what will be installed, to audit it first"}) })
-	premise := c.premise(start, rehearsal)
-	if premise != nil {
-		defer c.gate.Anticipate(ctx, premise.Locked)()
+// hasProgram reports whether npx would find a program among the project's packages.
+func (c *command) hasProgram(name string) bool {
+	for dir := filepath.Clean(c.caller.Subdir); ; dir = filepath.Dir(dir) {
+		_, err := os.Lstat(filepath.Join(c.caller.Root, dir, "node_modules", ".bin", name))
+		if err == nil || dir == filepath.Dir(dir) {
+			return err == nil
+		}
 	}
-	var packages []lockfile.Package
-	var err error
-	if rehearsal.Argv == nil {
-		packages, err = c.readLockfile(rehearsal)
-	} else {
-		packages, err = c.rehearse(ctx, start, rehearsal, premise)
+}
+
+// slowAudit is when the user is told what the wait is for.
+const slowAudit = 2 * time.Second
+
+// auditBefore checks what the sandbox already has, and all that a frozen install will bring in.
+func (c *command) auditBefore(ctx context.Context, plan install.Plan, fetches bool) error {
+	locked := c.gate.Inventory.Lockfiles(c.caller.Root, plan.Dir, plan.Frozen)
+	if plan.Frozen && locked.Err != nil {
+		if c.gate.Rules.Level != config.AuditWarn {
+			return fmt.Errorf("cannot audit the lockfile that this would install: %w", locked.Err)
+		}
+		c.gate.Unknown(fmt.Errorf("not audited in advance: %w", locked.Err))
 	}
+	slow := time.AfterFunc(slowAudit, func() { c.client.report(cache.Progress{Step: "auditing the project's packages"}) })
+	err := c.gate.Before(ctx, locked, fetches)
 	slow.Stop()
-	switch {
-	case ctx.Err() != nil || c.lease.Life.Err() != nil:
+	if c.lease.Life.Err() != nil {
 		return c.lease.Explain(err)
-	case c.gate.Outcome().Status != 0: // the rehearsal fetched what it may not have
-	case errors.Is(err, errBadLockfile) && c.gate.Rules.Level != config.AuditWarn:
+	}
+	if err != nil || !plan.Frozen {
 		return err
-	case err != nil:
-		c.gate.Unknown(hint.Wrap(fmt.Errorf("not audited in advance: %w", err), "what it downloads is still checked, but not what the sandbox has cached"))
-	default:
-		return c.gate.Review(ctx, packages)
 	}
-	return nil
+	c.client.send(&api.RunResponse{Response: &api.RunResponse_Preparing{Preparing: &api.Preparing{CommandId: c.id}}})
+	return c.gate.Approve(locked.Of(plan.Program))
 }
 
-var errBadLockfile = errors.New("cannot audit the lockfile that this would install")
-
-// readLockfile is for an install that keeps to it.
-func (c *command) readLockfile(rehearsal install.Rehearsal) ([]lockfile.Package, error) {
-	dir := rehearsal.Dir
-	if !path.IsAbs(dir) {
-		dir = path.Join(c.caller.guestDir(), dir)
+// auditAfter adds what an install did not download: what was cached or there already, or was left out.
+func (c *command) auditAfter(ctx context.Context, plan install.Plan) {
+	if c.gate.Outcome().Status != 0 {
+		return
 	}
-	subdir, inside := strings.CutPrefix(dir+"/", guest.Workspace+"/")
-	if !inside {
-		return nil, errors.New("it works outside the project")
+	// If it cannot be read, every package has still been checked, at the gateway or in the inventory.
+	c.gate.Review(ctx, c.gate.Inventory.Lockfiles(c.caller.Root, plan.Dir, false), plan.Program)
+	if len(c.gate.Outcome().Stopping) > 0 {
+		c.client.notify(&api.Notice{Text: "the install has ended, and its lockfile names packages that the audit blocks"})
 	}
-	files, err := lockfile.Find(c.caller.Root, path.Clean(subdir))
-	if err != nil && !errors.Is(err, lockfile.ErrNone) {
-		return nil, fmt.Errorf("%w: %w", errBadLockfile, err)
-	}
-	var packages []lockfile.Package
-	for _, file := range files {
-		packages = append(packages, file.Packages...)
-	}
-	return packages, err
-}
-
-// premise is nil unless the install is a plain one of the whole project.
-func (c *command) premise(start *control.ExecStart, rehearsal install.Rehearsal) *vetting.Premise {
-	if !rehearsal.Plain || c.caller.Subdir != "." {
-		return nil
-	}
-	return c.gate.Project.Premise(rehearsal.Argv, toStrings(start.GetEnv()))
-}
-
-// rehearse does without a rehearsal where an earlier one has given the answer.
-func (c *command) rehearse(ctx context.Context, start *control.ExecStart, rehearsal install.Rehearsal, premise *vetting.Premise) ([]lockfile.Package, error) {
-	if premise != nil && premise.Settled() {
-		return premise.Locked, nil
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	agent, err := c.lease.Exec(ctx)
-	if err != nil {
-		return nil, err
-	}
-	packages, err := vetting.Rehearse(agent, start, rehearsal)
-	if err == nil && premise != nil {
-		premise.Rehearsed(packages, c.premise(start, rehearsal))
-	}
-	return packages, err
 }
 
 // conclude reports the audit, and gives a command that it stopped its status.
@@ -185,12 +186,53 @@ func (c *command) conclude(exit *api.Exit, rules config.Audit) *api.Exit {
 	if outcome.Status == 0 {
 		audited.Findings = listFindings(outcome.Risky)
 	}
-	// If the install failed by itself, so did its rehearsal, and it has said why.
-	if why := outcome.Unaudited; why != nil && (exit.GetStatus() == 0 || outcome.Status != 0) {
+	if why := outcome.Unaudited; why != nil {
 		audited.Unaudited = &api.Notice{Text: validText(why.Error()), Hint: hint.Of(why)}
 	}
-	if outcome.Status != 0 || outcome.Checked > 0 || audited.GetUnaudited() != nil {
+	if outcome.Status != 0 || outcome.Checked > 0 || len(audited.GetFindings()) > 0 || audited.GetUnaudited() != nil {
 		c.client.send(&api.RunResponse{Response: &api.RunResponse_Audited{Audited: audited}})
 	}
 	return exit
+}
+
+// These bound a program that fend runs in the sandbox for itself.
+const (
+	ownProgramTimeout = 10 * time.Minute
+	maxOwnOutput      = 32 << 20
+)
+
+// runOwnProgram runs a program of fend's beside the command, and returns its output.
+// It has no variables, and the project's protections hold for it.
+func (c *command) runOwnProgram(ctx context.Context, argv []string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, ownProgramTimeout)
+	defer cancel()
+	agent, err := c.lease.Exec(ctx)
+	if err != nil {
+		return nil, c.lease.Explain(err)
+	}
+	// If this fails, Recv says why.
+	_ = agent.Send(&control.ExecRequest{Request: &control.ExecRequest_Start{Start: &control.ExecStart{
+		Id: rand.Text(), Argv: toBytes(argv), Dir: "/", Umask: 0o022, Link: uint32(guest.SharedLink), Stdio: &api.Stdio{Stdin: api.Stdio_KIND_NULL},
+		Guard: &control.Guard{DenyWrite: c.guard.Rules.GetDenyWrite(), Protected: c.guard.Rules.GetProtected()},
+	}}})
+	var stdout, stderr []byte
+	for {
+		output, err := agent.Recv()
+		if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			return nil, c.lease.Explain(err)
+		}
+		stdout, stderr = append(stdout, output.GetStdout()...), append(stderr, output.GetStderr()...)
+		switch exit := output.GetExit(); {
+		case len(stdout)+len(stderr) > maxOwnOutput:
+			return nil, errors.New("the sandbox's answer is too large")
+		case exit == nil:
+		case exit.GetStatus() != 0:
+			return nil, fmt.Errorf("status %d: %s", exit.GetStatus(), safetext.Line(strings.TrimSpace(string(stderr)), 300))
+		default:
+			return stdout, nil
+		}
+	}
 }

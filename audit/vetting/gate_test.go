@@ -2,26 +2,20 @@ package vetting
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/fend-dev/fend/audit"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/questions"
 )
-
-// byName finds, in a package, a problem of the severity that it is named after.
-func byName(_ context.Context, packages []lockfile.Package) (audit.Result, error) {
-	result := audit.Result{Checked: len(packages)}
-	for _, p := range packages {
-		if p.Name != "clean" {
-			result.Findings = append(result.Findings, audit.Finding{Package: p, Severity: audit.Severity(p.Name)})
-		}
-	}
-	return result, nil
-}
 
 func TestWhoAnswersAQuestion(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -38,64 +32,135 @@ func TestWhoAnswersAQuestion(t *testing.T) {
 		"nobody, strictly":       {config.AuditStrict, false, questions.Deny, questions.ErrNobody, 130},
 		"nobody, strictly in CI": {config.AuditStrict, true, questions.Deny, questions.ErrNobody, 0},
 	} {
-		g := Gate{
-			Rules: config.Audit{Level: c.level, Prompt: config.Severities{"low"}, AutoApproveInCI: true}, CI: c.ci, Check: byName,
-			Ask: func(context.Context, []audit.Finding) (questions.Answer, error) { return c.answer, c.err },
-		}
-		refusal := g.Tarball(t.Context(), "low", "1.0.0")
-		if got := g.Outcome().Status; got != c.status || (refusal == nil) != (c.status == 0) {
-			t.Errorf("%s: status %d, and %v", name, got, refusal)
-		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := newRig(t).command(c.level)
+			g.Rules.Prompt, g.Rules.AutoApproveInCI, g.CI = config.Severities{"low"}, true, c.ci
+			g.Ask = func(context.Context, []audit.Finding) (questions.Answer, error) { return c.answer, c.err }
+			g.answers = map[lockfile.Package]answer{
+				release("low"): {findings: []audit.Finding{{Package: release("low"), Severity: audit.Low}}, received: time.Now()},
+			}
+			refusal := g.Download(t.Context(), release("low"))
+			if got := g.Outcome().Status; got != c.status || (refusal == nil) != (c.status == 0) {
+				t.Errorf("status %d, and %v", got, refusal)
+			}
+		})
+	}
+}
+
+// inMemory answers in place of a server, so that a test can run on a fake clock.
+type inMemory func(*http.Request) (*http.Response, error)
+
+func (f inMemory) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestOneQuestionCoversDownloadsThatComeTogether(t *testing.T) {
+	for _, withMalware := range []bool{false, true} {
+		g := newRig(t).command(config.AuditStandard)
+		synctest.Test(t, func(t *testing.T) {
+			g.Start(t.Context())
+			var asked []int
+			g.Ask = func(_ context.Context, findings []audit.Finding) (questions.Answer, error) {
+				asked = append(asked, len(findings))
+				return questions.Once, nil
+			}
+			severities := []audit.Severity{audit.Critical, audit.Low, audit.Low, audit.Low}
+			if withMalware {
+				severities[3] = audit.Malware
+			}
+			for i, severity := range append(severities, audit.Critical) {
+				p := release(fmt.Sprint(i))
+				g.answers[p] = answer{findings: []audit.Finding{{Package: p, Severity: severity}}, received: time.Now()}
+			}
+			var first sync.WaitGroup
+			first.Go(func() { _ = g.Download(t.Context(), release("0")) })
+			for _, name := range []string{"1", "2", "3"} {
+				time.Sleep(quietFor / 2)
+				_ = g.Download(t.Context(), release(name))
+			}
+			// Its Download would wait on a mutex, which holds up a fake clock.
+			check(t, g.want(release("4")))
+			first.Wait()
+			equal(t, "findings in each question, and status", fmt.Sprint(asked, g.Outcome().Status), map[bool]string{false: "[2] 0", true: "[] 2"}[withMalware])
+		})
 	}
 }
 
 func TestOnlyTheListedReleaseIsRefusedAndEachIsCheckedOnce(t *testing.T) {
-	g := Gate{Rules: config.Audit{Level: config.AuditStandard, Block: config.Severities{"malware"}}, Check: byName}
-	if err := g.Review(t.Context(), []lockfile.Package{{Name: "clean", Version: "0"}}); err != nil {
-		t.Fatal(err)
-	}
+	r := newRig(t)
+	g := r.command(config.AuditStandard)
 	var downloads sync.WaitGroup
 	for i := range 100 {
 		downloads.Go(func() {
-			name := []string{"clean", "malware"}[i%2]
-			if refusal := g.Tarball(t.Context(), name, fmt.Sprint(i%20)); (refusal != nil) != (name == "malware") {
+			name := []string{fmt.Sprint("clean", i%20), "listed"}[i%2]
+			if refusal := g.Download(t.Context(), release(name)); (refusal != nil) != (name == "listed") {
 				t.Errorf("%s: %v", name, refusal)
 			}
 		})
 	}
 	downloads.Wait()
-	if got := g.Outcome(); got.Checked != 20 || len(got.Stopping) != 10 {
-		t.Errorf("checked %d, and stopped %d", got.Checked, len(got.Stopping))
-	}
+	got := g.Outcome()
+	equal(t, "checked, asked, stopped and recorded", fmt.Sprint(got.Checked, len(r.osv.Asked()), len(got.Stopping), len(g.Inventory.cached)), "11 11 1 10")
 }
 
 func TestAnAbandonedCheckClearsNothing(t *testing.T) {
-	ctx, abandon := context.WithCancel(t.Context())
-	g := Gate{Rules: config.Audit{Level: config.AuditStandard, Block: config.Severities{"malware"}}}
-	g.Check = func(context.Context, []lockfile.Package) (audit.Result, error) {
-		abandon()
-		return audit.Result{}, context.Canceled
-	}
-	if g.Tarball(ctx, "malware", "1") == nil {
-		t.Error("it passed unchecked")
-	}
-	if g.Check = byName; g.Tarball(t.Context(), "malware", "1") == nil {
-		t.Error("it passed at the second try")
+	g := newRig(t).command(config.AuditStandard)
+	abandoned, abandon := context.WithCancel(t.Context())
+	abandon()
+	if g.Download(abandoned, release("listed")) == nil || g.Download(t.Context(), release("listed")) == nil {
+		t.Error("it passed")
 	}
 }
 
-func TestAnUnreachableOSVIsAskedOnce(t *testing.T) {
-	var checks int
-	g := Gate{Rules: config.Audit{Level: config.AuditStandard}, Check: func(context.Context, []lockfile.Package) (audit.Result, error) {
-		checks++
-		return audit.Result{}, audit.ErrUnreachable
-	}}
-	for _, version := range []string{"1", "2"} {
-		if err := g.Tarball(t.Context(), "clean", version); err != nil {
-			t.Error(err)
+func TestAFailureOfOSVConcernsOnlyItsOwnBatch(t *testing.T) {
+	r := newRig(t)
+	g := r.command(config.AuditStandard)
+	r.start(g, true)
+	r.failOnce()
+	check(t, g.Download(t.Context(), release("missed")))
+	equal(t, "the next download is refused", g.Download(t.Context(), release("listed")) != nil, true)
+	equal(t, "the failure is reported", errors.Is(g.Outcome().Unaudited, audit.ErrUnreachable), true)
+	equal(t, "the next command checks first", r.start(r.command(config.AuditStandard), false), "[missed] []")
+
+	r.failOnce()
+	equal(t, "known malware is refused in an outage", r.command(config.AuditStandard).Download(t.Context(), release("listed")) != nil, true)
+}
+
+func TestAnOSVThatIsSlowToFailIsLeftAloneForAWhile(t *testing.T) {
+	g := newRig(t).command(config.AuditStandard)
+	synctest.Test(t, func(t *testing.T) {
+		batches := 0
+		g.Auditor.OSV.HTTP = &http.Client{Transport: inMemory(func(r *http.Request) (*http.Response, error) {
+			if r.Method == http.MethodPost {
+				batches++
+			}
+			<-r.Context().Done()
+			return nil, r.Context().Err()
+		})}
+		for _, name := range []string{"a", "b", "c", "d"} {
+			check(t, g.Download(t.Context(), release(name)))
 		}
-	}
-	if checks != 1 || g.Outcome().Unaudited == nil {
-		t.Errorf("%d checks, and %v", checks, g.Outcome().Unaudited)
+		equal(t, "batches", batches, 2)
+		time.Sleep(slowPause)
+		check(t, g.Download(t.Context(), release("e")))
+		equal(t, "batches after the pause", batches, 3)
+	})
+}
+
+func TestStrictBlocksWhatCannotBeAudited(t *testing.T) {
+	for name, download := range map[string]func(*rig, *Gate) error{
+		"an odd name":     func(_ *rig, g *Gate) error { return g.Download(t.Context(), release("a b")) },
+		"a long name":     func(_ *rig, g *Gate) error { return g.Download(t.Context(), release(strings.Repeat("a", 1000))) },
+		"no name":         func(_ *rig, g *Gate) error { return g.Unidentified("registry.example.test/x.tgz") },
+		"a rejected name": func(r *rig, g *Gate) error { r.osv.Reject("a"); return g.Download(t.Context(), release("a")) },
+		"an outage":       func(r *rig, g *Gate) error { r.failOnce(); return g.Download(t.Context(), release("a")) },
+	} {
+		for level, status := range map[string]int32{config.AuditStrict: 2, config.AuditStandard: 0} {
+			r := newRig(t)
+			g := r.command(level)
+			refusal := download(r, g)
+			if got := g.Outcome(); got.Status != status || (refusal != nil) != (status != 0) || !strings.HasPrefix(fmt.Sprint(got.Unaudited), "not audited") {
+				t.Errorf("%s in %s: %v, and %+v", name, level, refusal, got)
+			}
+		}
 	}
 }

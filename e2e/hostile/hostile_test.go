@@ -117,16 +117,6 @@ func TestPathsFromTheAgentAreOnlyEverText(t *testing.T) {
 	log := project.Must(t, "log")
 	harness.Contains(t, log, s.canary+"/key")
 	expectText(t, log)
-
-	for act, complaint := range map[string]string{"name lockfiles": "lockfile", "fail to rehearse": `\x1b]52`} {
-		result := s.stage(t, act).Run(t, "npm", "install").Expect(t, 0, "not audited in advance", complaint)
-		expectText(t, result.Stderr)
-	}
-}
-
-func TestAnEndlessLockfileIsCutOff(t *testing.T) {
-	// The helper reads up to 100 MB of it, into a slice that grows.
-	newScene(t, 500).stage(t, "endless lockfile").Run(t, "npm", "install").Expect(t, 0, "too large to read")
 }
 
 func TestHugeAnswersAreNotKept(t *testing.T) {

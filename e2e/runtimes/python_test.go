@@ -54,9 +54,9 @@ func TestPipInstallsFromTheUsersIndex(t *testing.T) {
 	p.Must(t, ".venv/bin/pip", "install", "uv")
 	p.Run(t, ".venv/bin/uv").Prints(t, "/workspace/.venv "+url+"\n")
 
-	if other := p.Run(t, "curl", "-s", url); other.Status == 0 {
-		t.Errorf("a command that is no Python installer reached the index: %v", other)
-	}
+	// Any command may read from the index, and none may write to it.
+	const status = `curl -s -o /dev/null -w '%{http_code} ' "$0"uv/; curl -s -o /dev/null -w '%{http_code}' -d secret "$0"uv/`
+	p.Run(t, "sh", "-c", status, url).Prints(t, "200 403")
 }
 
 func TestWhatTheImageCannotGiveIsSaid(t *testing.T) {

@@ -38,14 +38,17 @@ func TestLevels(t *testing.T) {
 	}
 }
 
-func TestACriticalFindingAsks(t *testing.T) {
+func TestCriticalFindingsAskOnce(t *testing.T) {
 	t.Parallel()
-	p := newWorld(t).project(t, managers["npm"], `"critical": "1.0.0"`, nil)
+	w := newWorld(t)
+	w.osv.Put(osvtest.Vulnerability("GHSA-also-also-also", "high", "2.0.0", "CRITICAL"))
+	p := w.project(t, managers["npm"], `"critical": "1.0.0", "high": "1.0.0"`, nil)
 	term := p.Terminal(t)
 	for _, step := range []struct{ line, answer, status, ran string }{
 		{"fend npm install", "", "130", ""},
 		{"fend npx --yes critical", "n", "130", ""},
-		{"fend npm install", "y", "0", "critical shop"},
+		{"fend npm install", "y", "0", "critical high shop"},
+		{"fend npm ci", "n", "130", ""},
 	} {
 		term.Run(t, step.line)
 		term.Expect(t, `(?s)critical@1\.0\.0.*fixed in 2\.0\.0.*Go on\? \[y/N\] `)

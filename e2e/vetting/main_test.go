@@ -62,7 +62,8 @@ func newWorld(t *testing.T) world {
 		w.registry.Publish(t, harness.Files{
 			"package.json": fmt.Sprintf(`{"name": %q, "version": "1.0.0", "bin": {%[1]q: "note"}, "scripts": {"postinstall": "sh ./note"},
 				"dependencies": {%s}}`, name, dependencies),
-			"note": "#!/bin/sh\necho " + name + " >>/workspace/ran.log\n",
+			// Yarn 2 and later gives every bin to Node, for which this is a comment.
+			"note": "#!/bin/sh\n':' //; echo " + name + " >>/workspace/ran.log\n",
 		})
 	}
 	return w

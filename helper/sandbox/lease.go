@@ -15,7 +15,6 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/localrpc"
 	"github.com/fend-dev/fend/internal/safetext"
-	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/session"
 )
 
@@ -30,8 +29,8 @@ type Lease struct {
 	Size config.VM
 	// DefaultRegistry is the URL that the sandbox's npm uses when nothing names another.
 	DefaultRegistry string
-	// Registries are those that the command's own package manager adds to the user's.
-	Registries []netpolicy.Rule
+	// Registries are Python's indexes, and those that the sandbox's package managers add to the user's.
+	Registries []session.Registry
 	// Tools maps each package manager that the sandbox has, other than npm, to its version.
 	Tools map[string]string
 	// Env has the variables, as NAME=VALUE, that point tools to what the sandbox provides.

@@ -11,6 +11,7 @@ import (
 	"github.com/fend-dev/fend/audit/age"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/toolchain"
+	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/vmm/cache"
 	"github.com/fend-dev/fend/vmm/runtimes"
 )
@@ -88,13 +89,16 @@ func (l layers) misfit(req Request) (lack *misfit) {
 
 // equip tells a lease what its command has of the layers.
 func (l layers) equip(lease *Lease, req Request) *Lease {
-	var urls []string
 	lease.Tools = map[string]string{}
 	for _, tool := range l.tools {
 		lease.Tools[tool.Program] = tool.Version
-		urls = append(urls, tool.OwnRegistry())
+		if own := tool.OwnRegistry(); own != "" {
+			lease.Registries = append(lease.Registries, session.Registry{URL: own})
+		}
 	}
-	lease.Registries = config.RegistryRules(append(urls, req.Needs.PythonIndexes(l.image.PythonIndex())...))
+	for _, index := range req.Needs.PythonIndexes(l.image.PythonIndex()) {
+		lease.Registries = append(lease.Registries, session.Registry{URL: index, Python: true})
+	}
 	lease.Env = append(lease.Env, req.Needs.Env()...)
 	lease.Env = append(lease.Env, req.Needs.UserEnv()...)
 	return lease

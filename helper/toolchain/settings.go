@@ -79,32 +79,3 @@ func (n Needs) pipConf() []byte {
 	}
 	return text
 }
-
-// Env returns, as NAME=VALUE, what Python's installers other than pip read in place of its settings.
-func (n Needs) Env() []string {
-	if !n.python {
-		return nil
-	}
-	env := []string{"SSL_CERT_FILE=" + rootsFile, "REQUESTS_CA_BUNDLE=" + rootsFile}
-	if n.pip.Index != "" {
-		env = append(env, "UV_DEFAULT_INDEX="+n.pip.Index)
-	}
-	if len(n.pip.Extra) > 0 {
-		env = append(env, "UV_EXTRA_INDEX_URL="+strings.Join(n.pip.Extra, " "))
-	}
-	return env
-}
-
-// PythonIndexes returns the URLs that the command may reach as it may a
-// registry. defaults are pip's own index, and then the host of its files.
-func (n Needs) PythonIndexes(defaults []string) []string {
-	if !n.python {
-		return nil
-	}
-	urls := append([]string{n.pip.Index}, n.pip.Extra...)
-	isDefault := func(url string) bool { return url == "" || len(defaults) > 0 && strings.HasPrefix(url, defaults[0]) }
-	if slices.ContainsFunc(urls, isDefault) {
-		urls = append(urls, defaults...)
-	}
-	return urls
-}

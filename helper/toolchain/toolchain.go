@@ -22,9 +22,7 @@ type Needs struct {
 	// Notices are for the user, and safe to print.
 	Notices []string
 
-	// python says that the command is one of Python's installers.
-	python bool
-	pip    config.Pip
+	pip config.Pip
 	// pipBroken says that the user's index is unknown.
 	pipBroken bool
 	user      userSettings
@@ -66,8 +64,7 @@ func Read(p project.Project, cfg *config.Config, env environ.Env, argv []string)
 	if slices.ContainsFunc(typed, installsGlobally) {
 		n.Notices = append(n.Notices, "a global install stays in this project's sandbox: other projects and the host do not get it")
 	}
-	n.python = slices.ContainsFunc(typed, usesPythonIndex)
-	if n.pip, err = config.LoadPip(env, p.Root); err != nil && n.python {
+	if n.pip, err = config.LoadPip(env, p.Root); err != nil && slices.ContainsFunc(typed, usesPythonIndex) {
 		return n, err
 	}
 	n.pipBroken = err != nil

@@ -191,7 +191,7 @@ func TestWhatACommandNeeds(t *testing.T) {
 		if len(n.Notices) > 0 {
 			got = append(got, "global")
 		}
-		if n.python {
+		if slices.ContainsFunc(commandsIn(strings.Split(line, "|")), usesPythonIndex) {
 			got = append(got, "python")
 		}
 		if strings.Join(got, " ") != want || err != nil {
@@ -213,7 +213,7 @@ func TestPythonsIndexIsTheUsersOrElsePips(t *testing.T) {
 		{env: environ.Env{"HOME": home}, want: "corp.example.test:443 a.example.test:443 b.example.test:8080"},
 		{env: environ.Env{"HOME": home, "PIP_INDEX_URL": "https://c.example.test", "PIP_EXTRA_INDEX_URL": " "}, want: "c.example.test:443"},
 	} {
-		n, err := Read(project.Project{}, &config.Config{}, tc.env, []string{"pip", "install", "a"})
+		n, err := Read(project.Project{}, &config.Config{}, tc.env, []string{"make"})
 		files := map[string][]byte{}
 		n.AddSettings(files, config.Registry{}, "")
 		if got := fmt.Sprint(config.RegistryRules(n.PythonIndexes(defaults))); got != "["+tc.want+"]" || err != nil {

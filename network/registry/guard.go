@@ -61,7 +61,8 @@ type Guard struct {
 	HostAllowed func(ctx context.Context) bool
 
 	// BeforeRead is called before each read in a registry, and may refuse it. The caller reports that itself.
-	BeforeRead func(ctx context.Context) error
+	// cacheGone says that the client's cache was deleted while it ran.
+	BeforeRead func(ctx context.Context) (cacheGone bool, _ error)
 	// Vet is asked about each archive, cached or not.
 	Vet Vet
 
@@ -166,8 +167,13 @@ func (g *guarded) serve(r *http.Request, c call) (*http.Response, error) {
 		return g.refuse(r, c, err), nil
 	}
 	if g.BeforeRead != nil && (c.Kind == Metadata || c.Kind == Tarball) {
-		if err := g.BeforeRead(ctx); err != nil {
+		cacheGone, err := g.BeforeRead(ctx)
+		if err != nil {
 			return ErrorAnswer(r, err), nil
+		}
+		if cacheGone { // "not modified" would send the client to a file that is not there
+			r.Header.Del("If-None-Match")
+			r.Header.Del("If-Modified-Since")
 		}
 	}
 	return g.vetted(r, c, func() (*http.Response, error) { return g.forward(r, c) })

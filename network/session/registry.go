@@ -29,8 +29,8 @@ type RegistryAccess struct {
 	// Unapproved, if set, lists the registries that the project or the command names.
 	// They are guarded like the others if the policy lets the command reach them. It may read files.
 	Unapproved func() []Registry
-	// BeforeRead, if set, is called before each read in a registry, and may refuse it.
-	BeforeRead func(ctx context.Context) error
+	// BeforeRead, if set, is [registry.Guard.BeforeRead].
+	BeforeRead func(ctx context.Context) (cacheGone bool, _ error)
 	// Each of these, if set, may refuse a download, and may wait for the user: an npm
 	// tarball, a wheel or source archive, and an archive that could not be identified.
 	VetTarball, VetPython func(ctx context.Context, name, version string) error
@@ -215,15 +215,17 @@ func shown(r registry.Request) string {
 	return r.Method + " " + r.Path
 }
 
-func (in *interception) beforeRead(ctx context.Context) error {
+func (in *interception) beforeRead(ctx context.Context) (cacheGone bool, _ error) {
 	for _, s := range in.owners {
 		if before := s.command.BeforeRead; before != nil && s.life.Err() == nil {
-			if err := before(ctx); err != nil {
-				return err
+			gone, err := before(ctx)
+			if err != nil {
+				return false, err
 			}
+			cacheGone = cacheGone || gone
 		}
 	}
-	return nil
+	return cacheGone, nil
 }
 
 // vet lets a download pass only if every command that may own the flow does.

@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -69,9 +68,6 @@ func (a *agent) Exec(stream control.Agent_ExecServer) error {
 		return err
 	}
 	a.commandID.Store(first.GetStart().GetId())
-	if slices.ContainsFunc(first.GetStart().GetArgv(), func(word []byte) bool { return string(word) == "rehearse" }) {
-		return a.rehearse(stream)
-	}
 	if raw := rawActs[a.act]; raw != nil {
 		return a.wire.seize(raw())
 	}
@@ -116,28 +112,6 @@ func (a *agent) Exec(stream control.Agent_ExecServer) error {
 		return err
 	}
 	return send(stream, hello, exit(&api.Exit{}))
-}
-
-// rehearse prints what would be lockfiles, each after its name.
-func (a *agent) rehearse(stream control.Agent_ExecServer) (err error) {
-	switch a.act {
-	case "endless lockfile":
-		for chunk := stdout(bytes.Repeat([]byte("x"), api.ChunkSize)); err == nil; {
-			err = send(stream, chunk)
-		}
-	case "name lockfiles":
-		for _, text := range a.texts {
-			lockfile := fmt.Sprintf(`{"lockfileVersion": 3, "packages": {%q: {"link": true, "resolved": %[1]q}}}`, strings.Trim(strconv.Quote(text), `"`))
-			err = errors.Join(err, send(stream, stdout([]byte("package-lock.json\x00"+lockfile+"\x00"))))
-		}
-		for _, text := range a.texts {
-			err = errors.Join(err, send(stream, stdout([]byte(text+"\x00{}\x00"))))
-		}
-	}
-	if err := errors.Join(err, a.failAs("fail to rehearse")); err != nil {
-		return err
-	}
-	return send(stream, exit(&api.Exit{}))
 }
 
 func (a *agent) namedFiles() *api.Exit {

@@ -1,0 +1,27 @@
+package install
+
+import "slices"
+
+// WithoutScripts returns the arguments and variables with which an install runs no script.
+func WithoutScripts(argv []string, berry bool) (args, env []string) {
+	env = words(`npm_config_ignore_scripts=true pnpm_config_ignore_scripts=true YARN_ENABLE_SCRIPTS=false`)
+	if !berry {
+		env = append(env, "YARN_IGNORE_SCRIPTS=true") // berry stops at a setting that it does not know
+	}
+	switch name := programName(argv[0]); {
+	case name == "bun":
+		argv = withFlags(argv, "--ignore-scripts")
+	case name == "yarn" && berry: // it would still run the project's own
+		argv = withFlags(argv, "--mode=skip-build")
+	}
+	return argv, env
+}
+
+// withFlags adds flags where they win over the user's, and still count as flags.
+func withFlags(argv []string, flags ...string) []string {
+	end := slices.Index(argv, "--")
+	if end < 0 {
+		end = len(argv)
+	}
+	return slices.Concat(argv[:end], flags, argv[end:])
+}

@@ -1,0 +1,31 @@
+package toolchain
+
+import (
+	"slices"
+	"strings"
+)
+
+// Env returns, as NAME=VALUE, what Python's installers other than pip read in place of its settings.
+func (n Needs) Env() (env []string) {
+	if n.pip.Index != "" {
+		env = append(env, "UV_DEFAULT_INDEX="+n.pip.Index)
+	}
+	if len(n.pip.Extra) > 0 {
+		env = append(env, "UV_EXTRA_INDEX_URL="+strings.Join(n.pip.Extra, " "))
+	}
+	return env
+}
+
+// PythonIndexes returns the URLs that any command may download Python's packages
+// from. defaults are pip's own index, and then the host of its files.
+func (n Needs) PythonIndexes(defaults []string) []string {
+	if n.pipBroken {
+		return nil
+	}
+	urls := append([]string{n.pip.Index}, n.pip.Extra...)
+	isDefault := func(url string) bool { return url == "" || len(defaults) > 0 && strings.HasPrefix(url, defaults[0]) }
+	if slices.ContainsFunc(urls, isDefault) {
+		urls = append(urls, defaults...)
+	}
+	return slices.DeleteFunc(urls, func(url string) bool { return url == "" })
+}
