@@ -76,6 +76,8 @@ func (c *command) relayInput(ctx context.Context, agent control.Agent_ExecClient
 				c.lease.Wake()
 			}
 			request.Request = &control.ExecRequest_Input{Input: input}
+		case <-c.gate.Halts():
+			request.Request = &control.ExecRequest_Input{Input: &api.Input{Input: &api.Input_Signal{Signal: "SIGTERM"}}}
 		case ports := <-c.hostPorts:
 			request.Request = &control.ExecRequest_HostPorts{HostPorts: portList(ports)}
 		}
