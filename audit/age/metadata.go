@@ -165,10 +165,10 @@ func (x exchange) answerForVersion(r *http.Request, res *http.Response, manifest
 }
 
 func (x exchange) judgeWhole(r *http.Request) (*filtered, error) {
-	res, body, err := x.fetch(r, r.Header.Get("Accept"))
+	header, body, err := x.fetch(r, r.Header.Get("Accept"))
 	if err != nil {
 		return nil, err
 	}
 	defer body.release()
-	return x.judge(r, res.Header, packument.Parse(body.text))
+	return x.judge(r, header, packument.Parse(body.text))
 }

@@ -120,7 +120,7 @@ func (x exchange) timesFromFull(r *http.Request, short *packument.Document, modi
 }
 
 // fetch makes a request of the filter's own, with the credentials of r.
-func (x exchange) fetch(r *http.Request, accept string) (*http.Response, *body, error) {
+func (x exchange) fetch(r *http.Request, accept string) (http.Header, *body, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), ownRequestTimeout)
 	defer cancel()
 	r = unconditional(r.WithContext(ctx))
@@ -136,5 +136,5 @@ func (x exchange) fetch(r *http.Request, accept string) (*http.Response, *body, 
 		return nil, nil, &unknownAgeError{fmt.Errorf("the registry answered a request for their times with status %d", res.StatusCode), temporary}
 	}
 	body, err := x.read(res)
-	return res, body, err
+	return res.Header, body, err
 }
