@@ -13,6 +13,7 @@ import (
 
 	"github.com/fend-dev/fend/audit/osv"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/internal/atomicfile"
 	"github.com/fend-dev/fend/internal/jsonstore"
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -33,9 +34,11 @@ type KnownMalware struct {
 	Dir    string
 	Logger *slog.Logger
 
-	mu      sync.Mutex
-	byName  map[osv.Name][]knownRecord
-	count   int
+	mu       sync.Mutex
+	byName   map[osv.Name][]knownRecord
+	count    int
+	revision int
+	// changed says that the file is out of date.
 	changed bool
 	// loaded describes the file as it was last read or written. It is nil if there was none.
 	loaded os.FileInfo
@@ -58,7 +61,7 @@ func (k *KnownMalware) Load() error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	info := k.stat()
-	if k.byName != nil && Unchanged(info, k.loaded) {
+	if k.byName != nil && atomicfile.Unchanged(info, k.loaded) {
 		return nil
 	}
 	var content knownContent
@@ -66,6 +69,7 @@ func (k *KnownMalware) Load() error {
 		return err
 	}
 	k.byName, k.count, k.loaded = map[osv.Name][]knownRecord{}, len(content.Records), info
+	k.revision++
 	for _, r := range content.Records {
 		k.byName[r.Package] = append(k.byName[r.Package], r)
 	}
@@ -77,22 +81,17 @@ func (k *KnownMalware) stat() os.FileInfo {
 	return info
 }
 
-// Unchanged reports whether two looks at a file found the same. Nil stands for no file.
-func Unchanged(a, b os.FileInfo) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
-}
-
-// Empty reports whether no malware is known.
-func (k *KnownMalware) Empty() bool {
+// Revision changes whenever more malware may be known. It is 0 while none is.
+func (k *KnownMalware) Revision() int {
 	if k == nil {
-		return true
+		return 0
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.count == 0
+	if k.count == 0 {
+		return 0
+	}
+	return k.revision
 }
 
 func (r knownRecord) record() *osv.Record {
@@ -142,7 +141,7 @@ func (k *KnownMalware) learn(p lockfile.Package, records []*osv.Record) {
 			k.byName[name] = append(k.byName[name], knownRecord{ID: id, Summary: summaryOf(r), Affected: osv.Affected{Package: name}})
 		}
 		if known := &k.byName[name][i]; known.add(p, r.For(p)) {
-			k.changed = true
+			k.changed, k.revision = true, k.revision+1
 		}
 	}
 }

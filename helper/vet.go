@@ -30,7 +30,7 @@ import (
 func (s *server) openGate(cmd *command, cfg *config.Config) (err error) {
 	root, ci := cmd.caller.Root, strings.ToLower(cmd.caller.env["CI"])
 	gate := &vetting.Gate{
-		Rules: cfg.Audit, CI: ci != "" && ci != "false" && ci != "0",
+		Rules: cfg.Audit, CI: ci != "" && ci != "false" && ci != "0", DirectInstall: install.IsDirect(toStrings(cmd.start.GetArgv())),
 		Sandbox: installed.Sandbox{Home: guest.Home, Project: guest.Workspace, Temp: "/tmp", Run: cmd.runOwnProgram},
 		Ask: func(ctx context.Context, findings []audit.Finding) (questions.Answer, error) {
 			return s.questions.Ask(ctx, questions.Question{
@@ -86,10 +86,6 @@ func (c *command) executeVetted(ctx context.Context, start *control.ExecStart, r
 	}
 	if status := c.gate.Outcome().Status; status != 0 {
 		return c.conclude(&api.Exit{Status: status}, rules), nil
-	}
-	// Behind a shell, the package manager would be killed with no chance to roll back.
-	if install.IsDirect(argv) {
-		c.gate.HaltOnRefusal()
 	}
 	exit, err := c.execute(ctx, start)
 	if err != nil {

@@ -33,6 +33,8 @@ type Gate struct {
 	Auditor   *audit.Auditor
 	Inventory *Inventory
 	Sandbox   installed.Sandbox
+	// DirectInstall says that the command is a package manager itself, which installs.
+	DirectInstall bool
 	// CI says that the caller runs in continuous integration.
 	CI bool
 	// Ask shows findings to the user, and asks whether to go on.

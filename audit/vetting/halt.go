@@ -12,29 +12,18 @@ const haltWait = time.Second
 // halt ends an install that was refused a package. Left alone, bun goes on to run
 // the other packages' scripts, and so does every manager if the package was optional.
 type halt struct {
-	// wanted is guarded by the gate's mu.
-	wanted bool
-	once   sync.Once
-	due    chan struct{}
-}
-
-// HaltOnRefusal makes the first refused download fire [Gate.Halts].
-func (g *Gate) HaltOnRefusal() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.halt.wanted = true
+	once sync.Once
+	due  chan struct{}
 }
 
 // Halts receives once, when the command should be sent SIGTERM.
 func (g *Gate) Halts() <-chan struct{} { return g.halt.due }
 
-// refuse returns why, after a halt if one is wanted. The package manager starts no
-// script meanwhile, since it is still waiting for this download.
+// refuse returns why, after it has halted a direct install. That starts no script
+// meanwhile, since it is still waiting for this download. Behind a shell, a package
+// manager is left alone: it would be killed with no chance to roll back.
 func (g *Gate) refuse(why error) error {
-	g.mu.Lock()
-	wanted := g.halt.wanted
-	g.mu.Unlock()
-	if wanted {
+	if g.DirectInstall {
 		g.halt.once.Do(func() {
 			g.awaitQuiet() // so that the report has all that is blocked
 			g.halt.due <- struct{}{}

@@ -14,7 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fend-dev/fend/audit"
 	"github.com/fend-dev/fend/ecosystem/installed"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/internal/atomicfile"
@@ -92,7 +91,7 @@ func (all *Inventories) Open(dir string, hadSandbox func() bool) (*Inventory, er
 // load reads the file if it has changed. The caller holds mu.
 func (inv *Inventory) load(hadSandbox func() bool) error {
 	info, _ := os.Stat(inv.path)
-	if inv.cached != nil && audit.Unchanged(info, inv.file) {
+	if inv.cached != nil && atomicfile.Unchanged(info, inv.file) {
 		return nil
 	}
 	data, err := os.ReadFile(inv.path)

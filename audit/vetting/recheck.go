@@ -22,8 +22,9 @@ type recheck struct {
 	// mu is held during a check.
 	mu     sync.Mutex
 	locked *Lockfiles
-	last   time.Time
-	err    error
+	// last and err are of the latest check, and lastRead is of the latest read in a registry.
+	last, lastRead time.Time
+	err            error
 	// emptied is set once the caches have been emptied under the running command.
 	emptied bool
 }
@@ -57,6 +58,10 @@ func (g *Gate) Before(ctx context.Context, locked *Lockfiles, fetches bool) erro
 	return nil
 }
 
+// readPause is the pause in a command's reads after which the next one may be
+// another program's, as when npx is run twice in one shell.
+const readPause = time.Second
+
 // BeforeRead does the check of [Gate.Before] for a command that turns out to use a
 // registry, such as a script that runs npx. The command may use its caches next.
 // emptied says that they have been emptied while it ran.
@@ -67,7 +72,9 @@ func (g *Gate) BeforeRead(ctx context.Context) (emptied bool, _ error) {
 	r := &g.recheck
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if time.Since(r.last) < freshFor {
+	defer func() { r.lastRead = time.Now() }()
+	anotherProgram := !g.DirectInstall && !r.lastRead.IsZero() && time.Since(r.lastRead) > readPause
+	if time.Since(r.last) < freshFor && !anotherProgram {
 		return r.emptied, r.err
 	}
 	unaudited, err := g.checkSandbox(ctx, true)
@@ -77,9 +84,27 @@ func (g *Gate) BeforeRead(ctx context.Context) (emptied bool, _ error) {
 	return r.emptied, err
 }
 
+// holdsKnownMalware runs before every command, so it repeats no search that has found nothing.
 func (g *Gate) holdsKnownMalware(locked *Lockfiles) bool {
-	isMalware := func(p lockfile.Package) bool { return len(g.Auditor.KnownFindings(p)) > 0 }
-	return g.Rules.Blocks(string(audit.Malware)) && !g.Auditor.Known.Empty() && slices.ContainsFunc(g.Inventory.withLockfiles(locked), isMalware)
+	revision := g.Auditor.Known.Revision()
+	if revision == 0 || !g.Rules.Blocks(string(audit.Malware)) {
+		return false
+	}
+	inv := g.Inventory
+	inv.mu.Lock()
+	s := search{revision, inv.file, locked, strings.Join(slices.Sorted(slices.Values(g.Auditor.PrivateScopes)), " ")}
+	repeated := s == inv.fruitless
+	inv.mu.Unlock()
+	if repeated {
+		return false
+	}
+	if slices.ContainsFunc(inv.withLockfiles(locked), func(p lockfile.Package) bool { return len(g.Auditor.KnownFindings(p)) > 0 }) {
+		return true
+	}
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	inv.fruitless = s
+	return false
 }
 
 // checkSandbox asks OSV about all that the sandbox has, and deletes what the rules

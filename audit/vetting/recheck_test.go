@@ -27,11 +27,14 @@ func TestWhichCommandsWaitForOSV(t *testing.T) {
 	g = r.command(standard)
 	equal(t, "with the same lockfile", r.start(g, false), "[] []")
 	asked := len(r.osv.Asked())
-	for range 2 {
-		_, err := g.BeforeRead(t.Context())
-		check(t, err)
-	}
+	_, err := g.BeforeRead(t.Context())
+	check(t, err)
 	equal(t, "queries once it reads from a registry", len(r.osv.Asked())-asked, 2)
+
+	g.recheck.lastRead = time.Now().Add(-2 * readPause)
+	_, err = g.BeforeRead(t.Context())
+	check(t, err)
+	equal(t, "queries once it reads again after a pause", len(r.osv.Asked())-asked, 4)
 
 	g.Inventory.attempted = time.Now().Add(-overdueAfter - time.Minute)
 	equal(t, "a day later", r.start(r.command(standard), false), "[a b] []")
@@ -57,6 +60,21 @@ func TestMalwareFoundInTheBackgroundIsDeletedByTheNextCommand(t *testing.T) {
 	r.failOnce()
 	equal(t, "the next one, in an outage", r.start(r.command(standard), false), "[] [empty list remove /a]")
 	equal(t, "the one after", r.start(r.command(standard), true), "[] []")
+}
+
+func TestWhatAnotherProjectHasLearnedAppliesAtOnce(t *testing.T) {
+	r, other := newRig(t), newRig(t)
+	other.osv, other.known = r.osv, r.known
+	running := r.command(standard)
+	r.start(running, true)
+	check(t, running.Download(t.Context(), release("a")))
+	_ = other.command(standard).Download(t.Context(), release("listed"))
+	equal(t, "while only other malware is known", r.start(r.command(standard), false), "[] []")
+
+	r.osv.Put(osvtest.Malware("MAL-2", "a", "1.0.0"))
+	_ = other.command(standard).Download(t.Context(), release("a"))
+	equal(t, "the running command is refused it", running.Download(t.Context(), release("a")) != nil, true)
+	equal(t, "the next command", r.start(r.command(standard), false), "[a] [empty list]")
 }
 
 func TestWhatIsDeletedAtEachLevel(t *testing.T) {

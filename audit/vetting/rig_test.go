@@ -22,7 +22,7 @@ import (
 
 // A rig is a project whose commands each get a gate. Its sandbox only notes what it is told to do.
 type rig struct {
-	t           *testing.T
+	t           testing.TB
 	osv         *osvtest.Server
 	known       *audit.KnownMalware
 	inventories *Inventories
@@ -36,7 +36,7 @@ type rig struct {
 	background []func(context.Context)
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -50,7 +50,7 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t testing.TB) *rig {
 	r := &rig{t: t, inventories: &Inventories{}, root: t.TempDir(), state: t.TempDir()}
 	r.osv = osvtest.Start(t, osvtest.Malware("MAL-1", "listed", "1.0.0"), osvtest.Vulnerability("GHSA-1", "high", "", "HIGH"),
 		osvtest.Vulnerability("GHSA-2", "critical", "", "CRITICAL"))

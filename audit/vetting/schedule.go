@@ -2,6 +2,7 @@ package vetting
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -22,6 +23,17 @@ type schedule struct {
 	unchecked, retried int
 	// lockfiles are by their stamp.
 	lockfiles map[string]*Lockfiles
+	// fruitless is the last search for known malware that found none.
+	fruitless search
+}
+
+// A search has all that decides whether a sandbox holds known malware.
+type search struct {
+	knownRevision int
+	// inventory is replaced at each write of the file.
+	inventory     os.FileInfo
+	locked        *Lockfiles
+	privateScopes string
 }
 
 // Lockfiles are those that apply in one folder of a project.

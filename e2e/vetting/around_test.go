@@ -29,10 +29,17 @@ func TestAnotherRegistryIsAuditedHoweverItIsAllowed(t *testing.T) {
 	const blocked = "MAL-2026-1"
 	fend(t, p, "npx -y listed").Expect(t, 1, host)
 	fend(t, p, "--network log npx -y listed").Expect(t, 2, blocked)
+	term := p.Terminal(t)
+	term.Run(t, "fend npx -y listed")
+	term.Expect(t, `\[o\]nce`)
+	term.Type(t, "o\r")
+	term.Expect(t, blocked)
+	term.ExpectStatus(t, "2")
 	p.Must(t, "trust", "-y")
 	fend(t, p, "npx -y listed").Expect(t, 2, blocked)
 
 	host, url = w.mirror(t)
+	fend(t, p, "--allow-read "+host+" curl -f "+url+"listed/-/listed-1.0.0.tgz").Expect(t, 2, blocked)
 	p.Must(t, "net", "allow", host)
 	fend(t, p, "npx -y --registry "+url+" listed").Expect(t, 2, blocked)
 	const upload = `curl -s -o /dev/null -w '%{http_code}' -X PUT -d secret "$0"clean`
@@ -72,6 +79,16 @@ func TestWhatIsAlreadyInstalledOrCachedIsCheckedAgain(t *testing.T) {
 	expectRan(t, p, "")
 	fend(t, p, "-q npx -y -p critical false").Expect(t, 1, "not audited")
 	expectRan(t, p, "critical")
+}
+
+func TestPnpmsStoreDoesNotServeWhatHasBecomeMalware(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	p := w.project(t, managers["pnpm"], "", harness.Files{"web/package.json": `{"dependencies": {"clean": "1.0.0"}}`})
+	fend(t, p, "pnpm --prefix web install").Expect(t, 0)
+	w.osv.Put(osvtest.Malware("MAL-2026-2", "clean", "1.0.0"))
+	p.Host(t, "rm -r web/node_modules && fend pnpm --prefix web install").Expect(t, 2, "MAL-2026-2")
+	p.Host(t, "find web -name note").Prints(t, "")
 }
 
 func TestASandboxFromBeforeTheInventoryLosesOnlyItsCaches(t *testing.T) {

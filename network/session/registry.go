@@ -190,6 +190,9 @@ func (in *interception) guardRegistry(target *inject.Target) bool {
 		FilterMetadata: in.filterMetadata,
 		Stripped:       func(registry.Request) { in.noteStripped(takesTokens) },
 	}
+	if sources[0].Unapproved { // only the policy or an answer can have let the request come this far
+		guard.HostAllowed = func(context.Context) bool { return true }
+	}
 	for _, s := range sources {
 		guard.Registries = append(guard.Registries, s.Registry)
 	}

@@ -1,0 +1,30 @@
+package vetting
+
+import (
+	"fmt"
+	"testing"
+)
+
+// BenchmarkWarmCommand is what the audit adds to a command that fetches nothing, in a
+// large project and with some malware known.
+func BenchmarkWarmCommand(b *testing.B) {
+	r := newRig(b)
+	var names []string
+	g := r.command(standard)
+	for i := range 3000 {
+		names = append(names, fmt.Sprint("p", i))
+		check(b, g.Inventory.add(release(names[i]), true))
+	}
+	r.lock(names...)
+	r.start(g, true)
+	if g.Download(b.Context(), release("listed")) == nil {
+		b.Fatal("no malware is known")
+	}
+	for b.Loop() {
+		g := r.command(standard)
+		check(b, r.known.Load())
+		check(b, g.Before(b.Context(), g.Inventory.Lockfiles(r.root, ".", false), false))
+		g.Outcome()
+		g.End()
+	}
+}
