@@ -36,7 +36,7 @@ func TestARenamedProjectKeepsItsState(t *testing.T) {
 
 func TestTheRetentionVariableShortensOnlyTheLogOfItsOwnCommand(t *testing.T) {
 	p := newProject(t)
-	other := p.Project(t, "other", harness.Files{".fend.toml": p.Read(t, ".fend.toml")})
+	other := p.Project(t, "other", nil)
 	p.Must(t, "echo", "mine")
 	other.Must(t, "echo", "theirs")
 	time.Sleep(time.Second) // The rows must be older than the shortest retention.

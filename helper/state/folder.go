@@ -21,6 +21,20 @@ const inexact = "inode-"
 
 func (id folderID) exact() bool { return id != "" && !strings.HasPrefix(string(id), inexact) }
 
+// backdated reports whether the folder at record's path has only had its birth
+// time set back. A Mac does that when a folder is given an earlier modification
+// time, as by tar or rsync. A new folder on a reused inode is born later.
+func backdated(record Record, now folderID) bool {
+	var inodes, births [2]uint64
+	for i, id := range []folderID{record.Folder, now} {
+		if _, err := fmt.Sscanf(string(id), "%x-%x", &inodes[i], &births[i]); err != nil {
+			return false
+		}
+	}
+	volume, _ := volumeOf(record.Project)
+	return inodes[0] == inodes[1] && births[1] < births[0] && volume == record.Volume
+}
+
 // birthOf is a variable so that tests can stand in for other file systems.
 var birthOf = statBirth
 

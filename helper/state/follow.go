@@ -56,7 +56,7 @@ func (s Store) Follow(root string, stop StopFunc) error {
 	// A bind mount or a snapshot shows the same ID under a second path.
 	moved := elsewhere && id.exact() && !isAt(from.Project, id)
 
-	replaced := here.Folder != "" && (id.exact() || here.Folder.exact())
+	replaced := here.Folder != "" && (id.exact() || here.Folder.exact()) && !backdated(here, id)
 	if here.Project != "" && !here.Left && (moved || replaced) {
 		if err := whileStopped(stop, root, func() error { return s.park(root) }); err != nil {
 			return err
@@ -108,6 +108,9 @@ func whileStopped(stop StopFunc, root string, change func() error) error {
 // adopt gives whatever state the path root has to the folder id.
 func (s Store) adopt(root string, id folderID) error {
 	record, _ := read(s.Dir(root))
+	if err := s.unindex(record); err != nil {
+		return err
+	}
 	record.Project, record.Folder, record.Left, record.Used = root, id, false, time.Now()
 	record.Volume, _ = volumeOf(root)
 	if err := s.write(record); err != nil || id.exact() {

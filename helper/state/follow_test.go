@@ -152,6 +152,12 @@ func TestStateFollowsItsFolder(t *testing.T) {
 			d.mv("code/a", "b")
 			d.has("b", restrictionsOfA)
 		},
+		"its birth time set back": func(d fixture) {
+			d.fakeBirths(func(_ string, inode uint64, birth time.Time) (uint64, time.Time) { return inode, birth.Add(-time.Hour) })
+			d.has("code/a", allOfA)
+			d.mv("code/a", "b")
+			d.has("b", allOfA)
+		},
 		"copied": func(d fixture) {
 			check(d.T, os.CopyFS(d.path("copy"), os.DirFS(d.path("code/a"))))
 			d.has("copy", "ask")

@@ -58,8 +58,8 @@ func (s Store) refresh(root string, dropSandbox bool) error {
 		return err
 	}
 	record := before
-	if record.Folder == "" {
-		record.Folder = identify(root)
+	if id := identify(root); record.Folder == "" || backdated(record, id) {
+		record.Folder = id
 	}
 	if dropSandbox {
 		record.Driver = ""
