@@ -103,7 +103,7 @@ func askOver(t *testing.T, output string, withdrawn bool) (w window, before stri
 		t.Skip("tmux is not installed")
 	}
 	// A test's own folder has too long a path for a socket.
-	dir, err := os.MkdirTemp("", "tty") //nolint:usetesting // see above
+	dir, err := os.MkdirTemp("", "tty")
 	if err != nil {
 		t.Fatal(err)
 	}

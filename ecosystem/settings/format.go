@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,17 +27,23 @@ const (
 // yarnrcLine matches "name value". Either may be quoted, and a colon may follow the name.
 var yarnrcLine = regexp.MustCompile(`(?m)^"?([^\s"#:]+)"?:?[ \t]+(?:"([^"\n]*)"|([^\s#]+))`)
 
+var yamlLine = regexp.MustCompile(`\bline [0-9]+`)
+
 // Parse reads any format but [Npmrc], whose reader also finds the user's
 // credentials. An error never quotes the text, which may hold one.
 func (f Format) Parse(text string) (Values, error) {
 	values := Values{}
 	switch f {
 	case YAML:
-		if yaml.Unmarshal([]byte(text), &values) != nil {
-			return nil, errors.New("it is not a valid YAML mapping")
+		if err := yaml.Unmarshal([]byte(text), &values); err != nil {
+			return nil, fmt.Errorf("%s is not a valid YAML mapping", cmp.Or(yamlLine.FindString(err.Error()), "it"))
 		}
 	case TOML:
-		if toml.Unmarshal([]byte(text), &values) != nil {
+		err := toml.Unmarshal([]byte(text), &values)
+		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := syntax.Position()
+			return nil, fmt.Errorf("line %d is not valid TOML", line)
+		} else if err != nil {
 			return nil, errors.New("it is not valid TOML")
 		}
 	default:

@@ -63,7 +63,7 @@ func TestRestrictionsOfTheOtherManagersCross(t *testing.T) {
 	}
 
 	m.write(t, "home/.yarnrc.yml", "enableScripts: false\nnpmAuthToken: 'hunter")
-	if err := LoadManagers(m.Env, m.Root).Errors["yarn"]; err == nil || strings.Contains(err.Error(), "hunter") {
+	if err := LoadManagers(m.Env, m.Root).Errors["yarn"]; err == nil || !strings.Contains(err.Error(), ".yarnrc.yml: line 2") || strings.Contains(err.Error(), "hunter") {
 		t.Errorf("a broken file gives %v", err)
 	}
 }
