@@ -95,7 +95,8 @@ func (inv *Inventory) load(hadSandbox func() bool) error {
 		return nil
 	}
 	data, err := os.ReadFile(inv.path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	missing := errors.Is(err, fs.ErrNotExist)
+	if err != nil && !missing {
 		return hint.Wrap(err, "make it readable, or delete it")
 	}
 	lines := json.NewDecoder(bytes.NewReader(data))
@@ -104,7 +105,7 @@ func (inv *Inventory) load(hadSandbox func() bool) error {
 		return hint.Wrap(fmt.Errorf("%s has format %d, and this version of fend knows only %d", inv.path, header.Version, inventoryFormat), "upgrade fend")
 	}
 	inv.cached, inv.file, inv.schedule = map[lockfile.Package]bool{}, info, schedule{}
-	if err != nil {
+	if missing {
 		inv.incomplete = hadSandbox()
 		return nil
 	}

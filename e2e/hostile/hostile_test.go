@@ -24,7 +24,7 @@ func TestWhateverTheAgentSendsTheUserGetsAnOutcome(t *testing.T) {
 		refused = "the sandbox could not run the command"
 		rules   = "broke the rules of the control stream"
 	)
-	s := newScene(t, modest)
+	s := newScene(t)
 	// Most acts end in a wait, so all of them run at once.
 	type outcome struct {
 		status         int
@@ -83,7 +83,7 @@ func TestWhateverTheAgentSendsTheUserGetsAnOutcome(t *testing.T) {
 }
 
 func TestEndlessOutputGoesAtItsReadersPace(t *testing.T) {
-	s := newScene(t, modest)
+	s := newScene(t)
 	project := s.stage(t, "endless")
 	reader, writer, err := os.Pipe()
 	harness.Check(t, err)
@@ -104,7 +104,7 @@ func TestEndlessOutputGoesAtItsReadersPace(t *testing.T) {
 }
 
 func TestPathsFromTheAgentAreOnlyEverText(t *testing.T) {
-	s := newScene(t, modest)
+	s := newScene(t)
 	project := s.stage(t, "name files")
 	for _, argv := range [][]string{{"true"}, {"npm", "ci"}} {
 		files := project.Run(t, argv...).Expect(t, 1, "refused to write ../canary/key", `\x1b]52`)
@@ -120,7 +120,7 @@ func TestPathsFromTheAgentAreOnlyEverText(t *testing.T) {
 }
 
 func TestHugeAnswersAreNotKept(t *testing.T) {
-	s := newScene(t, modest)
+	s := newScene(t)
 	// Each call waits for an answer to a question, and holds what it knows of its owner.
 	terminal := s.stage(t, "huge owners").Terminal(t)
 	terminal.Run(t, "fend --network ask true")
@@ -129,7 +129,7 @@ func TestHugeAnswersAreNotKept(t *testing.T) {
 }
 
 func TestPortsFromTheAgentTakeNothingFromTheHost(t *testing.T) {
-	s := newScene(t, modest)
+	s := newScene(t)
 	own, err := net.Listen("tcp", "127.0.0.1:0")
 	harness.Check(t, err)
 	defer own.Close()

