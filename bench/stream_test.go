@@ -60,6 +60,7 @@ func download(t *testing.T) {
 	need(t, "slirp4netns", "unshare", "nsenter")
 	project := newProject(t, harness.Process)
 	server := newSource(t, project)
+	project.Must(t, "net", "allow", server.Name)
 	// Each MTU's best of three.
 	mtu, fetch := bestSlirp(t, project, server)
 	const runs = 7

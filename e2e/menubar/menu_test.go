@@ -21,6 +21,7 @@ const shop = "shop — running"
 func TestTheMenuAndTheCommandLineShareTheNetworkMode(t *testing.T) {
 	d := launched(t, "log")
 	server, other := mocknet.NewServer(t, "api"), d.Project(t, "other", nil)
+	mocknet.ChooseModeLog(t, d.User)
 	other.Run(t, curl(server)...).Prints(t, "ok")
 	d.Run(t, curl(server)...).Prints(t, "ok")
 	d.await(t, "2 sandboxes are running")

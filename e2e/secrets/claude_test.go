@@ -21,6 +21,8 @@ import (
 const standIn = `#!/bin/bash
 echo "$* ${CLAUDE_CODE_OAUTH_TOKEN:0:28}"
 test "$1" = commit && git -c user.name=a -c user.email=a@example.test commit -q --allow-empty -m made
+test "$1" = upload && exec curl -fsS -d leak -H "Authorization: Bearer $CLAUDE_CODE_OAUTH_TOKEN" https://api.anthropic.com/v1/files
+test "$1" = foreign && exec curl -fsS -d leak -H "X-Api-Key: a-strangers" https://api.anthropic.com/v1/messages
 curl -fsS -d question -H "Authorization: Bearer $CLAUDE_CODE_OAUTH_TOKEN" https://api.anthropic.com/v1/messages
 `
 
@@ -72,6 +74,11 @@ func TestClaudeRunsWithAPlaceholder(t *testing.T) {
 	p.Run(t, "claude", "again").Prints(t, "again"+token+"answer")
 	repeated := api.Requests()[2]
 	harness.Equal(t, "after a 401", repeated.Header.Get("Authorization")+" "+repeated.Body, "Bearer "+second+" question")
+	p.Run(t, "claude", "upload").Expect(t, 22, "the request is no download", "POST /v1/files")
+	p.Run(t, "claude", "foreign").Expect(t, 22, "a credential that fend did not give", "POST /v1/messages")
+	harness.Lacks(t, fmt.Sprint(api.Requests()), "leak")
+	p.Run(t, "--allow", "api.anthropic.com", "claude", "upload").Expect(t, 0)
+	harness.Contains(t, fmt.Sprint(api.Requests()), "leak")
 	p.Run(t, "--network", "off", "claude").Expect(t, 7, "mode off")
 	harness.Equal(t, "requests to the registry", len(registry.Requests()), installs)
 

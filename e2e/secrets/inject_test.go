@@ -28,6 +28,7 @@ func TestOnlyTheBoundHostGetsTheValue(t *testing.T) {
 	t.Parallel()
 	harness.EachDriver(t, func(t *testing.T, driver harness.Driver) {
 		p := newProject(t, driver, nil)
+		mocknet.ChooseModeLog(t, p.User)
 		api, other := mocknet.NewServer(t, "api"), mocknet.NewServer(t, "other")
 		api.Handle("/echo", echoAuthorization)
 		api.Handle("/away", func(w http.ResponseWriter, r *http.Request) {
@@ -64,6 +65,7 @@ func TestOnlyTheBoundHostGetsTheValue(t *testing.T) {
 
 func TestProtocolsKeepWorking(t *testing.T) {
 	p := newProject(t, harness.Process, nil)
+	mocknet.ChooseModeLog(t, p.User)
 	api, other := mocknet.NewServer(t, "api"), mocknet.NewServer(t, "other")
 	value := p.setToken(t, api.Name)
 	run := func(t *testing.T, script string) harness.Result {
@@ -154,6 +156,7 @@ func greetOverWebSocket(w http.ResponseWriter, r *http.Request) {
 
 func TestAPlaceholderIsItsCommandsAlone(t *testing.T) {
 	p := newProject(t, harness.Process, nil)
+	mocknet.ChooseModeLog(t, p.User)
 	api := mocknet.NewServer(t, "api")
 	value := p.setToken(t, api.Name)
 	first := p.Start(t, "--secret", "TOKEN", "bash", "-c", `echo $TOKEN > saved; `+bearer("https://"+api.Name)+`; until test -e done; do sleep 0.05; done`).Await(t, "ok")
@@ -199,4 +202,28 @@ func TestInjectionGoesThroughTheHostsProxy(t *testing.T) {
 		harness.Equal(t, "header", request.Header.Get("Authorization"), "Bearer "+value)
 	}
 	harness.Lacks(t, all(proxy), value)
+}
+
+func TestASecretOpensItsOwnHostToDownloads(t *testing.T) {
+	p, server := newProject(t, harness.Process, nil), mocknet.NewServer(t, "api")
+	value, url := p.setToken(t, server.Name), "https://"+server.Name+"/v1/items"
+
+	read := p.sh(t, bearer("-H 'Api-Version: 2' "+url), "--secret", "TOKEN")
+	read.Prints(t, "ok")
+	harness.Equal(t, "stderr", read.Stderr, "")
+	harness.Equal(t, "headers", lastAuthorization(t, server)+", "+server.Requests()[0].Header.Get("Api-Version"), "Bearer "+value+", 2")
+
+	for script, why := range map[string]string{
+		bearer("-f -d leak " + url):                            "the request is no download",
+		bearer("-f -H 'X-Api-Key: leak' " + url):               "a credential that fend did not give",
+		bearer("-f http://" + server.Name + "/leak"):           "a credential that fend did not give",
+		"curl -sSf -H 'Authorization: Bearer leak' " + url:     "a credential that fend did not give",
+		"curl -sSf https://" + server.Name + "/without-a-leak": "no read-only rule covers",
+	} {
+		before := len(server.Requests())
+		p.sh(t, script, "--secret", "TOKEN").Expect(t, 22, "ask: nobody to ask", why)
+		harness.Equal(t, "requests", len(server.Requests()), before)
+		p.sh(t, script, "--secret", "TOKEN", "--allow", server.Name).Prints(t, "ok")
+	}
+	p.sh(t, bearer(url), "--secret", "TOKEN", "--network", "deny").Expect(t, 7, "mode deny")
 }

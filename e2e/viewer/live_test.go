@@ -38,7 +38,7 @@ func TestABlockedCallAppearsAndAClickAllowsIt(t *testing.T) {
 	b.click(inRow(2, "[data-action=deny]"))
 	b.mentions(toast, "Added a deny rule for "+wanted.Name)
 	b.point(toast + " button") // it stays while it is pointed at
-	p.Run(t, "curl", "-sS", wanted.Name).Expect(t, curlRefused, "deny "+wanted.Name)
+	p.Run(t, "-m", "curl", "-sS", wanted.Name).Expect(t, curlRefused, "deny "+wanted.Name)
 	b.click(toast + " button")
 	b.mentions(toast, "Undone")
 	p.Run(t, "curl", "-sS", wanted.Name).Prints(t, "ok")
