@@ -31,6 +31,7 @@ func newSource(t *testing.T, project harness.Folder) *mocknet.Server {
 	t.Helper()
 	harness.Check(t, harness.BuildProgram(project.Join("load"), "./bench/load", runtime.GOARCH, ""))
 	server, block := mocknet.NewServer(t, "source"), make([]byte, 1<<20)
+	project.Must(t, "net", "allow", server.Name)
 	server.ServeTCP(t, sourcePort, func(conn net.Conn) {
 		request, err := http.ReadRequest(bufio.NewReader(conn))
 		if err != nil {
@@ -60,7 +61,6 @@ func download(t *testing.T) {
 	need(t, "slirp4netns", "unshare", "nsenter")
 	project := newProject(t, harness.Process)
 	server := newSource(t, project)
-	project.Must(t, "net", "allow", server.Name)
 	// Each MTU's best of three.
 	mtu, fetch := bestSlirp(t, project, server)
 	const runs = 7
