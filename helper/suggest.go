@@ -48,7 +48,7 @@ func suggestFor(suggestion *api.Suggestion, now netpolicy.Policy, call netpolicy
 		}
 	}
 	switch kind := now.Decide(call).Reason.Kind; {
-	case !needed || kind == netpolicy.ByBuiltinBlock:
+	case !needed || kind == netpolicy.ByBuiltinBlock || kind == netpolicy.ByBuiltinInspection:
 	case kind == netpolicy.ByBuiltinRead:
 		for _, builtin := range now.BuiltinRules().Read {
 			if builtin.At(call) {

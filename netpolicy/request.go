@@ -47,6 +47,10 @@ func (p Policy) inspectedReason(c Call) (Reason, bool) {
 	if rule, ok := first(p.BuiltinRules().Read, func(b BuiltinRule) bool { return covers(b.PathRule) }); ok && download {
 		return reason(ByBuiltinRead, rule.PathRule), true
 	}
+	// To block one path in silence, the gateway must see which is asked for.
+	if rule, ok := first(p.BuiltinRules().Block, func(b BuiltinRule) bool { return b.HasPath() && b.at(c) }); ok && r == nil {
+		return reason(ByBuiltinInspection, rule.PathRule), true
+	}
 	return Reason{}, false
 }
 

@@ -82,6 +82,9 @@ func TestWhatAnInspectedCallMayDo(t *testing.T) {
 		{"GET", "nodejs.org/dist/index.json", "block: deny nodejs.org", same},
 		{"inspected", "github.com:22", "block: built-in deny github.com:22", byMode},
 		{"any", "telemetry.nextjs.org", "block: built-in deny telemetry.nextjs.org", byMode},
+		{"inspected", "storybook.js.org", "connect: built-in: each request is judged", byMode},
+		{"POST", "storybook.js.org/event-log", "block: built-in deny storybook.js.org/event-log", byMode},
+		{"GET", "storybook.js.org/docs", byMode, byMode},
 		{"any", "telemetry.vercel.com", "connect: allow telemetry.vercel.com", same},
 	} {
 		for mode, want := range map[Mode]string{ModeAsk: tt.inAsk, ModeDeny: tt.inDeny, ModeOff: "block: mode off"} {

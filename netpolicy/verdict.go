@@ -47,6 +47,8 @@ const (
 	BySecret
 	ByBuiltinRead
 	ByBuiltinBlock
+	// ByBuiltinInspection lets a connection go ahead only so that its requests can be judged.
+	ByBuiltinInspection
 )
 
 // String returns the reason as the call log's rule field has it.
@@ -64,6 +66,8 @@ func (r Reason) String() string {
 		return "built-in read-only " + r.Rule.String()
 	case ByBuiltinBlock:
 		return "built-in deny " + r.Rule.String() + r.Path
+	case ByBuiltinInspection:
+		return "built-in: each request is judged"
 	case ByRegistry:
 		return "registry"
 	case ByPrivateAddress:
