@@ -14,7 +14,7 @@ needs() {
 	'package Linux '*) echo 'dpkg-deb dpkg dpkg dpkg -' ;;
 	'test Linux '*) printf '%s\n' "$x86" "$arm" 'ip iproute2 iproute iproute2 -' 'gcc gcc,libc6-dev gcc gcc -' \
 		'dbus-daemon dbus-daemon dbus-daemon dbus -' 'gnome-keyring-daemon gnome-keyring gnome-keyring gnome-keyring -' \
-		'chromium chromium chromium chromium -' 'zsh zsh zsh zsh -' 'fish fish fish fish -' 'dpkg dpkg dpkg dpkg -' ;;
+		'chromium chromium chromium chromium -' 'zsh zsh zsh zsh -' 'fish fish fish fish -' 'tmux tmux tmux tmux -' 'dpkg dpkg dpkg dpkg -' ;;
 	esac
 	if [ "$1" = test ]; then
 		printf '%s\n' 'git git git git git' 'node nodejs nodejs nodejs node' 'npm npm npm npm node'
