@@ -46,5 +46,5 @@ func Main(args []string) error {
 		return err
 	}
 	agent := &server{system: system, links: links, commands: command.NewRunner(links, system.VM())}
-	return control.Serve(stream, agent, &ports.Server{OwnerOf: agent.commands.OwnerOf})
+	return control.Serve(stream, agent, &ports.Server{CommandOf: agent.commands.CommandOf})
 }

@@ -91,10 +91,11 @@ func (s *server) SocketOwner(_ context.Context, req *control.Socket) (*control.O
 		return nil, fmt.Errorf("remote address: %w", err)
 	}
 	inode, ok := s.links.SocketInode(guest.Link(req.GetLink()), req.GetProtocol(), local, remote)
-	if !ok {
+	project := s.project.Load()
+	if !ok || project == nil {
 		return &control.Owner{}, nil
 	}
-	return s.commands.OwnerOf(inode), nil
+	return s.commands.OwnerOf(inode, remote, project), nil
 }
 
 func (s *server) Flush(_ context.Context, req *control.FlushRequest) (*emptypb.Empty, error) {

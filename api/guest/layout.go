@@ -19,6 +19,8 @@ const (
 	GitDir = "/run/git"
 	// FilesDir holds the files that the host supplies, which the image's /etc links to.
 	FilesDir = "/run/fend"
+	// CallersDir is where a command's Node processes note which package calls out. Each command has its own.
+	CallersDir = FilesDir + "/callers"
 	// ModulesDir is in the initramfs. The agent loads what it holds, in name order.
 	ModulesDir = "/modules"
 )

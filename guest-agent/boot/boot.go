@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/guest-agent/callers"
 )
 
 // Paths that the rest of the agent builds on.
@@ -61,7 +62,10 @@ func Up(transport string, args []string) (*System, error) {
 	if err := unix.Sethostname([]byte(hostname)); err != nil {
 		return nil, fmt.Errorf("set the host name: %w", err)
 	}
-	return system, writeNameFiles()
+	if err := writeNameFiles(); err != nil {
+		return nil, err
+	}
+	return system, callers.Install()
 }
 
 func writeNameFiles() error {

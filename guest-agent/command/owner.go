@@ -3,6 +3,7 @@
 package command
 
 import (
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,29 +12,47 @@ import (
 	"sync"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/guest-agent/callers"
+	"github.com/fend-dev/fend/guest-agent/workspace"
 )
 
-// OwnerOf names the command, the process and the package that hold a socket.
-func (r *Runner) OwnerOf(inode uint32) *control.Owner {
-	pid, ok := r.sockets.holder(inode)
-	if !ok {
+// OwnerOf names the command, the process and the package that hold a socket to remote.
+func (r *Runner) OwnerOf(inode uint32, remote netip.AddrPort, project *workspace.Workspace) *control.Owner {
+	command, line := r.holderOf(inode)
+	if len(line) == 0 {
 		return &control.Owner{}
 	}
-	owner := &control.Owner{Process: processName(pid)}
-	// Orphans pass to their launcher, so every line of parents leads to one.
-	for ; pid > 1; pid = procNumber(procPath(pid, "status"), "PPid:") {
-		r.mu.Lock()
-		id, isLauncher := r.ids[pid]
-		r.mu.Unlock()
-		if isLauncher {
-			owner.CommandId = id
-			break
-		}
-		if owner.GetPackage() == "" {
-			owner.Package = packageOf(pid)
-		}
+	owner := &control.Owner{
+		CommandId: command.id, Process: processName(line[0].PID),
+		Package: label(callers.Finder{ReadLink: project.ReadLink}.Package(line, remote)),
+	}
+	if command.files != nil {
+		owner.SecretFiles = command.files.SecretsRead()
 	}
 	return owner
+}
+
+// CommandOf returns the id of the command that holds a socket, or nothing.
+func (r *Runner) CommandOf(inode uint32) string {
+	command, _ := r.holderOf(inode)
+	return command.id
+}
+
+// holderOf returns the process that holds a socket, followed by its parents, and their command.
+func (r *Runner) holderOf(inode uint32) (_ runningCommand, line []callers.Process) {
+	// Orphans pass to their launcher, so every line of parents leads to one.
+	for pid, _ := r.sockets.holder(inode); pid > 1; {
+		r.mu.Lock()
+		command, isLauncher := r.running[pid]
+		r.mu.Unlock()
+		if isLauncher {
+			return command, line
+		}
+		status := readProc(procPath(pid, "status"))
+		line = append(line, callers.Process{PID: pid, InnerPID: lastNumber(status, "NSpid:")})
+		pid = lastNumber(status, "PPid:")
+	}
+	return runningCommand{}, line
 }
 
 // processName is the program's file name: Node rewrites the other names.
@@ -43,23 +62,6 @@ func processName(pid int) string {
 		return ""
 	}
 	return label(filepath.Base(path))
-}
-
-// packageOf reads what package managers tell the scripts that they run.
-func packageOf(pid int) string {
-	environ, _ := os.ReadFile(procPath(pid, "environ"))
-	var name, version string
-	for pair := range strings.SplitSeq(string(environ), "\x00") {
-		if value, ok := strings.CutPrefix(pair, "npm_package_name="); ok {
-			name = value
-		} else if value, ok := strings.CutPrefix(pair, "npm_package_version="); ok && value != "" {
-			version = "@" + value
-		}
-	}
-	if name == "" {
-		return ""
-	}
-	return label(name + version)
 }
 
 // label makes a name fit for a message, which must be short and valid UTF-8.

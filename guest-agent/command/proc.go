@@ -24,11 +24,15 @@ func dirNames(path string) []string {
 	return names
 }
 
-// procNumber returns the number on the line that starts with key, or 0.
-func procNumber(path, key string) int {
+func readProc(path string) string {
 	content, _ := os.ReadFile(path)
-	_, rest, _ := strings.Cut(string(content), "\n"+key)
+	return string(content)
+}
+
+// lastNumber returns the number that ends the line which starts with key, or 0.
+func lastNumber(content, key string) int {
+	_, rest, _ := strings.Cut(content, "\n"+key)
 	value, _, _ := strings.Cut(rest, "\n")
-	number, _ := strconv.Atoi(strings.TrimSpace(value))
+	number, _ := strconv.Atoi(value[strings.LastIndexAny(value, " \t")+1:])
 	return number
 }

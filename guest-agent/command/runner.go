@@ -17,6 +17,7 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/guest-agent/boot"
+	"github.com/fend-dev/fend/guest-agent/callers"
 	"github.com/fend-dev/fend/guest-agent/launch"
 	"github.com/fend-dev/fend/guest-agent/network"
 	"github.com/fend-dev/fend/guest-agent/workspace"
@@ -30,15 +31,20 @@ type Runner struct {
 	spare *launch.Spare
 
 	mu sync.Mutex
-	// ids maps the process id of each launcher to its command's id.
-	ids map[int]string
+	// running holds the commands by the process ids of their launchers.
+	running map[int]runningCommand
 
 	sockets socketIndex
 }
 
+type runningCommand struct {
+	id    string
+	files *workspace.Command
+}
+
 // NewRunner returns a runner for a guest that has a kernel of its own, or not.
 func NewRunner(links *network.Links, vm bool) *Runner {
-	return &Runner{links: links, vm: vm, spare: launch.NewSpare(launch.View{SharedKernel: !vm}), ids: map[int]string{}}
+	return &Runner{links: links, vm: vm, spare: launch.NewSpare(launch.View{SharedKernel: !vm}), running: map[int]runningCommand{}}
 }
 
 // Prepare readies the next command's launcher. That one keeps the mounts that it
@@ -97,13 +103,13 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 	if err := space.Do(func() (err error) { s.launcher, err = newLauncher(); return err }); err != nil {
 		return nil, err
 	}
-	defer r.track(s.launcher.PID(), start.GetId())()
 	defer context.AfterFunc(stream.Context(), s.launcher.Kill)()
 	guarded, err := project.Admit(s.launcher.PID(), start.GetGuard())
 	if err != nil {
 		s.launcher.Close()
 		return nil, err
 	}
+	defer r.track(s.launcher.PID(), runningCommand{start.GetId(), guarded})()
 	exit, err := s.run(specOf(start))
 	if files := guarded.End(); err == nil {
 		exit.Files = files
@@ -114,21 +120,21 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 func specOf(start *control.ExecStart) launch.Spec {
 	stdio := start.GetStdio()
 	return launch.Spec{
-		Argv: start.GetArgv(), Env: withAliases(start.GetEnv()), Dir: start.GetDir(), Umask: int(start.GetUmask()),
+		Argv: start.GetArgv(), Env: callers.WithPreload(withAliases(start.GetEnv())), Dir: start.GetDir(), Umask: int(start.GetUmask()),
 		Stdio: [3]api.Stdio_Kind{stdio.GetStdin(), stdio.GetStdout(), stdio.GetStderr()},
 		Rows:  uint16(stdio.GetSize().GetRows()), Columns: uint16(stdio.GetSize().GetColumns()),
 		Erase: byte(stdio.GetErase()), Ignored: stdio.GetIgnoredSignals(),
 	}
 }
 
-func (r *Runner) track(pid int, id string) (forget func()) {
+func (r *Runner) track(pid int, command runningCommand) (forget func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.ids[pid] = id
+	r.running[pid] = command
 	return func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		delete(r.ids, pid)
+		delete(r.running, pid)
 	}
 }
 
@@ -137,7 +143,7 @@ func (r *Runner) oomKills() int {
 	if !r.vm {
 		return 0
 	}
-	return procNumber("/proc/vmstat", "oom_kill ")
+	return lastNumber(readProc("/proc/vmstat"), "oom_kill ")
 }
 
 func isFull(stat unix.Statfs_t) bool {

@@ -61,6 +61,7 @@ func mountOwnView(view View) error {
 		{"proc", "/proc", "proc", inert | unix.MS_NOEXEC, ""},
 		// Commands share a user, so in one devpts they could type into each other.
 		{"devpts", "/dev/pts", "devpts", unix.MS_NOSUID | unix.MS_NOEXEC, "newinstance,ptmxmode=666,mode=620"},
+		{"tmpfs", guest.CallersDir, "tmpfs", inert | unix.MS_NOEXEC, "mode=1777,size=1m,nr_inodes=64k"},
 	}
 	if view.TempDir != "" {
 		mounts = append(mounts,

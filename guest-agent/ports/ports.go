@@ -28,8 +28,8 @@ const maxListed = 1024
 // Server is the agent's Ports service.
 type Server struct {
 	control.UnimplementedPortsServer
-	// OwnerOf names the command that holds a socket.
-	OwnerOf func(inode uint32) *control.Owner
+	// CommandOf names the command that holds a socket.
+	CommandOf func(inode uint32) string
 	// addresses says where each listed port is to be dialled.
 	addresses atomic.Pointer[map[uint16]netip.Addr]
 }
@@ -71,7 +71,7 @@ func (s *Server) list(listening map[uint32]netip.AddrPort) *control.ListenerList
 			continue
 		}
 		// The agent's own listeners have no command.
-		if id := s.OwnerOf(inode).GetCommandId(); id != "" {
+		if id := s.CommandOf(inode); id != "" {
 			addresses[socket.Port()] = dialable(socket.Addr().Unmap())
 			list.Listeners = append(list.Listeners, &control.Listener{Port: uint32(socket.Port()), CommandId: id})
 		}

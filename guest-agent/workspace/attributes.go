@@ -258,9 +258,8 @@ func (f *filter) Readlink(_ <-chan struct{}, in *fuse.InHeader) (target []byte, 
 			return err
 		}
 		defer closeFD(fd)
-		buf := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(fd, "", buf)
-		target = buf[:max(n, 0)]
+		text, err := readLink(fd, "")
+		target = []byte(text)
 		return err
 	})
 	return target, status

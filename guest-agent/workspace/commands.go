@@ -22,6 +22,8 @@ const (
 	maxCounted  = 10_000
 	// maxFresh bounds the folders that one command is known to have created.
 	maxFresh = 1 << 16
+	// maxSecrets is how many secret files a command is remembered to have read.
+	maxSecrets = 3
 )
 
 // commands knows the running commands by their PID namespaces, which a process
@@ -45,6 +47,7 @@ type Command struct {
 	fresh    map[identity]bool
 	report   *api.FileReport
 	reported map[string]bool
+	secrets  []string
 }
 
 func (c *commands) admit(pid int, guard *control.Guard) (_ *Command, err error) {
@@ -141,6 +144,21 @@ func (c *Command) scaffolded(rel string) {
 		report.Scaffolded = append(report.Scaffolded, text(rel))
 		return true
 	})
+}
+
+// SecretsRead returns the first few secret files that the command has read.
+func (c *Command) SecretsRead() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.secrets)
+}
+
+func (c *Command) readSecret(rel string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if rel = text(rel); len(c.secrets) < maxSecrets && !slices.Contains(c.secrets, rel) {
+		c.secrets = append(c.secrets, rel)
+	}
 }
 
 // text makes a path fit for a message, which must be valid UTF-8.

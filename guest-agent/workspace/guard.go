@@ -46,9 +46,14 @@ func (c caller) permit(change protect.Change) (protect.Verdict, error) {
 	return verdict, nil
 }
 
+// permitRead also notes a secret file. The kernel caches no open, so every read follows one.
 func (f *filter) permitRead(c caller, rel string) error {
-	if refusal := c.policy.Read(f.judged(rel), func() ([]byte, error) { return f.store.contentUpTo(rel, maxExamined) }); refusal != nil {
+	name, content := f.judged(rel), func() ([]byte, error) { return f.store.contentUpTo(rel, maxExamined) }
+	if refusal := c.policy.Read(name, content); refusal != nil {
 		return c.refuse(refusal)
+	}
+	if protect.IsSecret(name, content) {
+		c.readSecret(name)
 	}
 	return nil
 }

@@ -140,3 +140,18 @@ func TestAReportIsBounded(t *testing.T) {
 		t.Errorf("got %v", got.report)
 	}
 }
+
+func TestEachCommandIsKnownByTheSecretsThatItHasRead(t *testing.T) {
+	r := newRig(t, "mkdir -p web node_modules/p; touch .env .env.example .env.a .env.b web/tls.key node_modules/p/.env a.js")
+	r.prints(nil, "cat .env .env.b", "")
+	command, err := r.Admit(os.Getpid(), nil)
+	check(t, err)
+	defer command.End()
+	check(t, os.WriteFile(r.path(".env.b"), nil, 0o644))
+	for _, rel := range strings.Fields("a.js .env.example node_modules/p/.env web/tls.key .env .env .env.a .env.b") {
+		r.read(rel)
+	}
+	if got := strings.Join(command.SecretsRead(), " "); got != "web/tls.key .env .env.a" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -77,9 +77,8 @@ func (t *table) allHandles() (all []*handle) {
 
 // pathOf returns the name under which the kernel knows the file that fd holds.
 func (s *store) pathOf(fd int) string {
-	var buf [unix.PathMax]byte
-	n, _ := unix.Readlinkat(s.proc, procLink(fd), buf[:])
-	return string(buf[:max(n, 0)])
+	name, _ := readLink(s.proc, procLink(fd))
+	return name
 }
 
 // lookUpAgain makes the kernel ask a FUSE server for a name, whatever it has

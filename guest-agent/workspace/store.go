@@ -149,6 +149,13 @@ func statWith(fd int, base string, flags int) (st unix.Statx_t, err error) {
 	return st, err
 }
 
+// readLink reads the entry base of the folder fd, or fd itself if base is empty.
+func readLink(fd int, base string) (string, error) {
+	var buf [unix.PathMax]byte
+	n, err := unix.Readlinkat(fd, base, buf[:])
+	return string(buf[:max(n, 0)]), err
+}
+
 func kindOf(st *unix.Statx_t) uint32 { return uint32(st.Mode) & unix.S_IFMT }
 
 func closeFD(fd int) { _ = unix.Close(fd) }

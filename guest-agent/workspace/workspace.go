@@ -133,6 +133,17 @@ func (w *Workspace) Changed(changes *control.Changes) error {
 	return nil
 }
 
+// ReadLink returns the target of the project's symlink rel, without using the mount.
+func (w *Workspace) ReadLink(rel string) (target string, err error) {
+	w.project.renaming.RLock()
+	defer w.project.renaming.RUnlock()
+	err = w.project.store.inParent(rel, func(dir int, base string) (err error) {
+		target, err = readLink(dir, base)
+		return err
+	})
+	return target, err
+}
+
 // Space describes the file system that holds the project.
 func (w *Workspace) Space() (space unix.Statfs_t, err error) {
 	err = unix.Fstatfs(w.project.store.root, &space)

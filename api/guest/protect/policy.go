@@ -139,14 +139,10 @@ func (p *Policy) Read(rel string, content func() ([]byte, error)) *api.Refusal {
 	var reason string
 	if i := slices.IndexFunc(p.found, func(f foundPath) bool { return f.hidden && f.covers(at.folded) }); i >= 0 {
 		reason = p.found[i].reason
-	} else if name, _ := at.protected(); p.install && !at.inPackages() && name.name != gitName {
-		if reason = secretReason(at.base(), content); reason == "" {
-			return nil
-		}
-	} else {
-		return nil
+	} else if p.install {
+		reason = at.secretReason(content)
 	}
-	if p.lifts(at, match{}, false) {
+	if reason == "" || p.lifts(at, match{}, false) {
 		return nil
 	}
 	return &api.Refusal{Path: rel, Read: true, Reason: reason, Remedy: api.Refusal_REMEDY_ALLOW_WRITE, AllowWrite: rel}

@@ -17,10 +17,19 @@ var (
 	}
 )
 
+// IsSecret reports whether rel is an env file or a private key, which no install
+// may read. It calls content only where the name does not settle that.
+func IsSecret(rel string, content func() ([]byte, error)) bool {
+	// Most opens are of packages, and need no parsing.
+	return !strings.HasPrefix(rel, Packages+"/") && parse(rel).secretReason(content) != ""
+}
+
 // secretReason says why an install may not read the file, or nothing if it may.
-func secretReason(name string, content func() ([]byte, error)) string {
+func (at place) secretReason(content func() ([]byte, error)) string {
 	const key = "an install has no need of a private key"
-	switch {
+	within, _ := at.protected()
+	switch name := at.base(); {
+	case at.inPackages() || within.name == gitName:
 	case matchesAny(envFiles, name):
 		if !slices.ContainsFunc(strings.Split(name, "."), func(word string) bool { return slices.Contains(examples, word) }) {
 			return "an install has no need of your secrets"

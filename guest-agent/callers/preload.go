@@ -1,0 +1,39 @@
+//go:build linux
+
+package callers
+
+import (
+	"bytes"
+	_ "embed"
+	"errors"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/fend-dev/fend/api/guest"
+)
+
+//go:embed preload.js
+var preload []byte
+
+// preloadFile is below a node_modules, which coverage tools and transpilers pass over.
+const preloadFile = guest.FilesDir + "/node_modules/fend/preload.js"
+
+// Install writes the preload, and makes the mount point of its notes.
+func Install() error {
+	return errors.Join(os.Mkdir(guest.CallersDir, 0o755), os.MkdirAll(path.Dir(preloadFile), 0o755), os.WriteFile(preloadFile, preload, 0o644))
+}
+
+// WithPreload returns env with the preload first in NODE_OPTIONS. An empty
+// NODE_OPTIONS stays so, which is how a user turns the preload off.
+func WithPreload(env [][]byte) [][]byte {
+	const name, option = "NODE_OPTIONS=", "--require=" + preloadFile
+	i := slices.IndexFunc(env, func(pair []byte) bool { return bytes.HasPrefix(pair, []byte(name)) })
+	if i < 0 {
+		return append(env, []byte(name+option))
+	}
+	if options := env[i][len(name):]; len(options) > 0 {
+		env[i] = append([]byte(name+option+" "), options...)
+	}
+	return env
+}

@@ -1,0 +1,138 @@
+// fend's sandbox has Node load this file first, through NODE_OPTIONS. When a
+// package opens a connection or starts a program, it notes the package's name, so
+// that fend can show it in a question. It blocks nothing. callers.go reads the notes.
+'use strict';
+
+const NOTES = '/run/fend/callers/';
+const OPTION = '--require=' + __filename;
+// OWN stands for the project's own code.
+const OWN = '.';
+// Above a test runner or a module loader, the stack no longer says who wanted the call.
+const LOADERS = /^(jest|jest-.*|@jest\/.*|vitest|@vitest\/.*|vite|vite-node|mocha|ava|jiti|tsx|ts-node)$/;
+const LOOPBACK = /^(localhost|127\..*|::1|0\.0\.0\.0)$/;
+
+const { realpathSync, symlinkSync, unlinkSync } = require('fs');
+
+function packageOf(file) {
+  const found = /.*\/node_modules\/((?:@[^/]+\/)?[^./][^/]*)\//.exec(file);
+  return found ? found[1] : OWN;
+}
+
+// stackFiles leaves the program's own settings of Error as they were.
+function stackFiles() {
+  const limit = Error.stackTraceLimit;
+  const prepare = Object.getOwnPropertyDescriptor(Error, 'prepareStackTrace');
+  try {
+    Error.stackTraceLimit = 64;
+    Object.defineProperty(Error, 'prepareStackTrace', { value: (_, sites) => sites, configurable: true, writable: true });
+    return new Error().stack.map((site) => site.getFileName() || '');
+  } finally {
+    Error.stackTraceLimit = limit;
+    if (prepare) Object.defineProperty(Error, 'prepareStackTrace', prepare);
+    else delete Error.prepareStackTrace;
+  }
+}
+
+let mainPackage;
+
+// caller returns the outermost package that led to this call, and so not the HTTP
+// library that it used. It looks no further than the project's own code, the
+// require() that is loading a package, or the tool that the process runs.
+function caller() {
+  mainPackage = mainPackage || attempt(() => packageOf(realpathSync(process.argv[1]))) || OWN;
+  let found;
+  for (const file of stackFiles()) {
+    if (/^(node:)?internal\/modules\//.test(file)) break;
+    if (file === __filename || !/^(\/|file:)/.test(file)) continue;
+    const name = packageOf(file);
+    if (name === OWN || name === mainPackage || LOADERS.test(name)) return found || name;
+    found = name;
+  }
+  return found || mainPackage;
+}
+
+// attempt keeps every failure here from the program.
+function attempt(act) {
+  try {
+    return act();
+  } catch (_) {
+    return undefined;
+  }
+}
+
+// note leaves a symlink whose text is the name, which is safe for the agent to read.
+function note(key, name) {
+  attempt(() => unlinkSync(NOTES + key));
+  if (name) attempt(() => symlinkSync(name, NOTES + key));
+}
+
+// wrap runs before(self, args) and after(self, name) around a function, where name
+// is what before returned. A Proxy keeps the function's name and properties.
+function wrap(object, key, before, after = () => {}) {
+  object[key] = new Proxy(object[key], {
+    apply(original, self, args) {
+      const name = attempt(() => before(self, args));
+      try {
+        return Reflect.apply(original, self, args);
+      } finally {
+        attempt(() => after(self, name));
+      }
+    },
+  });
+}
+
+// A fetch connects later, when its caller has left the stack. So the caller is kept by host.
+const fetchers = new Map();
+
+function noteFetch(_, [resource]) {
+  const host = new URL(resource.url || resource).hostname.replace(/^\[|\]$/g, '');
+  if (fetchers.size > 1000) fetchers.clear();
+  if (!LOOPBACK.test(host)) fetchers.set(host, caller());
+}
+
+function noteConnect(socket, args) {
+  const first = Array.isArray(args[0]) ? args[0][0] : args[0];
+  const { host, port } = typeof first === 'object' ? first : { port: first, host: args[1] };
+  if (typeof host !== 'string' || !port || LOOPBACK.test(host)) return;
+  const byFetch = fetchers.has(host) && stackFiles().some((file) => file.startsWith('node:internal/deps/undici'));
+  const name = byFetch ? fetchers.get(host) : caller();
+  const noteAddress = (address) => note(`${process.pid}-to-${address}-${port}`, name);
+  if (require('net').isIP(host)) {
+    noteAddress(host);
+  } else {
+    // This event comes before the connection does, and so before fend asks.
+    socket.on('lookup', (error, address) => error || noteAddress(address));
+  }
+}
+
+function watchConnections() {
+  wrap(require('net').Socket.prototype, 'connect', noteConnect);
+  // Node 18 has a getter there, which would load all of fetch now.
+  const fetch = Object.getOwnPropertyDescriptor(global, 'fetch');
+  if (fetch && fetch.value) wrap(global, 'fetch', noteFetch);
+}
+
+function watchPrograms() {
+  const programs = require('child_process');
+  wrap(programs.ChildProcess.prototype, 'spawn', caller, (child, name) => child.pid && note(`${child.pid}-started`, name));
+  // These tell no process id until the program has ended.
+  const waiting = `${process.pid}-waiting`;
+  for (const key of ['spawnSync', 'execSync', 'execFileSync']) {
+    wrap(programs, key, () => note(waiting, caller()), () => note(waiting));
+  }
+}
+
+// Yarn puts its own --require before this one, and Next.js would join the two paths into one.
+function keepOptionFirst() {
+  const options = process.env.NODE_OPTIONS || '';
+  if (options.indexOf(OPTION) > 0) process.env.NODE_OPTIONS = `${OPTION} ${options.replace(OPTION, '').trim()}`;
+}
+
+attempt(() => {
+  delete require.cache[__filename];
+  keepOptionFirst();
+  // The package managers are the sandbox's own, and make most of all connections.
+  if (/^\/usr\/local\//.test(process.argv[1])) return;
+  watchConnections();
+  watchPrograms();
+});
