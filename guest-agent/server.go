@@ -67,6 +67,9 @@ func (s *server) Sync(_ context.Context, req *control.SyncRequest) (*emptypb.Emp
 
 // replaceFile never shows a running command half a file.
 func replaceFile(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
 	if err := os.WriteFile(path+".new", content, 0o644); err != nil {
 		return err
 	}
