@@ -50,4 +50,9 @@ func TestACallIsNamedForTheDependencyThatMakesIt(t *testing.T) {
 	script := fmt.Sprintf(`require("child_process").execSync("true"); %s`, view)
 	without := p.Must(t, "-e", "NODE_OPTIONS=", "node", "--title=mine", "-e", script)
 	p.Run(t, "-e", "NODE_OPTIONS=--title=mine", "node", "--no-warnings", "-e", script).Prints(t, without)
+	// Node's permission model would not let it read the preload. The option's name depends on Node's version.
+	limited := "node " + strings.TrimSpace(p.Must(t, "sh", "-c", "node --help | grep -Eom1 -- '--(experimental-)?permission'")) + " -p 1"
+	p.Run(t, "sh", "-c", limited).Prints(t, "1\n")
+	p.Write(t, harness.Files{"package.json": fmt.Sprintf(`{"scripts": {"test": %q}}`, limited)})
+	p.Run(t, "npm", "test", "--silent").Prints(t, "1\n")
 }

@@ -39,12 +39,13 @@ func TestOnlyAnInterpretersMainFileCounts(t *testing.T) {
 
 func TestThePreloadJoinsTheUsersOwnOptions(t *testing.T) {
 	for env, want := range map[string]string{
-		"A=1":                   "A=1,NODE_OPTIONS=--require=" + preloadFile,
-		"NODE_OPTIONS=-r x,A=1": "NODE_OPTIONS=--require=" + preloadFile + " -r x,A=1",
-		"NODE_OPTIONS=":         "NODE_OPTIONS=",
+		"A=1":                       "A=1,NODE_OPTIONS=--require=" + preloadFile,
+		"NODE_OPTIONS=-r x,A=1":     "NODE_OPTIONS=--require=" + preloadFile + " -r x,A=1",
+		"NODE_OPTIONS=--permission": "NODE_OPTIONS=--permission",
+		"NODE_OPTIONS=":             "NODE_OPTIONS=",
 	} {
 		comma := []byte(",")
-		if got := string(bytes.Join(WithPreload(bytes.Split([]byte(env), comma)), comma)); got != want {
+		if got := string(bytes.Join(WithPreload(bytes.Split([]byte(env), comma), nil), comma)); got != want {
 			t.Errorf("%s became %s", env, got)
 		}
 	}

@@ -26,14 +26,21 @@ func Install() error {
 
 // WithPreload returns env with the preload first in NODE_OPTIONS. An empty
 // NODE_OPTIONS stays so, which is how a user turns the preload off.
-func WithPreload(env [][]byte) [][]byte {
+func WithPreload(env, argv [][]byte) [][]byte {
 	const name, option = "NODE_OPTIONS=", "--require=" + preloadFile
 	i := slices.IndexFunc(env, func(pair []byte) bool { return bytes.HasPrefix(pair, []byte(name)) })
-	if i < 0 {
+	switch {
+	case slices.ContainsFunc(argv, limitsNode):
+	case i < 0:
 		return append(env, []byte(name+option))
-	}
-	if options := env[i][len(name):]; len(options) > 0 {
-		env[i] = append([]byte(name+option+" "), options...)
+	case len(env[i]) > len(name) && !limitsNode(env[i]):
+		env[i] = append([]byte(name+option+" "), env[i][len(name):]...)
 	}
 	return env
+}
+
+// limitsNode reports whether text turns on Node's permission model, under which
+// Node may not read the preload, and would not start.
+func limitsNode(text []byte) bool {
+	return bytes.Contains(text, []byte("--permission")) || bytes.Contains(text, []byte("--experimental-permission"))
 }

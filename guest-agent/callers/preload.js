@@ -12,6 +12,7 @@ const LOADERS = /^(jest|jest-.*|@jest\/.*|vitest|@vitest\/.*|vite|vite-node|moch
 const LOOPBACK = /^(localhost|127\..*|::1|0\.0\.0\.0)$/;
 
 const { realpathSync, symlinkSync, unlinkSync } = require('fs');
+const builtin = process.getBuiltinModule || require;
 
 function packageOf(file) {
   const found = /.*\/node_modules\/((?:@[^/]+\/)?[^./][^/]*)\//.exec(file);
@@ -97,7 +98,7 @@ function noteConnect(socket, args) {
   const byFetch = fetchers.has(host) && stackFiles().some((file) => file.startsWith('node:internal/deps/undici'));
   const name = byFetch ? fetchers.get(host) : caller();
   const noteAddress = (address) => note(`${process.pid}-to-${address}-${port}`, name);
-  if (require('net').isIP(host)) {
+  if (builtin('net').isIP(host)) {
     noteAddress(host);
   } else {
     // This event comes before the connection does, and so before fend asks.
@@ -105,20 +106,30 @@ function noteConnect(socket, args) {
   }
 }
 
-function watchConnections() {
-  wrap(require('net').Socket.prototype, 'connect', noteConnect);
+function watchConnections(net) {
+  wrap(net.Socket.prototype, 'connect', noteConnect);
+}
+
+function watchFetch() {
   // Node 18 has a getter there, which would load all of fetch now.
   const fetch = Object.getOwnPropertyDescriptor(global, 'fetch');
   if (fetch && fetch.value) wrap(global, 'fetch', noteFetch);
 }
 
-function watchPrograms() {
-  const programs = require('child_process');
+function watchPrograms(programs) {
   wrap(programs.ChildProcess.prototype, 'spawn', caller, (child, name) => child.pid && note(`${child.pid}-started`, name));
   // These tell no process id until the program has ended.
   const waiting = `${process.pid}-waiting`;
   for (const key of ['spawnSync', 'execSync', 'execFileSync']) {
     wrap(programs, key, () => note(waiting, caller()), () => note(waiting));
+  }
+}
+
+// A Node under its permission model may not read this file, and would not start.
+function skipUnderPermissions(_, [{ args, envPairs }]) {
+  const at = envPairs.findIndex((pair) => pair.startsWith('NODE_OPTIONS='));
+  if (at >= 0 && args.concat(envPairs[at]).some((text) => /--(experimental-)?permission\b/.test(text))) {
+    envPairs[at] = envPairs[at].replace(OPTION, '');
   }
 }
 
@@ -128,11 +139,31 @@ function keepOptionFirst() {
   if (options.indexOf(OPTION) > 0) process.env.NODE_OPTIONS = `${OPTION} ${options.replace(OPTION, '').trim()}`;
 }
 
+// onLoad runs act on one of Node's own modules once something else has loaded it.
+// Loading them here would add milliseconds to each start. Node has no event for this,
+// but appends each module to process.moduleLoadList, which asks the list's prototype.
+function onLoad(name, act) {
+  const list = process.moduleLoadList;
+  const entry = `NativeModule ${name}`;
+  if (!list || list.includes(entry)) {
+    act(builtin(name));
+    return;
+  }
+  const set = (target, key, value, receiver) => {
+    const done = Reflect.set(target, key, value, receiver);
+    if (value === entry) attempt(() => act(builtin(name)));
+    return done;
+  };
+  Object.setPrototypeOf(list, new Proxy(Object.getPrototypeOf(list), { set }));
+}
+
 attempt(() => {
   delete require.cache[__filename];
   keepOptionFirst();
+  onLoad('child_process', (programs) => wrap(programs.ChildProcess.prototype, 'spawn', skipUnderPermissions));
   // The package managers are the sandbox's own, and make most of all connections.
-  if (/^\/usr\/local\//.test(process.argv[1])) return;
-  watchConnections();
-  watchPrograms();
+  if (String(process.argv[1]).startsWith('/usr/local/')) return;
+  onLoad('net', watchConnections);
+  onLoad('child_process', watchPrograms);
+  watchFetch();
 });

@@ -120,7 +120,7 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 func specOf(start *control.ExecStart) launch.Spec {
 	stdio := start.GetStdio()
 	return launch.Spec{
-		Argv: start.GetArgv(), Env: callers.WithPreload(withAliases(start.GetEnv())), Dir: start.GetDir(), Umask: int(start.GetUmask()),
+		Argv: start.GetArgv(), Env: callers.WithPreload(withAliases(start.GetEnv()), start.GetArgv()), Dir: start.GetDir(), Umask: int(start.GetUmask()),
 		Stdio: [3]api.Stdio_Kind{stdio.GetStdin(), stdio.GetStdout(), stdio.GetStderr()},
 		Rows:  uint16(stdio.GetSize().GetRows()), Columns: uint16(stdio.GetSize().GetColumns()),
 		Erase: byte(stdio.GetErase()), Ignored: stdio.GetIgnoredSignals(),

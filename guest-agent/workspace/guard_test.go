@@ -148,7 +148,7 @@ func TestEachCommandIsKnownByTheSecretsThatItHasRead(t *testing.T) {
 	check(t, err)
 	defer command.End()
 	check(t, os.WriteFile(r.path(".env.b"), nil, 0o644))
-	for _, rel := range strings.Fields("a.js .env.example node_modules/p/.env web/tls.key .env .env .env.a .env.b") {
+	for rel := range strings.FieldsSeq("a.js .env.example node_modules/p/.env web/tls.key .env .env .env.a .env.b") {
 		r.read(rel)
 	}
 	if got := strings.Join(command.SecretsRead(), " "); got != "web/tls.key .env .env.a" {
