@@ -25,13 +25,17 @@ import (
 func init() { runtime.LockOSThread() }
 
 func main() {
+	// Ending would tell the helper what it should notice by itself, and Go ends
+	// a program whose goroutines all wait for each other, as they do in some acts.
+	go func() {
+		for {
+			_ = unix.Pause()
+		}
+	}()
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "mockagent:", err)
 	}
-	// Ending would tell the helper what it should notice by itself.
-	for {
-		_ = unix.Pause()
-	}
+	select {}
 }
 
 func run() error {
