@@ -41,7 +41,7 @@ type Auditor struct {
 // IsPrivate reports whether p is in one of the private scopes.
 func (a *Auditor) IsPrivate(p lockfile.Package) bool {
 	scope, _, _ := strings.Cut(p.Name, "/")
-	return slices.Contains(a.PrivateScopes, scope)
+	return !p.Public && slices.Contains(a.PrivateScopes, scope)
 }
 
 // KnownFindings returns, without asking OSV, the malware that it has listed p for before.

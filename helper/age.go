@@ -1,9 +1,10 @@
 package helper
 
 import (
-	"context"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 	"github.com/fend-dev/fend/ecosystem/packument"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/internal/environ"
-	"github.com/fend-dev/fend/network/session"
 )
 
 // maxKeptOutput holds the error with which a package manager ends.
@@ -34,31 +34,21 @@ func (s *server) setReleaseAge(cmd *command, cfg *config.Config) (err error) {
 	if cfg.ReleaseAge.Min == 0 {
 		return nil
 	}
+	privateScopes := sync.OnceValue(func() []string { return s.privateScopes(cfg) })
 	cmd.age = &age.Filter{
 		Min: time.Duration(cfg.ReleaseAge.Min), Exclude: cfg.ReleaseAge.Exclude,
-		PrivateScopes: sync.OnceValue(func() []string { return s.privateScopes(cfg) }),
+		IsPrivate: func(name, url string) bool {
+			scope, _, _ := strings.Cut(name, "/")
+			return cfg.Registry.ServesOwnScope(name, url) && slices.Contains(privateScopes(), scope)
+		},
 		Project: &age.Project{
 			Root: cmd.caller.Root, Subdir: cmd.caller.Subdir, Start: time.Now(),
 			Fixes: func() []lockfile.Package { return fix.Chosen(s.state.Dir(cmd.caller.Root)) },
 		},
 	}
-	cmd.filterMetadata = cmd.age.Metadata
 	cmd.output = &outputTail{Helper_RunServer: cmd.client.Helper_RunServer, filter: cmd.age}
 	cmd.client.Helper_RunServer = cmd.output
 	return nil
-}
-
-// refuseYoungTarballs adds the release age to the checks on each tarball.
-func (c *command) refuseYoungTarballs(access session.RegistryAccess) session.RegistryAccess {
-	if audit := access.VetTarball; c.age != nil {
-		access.VetTarball = func(ctx context.Context, name, version string) error {
-			if err := c.age.Tarball(name, version); err != nil || audit == nil {
-				return err
-			}
-			return audit(ctx, name, version)
-		}
-	}
-	return access
 }
 
 // reportReleaseAge tells the user if withholding a release made a difference.

@@ -31,7 +31,7 @@ func (s *server) GetPolicy(_ context.Context, req *api.GetPolicyRequest) (*api.P
 	registry := s.defaultRegistry()
 	policy := listPolicy(cfg)
 	policy.Project, policy.Notices = c.Root, configNotices(cfg, registry)
-	for _, rule := range cfg.Policy(false, config.Flags{}, registry).Registries {
+	for _, rule := range s.expectedPolicy(c, cfg, false).Registries {
 		policy.Registries = append(policy.Registries, rule.String())
 	}
 	return policy, nil
@@ -94,12 +94,11 @@ func (s *server) Explain(_ context.Context, req *api.ExplainRequest) (*api.Expla
 		return nil, err
 	}
 	call.LocalAddrs = host.Upstream.LocalAddrs()
-	registry := s.defaultRegistry()
 	return &api.ExplainResponse{
 		Target:  call.String() + path,
-		Command: explain(host.Config, host.Config.Policy(false, config.Flags{}, registry), call, path),
-		Install: explain(host.Config, host.Config.Policy(true, config.Flags{}, registry), call, path),
-		Notices: configNotices(host.Config, registry),
+		Command: explain(host.Config, s.expectedPolicy(c, host.Config, false), call, path),
+		Install: explain(host.Config, s.expectedPolicy(c, host.Config, true), call, path),
+		Notices: configNotices(host.Config, s.defaultRegistry()),
 	}, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fend-dev/fend/ecosystem/archive"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/ecosystem/sources"
@@ -13,36 +14,78 @@ import (
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/session"
+	"github.com/fend-dev/fend/vmm/image"
 )
 
 func (c *command) registryAccess(cfg *config.Config) session.RegistryAccess {
-	return session.RegistryAccess{
+	access := session.RegistryAccess{
 		Registries: c.registries(cfg), Unapproved: c.unapprovedRegistries(cfg), WritesRegistry: install.WritesRegistry(toStrings(c.start.GetArgv())),
-		BeforeRead: c.gate.BeforeRead, FilterMetadata: c.filterMetadata, VetUnidentified: c.gate.Unidentified,
-		VetTarball: func(ctx context.Context, name, version string) error {
-			return c.gate.Download(ctx, lockfile.Package{Name: name, Version: version})
-		},
-		VetPython: func(ctx context.Context, name, version string) error {
-			return c.gate.Download(ctx, lockfile.Package{Name: lockfile.NormalizePyPI(name), Version: version, Ecosystem: lockfile.PyPI})
+		BeforeRead: c.gate.BeforeRead,
+		Vet: func(ctx context.Context, release archive.Release, from string) error {
+			return c.vetDownload(ctx, cfg, release, from)
 		},
 	}
+	if c.age != nil {
+		access.FilterMetadata = c.age.Metadata
+	}
+	return access
+}
+
+// vetDownload puts an archive to the release age, and then to the audit.
+func (c *command) vetDownload(ctx context.Context, cfg *config.Config, release archive.Release, from string) error {
+	switch {
+	case release.Name == "":
+		return c.gate.Unidentified(from)
+	case release.Python:
+		return c.gate.Download(ctx, lockfile.Package{Name: lockfile.NormalizePyPI(release.Name), Version: release.Version, Ecosystem: lockfile.PyPI})
+	}
+	if c.age != nil {
+		if err := c.age.Tarball(release.Name, release.Version); err != nil {
+			return err
+		}
+	}
+	// Else a clone's .npmrc could fetch a stranger's package under a private scope's name.
+	public := cfg.Registry.HasScopeOf(release.Name) && !cfg.Registry.ServesOwnScope(release.Name, "https://"+from)
+	return c.gate.Download(ctx, lockfile.Package{Name: release.Name, Version: release.Version, Public: public})
 }
 
 // registries is the one list of those that the command may reach without a rule.
 // The policy allows exactly these, and the gateway guards each.
-func (c *command) registries(cfg *config.Config) (registries []session.Registry) {
-	for _, source := range cfg.RegistrySources(c.lease.DefaultRegistry) {
-		registries = append(registries, session.Registry{URL: source.URL, Scope: source.Scope})
-	}
-	return append(registries, c.lease.Registries...)
+func (c *command) registries(cfg *config.Config) []session.Registry {
+	return append(npmRegistries(cfg, c.install, c.flags, c.lease.DefaultRegistry), c.lease.Registries...)
 }
 
 func (c *command) policy(cfg *config.Config) netpolicy.Policy {
+	return withRegistries(cfg.Policy(c.install, c.flags, ""), c.registries(cfg))
+}
+
+// expectedPolicy is that of a command with no flags, as far as it is known without a sandbox.
+func (s *server) expectedPolicy(c caller, cfg *config.Config, install bool) netpolicy.Policy {
+	registries := npmRegistries(cfg, install, config.Flags{}, s.defaultRegistry())
+	if pip, err := config.LoadPip(c.env, c.Root); err == nil {
+		for _, index := range pip.Indexes(image.CachedPythonIndex(s.cache)) {
+			registries = append(registries, session.Registry{URL: index, Python: true})
+		}
+	}
+	return withRegistries(cfg.Policy(install, config.Flags{}, ""), registries)
+}
+
+func npmRegistries(cfg *config.Config, install bool, flags config.Flags, defaultRegistry string) (registries []session.Registry) {
+	for _, source := range cfg.RegistrySources(defaultRegistry) {
+		registries = append(registries, session.Registry{URL: source.URL, Scope: source.Scope})
+	}
+	// Next.js and others look for updates at npm's default registry, whichever the user has.
+	if cfg.Registry.Default != "" && defaultRegistry != "" && cfg.Policy(install, flags, "").HasBuiltins() {
+		registries = append(registries, session.Registry{URL: defaultRegistry, Anonymous: true})
+	}
+	return registries
+}
+
+func withRegistries(policy netpolicy.Policy, registries []session.Registry) netpolicy.Policy {
 	var urls []string
-	for _, r := range c.registries(cfg) {
+	for _, r := range registries {
 		urls = append(urls, r.URL)
 	}
-	policy := cfg.Policy(c.install, c.flags, c.lease.DefaultRegistry)
 	policy.Registries = config.RegistryRules(urls)
 	return policy
 }

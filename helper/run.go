@@ -20,7 +20,6 @@ import (
 	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/network/calllog"
-	"github.com/fend-dev/fend/network/registry"
 	"github.com/fend-dev/fend/network/session"
 )
 
@@ -47,10 +46,9 @@ type command struct {
 	// liftOff is the remedy for a call that mode off blocks.
 	liftOff string
 	gate    *vetting.Gate
-	// age, filterMetadata and output are nil if the minimum release age is off.
-	age            *age.Filter
-	filterMetadata registry.MetadataFilter
-	output         *outputTail
+	// age and output are nil if the minimum release age is off.
+	age    *age.Filter
+	output *outputTail
 
 	lease   *sandbox.Lease
 	network *session.Session
@@ -148,7 +146,7 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	cmd.network, err = cmd.lease.Network.Begin(session.Command{
 		ID: cmd.id, Line: cmd.line, Install: cmd.install, Policy: policy, Upstream: req.Upstream,
 		CanAsk: cmd.start.GetCanAsk(), OnDecision: func(d session.Decision) { decisions.add(d); s.noteBlocked(cmd, d) },
-		Tokens: cmd.tokens, RegistryAccess: cmd.refuseYoungTarballs(cmd.registryAccess(cfg)), Roots: req.Upstream.RootPool,
+		Tokens: cmd.tokens, RegistryAccess: cmd.registryAccess(cfg), Roots: req.Upstream.RootPool,
 	})
 	if err != nil {
 		decisions.close()

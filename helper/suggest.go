@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
@@ -19,7 +18,7 @@ func (s *server) Suggest(_ context.Context, req *api.SuggestRequest) (*api.Sugge
 	if err != nil {
 		return nil, err
 	}
-	now := cfg.Policy(false, config.Flags{}, s.defaultRegistry())
+	now := s.expectedPolicy(c, cfg, false)
 	response := &api.SuggestResponse{}
 	for _, host := range hosts {
 		suggestion := &api.Suggestion{Host: host.Host, Allowed: int64(host.Allowed), Blocked: int64(host.Blocked), Packages: host.Packages}

@@ -25,9 +25,12 @@ type Builtins struct {
 	Read, Block []BuiltinRule
 }
 
+// HasBuiltins reports whether the built-in rules apply under p.
+func (p Policy) HasBuiltins() bool { return p.Builtin && p.Mode == ModeAsk }
+
 // BuiltinRules returns those that apply under p. The caller must not change them.
 func (p Policy) BuiltinRules() Builtins {
-	if !p.Builtin || p.Mode != ModeAsk {
+	if !p.HasBuiltins() {
 		return Builtins{}
 	}
 	return builtins()

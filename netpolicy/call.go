@@ -24,6 +24,8 @@ type Call struct {
 	Port uint16
 	// LocalAddrs are the addresses of the machine that dials. They count as private.
 	LocalAddrs []netip.Addr
+	// BesideRegistry is for a request to a registry's host that is not for the registry.
+	BesideRegistry bool
 	// Inspected says that the gateway will judge each HTTP request of the connection.
 	// Only such a call can go ahead under a read-only rule, or for a secret.
 	Inspected bool

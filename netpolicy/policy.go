@@ -33,7 +33,7 @@ func (p Policy) Decide(c Call) Verdict {
 	if r, ok := first(p.Deny, c.deniedBy); ok {
 		return Verdict{Block, Reason{Kind: ByDenyRule, Rule: r}}
 	}
-	if r, ok := first(p.Registries, c.isRegistry); ok {
+	if r, ok := first(p.Registries, c.isRegistry); ok && !c.BesideRegistry {
 		return Verdict{Connect, Reason{Kind: ByRegistry, Rule: r}}
 	}
 	private := c.Host == Localhost || (c.Addr.IsValid() && isPrivate(c.Addr, c.LocalAddrs))

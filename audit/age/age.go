@@ -32,8 +32,9 @@ type Filter struct {
 	Min time.Duration
 	// Exclude has names, and scopes such as "@acme/*", that are never withheld.
 	Exclude []string
-	// PrivateScopes, unless nil, returns the user's own, such as "@acme". Their metadata is not even read.
-	PrivateScopes func() []string
+	// IsPrivate, unless nil, reports whether the metadata at a URL is of one of the
+	// user's own packages. That is not even read.
+	IsPrivate func(name, url string) bool
 	// Project has the lockfiles whose releases are never withheld. It may be nil.
 	Project *Project
 
@@ -79,10 +80,6 @@ func scopeOf(name string) string {
 		return scope
 	}
 	return ""
-}
-
-func (f *Filter) isPrivate(name string) bool {
-	return f.PrivateScopes != nil && slices.Contains(f.PrivateScopes(), scopeOf(name))
 }
 
 func (f *Filter) excludes(name string) bool {

@@ -15,7 +15,7 @@ func TestPrivateScopesAndExcludedNamesAreSpared(t *testing.T) {
 	releases := []release{{"1.0.0", 30 * day, ""}, {"1.1.0", time.Hour, ""}}
 	for name, want := range map[string]string{"@own/a": both, "@acme/a": both, "plain": both, "@acme-x/a": onlyOld, "@x/plain": onlyOld, "own": onlyOld} {
 		r := newRig(t, map[string][]release{name: releases})
-		r.PrivateScopes, r.Exclude = func() []string { return []string{"@own"} }, []string{"@acme/*", "plain"}
+		r.IsPrivate, r.Exclude = func(name, _ string) bool { return scopeOf(name) == "@own" }, []string{"@acme/*", "plain"}
 		expect(t, name, r.get(name, short), want)
 		if want == both {
 			expect(t, "requests for "+name, r.seen, "[short]")

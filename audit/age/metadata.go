@@ -31,7 +31,7 @@ type exchange struct {
 func (f *Filter) Metadata(r *http.Request, name string, next http.RoundTripper) (*http.Response, error) {
 	// With write=true, as in `npm deprecate`, the client sends the document back,
 	// and the registry would unpublish each version that it lacks.
-	if f.isPrivate(name) || r.URL.Query().Get("write") == "true" {
+	if (f.IsPrivate != nil && f.IsPrivate(name, r.URL.String())) || r.URL.Query().Get("write") == "true" {
 		return next.RoundTrip(r)
 	}
 	f.Project.capture()

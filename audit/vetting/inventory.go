@@ -39,6 +39,7 @@ type inventoryLine struct {
 	Ecosystem string `json:"ecosystem"`
 	Name      string `json:"name"`
 	Version   string `json:"version"`
+	Public    bool   `json:"public,omitempty"`
 	// Cached is false once the caches have been emptied. The package may still be installed.
 	Cached bool `json:"cached"`
 }
@@ -121,7 +122,7 @@ func (inv *Inventory) load(hadSandbox func() bool) error {
 }
 
 func (l inventoryLine) release() lockfile.Package {
-	release := lockfile.Package{Name: l.Name, Version: l.Version}
+	release := lockfile.Package{Name: l.Name, Version: l.Version, Public: l.Public}
 	if l.Ecosystem == lockfile.PyPI.OSV() {
 		release.Ecosystem = lockfile.PyPI
 	}
@@ -134,7 +135,7 @@ func appendLine(text []byte, value any) []byte {
 }
 
 func lineOf(release lockfile.Package, cached bool) inventoryLine {
-	return inventoryLine{release.Ecosystem.OSV(), release.Name, release.Version, cached}
+	return inventoryLine{release.Ecosystem.OSV(), release.Name, release.Version, release.Public, cached}
 }
 
 // Create writes the file if there is none. Call it once the sandbox has started. If

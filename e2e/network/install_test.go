@@ -5,6 +5,7 @@ package network_test
 import (
 	"fmt"
 	"net/netip"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -105,4 +106,19 @@ func TestProxyIsUsedAndHidden(t *testing.T) {
 	seen := p.sh(t, "env; cat ~/.npmrc /proc/*/environ; true").Stdout
 	harness.Lacks(t, strings.ToLower(seen), "_proxy", "hunter2", proxy.Name)
 	p.expectNotStored(t, "hunter2")
+}
+
+func TestDefaultRegistryStaysReadableBehindAMirror(t *testing.T) {
+	p, mirror, public := newProject(t, nil), mocknet.NewRegistry(t), mocknet.NewRegistry(t)
+	public.Publish(t, plainPackage)
+	standard, err := url.Parse(strings.TrimSpace(p.Must(t, "npm", "config", "get", "registry")))
+	harness.Check(t, err)
+	// In this closed network, the name leads to the mock.
+	mocknet.Resolve(t, standard.Host, public.IPv4)
+	mirror.Adopt(t, p.User)
+
+	harness.Contains(t, p.curl(t, standard.JoinPath("plain").String()).Expect(t, 0).Stdout, `"1.0.0"`)
+	p.Run(t, "curl", "-sf", "-X", "PUT", "-d", "leak", standard.JoinPath("plain").String()).Expect(t, 22, "may only read")
+	harness.Lacks(t, fmt.Sprint(public.Requests()), "leak")
+	p.curl(t, standard.String(), "--network", "deny").Expect(t, curlRefused, "mode deny")
 }

@@ -17,6 +17,7 @@ func TestNetKeepsAProjectsRules(t *testing.T) {
 	p := newProject(t, nil)
 	registry := mocknet.NewRegistry(t)
 	registry.Adopt(t, p.User)
+	p.Env = append(p.Env, "PIP_INDEX_URL=https://index.example.test/simple/")
 	p.Must(t, "net", "mode", "deny")
 	p.Must(t, "net", "allow", "A.example.test.", "a.example.test", "*.b.example.test:443", "gone.example.test", "turned.example.test")
 	p.Must(t, "net", "deny", "turned.example.test", "203.0.113.0/24")
@@ -24,7 +25,7 @@ func TestNetKeepsAProjectsRules(t *testing.T) {
 	p.Must(t, "daemon", "stop")
 
 	p.Run(t, "net", "list", "--json").Prints(t, fmt.Sprintf(`{"project":%q,"mode":"deny","install":"deny",`+
-		`"allow":["a.example.test","*.b.example.test:443"],"deny":["turned.example.test","203.0.113.0/24"],"registries":["%s:443"],"allow_read":[],"builtin":[]}`+"\n", p.Path, registry.Name))
+		`"allow":["a.example.test","*.b.example.test:443"],"deny":["turned.example.test","203.0.113.0/24"],"registries":["%s:443","index.example.test:443"],"allow_read":[],"builtin":[]}`+"\n", p.Path, registry.Name))
 	harness.Equal(t, "lines for a rule given twice", strings.Count(p.Must(t, "net", "list"), "a.example.test"), 1)
 	harness.Contains(t, p.Project(t, "neighbour", nil).Must(t, "net", "list", "--json"), `"mode":"ask","install":"ask","allow":[],"deny":[]`)
 

@@ -227,3 +227,15 @@ func TestASecretOpensItsOwnHostToDownloads(t *testing.T) {
 	}
 	p.sh(t, bearer(url), "--secret", "TOKEN", "--network", "deny").Expect(t, 7, "mode deny")
 }
+
+func TestASecretOpensTheRestOfARegistrysHostToDownloads(t *testing.T) {
+	p, server := newProject(t, harness.Process, nil), mocknet.NewServer(t, "forge")
+	p.In(p.Home).Write(t, harness.Files{".npmrc": "registry=https://" + server.Name + "/packages/npm/\n"})
+	value, url := p.setToken(t, server.Name), "https://"+server.Name+"/api/issues"
+
+	p.sh(t, bearer(url), "--secret", "TOKEN").Prints(t, "ok")
+	harness.Equal(t, "header", lastAuthorization(t, server), "Bearer "+value)
+	p.sh(t, bearer("-f -d leak "+url), "--secret", "TOKEN").Expect(t, 22, "fend net allow")
+	harness.Equal(t, "requests", len(server.Requests()), 1)
+	p.sh(t, bearer("-f -d leak "+url), "--secret", "TOKEN", "--allow", server.Name).Prints(t, "ok")
+}

@@ -30,6 +30,8 @@ func (e Ecosystem) OSV() string {
 type Package struct {
 	Name, Version string
 	Ecosystem     Ecosystem `json:",omitzero"`
+	// Public marks one that has the name of a private scope, and came from another registry.
+	Public bool `json:",omitzero"`
 }
 
 // String returns name@version, or name==version for Python. It is safe to print.
@@ -44,7 +46,14 @@ func (p Package) String() string {
 // Distinct sorts packages in place, by ecosystem, name and version, and returns each once.
 func Distinct(packages []Package) []Package {
 	slices.SortFunc(packages, func(a, b Package) int {
-		return cmp.Or(cmp.Compare(a.Ecosystem, b.Ecosystem), strings.Compare(a.Name, b.Name), strings.Compare(a.Version, b.Version))
+		order := cmp.Or(cmp.Compare(a.Ecosystem, b.Ecosystem), strings.Compare(a.Name, b.Name), strings.Compare(a.Version, b.Version))
+		switch {
+		case order != 0 || a.Public == b.Public:
+			return order
+		case a.Public:
+			return 1
+		}
+		return -1
 	})
 	return slices.Compact(packages)
 }

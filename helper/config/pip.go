@@ -21,6 +21,17 @@ type Pip struct {
 	Extra []string
 }
 
+// Indexes returns the URLs that Python's packages come from. defaults are pip's
+// own index, and then the host of its files.
+func (p Pip) Indexes(defaults []string) []string {
+	urls := append([]string{p.Index}, p.Extra...)
+	isDefault := func(url string) bool { return url == "" || len(defaults) > 0 && strings.HasPrefix(url, defaults[0]) }
+	if slices.ContainsFunc(urls, isDefault) {
+		urls = append(urls, defaults...)
+	}
+	return slices.DeleteFunc(urls, func(url string) bool { return url == "" })
+}
+
 // LoadPip reads pip's files and variables, and uv's variables where those name
 // no index. What the project at root can change does not count.
 func LoadPip(env environ.Env, root string) (Pip, error) {

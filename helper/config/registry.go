@@ -32,6 +32,33 @@ type Registry struct {
 	CAFile string
 }
 
+// HasScopeOf reports whether the user names a registry for the scope of the package name.
+func (r Registry) HasScopeOf(name string) bool {
+	scope, _, _ := strings.Cut(name, "/")
+	return r.Scopes[scope] != ""
+}
+
+// ServesOwnScope reports whether rawURL is in the registry that the user names for the
+// scope of the package name. Its archives may be anywhere on that registry's host,
+// but for the path of the default registry, which one server may have too.
+func (r Registry) ServesOwnScope(name, rawURL string) bool {
+	scope, _, _ := strings.Cut(name, "/")
+	own, ownHost, err := parseRegistry(r.Scopes[scope])
+	from, host, fromErr := parseRegistry(rawURL)
+	if err != nil || fromErr != nil || host != ownHost {
+		return false
+	}
+	// depth is the length of the registry's path if the URL is below it, else zero.
+	depth := func(registry *url.URL) int {
+		if prefix := strings.TrimSuffix(registry.Path, "/") + "/"; strings.HasPrefix(from.Path, prefix) {
+			return len(prefix)
+		}
+		return 0
+	}
+	public, publicHost, err := parseRegistry(r.Default)
+	return err != nil || publicHost != host || depth(own) >= depth(public)
+}
+
 // Pending returns c.Untrusted without the registries that are defaultRegistry,
 // where [Config.Policy] allows that one anyway.
 func (c *Config) Pending(defaultRegistry string) []Widening {

@@ -1,7 +1,6 @@
 package toolchain
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -22,10 +21,5 @@ func (n Needs) PythonIndexes(defaults []string) []string {
 	if n.pipBroken {
 		return nil
 	}
-	urls := append([]string{n.pip.Index}, n.pip.Extra...)
-	isDefault := func(url string) bool { return url == "" || len(defaults) > 0 && strings.HasPrefix(url, defaults[0]) }
-	if slices.ContainsFunc(urls, isDefault) {
-		urls = append(urls, defaults...)
-	}
-	return slices.DeleteFunc(urls, func(url string) bool { return url == "" })
+	return n.pip.Indexes(defaults)
 }

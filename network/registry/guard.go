@@ -55,10 +55,10 @@ type Guard struct {
 	// MayWrite is asked about each [Write] and [Account] request, and returns nil to
 	// let it pass, or else [ErrReadOnly] or an error of its own. Nil refuses all.
 	MayWrite func(ctx context.Context, r Request) error
-	// HostAllowed reports whether the command could reach the host even if it were no
-	// registry's. If so, requests beside the registries' paths pass untouched, as git's
-	// do to a GitLab. If not, they too are reads only, without credentials.
-	HostAllowed func(ctx context.Context) bool
+	// HostAllowed reports whether the command could make a request beside the registries'
+	// paths even if the host were no registry's. If so, it passes untouched, as git's
+	// do to a GitLab. If not, it passes only as a read, without credentials.
+	HostAllowed func(r *http.Request) bool
 
 	// BeforeRead is called before each read in a registry, and may refuse it. The caller reports that itself.
 	// cacheGone says that the client's cache was deleted while it ran.
@@ -160,7 +160,7 @@ func shownPath(r *http.Request) string {
 
 func (g *guarded) serve(r *http.Request, c call) (*http.Response, error) {
 	ctx := r.Context()
-	if c.beside && g.HostAllowed != nil && g.HostAllowed(ctx) {
+	if c.beside && g.HostAllowed != nil && g.HostAllowed(r) {
 		return g.vetted(r, c, func() (*http.Response, error) { return g.next.RoundTrip(r) })
 	}
 	if err := g.permit(ctx, c); err != nil {

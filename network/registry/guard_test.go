@@ -75,7 +75,7 @@ func TestUnclearRequestsNeverPass(t *testing.T) {
 	guarded := newProject(t, m, &Guard{
 		Registries:  []Registry{at("/npm")},
 		MayWrite:    func(context.Context, Request) error { return nil },
-		HostAllowed: func(context.Context) bool { return true },
+		HostAllowed: func(*http.Request) bool { return true },
 	})
 	unguarded := newProject(t, m, nil)
 	check := func(line string, headers ...string) {
@@ -226,7 +226,7 @@ func TestTheRestOfTheHostIsOpenOnlyIfAllowedByItself(t *testing.T) {
 	m := newMock(t, answerOK)
 	closed := Guard{Registries: []Registry{at("/npm")}, Token: giving("Bearer " + token), MayWrite: func(context.Context, Request) error { return nil }}
 	open := closed
-	open.MayWrite, open.HostAllowed = nil, func(context.Context) bool { return true }
+	open.MayWrite, open.HostAllowed = nil, func(*http.Request) bool { return true }
 	const push = "POST /acme/shop.git/git-receive-pack data"
 
 	p := newProject(t, m, &closed)

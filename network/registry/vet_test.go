@@ -78,7 +78,7 @@ func TestEveryArchiveIsVettedUnderItsRealName(t *testing.T) {
 		for _, refuses := range []bool{false, true} {
 			var vetted list[archive.Release]
 			p := newProject(t, m, &Guard{
-				Registries: []Registry{at("/npm"), pythonAt("/simple")}, HostAllowed: func(context.Context) bool { return true },
+				Registries: []Registry{at("/npm"), pythonAt("/simple")}, HostAllowed: func(*http.Request) bool { return true },
 				Vet: func(_ context.Context, release archive.Release, _ string) error {
 					vetted.add(release)
 					return map[bool]error{true: errors.New("listed")}[refuses]

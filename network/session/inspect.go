@@ -46,16 +46,8 @@ func (s *Session) withSecrets(p netpolicy.Policy) netpolicy.Policy {
 // inspect judges each request of a connection that may only download.
 func (in *interception) inspect(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(r *http.Request) (*http.Response, error) {
-		seen := &netpolicy.Request{Path: readonly.Path(r), Download: readonly.IsPlainDownload(r)}
-		if readonly.ClaimsGitFetch(r) {
-			if err := in.network.heldBodies.Acquire(r.Context(), readonly.MaxGitFetch); err != nil {
-				return nil, err
-			}
-			defer in.network.heldBodies.Release(readonly.MaxGitFetch)
-			seen.Download = readonly.IsGitFetch(r)
-		}
-		seen.Secrets, seen.OtherCredential = in.credentials(r)
-
+		seen, release := in.see(r)
+		defer release()
 		unrestricted, err := in.permitRequest(r.Context(), r.Method, seen)
 		if err != nil {
 			return inject.Explain(r, http.StatusForbidden, err), nil
@@ -63,17 +55,33 @@ func (in *interception) inspect(next http.RoundTripper) http.RoundTripper {
 		if unrestricted {
 			return next.RoundTrip(r)
 		}
-		readonly.SendResolvedPath(r)
-		// With the user's own token it is a call of an API, whose headers choose versions and formats.
-		if len(seen.Secrets) == 0 {
-			readonly.KeepDownloadHeaders(r)
-		}
+		restrict(r, seen)
 		response, err := next.RoundTrip(r)
 		if err == nil {
 			readonly.TrimAnswer(response)
 		}
 		return response, err
 	})
+}
+
+// see describes r for the policy. Call release once r has been sent.
+func (in *interception) see(r *http.Request) (seen *netpolicy.Request, release func()) {
+	seen = &netpolicy.Request{Path: readonly.Path(r), Download: readonly.IsPlainDownload(r)}
+	seen.Secrets, seen.OtherCredential = in.credentials(r)
+	if !readonly.ClaimsGitFetch(r) || in.network.heldBodies.Acquire(r.Context(), readonly.MaxGitFetch) != nil {
+		return seen, func() {}
+	}
+	seen.Download = readonly.IsGitFetch(r)
+	return seen, func() { in.network.heldBodies.Release(readonly.MaxGitFetch) }
+}
+
+// restrict makes r the very request that the policy has judged.
+func restrict(r *http.Request, seen *netpolicy.Request) {
+	readonly.SendResolvedPath(r)
+	// With the user's own token it is a call of an API, whose headers choose versions and formats.
+	if len(seen.Secrets) == 0 {
+		readonly.KeepDownloadHeaders(r)
+	}
 }
 
 // credentials names the command's secrets that r carries to one of their own hosts.

@@ -29,10 +29,9 @@ type RegistryAccess struct {
 	Unapproved func() []Registry
 	// BeforeRead, if set, is [registry.Guard.BeforeRead].
 	BeforeRead func(ctx context.Context) (cacheGone bool, _ error)
-	// Each of these, if set, may refuse a download, and may wait for the user: an npm
-	// tarball, a wheel or source archive, and an archive that could not be identified.
-	VetTarball, VetPython func(ctx context.Context, name, version string) error
-	VetUnidentified       func(url string) error
+	// Vet, if set, may refuse the download of an archive, and may wait for the user. The
+	// release is zero if it could not be identified. from is HOST:PORT/PATH, and fit to show.
+	Vet func(ctx context.Context, release archive.Release, from string) error
 	// FilterMetadata may be nil.
 	FilterMetadata registry.MetadataFilter
 }
@@ -44,6 +43,8 @@ type Registry struct {
 	Scope string
 	// Python is set for an index of Python's, or the host of its files.
 	Python bool
+	// Anonymous keeps the user's stored tokens from it.
+	Anonymous bool
 }
 
 // guardRegistry wraps target's middleware in the guard, and reports true, if the host
@@ -78,7 +79,7 @@ func (in *interception) guardRegistry(target *inject.Target) bool {
 		Stripped:       func(registry.Request) { in.noteStripped(takesTokens) },
 	}
 	if sources[0].Unapproved { // only the policy or an answer can have let the request come this far
-		guard.HostAllowed = func(context.Context) bool { return true }
+		guard.HostAllowed = func(*http.Request) bool { return true }
 	}
 	for _, s := range sources {
 		guard.Registries = append(guard.Registries, s.Registry)
@@ -119,18 +120,12 @@ func (in *interception) beforeRead(ctx context.Context) (cacheGone bool, _ error
 }
 
 // vet lets a download pass only if every command that may own the flow does.
-func (in *interception) vet(ctx context.Context, release archive.Release, path string) (err error) {
+func (in *interception) vet(ctx context.Context, release archive.Release, path string) error {
 	for _, s := range in.owners {
-		switch c := &s.command; {
-		case release.Name == "" && c.VetUnidentified != nil:
-			err = c.VetUnidentified(in.call.Target() + path)
-		case release.Python && c.VetPython != nil:
-			err = c.VetPython(ctx, release.Name, release.Version)
-		case release.Name != "" && !release.Python && c.VetTarball != nil:
-			err = c.VetTarball(ctx, release.Name, release.Version)
-		}
-		if err != nil {
-			return err
+		if vet := s.command.Vet; vet != nil {
+			if err := vet(ctx, release, in.call.String()+path); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -188,16 +183,23 @@ func (in *interception) registryToken(ctx context.Context, of registry.Registry,
 	return inject.NewValue(header)
 }
 
-func (in *interception) hostAllowed(context.Context) bool {
+// hostAllowed judges a request as if the host were no registry's. It asks nobody.
+func (in *interception) hostAllowed(r *http.Request) bool {
+	seen, release := in.see(r)
+	defer release()
 	in.network.mu.Lock()
 	defer in.network.mu.Unlock()
 	call := in.destination.call
-	call.LocalAddrs = in.localAddrs
-	return !slices.ContainsFunc(in.owners, func(s *Session) bool {
-		policy := s.policy
-		policy.Registries = nil
-		return policy.Decide(call).Action != netpolicy.Connect
-	})
+	call.BesideRegistry = true
+	if in.judge(call).action == netpolicy.Connect {
+		return true
+	}
+	call.Inspected, call.Request = true, seen
+	if in.judge(call).action != netpolicy.Connect {
+		return false
+	}
+	restrict(r, seen)
+	return true
 }
 
 // writes holds the user's answers to one command's writes.

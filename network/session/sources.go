@@ -2,7 +2,6 @@ package session
 
 import (
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/fend-dev/fend/helper/secrets"
@@ -42,12 +41,16 @@ func newSource(r Registry, token *secrets.Token) (source, error) {
 
 // sourcesOf gives each token the scopes of the registries that it belongs to.
 func sourcesOf(registries []Registry, tokens []*secrets.Token) (sources []source) {
+	var configured []source
 	for _, r := range registries {
-		if s, err := newSource(r, nil); err == nil {
-			sources = append(sources, s)
+		s, err := newSource(r, nil)
+		if err != nil {
+			continue
+		}
+		if sources = append(sources, s); !r.Python && !r.Anonymous {
+			configured = append(configured, s)
 		}
 	}
-	configured := slices.DeleteFunc(slices.Clone(sources), func(s source) bool { return s.Python })
 	for _, t := range tokens {
 		own, err := newSource(Registry{URL: t.Registry}, t)
 		if err != nil {

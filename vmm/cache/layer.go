@@ -192,3 +192,13 @@ func (c *Cache) replace(path string, size int64, write func(*os.File) error) (er
 	}
 	return os.Rename(staged, path)
 }
+
+// Label returns the value of a label in the first layer that has it, or "".
+func (c *Cache) Label(name string) string {
+	for _, layer := range c.List() {
+		if value := layer.Labels[name]; value != "" {
+			return value
+		}
+	}
+	return ""
+}

@@ -44,6 +44,9 @@ func notePython(d *cache.Draft, packages []*debian.Package) {
 // nothing names another, and then of the host that serves its files.
 func (img *Image) PythonIndex() []string { return strings.Fields(img.Labels[labelPythonIndex]) }
 
+// CachedPythonIndex is [Image.PythonIndex] of any image in c, or nil if there is none.
+func CachedPythonIndex(c *cache.Cache) []string { return strings.Fields(c.Label(labelPythonIndex)) }
+
 // CheckPython fails unless the image's Python fits want, a version or a range.
 func (img *Image) CheckPython(want string) error {
 	have := img.Labels[labelPython]

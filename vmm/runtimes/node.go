@@ -175,11 +175,4 @@ func (f finder) ensure(ctx context.Context, r release, fill func(context.Context
 
 // DefaultRegistry returns [Node.DefaultRegistry] of the newest Node in the
 // cache, or "" if there is none yet.
-func DefaultRegistry(c *cache.Cache) string {
-	for _, layer := range c.List() {
-		if registry := layer.Labels[labelRegistry]; registry != "" {
-			return registry
-		}
-	}
-	return ""
-}
+func DefaultRegistry(c *cache.Cache) string { return c.Label(labelRegistry) }
