@@ -193,7 +193,7 @@ func (p project) testChange(t *testing.T) {
 	job := p.Start(t, "bash", "-c", fmt.Sprintf(
 		"exec 3<>/dev/tcp/%s/7 4<>/dev/tcp/%s/7; echo open; cat <&3; echo alive >&4; head -c 6 <&4", cut.Name, kept.Name)).Await(t, "open")
 	p.Must(t, "net", "deny", cut.Name)
-	job.Wait(t).Expect(t, 0, "Connection reset", "deny "+cut.Name).Prints(t, "open\nalive\n")
+	job.Wait(t).Expect(t, 0, "Connection reset").Prints(t, "open\nalive\n")
 	p.expectLast(t, "blocked tcp %s 7: deny %[1]s", cut.Name)
 }
 

@@ -14,12 +14,14 @@ const LOOPBACK = /^(localhost|127\..*|::1|0\.0\.0\.0)$/;
 const { realpathSync, symlinkSync, unlinkSync } = require('fs');
 const builtin = process.getBuiltinModule || require;
 
+/** @type {(file: string) => string} */
 function packageOf(file) {
   const found = /.*\/node_modules\/((?:@[^/]+\/)?[^./][^/]*)\//.exec(file);
   return found ? found[1] : OWN;
 }
 
 // stackFiles leaves the program's own settings of Error as they were.
+/** @returns {string[]} */
 function stackFiles() {
   const limit = Error.stackTraceLimit;
   const prepare = Object.getOwnPropertyDescriptor(Error, 'prepareStackTrace');
@@ -34,11 +36,13 @@ function stackFiles() {
   }
 }
 
+/** @type {string | undefined} */
 let mainPackage;
 
 // caller returns the outermost package that led to this call, and so not the HTTP
 // library that it used. It looks no further than the project's own code, the
 // require() that is loading a package, or the tool that the process runs.
+/** @returns {string} */
 function caller() {
   mainPackage = mainPackage || attempt(() => packageOf(realpathSync(process.argv[1]))) || OWN;
   let found;
@@ -53,6 +57,7 @@ function caller() {
 }
 
 // attempt keeps every failure here from the program.
+/** @type {<T>(act: () => T) => T | undefined} */
 function attempt(act) {
   try {
     return act();
@@ -62,6 +67,7 @@ function attempt(act) {
 }
 
 // note leaves a symlink whose text is the name, which is safe for the agent to read.
+/** @type {(key: string, name?: string) => void} */
 function note(key, name) {
   attempt(() => unlinkSync(NOTES + key));
   if (name) attempt(() => symlinkSync(name, NOTES + key));
@@ -69,6 +75,7 @@ function note(key, name) {
 
 // wrap runs before(self, args) and after(self, name) around a function, where name
 // is what before returned. A Proxy keeps the function's name and properties.
+/** @type {(object: any, key: string, before: (self: any, args: any[]) => any, after?: (self: any, name: any) => void) => void} */
 function wrap(object, key, before, after = () => {}) {
   object[key] = new Proxy(object[key], {
     apply(original, self, args) {
@@ -83,14 +90,17 @@ function wrap(object, key, before, after = () => {}) {
 }
 
 // A fetch connects later, when its caller has left the stack. So the caller is kept by host.
+/** @type {Map<string, string>} */
 const fetchers = new Map();
 
+/** @type {(self: unknown, args: any[]) => void} */
 function noteFetch(_, [resource]) {
   const host = new URL(resource.url || resource).hostname.replace(/^\[|\]$/g, '');
   if (fetchers.size > 1000) fetchers.clear();
   if (!LOOPBACK.test(host)) fetchers.set(host, caller());
 }
 
+/** @type {(socket: import('net').Socket, args: any[]) => void} */
 function noteConnect(socket, args) {
   const first = Array.isArray(args[0]) ? args[0][0] : args[0];
   const { host, port } = typeof first === 'object' ? first : { port: first, host: args[1] };
@@ -106,6 +116,7 @@ function noteConnect(socket, args) {
   }
 }
 
+/** @param {typeof import('net')} net */
 function watchConnections(net) {
   wrap(net.Socket.prototype, 'connect', noteConnect);
 }
@@ -116,6 +127,7 @@ function watchFetch() {
   if (fetch && fetch.value) wrap(global, 'fetch', noteFetch);
 }
 
+/** @param {typeof import('child_process')} programs */
 function watchPrograms(programs) {
   wrap(programs.ChildProcess.prototype, 'spawn', caller, (child, name) => child.pid && note(`${child.pid}-started`, name));
   // These tell no process id until the program has ended.
@@ -126,6 +138,7 @@ function watchPrograms(programs) {
 }
 
 // A Node under its permission model may not read this file, and would not start.
+/** @type {(child: unknown, args: {args: string[], envPairs: string[]}[]) => void} */
 function skipUnderPermissions(_, [{ args, envPairs }]) {
   const at = envPairs.findIndex((pair) => pair.startsWith('NODE_OPTIONS='));
   if (at >= 0 && args.concat(envPairs[at]).some((text) => /--(experimental-)?permission\b/.test(text))) {
@@ -142,6 +155,7 @@ function keepOptionFirst() {
 // onLoad runs act on one of Node's own modules once something else has loaded it.
 // Loading them here would add milliseconds to each start. Node has no event for this,
 // but appends each module to process.moduleLoadList, which asks the list's prototype.
+/** @type {(name: string, act: (module: any) => void) => void} */
 function onLoad(name, act) {
   const list = process.moduleLoadList;
   const entry = `NativeModule ${name}`;
