@@ -32,6 +32,7 @@ var rows = []row{
 	{"vm", "closed", stoppedVM},
 	{"paused", "closed", pausedVM},
 	{"npm-ci", "closed", cleanInstall},
+	{"release", "closed", againstRelease},
 	{"require", "closed", requireTree},
 	{"download", "closed", download},
 	{"stdout", "closed", stdoutStream},

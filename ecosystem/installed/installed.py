@@ -3,30 +3,31 @@
 #   empty PATTERN...                  deletes caches, and prints those that existed
 #   remove PATH...                    deletes packages that list has found
 import csv, glob, json, os, shutil, sys, zipfile
+from typing import IO, Collection
 
 
-def entries(folder):
+def entries(folder: str) -> list[os.DirEntry]:
     try:
         return list(os.scandir(folder))
     except OSError:
         return []
 
 
-def is_folder(path):
+def is_folder(path: str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
-def report(path, name, version, python, private):
+def report(path: str, name: object, version: object, python: bool, private: bool) -> None:
     if isinstance(name, str) and isinstance(version, str) and len(name + version) < 500:
         print(json.dumps({"path": path, "name": name, "version": version, "python": python, "private": private}))
 
 
-def report_manifest(path, file, private):
+def report_manifest(path: str, file: IO[bytes], private: bool) -> None:
     manifest = json.loads(file.read(1 << 20))
     report(path, manifest["name"], manifest["version"], False, private)
 
 
-def list_package(folder, private):
+def list_package(folder: str, private: bool) -> None:
     manifest = folder + "/package.json"
     try:
         if os.path.isfile(manifest):
@@ -36,7 +37,7 @@ def list_package(folder, private):
         pass  # It is no package.
 
 
-def list_yarn_zip(path):
+def list_yarn_zip(path: str) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             name = min((n for n in archive.namelist() if n.endswith("/package.json")), key=len)
@@ -45,7 +46,7 @@ def list_yarn_zip(path):
         pass
 
 
-def list_node_modules(folder, private):
+def list_node_modules(folder: str, private: bool) -> None:
     for entry in entries(folder):
         if not entry.is_dir(follow_symlinks=False):
             continue
@@ -60,7 +61,7 @@ def list_node_modules(folder, private):
             list_node_modules(entry.path + "/node_modules", private)
 
 
-def list_below(root, skipped, private):
+def list_below(root: str, skipped: Collection[str], private: bool) -> None:
     waiting = [root]
     while waiting:
         for entry in entries(waiting.pop()):
@@ -78,7 +79,7 @@ def list_below(root, skipped, private):
                 waiting.append(entry.path)
 
 
-def delete(path):
+def delete(path: str) -> None:
     if not is_folder(path):
         if os.path.lexists(path):
             os.unlink(path)
@@ -94,7 +95,7 @@ def delete(path):
         shutil.rmtree(path)
 
 
-def delete_recorded_files(dist_info):
+def delete_recorded_files(dist_info: str) -> None:
     site = os.path.realpath(os.path.dirname(dist_info))
     if not os.path.isfile(dist_info + "/RECORD"):
         return
