@@ -3,6 +3,7 @@ package helper
 import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
@@ -18,6 +19,17 @@ func parseFlags(start *api.Start) (flags config.Flags, err error) {
 	if flags.AllowRead, err = netpolicy.ParsePathRules(start.GetAllowRead()); err != nil {
 		return flags, err
 	}
-	flags.Allow, err = netpolicy.ParseRules(start.GetAllow())
+	flags.Allow, err = parseAllowRules(start.GetAllow(), "--allow-read")
 	return flags, err
+}
+
+// parseAllowRules points whoever typed a path to readOnlyFlag, and not only to a rule for the whole host.
+func parseAllowRules(texts []string, readOnlyFlag string) ([]netpolicy.Rule, error) {
+	for _, text := range texts {
+		_, err := netpolicy.ParseRule(text)
+		if read, _ := netpolicy.ParsePathRule(text); err != nil && read.HasPath() {
+			return nil, hint.Wrap(err, "%s To allow only downloads from that path, use %s", hint.Of(err), readOnlyFlag)
+		}
+	}
+	return netpolicy.ParseRules(texts)
 }

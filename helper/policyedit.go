@@ -31,7 +31,7 @@ func parseEdit(req *api.UpdatePolicyRequest) (edit policyEdit, err error) {
 			return edit, hint.Wrap(err, "%s; or default, to follow config.toml", hint.Of(err))
 		}
 	}
-	if edit.allow, err = netpolicy.ParseRules(req.GetAllow()); err != nil {
+	if edit.allow, err = parseAllowRules(req.GetAllow(), "--read-only"); err != nil {
 		return edit, err
 	}
 	if edit.allowRead, err = netpolicy.ParsePathRules(req.GetAllowRead()); err != nil {

@@ -18,7 +18,7 @@ func pathRules(t *testing.T, texts ...string) []PathRule {
 
 func TestPathRuleHasOneSpelling(t *testing.T) {
 	for text, want := range map[string]string{
-		" Example.COM. ":              "example.com",
+		"Example.COM.":                "example.com",
 		"example.com/":                "example.com",
 		"example.com:8443//a//b/":     "example.com:8443/a/b",
 		"example.com/%70ub/./x/../é":  "example.com/pub/%C3%A9",

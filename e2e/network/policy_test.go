@@ -43,6 +43,7 @@ func TestMalformedRuleIsRefusedWithTheFormThatWorks(t *testing.T) {
 	for rule, offer := range map[string]string{
 		"*example.test":                       "*.example.test",
 		"https://api.example.test/v1?q=1#top": `"api.example.test`,
+		"example.test/pub":                    "only downloads from that path",
 		"example.test:99999":                  "65535",
 		"localhost":                           "localhost:",
 		"":                                    "hint:",

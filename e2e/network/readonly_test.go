@@ -148,7 +148,7 @@ func TestReadOnlyRuleDoesNotCarryAnotherProtocol(t *testing.T) {
 func TestBuiltinRulesNeedNoQuestion(t *testing.T) {
 	p, server := newProject(t, nil), mocknet.NewServer(t, "world")
 	// In this closed network, the names lead to the mock.
-	for _, name := range []string{"github.com", "release-assets.githubusercontent.com", "storage.googleapis.com", "telemetry.nextjs.org"} {
+	for _, name := range []string{"github.com", "release-assets.githubusercontent.com", "codeload.github.com", "storage.googleapis.com", "telemetry.nextjs.org"} {
 		mocknet.Resolve(t, name, server.IPv4)
 	}
 	server.Handle("/ada/addon/releases/download/", func(w http.ResponseWriter, r *http.Request) {
@@ -169,6 +169,17 @@ func TestBuiltinRulesNeedNoQuestion(t *testing.T) {
 	} {
 		harness.Contains(t, rows, want)
 	}
+
+	registry := mocknet.NewRegistry(t)
+	registry.Adopt(t, p.User)
+	registry.Publish(t, plainPackage)
+	server.Handle("/ada/plain/tar.gz/", func(w http.ResponseWriter, r *http.Request) {
+		r.URL.Path = "/plain/-/plain-1.0.0.tgz"
+		registry.Serve(w, r)
+	})
+	harness.Lacks(t, p.install(t, "github:ada/plain#"+strings.Repeat("ab", 20)).Expect(t, 0).Stderr, "fend: blocked")
+	harness.Equal(t, "installed from GitHub", p.Exists("node_modules/plain/index.js"), true)
+
 	p.sh(t, "curl -sf https://storage.googleapis.com/strangers-bucket/leak").Expect(t, 22, "no read-only rule covers the request")
 	harness.Lacks(t, fmt.Sprint(server.Requests()), "event")
 	harness.Lacks(t, fmt.Sprint(server.Requests()), "leak")

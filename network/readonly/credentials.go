@@ -12,7 +12,7 @@ var (
 	// credentialWords mark a header as a credential's, wherever they are in its name.
 	credentialWords = []string{"auth", "token", "key", "secret", "pass", "cookie", "credential", "signature", "jwt"}
 	// These have such a word, and are none.
-	notCredentials = []string{"Idempotency-Key", "Sec-Websocket-Key"}
+	notCredentials = []string{"Idempotency-Key", "Npm-Auth-Type", "Sec-Websocket-Key"}
 
 	// credentialParameters are whole names, since "page_token" is none. The signature
 	// of a signed URL is not among them: that is how a redirect names its file.

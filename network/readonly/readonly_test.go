@@ -50,12 +50,12 @@ func TestCredentialsAreToldFromPlaceholders(t *testing.T) {
 	}
 	const theirs = "sk_live_0123456789abcdefghij"
 	for head, want := range map[string]string{
-		"GET /?page_token=2&sig=x&jwt=y\nIdempotency-Key: 1\nAuthorization: ": "0 false",
-		"GET /\nAuthorization: Bearer ghp_" + p:                               "1 false",
-		"GET /\nAuthorization: Token token=\"" + p + "\"":                     "1 false",
-		"GET /\nX-Team: " + p:                                                 "1 false",
-		basic("x-access-token:" + p):                                          "1 false",
-		basic("ada.lovelace@a-long-name.example.test:" + p):                   "1 false",
+		"GET /?page_token=2&sig=x&jwt=y\nAuthorization: \nIdempotency-Key: 1\nNpm-Auth-Type: web": "0 false",
+		"GET /\nAuthorization: Bearer ghp_" + p:                                                   "1 false",
+		"GET /\nAuthorization: Token token=\"" + p + "\"":                                         "1 false",
+		"GET /\nX-Team: " + p:                                                    "1 false",
+		basic("x-access-token:" + p):                                             "1 false",
+		basic("ada.lovelace@a-long-name.example.test:" + p):                      "1 false",
 		basic(p + ":"):                                                           "1 false",
 		"GET /\nUser-Agent: " + p:                                                "0 false",
 		"GET /\nAuthorization: Bearer " + theirs:                                 "0 true",
