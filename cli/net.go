@@ -220,7 +220,7 @@ func (a *app) netSuggest() *cobra.Command {
 // commented out, since it is the last thing to allow unread.
 func suggestionRow(s *api.Suggestion, line string, rules []string) []string {
 	for _, rule := range rules {
-		if strings.ContainsAny(rule, "[*") {
+		if strings.ContainsAny(rule, "[*$") {
 			rule = "'" + rule + "'"
 		}
 		line += " " + rule

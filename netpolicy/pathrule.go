@@ -17,9 +17,12 @@ type PathRule struct {
 	host Rule
 	// path is empty, or "/a/b" with each segment escaped in one way. "*" is any one segment.
 	path string
+	// exact leaves out the paths below it.
+	exact bool
 }
 
 // ParsePathRule reads HOST[:PORT][/PATH], where HOST is as for [ParseRule], but no range.
+// A PATH that ends in "$" stands for itself alone.
 func ParsePathRule(s string) (PathRule, error) {
 	r, err := parsePathRule(strings.TrimSpace(s))
 	if err == nil {
@@ -53,6 +56,7 @@ func parsePathRule(s string) (PathRule, error) {
 	if strings.ContainsAny(path, "?#") {
 		return PathRule{}, errors.New("a rule cannot have a query")
 	}
+	path, exact := strings.CutSuffix(path, "$")
 	resolved, ok := ResolvePath("/" + path)
 	if !ok || strings.ContainsFunc(path, func(r rune) bool { return !unicode.IsGraphic(r) || unicode.IsSpace(r) }) {
 		return PathRule{}, errors.New("the path has a space, an invisible character or an unusual escape")
@@ -67,13 +71,16 @@ func parsePathRule(s string) (PathRule, error) {
 		}
 		r.path += "/" + raw
 	}
+	if r.exact = exact; exact && r.path == "" {
+		return PathRule{}, errors.New("a $ must follow a path")
+	}
 	return r, nil
 }
 
 // respell returns the one spelling of a segment that [ResolvePath] has accepted.
 func respell(segment string) string {
 	name, _ := url.PathUnescape(segment)
-	return url.PathEscape(name)
+	return strings.ReplaceAll(url.PathEscape(name), "$", "%24")
 }
 
 // ParsePathRules is [ParsePathRule] for each text, up to the first that is malformed.
@@ -82,6 +89,9 @@ func ParsePathRules(texts []string) ([]PathRule, error) { return parseEach(texts
 // String returns the rule in its canonical form, which [ParsePathRule] reads back.
 func (r PathRule) String() string {
 	text := r.host.String() + r.path
+	if r.exact {
+		return text + "$"
+	}
 	if _, err := netip.ParsePrefix(text); err == nil {
 		return text + "/" // the path "/8" of an address is no range
 	}
@@ -111,8 +121,8 @@ func (r PathRule) CoversPath(path string) bool {
 		return true
 	}
 	resolved, ok := ResolvePath(path)
-	wanted, got := strings.Split(r.path, "/"), strings.Split(resolved, "/")
-	if !ok || len(got) < len(wanted) {
+	wanted, got := strings.Split(r.path, "/"), strings.Split(strings.TrimSuffix(resolved, "/"), "/")
+	if !ok || len(got) < len(wanted) || (r.exact && len(got) > len(wanted)) {
 		return false
 	}
 	for i := 1; i < len(wanted); i++ {

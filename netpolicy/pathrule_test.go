@@ -23,6 +23,7 @@ func TestPathRuleHasOneSpelling(t *testing.T) {
 		"example.com:8443//a//b/":     "example.com:8443/a/b",
 		"example.com/%70ub/./x/../é":  "example.com/pub/%C3%A9",
 		"*.example.com/*/releases":    "*.example.com/*/releases",
+		"example.com/a$/b/$":          "example.com/a%24/b$",
 		"example.com/%2A":             "example.com/%2A",
 		"example.com/@scope%2fname":   "example.com/@scope%2Fname",
 		"127.0.0.1:8080/files":        "localhost:8080/files",
@@ -45,6 +46,7 @@ func TestMalformedPathRuleGetsARemedy(t *testing.T) {
 		"example.com/pub/**":                  `did you mean "example.com/pub"?`,
 		`"example.com/pub",`:                  `did you mean "example.com/pub"?`,
 		"example.com/*.zip":                   "looks like",
+		"example.com/$":                       "looks like",
 		"example.com/a b":                     "looks like",
 		"example.com/pub\u200b":               "looks like",
 		"example.com/../x":                    "looks like",
@@ -76,7 +78,8 @@ func TestPathIsAPrefixOfWholeSegments(t *testing.T) {
 			in:  `/ada/shop/archive/main.zip /ada/shop.git/archive`,
 			out: `/ada/archive /ada//archive /ada/shop/issues /ada/shop%2Fissues/archive /ada/shop%252Fissues/archive /ada/shop/archive/../issues /ada/../archive`,
 		},
-		"example.com": {in: `/ /any/../thing /pub/..%2fmine`},
+		"example.com/*/*$": {in: `/ada/shop /ada/shop/ /ada/shop/a/..`, out: `/ada /ada/ /ada/shop/issues /ada/shop// /ada/shop%2Fissues`},
+		"example.com":      {in: `/ /any/../thing /pub/..%2fmine`},
 	} {
 		r := pathRules(t, rule)[0]
 		for covered, list := range map[bool]string{true: paths.in, false: paths.out} {

@@ -76,6 +76,7 @@ func TestWhatAnInspectedCallMayDo(t *testing.T) {
 		{"POST+AGENT", "api.anthropic.com/api/event_logging/v2/batch", "block: built-in deny api.anthropic.com/api/event_logging", byMode},
 
 		{"GET", "github.com/ada/shop/releases/download/v1/a.tgz", "connect: built-in read-only github.com", byMode},
+		{"GET", "github.com/ada/shop", "connect: built-in read-only github.com", byMode},
 		{"GET", "github.com/ada/shop/issues", byMode, byMode},
 		{"GET", "storage.googleapis.com/chrome-for-testing-public/1/a.zip", "connect: built-in read-only storage.googleapis.com", byMode},
 		{"GET", "storage.googleapis.com/a-strangers-bucket/x", byMode, byMode},
