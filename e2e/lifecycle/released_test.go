@@ -31,3 +31,19 @@ func TestWhatFormatOneStoredOpensWhole(t *testing.T) {
 	harness.Contains(t, p.Must(t, "secret", "list", "--json"), "API_TOKEN", "api.example.com", p.Path)
 	p.With("NODE_ENV=trusted").Run(t, "sh", "-c", "echo $NODE_ENV $(cat ~/note)").Prints(t, "trusted kept\n")
 }
+
+func TestAModeThatWasChosenOutlastsTheNewDefault(t *testing.T) {
+	t.Parallel()
+	user := harness.NewUser(t, harness.Process)
+	chosen, other := user.Project(t, "chosen", nil), user.Project(t, "other", nil)
+	sum := sha256.Sum256([]byte(chosen.Path))
+	user.In(filepath.Join(user.FendHome, "state", fmt.Sprintf("%x", sum[:8]))).Write(t, harness.Files{
+		"state.json":    fmt.Sprintf(`{"format": 1, "project": %q, "volume": "fe00:1:2"}`, chosen.Path),
+		"settings.json": `{"version": 1, "mode": "log", "deny": ["ads.example.com"]}`,
+	})
+	harness.Contains(t, other.Must(t, "net", "list", "--json"), `"mode":"ask"`)
+
+	// The first change writes the newer format.
+	chosen.Must(t, "net", "allow", "--read-only", "files.example.com")
+	harness.Contains(t, chosen.Must(t, "net", "list", "--json"), `"mode":"log"`, `"deny":["ads.example.com"]`, `"allow_read":["files.example.com"]`)
+}

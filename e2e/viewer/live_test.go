@@ -66,4 +66,14 @@ func TestABlockedCallAppearsAndAClickAllowsIt(t *testing.T) {
 	b.click(`#rule-lists [value="*.ads.example.test"]`)
 	b.mentions(toast, "Removed")
 	harness.Lacks(t, p.Must(t, "net", "list"), "*.ads.example.test")
+
+	t.Log("a read-only rule is listed, and its removal can be undone")
+	p.Must(t, "net", "allow", "--read-only", "files.example.test/pub")
+	b.click(`#rule-lists [value="files.example.test/pub"]`)
+	b.mentions(toast, "Removed the rule for files.example.test/pub")
+	b.point(toast + " button")
+	harness.Lacks(t, p.Must(t, "net", "list"), "files.example.test")
+	b.click(toast + " button")
+	b.mentions(toast, "Undone")
+	harness.Contains(t, p.Must(t, "net", "list", "--json"), `"allow_read":["files.example.test/pub"]`)
 }

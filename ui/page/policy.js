@@ -46,17 +46,18 @@ export async function change(project, edit, done) {
  */
 function reverse(before, after) {
   /**
-   * @param {"allow" | "deny"} list
+   * @param {"allow" | "allowRead" | "deny"} list
    * @param {Policy} has
    * @param {Policy} lacks
    */
   const only = (list, has, lacks) =>
     has[list].filter(({ rule, source }) => !lacks[list].some((other) => other.rule === rule && other.source === source)).map(({ rule }) => rule);
   const allow = only("allow", before, after);
+  const allowRead = only("allowRead", before, after);
   const deny = only("deny", before, after);
-  const remove = [...only("allow", after, before), ...only("deny", after, before)];
+  const remove = [...only("allow", after, before), ...only("allowRead", after, before), ...only("deny", after, before)];
   const mode = before.mode === after.mode ? "" : before.mode;
-  return mode || allow.length + deny.length + remove.length > 0 ? { mode, allow, deny, remove } : undefined;
+  return mode || allow.length + allowRead.length + deny.length + remove.length > 0 ? { mode, allow, allowRead, deny, remove } : undefined;
 }
 
 /**

@@ -74,6 +74,7 @@ export async function loadRules(signal) {
       lists,
       ...policy.notices.map((notice) => noticeOf(notice, { class: "notice" })),
       section("Allowed", "allowed", "These connect in every mode but Off.", [...registries, ...policy.allow]),
+      section("Read-only", "allowed", "Commands may download from these, and send them nothing.", policy.allowRead),
       section("Denied", "blocked", "These are blocked in every mode, whatever allows them.", policy.deny),
       el("p", { class: "muted" }, `Any other public host is up to the mode: ${capital(policy.install)} for installs, ${capital(policy.mode)} for other commands.`),
     );

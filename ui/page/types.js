@@ -57,7 +57,7 @@
 
 /** @typedef {{sandbox: {project: string, state: string, network: string}, problem?: Notice}} Project */
 /** @typedef {{rule: string, source: string}} Rule */
-/** @typedef {{mode: string, install: string, allow: Rule[], deny: Rule[], registries: string[], notices: Notice[]}} Policy */
-/** @typedef {{mode?: string, allow?: string[], deny?: string[], remove?: string[]}} PolicyEdit */
+/** @typedef {{mode: string, install: string, allow: Rule[], allowRead: Rule[], deny: Rule[], registries: string[], notices: Notice[]}} Policy */
+/** @typedef {{mode?: string, allow?: string[], allowRead?: string[], deny?: string[], remove?: string[]}} PolicyEdit */
 
 export {};
