@@ -29,6 +29,8 @@ type Call struct {
 	// Inspected says that the gateway will judge each HTTP request of the connection.
 	// Only such a call can go ahead under a read-only rule, or for a secret.
 	Inspected bool
+	// Plain is set once such a connection has turned out to have no TLS, and so can carry no secret.
+	Plain bool
 	// Request is set where the call is one request of an inspected connection.
 	Request *Request
 }

@@ -40,7 +40,7 @@ func (p Policy) inspectedReason(c Call) (Reason, bool) {
 	}
 	for _, secret := range p.Secrets {
 		carried := r == nil || slices.Contains(r.Secrets, secret.Name)
-		if carried && c.Port != 0 && slices.ContainsFunc(secret.Hosts, c.allowedBy) && (download || slices.ContainsFunc(secret.ModelAPI, covers)) {
+		if carried && !c.Plain && c.Port != 0 && slices.ContainsFunc(secret.Hosts, c.allowedBy) && (download || slices.ContainsFunc(secret.ModelAPI, covers)) {
 			return Reason{Kind: BySecret, Secret: secret.Name}, true
 		}
 	}

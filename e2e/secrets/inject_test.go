@@ -216,7 +216,6 @@ func TestASecretOpensItsOwnHostToDownloads(t *testing.T) {
 	for script, why := range map[string]string{
 		bearer("-f -d leak " + url):                            "the request is no download",
 		bearer("-f -H 'X-Api-Key: leak' " + url):               "a credential that fend did not give",
-		bearer("-f http://" + server.Name + "/leak"):           "a credential that fend did not give",
 		"curl -sSf -H 'Authorization: Bearer leak' " + url:     "a credential that fend did not give",
 		"curl -sSf https://" + server.Name + "/without-a-leak": "no read-only rule covers",
 	} {
@@ -225,6 +224,18 @@ func TestASecretOpensItsOwnHostToDownloads(t *testing.T) {
 		harness.Equal(t, "requests", len(server.Requests()), before)
 		p.sh(t, script, "--secret", "TOKEN", "--allow", server.Name).Prints(t, "ok")
 	}
+	// What is not HTTPS waits for the answer, and is then left alone.
+	ssh := fmt.Sprintf(`exec 3<>/dev/tcp/%s/%d; echo SSH-2.0-client >&3; head -1 <&3`, server.Name, mocknet.EchoPort)
+	p.sh(t, ssh, "--secret", "TOKEN").Expect(t, 1, "has no TLS")
+	harness.Lacks(t, server.Received(), "SSH-2.0")
+	p.Write(t, harness.Files{"ssh": "#!/bin/bash\n" + ssh})
+	term := p.Terminal(t)
+	term.Run(t, "fend --secret TOKEN ./ssh")
+	term.Expect(t, `\[D\]eny\? `)
+	term.Type(t, "o\r")
+	term.Expect(t, "SSH-2.0-client")
+	term.ExpectStatus(t, "0")
+
 	p.sh(t, bearer(url), "--secret", "TOKEN", "--network", "deny").Expect(t, 7, "mode deny")
 }
 

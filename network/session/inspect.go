@@ -11,6 +11,7 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/network/gateway"
 	"github.com/fend-dev/fend/network/inject"
 	"github.com/fend-dev/fend/network/readonly"
 )
@@ -27,6 +28,7 @@ type attempt struct {
 const (
 	whyCertificate = "the program rejects fend's certificate, so it cannot be kept to downloads"
 	whyProtocol    = "the program does not speak HTTP, so it cannot be kept to downloads"
+	whyPlain       = "the connection has no TLS, and a secret opens its host to HTTPS alone"
 	whyWrite       = "the request is no download"
 	whyCredential  = "the request has a credential that fend did not give the command"
 	whyPath        = "no read-only rule covers the request"
@@ -158,6 +160,27 @@ func (f *flow) allowAnyUse() bool {
 		f.unrestricted, f.permitted = true, append(f.permitted, call)
 	}
 	return true
+}
+
+// handlePlain decides about an inspected connection that does not begin with TLS. It may wait for the user.
+func (in *interception) handlePlain(ctx context.Context, first gateway.Opening) gateway.Handling {
+	in.network.mu.Lock()
+	call := in.destination.call
+	call.Plain = true
+	mayDownload := in.judge(call).action == netpolicy.Connect
+	in.network.mu.Unlock()
+
+	why := whyProtocol
+	if !mayDownload {
+		why = whyPlain
+	}
+	switch {
+	case first == gateway.OpensHTTP && mayDownload:
+		return gateway.Serve
+	case first != gateway.OpensNever && in.askForAnyUse(ctx, why):
+		return gateway.Splice
+	}
+	return gateway.Reset
 }
 
 // askForAnyUse is for a client whose requests the gateway cannot see. It may wait for the user.

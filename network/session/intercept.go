@@ -70,13 +70,13 @@ func (f *flow) Intercept(call netpolicy.Call) *gateway.Interception {
 	}}
 	if !guarded {
 		how.Choose = func(ctx context.Context, first gateway.Opening) gateway.Handling {
-			switch target.Plain = first == gateway.OpensHTTP; {
-			case first == gateway.OpensTLS, inspected && target.Plain:
+			switch target.Plain = first != gateway.OpensTLS; {
+			case !target.Plain:
 				return gateway.Serve
-			case !inspected, first != gateway.OpensNever && in.askForAnyUse(ctx, whyProtocol):
+			case !inspected:
 				return gateway.Splice
 			}
-			return gateway.Reset
+			return in.handlePlain(ctx, first)
 		}
 	}
 	return how
