@@ -28,7 +28,7 @@ else
 PACKAGER := linux
 endif
 
-.PHONY: build install uninstall package demo test lint typecheck unit e2e bench microbench generate clean demo-deps test-deps package-deps
+.PHONY: build install uninstall package demo test test-all lint typecheck unit e2e bench microbench generate clean demo-deps test-deps package-deps
 .NOTPARALLEL:
 
 build:
@@ -60,6 +60,10 @@ demo: demo-deps build
 
 test: test-deps lint typecheck unit e2e
 
+# Adds the slow suites in a VM, and those that install from the real registry.
+test-all: export FEND_TEST_ALL = 1
+test-all: test
+
 demo-deps test-deps package-deps:
 	@scripts/deps.sh $(@:-deps=)
 
@@ -80,7 +84,7 @@ unit:
 	go test -race $$(go list -e $(PKGS) | grep -Ev '^$(MODULE)/e2e(/|$$)')
 
 e2e:
-	go test -count=1 -timeout 18m ./e2e/...
+	go test -count=1 -timeout 18m $$(go list ./e2e/...$(if $(FEND_TEST_ALL),, | grep -v /e2e/online))
 
 bench: build
 	bench/run.sh

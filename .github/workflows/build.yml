@@ -31,7 +31,7 @@ jobs:
         run: |
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           if [ -e /dev/kvm ]; then sudo chmod 666 /dev/kvm; fi
-      - run: .ci/run
+      - run: .ci/run test-all
 
   # A hosted Mac is itself a VM, and the end-to-end tests are Linux's.
   test-macos:

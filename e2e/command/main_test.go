@@ -24,7 +24,7 @@ type check struct {
 }
 
 func runChecks(t *testing.T, checks []check) {
-	harness.EachDriver(t, func(t *testing.T, driver harness.Driver) {
+	harness.EachDriverAlways(t, func(t *testing.T, driver harness.Driver) {
 		project := harness.NewUser(t, driver).Project(t, "shop", nil)
 		project.Must(t, "true")
 		for _, check := range checks {

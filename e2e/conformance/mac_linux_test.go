@@ -15,9 +15,7 @@ import (
 // The guest is arm64, and its control stream is vsock. QEMU has no vsock device
 // here, so a program inside the guest plays the Mac's end: see vsockhost.
 func TestTheMacsGuestBootsUnderEmulation(t *testing.T) {
-	if testing.Short() {
-		t.Skip("no VMs with -short")
-	}
+	harness.Slow(t)
 	dir := filepath.Join(harness.Bin, "mac-guest")
 	agent, host := filepath.Join(dir, "agent"), filepath.Join(dir, "vsockhost")
 	check(t, harness.BuildProgram(agent, "./cmd/fend-agent", "arm64", ""), harness.BuildProgram(host, "./e2e/conformance/vsockhost", "arm64", ""))

@@ -13,7 +13,7 @@ import (
 
 func TestTheProjectFolder(t *testing.T) {
 	t.Parallel()
-	harness.EachDriver(t, func(t *testing.T, driver harness.Driver) {
+	harness.EachDriverAlways(t, func(t *testing.T, driver harness.Driver) {
 		t.Parallel()
 		p := harness.NewUser(t, driver).Project(t, "app", harness.Files{
 			".fend.toml": "[files]\nprivate = [\"build\"]\ndeny_read = [\"secrets/**\"]\ndeny_write = [\"migrations/**\"]\n",

@@ -21,9 +21,26 @@ const (
 	QEMU    Driver = "vm"
 )
 
-// EachDriver runs test once on each driver. -short leaves out the VM, which is
-// slow where it is emulated.
+// Slow skips a test that only `make test-all` runs, such as most in a VM, which is slow where it is emulated.
+func Slow(t *testing.T) {
+	t.Helper()
+	if os.Getenv("FEND_TEST_ALL") == "" || testing.Short() {
+		t.Skip("slow: it runs with FEND_TEST_ALL=1")
+	}
+}
+
+// EachDriver runs test once on each driver. Its run in the VM is [Slow].
 func EachDriver(t *testing.T, test func(t *testing.T, driver Driver)) {
+	EachDriverAlways(t, func(t *testing.T, driver Driver) {
+		if driver == QEMU {
+			Slow(t)
+		}
+		test(t, driver)
+	})
+}
+
+// EachDriverAlways is for the core that `make test` runs in a VM too. Only -short leaves the VM out.
+func EachDriverAlways(t *testing.T, test func(t *testing.T, driver Driver)) {
 	t.Run("process", func(t *testing.T) { test(t, Process) })
 	t.Run("qemu", func(t *testing.T) { test(t, QEMU) })
 }

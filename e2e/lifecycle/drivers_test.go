@@ -17,6 +17,7 @@ import (
 
 // The steps share a user, and leave the next one a VM that is up.
 func TestVM(t *testing.T) {
+	harness.Slow(t)
 	p := harness.NewUser(t, harness.QEMU).Project(t, "app", harness.Files{
 		".fend.toml": "[vm]\ncpus = 1\nmemory = \"256MB\"\ndisk = \"64MB\"\n",
 	})
@@ -94,9 +95,10 @@ func TestForbiddenUserNamespaces(t *testing.T) {
 	if report := auto.Must(t, "doctor"); !strings.Contains(report, "auto takes the qemu driver") {
 		t.Error(report)
 	}
-	if !testing.Short() {
+	t.Run("and runs a command there", func(t *testing.T) {
+		harness.Slow(t)
 		auto.Run(t, "cat", "package.json").Prints(t, p.Read(t, "package.json"))
-	}
+	})
 }
 
 const nobody = 65534

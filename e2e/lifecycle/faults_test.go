@@ -172,6 +172,7 @@ func TestCommandThatExhaustsMemory(t *testing.T) {
 }
 
 func TestHostsDiskFillsUpBelowAVM(t *testing.T) {
+	harness.Slow(t)
 	p := harness.NewUser(t, harness.QEMU).Project(t, "app", harness.Files{".fend.toml": "[vm]\ncpus = 1\ndisk = \"256MB\"\n"})
 	t.Parallel()
 	state := p.In(p.FendHome + "/state")

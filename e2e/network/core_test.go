@@ -27,7 +27,7 @@ print(reply[3] & 15, ".".join(map(str, reply[-4:])) if kind == "1" else reply[-4
 // TestBoundary holds what must be so on every driver. Its parts share one sandbox.
 func TestBoundary(t *testing.T) {
 	t.Parallel()
-	harness.EachDriver(t, func(t *testing.T, driver harness.Driver) {
+	harness.EachDriverAlways(t, func(t *testing.T, driver harness.Driver) {
 		t.Parallel()
 		p := project{mocknet.NewUser(t, driver).Project(t, "app", fakeInstaller)}
 		p.Write(t, harness.Files{"dns": dnsClient})
