@@ -74,6 +74,8 @@ func (r *recentlyBlocked) under(root string, cfg *config.Config, defaultRegistry
 		if addr, err := netip.ParseAddr(host.Address); err == nil && !call.Addr.IsValid() {
 			call.Addr = addr
 		}
+		// A read-only rule settles a connection that was blocked, but not what went beyond a download.
+		call.Inspected = host.Why == ""
 		policy := cfg.Policy(host.install, config.Flags{Mode: host.mode}, defaultRegistry)
 		if policy.Decide(call).Action == netpolicy.Connect {
 			continue
