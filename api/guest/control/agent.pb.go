@@ -75,7 +75,7 @@ func (x Change_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Change_Kind.Descriptor instead.
 func (Change_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{10, 0}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{8, 0}
 }
 
 type MountDataRequest struct {
@@ -411,165 +411,6 @@ func (x *ExecStart) GetGuard() *Guard {
 	return nil
 }
 
-// Guard is what one command may do in the project folder, beyond what the table
-// of protected names says. Paths and patterns are relative to the project's root.
-type Guard struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Install  bool                   `protobuf:"varint,1,opt,name=install,proto3" json:"install,omitempty"`
-	AllowGit bool                   `protobuf:"varint,2,opt,name=allow_git,json=allowGit,proto3" json:"allow_git,omitempty"`
-	// Patterns, from the flag and from [files].
-	AllowWrite []string `protobuf:"bytes,3,rep,name=allow_write,json=allowWrite,proto3" json:"allow_write,omitempty"`
-	DenyWrite  []string `protobuf:"bytes,4,rep,name=deny_write,json=denyWrite,proto3" json:"deny_write,omitempty"`
-	DenyRead   []string `protobuf:"bytes,5,rep,name=deny_read,json=denyRead,proto3" json:"deny_read,omitempty"`
-	// What the host has found to be as trusted as a protected name: the folder
-	// of core.hooksPath, files that git includes, the targets of symlinks.
-	Protected []*ProtectedPath `protobuf:"bytes,6,rep,name=protected,proto3" json:"protected,omitempty"`
-	// The files that git reads as its configuration, whatever their names.
-	GitConfigs    []string `protobuf:"bytes,7,rep,name=git_configs,json=gitConfigs,proto3" json:"git_configs,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Guard) Reset() {
-	*x = Guard{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[4]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Guard) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Guard) ProtoMessage() {}
-
-func (x *Guard) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[4]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Guard.ProtoReflect.Descriptor instead.
-func (*Guard) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *Guard) GetInstall() bool {
-	if x != nil {
-		return x.Install
-	}
-	return false
-}
-
-func (x *Guard) GetAllowGit() bool {
-	if x != nil {
-		return x.AllowGit
-	}
-	return false
-}
-
-func (x *Guard) GetAllowWrite() []string {
-	if x != nil {
-		return x.AllowWrite
-	}
-	return nil
-}
-
-func (x *Guard) GetDenyWrite() []string {
-	if x != nil {
-		return x.DenyWrite
-	}
-	return nil
-}
-
-func (x *Guard) GetDenyRead() []string {
-	if x != nil {
-		return x.DenyRead
-	}
-	return nil
-}
-
-func (x *Guard) GetProtected() []*ProtectedPath {
-	if x != nil {
-		return x.Protected
-	}
-	return nil
-}
-
-func (x *Guard) GetGitConfigs() []string {
-	if x != nil {
-		return x.GitConfigs
-	}
-	return nil
-}
-
-type ProtectedPath struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Unreadable, and not only read-only.
-	Hidden        bool `protobuf:"varint,3,opt,name=hidden,proto3" json:"hidden,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ProtectedPath) Reset() {
-	*x = ProtectedPath{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ProtectedPath) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ProtectedPath) ProtoMessage() {}
-
-func (x *ProtectedPath) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[5]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ProtectedPath.ProtoReflect.Descriptor instead.
-func (*ProtectedPath) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *ProtectedPath) GetPath() string {
-	if x != nil {
-		return x.Path
-	}
-	return ""
-}
-
-func (x *ProtectedPath) GetReason() string {
-	if x != nil {
-		return x.Reason
-	}
-	return ""
-}
-
-func (x *ProtectedPath) GetHidden() bool {
-	if x != nil {
-		return x.Hidden
-	}
-	return false
-}
-
 // HostPorts are the ports of the host's loopback to offer on the command's.
 type HostPorts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -580,7 +421,7 @@ type HostPorts struct {
 
 func (x *HostPorts) Reset() {
 	*x = HostPorts{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[6]
+	mi := &file_api_guest_control_agent_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +433,7 @@ func (x *HostPorts) String() string {
 func (*HostPorts) ProtoMessage() {}
 
 func (x *HostPorts) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[6]
+	mi := &file_api_guest_control_agent_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +446,7 @@ func (x *HostPorts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostPorts.ProtoReflect.Descriptor instead.
 func (*HostPorts) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{6}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *HostPorts) GetPorts() []uint32 {
@@ -629,7 +470,7 @@ type Socket struct {
 
 func (x *Socket) Reset() {
 	*x = Socket{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[7]
+	mi := &file_api_guest_control_agent_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +482,7 @@ func (x *Socket) String() string {
 func (*Socket) ProtoMessage() {}
 
 func (x *Socket) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[7]
+	mi := &file_api_guest_control_agent_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +495,7 @@ func (x *Socket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Socket.ProtoReflect.Descriptor instead.
 func (*Socket) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{7}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Socket) GetLink() uint32 {
@@ -699,7 +540,7 @@ type Owner struct {
 
 func (x *Owner) Reset() {
 	*x = Owner{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[8]
+	mi := &file_api_guest_control_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +552,7 @@ func (x *Owner) String() string {
 func (*Owner) ProtoMessage() {}
 
 func (x *Owner) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[8]
+	mi := &file_api_guest_control_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +565,7 @@ func (x *Owner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owner.ProtoReflect.Descriptor instead.
 func (*Owner) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{8}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Owner) GetCommandId() string {
@@ -764,7 +605,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[9]
+	mi := &file_api_guest_control_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -776,7 +617,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[9]
+	mi := &file_api_guest_control_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -789,7 +630,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{9}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -813,7 +654,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[10]
+	mi := &file_api_guest_control_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +666,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[10]
+	mi := &file_api_guest_control_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +679,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{10}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Change) GetPath() []byte {
@@ -878,7 +719,7 @@ type FlushRequest struct {
 
 func (x *FlushRequest) Reset() {
 	*x = FlushRequest{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[11]
+	mi := &file_api_guest_control_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +731,7 @@ func (x *FlushRequest) String() string {
 func (*FlushRequest) ProtoMessage() {}
 
 func (x *FlushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[11]
+	mi := &file_api_guest_control_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +744,7 @@ func (x *FlushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushRequest.ProtoReflect.Descriptor instead.
 func (*FlushRequest) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{11}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FlushRequest) GetStopping() bool {
@@ -918,7 +759,7 @@ var File_api_guest_control_agent_proto protoreflect.FileDescriptor
 const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\n" +
 	"\x1dapi/guest/control/agent.proto\x12\n" +
-	"fend.guest\x1a\x11api/command.proto\x1a\x1bgoogle/protobuf/empty.proto\"t\n" +
+	"fend.guest\x1a\x11api/command.proto\x1a\x1dapi/guest/control/files.proto\x1a\x1bgoogle/protobuf/empty.proto\"t\n" +
 	"\x10MountDataRequest\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\bR\x06format\x12\x12\n" +
 	"\x04grow\x18\x02 \x01(\bR\x04grow\x12\x18\n" +
@@ -947,22 +788,7 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\x04link\x18\a \x01(\rR\x04link\x124\n" +
 	"\n" +
 	"host_ports\x18\b \x01(\v2\x15.fend.guest.HostPortsR\thostPorts\x12'\n" +
-	"\x05guard\x18\t \x01(\v2\x11.fend.guest.GuardR\x05guard\"\xf5\x01\n" +
-	"\x05Guard\x12\x18\n" +
-	"\ainstall\x18\x01 \x01(\bR\ainstall\x12\x1b\n" +
-	"\tallow_git\x18\x02 \x01(\bR\ballowGit\x12\x1f\n" +
-	"\vallow_write\x18\x03 \x03(\tR\n" +
-	"allowWrite\x12\x1d\n" +
-	"\n" +
-	"deny_write\x18\x04 \x03(\tR\tdenyWrite\x12\x1b\n" +
-	"\tdeny_read\x18\x05 \x03(\tR\bdenyRead\x127\n" +
-	"\tprotected\x18\x06 \x03(\v2\x19.fend.guest.ProtectedPathR\tprotected\x12\x1f\n" +
-	"\vgit_configs\x18\a \x03(\tR\n" +
-	"gitConfigs\"S\n" +
-	"\rProtectedPath\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06hidden\x18\x03 \x01(\bR\x06hidden\"!\n" +
+	"\x05guard\x18\t \x01(\v2\x11.fend.guest.GuardR\x05guard\"!\n" +
 	"\tHostPorts\x12\x14\n" +
 	"\x05ports\x18\x01 \x03(\rR\x05ports\"f\n" +
 	"\x06Socket\x12\x12\n" +
@@ -1011,55 +837,53 @@ func file_api_guest_control_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_api_guest_control_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_guest_control_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_api_guest_control_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_api_guest_control_agent_proto_goTypes = []any{
 	(Change_Kind)(0),         // 0: fend.guest.Change.Kind
 	(*MountDataRequest)(nil), // 1: fend.guest.MountDataRequest
 	(*SyncRequest)(nil),      // 2: fend.guest.SyncRequest
 	(*ExecRequest)(nil),      // 3: fend.guest.ExecRequest
 	(*ExecStart)(nil),        // 4: fend.guest.ExecStart
-	(*Guard)(nil),            // 5: fend.guest.Guard
-	(*ProtectedPath)(nil),    // 6: fend.guest.ProtectedPath
-	(*HostPorts)(nil),        // 7: fend.guest.HostPorts
-	(*Socket)(nil),           // 8: fend.guest.Socket
-	(*Owner)(nil),            // 9: fend.guest.Owner
-	(*Changes)(nil),          // 10: fend.guest.Changes
-	(*Change)(nil),           // 11: fend.guest.Change
-	(*FlushRequest)(nil),     // 12: fend.guest.FlushRequest
-	nil,                      // 13: fend.guest.SyncRequest.FilesEntry
-	(*api.Input)(nil),        // 14: fend.v1.Input
-	(*api.Stdio)(nil),        // 15: fend.v1.Stdio
-	(*emptypb.Empty)(nil),    // 16: google.protobuf.Empty
-	(*api.Output)(nil),       // 17: fend.v1.Output
+	(*HostPorts)(nil),        // 5: fend.guest.HostPorts
+	(*Socket)(nil),           // 6: fend.guest.Socket
+	(*Owner)(nil),            // 7: fend.guest.Owner
+	(*Changes)(nil),          // 8: fend.guest.Changes
+	(*Change)(nil),           // 9: fend.guest.Change
+	(*FlushRequest)(nil),     // 10: fend.guest.FlushRequest
+	nil,                      // 11: fend.guest.SyncRequest.FilesEntry
+	(*api.Input)(nil),        // 12: fend.v1.Input
+	(*api.Stdio)(nil),        // 13: fend.v1.Stdio
+	(*Guard)(nil),            // 14: fend.guest.Guard
+	(*emptypb.Empty)(nil),    // 15: google.protobuf.Empty
+	(*api.Output)(nil),       // 16: fend.v1.Output
 }
 var file_api_guest_control_agent_proto_depIdxs = []int32{
-	13, // 0: fend.guest.SyncRequest.files:type_name -> fend.guest.SyncRequest.FilesEntry
+	11, // 0: fend.guest.SyncRequest.files:type_name -> fend.guest.SyncRequest.FilesEntry
 	4,  // 1: fend.guest.ExecRequest.start:type_name -> fend.guest.ExecStart
-	14, // 2: fend.guest.ExecRequest.input:type_name -> fend.v1.Input
-	7,  // 3: fend.guest.ExecRequest.host_ports:type_name -> fend.guest.HostPorts
-	15, // 4: fend.guest.ExecStart.stdio:type_name -> fend.v1.Stdio
-	7,  // 5: fend.guest.ExecStart.host_ports:type_name -> fend.guest.HostPorts
-	5,  // 6: fend.guest.ExecStart.guard:type_name -> fend.guest.Guard
-	6,  // 7: fend.guest.Guard.protected:type_name -> fend.guest.ProtectedPath
-	11, // 8: fend.guest.Changes.changes:type_name -> fend.guest.Change
-	0,  // 9: fend.guest.Change.kind:type_name -> fend.guest.Change.Kind
-	1,  // 10: fend.guest.Agent.MountData:input_type -> fend.guest.MountDataRequest
-	2,  // 11: fend.guest.Agent.Sync:input_type -> fend.guest.SyncRequest
-	3,  // 12: fend.guest.Agent.Exec:input_type -> fend.guest.ExecRequest
-	8,  // 13: fend.guest.Agent.SocketOwner:input_type -> fend.guest.Socket
-	10, // 14: fend.guest.Agent.Changed:input_type -> fend.guest.Changes
-	12, // 15: fend.guest.Agent.Flush:input_type -> fend.guest.FlushRequest
-	16, // 16: fend.guest.Agent.MountData:output_type -> google.protobuf.Empty
-	16, // 17: fend.guest.Agent.Sync:output_type -> google.protobuf.Empty
-	17, // 18: fend.guest.Agent.Exec:output_type -> fend.v1.Output
-	9,  // 19: fend.guest.Agent.SocketOwner:output_type -> fend.guest.Owner
-	16, // 20: fend.guest.Agent.Changed:output_type -> google.protobuf.Empty
-	16, // 21: fend.guest.Agent.Flush:output_type -> google.protobuf.Empty
-	16, // [16:22] is the sub-list for method output_type
-	10, // [10:16] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	12, // 2: fend.guest.ExecRequest.input:type_name -> fend.v1.Input
+	5,  // 3: fend.guest.ExecRequest.host_ports:type_name -> fend.guest.HostPorts
+	13, // 4: fend.guest.ExecStart.stdio:type_name -> fend.v1.Stdio
+	5,  // 5: fend.guest.ExecStart.host_ports:type_name -> fend.guest.HostPorts
+	14, // 6: fend.guest.ExecStart.guard:type_name -> fend.guest.Guard
+	9,  // 7: fend.guest.Changes.changes:type_name -> fend.guest.Change
+	0,  // 8: fend.guest.Change.kind:type_name -> fend.guest.Change.Kind
+	1,  // 9: fend.guest.Agent.MountData:input_type -> fend.guest.MountDataRequest
+	2,  // 10: fend.guest.Agent.Sync:input_type -> fend.guest.SyncRequest
+	3,  // 11: fend.guest.Agent.Exec:input_type -> fend.guest.ExecRequest
+	6,  // 12: fend.guest.Agent.SocketOwner:input_type -> fend.guest.Socket
+	8,  // 13: fend.guest.Agent.Changed:input_type -> fend.guest.Changes
+	10, // 14: fend.guest.Agent.Flush:input_type -> fend.guest.FlushRequest
+	15, // 15: fend.guest.Agent.MountData:output_type -> google.protobuf.Empty
+	15, // 16: fend.guest.Agent.Sync:output_type -> google.protobuf.Empty
+	16, // 17: fend.guest.Agent.Exec:output_type -> fend.v1.Output
+	7,  // 18: fend.guest.Agent.SocketOwner:output_type -> fend.guest.Owner
+	15, // 19: fend.guest.Agent.Changed:output_type -> google.protobuf.Empty
+	15, // 20: fend.guest.Agent.Flush:output_type -> google.protobuf.Empty
+	15, // [15:21] is the sub-list for method output_type
+	9,  // [9:15] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_api_guest_control_agent_proto_init() }
@@ -1067,6 +891,7 @@ func file_api_guest_control_agent_proto_init() {
 	if File_api_guest_control_agent_proto != nil {
 		return
 	}
+	file_api_guest_control_files_proto_init()
 	file_api_guest_control_agent_proto_msgTypes[2].OneofWrappers = []any{
 		(*ExecRequest_Start)(nil),
 		(*ExecRequest_Input)(nil),
@@ -1078,7 +903,7 @@ func file_api_guest_control_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_guest_control_agent_proto_rawDesc), len(file_api_guest_control_agent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

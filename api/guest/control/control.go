@@ -18,7 +18,7 @@ import (
 )
 
 // greeting changes whenever a helper and an agent could misunderstand each other.
-const greeting = "fend-agent 001\n"
+const greeting = "fend-agent 002\n"
 
 const (
 	// maxAnswer bounds each message that the agent sends.
@@ -48,6 +48,8 @@ func muxConfig() *yamux.Config {
 type Conn struct {
 	AgentClient
 	PortsClient
+	// Services reaches the agent's other services, which share the stream of [AgentClient].
+	Services grpc.ClientConnInterface
 	// parts are closed in order.
 	parts []io.Closer
 }
@@ -98,7 +100,7 @@ func open(stream *screen) (*Conn, error) {
 		c.Close()
 		return nil, err
 	}
-	c.AgentClient, c.PortsClient = NewAgentClient(agent), NewPortsClient(ports)
+	c.AgentClient, c.PortsClient, c.Services = NewAgentClient(agent), NewPortsClient(ports), agent
 	return c, nil
 }
 
@@ -110,8 +112,8 @@ func (c *Conn) Close() (err error) {
 	return err
 }
 
-// Serve greets the helper and serves it, until the stream ends.
-func Serve(stream io.ReadWriteCloser, agent AgentServer, ports PortsServer) error {
+// Serve greets the helper and serves it, until the stream ends. Each of others registers another service.
+func Serve(stream io.ReadWriteCloser, agent AgentServer, ports PortsServer, others ...func(grpc.ServiceRegistrar)) error {
 	if _, err := io.WriteString(stream, greeting); err != nil {
 		return err
 	}
@@ -122,6 +124,9 @@ func Serve(stream io.ReadWriteCloser, agent AgentServer, ports PortsServer) erro
 	server := localrpc.NewServer(api.MaxMessage)
 	RegisterAgentServer(server, agent)
 	RegisterPortsServer(server, ports)
+	for _, register := range others {
+		register(server)
+	}
 	if err := server.Serve(mux); !errors.Is(err, io.EOF) {
 		return err
 	}
