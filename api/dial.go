@@ -27,6 +27,7 @@ type Client struct {
 	SecretsClient
 	ProjectsClient
 	ViewerClient
+	Changes ChangesClient
 	// PID is the helper's process id, or 0 if it is in another PID namespace.
 	PID    int
 	ear    ear
@@ -60,6 +61,7 @@ func Dial(ctx context.Context, paths Paths) (*Client, error) {
 	}
 	client.HelperClient, client.SecretsClient = NewHelperClient(client.conn), NewSecretsClient(client.conn)
 	client.ProjectsClient, client.ViewerClient = NewProjectsClient(client.conn), NewViewerClient(client.conn)
+	client.Changes = NewChangesClient(client.conn)
 	return client, nil
 }
 

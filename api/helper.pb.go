@@ -76,7 +76,7 @@ func (x FixRequest_Step) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FixRequest_Step.Descriptor instead.
 func (FixRequest_Step) EnumDescriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{25, 0}
+	return file_api_helper_proto_rawDescGZIP(), []int{26, 0}
 }
 
 type AnswerRequest_Answer int32
@@ -131,7 +131,7 @@ func (x AnswerRequest_Answer) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AnswerRequest_Answer.Descriptor instead.
 func (AnswerRequest_Answer) EnumDescriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{45, 0}
+	return file_api_helper_proto_rawDescGZIP(), []int{46, 0}
 }
 
 // Caller is the client's situation, which the helper does not share.
@@ -681,6 +681,7 @@ type RunResponse struct {
 	//	*RunResponse_Leftovers
 	//	*RunResponse_Preparing
 	//	*RunResponse_Audited
+	//	*RunResponse_Held
 	Response      isRunResponse_Response `protobuf_oneof:"response"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -804,6 +805,15 @@ func (x *RunResponse) GetAudited() *Audited {
 	return nil
 }
 
+func (x *RunResponse) GetHeld() *Held {
+	if x != nil {
+		if x, ok := x.Response.(*RunResponse_Held); ok {
+			return x.Held
+		}
+	}
+	return nil
+}
+
 type isRunResponse_Response interface {
 	isRunResponse_Response()
 }
@@ -847,6 +857,11 @@ type RunResponse_Audited struct {
 	Audited *Audited `protobuf:"bytes,11,opt,name=audited,proto3,oneof"`
 }
 
+type RunResponse_Held struct {
+	// Sent before the exit, for each set of changes that the command leaves held.
+	Held *Held `protobuf:"bytes,12,opt,name=held,proto3,oneof"`
+}
+
 func (*RunResponse_Progress) isRunResponse_Response() {}
 
 func (*RunResponse_Notice) isRunResponse_Response() {}
@@ -865,6 +880,71 @@ func (*RunResponse_Preparing) isRunResponse_Response() {}
 
 func (*RunResponse_Audited) isRunResponse_Response() {}
 
+func (*RunResponse_Held) isRunResponse_Response() {}
+
+// Held tells of changes that wait for the user. The Changes service acts on them.
+type Held struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The root of their project, which for a scaffolded one is not the caller's.
+	Project string `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	// Names the files with their reasons, in a few lines.
+	Summary       string `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Held) Reset() {
+	*x = Held{}
+	mi := &file_api_helper_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Held) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Held) ProtoMessage() {}
+
+func (x *Held) ProtoReflect() protoreflect.Message {
+	mi := &file_api_helper_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Held.ProtoReflect.Descriptor instead.
+func (*Held) Descriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Held) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Held) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Held) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
 // Preparing says that an install is being audited, which may raise questions.
 // If the audit stops it, the exit follows with no Started.
 type Preparing struct {
@@ -876,7 +956,7 @@ type Preparing struct {
 
 func (x *Preparing) Reset() {
 	*x = Preparing{}
-	mi := &file_api_helper_proto_msgTypes[7]
+	mi := &file_api_helper_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +968,7 @@ func (x *Preparing) String() string {
 func (*Preparing) ProtoMessage() {}
 
 func (x *Preparing) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[7]
+	mi := &file_api_helper_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +981,7 @@ func (x *Preparing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preparing.ProtoReflect.Descriptor instead.
 func (*Preparing) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{7}
+	return file_api_helper_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Preparing) GetCommandId() string {
@@ -930,7 +1010,7 @@ type Audited struct {
 
 func (x *Audited) Reset() {
 	*x = Audited{}
-	mi := &file_api_helper_proto_msgTypes[8]
+	mi := &file_api_helper_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -942,7 +1022,7 @@ func (x *Audited) String() string {
 func (*Audited) ProtoMessage() {}
 
 func (x *Audited) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[8]
+	mi := &file_api_helper_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -955,7 +1035,7 @@ func (x *Audited) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Audited.ProtoReflect.Descriptor instead.
 func (*Audited) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{8}
+	return file_api_helper_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Audited) GetStatus() int32 {
@@ -1011,7 +1091,7 @@ type Started struct {
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_api_helper_proto_msgTypes[9]
+	mi := &file_api_helper_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1103,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[9]
+	mi := &file_api_helper_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1116,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{9}
+	return file_api_helper_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Started) GetCommandId() string {
@@ -1068,7 +1148,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_api_helper_proto_msgTypes[10]
+	mi := &file_api_helper_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1160,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[10]
+	mi := &file_api_helper_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1173,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{10}
+	return file_api_helper_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Leftovers) GetId() string {
@@ -1127,7 +1207,7 @@ type MoveLeftoversRequest struct {
 
 func (x *MoveLeftoversRequest) Reset() {
 	*x = MoveLeftoversRequest{}
-	mi := &file_api_helper_proto_msgTypes[11]
+	mi := &file_api_helper_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1219,7 @@ func (x *MoveLeftoversRequest) String() string {
 func (*MoveLeftoversRequest) ProtoMessage() {}
 
 func (x *MoveLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[11]
+	mi := &file_api_helper_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1232,7 @@ func (x *MoveLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*MoveLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{11}
+	return file_api_helper_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MoveLeftoversRequest) GetCaller() *Caller {
@@ -1178,7 +1258,7 @@ type MoveLeftoversResponse struct {
 
 func (x *MoveLeftoversResponse) Reset() {
 	*x = MoveLeftoversResponse{}
-	mi := &file_api_helper_proto_msgTypes[12]
+	mi := &file_api_helper_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1190,7 +1270,7 @@ func (x *MoveLeftoversResponse) String() string {
 func (*MoveLeftoversResponse) ProtoMessage() {}
 
 func (x *MoveLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[12]
+	mi := &file_api_helper_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1203,7 +1283,7 @@ func (x *MoveLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*MoveLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{12}
+	return file_api_helper_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *MoveLeftoversResponse) GetNotices() []*Notice {
@@ -1223,7 +1303,7 @@ type SetupRequest struct {
 
 func (x *SetupRequest) Reset() {
 	*x = SetupRequest{}
-	mi := &file_api_helper_proto_msgTypes[13]
+	mi := &file_api_helper_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1315,7 @@ func (x *SetupRequest) String() string {
 func (*SetupRequest) ProtoMessage() {}
 
 func (x *SetupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[13]
+	mi := &file_api_helper_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1328,7 @@ func (x *SetupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupRequest.ProtoReflect.Descriptor instead.
 func (*SetupRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{13}
+	return file_api_helper_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SetupRequest) GetCaller() *Caller {
@@ -1278,7 +1358,7 @@ type SetupResponse struct {
 
 func (x *SetupResponse) Reset() {
 	*x = SetupResponse{}
-	mi := &file_api_helper_proto_msgTypes[14]
+	mi := &file_api_helper_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1370,7 @@ func (x *SetupResponse) String() string {
 func (*SetupResponse) ProtoMessage() {}
 
 func (x *SetupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[14]
+	mi := &file_api_helper_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1383,7 @@ func (x *SetupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupResponse.ProtoReflect.Descriptor instead.
 func (*SetupResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{14}
+	return file_api_helper_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SetupResponse) GetResponse() isSetupResponse_Response {
@@ -1356,7 +1436,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_api_helper_proto_msgTypes[15]
+	mi := &file_api_helper_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +1448,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[15]
+	mi := &file_api_helper_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +1461,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{15}
+	return file_api_helper_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StatusRequest) GetCaller() *Caller {
@@ -1402,7 +1482,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_api_helper_proto_msgTypes[16]
+	mi := &file_api_helper_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1494,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[16]
+	mi := &file_api_helper_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1507,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{16}
+	return file_api_helper_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StatusResponse) GetPid() int32 {
@@ -1472,7 +1552,7 @@ type Sandbox struct {
 
 func (x *Sandbox) Reset() {
 	*x = Sandbox{}
-	mi := &file_api_helper_proto_msgTypes[17]
+	mi := &file_api_helper_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1564,7 @@ func (x *Sandbox) String() string {
 func (*Sandbox) ProtoMessage() {}
 
 func (x *Sandbox) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[17]
+	mi := &file_api_helper_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1577,7 @@ func (x *Sandbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sandbox.ProtoReflect.Descriptor instead.
 func (*Sandbox) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{17}
+	return file_api_helper_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Sandbox) GetProject() string {
@@ -1566,7 +1646,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_api_helper_proto_msgTypes[18]
+	mi := &file_api_helper_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1578,7 +1658,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[18]
+	mi := &file_api_helper_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1591,7 +1671,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{18}
+	return file_api_helper_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StopRequest) GetCaller() *Caller {
@@ -1618,7 +1698,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_api_helper_proto_msgTypes[19]
+	mi := &file_api_helper_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1630,7 +1710,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[19]
+	mi := &file_api_helper_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1643,7 +1723,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{19}
+	return file_api_helper_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *StopResponse) GetProjects() []string {
@@ -1663,7 +1743,7 @@ type CleanRequest struct {
 
 func (x *CleanRequest) Reset() {
 	*x = CleanRequest{}
-	mi := &file_api_helper_proto_msgTypes[20]
+	mi := &file_api_helper_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1675,7 +1755,7 @@ func (x *CleanRequest) String() string {
 func (*CleanRequest) ProtoMessage() {}
 
 func (x *CleanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[20]
+	mi := &file_api_helper_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1688,7 +1768,7 @@ func (x *CleanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CleanRequest.ProtoReflect.Descriptor instead.
 func (*CleanRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{20}
+	return file_api_helper_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CleanRequest) GetCaller() *Caller {
@@ -1715,7 +1795,7 @@ type CleanResponse struct {
 
 func (x *CleanResponse) Reset() {
 	*x = CleanResponse{}
-	mi := &file_api_helper_proto_msgTypes[21]
+	mi := &file_api_helper_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +1807,7 @@ func (x *CleanResponse) String() string {
 func (*CleanResponse) ProtoMessage() {}
 
 func (x *CleanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[21]
+	mi := &file_api_helper_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +1820,7 @@ func (x *CleanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CleanResponse.ProtoReflect.Descriptor instead.
 func (*CleanResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{21}
+	return file_api_helper_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CleanResponse) GetProjects() []string {
@@ -1759,7 +1839,7 @@ type InitRequest struct {
 
 func (x *InitRequest) Reset() {
 	*x = InitRequest{}
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1771,7 +1851,7 @@ func (x *InitRequest) String() string {
 func (*InitRequest) ProtoMessage() {}
 
 func (x *InitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1784,7 +1864,7 @@ func (x *InitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitRequest.ProtoReflect.Descriptor instead.
 func (*InitRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{22}
+	return file_api_helper_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *InitRequest) GetCaller() *Caller {
@@ -1803,7 +1883,7 @@ type InitResponse struct {
 
 func (x *InitResponse) Reset() {
 	*x = InitResponse{}
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1815,7 +1895,7 @@ func (x *InitResponse) String() string {
 func (*InitResponse) ProtoMessage() {}
 
 func (x *InitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1828,7 +1908,7 @@ func (x *InitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitResponse.ProtoReflect.Descriptor instead.
 func (*InitResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{23}
+	return file_api_helper_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *InitResponse) GetPath() string {
@@ -1849,7 +1929,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1861,7 +1941,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1874,7 +1954,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{24}
+	return file_api_helper_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AuditRequest) GetCaller() *Caller {
@@ -1904,7 +1984,7 @@ type FixRequest struct {
 
 func (x *FixRequest) Reset() {
 	*x = FixRequest{}
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1916,7 +1996,7 @@ func (x *FixRequest) String() string {
 func (*FixRequest) ProtoMessage() {}
 
 func (x *FixRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1929,7 +2009,7 @@ func (x *FixRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FixRequest.ProtoReflect.Descriptor instead.
 func (*FixRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{25}
+	return file_api_helper_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *FixRequest) GetStep() FixRequest_Step {
@@ -1970,7 +2050,7 @@ type DoctorRequest struct {
 
 func (x *DoctorRequest) Reset() {
 	*x = DoctorRequest{}
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1982,7 +2062,7 @@ func (x *DoctorRequest) String() string {
 func (*DoctorRequest) ProtoMessage() {}
 
 func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1995,7 +2075,7 @@ func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorRequest.ProtoReflect.Descriptor instead.
 func (*DoctorRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{26}
+	return file_api_helper_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DoctorRequest) GetCaller() *Caller {
@@ -2023,7 +2103,7 @@ type DoctorResponse struct {
 
 func (x *DoctorResponse) Reset() {
 	*x = DoctorResponse{}
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2035,7 +2115,7 @@ func (x *DoctorResponse) String() string {
 func (*DoctorResponse) ProtoMessage() {}
 
 func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2048,7 +2128,7 @@ func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorResponse.ProtoReflect.Descriptor instead.
 func (*DoctorResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{27}
+	return file_api_helper_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DoctorResponse) GetChecks() []*Check {
@@ -2081,7 +2161,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2093,7 +2173,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2106,7 +2186,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{28}
+	return file_api_helper_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Check) GetGroup() string {
@@ -2159,7 +2239,7 @@ type ShutdownRequest struct {
 
 func (x *ShutdownRequest) Reset() {
 	*x = ShutdownRequest{}
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2171,7 +2251,7 @@ func (x *ShutdownRequest) String() string {
 func (*ShutdownRequest) ProtoMessage() {}
 
 func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2184,7 +2264,7 @@ func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownRequest.ProtoReflect.Descriptor instead.
 func (*ShutdownRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{29}
+	return file_api_helper_proto_rawDescGZIP(), []int{30}
 }
 
 type ShutdownResponse struct {
@@ -2195,7 +2275,7 @@ type ShutdownResponse struct {
 
 func (x *ShutdownResponse) Reset() {
 	*x = ShutdownResponse{}
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2207,7 +2287,7 @@ func (x *ShutdownResponse) String() string {
 func (*ShutdownResponse) ProtoMessage() {}
 
 func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2220,7 +2300,7 @@ func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownResponse.ProtoReflect.Descriptor instead.
 func (*ShutdownResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{30}
+	return file_api_helper_proto_rawDescGZIP(), []int{31}
 }
 
 type GetPolicyRequest struct {
@@ -2232,7 +2312,7 @@ type GetPolicyRequest struct {
 
 func (x *GetPolicyRequest) Reset() {
 	*x = GetPolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2244,7 +2324,7 @@ func (x *GetPolicyRequest) String() string {
 func (*GetPolicyRequest) ProtoMessage() {}
 
 func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2257,7 +2337,7 @@ func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPolicyRequest.ProtoReflect.Descriptor instead.
 func (*GetPolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{31}
+	return file_api_helper_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *GetPolicyRequest) GetCaller() *Caller {
@@ -2283,7 +2363,7 @@ type UpdatePolicyRequest struct {
 
 func (x *UpdatePolicyRequest) Reset() {
 	*x = UpdatePolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2295,7 +2375,7 @@ func (x *UpdatePolicyRequest) String() string {
 func (*UpdatePolicyRequest) ProtoMessage() {}
 
 func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2308,7 +2388,7 @@ func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicyRequest.ProtoReflect.Descriptor instead.
 func (*UpdatePolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{32}
+	return file_api_helper_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *UpdatePolicyRequest) GetCaller() *Caller {
@@ -2375,7 +2455,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2387,7 +2467,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2400,7 +2480,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{33}
+	return file_api_helper_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Policy) GetProject() string {
@@ -2484,7 +2564,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2496,7 +2576,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2509,7 +2589,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{34}
+	return file_api_helper_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ExplainRequest) GetCaller() *Caller {
@@ -2539,7 +2619,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2551,7 +2631,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2564,7 +2644,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{35}
+	return file_api_helper_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ExplainResponse) GetTarget() string {
@@ -2604,7 +2684,7 @@ type SuggestRequest struct {
 
 func (x *SuggestRequest) Reset() {
 	*x = SuggestRequest{}
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2616,7 +2696,7 @@ func (x *SuggestRequest) String() string {
 func (*SuggestRequest) ProtoMessage() {}
 
 func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2629,7 +2709,7 @@ func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestRequest.ProtoReflect.Descriptor instead.
 func (*SuggestRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{36}
+	return file_api_helper_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SuggestRequest) GetCaller() *Caller {
@@ -2648,7 +2728,7 @@ type SuggestResponse struct {
 
 func (x *SuggestResponse) Reset() {
 	*x = SuggestResponse{}
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2660,7 +2740,7 @@ func (x *SuggestResponse) String() string {
 func (*SuggestResponse) ProtoMessage() {}
 
 func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2673,7 +2753,7 @@ func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestResponse.ProtoReflect.Descriptor instead.
 func (*SuggestResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{37}
+	return file_api_helper_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SuggestResponse) GetSuggestions() []*Suggestion {
@@ -2704,7 +2784,7 @@ type LogRequest struct {
 
 func (x *LogRequest) Reset() {
 	*x = LogRequest{}
-	mi := &file_api_helper_proto_msgTypes[38]
+	mi := &file_api_helper_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2716,7 +2796,7 @@ func (x *LogRequest) String() string {
 func (*LogRequest) ProtoMessage() {}
 
 func (x *LogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[38]
+	mi := &file_api_helper_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2729,7 +2809,7 @@ func (x *LogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRequest.ProtoReflect.Descriptor instead.
 func (*LogRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{38}
+	return file_api_helper_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *LogRequest) GetCaller() *Caller {
@@ -2802,7 +2882,7 @@ type LogResponse struct {
 
 func (x *LogResponse) Reset() {
 	*x = LogResponse{}
-	mi := &file_api_helper_proto_msgTypes[39]
+	mi := &file_api_helper_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2814,7 +2894,7 @@ func (x *LogResponse) String() string {
 func (*LogResponse) ProtoMessage() {}
 
 func (x *LogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[39]
+	mi := &file_api_helper_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2827,7 +2907,7 @@ func (x *LogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogResponse.ProtoReflect.Descriptor instead.
 func (*LogResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{39}
+	return file_api_helper_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *LogResponse) GetResponse() isLogResponse_Response {
@@ -2898,7 +2978,7 @@ type TrustRequest struct {
 
 func (x *TrustRequest) Reset() {
 	*x = TrustRequest{}
-	mi := &file_api_helper_proto_msgTypes[40]
+	mi := &file_api_helper_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2910,7 +2990,7 @@ func (x *TrustRequest) String() string {
 func (*TrustRequest) ProtoMessage() {}
 
 func (x *TrustRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[40]
+	mi := &file_api_helper_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2923,7 +3003,7 @@ func (x *TrustRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustRequest.ProtoReflect.Descriptor instead.
 func (*TrustRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{40}
+	return file_api_helper_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *TrustRequest) GetCaller() *Caller {
@@ -2952,7 +3032,7 @@ type TrustResponse struct {
 
 func (x *TrustResponse) Reset() {
 	*x = TrustResponse{}
-	mi := &file_api_helper_proto_msgTypes[41]
+	mi := &file_api_helper_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2964,7 +3044,7 @@ func (x *TrustResponse) String() string {
 func (*TrustResponse) ProtoMessage() {}
 
 func (x *TrustResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[41]
+	mi := &file_api_helper_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2977,7 +3057,7 @@ func (x *TrustResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustResponse.ProtoReflect.Descriptor instead.
 func (*TrustResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{41}
+	return file_api_helper_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *TrustResponse) GetProject() string {
@@ -3013,7 +3093,7 @@ type Widening struct {
 
 func (x *Widening) Reset() {
 	*x = Widening{}
-	mi := &file_api_helper_proto_msgTypes[42]
+	mi := &file_api_helper_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3025,7 +3105,7 @@ func (x *Widening) String() string {
 func (*Widening) ProtoMessage() {}
 
 func (x *Widening) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[42]
+	mi := &file_api_helper_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3038,7 +3118,7 @@ func (x *Widening) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Widening.ProtoReflect.Descriptor instead.
 func (*Widening) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{42}
+	return file_api_helper_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Widening) GetFile() string {
@@ -3079,7 +3159,7 @@ type QuestionsRequest struct {
 
 func (x *QuestionsRequest) Reset() {
 	*x = QuestionsRequest{}
-	mi := &file_api_helper_proto_msgTypes[43]
+	mi := &file_api_helper_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3091,7 +3171,7 @@ func (x *QuestionsRequest) String() string {
 func (*QuestionsRequest) ProtoMessage() {}
 
 func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[43]
+	mi := &file_api_helper_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3104,7 +3184,7 @@ func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsRequest.ProtoReflect.Descriptor instead.
 func (*QuestionsRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{43}
+	return file_api_helper_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *QuestionsRequest) GetCommandId() string {
@@ -3127,7 +3207,7 @@ type QuestionsResponse struct {
 
 func (x *QuestionsResponse) Reset() {
 	*x = QuestionsResponse{}
-	mi := &file_api_helper_proto_msgTypes[44]
+	mi := &file_api_helper_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3139,7 +3219,7 @@ func (x *QuestionsResponse) String() string {
 func (*QuestionsResponse) ProtoMessage() {}
 
 func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[44]
+	mi := &file_api_helper_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3152,7 +3232,7 @@ func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsResponse.ProtoReflect.Descriptor instead.
 func (*QuestionsResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{44}
+	return file_api_helper_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *QuestionsResponse) GetResponse() isQuestionsResponse_Response {
@@ -3207,7 +3287,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_api_helper_proto_msgTypes[45]
+	mi := &file_api_helper_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3219,7 +3299,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[45]
+	mi := &file_api_helper_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3232,7 +3312,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{45}
+	return file_api_helper_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *AnswerRequest) GetId() string {
@@ -3259,7 +3339,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_api_helper_proto_msgTypes[46]
+	mi := &file_api_helper_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3271,7 +3351,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[46]
+	mi := &file_api_helper_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3284,7 +3364,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{46}
+	return file_api_helper_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *AnswerResponse) GetAccepted() bool {
@@ -3343,7 +3423,7 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x0ftyped_variables\x18\x14 \x03(\tR\x0etypedVariables\x12\x18\n" +
 	"\asecrets\x18\x1e \x03(\tR\asecrets\x12\x16\n" +
 	"\x06claude\x18\x1f \x01(\bR\x06claudeB\b\n" +
-	"\x06_umask\"\xc3\x03\n" +
+	"\x06_umask\"\xe8\x03\n" +
 	"\vRunResponse\x12/\n" +
 	"\bprogress\x18\x01 \x01(\v2\x11.fend.v1.ProgressH\x00R\bprogress\x12)\n" +
 	"\x06notice\x18\x02 \x01(\v2\x0f.fend.v1.NoticeH\x00R\x06notice\x12,\n" +
@@ -3354,9 +3434,14 @@ const file_api_helper_proto_rawDesc = "" +
 	"\tleftovers\x18\a \x01(\v2\x12.fend.v1.LeftoversH\x00R\tleftovers\x122\n" +
 	"\tpreparing\x18\n" +
 	" \x01(\v2\x12.fend.v1.PreparingH\x00R\tpreparing\x12,\n" +
-	"\aaudited\x18\v \x01(\v2\x10.fend.v1.AuditedH\x00R\aauditedB\n" +
+	"\aaudited\x18\v \x01(\v2\x10.fend.v1.AuditedH\x00R\aaudited\x12#\n" +
+	"\x04held\x18\f \x01(\v2\r.fend.v1.HeldH\x00R\x04heldB\n" +
 	"\n" +
-	"\bresponse\"*\n" +
+	"\bresponse\"J\n" +
+	"\x04Held\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12\x18\n" +
+	"\asummary\x18\x03 \x01(\tR\asummary\"*\n" +
 	"\tPreparing\x12\x1d\n" +
 	"\n" +
 	"command_id\x18\x01 \x01(\tR\tcommandId\"\xcd\x01\n" +
@@ -3566,7 +3651,7 @@ func file_api_helper_proto_rawDescGZIP() []byte {
 }
 
 var file_api_helper_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_api_helper_proto_goTypes = []any{
 	(FixRequest_Step)(0),          // 0: fend.v1.FixRequest.Step
 	(AnswerRequest_Answer)(0),     // 1: fend.v1.AnswerRequest.Answer
@@ -3577,158 +3662,160 @@ var file_api_helper_proto_goTypes = []any{
 	(*RunRequest)(nil),            // 6: fend.v1.RunRequest
 	(*Start)(nil),                 // 7: fend.v1.Start
 	(*RunResponse)(nil),           // 8: fend.v1.RunResponse
-	(*Preparing)(nil),             // 9: fend.v1.Preparing
-	(*Audited)(nil),               // 10: fend.v1.Audited
-	(*Started)(nil),               // 11: fend.v1.Started
-	(*Leftovers)(nil),             // 12: fend.v1.Leftovers
-	(*MoveLeftoversRequest)(nil),  // 13: fend.v1.MoveLeftoversRequest
-	(*MoveLeftoversResponse)(nil), // 14: fend.v1.MoveLeftoversResponse
-	(*SetupRequest)(nil),          // 15: fend.v1.SetupRequest
-	(*SetupResponse)(nil),         // 16: fend.v1.SetupResponse
-	(*StatusRequest)(nil),         // 17: fend.v1.StatusRequest
-	(*StatusResponse)(nil),        // 18: fend.v1.StatusResponse
-	(*Sandbox)(nil),               // 19: fend.v1.Sandbox
-	(*StopRequest)(nil),           // 20: fend.v1.StopRequest
-	(*StopResponse)(nil),          // 21: fend.v1.StopResponse
-	(*CleanRequest)(nil),          // 22: fend.v1.CleanRequest
-	(*CleanResponse)(nil),         // 23: fend.v1.CleanResponse
-	(*InitRequest)(nil),           // 24: fend.v1.InitRequest
-	(*InitResponse)(nil),          // 25: fend.v1.InitResponse
-	(*AuditRequest)(nil),          // 26: fend.v1.AuditRequest
-	(*FixRequest)(nil),            // 27: fend.v1.FixRequest
-	(*DoctorRequest)(nil),         // 28: fend.v1.DoctorRequest
-	(*DoctorResponse)(nil),        // 29: fend.v1.DoctorResponse
-	(*Check)(nil),                 // 30: fend.v1.Check
-	(*ShutdownRequest)(nil),       // 31: fend.v1.ShutdownRequest
-	(*ShutdownResponse)(nil),      // 32: fend.v1.ShutdownResponse
-	(*GetPolicyRequest)(nil),      // 33: fend.v1.GetPolicyRequest
-	(*UpdatePolicyRequest)(nil),   // 34: fend.v1.UpdatePolicyRequest
-	(*Policy)(nil),                // 35: fend.v1.Policy
-	(*ExplainRequest)(nil),        // 36: fend.v1.ExplainRequest
-	(*ExplainResponse)(nil),       // 37: fend.v1.ExplainResponse
-	(*SuggestRequest)(nil),        // 38: fend.v1.SuggestRequest
-	(*SuggestResponse)(nil),       // 39: fend.v1.SuggestResponse
-	(*LogRequest)(nil),            // 40: fend.v1.LogRequest
-	(*LogResponse)(nil),           // 41: fend.v1.LogResponse
-	(*TrustRequest)(nil),          // 42: fend.v1.TrustRequest
-	(*TrustResponse)(nil),         // 43: fend.v1.TrustResponse
-	(*Widening)(nil),              // 44: fend.v1.Widening
-	(*QuestionsRequest)(nil),      // 45: fend.v1.QuestionsRequest
-	(*QuestionsResponse)(nil),     // 46: fend.v1.QuestionsResponse
-	(*AnswerRequest)(nil),         // 47: fend.v1.AnswerRequest
-	(*AnswerResponse)(nil),        // 48: fend.v1.AnswerResponse
-	(*Input)(nil),                 // 49: fend.v1.Input
-	(*Stdio)(nil),                 // 50: fend.v1.Stdio
-	(*Output)(nil),                // 51: fend.v1.Output
-	(*Decision)(nil),              // 52: fend.v1.Decision
-	(*Blocked)(nil),               // 53: fend.v1.Blocked
-	(*Finding)(nil),               // 54: fend.v1.Finding
-	(*Rule)(nil),                  // 55: fend.v1.Rule
-	(*Verdict)(nil),               // 56: fend.v1.Verdict
-	(*Suggestion)(nil),            // 57: fend.v1.Suggestion
-	(*Call)(nil),                  // 58: fend.v1.Call
-	(*Command)(nil),               // 59: fend.v1.Command
-	(*Question)(nil),              // 60: fend.v1.Question
-	(*AuditResponse)(nil),         // 61: fend.v1.AuditResponse
-	(*FixResponse)(nil),           // 62: fend.v1.FixResponse
+	(*Held)(nil),                  // 9: fend.v1.Held
+	(*Preparing)(nil),             // 10: fend.v1.Preparing
+	(*Audited)(nil),               // 11: fend.v1.Audited
+	(*Started)(nil),               // 12: fend.v1.Started
+	(*Leftovers)(nil),             // 13: fend.v1.Leftovers
+	(*MoveLeftoversRequest)(nil),  // 14: fend.v1.MoveLeftoversRequest
+	(*MoveLeftoversResponse)(nil), // 15: fend.v1.MoveLeftoversResponse
+	(*SetupRequest)(nil),          // 16: fend.v1.SetupRequest
+	(*SetupResponse)(nil),         // 17: fend.v1.SetupResponse
+	(*StatusRequest)(nil),         // 18: fend.v1.StatusRequest
+	(*StatusResponse)(nil),        // 19: fend.v1.StatusResponse
+	(*Sandbox)(nil),               // 20: fend.v1.Sandbox
+	(*StopRequest)(nil),           // 21: fend.v1.StopRequest
+	(*StopResponse)(nil),          // 22: fend.v1.StopResponse
+	(*CleanRequest)(nil),          // 23: fend.v1.CleanRequest
+	(*CleanResponse)(nil),         // 24: fend.v1.CleanResponse
+	(*InitRequest)(nil),           // 25: fend.v1.InitRequest
+	(*InitResponse)(nil),          // 26: fend.v1.InitResponse
+	(*AuditRequest)(nil),          // 27: fend.v1.AuditRequest
+	(*FixRequest)(nil),            // 28: fend.v1.FixRequest
+	(*DoctorRequest)(nil),         // 29: fend.v1.DoctorRequest
+	(*DoctorResponse)(nil),        // 30: fend.v1.DoctorResponse
+	(*Check)(nil),                 // 31: fend.v1.Check
+	(*ShutdownRequest)(nil),       // 32: fend.v1.ShutdownRequest
+	(*ShutdownResponse)(nil),      // 33: fend.v1.ShutdownResponse
+	(*GetPolicyRequest)(nil),      // 34: fend.v1.GetPolicyRequest
+	(*UpdatePolicyRequest)(nil),   // 35: fend.v1.UpdatePolicyRequest
+	(*Policy)(nil),                // 36: fend.v1.Policy
+	(*ExplainRequest)(nil),        // 37: fend.v1.ExplainRequest
+	(*ExplainResponse)(nil),       // 38: fend.v1.ExplainResponse
+	(*SuggestRequest)(nil),        // 39: fend.v1.SuggestRequest
+	(*SuggestResponse)(nil),       // 40: fend.v1.SuggestResponse
+	(*LogRequest)(nil),            // 41: fend.v1.LogRequest
+	(*LogResponse)(nil),           // 42: fend.v1.LogResponse
+	(*TrustRequest)(nil),          // 43: fend.v1.TrustRequest
+	(*TrustResponse)(nil),         // 44: fend.v1.TrustResponse
+	(*Widening)(nil),              // 45: fend.v1.Widening
+	(*QuestionsRequest)(nil),      // 46: fend.v1.QuestionsRequest
+	(*QuestionsResponse)(nil),     // 47: fend.v1.QuestionsResponse
+	(*AnswerRequest)(nil),         // 48: fend.v1.AnswerRequest
+	(*AnswerResponse)(nil),        // 49: fend.v1.AnswerResponse
+	(*Input)(nil),                 // 50: fend.v1.Input
+	(*Stdio)(nil),                 // 51: fend.v1.Stdio
+	(*Output)(nil),                // 52: fend.v1.Output
+	(*Decision)(nil),              // 53: fend.v1.Decision
+	(*Blocked)(nil),               // 54: fend.v1.Blocked
+	(*Finding)(nil),               // 55: fend.v1.Finding
+	(*Rule)(nil),                  // 56: fend.v1.Rule
+	(*Verdict)(nil),               // 57: fend.v1.Verdict
+	(*Suggestion)(nil),            // 58: fend.v1.Suggestion
+	(*Call)(nil),                  // 59: fend.v1.Call
+	(*Command)(nil),               // 60: fend.v1.Command
+	(*Question)(nil),              // 61: fend.v1.Question
+	(*AuditResponse)(nil),         // 62: fend.v1.AuditResponse
+	(*FixResponse)(nil),           // 63: fend.v1.FixResponse
 }
 var file_api_helper_proto_depIdxs = []int32{
 	7,  // 0: fend.v1.RunRequest.start:type_name -> fend.v1.Start
-	49, // 1: fend.v1.RunRequest.input:type_name -> fend.v1.Input
+	50, // 1: fend.v1.RunRequest.input:type_name -> fend.v1.Input
 	2,  // 2: fend.v1.Start.caller:type_name -> fend.v1.Caller
-	50, // 3: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
+	51, // 3: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
 	5,  // 4: fend.v1.RunResponse.progress:type_name -> fend.v1.Progress
 	4,  // 5: fend.v1.RunResponse.notice:type_name -> fend.v1.Notice
-	11, // 6: fend.v1.RunResponse.started:type_name -> fend.v1.Started
-	51, // 7: fend.v1.RunResponse.output:type_name -> fend.v1.Output
-	52, // 8: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
-	53, // 9: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
-	12, // 10: fend.v1.RunResponse.leftovers:type_name -> fend.v1.Leftovers
-	9,  // 11: fend.v1.RunResponse.preparing:type_name -> fend.v1.Preparing
-	10, // 12: fend.v1.RunResponse.audited:type_name -> fend.v1.Audited
-	54, // 13: fend.v1.Audited.findings:type_name -> fend.v1.Finding
-	4,  // 14: fend.v1.Audited.unaudited:type_name -> fend.v1.Notice
-	4,  // 15: fend.v1.Leftovers.kept:type_name -> fend.v1.Notice
-	2,  // 16: fend.v1.MoveLeftoversRequest.caller:type_name -> fend.v1.Caller
-	4,  // 17: fend.v1.MoveLeftoversResponse.notices:type_name -> fend.v1.Notice
-	2,  // 18: fend.v1.SetupRequest.caller:type_name -> fend.v1.Caller
-	5,  // 19: fend.v1.SetupResponse.progress:type_name -> fend.v1.Progress
-	4,  // 20: fend.v1.SetupResponse.notice:type_name -> fend.v1.Notice
-	2,  // 21: fend.v1.StatusRequest.caller:type_name -> fend.v1.Caller
-	19, // 22: fend.v1.StatusResponse.sandboxes:type_name -> fend.v1.Sandbox
-	2,  // 23: fend.v1.StopRequest.caller:type_name -> fend.v1.Caller
-	2,  // 24: fend.v1.CleanRequest.caller:type_name -> fend.v1.Caller
-	2,  // 25: fend.v1.InitRequest.caller:type_name -> fend.v1.Caller
-	2,  // 26: fend.v1.AuditRequest.caller:type_name -> fend.v1.Caller
-	0,  // 27: fend.v1.FixRequest.step:type_name -> fend.v1.FixRequest.Step
-	26, // 28: fend.v1.FixRequest.audit:type_name -> fend.v1.AuditRequest
-	2,  // 29: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
-	30, // 30: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
-	2,  // 31: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
-	2,  // 32: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
-	55, // 33: fend.v1.Policy.allow:type_name -> fend.v1.Rule
-	55, // 34: fend.v1.Policy.deny:type_name -> fend.v1.Rule
-	4,  // 35: fend.v1.Policy.notices:type_name -> fend.v1.Notice
-	55, // 36: fend.v1.Policy.allow_read:type_name -> fend.v1.Rule
-	55, // 37: fend.v1.Policy.builtin_read:type_name -> fend.v1.Rule
-	55, // 38: fend.v1.Policy.builtin_deny:type_name -> fend.v1.Rule
-	2,  // 39: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
-	56, // 40: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
-	56, // 41: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
-	4,  // 42: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
-	2,  // 43: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
-	57, // 44: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
-	2,  // 45: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
-	4,  // 46: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
-	58, // 47: fend.v1.LogResponse.call:type_name -> fend.v1.Call
-	59, // 48: fend.v1.LogResponse.command:type_name -> fend.v1.Command
-	2,  // 49: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
-	44, // 50: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
-	60, // 51: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
-	1,  // 52: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
-	6,  // 53: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
-	13, // 54: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
-	15, // 55: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
-	17, // 56: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
-	20, // 57: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
-	22, // 58: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
-	24, // 59: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
-	28, // 60: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
-	26, // 61: fend.v1.Helper.Audit:input_type -> fend.v1.AuditRequest
-	27, // 62: fend.v1.Helper.Fix:input_type -> fend.v1.FixRequest
-	31, // 63: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
-	33, // 64: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
-	34, // 65: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
-	36, // 66: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
-	38, // 67: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
-	40, // 68: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
-	42, // 69: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
-	45, // 70: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
-	47, // 71: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
-	8,  // 72: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
-	14, // 73: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
-	16, // 74: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
-	18, // 75: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
-	21, // 76: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
-	23, // 77: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
-	25, // 78: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
-	29, // 79: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
-	61, // 80: fend.v1.Helper.Audit:output_type -> fend.v1.AuditResponse
-	62, // 81: fend.v1.Helper.Fix:output_type -> fend.v1.FixResponse
-	32, // 82: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
-	35, // 83: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
-	35, // 84: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
-	37, // 85: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
-	39, // 86: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
-	41, // 87: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
-	43, // 88: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
-	46, // 89: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
-	48, // 90: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
-	72, // [72:91] is the sub-list for method output_type
-	53, // [53:72] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	12, // 6: fend.v1.RunResponse.started:type_name -> fend.v1.Started
+	52, // 7: fend.v1.RunResponse.output:type_name -> fend.v1.Output
+	53, // 8: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
+	54, // 9: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
+	13, // 10: fend.v1.RunResponse.leftovers:type_name -> fend.v1.Leftovers
+	10, // 11: fend.v1.RunResponse.preparing:type_name -> fend.v1.Preparing
+	11, // 12: fend.v1.RunResponse.audited:type_name -> fend.v1.Audited
+	9,  // 13: fend.v1.RunResponse.held:type_name -> fend.v1.Held
+	55, // 14: fend.v1.Audited.findings:type_name -> fend.v1.Finding
+	4,  // 15: fend.v1.Audited.unaudited:type_name -> fend.v1.Notice
+	4,  // 16: fend.v1.Leftovers.kept:type_name -> fend.v1.Notice
+	2,  // 17: fend.v1.MoveLeftoversRequest.caller:type_name -> fend.v1.Caller
+	4,  // 18: fend.v1.MoveLeftoversResponse.notices:type_name -> fend.v1.Notice
+	2,  // 19: fend.v1.SetupRequest.caller:type_name -> fend.v1.Caller
+	5,  // 20: fend.v1.SetupResponse.progress:type_name -> fend.v1.Progress
+	4,  // 21: fend.v1.SetupResponse.notice:type_name -> fend.v1.Notice
+	2,  // 22: fend.v1.StatusRequest.caller:type_name -> fend.v1.Caller
+	20, // 23: fend.v1.StatusResponse.sandboxes:type_name -> fend.v1.Sandbox
+	2,  // 24: fend.v1.StopRequest.caller:type_name -> fend.v1.Caller
+	2,  // 25: fend.v1.CleanRequest.caller:type_name -> fend.v1.Caller
+	2,  // 26: fend.v1.InitRequest.caller:type_name -> fend.v1.Caller
+	2,  // 27: fend.v1.AuditRequest.caller:type_name -> fend.v1.Caller
+	0,  // 28: fend.v1.FixRequest.step:type_name -> fend.v1.FixRequest.Step
+	27, // 29: fend.v1.FixRequest.audit:type_name -> fend.v1.AuditRequest
+	2,  // 30: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
+	31, // 31: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
+	2,  // 32: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
+	2,  // 33: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
+	56, // 34: fend.v1.Policy.allow:type_name -> fend.v1.Rule
+	56, // 35: fend.v1.Policy.deny:type_name -> fend.v1.Rule
+	4,  // 36: fend.v1.Policy.notices:type_name -> fend.v1.Notice
+	56, // 37: fend.v1.Policy.allow_read:type_name -> fend.v1.Rule
+	56, // 38: fend.v1.Policy.builtin_read:type_name -> fend.v1.Rule
+	56, // 39: fend.v1.Policy.builtin_deny:type_name -> fend.v1.Rule
+	2,  // 40: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
+	57, // 41: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
+	57, // 42: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
+	4,  // 43: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
+	2,  // 44: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
+	58, // 45: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
+	2,  // 46: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
+	4,  // 47: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
+	59, // 48: fend.v1.LogResponse.call:type_name -> fend.v1.Call
+	60, // 49: fend.v1.LogResponse.command:type_name -> fend.v1.Command
+	2,  // 50: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
+	45, // 51: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
+	61, // 52: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
+	1,  // 53: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
+	6,  // 54: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
+	14, // 55: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
+	16, // 56: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
+	18, // 57: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
+	21, // 58: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
+	23, // 59: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
+	25, // 60: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
+	29, // 61: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
+	27, // 62: fend.v1.Helper.Audit:input_type -> fend.v1.AuditRequest
+	28, // 63: fend.v1.Helper.Fix:input_type -> fend.v1.FixRequest
+	32, // 64: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
+	34, // 65: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
+	35, // 66: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
+	37, // 67: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
+	39, // 68: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
+	41, // 69: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
+	43, // 70: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
+	46, // 71: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
+	48, // 72: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
+	8,  // 73: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
+	15, // 74: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
+	17, // 75: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
+	19, // 76: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
+	22, // 77: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
+	24, // 78: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
+	26, // 79: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
+	30, // 80: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
+	62, // 81: fend.v1.Helper.Audit:output_type -> fend.v1.AuditResponse
+	63, // 82: fend.v1.Helper.Fix:output_type -> fend.v1.FixResponse
+	33, // 83: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
+	36, // 84: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
+	36, // 85: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
+	38, // 86: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
+	40, // 87: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
+	42, // 88: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
+	44, // 89: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
+	47, // 90: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
+	49, // 91: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
+	73, // [73:92] is the sub-list for method output_type
+	54, // [54:73] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_api_helper_proto_init() }
@@ -3754,17 +3841,18 @@ func file_api_helper_proto_init() {
 		(*RunResponse_Leftovers)(nil),
 		(*RunResponse_Preparing)(nil),
 		(*RunResponse_Audited)(nil),
+		(*RunResponse_Held)(nil),
 	}
-	file_api_helper_proto_msgTypes[14].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[15].OneofWrappers = []any{
 		(*SetupResponse_Progress)(nil),
 		(*SetupResponse_Notice)(nil),
 	}
-	file_api_helper_proto_msgTypes[39].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[40].OneofWrappers = []any{
 		(*LogResponse_Notice)(nil),
 		(*LogResponse_Call)(nil),
 		(*LogResponse_Command)(nil),
 	}
-	file_api_helper_proto_msgTypes[44].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[45].OneofWrappers = []any{
 		(*QuestionsResponse_Asked)(nil),
 		(*QuestionsResponse_Settled)(nil),
 	}
@@ -3774,7 +3862,7 @@ func file_api_helper_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_helper_proto_rawDesc), len(file_api_helper_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   47,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
