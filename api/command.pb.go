@@ -85,6 +85,7 @@ const (
 	Input_STREAM_STDIN       Input_Stream = 1
 	Input_STREAM_STDOUT      Input_Stream = 2
 	Input_STREAM_STDERR      Input_Stream = 3
+	Input_STREAM_KEYS        Input_Stream = 4
 )
 
 // Enum value maps for Input_Stream.
@@ -94,12 +95,14 @@ var (
 		1: "STREAM_STDIN",
 		2: "STREAM_STDOUT",
 		3: "STREAM_STDERR",
+		4: "STREAM_KEYS",
 	}
 	Input_Stream_value = map[string]int32{
 		"STREAM_UNSPECIFIED": 0,
 		"STREAM_STDIN":       1,
 		"STREAM_STDOUT":      2,
 		"STREAM_STDERR":      3,
+		"STREAM_KEYS":        4,
 	}
 )
 
@@ -141,8 +144,13 @@ type Stdio struct {
 	Erase uint32 `protobuf:"varint,5,opt,name=erase,proto3" json:"erase,omitempty"`
 	// Signals that the command starts out ignoring, as nohup arranges for "SIGHUP".
 	IgnoredSignals []string `protobuf:"bytes,6,rep,name=ignored_signals,json=ignoredSignals,proto3" json:"ignored_signals,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The client takes stdin, or keys in line mode, from its user only when
+	// Output.wanted asks for them, and keeps the command told with Input.pending.
+	// Otherwise it sends them as they come.
+	StdinOnDemand bool `protobuf:"varint,7,opt,name=stdin_on_demand,json=stdinOnDemand,proto3" json:"stdin_on_demand,omitempty"`
+	KeysOnDemand  bool `protobuf:"varint,8,opt,name=keys_on_demand,json=keysOnDemand,proto3" json:"keys_on_demand,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stdio) Reset() {
@@ -217,6 +225,20 @@ func (x *Stdio) GetIgnoredSignals() []string {
 	return nil
 }
 
+func (x *Stdio) GetStdinOnDemand() bool {
+	if x != nil {
+		return x.StdinOnDemand
+	}
+	return false
+}
+
+func (x *Stdio) GetKeysOnDemand() bool {
+	if x != nil {
+		return x.KeysOnDemand
+	}
+	return false
+}
+
 type WindowSize struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Rows          uint32                 `protobuf:"varint,1,opt,name=rows,proto3" json:"rows,omitempty"`
@@ -283,6 +305,7 @@ type Input struct {
 	//	*Input_Close
 	//	*Input_Signal
 	//	*Input_Resize
+	//	*Input_Pending
 	Input         isInput_Input `protobuf_oneof:"input"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -370,6 +393,15 @@ func (x *Input) GetResize() *WindowSize {
 	return nil
 }
 
+func (x *Input) GetPending() *Pending {
+	if x != nil {
+		if x, ok := x.Input.(*Input_Pending); ok {
+			return x.Pending
+		}
+	}
+	return nil
+}
+
 type isInput_Input interface {
 	isInput_Input()
 }
@@ -399,6 +431,10 @@ type Input_Resize struct {
 	Resize *WindowSize `protobuf:"bytes,5,opt,name=resize,proto3,oneof"`
 }
 
+type Input_Pending struct {
+	Pending *Pending `protobuf:"bytes,6,opt,name=pending,proto3,oneof"`
+}
+
 func (*Input_Stdin) isInput_Input() {}
 
 func (*Input_Keys) isInput_Input() {}
@@ -408,6 +444,127 @@ func (*Input_Close) isInput_Input() {}
 func (*Input_Signal) isInput_Input() {}
 
 func (*Input_Resize) isInput_Input() {}
+
+func (*Input_Pending) isInput_Input() {}
+
+// Pending says whether the client has input that it could send at once. That is
+// assumed at the start and after each message of the stream, and a read may be
+// held up until the client has sent either the input or word that there is none.
+type Pending struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stream        Input_Stream           `protobuf:"varint,1,opt,name=stream,proto3,enum=fend.v1.Input_Stream" json:"stream,omitempty"`
+	Any           bool                   `protobuf:"varint,2,opt,name=any,proto3" json:"any,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pending) Reset() {
+	*x = Pending{}
+	mi := &file_api_command_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pending) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pending) ProtoMessage() {}
+
+func (x *Pending) ProtoReflect() protoreflect.Message {
+	mi := &file_api_command_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pending.ProtoReflect.Descriptor instead.
+func (*Pending) Descriptor() ([]byte, []int) {
+	return file_api_command_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Pending) GetStream() Input_Stream {
+	if x != nil {
+		return x.Stream
+	}
+	return Input_STREAM_UNSPECIFIED
+}
+
+func (x *Pending) GetAny() bool {
+	if x != nil {
+		return x.Any
+	}
+	return false
+}
+
+// Wanted says that a process waits for input that is pending. The client answers
+// with one message of the stream, with its end, or with a Pending that says no.
+type Wanted struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Stream Input_Stream           `protobuf:"varint,1,opt,name=stream,proto3,enum=fend.v1.Input_Stream" json:"stream,omitempty"`
+	// The most bytes to send. 1 stands for a line, which a shell reads byte by byte.
+	Size uint32 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// Send all further input as it comes.
+	Rest          bool `protobuf:"varint,3,opt,name=rest,proto3" json:"rest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wanted) Reset() {
+	*x = Wanted{}
+	mi := &file_api_command_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wanted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wanted) ProtoMessage() {}
+
+func (x *Wanted) ProtoReflect() protoreflect.Message {
+	mi := &file_api_command_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wanted.ProtoReflect.Descriptor instead.
+func (*Wanted) Descriptor() ([]byte, []int) {
+	return file_api_command_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Wanted) GetStream() Input_Stream {
+	if x != nil {
+		return x.Stream
+	}
+	return Input_STREAM_UNSPECIFIED
+}
+
+func (x *Wanted) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Wanted) GetRest() bool {
+	if x != nil {
+		return x.Rest
+	}
+	return false
+}
 
 // Output is something that a command does. All of it comes from the sandbox,
 // and is not to be trusted.
@@ -423,6 +580,7 @@ type Output struct {
 	//	*Output_TerminalClaimed
 	//	*Output_Stopped
 	//	*Output_Exit
+	//	*Output_Wanted
 	Output        isOutput_Output `protobuf_oneof:"output"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -430,7 +588,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_api_command_proto_msgTypes[3]
+	mi := &file_api_command_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +600,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_api_command_proto_msgTypes[3]
+	mi := &file_api_command_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +613,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_api_command_proto_rawDescGZIP(), []int{3}
+	return file_api_command_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Output) GetOutput() isOutput_Output {
@@ -537,6 +695,15 @@ func (x *Output) GetExit() *Exit {
 	return nil
 }
 
+func (x *Output) GetWanted() *Wanted {
+	if x != nil {
+		if x, ok := x.Output.(*Output_Wanted); ok {
+			return x.Wanted
+		}
+	}
+	return nil
+}
+
 type isOutput_Output interface {
 	isOutput_Output()
 }
@@ -577,6 +744,10 @@ type Output_Exit struct {
 	Exit *Exit `protobuf:"bytes,8,opt,name=exit,proto3,oneof"`
 }
 
+type Output_Wanted struct {
+	Wanted *Wanted `protobuf:"bytes,9,opt,name=wanted,proto3,oneof"`
+}
+
 func (*Output_Stdout) isOutput_Output() {}
 
 func (*Output_Stderr) isOutput_Output() {}
@@ -592,6 +763,8 @@ func (*Output_TerminalClaimed) isOutput_Output() {}
 func (*Output_Stopped) isOutput_Output() {}
 
 func (*Output_Exit) isOutput_Output() {}
+
+func (*Output_Wanted) isOutput_Output() {}
 
 type Exit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -615,7 +788,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_api_command_proto_msgTypes[4]
+	mi := &file_api_command_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +800,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_api_command_proto_msgTypes[4]
+	mi := &file_api_command_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +813,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_api_command_proto_rawDescGZIP(), []int{4}
+	return file_api_command_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Exit) GetStatus() int32 {
@@ -703,14 +876,16 @@ var File_api_command_proto protoreflect.FileDescriptor
 
 const file_api_command_proto_rawDesc = "" +
 	"\n" +
-	"\x11api/command.proto\x12\afend.v1\x1a\x0fapi/files.proto\"\xbe\x02\n" +
+	"\x11api/command.proto\x12\afend.v1\x1a\x0fapi/files.proto\"\x8c\x03\n" +
 	"\x05Stdio\x12)\n" +
 	"\x05stdin\x18\x01 \x01(\x0e2\x13.fend.v1.Stdio.KindR\x05stdin\x12+\n" +
 	"\x06stdout\x18\x02 \x01(\x0e2\x13.fend.v1.Stdio.KindR\x06stdout\x12+\n" +
 	"\x06stderr\x18\x03 \x01(\x0e2\x13.fend.v1.Stdio.KindR\x06stderr\x12'\n" +
 	"\x04size\x18\x04 \x01(\v2\x13.fend.v1.WindowSizeR\x04size\x12\x14\n" +
 	"\x05erase\x18\x05 \x01(\rR\x05erase\x12'\n" +
-	"\x0fignored_signals\x18\x06 \x03(\tR\x0eignoredSignals\"H\n" +
+	"\x0fignored_signals\x18\x06 \x03(\tR\x0eignoredSignals\x12&\n" +
+	"\x0fstdin_on_demand\x18\a \x01(\bR\rstdinOnDemand\x12$\n" +
+	"\x0ekeys_on_demand\x18\b \x01(\bR\fkeysOnDemand\"H\n" +
 	"\x04Kind\x12\r\n" +
 	"\tKIND_PIPE\x10\x00\x12\x11\n" +
 	"\rKIND_TERMINAL\x10\x01\x12\r\n" +
@@ -719,19 +894,28 @@ const file_api_command_proto_rawDesc = "" +
 	"\n" +
 	"WindowSize\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x18\n" +
-	"\acolumns\x18\x02 \x01(\rR\acolumns\"\x90\x02\n" +
+	"\acolumns\x18\x02 \x01(\rR\acolumns\"\xcf\x02\n" +
 	"\x05Input\x12\x16\n" +
 	"\x05stdin\x18\x01 \x01(\fH\x00R\x05stdin\x12\x14\n" +
 	"\x04keys\x18\x02 \x01(\fH\x00R\x04keys\x12-\n" +
 	"\x05close\x18\x03 \x01(\x0e2\x15.fend.v1.Input.StreamH\x00R\x05close\x12\x18\n" +
 	"\x06signal\x18\x04 \x01(\tH\x00R\x06signal\x12-\n" +
-	"\x06resize\x18\x05 \x01(\v2\x13.fend.v1.WindowSizeH\x00R\x06resize\"X\n" +
+	"\x06resize\x18\x05 \x01(\v2\x13.fend.v1.WindowSizeH\x00R\x06resize\x12,\n" +
+	"\apending\x18\x06 \x01(\v2\x10.fend.v1.PendingH\x00R\apending\"i\n" +
 	"\x06Stream\x12\x16\n" +
 	"\x12STREAM_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fSTREAM_STDIN\x10\x01\x12\x11\n" +
 	"\rSTREAM_STDOUT\x10\x02\x12\x11\n" +
-	"\rSTREAM_STDERR\x10\x03B\a\n" +
-	"\x05input\"\x96\x02\n" +
+	"\rSTREAM_STDERR\x10\x03\x12\x0f\n" +
+	"\vSTREAM_KEYS\x10\x04B\a\n" +
+	"\x05input\"J\n" +
+	"\aPending\x12-\n" +
+	"\x06stream\x18\x01 \x01(\x0e2\x15.fend.v1.Input.StreamR\x06stream\x12\x10\n" +
+	"\x03any\x18\x02 \x01(\bR\x03any\"_\n" +
+	"\x06Wanted\x12-\n" +
+	"\x06stream\x18\x01 \x01(\x0e2\x15.fend.v1.Input.StreamR\x06stream\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\rR\x04size\x12\x12\n" +
+	"\x04rest\x18\x03 \x01(\bR\x04rest\"\xc1\x02\n" +
 	"\x06Output\x12\x18\n" +
 	"\x06stdout\x18\x01 \x01(\fH\x00R\x06stdout\x12\x18\n" +
 	"\x06stderr\x18\x02 \x01(\fH\x00R\x06stderr\x12\x1c\n" +
@@ -742,7 +926,8 @@ const file_api_command_proto_rawDesc = "" +
 	"keys_taken\x18\x05 \x01(\bH\x00R\tkeysTaken\x12+\n" +
 	"\x10terminal_claimed\x18\x06 \x01(\bH\x00R\x0fterminalClaimed\x12\x1a\n" +
 	"\astopped\x18\a \x01(\bH\x00R\astopped\x12#\n" +
-	"\x04exit\x18\b \x01(\v2\r.fend.v1.ExitH\x00R\x04exitB\b\n" +
+	"\x04exit\x18\b \x01(\v2\r.fend.v1.ExitH\x00R\x04exit\x12)\n" +
+	"\x06wanted\x18\t \x01(\v2\x0f.fend.v1.WantedH\x00R\x06wantedB\b\n" +
 	"\x06output\"\x80\x02\n" +
 	"\x04Exit\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\x05R\x06status\x12\x16\n" +
@@ -768,31 +953,37 @@ func file_api_command_proto_rawDescGZIP() []byte {
 }
 
 var file_api_command_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_api_command_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_api_command_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_api_command_proto_goTypes = []any{
 	(Stdio_Kind)(0),    // 0: fend.v1.Stdio.Kind
 	(Input_Stream)(0),  // 1: fend.v1.Input.Stream
 	(*Stdio)(nil),      // 2: fend.v1.Stdio
 	(*WindowSize)(nil), // 3: fend.v1.WindowSize
 	(*Input)(nil),      // 4: fend.v1.Input
-	(*Output)(nil),     // 5: fend.v1.Output
-	(*Exit)(nil),       // 6: fend.v1.Exit
-	(*FileReport)(nil), // 7: fend.v1.FileReport
+	(*Pending)(nil),    // 5: fend.v1.Pending
+	(*Wanted)(nil),     // 6: fend.v1.Wanted
+	(*Output)(nil),     // 7: fend.v1.Output
+	(*Exit)(nil),       // 8: fend.v1.Exit
+	(*FileReport)(nil), // 9: fend.v1.FileReport
 }
 var file_api_command_proto_depIdxs = []int32{
-	0, // 0: fend.v1.Stdio.stdin:type_name -> fend.v1.Stdio.Kind
-	0, // 1: fend.v1.Stdio.stdout:type_name -> fend.v1.Stdio.Kind
-	0, // 2: fend.v1.Stdio.stderr:type_name -> fend.v1.Stdio.Kind
-	3, // 3: fend.v1.Stdio.size:type_name -> fend.v1.WindowSize
-	1, // 4: fend.v1.Input.close:type_name -> fend.v1.Input.Stream
-	3, // 5: fend.v1.Input.resize:type_name -> fend.v1.WindowSize
-	6, // 6: fend.v1.Output.exit:type_name -> fend.v1.Exit
-	7, // 7: fend.v1.Exit.files:type_name -> fend.v1.FileReport
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	0,  // 0: fend.v1.Stdio.stdin:type_name -> fend.v1.Stdio.Kind
+	0,  // 1: fend.v1.Stdio.stdout:type_name -> fend.v1.Stdio.Kind
+	0,  // 2: fend.v1.Stdio.stderr:type_name -> fend.v1.Stdio.Kind
+	3,  // 3: fend.v1.Stdio.size:type_name -> fend.v1.WindowSize
+	1,  // 4: fend.v1.Input.close:type_name -> fend.v1.Input.Stream
+	3,  // 5: fend.v1.Input.resize:type_name -> fend.v1.WindowSize
+	5,  // 6: fend.v1.Input.pending:type_name -> fend.v1.Pending
+	1,  // 7: fend.v1.Pending.stream:type_name -> fend.v1.Input.Stream
+	1,  // 8: fend.v1.Wanted.stream:type_name -> fend.v1.Input.Stream
+	8,  // 9: fend.v1.Output.exit:type_name -> fend.v1.Exit
+	6,  // 10: fend.v1.Output.wanted:type_name -> fend.v1.Wanted
+	9,  // 11: fend.v1.Exit.files:type_name -> fend.v1.FileReport
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_api_command_proto_init() }
@@ -807,8 +998,9 @@ func file_api_command_proto_init() {
 		(*Input_Close)(nil),
 		(*Input_Signal)(nil),
 		(*Input_Resize)(nil),
+		(*Input_Pending)(nil),
 	}
-	file_api_command_proto_msgTypes[3].OneofWrappers = []any{
+	file_api_command_proto_msgTypes[5].OneofWrappers = []any{
 		(*Output_Stdout)(nil),
 		(*Output_Stderr)(nil),
 		(*Output_Terminal)(nil),
@@ -817,6 +1009,7 @@ func file_api_command_proto_init() {
 		(*Output_TerminalClaimed)(nil),
 		(*Output_Stopped)(nil),
 		(*Output_Exit)(nil),
+		(*Output_Wanted)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -824,7 +1017,7 @@ func file_api_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_command_proto_rawDesc), len(file_api_command_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,8 @@
+package readers
+
+import "golang.org/x/sys/unix"
+
+var (
+	polls   = []int{unix.SYS_POLL, unix.SYS_PPOLL}
+	selects = []int{unix.SYS_SELECT, unix.SYS_PSELECT6}
+)
