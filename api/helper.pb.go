@@ -682,7 +682,9 @@ type RunResponse struct {
 	//	*RunResponse_Preparing
 	//	*RunResponse_Audited
 	//	*RunResponse_Held
-	Response      isRunResponse_Response `protobuf_oneof:"response"`
+	Response isRunResponse_Response `protobuf_oneof:"response"`
+	// The response is about an install that the command has started, and comes while the command still runs.
+	Nested        bool `protobuf:"varint,20,opt,name=nested,proto3" json:"nested,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -812,6 +814,13 @@ func (x *RunResponse) GetHeld() *Held {
 		}
 	}
 	return nil
+}
+
+func (x *RunResponse) GetNested() bool {
+	if x != nil {
+		return x.Nested
+	}
+	return false
 }
 
 type isRunResponse_Response interface {
@@ -3423,7 +3432,7 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x0ftyped_variables\x18\x14 \x03(\tR\x0etypedVariables\x12\x18\n" +
 	"\asecrets\x18\x1e \x03(\tR\asecrets\x12\x16\n" +
 	"\x06claude\x18\x1f \x01(\bR\x06claudeB\b\n" +
-	"\x06_umask\"\xe8\x03\n" +
+	"\x06_umask\"\x80\x04\n" +
 	"\vRunResponse\x12/\n" +
 	"\bprogress\x18\x01 \x01(\v2\x11.fend.v1.ProgressH\x00R\bprogress\x12)\n" +
 	"\x06notice\x18\x02 \x01(\v2\x0f.fend.v1.NoticeH\x00R\x06notice\x12,\n" +
@@ -3435,7 +3444,8 @@ const file_api_helper_proto_rawDesc = "" +
 	"\tpreparing\x18\n" +
 	" \x01(\v2\x12.fend.v1.PreparingH\x00R\tpreparing\x12,\n" +
 	"\aaudited\x18\v \x01(\v2\x10.fend.v1.AuditedH\x00R\aaudited\x12#\n" +
-	"\x04held\x18\f \x01(\v2\r.fend.v1.HeldH\x00R\x04heldB\n" +
+	"\x04held\x18\f \x01(\v2\r.fend.v1.HeldH\x00R\x04held\x12\x16\n" +
+	"\x06nested\x18\x14 \x01(\bR\x06nestedB\n" +
 	"\n" +
 	"\bresponse\"J\n" +
 	"\x04Held\x12\x0e\n" +

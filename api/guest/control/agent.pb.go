@@ -26,6 +26,61 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type SharedPath_Kind int32
+
+const (
+	SharedPath_READ_ONLY SharedPath_Kind = 0
+	// A writable folder, which is made if it is missing.
+	SharedPath_CACHE SharedPath_Kind = 1
+	// A writable file or folder. If it is missing, what the install leaves there is kept.
+	SharedPath_NAMED SharedPath_Kind = 2
+	// A folder inside a cache, in whose place the install has an empty one.
+	SharedPath_HIDDEN SharedPath_Kind = 3
+)
+
+// Enum value maps for SharedPath_Kind.
+var (
+	SharedPath_Kind_name = map[int32]string{
+		0: "READ_ONLY",
+		1: "CACHE",
+		2: "NAMED",
+		3: "HIDDEN",
+	}
+	SharedPath_Kind_value = map[string]int32{
+		"READ_ONLY": 0,
+		"CACHE":     1,
+		"NAMED":     2,
+		"HIDDEN":    3,
+	}
+)
+
+func (x SharedPath_Kind) Enum() *SharedPath_Kind {
+	p := new(SharedPath_Kind)
+	*p = x
+	return p
+}
+
+func (x SharedPath_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SharedPath_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_api_guest_control_agent_proto_enumTypes[0].Descriptor()
+}
+
+func (SharedPath_Kind) Type() protoreflect.EnumType {
+	return &file_api_guest_control_agent_proto_enumTypes[0]
+}
+
+func (x SharedPath_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SharedPath_Kind.Descriptor instead.
+func (SharedPath_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{4, 0}
+}
+
 type Change_Kind int32
 
 const (
@@ -62,11 +117,11 @@ func (x Change_Kind) String() string {
 }
 
 func (Change_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_api_guest_control_agent_proto_enumTypes[0].Descriptor()
+	return file_api_guest_control_agent_proto_enumTypes[1].Descriptor()
 }
 
 func (Change_Kind) Type() protoreflect.EnumType {
-	return &file_api_guest_control_agent_proto_enumTypes[0]
+	return &file_api_guest_control_agent_proto_enumTypes[1]
 }
 
 func (x Change_Kind) Number() protoreflect.EnumNumber {
@@ -75,7 +130,7 @@ func (x Change_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Change_Kind.Descriptor instead.
 func (Change_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{8, 0}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{9, 0}
 }
 
 type MountDataRequest struct {
@@ -311,9 +366,15 @@ type ExecStart struct {
 	Umask uint32                 `protobuf:"varint,5,opt,name=umask,proto3" json:"umask,omitempty"`
 	Stdio *api.Stdio             `protobuf:"bytes,6,opt,name=stdio,proto3" json:"stdio,omitempty"`
 	// A guest.Link. Any but the shared one sets the command apart from the others.
-	Link          uint32     `protobuf:"varint,7,opt,name=link,proto3" json:"link,omitempty"`
-	HostPorts     *HostPorts `protobuf:"bytes,8,opt,name=host_ports,json=hostPorts,proto3" json:"host_ports,omitempty"`
-	Guard         *Guard     `protobuf:"bytes,9,opt,name=guard,proto3" json:"guard,omitempty"`
+	Link      uint32     `protobuf:"varint,7,opt,name=link,proto3" json:"link,omitempty"`
+	HostPorts *HostPorts `protobuf:"bytes,8,opt,name=host_ports,json=hostPorts,proto3" json:"host_ports,omitempty"`
+	Guard     *Guard     `protobuf:"bytes,9,opt,name=guard,proto3" json:"guard,omitempty"`
+	// What an install has of the sandbox's home and temporary folder. Its own start out empty.
+	Shared []*SharedPath `protobuf:"bytes,20,rep,name=shared,proto3" json:"shared,omitempty"`
+	// Symlinks to make in an install's home, from their paths to their targets. None is made to an empty file.
+	HomeLinks map[string]string `protobuf:"bytes,21,rep,name=home_links,json=homeLinks,proto3" json:"home_links,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For a nested install, the number of its Call. It runs on the caller's streams.
+	Call          uint64 `protobuf:"varint,22,opt,name=call,proto3" json:"call,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -411,6 +472,80 @@ func (x *ExecStart) GetGuard() *Guard {
 	return nil
 }
 
+func (x *ExecStart) GetShared() []*SharedPath {
+	if x != nil {
+		return x.Shared
+	}
+	return nil
+}
+
+func (x *ExecStart) GetHomeLinks() map[string]string {
+	if x != nil {
+		return x.HomeLinks
+	}
+	return nil
+}
+
+func (x *ExecStart) GetCall() uint64 {
+	if x != nil {
+		return x.Call
+	}
+	return 0
+}
+
+// A SharedPath is below the home or the temporary folder. Outer ones come first.
+type SharedPath struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Kind          SharedPath_Kind        `protobuf:"varint,2,opt,name=kind,proto3,enum=fend.guest.SharedPath_Kind" json:"kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SharedPath) Reset() {
+	*x = SharedPath{}
+	mi := &file_api_guest_control_agent_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SharedPath) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SharedPath) ProtoMessage() {}
+
+func (x *SharedPath) ProtoReflect() protoreflect.Message {
+	mi := &file_api_guest_control_agent_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SharedPath.ProtoReflect.Descriptor instead.
+func (*SharedPath) Descriptor() ([]byte, []int) {
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SharedPath) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *SharedPath) GetKind() SharedPath_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return SharedPath_READ_ONLY
+}
+
 // HostPorts are the ports of the host's loopback to offer on the command's.
 type HostPorts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -421,7 +556,7 @@ type HostPorts struct {
 
 func (x *HostPorts) Reset() {
 	*x = HostPorts{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[4]
+	mi := &file_api_guest_control_agent_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -433,7 +568,7 @@ func (x *HostPorts) String() string {
 func (*HostPorts) ProtoMessage() {}
 
 func (x *HostPorts) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[4]
+	mi := &file_api_guest_control_agent_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -446,7 +581,7 @@ func (x *HostPorts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostPorts.ProtoReflect.Descriptor instead.
 func (*HostPorts) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{4}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *HostPorts) GetPorts() []uint32 {
@@ -470,7 +605,7 @@ type Socket struct {
 
 func (x *Socket) Reset() {
 	*x = Socket{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[5]
+	mi := &file_api_guest_control_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +617,7 @@ func (x *Socket) String() string {
 func (*Socket) ProtoMessage() {}
 
 func (x *Socket) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[5]
+	mi := &file_api_guest_control_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +630,7 @@ func (x *Socket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Socket.ProtoReflect.Descriptor instead.
 func (*Socket) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{5}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Socket) GetLink() uint32 {
@@ -540,7 +675,7 @@ type Owner struct {
 
 func (x *Owner) Reset() {
 	*x = Owner{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[6]
+	mi := &file_api_guest_control_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -552,7 +687,7 @@ func (x *Owner) String() string {
 func (*Owner) ProtoMessage() {}
 
 func (x *Owner) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[6]
+	mi := &file_api_guest_control_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -565,7 +700,7 @@ func (x *Owner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owner.ProtoReflect.Descriptor instead.
 func (*Owner) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{6}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Owner) GetCommandId() string {
@@ -605,7 +740,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[7]
+	mi := &file_api_guest_control_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +752,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[7]
+	mi := &file_api_guest_control_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +765,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{7}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -654,7 +789,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[8]
+	mi := &file_api_guest_control_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +801,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[8]
+	mi := &file_api_guest_control_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +814,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{8}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Change) GetPath() []byte {
@@ -719,7 +854,7 @@ type FlushRequest struct {
 
 func (x *FlushRequest) Reset() {
 	*x = FlushRequest{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[9]
+	mi := &file_api_guest_control_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +866,7 @@ func (x *FlushRequest) String() string {
 func (*FlushRequest) ProtoMessage() {}
 
 func (x *FlushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[9]
+	mi := &file_api_guest_control_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +879,7 @@ func (x *FlushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushRequest.ProtoReflect.Descriptor instead.
 func (*FlushRequest) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{9}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FlushRequest) GetStopping() bool {
@@ -777,7 +912,7 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\x05input\x18\x02 \x01(\v2\x0e.fend.v1.InputH\x00R\x05input\x126\n" +
 	"\n" +
 	"host_ports\x18\x03 \x01(\v2\x15.fend.guest.HostPortsH\x00R\thostPortsB\t\n" +
-	"\arequest\"\x82\x02\n" +
+	"\arequest\"\xc9\x03\n" +
 	"\tExecStart\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\fR\x04argv\x12\x10\n" +
@@ -788,7 +923,24 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\x04link\x18\a \x01(\rR\x04link\x124\n" +
 	"\n" +
 	"host_ports\x18\b \x01(\v2\x15.fend.guest.HostPortsR\thostPorts\x12'\n" +
-	"\x05guard\x18\t \x01(\v2\x11.fend.guest.GuardR\x05guard\"!\n" +
+	"\x05guard\x18\t \x01(\v2\x11.fend.guest.GuardR\x05guard\x12.\n" +
+	"\x06shared\x18\x14 \x03(\v2\x16.fend.guest.SharedPathR\x06shared\x12C\n" +
+	"\n" +
+	"home_links\x18\x15 \x03(\v2$.fend.guest.ExecStart.HomeLinksEntryR\thomeLinks\x12\x12\n" +
+	"\x04call\x18\x16 \x01(\x04R\x04call\x1a<\n" +
+	"\x0eHomeLinksEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8a\x01\n" +
+	"\n" +
+	"SharedPath\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12/\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x1b.fend.guest.SharedPath.KindR\x04kind\"7\n" +
+	"\x04Kind\x12\r\n" +
+	"\tREAD_ONLY\x10\x00\x12\t\n" +
+	"\x05CACHE\x10\x01\x12\t\n" +
+	"\x05NAMED\x10\x02\x12\n" +
+	"\n" +
+	"\x06HIDDEN\x10\x03\"!\n" +
 	"\tHostPorts\x12\x14\n" +
 	"\x05ports\x18\x01 \x03(\rR\x05ports\"f\n" +
 	"\x06Socket\x12\x12\n" +
@@ -836,54 +988,60 @@ func file_api_guest_control_agent_proto_rawDescGZIP() []byte {
 	return file_api_guest_control_agent_proto_rawDescData
 }
 
-var file_api_guest_control_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_guest_control_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_api_guest_control_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_api_guest_control_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_api_guest_control_agent_proto_goTypes = []any{
-	(Change_Kind)(0),         // 0: fend.guest.Change.Kind
-	(*MountDataRequest)(nil), // 1: fend.guest.MountDataRequest
-	(*SyncRequest)(nil),      // 2: fend.guest.SyncRequest
-	(*ExecRequest)(nil),      // 3: fend.guest.ExecRequest
-	(*ExecStart)(nil),        // 4: fend.guest.ExecStart
-	(*HostPorts)(nil),        // 5: fend.guest.HostPorts
-	(*Socket)(nil),           // 6: fend.guest.Socket
-	(*Owner)(nil),            // 7: fend.guest.Owner
-	(*Changes)(nil),          // 8: fend.guest.Changes
-	(*Change)(nil),           // 9: fend.guest.Change
-	(*FlushRequest)(nil),     // 10: fend.guest.FlushRequest
-	nil,                      // 11: fend.guest.SyncRequest.FilesEntry
-	(*api.Input)(nil),        // 12: fend.v1.Input
-	(*api.Stdio)(nil),        // 13: fend.v1.Stdio
-	(*Guard)(nil),            // 14: fend.guest.Guard
-	(*emptypb.Empty)(nil),    // 15: google.protobuf.Empty
-	(*api.Output)(nil),       // 16: fend.v1.Output
+	(SharedPath_Kind)(0),     // 0: fend.guest.SharedPath.Kind
+	(Change_Kind)(0),         // 1: fend.guest.Change.Kind
+	(*MountDataRequest)(nil), // 2: fend.guest.MountDataRequest
+	(*SyncRequest)(nil),      // 3: fend.guest.SyncRequest
+	(*ExecRequest)(nil),      // 4: fend.guest.ExecRequest
+	(*ExecStart)(nil),        // 5: fend.guest.ExecStart
+	(*SharedPath)(nil),       // 6: fend.guest.SharedPath
+	(*HostPorts)(nil),        // 7: fend.guest.HostPorts
+	(*Socket)(nil),           // 8: fend.guest.Socket
+	(*Owner)(nil),            // 9: fend.guest.Owner
+	(*Changes)(nil),          // 10: fend.guest.Changes
+	(*Change)(nil),           // 11: fend.guest.Change
+	(*FlushRequest)(nil),     // 12: fend.guest.FlushRequest
+	nil,                      // 13: fend.guest.SyncRequest.FilesEntry
+	nil,                      // 14: fend.guest.ExecStart.HomeLinksEntry
+	(*api.Input)(nil),        // 15: fend.v1.Input
+	(*api.Stdio)(nil),        // 16: fend.v1.Stdio
+	(*Guard)(nil),            // 17: fend.guest.Guard
+	(*emptypb.Empty)(nil),    // 18: google.protobuf.Empty
+	(*api.Output)(nil),       // 19: fend.v1.Output
 }
 var file_api_guest_control_agent_proto_depIdxs = []int32{
-	11, // 0: fend.guest.SyncRequest.files:type_name -> fend.guest.SyncRequest.FilesEntry
-	4,  // 1: fend.guest.ExecRequest.start:type_name -> fend.guest.ExecStart
-	12, // 2: fend.guest.ExecRequest.input:type_name -> fend.v1.Input
-	5,  // 3: fend.guest.ExecRequest.host_ports:type_name -> fend.guest.HostPorts
-	13, // 4: fend.guest.ExecStart.stdio:type_name -> fend.v1.Stdio
-	5,  // 5: fend.guest.ExecStart.host_ports:type_name -> fend.guest.HostPorts
-	14, // 6: fend.guest.ExecStart.guard:type_name -> fend.guest.Guard
-	9,  // 7: fend.guest.Changes.changes:type_name -> fend.guest.Change
-	0,  // 8: fend.guest.Change.kind:type_name -> fend.guest.Change.Kind
-	1,  // 9: fend.guest.Agent.MountData:input_type -> fend.guest.MountDataRequest
-	2,  // 10: fend.guest.Agent.Sync:input_type -> fend.guest.SyncRequest
-	3,  // 11: fend.guest.Agent.Exec:input_type -> fend.guest.ExecRequest
-	6,  // 12: fend.guest.Agent.SocketOwner:input_type -> fend.guest.Socket
-	8,  // 13: fend.guest.Agent.Changed:input_type -> fend.guest.Changes
-	10, // 14: fend.guest.Agent.Flush:input_type -> fend.guest.FlushRequest
-	15, // 15: fend.guest.Agent.MountData:output_type -> google.protobuf.Empty
-	15, // 16: fend.guest.Agent.Sync:output_type -> google.protobuf.Empty
-	16, // 17: fend.guest.Agent.Exec:output_type -> fend.v1.Output
-	7,  // 18: fend.guest.Agent.SocketOwner:output_type -> fend.guest.Owner
-	15, // 19: fend.guest.Agent.Changed:output_type -> google.protobuf.Empty
-	15, // 20: fend.guest.Agent.Flush:output_type -> google.protobuf.Empty
-	15, // [15:21] is the sub-list for method output_type
-	9,  // [9:15] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	13, // 0: fend.guest.SyncRequest.files:type_name -> fend.guest.SyncRequest.FilesEntry
+	5,  // 1: fend.guest.ExecRequest.start:type_name -> fend.guest.ExecStart
+	15, // 2: fend.guest.ExecRequest.input:type_name -> fend.v1.Input
+	7,  // 3: fend.guest.ExecRequest.host_ports:type_name -> fend.guest.HostPorts
+	16, // 4: fend.guest.ExecStart.stdio:type_name -> fend.v1.Stdio
+	7,  // 5: fend.guest.ExecStart.host_ports:type_name -> fend.guest.HostPorts
+	17, // 6: fend.guest.ExecStart.guard:type_name -> fend.guest.Guard
+	6,  // 7: fend.guest.ExecStart.shared:type_name -> fend.guest.SharedPath
+	14, // 8: fend.guest.ExecStart.home_links:type_name -> fend.guest.ExecStart.HomeLinksEntry
+	0,  // 9: fend.guest.SharedPath.kind:type_name -> fend.guest.SharedPath.Kind
+	11, // 10: fend.guest.Changes.changes:type_name -> fend.guest.Change
+	1,  // 11: fend.guest.Change.kind:type_name -> fend.guest.Change.Kind
+	2,  // 12: fend.guest.Agent.MountData:input_type -> fend.guest.MountDataRequest
+	3,  // 13: fend.guest.Agent.Sync:input_type -> fend.guest.SyncRequest
+	4,  // 14: fend.guest.Agent.Exec:input_type -> fend.guest.ExecRequest
+	8,  // 15: fend.guest.Agent.SocketOwner:input_type -> fend.guest.Socket
+	10, // 16: fend.guest.Agent.Changed:input_type -> fend.guest.Changes
+	12, // 17: fend.guest.Agent.Flush:input_type -> fend.guest.FlushRequest
+	18, // 18: fend.guest.Agent.MountData:output_type -> google.protobuf.Empty
+	18, // 19: fend.guest.Agent.Sync:output_type -> google.protobuf.Empty
+	19, // 20: fend.guest.Agent.Exec:output_type -> fend.v1.Output
+	9,  // 21: fend.guest.Agent.SocketOwner:output_type -> fend.guest.Owner
+	18, // 22: fend.guest.Agent.Changed:output_type -> google.protobuf.Empty
+	18, // 23: fend.guest.Agent.Flush:output_type -> google.protobuf.Empty
+	18, // [18:24] is the sub-list for method output_type
+	12, // [12:18] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_api_guest_control_agent_proto_init() }
@@ -902,8 +1060,8 @@ func file_api_guest_control_agent_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_guest_control_agent_proto_rawDesc), len(file_api_guest_control_agent_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   11,
+			NumEnums:      2,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
