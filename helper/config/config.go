@@ -75,6 +75,9 @@ type Host struct {
 	// GuestTimeout is how long a guest may take to boot, or to answer.
 	GuestTimeout                     time.Duration
 	OSVURL, NodeMirror, DebianMirror string
+	// UndoRetention and UndoSize, in bytes, limit the old contents that are kept for undo.
+	UndoRetention time.Duration
+	UndoSize      int64
 }
 
 // VM is the size of a sandbox. Memory and Disk are in bytes.
@@ -104,7 +107,7 @@ func Load(s Sources) (*Config, error) {
 	c := &Config{
 		Host: Host{
 			Isolation: "auto", IdlePause: 5 * time.Minute, IdleStop: 30 * time.Minute, GuestTimeout: 30 * time.Second,
-			LogRetention: 30 * units.Day, OSVURL: "https://api.osv.dev",
+			LogRetention: 30 * units.Day, OSVURL: "https://api.osv.dev", UndoRetention: 7 * units.Day, UndoSize: 2 * units.GB,
 		},
 		VM:         VM{CPUs: defaultCPUs, Memory: defaultMemory, Disk: 32 * units.GB},
 		Network:    Network{Mode: netpolicy.ModeAsk, Install: netpolicy.ModeAsk, Builtin: true},
