@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/fend-dev/fend/internal/gitconfig"
 )
 
 const maxGitFileSize = 1 << 20
@@ -13,7 +15,7 @@ const maxGitFileSize = 1 << 20
 type repository struct {
 	gitDir   string
 	branch   string
-	settings []gitSetting
+	settings []gitconfig.Setting
 }
 
 // findRepository returns the repository that root is, or lies in.
@@ -50,8 +52,8 @@ func linkedRepository(top string) repository {
 		}
 	}
 	repo := readRepository(gitDir, ".", ".")
-	if slices.ContainsFunc(repo.settings, func(s gitSetting) bool {
-		return s.name == "core.worktree" && sameFolder(top, resolve(gitDir, s.value))
+	if slices.ContainsFunc(repo.settings, func(s gitconfig.Setting) bool {
+		return s.Name == "core.worktree" && sameFolder(top, resolve(gitDir, s.Value))
 	}) {
 		return repo
 	}
@@ -64,9 +66,9 @@ func readRepository(base, commonDir, gitDir string) repository {
 	if branch, ok := strings.CutPrefix(gitText(base, filepath.Join(gitDir, "HEAD")), "ref: refs/heads/"); ok {
 		repo.branch = branch
 	}
-	repo.settings = parseGitConfig(gitText(base, filepath.Join(commonDir, "config")))
-	if slices.Contains(repo.settings, gitSetting{"extensions.worktreeconfig", "true"}) {
-		repo.settings = append(repo.settings, parseGitConfig(gitText(base, filepath.Join(gitDir, "config.worktree")))...)
+	repo.settings = gitconfig.Parse(gitText(base, filepath.Join(commonDir, "config")))
+	if slices.Contains(repo.settings, gitconfig.Setting{Name: "extensions.worktreeconfig", Value: "true"}) {
+		repo.settings = append(repo.settings, gitconfig.Parse(gitText(base, filepath.Join(gitDir, "config.worktree")))...)
 	}
 	return repo
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/gitconfig"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -128,13 +129,13 @@ func (t *gitTrust) readConfig(path string) []string {
 
 func (t *gitTrust) hooksIn(path string) (hooks []string) {
 	dir := path[:strings.LastIndexByte(path, '/')]
-	for _, s := range parseGitConfig(t.read(path)) {
+	for _, s := range gitconfig.Parse(t.read(path)) {
 		switch {
-		case s.value == "":
-		case s.name == "core.hookspath" && len(hooks) < maxGitFiles:
-			hooks = append(hooks, s.value)
-		case s.name == "include.path" || (strings.HasPrefix(s.name, "includeif.") && strings.HasSuffix(s.name, ".path")):
-			hooks = append(hooks, t.readConfig(t.place(dir, s.value))...)
+		case s.Value == "":
+		case s.Name == "core.hookspath" && len(hooks) < maxGitFiles:
+			hooks = append(hooks, s.Value)
+		case s.Name == "include.path" || (strings.HasPrefix(s.Name, "includeif.") && strings.HasSuffix(s.Name, ".path")):
+			hooks = append(hooks, t.readConfig(t.place(dir, s.Value))...)
 		}
 	}
 	return hooks

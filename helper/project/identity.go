@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/gitconfig"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -28,7 +29,7 @@ func GitIdentity(env environ.Env, root string) map[string]string {
 		config.read(path)
 	}
 	for _, setting := range config.repo.settings {
-		config.values[setting.name] = setting.value
+		config.values[setting.Name] = setting.Value
 	}
 	identity := map[string]string{}
 	for _, role := range []string{"author", "committer"} {
@@ -78,10 +79,10 @@ func (c *gitConfig) read(path string) {
 		return
 	}
 	dir := filepath.Dir(path)
-	for _, setting := range parseGitConfig(string(data)) {
-		c.values[setting.name] = setting.value
-		if !ownedByProject && c.includes(setting.name, dir) {
-			c.read(resolve(dir, c.expandHome(setting.value)))
+	for _, setting := range gitconfig.Parse(string(data)) {
+		c.values[setting.Name] = setting.Value
+		if !ownedByProject && c.includes(setting.Name, dir) {
+			c.read(resolve(dir, c.expandHome(setting.Value)))
 		}
 	}
 }
@@ -106,8 +107,8 @@ func (c *gitConfig) includes(name, dir string) bool {
 		return c.repo.branch != "" && matchGlob(pattern, c.repo.branch)
 	case "hasconfig":
 		pattern, ok := strings.CutPrefix(pattern, "remote.*.url:")
-		return ok && slices.ContainsFunc(c.repo.settings, func(s gitSetting) bool {
-			return strings.HasPrefix(s.name, "remote.") && strings.HasSuffix(s.name, ".url") && matchGlob(pattern, s.value)
+		return ok && slices.ContainsFunc(c.repo.settings, func(s gitconfig.Setting) bool {
+			return strings.HasPrefix(s.Name, "remote.") && strings.HasSuffix(s.Name, ".url") && matchGlob(pattern, s.Value)
 		})
 	}
 	return false

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/gitconfig"
 )
 
 const (
@@ -126,8 +127,8 @@ func TestIdentityIsPlainText(t *testing.T) {
 func FuzzParseGitConfig(f *testing.F) {
 	f.Add("[a \"b\\\"\"]\nc = \"d\\\n\" ; e\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, setting := range parseGitConfig(text) {
-			if len(setting.value) > len(text) {
+		for _, setting := range gitconfig.Parse(text) {
+			if len(setting.Value) > len(text) {
 				t.Errorf("%q gives %q", text, setting)
 			}
 		}
