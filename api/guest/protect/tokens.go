@@ -1,0 +1,309 @@
+package protect
+
+import (
+	"hash/maphash"
+	"path"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/fend-dev/fend/internal/gitconfig"
+)
+
+// A TokenFile is a kind of settings file that a command sees without its credentials.
+type TokenFile int
+
+// The zero value is any other file.
+const (
+	npmSettings TokenFile = iota + 1
+	yarnSettings
+	gitConfiguration
+)
+
+// TokenFile returns the kind of the file at rel.
+func (p *Policy) TokenFile(rel string) TokenFile {
+	switch {
+	case p.GitFile(rel) == GitConfig:
+		return gitConfiguration
+	case !HoldsTokens(rel):
+		return 0
+	case Fold(path.Base(rel)) == ".npmrc":
+		return npmSettings
+	}
+	return yarnSettings
+}
+
+// Strip returns content without the settings that hold a credential, and without
+// the name and password in each URL. A reference such as ${NPM_TOKEN} stays.
+func (k TokenFile) Strip(content []byte) []byte {
+	if k == 0 {
+		return content
+	}
+	out := make([]byte, 0, len(content))
+	for _, e := range k.entries(string(content)) {
+		out = append(out, e.shown...)
+	}
+	return out
+}
+
+// An entry is a line of a settings file, with the lines that continue a credential or git's value.
+type entry struct {
+	// shown is what a command sees of text.
+	text, shown string
+	// logins were taken from its URLs. cut says that more than those was taken.
+	logins []login
+	cut    bool
+	// key is empty for a comment or a blank line.
+	key string
+	// section holds the entry. opens is the one that a header or a parent key starts, or 0.
+	section, opens sectionID
+	indent         int
+}
+
+// A sectionID is the hash of a git section's name or of a path of YAML keys. The top level is 0.
+type sectionID uint64
+
+var sectionSeed = maphash.MakeSeed()
+
+func (s sectionID) child(name string) sectionID {
+	return sectionID(maphash.Comparable(sectionSeed, setting{s, name}))
+}
+
+type setting struct {
+	section sectionID
+	key     string
+}
+
+func (k TokenFile) entries(text string) []entry {
+	switch {
+	case k == gitConfiguration:
+		return gitEntries(text)
+	case strings.Contains(text, "\x00"):
+		return []entry{{text: text, cut: true}} // UTF-16, which neither tool reads
+	case k == yarnSettings:
+		return yamlEntries(text)
+	}
+	return npmEntries(text)
+}
+
+// entry returns the entry for text, of which kept holds no token.
+func (k TokenFile) entry(text, kept string) entry {
+	e := entry{text: text, cut: kept != text}
+	e.shown, e.logins = k.cutLogins(kept)
+	return e
+}
+
+func gitEntries(text string) (all []entry) {
+	var section sectionID
+	for line := range gitconfig.Lines(text) {
+		whole := line.Header + line.Setting + line.Comment + line.End
+		kept := whole
+		if hasGitSecret(line.Setting) {
+			kept = line.Header
+		} else if hasGitSecret(line.Comment) {
+			kept = line.Header + line.Setting
+		}
+		if kept != whole {
+			if kept = strings.TrimRight(kept, " \t"); kept != "" {
+				kept += line.End
+			}
+		}
+		e := gitConfiguration.entry(whole, kept)
+		if line.Header != "" {
+			name, _ := gitConfiguration.cutLogins(line.Section)
+			section = sectionID(0).child(name)
+			e.opens = section
+		}
+		e.section, e.key = section, line.Key()
+		all = append(all, e)
+	}
+	return all
+}
+
+func hasGitSecret(text string) bool {
+	for _, found := range gitSecret().FindAllStringSubmatch(text, -1) {
+		if !plainHelper().MatchString(found[1]) {
+			return true
+		}
+	}
+	return false
+}
+
+// cutLine returns the first line with its end. npm and yarn end one at a lone CR too.
+func cutLine(text string) (line, rest string) {
+	end := strings.IndexAny(text, "\r\n") + 1
+	if end == 0 {
+		return text, ""
+	}
+	if strings.HasPrefix(text[end-1:], "\r\n") {
+		end++
+	}
+	return text[:end], text[end:]
+}
+
+func lineEnd(line string) string { return line[len(strings.TrimRight(line, "\r\n")):] }
+func indentOf(line string) int   { return len(line) - len(strings.TrimLeft(line, " \t")) }
+
+func isCredential(line string) bool {
+	found, _ := hasCredential(strings.ToLower(strings.TrimSpace(line)))
+	return found
+}
+
+func npmEntries(text string) (all []entry) {
+	var section sectionID
+	for text != "" {
+		var line string
+		line, text = cutLine(text)
+		e := entry{text: line, cut: true}
+		if !isCredential(line) {
+			e = npmSettings.entry(line, line)
+		}
+		switch trimmed := strings.Trim(line, " \t\r\n\ufeff"); {
+		case trimmed == "" || trimmed[0] == '#' || trimmed[0] == ';':
+		case trimmed[0] == '[' && e.shown != "":
+			section = sectionID(0).child(strings.TrimSpace(e.shown))
+			e.opens = section
+		default:
+			key, _, _ := strings.Cut(trimmed, "=")
+			e.key = squeeze(key)
+		}
+		e.section = section
+		all = append(all, e)
+	}
+	return all
+}
+
+// maxYAMLDepth is far more than yarn's settings need, and bounds the work for each line.
+const maxYAMLDepth = 8
+
+// yamlParent matches a key whose value is on the lines below, or is empty.
+var yamlParent = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[^#]*?:([ \t]+(?:null|~|\{ *\}))?(?:[ \t]+&\S+)?(?:[ \t]+#.*|[ \t]*)[\r\n]*$`)
+})
+
+// flowToken matches a credential between braces, and what ends it.
+var flowToken = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)["']?npmAuth(?:Token|Ident)["']?[ \t]*:[ \t]*("[^"\\]*"|'[^']*'|[\w.=+/:@-]+)[ \t]*(?:,[ \t]*|(\}))`)
+})
+
+func yamlEntries(text string) (all []entry) {
+	var parents []entry
+	for text != "" {
+		line, rest := cutLine(text)
+		trimmed, indent := strings.Trim(line, " \t\r\n\ufeff"), indentOf(line)
+		isSetting := trimmed != "" && trimmed[0] != '#'
+		kept := withoutYAMLTokens(line)
+		if kept == "" && isSetting {
+			// The value may go on in the lines that are indented further.
+			for next, after := cutLine(rest); next != ""; next, after = cutLine(after) {
+				if strings.TrimSpace(next) == "" {
+					continue
+				}
+				if indentOf(next) <= indent {
+					break
+				}
+				rest = after
+			}
+		}
+		e := yarnSettings.entry(text[:len(text)-len(rest)], kept)
+		text, e.indent = rest, indent
+		if strings.HasPrefix(trimmed, "- ") {
+			e.indent++ // a list may stand right below its key
+		}
+		above := parents
+		for len(above) > 0 && above[len(above)-1].indent >= e.indent {
+			above = above[:len(above)-1]
+		}
+		if len(above) > 0 {
+			e.section = above[len(above)-1].opens
+		}
+		if isSetting {
+			e.key, parents = yamlKey(e), above
+			if len(parents) < maxYAMLDepth && yamlParent().MatchString(e.shown) {
+				e.opens = e.section.child(e.key)
+				parents = append(parents, e)
+			}
+		}
+		all = append(all, e)
+	}
+	return all
+}
+
+func yamlKey(e entry) string {
+	line := e.shown
+	if line == "" {
+		line, _ = cutLine(e.text)
+	}
+	key, _, _ := strings.Cut(strings.TrimSpace(line)+" ", ": ")
+	return squeeze(key)
+}
+
+// withoutYAMLTokens keeps what the lines around it need in order to parse: a key
+// before a comment, and braces.
+func withoutYAMLTokens(line string) string {
+	if !isCredential(line) {
+		return line
+	}
+	code, comment, _ := strings.Cut(line, " #")
+	if start := strings.TrimSpace(code); start == "" || start[0] == '#' {
+		return ""
+	}
+	if isCredential(comment) && !isCredential(code) && strings.Count(code, `"`)%2 == 0 && strings.Count(code, "'")%2 == 0 {
+		return strings.TrimRight(code, " \t") + lineEnd(line)
+	}
+	// Outside braces, a comma or a brace may be part of the token.
+	first := flowToken().FindStringSubmatchIndex(line)
+	if first == nil || !strings.ContainsAny(line[:first[0]], "{,") && strings.Trim(line[first[1]:], " \t\r\n,}") != "" {
+		return ""
+	}
+	kept := flowToken().ReplaceAllString(line, "$2")
+	if isCredential(kept) || strings.TrimSpace(kept) == "" {
+		return ""
+	}
+	return kept
+}
+
+// squeeze drops what a formatter may change.
+func squeeze(text string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune(" \t\r\n\"',\ufeff", r) {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// A login is the name and password of a line's nth URL, with the "@".
+type login struct {
+	url  int
+	text string
+}
+
+// cutLogins leaves a name alone in an SSH URL, where it is no secret.
+func (k TokenFile) cutLogins(line string) (shown string, logins []login) {
+	if !strings.Contains(line, "@") {
+		return line, nil
+	}
+	parts := strings.Split(line, "://")
+	for i := 1; i < len(parts); i++ {
+		authority, _, _ := strings.Cut(parts[i], "/")
+		// npm takes a password with a space, and git does not.
+		ends := []string{" #", " ;", `", `}
+		if k == gitConfiguration {
+			ends = []string{" ", "\t"}
+		}
+		for _, end := range ends {
+			authority, _, _ = strings.Cut(authority, end)
+		}
+		text := authority[:strings.LastIndexByte(authority, '@')+1]
+		name, password, hasPassword := strings.Cut(strings.TrimSuffix(text, "@"), ":")
+		switch {
+		case text == "", !hasPassword && strings.HasSuffix(parts[i-1], "ssh"):
+		case k != gitConfiguration && isReference(name) && (!hasPassword || isReference(password)):
+		default:
+			logins = append(logins, login{i, text})
+			parts[i] = parts[i][len(text):]
+		}
+	}
+	return strings.Join(parts, "://"), logins
+}
