@@ -85,30 +85,23 @@ type stdin struct {
 	// queue ends in nil at the end of the input.
 	queue chan []byte
 	pipe  *os.File
-	// read is how much the command took. It is set once feed returns.
-	read int64
+	// unread is an end for reading. With it the agent can count what is in the
+	// pipe, without holding back the end of the input.
+	unread *os.File
+	demand *demand
+	// written is complete once feed returns.
+	written int64
 }
 
-func newStdin(pipe *os.File) *stdin {
-	return &stdin{queue: make(chan []byte, api.InputWindow+1), pipe: pipe}
+func newStdin(pipe *os.File) (*stdin, error) {
+	in := &stdin{queue: make(chan []byte, api.InputWindow+1), pipe: pipe}
+	return in, withFD(pipe, func(fd int) (err error) {
+		in.unread, err = os.OpenFile(selfFD(fd), os.O_RDONLY|unix.O_NONBLOCK, 0)
+		return err
+	})
 }
 
 func (in *stdin) feed(ended <-chan struct{}, send func(*api.Output)) {
-	// To count what is left unread, the agent needs an end of the pipe that it
-	// can keep open without holding back the end of the input.
-	var unread *os.File
-	_ = withFD(in.pipe, func(fd int) (err error) {
-		unread, err = os.OpenFile(selfFD(fd), os.O_RDONLY|unix.O_NONBLOCK, 0)
-		return err
-	})
-	defer func() {
-		_ = withFD(unread, func(fd int) error {
-			n, err := unix.IoctlGetUint32(fd, unix.TIOCINQ)
-			in.read -= int64(n)
-			return err
-		})
-		unread.Close()
-	}()
 	for {
 		select {
 		case <-ended:
@@ -116,13 +109,40 @@ func (in *stdin) feed(ended <-chan struct{}, send func(*api.Output)) {
 		case data := <-in.queue:
 			if data == nil {
 				in.pipe.Close()
+				in.demand.end()
 				continue
 			}
-			n, err := in.pipe.Write(data)
-			in.read += int64(n)
+			err := in.write(data)
+			in.demand.finished()
 			if err == nil {
 				send(&api.Output{Output: &api.Output_StdinTaken{StdinTaken: true}})
 			}
 		}
 	}
 }
+
+// write tells demand of each attempt, since a read that is held must make room for the next.
+func (in *stdin) write(data []byte) error {
+	raw, err := in.pipe.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var writeErr error
+	err = raw.Write(func(fd uintptr) (done bool) {
+		for len(data) > 0 && writeErr == nil {
+			n, err := unix.Write(int(fd), data)
+			in.demand.wrote()
+			if errors.Is(err, unix.EAGAIN) {
+				return false
+			}
+			if writeErr = err; err == nil {
+				data, in.written = data[n:], in.written+int64(n)
+			}
+		}
+		return true
+	})
+	return errors.Join(err, writeErr)
+}
+
+// taken returns how much the command has read, once feed has returned.
+func (in *stdin) taken() int64 { return in.written - int64(unreadIn(in.unread)) }

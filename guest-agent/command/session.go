@@ -4,7 +4,9 @@ package command
 
 import (
 	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -12,19 +14,26 @@ import (
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/guest-agent/launch"
 	"github.com/fend-dev/fend/guest-agent/network"
+	"github.com/fend-dev/fend/guest-agent/readers"
 )
 
 // A session is one command's traffic.
 type session struct {
 	stream   control.Agent_ExecServer
 	launcher *launch.Launcher
+	// stdio is the client's description of its streams.
+	stdio    *api.Stdio
 	streams  *launch.Streams
 	stdin    *stdin
 	terminal *terminal
 	// ended is closed once none of the command's processes is left.
 	ended chan struct{}
+	// demands is set once the command's input is open.
+	demands atomic.Pointer[[]*demand]
 
 	sending sync.Mutex
+	// silent says that only the exit is still to be sent.
+	silent bool
 
 	portsMu   sync.Mutex
 	hostPorts *network.HostPorts
@@ -37,14 +46,17 @@ func (s *session) run(spec launch.Spec) (_ *api.Exit, err error) {
 	}
 	defer s.streams.Close()
 	s.ended = make(chan struct{})
+	if err := s.openInput(); err != nil {
+		s.launcher.Close()
+		return nil, err
+	}
 
 	var pumps sync.WaitGroup
 	if s.streams.Stdin != nil {
-		s.stdin = newStdin(s.streams.Stdin)
+		defer s.stdin.unread.Close()
 		pumps.Go(func() { s.stdin.feed(s.ended, s.send) })
 	}
 	if s.streams.Terminal != nil {
-		s.terminal = newTerminal(s.streams)
 		pumps.Go(func() { s.terminal.feed(s.ended, s.send) })
 		pumps.Go(func() { pump(s.streams.Terminal, func(packet []byte) { s.terminal.relay(packet, s.send) }) })
 	}
@@ -68,18 +80,54 @@ func (s *session) run(spec launch.Spec) (_ *api.Exit, err error) {
 	close(s.ended)
 	interrupt(s.streams.Stdin, s.streams.Stdout, s.streams.Stderr, s.streams.Terminal)
 	pumps.Wait()
+	s.sending.Lock()
+	s.silent = true
+	s.sending.Unlock()
 
 	exit := &api.Exit{Status: int32(event.Status), Signal: unix.SignalName(event.Signal), Reason: event.Reason}
 	if s.stdin != nil {
-		exit.StdinRead = s.stdin.read
+		exit.StdinRead = s.stdin.taken()
 	}
 	return exit, nil
+}
+
+func (s *session) openInput() (err error) {
+	var demands []*demand
+	demandFor := func(stream api.Input_Stream, file *os.File) (*demand, error) {
+		d, err := newDemand(stream, file, s.launcher.PID(), s.send)
+		if err == nil {
+			demands = append(demands, d)
+			go d.watch(s.ended) // Nothing waits for it, since a command can make a scan take long.
+		}
+		return d, err
+	}
+	if s.streams.Stdin != nil {
+		if s.stdin, err = newStdin(s.streams.Stdin); err == nil && s.stdio.GetStdinOnDemand() {
+			s.stdin.demand, err = demandFor(api.Input_STREAM_STDIN, s.stdin.unread)
+		}
+	}
+	if s.streams.Terminal != nil && err == nil {
+		if s.terminal = newTerminal(s.streams); s.stdio.GetKeysOnDemand() {
+			s.terminal.demand, err = demandFor(api.Input_STREAM_KEYS, s.streams.TTY)
+		}
+	}
+	s.demands.Store(&demands)
+	return err
+}
+
+// hold takes a call that [readers.Filter] has reported, and resumes it now or later.
+func (s *session) hold(call readers.Call, resume func()) {
+	if !slices.ContainsFunc(*s.demands.Load(), func(d *demand) bool { return d.hold(call, resume) }) {
+		resume()
+	}
 }
 
 func (s *session) send(output *api.Output) {
 	s.sending.Lock()
 	defer s.sending.Unlock()
-	_ = s.stream.Send(output) // a failure cancels the call, which kills the command
+	if !s.silent {
+		_ = s.stream.Send(output) // a failure cancels the call, which kills the command
+	}
 }
 
 func (s *session) receive() {
@@ -94,11 +142,19 @@ func (s *session) receive() {
 		switch input := request.GetInput().GetInput().(type) {
 		case *api.Input_Stdin:
 			if s.stdin != nil && len(input.Stdin) > 0 {
+				s.stdin.demand.arrived()
 				s.enqueue(s.stdin.queue, input.Stdin)
 			}
 		case *api.Input_Keys:
 			if s.terminal != nil {
+				s.terminal.demand.arrived()
 				s.enqueue(s.terminal.queue, input.Keys)
+			}
+		case *api.Input_Pending:
+			for _, d := range *s.demands.Load() {
+				if d.stream == input.Pending.GetStream() {
+					d.setPending(input.Pending.GetAny())
+				}
 			}
 		case *api.Input_Close:
 			s.closeStream(input.Close)

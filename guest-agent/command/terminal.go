@@ -24,6 +24,8 @@ type terminal struct {
 	master, tty *os.File
 	initial     unix.Termios
 	claimed     atomic.Bool
+	// demand is for lines. A claimed terminal gets every key, since Ctrl-C is then one of them.
+	demand *demand
 }
 
 func newTerminal(streams *launch.Streams) *terminal {
@@ -42,6 +44,7 @@ func (t *terminal) relay(packet []byte, send func(*api.Output)) {
 	// Many programs, Node among them, write back the settings that they found.
 	if !t.claimed.Load() && t.settings() != t.initial {
 		t.claimed.Store(true)
+		t.demand.end()
 		send(&api.Output{Output: &api.Output_TerminalClaimed{TerminalClaimed: true}})
 	}
 }
@@ -67,7 +70,7 @@ func (t *terminal) feed(ended <-chan struct{}, send func(*api.Output)) {
 		}
 		// With EXTPROC the kernel would run lines together, and would take the
 		// end-of-file key for data unless it stands alone.
-		for !t.claimed.Load() && t.hasUnreadInput() {
+		for !t.claimed.Load() && hasUnread(t.tty) {
 			select {
 			case <-ended:
 				return
@@ -80,20 +83,13 @@ func (t *terminal) feed(ended <-chan struct{}, send func(*api.Output)) {
 		if len(keys) == 0 {
 			keys = []byte{t.initial.Cc[unix.VEOF]}
 		}
-		if _, err := t.master.Write(keys); err == nil {
+		_, err := t.master.Write(keys)
+		t.demand.wrote()
+		t.demand.finished()
+		if err == nil {
 			send(&api.Output{Output: &api.Output_KeysTaken{KeysTaken: true}})
 		}
 	}
-}
-
-func (t *terminal) hasUnreadInput() (unread bool) {
-	_ = withFD(t.tty, func(fd int) error {
-		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-		_, err := unix.Poll(fds, 0)
-		unread = fds[0].Revents == unix.POLLIN
-		return err
-	})
-	return unread
 }
 
 // processInputHere clears EXTPROC, which comes back whenever a program restores

@@ -1,0 +1,196 @@
+//go:build linux
+
+package command
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/guest-agent/readers"
+)
+
+const (
+	// exactAsks is how often a command asks for stdin before it gets all the rest.
+	// Each time costs a round trip to the client.
+	exactAsks = 32
+	// maxHeld bounds the calls that wait for the client. Any more go on without input.
+	maxHeld = 1024
+)
+
+// A demand asks the client for one stream of input whenever a process waits for
+// it. It looks for such a process only while the client has input, so a command
+// that is offered none costs nothing. A nil demand is for a client that sends
+// its input unasked.
+type demand struct {
+	stream api.Input_Stream
+	// file is the command's end, or a copy of that.
+	file  *os.File
+	input *readers.Input
+	send  func(*api.Output)
+	// changed wakes watch.
+	changed chan struct{}
+
+	mu sync.Mutex
+	// pending says that the client may have input, and asked that it owes an answer.
+	pending, asked bool
+	// queued counts the messages that have arrived, and are not all written yet.
+	queued int
+	asks   int
+	// streaming says that the client sends all the rest, and over that nothing need wait for it any more.
+	streaming, over bool
+	// held resumes the calls that wait for the client's answer.
+	held []func()
+}
+
+func newDemand(stream api.Input_Stream, file *os.File, launcher int, send func(*api.Output)) (*demand, error) {
+	d := &demand{stream: stream, file: file, send: send, changed: make(chan struct{}, 1), pending: true}
+	return d, withFD(file, func(fd int) (err error) { d.input, err = readers.NewInput(fd, launcher); return err })
+}
+
+// hold keeps a call that tests for input from starting until the client has sent
+// what it has. Bare, that would be there already. If hold returns true, it calls resume.
+func (d *demand) hold(call readers.Call, resume func()) bool {
+	if d == nil || !d.locked(d.expecting) {
+		return false
+	}
+	size := d.input.Asks(call)
+	return size > 0 && d.locked(func() bool {
+		if !d.expecting() || len(d.held) >= maxHeld {
+			return false
+		}
+		if hasUnread(d.file) {
+			// A poll got one line, and the read that follows must not find less than it would bare.
+			if size -= unreadIn(d.file); size <= 0 || d.streaming || d.queued > 0 || d.stream == api.Input_STREAM_KEYS {
+				return false
+			}
+		}
+		d.held = append(d.held, resume)
+		d.ask(size)
+		return true
+	})
+}
+
+// watch looks for a process that is blocked, until the command has ended.
+func (d *demand) watch(ended <-chan struct{}) {
+	since, cost := time.Now(), time.Duration(0)
+	for {
+		var due <-chan time.Time
+		if d.locked(d.mayAsk) {
+			due = time.After(scanDelay(time.Since(since), cost))
+		}
+		select {
+		case <-ended:
+			return
+		case <-d.changed:
+			since = time.Now()
+		case <-due:
+			if !d.locked(d.mayAsk) || hasUnread(d.file) {
+				continue
+			}
+			start := time.Now()
+			if size := d.input.Scan(guest.UID); size > 0 {
+				d.locked(func() bool { return !hasUnread(d.file) && d.ask(size) })
+			}
+			cost = time.Since(start)
+		}
+	}
+}
+
+// scanDelay grows with the time for which nobody has wanted the input, as when
+// the user has pressed Enter at a dev server, until scans take 0.2% of a CPU.
+func scanDelay(unwanted, cost time.Duration) time.Duration {
+	longest := min(max(500*cost, 100*time.Millisecond), 2*time.Second)
+	return min(max(unwanted/4, time.Millisecond), longest)
+}
+
+func (d *demand) locked(f func() bool) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return f()
+}
+
+// The caller of expecting, mayAsk and ask holds mu.
+
+func (d *demand) expecting() bool { return !d.over && (d.pending || d.queued > 0) }
+
+func (d *demand) mayAsk() bool {
+	return d.pending && !d.over && !d.asked && !d.streaming && d.queued == 0
+}
+
+func (d *demand) ask(size int) bool {
+	if !d.mayAsk() {
+		return false
+	}
+	d.asked = true
+	d.asks++
+	d.streaming = d.stream == api.Input_STREAM_STDIN && d.asks > exactAsks
+	wanted := &api.Wanted{Stream: d.stream, Size: uint32(min(size, api.ChunkSize)), Rest: d.streaming}
+	go d.send(&api.Output{Output: &api.Output_Wanted{Wanted: wanted}}) // Output may be waiting for its reader.
+	return true
+}
+
+// update makes a change, and lets the held calls go on if they need wait no longer.
+func (d *demand) update(change func() (release bool)) {
+	if d == nil {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if change() || !d.expecting() {
+		for _, resume := range d.held {
+			resume()
+		}
+		d.held = nil
+	} else if len(d.held) > 0 {
+		d.ask(readers.Any) // They came while a message was being written, and have missed it.
+	}
+	if d.mayAsk() {
+		select {
+		case d.changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// setPending records the client's word.
+func (d *demand) setPending(pending bool) {
+	d.update(func() bool { d.pending, d.asked = pending, d.asked && pending; return false })
+}
+
+// arrived, wrote and finished follow a message of input on its way to the command.
+func (d *demand) arrived() {
+	d.update(func() bool { d.pending, d.asked, d.queued = true, false, d.queued+1; return false })
+}
+
+func (d *demand) wrote() { d.update(func() bool { return true }) }
+
+func (d *demand) finished() { d.update(func() bool { d.queued--; return false }) }
+
+// end is for input that has ended, or that comes unasked from now on.
+func (d *demand) end() { d.update(func() bool { d.over = true; return true }) }
+
+// hasUnread reports whether a read of file would find something.
+func hasUnread(file *os.File) (unread bool) {
+	_ = withFD(file, func(fd int) error {
+		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+		_, err := unix.Poll(fds, 0)
+		unread = fds[0].Revents&unix.POLLIN != 0
+		return err
+	})
+	return unread
+}
+
+// unreadIn returns how many bytes wait in file.
+func unreadIn(file *os.File) (unread int) {
+	_ = withFD(file, func(fd int) error {
+		n, err := unix.IoctlGetUint32(fd, unix.TIOCINQ)
+		unread = int(n)
+		return err
+	})
+	return unread
+}
