@@ -27,7 +27,8 @@ type Client struct {
 	SecretsClient
 	ProjectsClient
 	ViewerClient
-	Changes ChangesClient
+	Changes   ChangesClient
+	Variables VariablesClient
 	// PID is the helper's process id, or 0 if it is in another PID namespace.
 	PID    int
 	ear    ear
@@ -61,7 +62,7 @@ func Dial(ctx context.Context, paths Paths) (*Client, error) {
 	}
 	client.HelperClient, client.SecretsClient = NewHelperClient(client.conn), NewSecretsClient(client.conn)
 	client.ProjectsClient, client.ViewerClient = NewProjectsClient(client.conn), NewViewerClient(client.conn)
-	client.Changes = NewChangesClient(client.conn)
+	client.Changes, client.Variables = NewChangesClient(client.conn), NewVariablesClient(client.conn)
 	return client, nil
 }
 

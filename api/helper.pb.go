@@ -76,7 +76,7 @@ func (x FixRequest_Step) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FixRequest_Step.Descriptor instead.
 func (FixRequest_Step) EnumDescriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{26, 0}
+	return file_api_helper_proto_rawDescGZIP(), []int{27, 0}
 }
 
 type AnswerRequest_Answer int32
@@ -131,7 +131,7 @@ func (x AnswerRequest_Answer) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AnswerRequest_Answer.Descriptor instead.
 func (AnswerRequest_Answer) EnumDescriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{46, 0}
+	return file_api_helper_proto_rawDescGZIP(), []int{47, 0}
 }
 
 // Caller is the client's situation, which the helper does not share.
@@ -213,7 +213,9 @@ type Failure struct {
 	// The remedy.
 	Hint string `protobuf:"bytes,1,opt,name=hint,proto3" json:"hint,omitempty"`
 	// The helper is ending and has done nothing: start another and call again.
-	Retiring      bool `protobuf:"varint,2,opt,name=retiring,proto3" json:"retiring,omitempty"`
+	Retiring bool `protobuf:"varint,2,opt,name=retiring,proto3" json:"retiring,omitempty"`
+	// Run has run nothing, and will once the Variables service has answers about these.
+	Conflicts     []*VariableConflict `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,6 +264,76 @@ func (x *Failure) GetRetiring() bool {
 	return false
 }
 
+func (x *Failure) GetConflicts() []*VariableConflict {
+	if x != nil {
+		return x.Conflicts
+	}
+	return nil
+}
+
+// A VariableConflict is a variable of the caller's that would not cross, and
+// that one of the project's env files sets otherwise.
+type VariableConflict struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	File  string                 `protobuf:"bytes,2,opt,name=file,proto3" json:"file,omitempty"`
+	// It looks like a token, so no answer passes it.
+	Token         bool `protobuf:"varint,3,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VariableConflict) Reset() {
+	*x = VariableConflict{}
+	mi := &file_api_helper_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VariableConflict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VariableConflict) ProtoMessage() {}
+
+func (x *VariableConflict) ProtoReflect() protoreflect.Message {
+	mi := &file_api_helper_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VariableConflict.ProtoReflect.Descriptor instead.
+func (*VariableConflict) Descriptor() ([]byte, []int) {
+	return file_api_helper_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *VariableConflict) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *VariableConflict) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *VariableConflict) GetToken() bool {
+	if x != nil {
+		return x.Token
+	}
+	return false
+}
+
 // Notice is something that fend has to say beside a command's output.
 type Notice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -275,7 +347,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_api_helper_proto_msgTypes[2]
+	mi := &file_api_helper_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -287,7 +359,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[2]
+	mi := &file_api_helper_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -300,7 +372,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{2}
+	return file_api_helper_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Notice) GetText() string {
@@ -336,7 +408,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_api_helper_proto_msgTypes[3]
+	mi := &file_api_helper_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +420,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[3]
+	mi := &file_api_helper_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +433,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{3}
+	return file_api_helper_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Progress) GetStep() string {
@@ -398,7 +470,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_api_helper_proto_msgTypes[4]
+	mi := &file_api_helper_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +482,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[4]
+	mi := &file_api_helper_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +495,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{4}
+	return file_api_helper_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RunRequest) GetRequest() isRunRequest_Request {
@@ -507,7 +579,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_api_helper_proto_msgTypes[5]
+	mi := &file_api_helper_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -519,7 +591,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[5]
+	mi := &file_api_helper_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -532,7 +604,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{5}
+	return file_api_helper_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Start) GetCaller() *Caller {
@@ -691,7 +763,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_api_helper_proto_msgTypes[6]
+	mi := &file_api_helper_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +775,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[6]
+	mi := &file_api_helper_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +788,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{6}
+	return file_api_helper_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RunResponse) GetResponse() isRunResponse_Response {
@@ -905,7 +977,7 @@ type Held struct {
 
 func (x *Held) Reset() {
 	*x = Held{}
-	mi := &file_api_helper_proto_msgTypes[7]
+	mi := &file_api_helper_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +989,7 @@ func (x *Held) String() string {
 func (*Held) ProtoMessage() {}
 
 func (x *Held) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[7]
+	mi := &file_api_helper_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1002,7 @@ func (x *Held) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Held.ProtoReflect.Descriptor instead.
 func (*Held) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{7}
+	return file_api_helper_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Held) GetId() string {
@@ -965,7 +1037,7 @@ type Preparing struct {
 
 func (x *Preparing) Reset() {
 	*x = Preparing{}
-	mi := &file_api_helper_proto_msgTypes[8]
+	mi := &file_api_helper_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1049,7 @@ func (x *Preparing) String() string {
 func (*Preparing) ProtoMessage() {}
 
 func (x *Preparing) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[8]
+	mi := &file_api_helper_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1062,7 @@ func (x *Preparing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preparing.ProtoReflect.Descriptor instead.
 func (*Preparing) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{8}
+	return file_api_helper_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Preparing) GetCommandId() string {
@@ -1019,7 +1091,7 @@ type Audited struct {
 
 func (x *Audited) Reset() {
 	*x = Audited{}
-	mi := &file_api_helper_proto_msgTypes[9]
+	mi := &file_api_helper_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1103,7 @@ func (x *Audited) String() string {
 func (*Audited) ProtoMessage() {}
 
 func (x *Audited) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[9]
+	mi := &file_api_helper_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1116,7 @@ func (x *Audited) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Audited.ProtoReflect.Descriptor instead.
 func (*Audited) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{9}
+	return file_api_helper_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Audited) GetStatus() int32 {
@@ -1100,7 +1172,7 @@ type Started struct {
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_api_helper_proto_msgTypes[10]
+	mi := &file_api_helper_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1184,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[10]
+	mi := &file_api_helper_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1197,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{10}
+	return file_api_helper_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Started) GetCommandId() string {
@@ -1157,7 +1229,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_api_helper_proto_msgTypes[11]
+	mi := &file_api_helper_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1241,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[11]
+	mi := &file_api_helper_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1254,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{11}
+	return file_api_helper_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Leftovers) GetId() string {
@@ -1216,7 +1288,7 @@ type MoveLeftoversRequest struct {
 
 func (x *MoveLeftoversRequest) Reset() {
 	*x = MoveLeftoversRequest{}
-	mi := &file_api_helper_proto_msgTypes[12]
+	mi := &file_api_helper_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1300,7 @@ func (x *MoveLeftoversRequest) String() string {
 func (*MoveLeftoversRequest) ProtoMessage() {}
 
 func (x *MoveLeftoversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[12]
+	mi := &file_api_helper_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1313,7 @@ func (x *MoveLeftoversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveLeftoversRequest.ProtoReflect.Descriptor instead.
 func (*MoveLeftoversRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{12}
+	return file_api_helper_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *MoveLeftoversRequest) GetCaller() *Caller {
@@ -1267,7 +1339,7 @@ type MoveLeftoversResponse struct {
 
 func (x *MoveLeftoversResponse) Reset() {
 	*x = MoveLeftoversResponse{}
-	mi := &file_api_helper_proto_msgTypes[13]
+	mi := &file_api_helper_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1279,7 +1351,7 @@ func (x *MoveLeftoversResponse) String() string {
 func (*MoveLeftoversResponse) ProtoMessage() {}
 
 func (x *MoveLeftoversResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[13]
+	mi := &file_api_helper_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1292,7 +1364,7 @@ func (x *MoveLeftoversResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveLeftoversResponse.ProtoReflect.Descriptor instead.
 func (*MoveLeftoversResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{13}
+	return file_api_helper_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *MoveLeftoversResponse) GetNotices() []*Notice {
@@ -1312,7 +1384,7 @@ type SetupRequest struct {
 
 func (x *SetupRequest) Reset() {
 	*x = SetupRequest{}
-	mi := &file_api_helper_proto_msgTypes[14]
+	mi := &file_api_helper_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1396,7 @@ func (x *SetupRequest) String() string {
 func (*SetupRequest) ProtoMessage() {}
 
 func (x *SetupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[14]
+	mi := &file_api_helper_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1409,7 @@ func (x *SetupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupRequest.ProtoReflect.Descriptor instead.
 func (*SetupRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{14}
+	return file_api_helper_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SetupRequest) GetCaller() *Caller {
@@ -1367,7 +1439,7 @@ type SetupResponse struct {
 
 func (x *SetupResponse) Reset() {
 	*x = SetupResponse{}
-	mi := &file_api_helper_proto_msgTypes[15]
+	mi := &file_api_helper_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1379,7 +1451,7 @@ func (x *SetupResponse) String() string {
 func (*SetupResponse) ProtoMessage() {}
 
 func (x *SetupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[15]
+	mi := &file_api_helper_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1392,7 +1464,7 @@ func (x *SetupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupResponse.ProtoReflect.Descriptor instead.
 func (*SetupResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{15}
+	return file_api_helper_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SetupResponse) GetResponse() isSetupResponse_Response {
@@ -1445,7 +1517,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_api_helper_proto_msgTypes[16]
+	mi := &file_api_helper_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1529,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[16]
+	mi := &file_api_helper_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1542,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{16}
+	return file_api_helper_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StatusRequest) GetCaller() *Caller {
@@ -1491,7 +1563,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_api_helper_proto_msgTypes[17]
+	mi := &file_api_helper_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1503,7 +1575,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[17]
+	mi := &file_api_helper_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1516,7 +1588,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{17}
+	return file_api_helper_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StatusResponse) GetPid() int32 {
@@ -1561,7 +1633,7 @@ type Sandbox struct {
 
 func (x *Sandbox) Reset() {
 	*x = Sandbox{}
-	mi := &file_api_helper_proto_msgTypes[18]
+	mi := &file_api_helper_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1573,7 +1645,7 @@ func (x *Sandbox) String() string {
 func (*Sandbox) ProtoMessage() {}
 
 func (x *Sandbox) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[18]
+	mi := &file_api_helper_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1586,7 +1658,7 @@ func (x *Sandbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sandbox.ProtoReflect.Descriptor instead.
 func (*Sandbox) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{18}
+	return file_api_helper_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Sandbox) GetProject() string {
@@ -1655,7 +1727,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_api_helper_proto_msgTypes[19]
+	mi := &file_api_helper_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1667,7 +1739,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[19]
+	mi := &file_api_helper_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1680,7 +1752,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{19}
+	return file_api_helper_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *StopRequest) GetCaller() *Caller {
@@ -1707,7 +1779,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_api_helper_proto_msgTypes[20]
+	mi := &file_api_helper_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +1791,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[20]
+	mi := &file_api_helper_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +1804,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{20}
+	return file_api_helper_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StopResponse) GetProjects() []string {
@@ -1752,7 +1824,7 @@ type CleanRequest struct {
 
 func (x *CleanRequest) Reset() {
 	*x = CleanRequest{}
-	mi := &file_api_helper_proto_msgTypes[21]
+	mi := &file_api_helper_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1764,7 +1836,7 @@ func (x *CleanRequest) String() string {
 func (*CleanRequest) ProtoMessage() {}
 
 func (x *CleanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[21]
+	mi := &file_api_helper_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1849,7 @@ func (x *CleanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CleanRequest.ProtoReflect.Descriptor instead.
 func (*CleanRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{21}
+	return file_api_helper_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CleanRequest) GetCaller() *Caller {
@@ -1804,7 +1876,7 @@ type CleanResponse struct {
 
 func (x *CleanResponse) Reset() {
 	*x = CleanResponse{}
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +1888,7 @@ func (x *CleanResponse) String() string {
 func (*CleanResponse) ProtoMessage() {}
 
 func (x *CleanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[22]
+	mi := &file_api_helper_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +1901,7 @@ func (x *CleanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CleanResponse.ProtoReflect.Descriptor instead.
 func (*CleanResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{22}
+	return file_api_helper_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CleanResponse) GetProjects() []string {
@@ -1848,7 +1920,7 @@ type InitRequest struct {
 
 func (x *InitRequest) Reset() {
 	*x = InitRequest{}
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1860,7 +1932,7 @@ func (x *InitRequest) String() string {
 func (*InitRequest) ProtoMessage() {}
 
 func (x *InitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[23]
+	mi := &file_api_helper_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1873,7 +1945,7 @@ func (x *InitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitRequest.ProtoReflect.Descriptor instead.
 func (*InitRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{23}
+	return file_api_helper_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *InitRequest) GetCaller() *Caller {
@@ -1892,7 +1964,7 @@ type InitResponse struct {
 
 func (x *InitResponse) Reset() {
 	*x = InitResponse{}
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1904,7 +1976,7 @@ func (x *InitResponse) String() string {
 func (*InitResponse) ProtoMessage() {}
 
 func (x *InitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[24]
+	mi := &file_api_helper_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1917,7 +1989,7 @@ func (x *InitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitResponse.ProtoReflect.Descriptor instead.
 func (*InitResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{24}
+	return file_api_helper_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *InitResponse) GetPath() string {
@@ -1938,7 +2010,7 @@ type AuditRequest struct {
 
 func (x *AuditRequest) Reset() {
 	*x = AuditRequest{}
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1950,7 +2022,7 @@ func (x *AuditRequest) String() string {
 func (*AuditRequest) ProtoMessage() {}
 
 func (x *AuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[25]
+	mi := &file_api_helper_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1963,7 +2035,7 @@ func (x *AuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditRequest.ProtoReflect.Descriptor instead.
 func (*AuditRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{25}
+	return file_api_helper_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AuditRequest) GetCaller() *Caller {
@@ -1993,7 +2065,7 @@ type FixRequest struct {
 
 func (x *FixRequest) Reset() {
 	*x = FixRequest{}
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2005,7 +2077,7 @@ func (x *FixRequest) String() string {
 func (*FixRequest) ProtoMessage() {}
 
 func (x *FixRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[26]
+	mi := &file_api_helper_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2018,7 +2090,7 @@ func (x *FixRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FixRequest.ProtoReflect.Descriptor instead.
 func (*FixRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{26}
+	return file_api_helper_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *FixRequest) GetStep() FixRequest_Step {
@@ -2059,7 +2131,7 @@ type DoctorRequest struct {
 
 func (x *DoctorRequest) Reset() {
 	*x = DoctorRequest{}
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2071,7 +2143,7 @@ func (x *DoctorRequest) String() string {
 func (*DoctorRequest) ProtoMessage() {}
 
 func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[27]
+	mi := &file_api_helper_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2084,7 +2156,7 @@ func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorRequest.ProtoReflect.Descriptor instead.
 func (*DoctorRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{27}
+	return file_api_helper_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DoctorRequest) GetCaller() *Caller {
@@ -2112,7 +2184,7 @@ type DoctorResponse struct {
 
 func (x *DoctorResponse) Reset() {
 	*x = DoctorResponse{}
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2196,7 @@ func (x *DoctorResponse) String() string {
 func (*DoctorResponse) ProtoMessage() {}
 
 func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[28]
+	mi := &file_api_helper_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2209,7 @@ func (x *DoctorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorResponse.ProtoReflect.Descriptor instead.
 func (*DoctorResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{28}
+	return file_api_helper_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *DoctorResponse) GetChecks() []*Check {
@@ -2170,7 +2242,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2182,7 +2254,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[29]
+	mi := &file_api_helper_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2195,7 +2267,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{29}
+	return file_api_helper_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Check) GetGroup() string {
@@ -2248,7 +2320,7 @@ type ShutdownRequest struct {
 
 func (x *ShutdownRequest) Reset() {
 	*x = ShutdownRequest{}
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2332,7 @@ func (x *ShutdownRequest) String() string {
 func (*ShutdownRequest) ProtoMessage() {}
 
 func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[30]
+	mi := &file_api_helper_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2345,7 @@ func (x *ShutdownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownRequest.ProtoReflect.Descriptor instead.
 func (*ShutdownRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{30}
+	return file_api_helper_proto_rawDescGZIP(), []int{31}
 }
 
 type ShutdownResponse struct {
@@ -2284,7 +2356,7 @@ type ShutdownResponse struct {
 
 func (x *ShutdownResponse) Reset() {
 	*x = ShutdownResponse{}
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2296,7 +2368,7 @@ func (x *ShutdownResponse) String() string {
 func (*ShutdownResponse) ProtoMessage() {}
 
 func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[31]
+	mi := &file_api_helper_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2309,7 +2381,7 @@ func (x *ShutdownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShutdownResponse.ProtoReflect.Descriptor instead.
 func (*ShutdownResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{31}
+	return file_api_helper_proto_rawDescGZIP(), []int{32}
 }
 
 type GetPolicyRequest struct {
@@ -2321,7 +2393,7 @@ type GetPolicyRequest struct {
 
 func (x *GetPolicyRequest) Reset() {
 	*x = GetPolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2333,7 +2405,7 @@ func (x *GetPolicyRequest) String() string {
 func (*GetPolicyRequest) ProtoMessage() {}
 
 func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[32]
+	mi := &file_api_helper_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2346,7 +2418,7 @@ func (x *GetPolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPolicyRequest.ProtoReflect.Descriptor instead.
 func (*GetPolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{32}
+	return file_api_helper_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *GetPolicyRequest) GetCaller() *Caller {
@@ -2372,7 +2444,7 @@ type UpdatePolicyRequest struct {
 
 func (x *UpdatePolicyRequest) Reset() {
 	*x = UpdatePolicyRequest{}
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2384,7 +2456,7 @@ func (x *UpdatePolicyRequest) String() string {
 func (*UpdatePolicyRequest) ProtoMessage() {}
 
 func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[33]
+	mi := &file_api_helper_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2397,7 +2469,7 @@ func (x *UpdatePolicyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePolicyRequest.ProtoReflect.Descriptor instead.
 func (*UpdatePolicyRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{33}
+	return file_api_helper_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *UpdatePolicyRequest) GetCaller() *Caller {
@@ -2464,7 +2536,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2476,7 +2548,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[34]
+	mi := &file_api_helper_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2489,7 +2561,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{34}
+	return file_api_helper_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Policy) GetProject() string {
@@ -2573,7 +2645,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2585,7 +2657,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[35]
+	mi := &file_api_helper_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2598,7 +2670,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{35}
+	return file_api_helper_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ExplainRequest) GetCaller() *Caller {
@@ -2628,7 +2700,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2640,7 +2712,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[36]
+	mi := &file_api_helper_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2653,7 +2725,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{36}
+	return file_api_helper_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ExplainResponse) GetTarget() string {
@@ -2693,7 +2765,7 @@ type SuggestRequest struct {
 
 func (x *SuggestRequest) Reset() {
 	*x = SuggestRequest{}
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2705,7 +2777,7 @@ func (x *SuggestRequest) String() string {
 func (*SuggestRequest) ProtoMessage() {}
 
 func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[37]
+	mi := &file_api_helper_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2718,7 +2790,7 @@ func (x *SuggestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestRequest.ProtoReflect.Descriptor instead.
 func (*SuggestRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{37}
+	return file_api_helper_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SuggestRequest) GetCaller() *Caller {
@@ -2737,7 +2809,7 @@ type SuggestResponse struct {
 
 func (x *SuggestResponse) Reset() {
 	*x = SuggestResponse{}
-	mi := &file_api_helper_proto_msgTypes[38]
+	mi := &file_api_helper_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2749,7 +2821,7 @@ func (x *SuggestResponse) String() string {
 func (*SuggestResponse) ProtoMessage() {}
 
 func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[38]
+	mi := &file_api_helper_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2762,7 +2834,7 @@ func (x *SuggestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuggestResponse.ProtoReflect.Descriptor instead.
 func (*SuggestResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{38}
+	return file_api_helper_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *SuggestResponse) GetSuggestions() []*Suggestion {
@@ -2793,7 +2865,7 @@ type LogRequest struct {
 
 func (x *LogRequest) Reset() {
 	*x = LogRequest{}
-	mi := &file_api_helper_proto_msgTypes[39]
+	mi := &file_api_helper_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2805,7 +2877,7 @@ func (x *LogRequest) String() string {
 func (*LogRequest) ProtoMessage() {}
 
 func (x *LogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[39]
+	mi := &file_api_helper_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2818,7 +2890,7 @@ func (x *LogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRequest.ProtoReflect.Descriptor instead.
 func (*LogRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{39}
+	return file_api_helper_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *LogRequest) GetCaller() *Caller {
@@ -2891,7 +2963,7 @@ type LogResponse struct {
 
 func (x *LogResponse) Reset() {
 	*x = LogResponse{}
-	mi := &file_api_helper_proto_msgTypes[40]
+	mi := &file_api_helper_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2903,7 +2975,7 @@ func (x *LogResponse) String() string {
 func (*LogResponse) ProtoMessage() {}
 
 func (x *LogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[40]
+	mi := &file_api_helper_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2916,7 +2988,7 @@ func (x *LogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogResponse.ProtoReflect.Descriptor instead.
 func (*LogResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{40}
+	return file_api_helper_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *LogResponse) GetResponse() isLogResponse_Response {
@@ -2987,7 +3059,7 @@ type TrustRequest struct {
 
 func (x *TrustRequest) Reset() {
 	*x = TrustRequest{}
-	mi := &file_api_helper_proto_msgTypes[41]
+	mi := &file_api_helper_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2999,7 +3071,7 @@ func (x *TrustRequest) String() string {
 func (*TrustRequest) ProtoMessage() {}
 
 func (x *TrustRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[41]
+	mi := &file_api_helper_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3012,7 +3084,7 @@ func (x *TrustRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustRequest.ProtoReflect.Descriptor instead.
 func (*TrustRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{41}
+	return file_api_helper_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *TrustRequest) GetCaller() *Caller {
@@ -3041,7 +3113,7 @@ type TrustResponse struct {
 
 func (x *TrustResponse) Reset() {
 	*x = TrustResponse{}
-	mi := &file_api_helper_proto_msgTypes[42]
+	mi := &file_api_helper_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3053,7 +3125,7 @@ func (x *TrustResponse) String() string {
 func (*TrustResponse) ProtoMessage() {}
 
 func (x *TrustResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[42]
+	mi := &file_api_helper_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3066,7 +3138,7 @@ func (x *TrustResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrustResponse.ProtoReflect.Descriptor instead.
 func (*TrustResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{42}
+	return file_api_helper_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *TrustResponse) GetProject() string {
@@ -3102,7 +3174,7 @@ type Widening struct {
 
 func (x *Widening) Reset() {
 	*x = Widening{}
-	mi := &file_api_helper_proto_msgTypes[43]
+	mi := &file_api_helper_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3114,7 +3186,7 @@ func (x *Widening) String() string {
 func (*Widening) ProtoMessage() {}
 
 func (x *Widening) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[43]
+	mi := &file_api_helper_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3127,7 +3199,7 @@ func (x *Widening) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Widening.ProtoReflect.Descriptor instead.
 func (*Widening) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{43}
+	return file_api_helper_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Widening) GetFile() string {
@@ -3168,7 +3240,7 @@ type QuestionsRequest struct {
 
 func (x *QuestionsRequest) Reset() {
 	*x = QuestionsRequest{}
-	mi := &file_api_helper_proto_msgTypes[44]
+	mi := &file_api_helper_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3180,7 +3252,7 @@ func (x *QuestionsRequest) String() string {
 func (*QuestionsRequest) ProtoMessage() {}
 
 func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[44]
+	mi := &file_api_helper_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3193,7 +3265,7 @@ func (x *QuestionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsRequest.ProtoReflect.Descriptor instead.
 func (*QuestionsRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{44}
+	return file_api_helper_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *QuestionsRequest) GetCommandId() string {
@@ -3216,7 +3288,7 @@ type QuestionsResponse struct {
 
 func (x *QuestionsResponse) Reset() {
 	*x = QuestionsResponse{}
-	mi := &file_api_helper_proto_msgTypes[45]
+	mi := &file_api_helper_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3228,7 +3300,7 @@ func (x *QuestionsResponse) String() string {
 func (*QuestionsResponse) ProtoMessage() {}
 
 func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[45]
+	mi := &file_api_helper_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3241,7 +3313,7 @@ func (x *QuestionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuestionsResponse.ProtoReflect.Descriptor instead.
 func (*QuestionsResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{45}
+	return file_api_helper_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *QuestionsResponse) GetResponse() isQuestionsResponse_Response {
@@ -3296,7 +3368,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_api_helper_proto_msgTypes[46]
+	mi := &file_api_helper_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3308,7 +3380,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[46]
+	mi := &file_api_helper_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3321,7 +3393,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{46}
+	return file_api_helper_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *AnswerRequest) GetId() string {
@@ -3348,7 +3420,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_api_helper_proto_msgTypes[47]
+	mi := &file_api_helper_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3360,7 +3432,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_helper_proto_msgTypes[47]
+	mi := &file_api_helper_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3373,7 +3445,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_api_helper_proto_rawDescGZIP(), []int{47}
+	return file_api_helper_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *AnswerResponse) GetAccepted() bool {
@@ -3392,10 +3464,15 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x03dir\x18\x01 \x01(\tR\x03dir\x12\x12\n" +
 	"\x04here\x18\x02 \x01(\bR\x04here\x12\x18\n" +
 	"\aenviron\x18\x03 \x03(\fR\aenviron\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\tR\aversion\"9\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\"r\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04hint\x18\x01 \x01(\tR\x04hint\x12\x1a\n" +
-	"\bretiring\x18\x02 \x01(\bR\bretiring\"H\n" +
+	"\bretiring\x18\x02 \x01(\bR\bretiring\x127\n" +
+	"\tconflicts\x18\x03 \x03(\v2\x19.fend.v1.VariableConflictR\tconflicts\"P\n" +
+	"\x10VariableConflict\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04file\x18\x02 \x01(\tR\x04file\x12\x14\n" +
+	"\x05token\x18\x03 \x01(\bR\x05token\"H\n" +
 	"\x06Notice\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
 	"\x04hint\x18\x02 \x01(\tR\x04hint\x12\x16\n" +
@@ -3661,171 +3738,173 @@ func file_api_helper_proto_rawDescGZIP() []byte {
 }
 
 var file_api_helper_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
+var file_api_helper_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_api_helper_proto_goTypes = []any{
 	(FixRequest_Step)(0),          // 0: fend.v1.FixRequest.Step
 	(AnswerRequest_Answer)(0),     // 1: fend.v1.AnswerRequest.Answer
 	(*Caller)(nil),                // 2: fend.v1.Caller
 	(*Failure)(nil),               // 3: fend.v1.Failure
-	(*Notice)(nil),                // 4: fend.v1.Notice
-	(*Progress)(nil),              // 5: fend.v1.Progress
-	(*RunRequest)(nil),            // 6: fend.v1.RunRequest
-	(*Start)(nil),                 // 7: fend.v1.Start
-	(*RunResponse)(nil),           // 8: fend.v1.RunResponse
-	(*Held)(nil),                  // 9: fend.v1.Held
-	(*Preparing)(nil),             // 10: fend.v1.Preparing
-	(*Audited)(nil),               // 11: fend.v1.Audited
-	(*Started)(nil),               // 12: fend.v1.Started
-	(*Leftovers)(nil),             // 13: fend.v1.Leftovers
-	(*MoveLeftoversRequest)(nil),  // 14: fend.v1.MoveLeftoversRequest
-	(*MoveLeftoversResponse)(nil), // 15: fend.v1.MoveLeftoversResponse
-	(*SetupRequest)(nil),          // 16: fend.v1.SetupRequest
-	(*SetupResponse)(nil),         // 17: fend.v1.SetupResponse
-	(*StatusRequest)(nil),         // 18: fend.v1.StatusRequest
-	(*StatusResponse)(nil),        // 19: fend.v1.StatusResponse
-	(*Sandbox)(nil),               // 20: fend.v1.Sandbox
-	(*StopRequest)(nil),           // 21: fend.v1.StopRequest
-	(*StopResponse)(nil),          // 22: fend.v1.StopResponse
-	(*CleanRequest)(nil),          // 23: fend.v1.CleanRequest
-	(*CleanResponse)(nil),         // 24: fend.v1.CleanResponse
-	(*InitRequest)(nil),           // 25: fend.v1.InitRequest
-	(*InitResponse)(nil),          // 26: fend.v1.InitResponse
-	(*AuditRequest)(nil),          // 27: fend.v1.AuditRequest
-	(*FixRequest)(nil),            // 28: fend.v1.FixRequest
-	(*DoctorRequest)(nil),         // 29: fend.v1.DoctorRequest
-	(*DoctorResponse)(nil),        // 30: fend.v1.DoctorResponse
-	(*Check)(nil),                 // 31: fend.v1.Check
-	(*ShutdownRequest)(nil),       // 32: fend.v1.ShutdownRequest
-	(*ShutdownResponse)(nil),      // 33: fend.v1.ShutdownResponse
-	(*GetPolicyRequest)(nil),      // 34: fend.v1.GetPolicyRequest
-	(*UpdatePolicyRequest)(nil),   // 35: fend.v1.UpdatePolicyRequest
-	(*Policy)(nil),                // 36: fend.v1.Policy
-	(*ExplainRequest)(nil),        // 37: fend.v1.ExplainRequest
-	(*ExplainResponse)(nil),       // 38: fend.v1.ExplainResponse
-	(*SuggestRequest)(nil),        // 39: fend.v1.SuggestRequest
-	(*SuggestResponse)(nil),       // 40: fend.v1.SuggestResponse
-	(*LogRequest)(nil),            // 41: fend.v1.LogRequest
-	(*LogResponse)(nil),           // 42: fend.v1.LogResponse
-	(*TrustRequest)(nil),          // 43: fend.v1.TrustRequest
-	(*TrustResponse)(nil),         // 44: fend.v1.TrustResponse
-	(*Widening)(nil),              // 45: fend.v1.Widening
-	(*QuestionsRequest)(nil),      // 46: fend.v1.QuestionsRequest
-	(*QuestionsResponse)(nil),     // 47: fend.v1.QuestionsResponse
-	(*AnswerRequest)(nil),         // 48: fend.v1.AnswerRequest
-	(*AnswerResponse)(nil),        // 49: fend.v1.AnswerResponse
-	(*Input)(nil),                 // 50: fend.v1.Input
-	(*Stdio)(nil),                 // 51: fend.v1.Stdio
-	(*Output)(nil),                // 52: fend.v1.Output
-	(*Decision)(nil),              // 53: fend.v1.Decision
-	(*Blocked)(nil),               // 54: fend.v1.Blocked
-	(*Finding)(nil),               // 55: fend.v1.Finding
-	(*Rule)(nil),                  // 56: fend.v1.Rule
-	(*Verdict)(nil),               // 57: fend.v1.Verdict
-	(*Suggestion)(nil),            // 58: fend.v1.Suggestion
-	(*Call)(nil),                  // 59: fend.v1.Call
-	(*Command)(nil),               // 60: fend.v1.Command
-	(*Question)(nil),              // 61: fend.v1.Question
-	(*AuditResponse)(nil),         // 62: fend.v1.AuditResponse
-	(*FixResponse)(nil),           // 63: fend.v1.FixResponse
+	(*VariableConflict)(nil),      // 4: fend.v1.VariableConflict
+	(*Notice)(nil),                // 5: fend.v1.Notice
+	(*Progress)(nil),              // 6: fend.v1.Progress
+	(*RunRequest)(nil),            // 7: fend.v1.RunRequest
+	(*Start)(nil),                 // 8: fend.v1.Start
+	(*RunResponse)(nil),           // 9: fend.v1.RunResponse
+	(*Held)(nil),                  // 10: fend.v1.Held
+	(*Preparing)(nil),             // 11: fend.v1.Preparing
+	(*Audited)(nil),               // 12: fend.v1.Audited
+	(*Started)(nil),               // 13: fend.v1.Started
+	(*Leftovers)(nil),             // 14: fend.v1.Leftovers
+	(*MoveLeftoversRequest)(nil),  // 15: fend.v1.MoveLeftoversRequest
+	(*MoveLeftoversResponse)(nil), // 16: fend.v1.MoveLeftoversResponse
+	(*SetupRequest)(nil),          // 17: fend.v1.SetupRequest
+	(*SetupResponse)(nil),         // 18: fend.v1.SetupResponse
+	(*StatusRequest)(nil),         // 19: fend.v1.StatusRequest
+	(*StatusResponse)(nil),        // 20: fend.v1.StatusResponse
+	(*Sandbox)(nil),               // 21: fend.v1.Sandbox
+	(*StopRequest)(nil),           // 22: fend.v1.StopRequest
+	(*StopResponse)(nil),          // 23: fend.v1.StopResponse
+	(*CleanRequest)(nil),          // 24: fend.v1.CleanRequest
+	(*CleanResponse)(nil),         // 25: fend.v1.CleanResponse
+	(*InitRequest)(nil),           // 26: fend.v1.InitRequest
+	(*InitResponse)(nil),          // 27: fend.v1.InitResponse
+	(*AuditRequest)(nil),          // 28: fend.v1.AuditRequest
+	(*FixRequest)(nil),            // 29: fend.v1.FixRequest
+	(*DoctorRequest)(nil),         // 30: fend.v1.DoctorRequest
+	(*DoctorResponse)(nil),        // 31: fend.v1.DoctorResponse
+	(*Check)(nil),                 // 32: fend.v1.Check
+	(*ShutdownRequest)(nil),       // 33: fend.v1.ShutdownRequest
+	(*ShutdownResponse)(nil),      // 34: fend.v1.ShutdownResponse
+	(*GetPolicyRequest)(nil),      // 35: fend.v1.GetPolicyRequest
+	(*UpdatePolicyRequest)(nil),   // 36: fend.v1.UpdatePolicyRequest
+	(*Policy)(nil),                // 37: fend.v1.Policy
+	(*ExplainRequest)(nil),        // 38: fend.v1.ExplainRequest
+	(*ExplainResponse)(nil),       // 39: fend.v1.ExplainResponse
+	(*SuggestRequest)(nil),        // 40: fend.v1.SuggestRequest
+	(*SuggestResponse)(nil),       // 41: fend.v1.SuggestResponse
+	(*LogRequest)(nil),            // 42: fend.v1.LogRequest
+	(*LogResponse)(nil),           // 43: fend.v1.LogResponse
+	(*TrustRequest)(nil),          // 44: fend.v1.TrustRequest
+	(*TrustResponse)(nil),         // 45: fend.v1.TrustResponse
+	(*Widening)(nil),              // 46: fend.v1.Widening
+	(*QuestionsRequest)(nil),      // 47: fend.v1.QuestionsRequest
+	(*QuestionsResponse)(nil),     // 48: fend.v1.QuestionsResponse
+	(*AnswerRequest)(nil),         // 49: fend.v1.AnswerRequest
+	(*AnswerResponse)(nil),        // 50: fend.v1.AnswerResponse
+	(*Input)(nil),                 // 51: fend.v1.Input
+	(*Stdio)(nil),                 // 52: fend.v1.Stdio
+	(*Output)(nil),                // 53: fend.v1.Output
+	(*Decision)(nil),              // 54: fend.v1.Decision
+	(*Blocked)(nil),               // 55: fend.v1.Blocked
+	(*Finding)(nil),               // 56: fend.v1.Finding
+	(*Rule)(nil),                  // 57: fend.v1.Rule
+	(*Verdict)(nil),               // 58: fend.v1.Verdict
+	(*Suggestion)(nil),            // 59: fend.v1.Suggestion
+	(*Call)(nil),                  // 60: fend.v1.Call
+	(*Command)(nil),               // 61: fend.v1.Command
+	(*Question)(nil),              // 62: fend.v1.Question
+	(*AuditResponse)(nil),         // 63: fend.v1.AuditResponse
+	(*FixResponse)(nil),           // 64: fend.v1.FixResponse
 }
 var file_api_helper_proto_depIdxs = []int32{
-	7,  // 0: fend.v1.RunRequest.start:type_name -> fend.v1.Start
-	50, // 1: fend.v1.RunRequest.input:type_name -> fend.v1.Input
-	2,  // 2: fend.v1.Start.caller:type_name -> fend.v1.Caller
-	51, // 3: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
-	5,  // 4: fend.v1.RunResponse.progress:type_name -> fend.v1.Progress
-	4,  // 5: fend.v1.RunResponse.notice:type_name -> fend.v1.Notice
-	12, // 6: fend.v1.RunResponse.started:type_name -> fend.v1.Started
-	52, // 7: fend.v1.RunResponse.output:type_name -> fend.v1.Output
-	53, // 8: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
-	54, // 9: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
-	13, // 10: fend.v1.RunResponse.leftovers:type_name -> fend.v1.Leftovers
-	10, // 11: fend.v1.RunResponse.preparing:type_name -> fend.v1.Preparing
-	11, // 12: fend.v1.RunResponse.audited:type_name -> fend.v1.Audited
-	9,  // 13: fend.v1.RunResponse.held:type_name -> fend.v1.Held
-	55, // 14: fend.v1.Audited.findings:type_name -> fend.v1.Finding
-	4,  // 15: fend.v1.Audited.unaudited:type_name -> fend.v1.Notice
-	4,  // 16: fend.v1.Leftovers.kept:type_name -> fend.v1.Notice
-	2,  // 17: fend.v1.MoveLeftoversRequest.caller:type_name -> fend.v1.Caller
-	4,  // 18: fend.v1.MoveLeftoversResponse.notices:type_name -> fend.v1.Notice
-	2,  // 19: fend.v1.SetupRequest.caller:type_name -> fend.v1.Caller
-	5,  // 20: fend.v1.SetupResponse.progress:type_name -> fend.v1.Progress
-	4,  // 21: fend.v1.SetupResponse.notice:type_name -> fend.v1.Notice
-	2,  // 22: fend.v1.StatusRequest.caller:type_name -> fend.v1.Caller
-	20, // 23: fend.v1.StatusResponse.sandboxes:type_name -> fend.v1.Sandbox
-	2,  // 24: fend.v1.StopRequest.caller:type_name -> fend.v1.Caller
-	2,  // 25: fend.v1.CleanRequest.caller:type_name -> fend.v1.Caller
-	2,  // 26: fend.v1.InitRequest.caller:type_name -> fend.v1.Caller
-	2,  // 27: fend.v1.AuditRequest.caller:type_name -> fend.v1.Caller
-	0,  // 28: fend.v1.FixRequest.step:type_name -> fend.v1.FixRequest.Step
-	27, // 29: fend.v1.FixRequest.audit:type_name -> fend.v1.AuditRequest
-	2,  // 30: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
-	31, // 31: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
-	2,  // 32: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
-	2,  // 33: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
-	56, // 34: fend.v1.Policy.allow:type_name -> fend.v1.Rule
-	56, // 35: fend.v1.Policy.deny:type_name -> fend.v1.Rule
-	4,  // 36: fend.v1.Policy.notices:type_name -> fend.v1.Notice
-	56, // 37: fend.v1.Policy.allow_read:type_name -> fend.v1.Rule
-	56, // 38: fend.v1.Policy.builtin_read:type_name -> fend.v1.Rule
-	56, // 39: fend.v1.Policy.builtin_deny:type_name -> fend.v1.Rule
-	2,  // 40: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
-	57, // 41: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
-	57, // 42: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
-	4,  // 43: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
-	2,  // 44: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
-	58, // 45: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
-	2,  // 46: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
-	4,  // 47: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
-	59, // 48: fend.v1.LogResponse.call:type_name -> fend.v1.Call
-	60, // 49: fend.v1.LogResponse.command:type_name -> fend.v1.Command
-	2,  // 50: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
-	45, // 51: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
-	61, // 52: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
-	1,  // 53: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
-	6,  // 54: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
-	14, // 55: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
-	16, // 56: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
-	18, // 57: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
-	21, // 58: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
-	23, // 59: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
-	25, // 60: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
-	29, // 61: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
-	27, // 62: fend.v1.Helper.Audit:input_type -> fend.v1.AuditRequest
-	28, // 63: fend.v1.Helper.Fix:input_type -> fend.v1.FixRequest
-	32, // 64: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
-	34, // 65: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
-	35, // 66: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
-	37, // 67: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
-	39, // 68: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
-	41, // 69: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
-	43, // 70: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
-	46, // 71: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
-	48, // 72: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
-	8,  // 73: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
-	15, // 74: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
-	17, // 75: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
-	19, // 76: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
-	22, // 77: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
-	24, // 78: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
-	26, // 79: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
-	30, // 80: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
-	62, // 81: fend.v1.Helper.Audit:output_type -> fend.v1.AuditResponse
-	63, // 82: fend.v1.Helper.Fix:output_type -> fend.v1.FixResponse
-	33, // 83: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
-	36, // 84: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
-	36, // 85: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
-	38, // 86: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
-	40, // 87: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
-	42, // 88: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
-	44, // 89: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
-	47, // 90: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
-	49, // 91: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
-	73, // [73:92] is the sub-list for method output_type
-	54, // [54:73] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	4,  // 0: fend.v1.Failure.conflicts:type_name -> fend.v1.VariableConflict
+	8,  // 1: fend.v1.RunRequest.start:type_name -> fend.v1.Start
+	51, // 2: fend.v1.RunRequest.input:type_name -> fend.v1.Input
+	2,  // 3: fend.v1.Start.caller:type_name -> fend.v1.Caller
+	52, // 4: fend.v1.Start.stdio:type_name -> fend.v1.Stdio
+	6,  // 5: fend.v1.RunResponse.progress:type_name -> fend.v1.Progress
+	5,  // 6: fend.v1.RunResponse.notice:type_name -> fend.v1.Notice
+	13, // 7: fend.v1.RunResponse.started:type_name -> fend.v1.Started
+	53, // 8: fend.v1.RunResponse.output:type_name -> fend.v1.Output
+	54, // 9: fend.v1.RunResponse.decision:type_name -> fend.v1.Decision
+	55, // 10: fend.v1.RunResponse.blocked:type_name -> fend.v1.Blocked
+	14, // 11: fend.v1.RunResponse.leftovers:type_name -> fend.v1.Leftovers
+	11, // 12: fend.v1.RunResponse.preparing:type_name -> fend.v1.Preparing
+	12, // 13: fend.v1.RunResponse.audited:type_name -> fend.v1.Audited
+	10, // 14: fend.v1.RunResponse.held:type_name -> fend.v1.Held
+	56, // 15: fend.v1.Audited.findings:type_name -> fend.v1.Finding
+	5,  // 16: fend.v1.Audited.unaudited:type_name -> fend.v1.Notice
+	5,  // 17: fend.v1.Leftovers.kept:type_name -> fend.v1.Notice
+	2,  // 18: fend.v1.MoveLeftoversRequest.caller:type_name -> fend.v1.Caller
+	5,  // 19: fend.v1.MoveLeftoversResponse.notices:type_name -> fend.v1.Notice
+	2,  // 20: fend.v1.SetupRequest.caller:type_name -> fend.v1.Caller
+	6,  // 21: fend.v1.SetupResponse.progress:type_name -> fend.v1.Progress
+	5,  // 22: fend.v1.SetupResponse.notice:type_name -> fend.v1.Notice
+	2,  // 23: fend.v1.StatusRequest.caller:type_name -> fend.v1.Caller
+	21, // 24: fend.v1.StatusResponse.sandboxes:type_name -> fend.v1.Sandbox
+	2,  // 25: fend.v1.StopRequest.caller:type_name -> fend.v1.Caller
+	2,  // 26: fend.v1.CleanRequest.caller:type_name -> fend.v1.Caller
+	2,  // 27: fend.v1.InitRequest.caller:type_name -> fend.v1.Caller
+	2,  // 28: fend.v1.AuditRequest.caller:type_name -> fend.v1.Caller
+	0,  // 29: fend.v1.FixRequest.step:type_name -> fend.v1.FixRequest.Step
+	28, // 30: fend.v1.FixRequest.audit:type_name -> fend.v1.AuditRequest
+	2,  // 31: fend.v1.DoctorRequest.caller:type_name -> fend.v1.Caller
+	32, // 32: fend.v1.DoctorResponse.checks:type_name -> fend.v1.Check
+	2,  // 33: fend.v1.GetPolicyRequest.caller:type_name -> fend.v1.Caller
+	2,  // 34: fend.v1.UpdatePolicyRequest.caller:type_name -> fend.v1.Caller
+	57, // 35: fend.v1.Policy.allow:type_name -> fend.v1.Rule
+	57, // 36: fend.v1.Policy.deny:type_name -> fend.v1.Rule
+	5,  // 37: fend.v1.Policy.notices:type_name -> fend.v1.Notice
+	57, // 38: fend.v1.Policy.allow_read:type_name -> fend.v1.Rule
+	57, // 39: fend.v1.Policy.builtin_read:type_name -> fend.v1.Rule
+	57, // 40: fend.v1.Policy.builtin_deny:type_name -> fend.v1.Rule
+	2,  // 41: fend.v1.ExplainRequest.caller:type_name -> fend.v1.Caller
+	58, // 42: fend.v1.ExplainResponse.command:type_name -> fend.v1.Verdict
+	58, // 43: fend.v1.ExplainResponse.install:type_name -> fend.v1.Verdict
+	5,  // 44: fend.v1.ExplainResponse.notices:type_name -> fend.v1.Notice
+	2,  // 45: fend.v1.SuggestRequest.caller:type_name -> fend.v1.Caller
+	59, // 46: fend.v1.SuggestResponse.suggestions:type_name -> fend.v1.Suggestion
+	2,  // 47: fend.v1.LogRequest.caller:type_name -> fend.v1.Caller
+	5,  // 48: fend.v1.LogResponse.notice:type_name -> fend.v1.Notice
+	60, // 49: fend.v1.LogResponse.call:type_name -> fend.v1.Call
+	61, // 50: fend.v1.LogResponse.command:type_name -> fend.v1.Command
+	2,  // 51: fend.v1.TrustRequest.caller:type_name -> fend.v1.Caller
+	46, // 52: fend.v1.TrustResponse.widenings:type_name -> fend.v1.Widening
+	62, // 53: fend.v1.QuestionsResponse.asked:type_name -> fend.v1.Question
+	1,  // 54: fend.v1.AnswerRequest.answer:type_name -> fend.v1.AnswerRequest.Answer
+	7,  // 55: fend.v1.Helper.Run:input_type -> fend.v1.RunRequest
+	15, // 56: fend.v1.Helper.MoveLeftovers:input_type -> fend.v1.MoveLeftoversRequest
+	17, // 57: fend.v1.Helper.Setup:input_type -> fend.v1.SetupRequest
+	19, // 58: fend.v1.Helper.Status:input_type -> fend.v1.StatusRequest
+	22, // 59: fend.v1.Helper.Stop:input_type -> fend.v1.StopRequest
+	24, // 60: fend.v1.Helper.Clean:input_type -> fend.v1.CleanRequest
+	26, // 61: fend.v1.Helper.Init:input_type -> fend.v1.InitRequest
+	30, // 62: fend.v1.Helper.Doctor:input_type -> fend.v1.DoctorRequest
+	28, // 63: fend.v1.Helper.Audit:input_type -> fend.v1.AuditRequest
+	29, // 64: fend.v1.Helper.Fix:input_type -> fend.v1.FixRequest
+	33, // 65: fend.v1.Helper.Shutdown:input_type -> fend.v1.ShutdownRequest
+	35, // 66: fend.v1.Helper.GetPolicy:input_type -> fend.v1.GetPolicyRequest
+	36, // 67: fend.v1.Helper.UpdatePolicy:input_type -> fend.v1.UpdatePolicyRequest
+	38, // 68: fend.v1.Helper.Explain:input_type -> fend.v1.ExplainRequest
+	40, // 69: fend.v1.Helper.Suggest:input_type -> fend.v1.SuggestRequest
+	42, // 70: fend.v1.Helper.Log:input_type -> fend.v1.LogRequest
+	44, // 71: fend.v1.Helper.Trust:input_type -> fend.v1.TrustRequest
+	47, // 72: fend.v1.Helper.Questions:input_type -> fend.v1.QuestionsRequest
+	49, // 73: fend.v1.Helper.Answer:input_type -> fend.v1.AnswerRequest
+	9,  // 74: fend.v1.Helper.Run:output_type -> fend.v1.RunResponse
+	16, // 75: fend.v1.Helper.MoveLeftovers:output_type -> fend.v1.MoveLeftoversResponse
+	18, // 76: fend.v1.Helper.Setup:output_type -> fend.v1.SetupResponse
+	20, // 77: fend.v1.Helper.Status:output_type -> fend.v1.StatusResponse
+	23, // 78: fend.v1.Helper.Stop:output_type -> fend.v1.StopResponse
+	25, // 79: fend.v1.Helper.Clean:output_type -> fend.v1.CleanResponse
+	27, // 80: fend.v1.Helper.Init:output_type -> fend.v1.InitResponse
+	31, // 81: fend.v1.Helper.Doctor:output_type -> fend.v1.DoctorResponse
+	63, // 82: fend.v1.Helper.Audit:output_type -> fend.v1.AuditResponse
+	64, // 83: fend.v1.Helper.Fix:output_type -> fend.v1.FixResponse
+	34, // 84: fend.v1.Helper.Shutdown:output_type -> fend.v1.ShutdownResponse
+	37, // 85: fend.v1.Helper.GetPolicy:output_type -> fend.v1.Policy
+	37, // 86: fend.v1.Helper.UpdatePolicy:output_type -> fend.v1.Policy
+	39, // 87: fend.v1.Helper.Explain:output_type -> fend.v1.ExplainResponse
+	41, // 88: fend.v1.Helper.Suggest:output_type -> fend.v1.SuggestResponse
+	43, // 89: fend.v1.Helper.Log:output_type -> fend.v1.LogResponse
+	45, // 90: fend.v1.Helper.Trust:output_type -> fend.v1.TrustResponse
+	48, // 91: fend.v1.Helper.Questions:output_type -> fend.v1.QuestionsResponse
+	50, // 92: fend.v1.Helper.Answer:output_type -> fend.v1.AnswerResponse
+	74, // [74:93] is the sub-list for method output_type
+	55, // [55:74] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_api_helper_proto_init() }
@@ -3836,12 +3915,12 @@ func file_api_helper_proto_init() {
 	file_api_audit_proto_init()
 	file_api_command_proto_init()
 	file_api_network_proto_init()
-	file_api_helper_proto_msgTypes[4].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[5].OneofWrappers = []any{
 		(*RunRequest_Start)(nil),
 		(*RunRequest_Input)(nil),
 	}
-	file_api_helper_proto_msgTypes[5].OneofWrappers = []any{}
-	file_api_helper_proto_msgTypes[6].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[6].OneofWrappers = []any{}
+	file_api_helper_proto_msgTypes[7].OneofWrappers = []any{
 		(*RunResponse_Progress)(nil),
 		(*RunResponse_Notice)(nil),
 		(*RunResponse_Started)(nil),
@@ -3853,16 +3932,16 @@ func file_api_helper_proto_init() {
 		(*RunResponse_Audited)(nil),
 		(*RunResponse_Held)(nil),
 	}
-	file_api_helper_proto_msgTypes[15].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[16].OneofWrappers = []any{
 		(*SetupResponse_Progress)(nil),
 		(*SetupResponse_Notice)(nil),
 	}
-	file_api_helper_proto_msgTypes[40].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[41].OneofWrappers = []any{
 		(*LogResponse_Notice)(nil),
 		(*LogResponse_Call)(nil),
 		(*LogResponse_Command)(nil),
 	}
-	file_api_helper_proto_msgTypes[45].OneofWrappers = []any{
+	file_api_helper_proto_msgTypes[46].OneofWrappers = []any{
 		(*QuestionsResponse_Asked)(nil),
 		(*QuestionsResponse_Settled)(nil),
 	}
@@ -3872,7 +3951,7 @@ func file_api_helper_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_helper_proto_rawDesc), len(file_api_helper_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   48,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -48,11 +48,11 @@ func Main(args []string) int {
 
 func (a *app) rootCommand() *cobra.Command {
 	root := a.runCommand()
-	root.Use = "fend [flags] COMMAND [ARGS…]"
+	root.Use = "fend [flags] [NAME=VALUE…] COMMAND [ARGS…]"
 	root.Long = `Run a command in its project's own sandbox, which sees the project and nothing else.
 Flags end at the command; all after it is the command's.`
 	root.Example = `  fend npm install
-  fend -e NODE_ENV=test npm test
+  fend DB=test.db npm test
   fend --network deny --allow api.example.com node sync.js
   fend log --blocked`
 	// Cobra's own flag needs a template, and with templates the linker keeps every method.
@@ -71,7 +71,7 @@ Flags end at the command; all after it is the command's.`
 	root.AddCommand(
 		a.runCommand(), a.setupCommand(), a.statusCommand(), a.stopCommand(), a.cleanCommand(), a.daemonCommand(),
 		a.netCommand(), a.logCommand(), a.uiCommand(), a.trustCommand(), a.doctorCommand(), a.versionCommand(),
-		a.secretCommand(), a.claudeCommand(), a.selftestCommand(),
+		a.secretCommand(), a.varsCommand(), a.claudeCommand(), a.selftestCommand(),
 	)
 	root.AddCommand(a.auditCommand())
 	root.AddCommand(append(a.hookCommands(), a.initCommand())...)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/internal/dotenv"
+	"github.com/fend-dev/fend/internal/envvars"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -27,9 +28,13 @@ type runFlags struct {
 func (a *app) runCommand() *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{
-		Use: "run [flags] [--] COMMAND [ARGS…]", Short: "Run a command that shares a name with one of fend's",
+		Use: "run [flags] [NAME=VALUE…] [--] COMMAND [ARGS…]", Short: "Run a command that shares a name with one of fend's",
 		Args: cobra.ArbitraryArgs, DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, argv []string) error {
+			argv, err := flags.takeAssignments(cmd, argv)
+			if err != nil {
+				return err
+			}
 			if len(argv) == 0 {
 				return hint.Wrap(errors.New("no command to run"), "try `fend npm install`, or see `fend --help`")
 			}
@@ -61,6 +66,21 @@ func (a *app) runCommand() *cobra.Command {
 	completeFlag(cmd, "network", networkModes...)
 	completeFlag(cmd, "watch", "auto", "native", "polling")
 	return cmd
+}
+
+// takeAssignments treats each NAME=VALUE before the command as --env NAME=VALUE. Flags may follow one.
+func (f *runFlags) takeAssignments(cmd *cobra.Command, argv []string) ([]string, error) {
+	for {
+		pairs, rest := envvars.Assignments(argv)
+		if len(pairs) == 0 {
+			return argv, nil
+		}
+		f.env = append(f.env, pairs...)
+		if err := cmd.Flags().Parse(rest); err != nil {
+			return nil, usageError(cmd, err)
+		}
+		argv = cmd.Flags().Args()
+	}
 }
 
 func isolationFlag(cmd *cobra.Command, value *string) {

@@ -41,7 +41,7 @@ func (a *app) run(ctx context.Context, start *api.Start) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go s.handleSignals(cancel) // ends with the process
-	err := a.call(ctx, s.converse)
+	err := a.call(ctx, s.converseAsking)
 	lost := s.Close(s.exit)
 	a.say.blockedSummary(s.blocked)
 	a.say.audited(s.audited)

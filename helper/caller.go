@@ -22,6 +22,8 @@ import (
 type caller struct {
 	project.Project
 	env environ.Env
+	// passed is the part of env that a command gets without its being named.
+	passed environ.Env
 }
 
 func toStrings(list [][]byte) []string {

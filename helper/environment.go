@@ -1,21 +1,20 @@
 package helper
 
 import (
-	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/helper/variables"
 	"github.com/fend-dev/fend/internal/environ"
-	"github.com/fend-dev/fend/internal/safetext"
 )
 
-// forwarded are the only variables that cross without being named.
+// forwarded are the variables that cross whatever their values are.
 var forwarded = []string{
 	"TERM", "LANG", "LC_ALL", "LC_CTYPE", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "CI", "TZ", "EDITOR", "VISUAL",
 	"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
@@ -24,22 +23,21 @@ var forwarded = []string{
 // guestDir is where the caller's current folder is in the guest.
 func (c caller) guestDir() string { return path.Join(guest.Workspace, filepath.ToSlash(c.Subdir)) }
 
-// leftBehind tells of the variables that were typed before a command in vain.
-func leftBehind(typed, named []string) []*api.Notice {
-	left := slices.DeleteFunc(slices.Clone(typed), func(name string) bool {
-		return slices.Contains(forwarded, name) || slices.Contains(named, name)
+// selectVariables settles which of the caller's other variables the command gets.
+// It needs the command's secrets, whose placeholders take a variable's place.
+func (s *server) selectVariables(cmd *command, cfg *config.Config) (err error) {
+	var notices []*api.Notice
+	cmd.caller.passed, notices, err = variables.Select(variables.Command{
+		Project: cmd.caller.Project, StateDir: s.state.Dir(cmd.caller.Root), Install: cmd.install, Env: cmd.caller.env,
+		Named: slices.Concat(forwarded, cfg.Env, slices.Collect(maps.Keys(cmd.env))), Unexplained: cmd.start.GetTypedVariables(),
 	})
-	if len(left) == 0 {
-		return nil
-	}
-	return []*api.Notice{{
-		Text: "not passed to the sandbox: " + safetext.Line(strings.Join(left, " "), 200),
-		Hint: fmt.Sprintf("put `fend -e %s` before the command, or list it under env in .fend.toml", safetext.Line(left[0], 60)),
-	}}
+	cmd.client.notify(notices...)
+	return err
 }
 
 // commandEnv returns a command's whole environment. Later sources win: the
-// guest's own, the sandbox's, the guard's, the caller's that are forwarded or named, the flags'.
+// guest's own, the caller's that were selected, the sandbox's, the guard's, the
+// caller's that are forwarded or named, the flags'.
 func commandEnv(c caller, sandbox, named []string, guard, flags environ.Env) [][]byte {
 	env := environ.Env{
 		"HOME": guest.Home, "USER": guest.User, "LOGNAME": guest.User, "SHELL": "/bin/bash", "PWD": c.guestDir(),
@@ -48,6 +46,7 @@ func commandEnv(c caller, sandbox, named []string, guard, flags environ.Env) [][
 		// The image is read-only and has no compiled modules.
 		"PYTHONPYCACHEPREFIX": guest.Home + "/.cache/python",
 	}
+	maps.Copy(env, c.passed)
 	maps.Copy(env, environ.Parse(sandbox))
 	maps.Copy(env, project.GitIdentity(c.env, c.Root))
 	maps.Copy(env, guard)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/variables"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -41,6 +42,9 @@ func (s *server) failure(err error) error {
 	}
 	err = explainFull(err, s.paths)
 	failure := &api.Failure{Hint: validText(hint.Of(err)), Retiring: errors.Is(err, errRetiring)}
+	if conflict, ok := errors.AsType[*variables.ConflictError](err); ok {
+		failure.Conflicts = conflict.Conflicts
+	}
 	detailed, detailErr := status.New(codes.FailedPrecondition, validText(err.Error())).WithDetails(failure)
 	if detailErr != nil {
 		return detailErr

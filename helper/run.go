@@ -106,7 +106,6 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 	s.setRetention(cmd.caller, req.Config)
 
 	cmd.client.notify(configNotices(req.Config, cmd.lease.DefaultRegistry)...)
-	cmd.client.notify(leftBehind(cmd.start.GetTypedVariables(), req.Config.Env)...)
 	for _, text := range append(slices.Clone(req.Upstream.Notices()), s.logNoticeOnce()) {
 		if text != "" {
 			cmd.client.notify(&api.Notice{Text: text})
@@ -122,6 +121,9 @@ func (s *server) prepare(ctx context.Context, cmd *command) (sandbox.Request, er
 		return req, err
 	}
 	if cmd.tokens, cmd.env, err = s.openSecrets(ctx, cmd, req.Config, cmd.env); err != nil {
+		return req, err
+	}
+	if err := s.selectVariables(cmd, req.Config); err != nil {
 		return req, err
 	}
 	if err := readNeeds(&req, cmd.caller, toStrings(cmd.start.GetArgv())); err != nil {

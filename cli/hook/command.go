@@ -20,8 +20,8 @@ func incidental(name string) bool {
 }
 
 // Typed returns the names of the variables in environ that were set for this
-// command. They are not passed on unasked, since a script that loads secrets
-// sets its variables in the same way.
+// command. That is no reason to pass them on, since a script that loads secrets
+// sets its variables in the same way: only those on the command line cross.
 func Typed(environ []string) (names []string) {
 	var exported []string
 	for _, pair := range environ {

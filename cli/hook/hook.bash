@@ -18,7 +18,30 @@ fend() {
   case ${1-} in on | off) _fend_refresh || : ;; esac
   return "$status"
 }
-if [[ ${PROMPT_COMMAND[*]-} != *_fend_refresh* ]]; then
-  PROMPT_COMMAND=${PROMPT_COMMAND:+$PROMPT_COMMAND$'\n'}_fend_refresh
+# Variables that a command assigns to are meant for it, and cross.
+_fend_note_typed() {
+  local rest=" $1" before name typed=
+  while [[ $rest == *=* ]]; do
+    before=${rest%%=*} rest=${rest#*=}
+    name=${before##*[[:space:]]}
+    [[ $name == "$before" || $name == *[!A-Za-z0-9_]* ]] || typed="$typed $name"
+  done
+  export FEND_SHELL_TYPED=$typed
+}
+# Bash has one DEBUG trap, and shows it only outside functions and sourced files.
+# So the first prompt passes it in, and this adds to it.
+_fend_prompt() {
+  local status=$?
+  _fend_refresh
+  if [[ -z ${_fend_trapped-} && $1 != *_fend_note_typed* ]] && ! shopt -q extdebug; then
+    eval "set -- $1"
+    # The last argument keeps $_ as it was.
+    trap -- "${3-}"$'\n''_fend_note_typed "$BASH_COMMAND" "$_"' DEBUG
+  fi
+  _fend_trapped=1
+  return "$status"
+}
+if [[ ${PROMPT_COMMAND[*]-} != *_fend_prompt* ]]; then
+  PROMPT_COMMAND=${PROMPT_COMMAND:+$PROMPT_COMMAND$'\n'}'_fend_prompt "${_fend_trapped-$(trap -p DEBUG)}"'
 fi
 _fend_refresh || :

@@ -16,6 +16,12 @@ fend() {
   case ${1-} in on | off) _fend_refresh ;; esac
   return $result
 }
+# Variables that the line assigns to are meant for its commands, and cross.
+_fend_note_typed() {
+  emulate -L zsh -o extendedglob
+  local -a typed=(${(M)${(z)3}:#[A-Za-z_][A-Za-z0-9_]#=*})
+  export FEND_SHELL_TYPED="${(j: :)${(@)typed%%=*}}"
+}
 typeset -gaU preexec_functions
-preexec_functions+=(_fend_refresh)
+preexec_functions+=(_fend_refresh _fend_note_typed)
 _fend_refresh

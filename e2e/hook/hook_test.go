@@ -18,9 +18,10 @@ func TestMain(m *testing.M) { harness.Main(m) }
 const where = `node where.js`
 
 var project = harness.Files{
-	"where.js":   `console.log("on the " + (process.env.FEND_PROJECT ? "guest" : "host") + ", port " + process.env.PORT + ".")`,
+	"where.js":   `console.log("on the " + (process.env.FEND_PROJECT ? "guest" : "host") + ", port " + process.env.SHOP_PORT + ".")`,
 	"Makefile":   "all:\n\t@node $(CURDIR)/where.js\n",
 	"nvm/node":   "#!/bin/sh\necho on the host, from a version manager.\n",
+	"script":     "#!/bin/sh\nSHOP_PORT=4000 " + where + "\n",
 	"host/deno":  "#!/bin/sh\ntouch deno-ran\n",
 	".fend.toml": "",
 }
@@ -62,8 +63,10 @@ func TestTheHookSendsToolsThroughFend(t *testing.T) {
 			}
 			run("make -s", "on the guest")
 			run("FEND_HOOK=off "+where, "on the host")
-			run("PORT=4000 "+where, "not passed to the sandbox: PORT", "fend -e PORT", "port undefined")
-			run("PORT=4000 fend -e PORT "+where, "on the guest, port 4000")
+			run("SHOP_PORT=4000 "+where, "on the guest, port 4000")
+			run("true | A='b c' SHOP_PORT=4001 fend "+where, "port 4001")
+			run("SHOP_PORT=ghp_madeUpMadeUp "+where, "looks like a token: SHOP_PORT", "--secret SHOP_PORT", "port undefined")
+			run("./script", "not passed to the sandbox: SHOP_PORT", "fend -e SHOP_PORT", "port undefined")
 
 			run(shell.prependPath)
 			run(where, "on the guest")

@@ -21,6 +21,12 @@ func settingOf(variable string) (setting, prefix string) {
 	return "", ""
 }
 
+// IsVariable reports whether name stands for a setting, so that [Variables] decides whether it crosses.
+func IsVariable(name string) bool {
+	setting, _ := settingOf(name)
+	return setting != ""
+}
+
 // Switch returns text as a bool, if it is one of the ways in which variables and pip.conf write that.
 func Switch(text string) any {
 	switch strings.ToLower(text) {

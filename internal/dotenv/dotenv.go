@@ -51,11 +51,22 @@ func read(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(text)
+	vars, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return vars, nil
 }
 
-func parse(whole string) (map[string]string, error) {
-	vars := map[string]string{}
+// ParseLoosely returns what the dotenv package would make of data, mistakes and all.
+func ParseLoosely(data []byte) map[string]string {
+	vars, _ := parse(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
+	return vars
+}
+
+// parse returns all the variables, and the first mistake.
+func parse(whole string) (vars map[string]string, mistake error) {
+	vars = map[string]string{}
 	for text := trimSpace(whole); text != ""; text = trimSpace(text) {
 		start := len(whole) - len(text)
 		var err error
@@ -66,12 +77,12 @@ func parse(whole string) (map[string]string, error) {
 			line, _, _ := strings.Cut(text, "\n")
 			err = checkSkipped(line)
 		}
-		if err != nil {
-			return nil, fmt.Errorf("line %d %w", 1+strings.Count(whole[:start], "\n"), err)
+		if err != nil && mistake == nil {
+			mistake = fmt.Errorf("line %d %w", 1+strings.Count(whole[:start], "\n"), err)
 		}
 		_, text, _ = strings.Cut(text, "\n")
 	}
-	return vars, nil
+	return vars, mistake
 }
 
 // checkSkipped refuses a line that looks as if it set a variable, and sets none.

@@ -1,0 +1,123 @@
+// Package variables decides which of the caller's variables a command gets
+// without their being named, and stops one that would take a project's env file
+// for what the caller has set otherwise.
+package variables
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/ecosystem/settings"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/envvars"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+)
+
+// A Command is about to run.
+type Command struct {
+	Project  project.Project
+	StateDir string
+	Install  bool
+	// Env is the caller's environment.
+	Env environ.Env
+	// Named are the variables that the command gets anyway.
+	Named []string
+	// Unexplained are those that the caller's shell did not have, and that a script may have set.
+	Unexplained []string
+}
+
+// A ConflictError stops a command until the user has said which values are meant.
+type ConflictError struct{ Conflicts []*api.VariableConflict }
+
+func (e *ConflictError) Error() string {
+	var each []string
+	for _, c := range e.Conflicts {
+		each = append(each, fmt.Sprintf("your %s differs from that in %s", c.GetName(), c.GetFile()))
+	}
+	return "nothing ran, since the command would get the file's value and not yours:\n" + strings.Join(each, "\n")
+}
+
+// Select returns the variables that cross, and notices of those that the user may expect to.
+func Select(c Command) (passed environ.Env, notices []*api.Notice, err error) {
+	var answers Answers
+	if !c.Install {
+		if answers, err = Load(c.StateDir); err != nil {
+			return nil, nil, err
+		}
+	}
+	typed := strings.Fields(c.Env[envvars.Typed])
+	// left has those that stay behind, and whether to say so.
+	passed, left := environ.Env{}, map[string]bool{}
+	for name, value := range c.Env {
+		switch asked := slices.Contains(typed, name) || slices.Contains(answers.Pass, name); {
+		case slices.Contains(c.Named, name), envvars.IsSystem(name):
+		// A package manager's settings have their own filter, which keeps out what would undo the user's others.
+		case envvars.IsSwitch(name, value), asked && !settings.IsVariable(name) && !envvars.LooksLikeToken(name, value):
+			passed[name] = value
+		default:
+			left[name] = (asked || slices.Contains(c.Unexplained, name)) && !crossesAsSetting(name, value)
+		}
+	}
+	if !c.Install { // It can read no env file.
+		var conflicts []*api.VariableConflict
+		for _, found := range envvars.Conflicts(c.Env, envFiles(c.Project.Root, c.Project.Subdir)) {
+			// What was typed just now overrules an earlier answer.
+			ignored := slices.Contains(answers.Ignore, found.Name) && !slices.Contains(typed, found.Name)
+			if _, isLeft := left[found.Name]; isLeft && !ignored && !settings.IsVariable(found.Name) {
+				conflicts = append(conflicts, &api.VariableConflict{
+					Name: found.Name, File: safetext.Line(found.File, 100), Token: envvars.LooksLikeToken(found.Name, c.Env[found.Name]),
+				})
+			}
+		}
+		if len(conflicts) > 0 {
+			return nil, nil, hint.Wrap(&ConflictError{conflicts}, "%s", conflictRemedy(conflicts[0]))
+		}
+	}
+	maps.DeleteFunc(left, func(_ string, expected bool) bool { return !expected })
+	return passed, leftBehind(slices.Sorted(maps.Keys(left)), c.Env), nil
+}
+
+func crossesAsSetting(name, value string) bool {
+	kept, _ := settings.Variables(map[string]string{name: value})
+	return len(kept) > 0
+}
+
+func tokenRemedy(name string) string {
+	return fmt.Sprintf("`fend --secret %[1]s@HOST …` lets a command use it without seeing it; `fend --env %[1]s …` hands it over", name)
+}
+
+func conflictRemedy(c *api.VariableConflict) string {
+	mine := fmt.Sprintf("for yours, use `fend --env %[1]s …`, or `fend vars pass %[1]s` from now on", c.GetName())
+	if c.GetToken() {
+		mine = "yours looks like a token: " + tokenRemedy(c.GetName())
+	}
+	return fmt.Sprintf("%s. For the file's, run `fend vars ignore %s`", mine, c.GetName())
+}
+
+func leftBehind(names []string, env environ.Env) (notices []*api.Notice) {
+	var tokens, others []string
+	for _, name := range names {
+		if shown := safetext.Line(name, 60); envvars.LooksLikeToken(name, env[name]) {
+			tokens = append(tokens, shown)
+		} else {
+			others = append(others, shown)
+		}
+	}
+	if len(tokens) > 0 {
+		notices = append(notices, &api.Notice{
+			Text: "not passed to the sandbox, as it looks like a token: " + safetext.Line(strings.Join(tokens, " "), 200), Hint: tokenRemedy(tokens[0]),
+		})
+	}
+	if len(others) > 0 {
+		notices = append(notices, &api.Notice{
+			Text: "not passed to the sandbox: " + safetext.Line(strings.Join(others, " "), 200),
+			Hint: fmt.Sprintf("put `fend -e %s` before the command, or list it under env in .fend.toml", others[0]),
+		})
+	}
+	return notices
+}
