@@ -73,7 +73,7 @@ Flags end at the command; all after it is the command's.`
 		a.netCommand(), a.logCommand(), a.uiCommand(), a.trustCommand(), a.doctorCommand(), a.versionCommand(),
 		a.secretCommand(), a.varsCommand(), a.claudeCommand(), a.selftestCommand(),
 	)
-	root.AddCommand(a.auditCommand())
+	root.AddCommand(a.auditCommand(), a.changesCommand(), a.undoCommand())
 	root.AddCommand(append(a.hookCommands(), a.initCommand())...)
 	return root
 }

@@ -28,6 +28,7 @@ type session struct {
 	dismissed atomic.Bool
 	blocked   *api.Blocked
 	leftovers *api.Leftovers
+	held      []*api.Held
 	audited   *api.Audited
 	exit      *api.Exit
 }
@@ -46,6 +47,7 @@ func (a *app) run(ctx context.Context, start *api.Start) error {
 	a.say.blockedSummary(s.blocked)
 	a.say.audited(s.audited)
 	a.settleLeftovers(ctx, s)
+	a.settleHeld(ctx, s)
 	switch {
 	case s.exit == nil && ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -147,6 +149,8 @@ func (s *session) converse(ctx context.Context, helper *api.Client, caller *api.
 			s.say.decision(response.Decision)
 		case *api.RunResponse_Blocked:
 			s.blocked = response.Blocked
+		case *api.RunResponse_Held:
+			s.noteHeld(response.Held)
 		case *api.RunResponse_Leftovers:
 			s.leftovers = response.Leftovers
 		case *api.RunResponse_Output:
