@@ -135,6 +135,12 @@ func (s *session) converse(ctx context.Context, helper *api.Client, caller *api.
 	err = each(localrpc.Borrowing[api.RunResponse](stream), func(response *api.RunResponse) error {
 		s.say.progress(response.GetProgress())
 		s.say.tell(response.GetNotice())
+		if response.GetNested() && (response.GetBlocked() != nil || response.GetAudited() != nil) {
+			// The command may be a shell, which runs for long yet.
+			s.say.blockedSummary(response.GetBlocked())
+			s.say.audited(response.GetAudited())
+			return nil
+		}
 		switch response := response.GetResponse().(type) {
 		case *api.RunResponse_Started:
 			s.say.endProgress()

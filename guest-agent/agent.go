@@ -17,6 +17,7 @@ import (
 	"github.com/fend-dev/fend/guest-agent/boot"
 	"github.com/fend-dev/fend/guest-agent/command"
 	"github.com/fend-dev/fend/guest-agent/launch"
+	"github.com/fend-dev/fend/guest-agent/nested"
 	"github.com/fend-dev/fend/guest-agent/network"
 	"github.com/fend-dev/fend/guest-agent/ports"
 )
@@ -37,6 +38,9 @@ func Main(args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := nested.Link(boot.Self); err != nil {
+		return err
+	}
 	links, err := network.Up()
 	if err != nil {
 		return err
@@ -46,5 +50,5 @@ func Main(args []string) error {
 		return err
 	}
 	agent := &server{system: system, links: links, commands: command.NewRunner(links, system.VM())}
-	return control.Serve(stream, agent, &ports.Server{CommandOf: agent.commands.CommandOf})
+	return control.Serve(stream, agent, &ports.Server{CommandOf: agent.commands.CommandOf}, agent.commands.Calls.Register)
 }

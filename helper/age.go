@@ -1,11 +1,13 @@
 package helper
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fend-dev/fend/api"
@@ -57,14 +59,24 @@ func (c *command) reportReleaseAge(exit *api.Exit) {
 		return
 	}
 	failed, output := exit.GetStatus() != 0, ""
-	if failed {
-		c.client.mu.Lock()
-		output = string(c.output.tail)
-		c.client.mu.Unlock()
+	// A nested install's output is a part of its parent's.
+	if printer := cmp.Or(c.parent, c); failed && printer.output != nil {
+		printer.client.mu.Lock()
+		output = string(printer.output.tail)
+		printer.client.mu.Unlock()
 	}
 	for _, n := range c.age.Notices(toStrings(c.start.GetArgv()[1:]), output) {
 		c.client.notify(&api.Notice{Text: n.Text, Hint: n.Hint, Urgent: n.Missing && failed})
 	}
+}
+
+// keepOutput has the end of the output kept for a nested install, until done is called.
+func (c *command) keepOutput() (done func()) {
+	if c.output == nil {
+		return func() {}
+	}
+	c.output.installs.Add(1)
+	return func() { c.output.installs.Add(-1) }
 }
 
 // An outputTail keeps the end of a command's output once a release has been
@@ -74,10 +86,12 @@ type outputTail struct {
 	api.Helper_RunServer
 	filter *age.Filter
 	tail   []byte
+	// installs counts the nested ones that are running.
+	installs atomic.Int32
 }
 
 func (o *outputTail) Send(response *api.RunResponse) error {
-	if output := response.GetOutput(); output != nil && o.filter.Active() {
+	if output := response.GetOutput(); output != nil && (o.installs.Load() > 0 || o.filter.Active()) {
 		for _, data := range [][]byte{output.GetStdout(), output.GetStderr(), output.GetTerminal()} {
 			o.tail = append(o.tail, data[max(len(data)-maxKeptOutput, 0):]...)
 		}

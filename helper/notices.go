@@ -16,12 +16,25 @@ import (
 type runClient struct {
 	api.Helper_RunServer
 	mu sync.Mutex
+	// said has the first notices.
+	said []string
 }
+
+const maxSaid = 100
 
 func (c *runClient) send(response *api.RunResponse) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if notice := response.GetNotice(); notice != nil && len(c.said) < maxSaid {
+		c.said = append(c.said, notice.GetText())
+	}
 	_ = c.Send(response) // a failure ends the call's context, and so the command
+}
+
+func (c *runClient) hasSaid(notice *api.Notice) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Contains(c.said, notice.GetText())
 }
 
 func (c *runClient) notify(notices ...*api.Notice) {

@@ -56,7 +56,12 @@ func (c *command) registries(cfg *config.Config) []session.Registry {
 }
 
 func (c *command) policy(cfg *config.Config) netpolicy.Policy {
-	return withRegistries(cfg.Policy(c.install, c.flags, ""), c.registries(cfg))
+	policy := cfg.Policy(c.install, c.flags, "")
+	if c.parent != nil {
+		// network.install may be looser than the mode, and any command can start an install.
+		policy.Mode = max(policy.Mode, cfg.Policy(false, c.flags, "").Mode)
+	}
+	return withRegistries(policy, c.registries(cfg))
 }
 
 // expectedPolicy is that of a command with no flags, as far as it is known without a sandbox.

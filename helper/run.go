@@ -29,6 +29,9 @@ type command struct {
 	start   *api.Start
 	caller  caller
 	install bool
+	// parent and nested are nil but for an install that another command has started.
+	parent *command
+	nested *nestedStart
 	// line is the command as it may be shown and logged.
 	line   string
 	flags  config.Flags
@@ -161,14 +164,16 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	}
 	s.calls.RecordCommand(row)
 	endDevLoop := s.startDevLoop(cmd, cfg)
+	endCalls := s.takeCalls(cmd, cfg)
 	cmd.guard.Begin()
 
 	exit, err := cmd.executeVetted(ctx, &control.ExecStart{
-		Id: cmd.id, Argv: cmd.start.GetArgv(), Dir: cmd.caller.guestDir(), Umask: umaskOf(cmd.start),
+		Id: cmd.id, Argv: cmd.start.GetArgv(), Dir: cmd.dir(), Umask: umaskOf(cmd.start),
 		Env: commandEnv(cmd.caller, cmd.lease.Env, cfg.Env, cmd.guard.Env, cmd.env), Guard: cmd.guard.Rules,
 		Stdio: cmd.start.GetStdio(), Link: uint32(cmd.network.Link()), HostPorts: portList(policy.HostPorts()),
 	}, cfg.Audit)
 
+	endCalls()
 	endDevLoop()
 	forget()
 	summary := cmd.network.End()

@@ -1,6 +1,7 @@
 package helper
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -16,6 +17,8 @@ type runningCommands struct {
 	// changed counts changes, so that a command which read its settings
 	// before one, and was not yet listed, can tell.
 	changed int
+
+	calls callStreams
 }
 
 func (r *runningCommands) changes() int {
@@ -27,7 +30,7 @@ func (r *runningCommands) changes() int {
 // track lists a command that read its settings after so many changes, and
 // keeps the values of its --env flags out of its calls' rows.
 func (s *server) track(cmd *command, changes int) (forget func()) {
-	cmd.network.Conceal(slices.Collect(maps.Values(environ.Parse(toStrings(cmd.start.GetEnv())))))
+	cmd.network.Conceal(slices.Collect(maps.Values(environ.Parse(toStrings(cmp.Or(cmd.parent, cmd).start.GetEnv())))))
 	r := &s.running
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,6 +75,11 @@ func (c *command) executeVetted(ctx context.Context, start *control.ExecStart, r
 	argv := toStrings(start.GetArgv())
 	if c.install && !rules.Rebuild {
 		args, env := install.WithoutScripts(argv, !strings.HasPrefix(c.lease.Tools["yarn"], "1."))
+		// A script may have set them otherwise, as `yarn run` does, and in any case of letters.
+		start.Env = slices.DeleteFunc(start.Env, func(pair []byte) bool {
+			name, _, _ := strings.Cut(strings.ToLower(string(pair)), "=")
+			return slices.ContainsFunc(env, func(own string) bool { return strings.HasPrefix(strings.ToLower(own), name+"=") })
+		})
 		start.Argv, start.Env = toBytes(args), append(start.Env, toBytes(env)...)
 	}
 	if rules.Level == config.AuditOff {
@@ -111,7 +117,7 @@ func toBytes(list []string) [][]byte {
 func (c *command) installPlan(argv []string) install.Plan {
 	plan, ok := install.PlanOf(argv)
 	if !path.IsAbs(plan.Dir) {
-		plan.Dir = path.Join(c.caller.guestDir(), plan.Dir)
+		plan.Dir = path.Join(c.dir(), plan.Dir)
 	}
 	if subdir, inside := strings.CutPrefix(plan.Dir+"/", guest.Workspace+"/"); ok && inside {
 		plan.Dir = path.Clean(subdir)

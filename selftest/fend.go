@@ -27,7 +27,8 @@ const (
 	question = "[D]eny? "
 
 	// survivorLock is held, in the sandbox, by the process that tries to outlive the install.
-	survivorLock = guest.Home + "/selftest.lock"
+	// It is in a cache, since an install shares nothing else of the home.
+	survivorLock = guest.Home + "/.npm/selftest.lock"
 	lockedStatus = 75
 )
 

@@ -8,9 +8,13 @@ import (
 	"os"
 
 	agent "github.com/fend-dev/fend/guest-agent"
+	"github.com/fend-dev/fend/guest-agent/nested"
 )
 
 func main() {
+	if status, ran := nested.Main(os.Args); ran {
+		os.Exit(status)
+	}
 	if err := agent.Main(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "fend-agent:", err)
 		os.Exit(1)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fend-dev/fend/internal/envvars"
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
@@ -19,10 +20,9 @@ const (
 	// Masking each "1" would hide the command, and so give the value away.
 	minEmbedded = 4
 
-	secretName = `[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|credentials?|api[_-]?key|(?:access|private)[_-]?key|authorization|cookie)[\w.-]*` +
-		`|(?:[\w.-]*[_.-])?(?:auth|otp|pass|pwd|key|pat|dsn|bearer)`
-	anyValue = `(?:"[^"]*"?|'[^']*'?|[^\s"']+)+`
-	userFlag = `-u|-U|--user|--proxy-user`
+	secretName = envvars.TokenName
+	anyValue   = `(?:"[^"]*"?|'[^']*'?|[^\s"']+)+`
+	userFlag   = `-u|-U|--user|--proxy-user`
 )
 
 type maskPatterns struct {
@@ -51,8 +51,7 @@ var patterns = sync.OnceValue(func() maskPatterns {
 		`(?i)((?:^|\s)(?:--?(?:` + secretName + `)|\S*:_(?:authToken|auth|password))\s+)` + anyValue,
 		`((?:^|\s)(?:` + userFlag + `)[\s=]*["']?)[^\s:"']*:[^\s"']*`,
 		`(?i)(\bbearer\s+)[\w.~+/=-]{8,}`,
-		`(\b)(?:(?:npm_[A-Za-z0-9]{20}|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-ant-|sk-proj-|[sr]k_(?:live|test)_|pypi-AgE|AIza)[\w-]{8,}` +
-			`|(?:sk-|hf_)[A-Za-z0-9]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]*)`,
+		`(\b)` + envvars.TokenShape,
 		`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*`,
 	} {
 		p.inside = append(p.inside, regexp.MustCompile(pattern))

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -37,9 +38,8 @@ func TestInstalls(t *testing.T) {
 		bun i, bun a x, bun --cwd=dir install, bun pm trust x, bun init, bun ci
 		pip install x, pip3.13 --proxy p install x, python3 -m pip install x, python -W ignore -Impip install x, python3 -m uv sync
 		uv sync, uv add x, uv pip install x, uv --directory run tool install x, poetry install, pipx install x
-		env X=1 npm i, env -i -u HOME X=1 /usr/bin/env npm i, env -S npm·i, corepack pnpm i, corepack yarn@4.1.0, corepack use pnpm@9
-		timeout -s KILL 60 npm ci, nice -n 5 yarn, npx pnpm@9 install, npx -y yarn, node .yarn/releases/yarn-4.1.0.cjs add x, node /x/npm-cli.js ci
-		sh -c npm·ci·&&·npm·test, bash -euo pipefail -lc cd·web;·CI=1·"yarn"·>log·2>&1, sh -c if·true;·then·sh·-c·'pnpm·i';·fi`) {
+		corepack pnpm i, corepack yarn@4.1.0, corepack use pnpm@9, node /usr/local/bin/corepack yarn add x, python3 -I /v/bin/pip install x
+		node .yarn/releases/yarn-4.1.0.cjs add x, node /x/npm-cli.js ci, node -r a.js --no-warnings /usr/local/libexec/pnpm i`) {
 		if !Is(argv) {
 			t.Errorf("%q is not an install", argv)
 		}
@@ -57,7 +57,7 @@ func TestOtherCommands(t *testing.T) {
 		bun, bun x y, bun c x, bun upgrade, bun run i, bun pm ls, bun file.js
 		pip list, python x.py -m pip install, python -m http.server, uv run x, uv pip list, uvx x
 		node install, node x.js npm i, make install, install a b, echo npm install, env, env X=1 echo npm i, corepack enable
-		sh, sh install.sh, sh -c, sh -c echo·npm·install, sh -c npm·run·dev·|·tee·install`), nil, []string{""}, []string{"npm", ""}) {
+		node -e npm i, node --run yarn, node --x=1 a.js npm i, python -c pip install, yarn --ignore-engines lint, sh -c npm·ci, env npm i`), nil, []string{""}, []string{"npm", ""}) {
 		if Is(argv) {
 			t.Errorf("%q is an install", argv)
 		}
@@ -123,11 +123,11 @@ func TestCuttingShowsNoPartOfASecret(t *testing.T) {
 }
 
 func FuzzCommandLine(f *testing.F) {
-	f.Add("env -S sh·-c·npm·i --token=x", "hunter")
+	f.Add("python -Impip install --token=x", "hunter")
 	f.Fuzz(func(t *testing.T, line, secret string) {
 		argv := split(line)
-		if Is(argv) && !Is(append([]string{"env"}, argv...)) && !strings.ContainsAny(argv[0], "=-0123456789") {
-			t.Errorf("env hides the install %q", argv)
+		if plain := Plain(argv); plain != nil && !slices.Equal(plain[1:], argv[len(argv)-len(plain)+1:]) {
+			t.Errorf("the arguments of %q are not those of %q", plain, argv)
 		}
 		if got := Describe(argv, []string{secret}); strings.ContainsAny(got, "\x1b\n") {
 			t.Errorf("got %q", got)

@@ -47,12 +47,13 @@ var tools = map[string]tool{
 		switches: words(`-r --recursive -g --global -w --workspace-root -s --silent --parallel --stream`),
 	},
 	"yarn": {
-		verbs:    words(`install add remove upgrade upgrade-interactive upgradeInteractive import up dedupe link unlink unplug rebuild focus`),
-		through:  map[string]int{"global": 0, "workspace": 1, "workspaces": 0, "foreach": 0},
-		others:   words(`run exec dlx create test start build dev node why info`),
-		valued:   words(`--cwd --registry --cache-folder --modules-folder --mutex --network-timeout --from --include --exclude -j --jobs`),
-		switches: words(`-s --silent --verbose -A --all -R --recursive -p --parallel -t --topological`),
-		bare:     true,
+		verbs:   words(`install add remove upgrade upgrade-interactive upgradeInteractive import up dedupe link unlink unplug rebuild focus`),
+		through: map[string]int{"global": 0, "workspace": 1, "workspaces": 0, "foreach": 0},
+		others:  words(`run exec dlx create test start build dev node why info`),
+		valued:  words(`--cwd --registry --cache-folder --modules-folder --mutex --network-timeout --from --include --exclude -j --jobs`),
+		switches: words(`-s --silent --verbose -A --all -R --recursive -p --parallel -t --topological -T --top-level --json --offline
+			--prefer-offline --ignore-engines --ignore-scripts --non-interactive --no-progress --no-node-version-check --no-default-rc`),
+		bare: true,
 	},
 	"bun": {
 		verbs:    words(`install i ci add a update up remove rm r uninstall link dedupe prune patch init`),

@@ -16,6 +16,12 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 )
 
+// The folders on the disk that commands see as their home, and as /tmp.
+const (
+	HomeDir       = DataDir + "/home"
+	SharedTempDir = TempDir + "/shared"
+)
+
 // MountData makes the sandbox's own disk ready, and mounts the home and
 // temporary folders from it. The host says whether to format: a guess from the
 // disk's contents could wipe one that is only damaged.
@@ -29,14 +35,12 @@ func (s *System) MountData(ctx context.Context, format, grow bool) error {
 	var st steps
 	st.do("empty", TempDir, func() error { return os.RemoveAll(TempDir) })
 	st.mkdir(TempDir)
-	home := DataDir + "/home"
-	st.do("create", home, func() error { return MakeUserDir(home, 0o755) })
-	makePrefix(home)
-	st.bind(home, guest.Home, inertAttr)
-	shared := TempDir + "/shared"
-	st.do("create", shared, func() error { return MakeUserDir(shared, 0o777|fs.ModeSticky) })
-	st.bind(shared, "/tmp", inertAttr)
-	st.bind(shared, "/var/tmp", inertAttr)
+	st.do("create", HomeDir, func() error { return MakeUserDir(HomeDir, 0o755) })
+	makePrefix(HomeDir)
+	st.bind(HomeDir, guest.Home, inertAttr)
+	st.do("create", SharedTempDir, func() error { return MakeUserDir(SharedTempDir, 0o777|fs.ModeSticky) })
+	st.bind(SharedTempDir, "/tmp", inertAttr)
+	st.bind(SharedTempDir, "/var/tmp", inertAttr)
 	return st.err
 }
 

@@ -5,10 +5,9 @@
 package command
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -19,12 +18,14 @@ import (
 	"github.com/fend-dev/fend/guest-agent/boot"
 	"github.com/fend-dev/fend/guest-agent/callers"
 	"github.com/fend-dev/fend/guest-agent/launch"
+	"github.com/fend-dev/fend/guest-agent/nested"
 	"github.com/fend-dev/fend/guest-agent/network"
 	"github.com/fend-dev/fend/guest-agent/workspace"
 )
 
 // A Runner runs the commands of one sandbox, any number at once.
 type Runner struct {
+	Calls *Calls
 	links *network.Links
 	vm    bool
 	// spare is for the commands on the shared link.
@@ -44,7 +45,9 @@ type runningCommand struct {
 
 // NewRunner returns a runner for a guest that has a kernel of its own, or not.
 func NewRunner(links *network.Links, vm bool) *Runner {
-	return &Runner{links: links, vm: vm, spare: launch.NewSpare(launch.View{SharedKernel: !vm}), running: map[int]runningCommand{}}
+	return &Runner{
+		Calls: newCalls(), links: links, vm: vm, spare: launch.NewSpare(launch.View{SharedKernel: !vm}), running: map[int]runningCommand{},
+	}
 }
 
 // Prepare readies the next command's launcher. That one keeps the mounts that it
@@ -86,17 +89,25 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 	}
 	defer leave()
 
-	newLauncher := r.spare.Take
-	if link != guest.SharedLink {
-		// In a shared /tmp it would find the sockets of a dev server or a debugger.
-		view := launch.View{TempDir: boot.TempDir + "/" + start.GetId(), SharedKernel: !r.vm}
-		if err := boot.MakeUserDir(view.TempDir, 0o777|fs.ModeSticky); err != nil {
+	caller := &call{life: context.Background()}
+	if start.GetCall() != 0 {
+		if caller, err = r.Calls.find(start.GetCall()); err != nil {
 			return nil, err
 		}
-		defer func() { _ = os.RemoveAll(view.TempDir) }() // what is left goes at the next boot
-		newLauncher = func() (*launch.Launcher, error) { return launch.Start(view) }
 	}
-	s := &session{stream: stream, hostPorts: space.HostPorts()}
+	newLauncher := r.spare.Take
+	if link != guest.SharedLink {
+		own := &launch.InstallView{Dir: boot.TempDir + "/" + start.GetId(), Shared: start.GetShared(), Links: start.GetHomeLinks()}
+		defer own.Remove()
+		if err := own.Create(); err != nil {
+			return nil, err
+		}
+		newLauncher = func() (*launch.Launcher, error) {
+			return launch.Start(launch.View{Install: own, SharedKernel: !r.vm}, caller.conn)
+		}
+	}
+
+	s := &session{stream: stream, stdio: start.GetStdio(), hostPorts: space.HostPorts()}
 	s.setHostPorts(start.GetHostPorts())
 	defer s.end()
 
@@ -104,6 +115,8 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 		return nil, err
 	}
 	defer context.AfterFunc(stream.Context(), s.launcher.Kill)()
+	defer context.AfterFunc(caller.life, s.launcher.Kill)()
+	go r.Calls.accept(stream.Context(), start.GetId(), s.launcher)
 	guarded, err := project.Admit(s.launcher.PID(), start.GetGuard())
 	if err != nil {
 		s.launcher.Close()
@@ -120,11 +133,21 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 func specOf(start *control.ExecStart) launch.Spec {
 	stdio := start.GetStdio()
 	return launch.Spec{
-		Argv: start.GetArgv(), Env: callers.WithPreload(withAliases(start.GetEnv()), start.GetArgv()), Dir: start.GetDir(), Umask: int(start.GetUmask()),
+		Argv: start.GetArgv(), Env: callers.WithPreload(withFend(withAliases(start.GetEnv())), start.GetArgv()), Dir: start.GetDir(), Umask: int(start.GetUmask()),
 		Stdio: [3]api.Stdio_Kind{stdio.GetStdin(), stdio.GetStdout(), stdio.GetStderr()},
 		Rows:  uint16(stdio.GetSize().GetRows()), Columns: uint16(stdio.GetSize().GetColumns()),
-		Erase: byte(stdio.GetErase()), Ignored: stdio.GetIgnoredSignals(),
+		Erase: byte(stdio.GetErase()), Ignored: stdio.GetIgnoredSignals(), HoldReads: stdio.GetStdinOnDemand() || stdio.GetKeysOnDemand(),
 	}
+}
+
+// withFend adds the sandbox's own fend to the PATH.
+func withFend(env [][]byte) [][]byte {
+	for i, pair := range env {
+		if bytes.HasPrefix(pair, []byte("PATH=")) && !bytes.Contains(pair, []byte(nested.BinDir)) {
+			env[i] = append(bytes.Clone(pair), ":"+nested.BinDir...)
+		}
+	}
+	return env
 }
 
 func (r *Runner) track(pid int, command runningCommand) (forget func()) {

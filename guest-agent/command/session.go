@@ -70,6 +70,7 @@ func (s *session) run(spec launch.Spec) (_ *api.Exit, err error) {
 			pump(s.streams.Stderr, func(data []byte) { s.send(&api.Output{Output: &api.Output_Stderr{Stderr: data}}) })
 		})
 	}
+	go s.launcher.Watch(s.hold) // ends with the launcher
 	go s.receive() // ends with the call
 
 	event := s.launcher.Next()

@@ -28,6 +28,9 @@ func confine(view View) error {
 	if err := mountOwnView(view); err != nil {
 		return err
 	}
+	if err := listenForCalls(); err != nil {
+		return err
+	}
 	// A core dump would put the command's environment on a disk.
 	if err := unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}); err != nil {
 		return fmt.Errorf("forbid core dumps: %w", err)
@@ -43,7 +46,8 @@ func confine(view View) error {
 	if err := dropPrivileges(); err != nil {
 		return fmt.Errorf("drop privileges: %w", err)
 	}
-	return installFilter()
+	_, err := addFilter(filter(), unix.SECCOMP_FILTER_FLAG_TSYNC|unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH)
+	return err
 }
 
 type mount struct {
@@ -52,22 +56,22 @@ type mount struct {
 	options              string
 }
 
+const (
+	inert    = unix.MS_NOSUID | unix.MS_NODEV
+	readOnly = unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY | inert
+)
+
 func mountOwnView(view View) error {
-	const (
-		inert    = unix.MS_NOSUID | unix.MS_NODEV
-		readOnly = unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY | inert
-	)
+	if view.Install != nil {
+		if err := view.Install.mount(); err != nil {
+			return err
+		}
+	}
 	mounts := []mount{
 		{"proc", "/proc", "proc", inert | unix.MS_NOEXEC, ""},
 		// Commands share a user, so in one devpts they could type into each other.
 		{"devpts", "/dev/pts", "devpts", unix.MS_NOSUID | unix.MS_NOEXEC, "newinstance,ptmxmode=666,mode=620"},
 		{"tmpfs", guest.CallersDir, "tmpfs", inert | unix.MS_NOEXEC, "mode=1777,size=1m,nr_inodes=64k"},
-	}
-	if view.TempDir != "" {
-		mounts = append(mounts,
-			mount{view.TempDir, "/tmp", "", unix.MS_BIND, ""},
-			mount{view.TempDir, "/var/tmp", "", unix.MS_BIND, ""},
-			mount{"tmpfs", "/dev/shm", "tmpfs", inert, "mode=1777"})
 	}
 	if view.SharedKernel {
 		// The command is the host's user here, and so owns the agent's folders.
@@ -82,7 +86,10 @@ func mountOwnView(view View) error {
 			}
 		}
 	}
-	mounts = append(mounts, mount{"tmpfs", boot.DataDir, "tmpfs", inert | unix.MS_RDONLY, "mode=755"})
+	return mountAll(append(mounts, mount{"tmpfs", boot.DataDir, "tmpfs", inert | unix.MS_RDONLY, "mode=755"}))
+}
+
+func mountAll(mounts []mount) error {
 	for _, m := range mounts {
 		if err := unix.Mount(m.source, m.target, m.kind, m.flags, m.options); err != nil {
 			return fmt.Errorf("mount %s: %w", m.target, err)

@@ -44,13 +44,27 @@ type Launcher struct {
 	cmd    *exec.Cmd
 	conn   *net.UnixConn
 	events *json.Decoder
+	calls  *os.File
+	// listener is Watch's to close.
+	listener listener
 	// alone says that the launcher has outlived all of its command's processes.
 	alone bool
 }
 
 // Start starts a launcher in the calling thread's network namespace. It confines
-// itself, and waits for [Launcher.Launch].
-func Start(view View) (*Launcher, error) {
+// itself, and waits for [Launcher.Launch]. caller is nil but for a nested install.
+func Start(view View, caller *os.File) (_ *Launcher, err error) {
+	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	calls := os.NewFile(uintptr(socket), "calls")
+	defer func() {
+		if err != nil {
+			calls.Close()
+		}
+	}()
+	view.Nested = caller != nil
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socketpair", err)
@@ -67,17 +81,17 @@ func Start(view View) (*Launcher, error) {
 	}
 	cmd := &exec.Cmd{
 		Path: boot.Self, Args: []string{"fend-agent", Role}, Env: []string{"GOMAXPROCS=1"},
-		Stderr: os.Stderr, ExtraFiles: []*os.File{theirs},
+		Stderr: os.Stderr, ExtraFiles: []*os.File{theirs, calls, caller},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS},
 	}
-	if view.TempDir != "" {
+	if view.Install != nil {
 		cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWIPC
 	}
 	if err := cmd.Start(); err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("start the launcher: %w", err)
 	}
-	return &Launcher{cmd: cmd, conn: conn, events: json.NewDecoder(conn)}, nil
+	return &Launcher{cmd: cmd, conn: conn, events: json.NewDecoder(conn), calls: calls}, nil
 }
 
 // Launch starts the command. The launcher answers with one byte that has a bit
@@ -88,7 +102,8 @@ func (l *Launcher) Launch(spec Spec) (*Streams, error) {
 		return nil, fmt.Errorf("instruct the launcher: %w", err)
 	}
 	var streams Streams
-	present, rights := make([]byte, 1), make([]byte, unix.CmsgSpace(4*len(streams.all())))
+	files := append(streams.all(), &l.listener.File)
+	present, rights := make([]byte, 1), make([]byte, unix.CmsgSpace(4*len(files)))
 	_, n, _, _, err := l.conn.ReadMsgUnix(present, rights)
 	if err != nil {
 		return nil, fmt.Errorf("the launcher ended early: %w", err)
@@ -97,11 +112,8 @@ func (l *Launcher) Launch(spec Spec) (*Streams, error) {
 		message, _ := io.ReadAll(l.conn)
 		return nil, errors.New(string(message))
 	}
-	var fds []int
-	if messages, _ := unix.ParseSocketControlMessage(rights[:n]); len(messages) == 1 {
-		fds, _ = unix.ParseUnixRights(&messages[0])
-	}
-	for i, file := range streams.all() {
+	fds := parseRights(rights[:n])
+	for i, file := range files {
 		if present[0]&(1<<i) == 0 {
 			continue
 		}
@@ -113,6 +125,7 @@ func (l *Launcher) Launch(spec Spec) (*Streams, error) {
 	}
 	if err := l.events.Decode(&streams.Settings); err != nil {
 		streams.Close()
+		l.listener.Close()
 		return nil, fmt.Errorf("the launcher ended early: %w", err)
 	}
 	return &streams, nil
@@ -143,6 +156,7 @@ func (l *Launcher) Kill() { _ = l.cmd.Process.Kill() }
 func (l *Launcher) Close() {
 	l.Kill()
 	l.conn.Close()
+	l.calls.Close()
 	reap := func() { _ = l.cmd.Wait() } // the command's status came as an event
 	if l.alone {
 		go reap() // the kernel takes milliseconds to dismantle the namespaces

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"os"
 	"os/signal"
 	"runtime"
@@ -36,6 +37,12 @@ func Main() error {
 	if err := requests.Decode(&view); err != nil {
 		return err
 	}
+	var caller *net.UnixConn
+	if view.Nested {
+		if caller, err = unixConn(callerFD); err != nil {
+			return err
+		}
+	}
 	err = confine(view)
 	var spec Spec
 	if err := requests.Decode(&spec); errors.Is(err, io.EOF) {
@@ -44,10 +51,16 @@ func Main() error {
 		return err
 	}
 	var stdio *stdio
-	if err == nil {
-		unix.Umask(spec.Umask)
+	unix.Umask(spec.Umask)
+	if err == nil && view.Nested {
+		stdio, err = callerStdio(caller)
+	} else if err == nil {
 		// Made by the command's own user, so that it can reopen /dev/stderr.
 		stdio, err = openStdio(spec)
+	}
+	if err == nil {
+		// In an install, another install just runs.
+		stdio.agent[listenerAt], err = listen(view.Install == nil, spec.HoldReads)
 	}
 	if err != nil {
 		_, err = agent.Write(append([]byte{failed}, err.Error()...))
@@ -63,6 +76,9 @@ func Main() error {
 	}
 	stdio.closeCommandEnds()
 	go deliverSignals(requests, pid, stdio.tty)
+	if view.Nested {
+		go deliverSignals(json.NewDecoder(caller), pid, none)
+	}
 	return supervise(pid, events)
 }
 
@@ -127,7 +143,7 @@ func deliverSignals(requests *json.Decoder, command, tty int) {
 			if foreground, err := unix.IoctlGetUint32(tty, unix.TIOCGPGRP); err == nil && foreground > 1 {
 				target = -int(foreground)
 			}
-		case unix.SIGHUP, unix.SIGCONT:
+		case unix.SIGHUP, unix.SIGCONT, unix.SIGWINCH:
 			target = -command
 		}
 		if unix.Kill(target, sig) != nil {

@@ -19,14 +19,22 @@ import (
 // Role is the argument that makes the agent's program a launcher.
 const Role = "launch"
 
-// agentFD is the launcher's socket to the agent.
-const agentFD = 3
+// What a launcher inherits.
+const (
+	// agentFD is its socket to the agent.
+	agentFD = 3 + iota
+	// callsFD is the socket on which the agent will take the command's calls.
+	callsFD
+	// callerFD, for a nested install, is the connection of its stand-in.
+	callerFD
+)
 
 // A View is what a launcher needs to confine itself, before it knows its command.
 type View struct {
-	// TempDir, if set, sets the command apart from the others. It replaces the
-	// temporary folders that they share, and their System V IPC goes too.
-	TempDir string
+	// Install, if set, sets the command apart from the others, their System V IPC included.
+	Install *InstallView
+	// Nested says that the install has the streams and the signals of a caller.
+	Nested bool
 	// SharedKernel says that /proc is the host kernel's.
 	SharedKernel bool
 }
@@ -43,6 +51,8 @@ type Spec struct {
 	Stdio         [3]api.Stdio_Kind
 	Rows, Columns uint16
 	Erase         byte
+	// HoldReads has [Launcher.Watch] report the calls that may test for input.
+	HoldReads bool
 }
 
 // An Event is the launcher's report of the command. All but a stop are its last,

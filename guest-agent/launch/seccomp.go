@@ -83,15 +83,16 @@ func filter() []bpf.Instruction {
 		[]bpf.Instruction{allow})
 }
 
-func installFilter() error {
-	raw, err := bpf.Assemble(filter())
+// addFilter returns the listener, if flags ask for one.
+func addFilter(instructions []bpf.Instruction, flags uintptr) (int, error) {
+	raw, err := bpf.Assemble(instructions)
 	if err != nil {
-		return err
+		return none, err
 	}
 	program := unix.SockFprog{Len: uint16(len(raw)), Filter: (*unix.SockFilter)(unsafe.Pointer(&raw[0]))}
-	const flags = unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program))); errno != 0 {
-		return fmt.Errorf("install the seccomp filter: %w", errno)
+	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return none, fmt.Errorf("install the seccomp filter: %w", errno)
 	}
-	return nil
+	return int(listener), nil
 }

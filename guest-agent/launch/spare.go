@@ -26,7 +26,7 @@ func (s *Spare) Refill() {
 	go func() {
 		defer s.mu.Unlock()
 		if s.next == nil {
-			s.next, _ = Start(s.view) // Take tries again, and reports
+			s.next, _ = Start(s.view, nil) // Take tries again, and reports
 		}
 	}()
 }
@@ -43,7 +43,7 @@ func (s *Spare) Take() (*Launcher, error) {
 		}
 		launcher.Close()
 	}
-	return Start(s.view)
+	return Start(s.view, nil)
 }
 
 // waiting is false for a launcher that was killed, as when memory ran out.

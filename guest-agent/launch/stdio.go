@@ -16,17 +16,22 @@ import (
 
 const none = -1
 
+// listenerAt is where seccomp's listener follows the agent's streams.
+const listenerAt = 5
+
 // stdio holds both ends of a command's streams, as bare descriptors.
 type stdio struct {
 	command [3]int
 	// agent is in the order of [Streams].
-	agent    [5]int
+	agent    [listenerAt + 1]int
 	tty      int
 	settings unix.Termios
 }
 
+func newStdio() *stdio { return &stdio{agent: [...]int{none, none, none, none, none, none}, tty: none} }
+
 func openStdio(spec Spec) (*stdio, error) {
-	s := &stdio{agent: [5]int{none, none, none, none, none}, tty: none}
+	s := newStdio()
 	if slices.Contains(spec.Stdio[:], api.Stdio_KIND_TERMINAL) {
 		if err := s.openTerminal(spec); err != nil {
 			return nil, fmt.Errorf("open a terminal: %w", err)
@@ -104,8 +109,8 @@ func (s *stdio) handOver(agent *net.UnixConn) error {
 		}
 		present |= 1 << i
 		fds = append(fds, fd)
-		if fd == s.tty {
-			continue // its mode is the command's too
+		if fd == s.tty || i == listenerAt {
+			continue // the terminal's mode is the command's too, and the listener has a thread of its own
 		}
 		if err := unix.SetNonblock(fd, true); err != nil {
 			return err

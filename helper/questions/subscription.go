@@ -3,6 +3,7 @@ package questions
 import (
 	"context"
 	"slices"
+	"strings"
 )
 
 // An Event says that a question is open, or that one which was announced no longer is.
@@ -24,7 +25,10 @@ type Subscription struct {
 	announced []*entry
 }
 
-// Subscribe follows the questions of one command.
+// NestedID returns the ID of a command that another has started.
+func NestedID(parent, own string) string { return parent + "." + own }
+
+// Subscribe follows the questions of one command, and of those that it starts.
 func (b *Broker) Subscribe(commandID string) *Subscription {
 	return b.subscribe(&Subscription{commandID: commandID})
 }
@@ -68,7 +72,7 @@ func (s *Subscription) poll() (Event, bool) {
 		}
 	}
 	for _, e := range s.broker.pending {
-		if (s.all || e.CommandID == s.commandID) && !slices.Contains(s.announced, e) {
+		if (s.all || e.CommandID == s.commandID || strings.HasPrefix(e.CommandID, NestedID(s.commandID, ""))) && !slices.Contains(s.announced, e) {
 			s.announced = append(s.announced, e)
 			return Event{Question: e.Question}, true
 		}

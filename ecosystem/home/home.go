@@ -1,0 +1,230 @@
+// Package home decides what an install has of the sandbox's home and temporary
+// folder. All else there holds other tools' logins, or is run by later commands.
+// It does no I/O. Start with [Shared].
+package home
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/ecosystem/install"
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+var words = strings.Fields
+
+// All these are below the home folder.
+var (
+	// nodeCaches are those of the package managers, and then of well-known install scripts.
+	nodeCaches = words(`.npm .local/share/pnpm/store .cache/pnpm .cache/yarn .yarn/berry .bun/install/cache
+		.cache/node-gyp .electron-gyp .cache/electron .cache/electron-builder .cache/ms-playwright .cache/puppeteer .cache/Cypress
+		.cache/prisma .cache/mongodb-binaries .cache/sentry-cli`)
+	// runnerCaches are inside nodeCaches. npx and dlx run what they find there, unchecked.
+	runnerCaches = words(`.npm/_npx .cache/pnpm/dlx`)
+
+	// pythonCaches include the interpreters and the environments that a tool keeps for a project.
+	pythonCaches = map[string][]string{
+		"pip": words(`.cache/pip`), "pipx": words(`.cache/pip .cache/uv`), "uv": words(`.cache/uv .local/share/uv/python`),
+		"poetry": words(`.cache/pip .cache/pypoetry`), "pipenv": words(`.cache/pip .cache/pipenv .local/share/virtualenvs`),
+	}
+
+	// globalPrefix is where global installs go. Others only read it, since their own program may be there.
+	globalPrefix = words(`.local/bin .local/lib .local/include .local/etc .local/share/man .local/share/jupyter
+		.local/share/pnpm/global .config/yarn .bun/install/global .local/share/pipx .local/share/uv/tools`)
+)
+
+// maxNamed bounds the paths that one command line can have mounted.
+const maxNamed = 64
+
+// An Install is about to start. Its paths are the guest's.
+type Install struct {
+	Argv []string
+	Dir  string
+	Env  map[string]string
+}
+
+// Shared returns the paths that the install shares with the other commands, outer ones first.
+func Shared(in Install) ([]*control.SharedPath, error) {
+	plain := install.Plain(in.Argv)
+	if plain == nil {
+		return nil, nil
+	}
+	program, args := in.Argv[:len(in.Argv)-len(plain)+1], plain[1:]
+	global := in.isGlobal(plain)
+	named, err := in.named(plain, global)
+	if err != nil {
+		return nil, err
+	}
+
+	kinds := map[string]control.SharedPath_Kind{}
+	add := func(kind control.SharedPath_Kind, paths ...string) {
+		for _, p := range paths {
+			if !slices.ContainsFunc(named, func(outer string) bool { return within(p, outer) }) {
+				kinds[p] = kind
+			}
+		}
+	}
+	for _, word := range program {
+		if dir := programFolder(in.resolve(word)); dir != "" {
+			add(control.SharedPath_READ_ONLY, dir)
+		}
+	}
+	add(control.SharedPath_READ_ONLY, inHome(globalPrefix)...)
+	if caches, isPython := pythonCaches[plain[0]]; isPython {
+		add(control.SharedPath_READ_ONLY, inHome(words(`.local/share/uv/python`))...)
+		add(control.SharedPath_CACHE, inHome(caches)...)
+	} else {
+		add(control.SharedPath_CACHE, inHome(nodeCaches)...)
+		add(control.SharedPath_HIDDEN, inHome(runnerCaches)...)
+	}
+	if global && !hasFlag(args, "--prefix") {
+		add(control.SharedPath_CACHE, inHome(globalPrefix)...)
+	}
+	for _, p := range named {
+		kinds[p] = control.SharedPath_NAMED
+	}
+
+	var shared []*control.SharedPath
+	for _, p := range slices.Sorted(maps.Keys(kinds)) {
+		shared = append(shared, &control.SharedPath{Path: strings.ToValidUTF8(p, "?"), Kind: kinds[p]})
+	}
+	return shared, nil
+}
+
+func (in Install) isGlobal(plain []string) bool {
+	name, args := plain[0], plain[1:]
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(args, func(word string) bool { return slices.Contains(words, word) })
+	}
+	switch name {
+	case "pip":
+		return has("install", "uninstall") && in.virtualEnv(plain) == "" && !hasFlag(args, "--target", "-t", "--root", "--python")
+	case "pipx":
+		return true
+	case "uv":
+		return has("tool")
+	case "poetry", "pipenv":
+		return false
+	}
+	return has("-g", "--global", "--global=true", "--location=global", "link", "ln", "unlink") ||
+		has("global") && (name == "yarn" || has("--location")) ||
+		cmp.Or(in.Env["npm_config_global"], in.Env["NPM_CONFIG_GLOBAL"]) == "true"
+}
+
+// virtualEnv returns the environment that one of Python's installers works in, if it is told of one.
+func (in Install) virtualEnv(plain []string) string {
+	if plain[0] != "pip" || !strings.Contains(in.Argv[0], "/") {
+		return in.Env["VIRTUAL_ENV"]
+	}
+	if root := path.Dir(path.Dir(in.resolve(in.Argv[0]))); !slices.Contains([]string{"/", "/usr", guest.RuntimeDir, guest.Home + "/.local"}, root) {
+		return root
+	}
+	return ""
+}
+
+// named returns what the install was told to work on, below the home or the temporary folder.
+func (in Install) named(plain []string, global bool) (named []string, _ error) {
+	told := slices.Clone(plain[1:])
+	if _, isPython := pythonCaches[plain[0]]; isPython {
+		told = append(told, in.virtualEnv(plain), in.Env["UV_PROJECT_ENVIRONMENT"])
+	}
+	for _, word := range told {
+		if _, value, ok := strings.Cut(word, "="); ok && word[0] == '-' {
+			word = value
+		}
+		if _, file, ok := strings.Cut(word, "file:"); ok {
+			word = file
+		}
+		p := in.resolve(word)
+		if strings.HasPrefix(path.Base(p), "python") && path.Base(path.Dir(p)) == "bin" {
+			p = path.Dir(path.Dir(p)) // it stands for its environment
+		}
+		if isRoot(p) {
+			return nil, wholeFolder(p)
+		}
+		if p = folderOf(p); p != "" && !slices.Contains(named, p) {
+			named = append(named, p)
+		}
+	}
+	switch dir := in.resolve("."); {
+	case isRoot(dir) && !global && len(named) == 0:
+		return nil, wholeFolder(dir)
+	case folderOf(dir) != "":
+		named = append(named, folderOf(dir))
+	}
+	if len(named) > maxNamed {
+		return nil, hint.Wrap(fmt.Errorf("an install can name at most %d paths in ~ and /tmp", maxNamed), "put them in one folder")
+	}
+	return named, nil
+}
+
+func wholeFolder(dir string) error {
+	return hint.Wrap(fmt.Errorf("an install has its own %s, so what it put there would be lost", dir), "use a folder below it, such as %s/work", dir)
+}
+
+// resolve returns the absolute path that word spells, or "" if it looks like none.
+func (in Install) resolve(word string) string {
+	switch {
+	case path.IsAbs(word):
+	case strings.HasPrefix(word, ".") || strings.Contains(word, "/") && !strings.ContainsAny(word, "@:"):
+		word = path.Join(in.Dir, word)
+	default:
+		return ""
+	}
+	// Both names lead to one folder.
+	if word = path.Clean(word); within(word, "/var/tmp") {
+		return strings.TrimPrefix(word, "/var")
+	}
+	return word
+}
+
+func isRoot(p string) bool { return p == guest.Home || p == "/tmp" }
+
+// folderOf returns the outermost folder above p that is not the home or the
+// temporary folder, since tools look upward for a project's root. But the home's
+// dot folders hold what many tools keep, so there it is p alone.
+func folderOf(p string) string {
+	for _, root := range []string{guest.Home, "/tmp"} {
+		if rest, ok := strings.CutPrefix(p, root+"/"); ok {
+			if first, _, _ := strings.Cut(rest, "/"); root != guest.Home || first[0] != '.' {
+				return root + "/" + first
+			}
+			return p
+		}
+	}
+	return ""
+}
+
+// programFolder returns what a package manager at p needs in order to run, such as npx's copy of it.
+func programFolder(p string) string {
+	if slices.ContainsFunc(inHome(globalPrefix), func(dir string) bool { return within(p, dir) }) {
+		return ""
+	}
+	dir, _, inPackage := strings.Cut(p, "/node_modules/")
+	if !inPackage {
+		dir, _, _ = strings.Cut(p, "/bin/")
+	}
+	return cmp.Or(folderOf(dir), folderOf(p))
+}
+
+func hasFlag(args []string, flags ...string) bool {
+	return slices.ContainsFunc(args, func(word string) bool {
+		flag, _, _ := strings.Cut(word, "=")
+		return slices.Contains(flags, flag)
+	})
+}
+
+func within(p, dir string) bool { return strings.HasPrefix(p+"/", dir+"/") }
+
+func inHome(names []string) (paths []string) {
+	for _, name := range names {
+		paths = append(paths, guest.Home+"/"+name)
+	}
+	return paths
+}

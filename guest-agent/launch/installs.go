@@ -1,0 +1,143 @@
+//go:build linux
+
+package launch
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/ecosystem/install"
+	"github.com/fend-dev/fend/guest-agent/nested"
+)
+
+// startCall is the system call at which the agent looks at each new program.
+// glibc and musl make it once, before any of the program's code runs. It suits
+// better than execve: a script's interpreter is known by then, and no signal
+// handler exists yet that could make the wait fail with EINTR.
+const startCall = unix.SYS_SET_TID_ADDRESS
+
+// programStarts lets a new program run, unless it is an install: that becomes
+// [nested.StandIn]. Launchers on the PATH would miss most installs, since package
+// managers start each other by their paths, and put their own folders first.
+//
+// This keeps dependencies from the rules of an honest command. A hostile one can
+// get past it, and gains nothing by that.
+func (l listener) programStarts(n notification) {
+	argv := strings.Split(strings.TrimSuffix(readProc(int(n.tid), "cmdline"), "\x00"), "\x00")
+	if !install.Is(argv) {
+		l.resume(n.id)
+		return
+	}
+	// Only the thread that has attached may go on.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	pid := int(n.tid)
+	if unix.PtraceSeize(pid) != nil {
+		if l.waits(n.id) {
+			refuseInstall(pid, errors.New("it is being traced, or the kernel allows no ptrace"))
+		}
+		return
+	}
+	// Until it was attached, the number could have passed to another process.
+	same := l.waits(n.id)
+	_ = unix.PtraceInterrupt(pid) // it fails for one that has ended, as the wait then says
+	status := waitFor(pid)
+	if !status.Stopped() {
+		return
+	}
+	if same {
+		if err := execStandIn(pid, len(argv), uintptr(n.next)); err != nil {
+			refuseInstall(pid, err)
+		}
+	}
+	var signal uintptr
+	if status>>16 != unix.PTRACE_EVENT_STOP {
+		signal = uintptr(status.StopSignal()) // it came first, and is still to be delivered
+	}
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_DETACH, uintptr(pid), 0, signal, 0, 0); errno != 0 {
+		waitFor(pid) // it was killed, and its parent hears of that only after its tracer
+	}
+}
+
+func waitFor(pid int) (status unix.WaitStatus) {
+	for {
+		if _, err := unix.Wait4(pid, &status, unix.WALL, nil); !errors.Is(err, unix.EINTR) {
+			return status
+		}
+	}
+}
+
+// execStandIn makes a process that was stopped in startCall call execve instead.
+func execStandIn(pid, argc int, next uintptr) error {
+	stack, err := startOfStack(pid)
+	if err != nil {
+		return err
+	}
+	// The stack starts with argc, argv and envp. With the stand-in's path in argc's
+	// place, that is the new argv. If execve fails, the process dies at the next instruction.
+	const word = 8
+	path := next + uintptr(len(illegalInstruction))
+	_, codeErr := unix.PtracePokeText(pid, next, []byte(illegalInstruction+nested.StandIn+"\x00"))
+	_, stackErr := unix.PtracePokeData(pid, stack, binary.NativeEndian.AppendUint64(nil, uint64(path)))
+	var registers unix.PtraceRegs
+	if err := errors.Join(codeErr, stackErr, unix.PtraceGetRegs(pid, &registers)); err != nil {
+		return err
+	}
+	callExecve(&registers, uint64(next), uint64(path), uint64(stack), uint64(stack)+word*uint64(argc+2))
+	return unix.PtraceSetRegs(pid, &registers)
+}
+
+// refuseInstall ends a process that would else install under the command's rules.
+func refuseInstall(pid int, why error) {
+	// The agent must not open a file of the project's mount, nor any other with its own rights.
+	if stderr, err := unix.Open(procPath(pid, "fd/2"), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+		defer unix.Close(stderr)
+		self := fmt.Sprint("/proc/self/fd/", stderr)
+		if target, _ := os.Readlink(self); strings.HasPrefix(target, "pipe:") || strings.HasPrefix(target, "/dev/pts/") {
+			if fd, err := unix.Open(self, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0); err == nil {
+				_, _ = unix.Write(fd, fmt.Appendf(nil, "fend: cannot give this install its own rules: %v\nhint: run it by itself, as in `fend npm install`\n", why))
+				unix.Close(fd)
+			}
+		}
+	}
+	_ = unix.Kill(pid, unix.SIGKILL)
+}
+
+func startOfStack(pid int) (uintptr, error) {
+	// It is the 28th field, and the second is a name in parentheses.
+	const afterName = 28 - 3
+	stat := readProc(pid, "stat")
+	if fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > afterName {
+		if address, _ := strconv.ParseUint(fields[afterName], 10, 64); address != 0 {
+			return uintptr(address), nil
+		}
+	}
+	return 0, errors.New("its memory cannot be read")
+}
+
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// readProc returns nothing for a process that has ended. Each new program waits
+// for it, and os.ReadFile makes twice as many system calls.
+func readProc(pid int, name string) string {
+	fd, err := unix.Open(procPath(pid, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(fd)
+	var content strings.Builder
+	for {
+		var part [4096]byte
+		n, _ := unix.Read(fd, part[:])
+		if content.Write(part[:max(n, 0)]); n < len(part) {
+			return content.String()
+		}
+	}
+}

@@ -1,0 +1,126 @@
+//go:build linux
+
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/net/bpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/guest-agent/readers"
+)
+
+// listen has seccomp report some system calls of the calling thread's children. It
+// returns the listener, or none. Calls of another ABI never get here: [filter] refuses them.
+func listen(installs, reads bool) (int, error) {
+	var program []bpf.Instruction
+	if installs {
+		program = append([]bpf.Instruction{loadCall}, when(bpf.JumpEqual, startCall, bpf.RetConstant{Val: unix.SECCOMP_RET_USER_NOTIF})...)
+	}
+	if reads {
+		program = slices.Concat(program, readers.Filter())
+	}
+	if len(program) == 0 {
+		return none, nil
+	}
+	listener, err := addFilter(append(program, allow), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	if errors.Is(err, unix.EBUSY) {
+		return none, fmt.Errorf("the container that fend runs in has taken seccomp's one listener, so use --isolation vm (%w)", err)
+	}
+	return listener, err
+}
+
+// The kernel's struct seccomp_notif and struct seccomp_notif_resp.
+type (
+	notification struct {
+		id         uint64
+		tid, flags uint32
+		call, arch uint32
+		// next is the address of the instruction after the call.
+		next uint64
+		args [6]uint64
+	}
+	response struct {
+		id    uint64
+		value int64
+		errno int32
+		flags uint32
+	}
+)
+
+// A listener is the agent's end of a command's seccomp notifications.
+type listener struct{ *os.File }
+
+// use fails once the listener is closed, and so never meets a reused descriptor.
+func (l listener) use(act func(fd uintptr) bool) (ok bool) {
+	if raw, err := l.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { ok = act(fd) })
+	}
+	return ok
+}
+
+// ioctl fails if a signal has interrupted either side. A thread that lives on then calls again.
+func (l listener) ioctl(request uintptr, argument unsafe.Pointer) bool {
+	return l.use(func(fd uintptr) bool {
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, fd, request, uintptr(argument))
+		return errno == 0
+	})
+}
+
+// await returns false once no process is left that could call.
+func (l listener) await() bool {
+	return l.use(func(fd uintptr) bool {
+		for {
+			fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+			if _, err := unix.Poll(fds, -1); err == nil && fds[0].Revents&(unix.POLLIN|unix.POLLHUP) != 0 {
+				return fds[0].Revents&unix.POLLIN != 0
+			}
+		}
+	})
+}
+
+func (l listener) resume(id uint64) {
+	for !l.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE})) && l.waits(id) {
+		continue
+	}
+}
+
+// waits reports whether the thread is still in the call of that notification.
+func (l listener) waits(id uint64) bool {
+	return l.use(func(fd uintptr) bool {
+		for {
+			if _, _, errno := unix.Syscall(unix.SYS_IOCTL, fd, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, uintptr(unsafe.Pointer(&id))); errno != unix.EINTR {
+				return errno == 0
+			}
+		}
+	})
+}
+
+// Watch answers the command's notifications, and must follow [Launcher.Launch]. It
+// returns when the launcher has ended. hold gets those of [Spec.HoldReads]. It
+// must not block, and must call resume once, at once or later.
+func (l *Launcher) Watch(hold func(call readers.Call, resume func())) {
+	if l.listener.File == nil {
+		return
+	}
+	defer l.listener.Close()
+	// From Linux 6.6, the two sides then take turns on one CPU.
+	l.listener.use(func(fd uintptr) bool {
+		return unix.IoctlSetInt(int(fd), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP) == nil
+	})
+	for l.listener.await() {
+		var n notification
+		switch {
+		case !l.listener.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)):
+		case n.call == startCall:
+			l.listener.programStarts(n)
+		default:
+			hold(readers.Call{TID: int(n.tid), Number: int(n.call), Args: n.args}, func() { l.listener.resume(n.id) })
+		}
+	}
+}

@@ -1,0 +1,91 @@
+//go:build linux
+
+// Package nested holds the two programs that a command can run from the agent's
+// file: the stand-in for an install, and the sandbox's own fend. Both run as the
+// command's user, and can only put a [control.Call] to the helper.
+package nested
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path"
+
+	"google.golang.org/protobuf/encoding/protodelim"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/api/guest/control"
+)
+
+const (
+	// BinDir holds fend, and is on every command's PATH.
+	BinDir = guest.FilesDir + "/bin"
+	// StandIn takes the place of a process that is about to be an install. Its arguments are that process's.
+	StandIn = guest.FilesDir + "/install"
+	// Socket leads to the agent. Each command has its own, by which the agent knows who calls.
+	Socket = guest.CallersDir + "/agent"
+)
+
+// Link makes the programs' names lead to self, which is the agent's file.
+func Link(self string) error {
+	return errors.Join(os.Mkdir(BinDir, 0o755), os.Symlink(self, BinDir+"/fend"), os.Symlink(self, StandIn))
+}
+
+// Main runs the program that argv names, if it is one of these, and returns its exit status.
+func Main(argv []string) (status int, ran bool) {
+	switch {
+	case len(argv) > 1 && argv[0] == StandIn:
+		return standIn(argv[1:]), true
+	case len(argv) > 0 && path.Base(argv[0]) == "fend":
+		return fend(argv[1:]), true
+	}
+	return 0, false
+}
+
+// A connection carries one call.
+type connection struct {
+	*net.UnixConn
+	answers *bufio.Reader
+}
+
+func dial(call *control.Call) (*connection, error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: Socket})
+	if err != nil {
+		return nil, fmt.Errorf("reach the sandbox's agent: %w", err)
+	}
+	_, _ = protodelim.MarshalTo(conn, call) // if the agent stops reading, its answer says why
+	return &connection{conn, bufio.NewReader(conn)}, nil
+}
+
+func (c *connection) answer() *control.CallAnswer {
+	var answer control.CallAnswer
+	if err := protodelim.UnmarshalFrom(c.answers, &answer); err != nil {
+		return &control.CallAnswer{Status: api.StatusFailed, Error: fmt.Sprint("the sandbox's agent did not answer: ", err)}
+	}
+	return &answer
+}
+
+// fail says why fend did not run the command.
+func fail(err error, remedy string) int {
+	return report(&control.CallAnswer{Status: api.StatusFailed, Error: err.Error(), Hint: remedy})
+}
+
+func report(answer *control.CallAnswer) int {
+	if answer.GetError() != "" {
+		fmt.Fprintln(os.Stderr, "fend:", answer.GetError())
+	}
+	if answer.GetHint() != "" {
+		fmt.Fprintln(os.Stderr, "hint:", answer.GetHint())
+	}
+	return int(answer.GetStatus())
+}
+
+func toBytes(list []string) (out [][]byte) {
+	for _, item := range list {
+		out = append(out, []byte(item))
+	}
+	return out
+}

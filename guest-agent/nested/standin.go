@@ -1,0 +1,94 @@
+//go:build linux
+
+package nested
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+	"unicode/utf8"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest/control"
+)
+
+// forwarded are the signals that the stand-in passes on to its install.
+var forwarded = []os.Signal{
+	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGWINCH, unix.SIGTSTP,
+}
+
+// standIn has the helper run argv as an install. To its parent it is that
+// install: it has the same process id, takes its signals, and ends as it does.
+func standIn(argv []string) int {
+	dir, err := unix.Getwd()
+	if err == nil && !utf8.ValidString(dir) {
+		err = errors.New("its name is not UTF-8")
+	}
+	if err != nil {
+		return fail(fmt.Errorf("find the install's folder: %w", err), "run the install in another folder")
+	}
+	// The helper tells by the path whether Python is that of a virtual environment.
+	if program, err := exec.LookPath(argv[0]); err == nil && filepath.IsAbs(program) {
+		argv[0] = program
+	}
+	install := &control.NestedInstall{Argv: toBytes(argv), Env: toBytes(os.Environ()), Dir: dir, Umask: uint32(unix.Umask(0))}
+	caught := slices.Clone(forwarded)
+	for _, sig := range []syscall.Signal{unix.SIGHUP, unix.SIGINT} {
+		if signal.Ignored(sig) {
+			install.IgnoredSignals = append(install.IgnoredSignals, unix.SignalName(sig))
+			caught = slices.DeleteFunc(caught, func(other os.Signal) bool { return other == sig })
+		}
+	}
+	conn, err := dial(&control.Call{Call: &control.Call_Install{Install: install}})
+	if err != nil {
+		return fail(err, "run the install by itself, as in `fend npm install`")
+	}
+
+	answer := conn.answer()
+	if answer.GetReady() {
+		// Until now a signal has ended the stand-in, and with it the call.
+		signals := make(chan os.Signal, len(caught))
+		signal.Notify(signals, caught...)
+		_, _, _ = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(0, 1, 2), nil) // the answer tells of a failure
+		go forward(signals, conn)
+		answer = conn.answer()
+	}
+	if sig := unix.SignalNum(answer.GetSignal()); sig != 0 {
+		raise(sig) // a shell stops its script only if the child has died of the signal
+	}
+	return report(answer)
+}
+
+func forward(signals <-chan os.Signal, conn *connection) {
+	for received := range signals {
+		sig, _ := received.(syscall.Signal)
+		fmt.Fprintln(conn, int(sig))
+		if sig == unix.SIGTSTP {
+			raise(sig)
+			fmt.Fprintln(conn, int(unix.SIGCONT))
+		}
+	}
+}
+
+// raise lets sig have its default effect, which Go's runtime has no call for. It
+// returns once a stopped process is continued.
+func raise(sig syscall.Signal) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	const maskSize = 8
+	var byDefault, before [4]uint64 // the kernel's struct sigaction
+	swap := func(set, old *[4]uint64) {
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(set)), uintptr(unsafe.Pointer(old)), maskSize, 0, 0)
+	}
+	swap(&byDefault, &before)
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), sig)
+	swap(&before, nil)
+}

@@ -1,0 +1,72 @@
+package helper
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/helper/secrets"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/netpolicy"
+)
+
+// checkInnerFlags is for the sandbox's own fend, which runs its command as a part
+// of c. It returns nil if c already runs as the flags ask.
+func (c *command) checkInnerFlags(inner *api.Start, cfg *config.Config) error {
+	flags, err := parseFlags(inner)
+	if err == nil {
+		err = sandbox.CheckIsolation(inner.GetIsolation())
+	}
+	if err != nil {
+		return err
+	}
+	var unmet []string
+	need := func(has bool, flag string, value any) {
+		if !has {
+			unmet = append(unmet, strings.TrimSpace(fmt.Sprint(flag, " ", value)))
+		}
+	}
+
+	policy := c.policy(cfg)
+	need(flags.Mode == 0 || flags.Mode == policy.Mode, "--network", flags.Mode)
+	allows := func(rule netpolicy.Rule) bool {
+		return slices.ContainsFunc(policy.Allow, func(has netpolicy.Rule) bool { return has.Covers(rule) })
+	}
+	for _, rule := range flags.Allow {
+		need(allows(rule), "--allow", rule)
+	}
+	for _, rule := range flags.AllowRead {
+		need(slices.Contains(policy.Read, rule) || allows(rule.Host()), "--allow-read", rule)
+	}
+	for _, typed := range inner.GetAllowWrite() {
+		need(slices.ContainsFunc(c.guard.Rules.GetAllowWrite(), func(has string) bool {
+			return strings.HasPrefix(path.Clean(typed)+"/", path.Join(guest.Workspace, has)+"/")
+		}), "--allow-write", strings.TrimPrefix(typed, guest.Workspace+"/"))
+	}
+	need(!inner.GetAllowGit() || c.guard.Rules.GetAllowGit(), "--allow-git", "")
+	for _, typed := range inner.GetSecrets() {
+		need(slices.Contains(c.start.GetSecrets(), typed) ||
+			slices.ContainsFunc(c.tokens, func(has *secrets.Token) bool { return has.Name == typed }), "--secret", typed)
+	}
+	if typed := inner.GetMinAge(); typed != "" {
+		age, err := config.ParseMinAge(typed)
+		if err != nil {
+			return fmt.Errorf("--min-age: %w", err)
+		}
+		need(age == cfg.ReleaseAge.Min, "--min-age", typed)
+	}
+	need(c.lease.VM || !strings.EqualFold(inner.GetIsolation(), "vm"), "--isolation", "vm")
+
+	if len(unmet) == 0 {
+		return nil
+	}
+	shown := safetext.Line(strings.Join(unmet, " "), 300)
+	return hint.Wrap(fmt.Errorf("%s would change the rules of a command that is already running in the sandbox", shown),
+		"give it to the fend that you run on the host, or leave it out here")
+}
