@@ -32,7 +32,7 @@ type Session struct {
 
 	stdin     *stdin
 	keys      window
-	startKeys func()
+	keysOffer *offer
 
 	// screen is held while writing the command's output, and to hold it back.
 	screen sync.Mutex
@@ -50,7 +50,7 @@ type Session struct {
 
 // New looks at fend's standard streams, and catches its signals.
 func New() *Session {
-	s := &Session{Terminal: tty.Open(), Stdio: &api.Stdio{IgnoredSignals: ignoredSignals()}, keys: newWindow()}
+	s := &Session{Terminal: tty.Open(), Stdio: &api.Stdio{IgnoredSignals: ignoredSignals()}, keys: newWindow(), keysOffer: newOffer(api.Input_STREAM_KEYS)}
 	s.Signals = catchSignals()
 	var files [3]unix.Stat_t
 	var null unix.Stat_t
@@ -68,11 +68,12 @@ func New() *Session {
 	}
 	if s.Terminal != nil {
 		s.Stdio.Size, s.Stdio.Erase = s.size(), uint32(s.Terminal.Erase())
+		s.Stdio.KeysOnDemand = true
 	}
 	if s.Stdio.GetStdin() == api.Stdio_KIND_PIPE {
 		s.stdin = newStdin(files[unix.Stdin].Mode&unix.S_IFMT == unix.S_IFREG)
+		s.Stdio.StdinOnDemand = s.stdin.offer != nil
 	}
-	s.startKeys = sync.OnceFunc(func() { go s.forwardKeys() })
 	return s
 }
 
@@ -94,10 +95,7 @@ func (s *Session) Start(stream api.Helper_RunClient) {
 	if s.Terminal != nil {
 		// It may have been resized while the sandbox started.
 		s.resize()
-		// Otherwise the keys are another program's, until the command claims them.
-		if s.Terminal.Streams[unix.Stdin] {
-			s.startKeys()
-		}
+		go s.forwardKeys()
 	}
 }
 
@@ -112,11 +110,17 @@ func (s *Session) resize() { s.send(&api.Input{Input: &api.Input_Resize{Resize: 
 func (s *Session) forwardKeys() {
 	for {
 		s.keys.take()
-		keys, err := s.Terminal.ReadKeys()
-		if err != nil {
+		s.keysOffer.await(s.Terminal.AwaitKeys, s.send)
+		switch keys, err := s.Terminal.ReadKeys(); {
+		case errors.Is(err, tty.ErrNoKeys):
+			s.keys.give()
+			s.keysOffer.withdraw(s.send)
+		case err != nil:
+			s.keysOffer.withdraw(s.send)
 			return
+		default:
+			s.send(&api.Input{Input: &api.Input_Keys{Keys: keys}})
 		}
-		s.send(&api.Input{Input: &api.Input_Keys{Keys: keys}})
 	}
 }
 
@@ -140,7 +144,13 @@ func (s *Session) Handle(output *api.Output) {
 	case *api.Output_TerminalClaimed:
 		if s.Terminal != nil {
 			s.show(s.Terminal.Claim)
-			s.startKeys()
+			s.keysOffer.wantRest()
+		}
+	case *api.Output_Wanted:
+		if output.Wanted.GetStream() == api.Input_STREAM_KEYS {
+			s.keysOffer.want(output.Wanted)
+		} else if s.Stdio.GetStdinOnDemand() {
+			s.stdin.offer.want(output.Wanted)
 		}
 	case *api.Output_StdinTaken:
 		if s.stdin != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -32,23 +33,24 @@ type stdin struct {
 	// how much it read. It is negative for a pipe.
 	start int64
 	sent  atomic.Int64
+	// offer is nil for a file, which fend can read ahead and then put back.
+	offer *offer
 }
 
 func newStdin(regular bool) *stdin {
-	in := &stdin{window: newWindow(), start: -1}
 	if regular {
 		if offset, err := unix.Seek(unix.Stdin, 0, io.SeekCurrent); err == nil {
-			in.start = offset
+			return &stdin{window: newWindow(), start: offset}
 		}
 	}
-	return in
+	return &stdin{window: newWindow(), start: -1, offer: newOffer(api.Input_STREAM_STDIN)}
 }
 
 func (in *stdin) forward(send func(*api.Input)) {
 	buffer := make([]byte, api.ChunkSize)
 	for {
 		in.window.take()
-		n, err := in.read(buffer)
+		n, err := in.next(buffer, send)
 		if n <= 0 || err != nil {
 			send(&api.Input{Input: &api.Input_Close{Close: api.Input_STREAM_STDIN}})
 			return
@@ -58,10 +60,40 @@ func (in *stdin) forward(send func(*api.Input)) {
 	}
 }
 
-func (in *stdin) read(buffer []byte) (int, error) {
-	if in.start >= 0 {
+func (in *stdin) next(buffer []byte, send func(*api.Input)) (int, error) {
+	if in.offer == nil {
 		return unix.Pread(unix.Stdin, buffer, in.start+in.sent.Load())
 	}
+	// The end takes nothing from the next reader, so it need not be asked for.
+	size := in.offer.await(func(limit time.Duration) bool {
+		ready := tty.Readable(unix.Stdin, limit)
+		if ready && !in.offer.restWanted() && tty.AtEnd(unix.Stdin) {
+			in.offer.wantRest()
+		}
+		return ready
+	}, send)
+	if size == 1 {
+		return readLine(buffer)
+	}
+	return read(buffer[:size])
+}
+
+// readLine takes what is there of one line, and no more.
+func readLine(buffer []byte) (n int, err error) {
+	const longest = 4096 // It costs two calls a byte.
+	for n == 0 || (n < longest && buffer[n-1] != '\n' && tty.Readable(unix.Stdin, 0)) {
+		if got, err := read(buffer[n : n+1]); got <= 0 {
+			if n == 0 {
+				return got, err
+			}
+			break
+		}
+		n++
+	}
+	return n, nil
+}
+
+func read(buffer []byte) (int, error) {
 	for {
 		n, err := unix.Read(unix.Stdin, buffer)
 		if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {

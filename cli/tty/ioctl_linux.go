@@ -7,4 +7,5 @@ const (
 	setSettings = unix.TCSETS
 	// setAndDiscard also drops what has been typed and not yet read.
 	setAndDiscard = unix.TCSETSF
+	countUnread   = unix.TIOCINQ
 )

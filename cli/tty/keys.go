@@ -15,34 +15,50 @@ const recheck = 50 * time.Millisecond
 // maxLine is the longest line that a terminal holds.
 const maxLine = 4096
 
-// ReadKeys waits for input that is meant for the command: a line, or keys once
-// the terminal is claimed. It returns nothing for the end-of-file key, and an
-// error once the terminal is gone.
-func (t *Terminal) ReadKeys() ([]byte, error) {
-	for {
+// AwaitKeys waits until there is input that fend may read for the command, and
+// takes none of it. It gives up after about limit, unless that is negative.
+func (t *Terminal) AwaitKeys(limit time.Duration) bool {
+	for deadline := time.Now().Add(limit); ; {
+		wait := limit
 		t.mu.Lock()
-		limit := time.Duration(-1)
-		if t.claimed && t.before == nil || !t.Foreground() {
-			limit = recheck
+		if limit < 0 && (t.claimed && t.before == nil || !t.Foreground()) {
+			wait = recheck
 		}
 		t.mu.Unlock()
-		ready := Readable(t.in, limit)
-
-		t.reading.Lock()
-		t.Reclaim()
-		if !ready || !t.mayRead() || !Readable(t.in, 0) {
+		ready := Readable(t.in, wait)
+		if t.reading.TryLock() { // Otherwise the keys are a prompt's.
+			t.Reclaim()
+			meant := ready && t.mayRead() && Readable(t.in, 0)
 			t.reading.Unlock()
-			if ready {
-				time.Sleep(recheck)
+			if meant {
+				return true
 			}
-			continue
 		}
-		keys, err := t.read()
-		t.reading.Unlock()
-		if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
-			return keys, err
+		if limit >= 0 && !time.Now().Before(deadline) {
+			return false
+		}
+		if ready {
+			time.Sleep(recheck)
 		}
 	}
+}
+
+// ErrNoKeys means that somebody else has taken the input that was there.
+var ErrNoKeys = errors.New("no keys to read")
+
+// ReadKeys returns what [Terminal.AwaitKeys] has found: a line, or keys once the
+// terminal is claimed. It returns nothing for the end-of-file key.
+func (t *Terminal) ReadKeys() ([]byte, error) {
+	t.reading.Lock()
+	defer t.reading.Unlock()
+	if !t.mayRead() || !Readable(t.in, 0) {
+		return nil, ErrNoKeys
+	}
+	keys, err := t.read()
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
+		err = ErrNoKeys
+	}
+	return keys, err
 }
 
 func (t *Terminal) mayRead() bool {

@@ -211,3 +211,12 @@ func Readable(fd int, limit time.Duration) bool {
 		}
 	}
 }
+
+// AtEnd reports whether fd is a pipe or a socket with nothing more to come.
+func AtEnd(fd int) bool {
+	if !Readable(fd, 0) {
+		return false
+	}
+	unread, err := unix.IoctlGetInt(fd, countUnread)
+	return err == nil && unread == 0
+}

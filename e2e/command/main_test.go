@@ -6,6 +6,7 @@ package command_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -36,7 +37,7 @@ func runChecks(t *testing.T, checks []check) {
 }
 
 func TestCommands(t *testing.T) {
-	runChecks(t, append(append(processChecks, terminalChecks...), boundaryChecks...))
+	runChecks(t, slices.Concat(processChecks, inputChecks, terminalChecks, boundaryChecks))
 }
 
 var ticks atomic.Int32
