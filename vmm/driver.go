@@ -30,6 +30,8 @@ type Info struct {
 	VM bool
 	// Accelerated is false where the guest's CPU is emulated.
 	Accelerated bool
+	// MTU is that of the guest's network device. Zero stands for [guest.MTU].
+	MTU int
 }
 
 // A Need is one thing that a driver asks of the host.
@@ -85,7 +87,7 @@ type Machine interface {
 	// Control is the byte stream to the agent. Reads fail once the machine has ended.
 	Control() io.ReadWriteCloser
 	// Frames carries one Ethernet frame in each Read and Write, of at most the
-	// guest's MTU plus the header. Close unblocks both.
+	// driver's MTU plus the header. Close unblocks both.
 	Frames() io.ReadWriteCloser
 	// PID is the machine's main process on the host.
 	PID() int

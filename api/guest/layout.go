@@ -50,6 +50,10 @@ const (
 	GitTag       = "git"
 )
 
+// ShareFilesOption, on the kernel's command line, is followed by the number of
+// cached files that the host's file server can bear. Without it there is no limit.
+const ShareFilesOption = "fend.share_files="
+
 // How the agent finds the control stream. A driver passes one transport as the
 // agent's first argument; in a VM that is the end of the kernel's command line,
 // after "--".

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -40,7 +41,7 @@ func TestMachine(t *testing.T) {
 			g.fails(t, "touch /usr/new", "Read-only file system")
 			g.fails(t, "touch /usr/local/new", "Read-only file system")
 		})
-		t.Run("carries frames at the MTU both ways", func(t *testing.T) { testFrames(t, g) })
+		t.Run("carries frames at the MTU both ways", func(t *testing.T) { testFrames(t, g, cmp.Or(driver.Info().MTU, guest.MTU)) })
 		t.Run("reaches a server through the gateway", func(t *testing.T) { testGateway(t, g) })
 		t.Run("pauses and resumes", func(t *testing.T) { testPause(t, g, spec) })
 		t.Run("sets only a clock of its own", func(t *testing.T) { testClock(t, g, driver.Info().VM) })
@@ -82,14 +83,14 @@ func testShare(t *testing.T, g *booted, spec vmm.Spec) {
 }
 
 // testFrames plays the gateway for one datagram, and sends it back.
-func testFrames(t *testing.T, g *booted) {
+func testFrames(t *testing.T, g *booted, mtu int) {
 	const ethernet, ip, udp = 14, 20, 8
 	wait := g.begin(t, fmt.Sprintf(`python3 -IS -c '
 import os, _socket as socket
 s = socket.socket(type=socket.SOCK_DGRAM)
 sent = os.urandom(%d)
 s.sendto(sent, ("%s", 7))
-print(s.recv(1 << 17) == sent)'`, guest.MTU-ip-udp, guest.GatewayLink.IPv4()))
+print(s.recv(1 << 17) == sent)'`, mtu-ip-udp, guest.GatewayLink.IPv4()))
 	defer time.AfterFunc(patience, g.Stop).Stop()
 	frame := make([]byte, 1<<17)
 	var n int
@@ -99,7 +100,7 @@ print(s.recv(1 << 17) == sent)'`, guest.MTU-ip-udp, guest.GatewayLink.IPv4()))
 		n, err = g.Frames().Read(frame)
 		check(t, err)
 	}
-	if frame = frame[:n]; n != ethernet+guest.MTU || !bytes.HasPrefix(frame, slices.Concat(guest.GatewayLink.MAC(), guest.SharedLink.MAC())) {
+	if frame = frame[:n]; n != ethernet+mtu || !bytes.HasPrefix(frame, slices.Concat(guest.GatewayLink.MAC(), guest.SharedLink.MAC())) {
 		t.Fatalf("got a frame of %d bytes that starts with %x", n, frame[:ethernet])
 	}
 	// Swapping source and destination leaves the checksums right.

@@ -158,13 +158,14 @@ func Build(dir, version string) error {
 	return nil
 }
 
-// BuildProgram builds one package of the checkout for Linux, as the Makefile would.
+// BuildProgram builds one package of the checkout for Linux, as the Makefile would,
+// but with the stand-in for a Mac, which only [MacLike] turns on.
 func BuildProgram(path, pkg, arch, version string) error {
 	ldflags := "-s -w"
 	if version != "" {
 		ldflags += " -X github.com/fend-dev/fend/api.Version=" + version
 	}
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace", "-ldflags", ldflags, "-o", path, pkg)
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace,maclike", "-ldflags", ldflags, "-o", path, pkg)
 	cmd.Dir, cmd.Env = Repo, append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
 	return run(cmd)
 }

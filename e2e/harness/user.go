@@ -12,14 +12,27 @@ import (
 	"testing"
 )
 
-// A Driver is the value of FEND_ISOLATION that selects one.
+// A Driver isolates a test's commands.
 type Driver string
 
 // The drivers that run here.
 const (
 	Process Driver = "process"
 	QEMU    Driver = "vm"
+	// MacLike is QEMU with the quirks of Apple's share and link.
+	MacLike Driver = "maclike"
 )
+
+// VM reports whether the guest has a kernel of its own.
+func (d Driver) VM() bool { return d != Process }
+
+// Env returns the variables that select the driver.
+func (d Driver) Env() []string {
+	if d == MacLike {
+		return append(QEMU.Env(), "FEND_TEST_MACLIKE=1")
+	}
+	return []string{"FEND_ISOLATION=" + string(d)}
+}
 
 // Slow skips a test that only `make test-all` runs, such as most in a VM, which is slow where it is emulated.
 func Slow(t *testing.T) {
@@ -36,6 +49,15 @@ func EachDriver(t *testing.T, test func(t *testing.T, driver Driver)) {
 			Slow(t)
 		}
 		test(t, driver)
+	})
+}
+
+// EachDriverAndMac runs test under [Process], and as a [Slow] test under [MacLike].
+func EachDriverAndMac(t *testing.T, test func(t *testing.T, driver Driver)) {
+	t.Run("process", func(t *testing.T) { test(t, Process) })
+	t.Run("maclike", func(t *testing.T) {
+		Slow(t)
+		test(t, MacLike)
 	})
 }
 
@@ -68,7 +90,7 @@ func baseEnv(home string) []string {
 // NewUser returns a user whose helper is stopped when the test ends.
 func NewUser(t *testing.T, driver Driver) *User {
 	t.Helper()
-	if driver == QEMU && testing.Short() {
+	if driver.VM() && testing.Short() {
 		t.Skip("no VMs with -short")
 	}
 	// Short, since a socket's path is; and not t.TempDir, which others cannot enter.
@@ -76,7 +98,7 @@ func NewUser(t *testing.T, driver Driver) *User {
 	Check(t, err)
 	Check(t, os.Chmod(dir, 0o755))
 	u := &User{Dir: dir, Home: filepath.Join(dir, "home"), FendHome: filepath.Join(dir, "home", ".fend")}
-	u.Env = append(baseEnv(u.Home), "FEND_ISOLATION="+string(driver))
+	u.Env = append(baseEnv(u.Home), driver.Env()...)
 	Check(t, os.Mkdir(u.Home, 0o755))
 	t.Cleanup(func() {
 		if stop := u.In(u.Dir).Run(t, "daemon", "stop"); stop.Status != 0 {

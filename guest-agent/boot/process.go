@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest"
@@ -64,6 +65,13 @@ func sendTAP() error {
 	request.SetUint16(unix.IFF_TAP | unix.IFF_NO_PI | unix.IFF_VNET_HDR)
 	if err := unix.IoctlIfreq(tap, unix.TUNSETIFF, request); err != nil {
 		return fmt.Errorf("create the network device: %w", err)
+	}
+	device, err := netlink.LinkByName(request.Name())
+	if err == nil {
+		err = netlink.LinkSetMTU(device, guest.MTU)
+	}
+	if err != nil {
+		return fmt.Errorf("set the network device's MTU: %w", err)
 	}
 	return os.NewSyscallError("sendmsg", unix.Sendmsg(guest.FramesFD, []byte{0}, unix.UnixRights(tap), nil, 0))
 }

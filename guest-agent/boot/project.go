@@ -3,8 +3,6 @@
 package boot
 
 import (
-	"fmt"
-	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
@@ -49,7 +47,7 @@ func (s *System) MountProject(private []string, worktree string) (*workspace.Wor
 		st.mkdir(guest.GitDir)
 	}
 	if s.VM() {
-		opts.Project, opts.Crowded = st.takeVirtioFS(guest.WorkspaceTag, guest.Workspace), trimInodes()
+		opts.Project, opts.Crowded = st.takeVirtioFS(guest.WorkspaceTag, guest.Workspace), trimmer(shareFiles())
 		if worktree != "" {
 			opts.Git = st.takeVirtioFS(guest.GitTag, guest.GitDir)
 		}
@@ -65,29 +63,4 @@ func (s *System) MountProject(private []string, worktree string) (*workspace.Wor
 		return nil, err
 	}
 	return project, s.modules.loadAll() // commands need them all
-}
-
-// maxInodes bounds a VM's cached inodes: a Mac holds a descriptor for each of the
-// share's. A file of the project counts twice, once for the filter.
-const maxInodes = 40_000
-
-// trimInodes returns a function that has the cache dropped if it is past the
-// bound. That function does not wait, since the filter takes part in the drop.
-func trimInodes() func() {
-	requests := make(chan struct{}, 1)
-	go func() { // for the life of the guest
-		for range requests {
-			var allocated int
-			counts, _ := os.ReadFile("/proc/sys/fs/inode-nr")
-			if _, err := fmt.Sscan(string(counts), &allocated); err == nil && allocated > maxInodes {
-				_ = os.WriteFile("/proc/sys/vm/drop_caches", []byte("2"), 0) // the next request tries again
-			}
-		}
-	}()
-	return func() {
-		select {
-		case requests <- struct{}{}:
-		default:
-		}
-	}
 }

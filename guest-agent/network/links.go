@@ -141,7 +141,8 @@ func (n *Namespace) configure(link guest.Link) error {
 func configureDevice(nl *netlink.Handle, device netlink.Link, link guest.Link) error {
 	// No router answers, and each try would wake an idle helper. The file is absent without IPv6.
 	_ = os.WriteFile("/proc/sys/net/ipv6/conf/"+device.Attrs().Name+"/router_solicitations", []byte("0"), 0)
-	if err := errors.Join(nl.LinkSetMTU(device, guest.MTU), nl.LinkSetUp(device)); err != nil {
+	// The device has the MTU that the driver chose, and an install's inherits it.
+	if err := nl.LinkSetUp(device); err != nil {
 		return err
 	}
 	if err := addFamily(nl, device, link.IPv4(), guest.GatewayLink.IPv4()); err != nil {

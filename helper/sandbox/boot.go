@@ -65,7 +65,7 @@ func (m *Manager) boot(ctx context.Context, req Request) (_ *instance, err error
 			return nil, err
 		}
 	}
-	if in.network, err = m.NewNetwork(req.Project, in.machine.Frames(), in.socketOwner); err != nil {
+	if in.network, err = m.NewNetwork(req.Project, in.machine.Frames(), in.info.MTU, in.socketOwner); err != nil {
 		return nil, err
 	}
 	m.Logger.Info("sandbox started", "project", req.Project, "driver", in.info.Name, "pid", in.machine.PID())

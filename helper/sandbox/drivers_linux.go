@@ -9,5 +9,5 @@ import (
 
 // HostDrivers returns this system's drivers. QEMU is looked for on env's PATH.
 func HostDrivers(own programs.Dir, env environ.Env) Drivers {
-	return Drivers{VM: qemu.New(qemu.Options{Env: env, ShareProgram: own.Helper()}), Process: process.New()}
+	return Drivers{VM: newQEMU(qemu.Options{Env: env, ShareProgram: own.Helper()}), Process: process.New()}
 }

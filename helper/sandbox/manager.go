@@ -36,7 +36,7 @@ type Manager struct {
 	Programs programs.Dir
 	// RunDir is a folder for what lasts only as long as a sandbox.
 	RunDir     string
-	NewNetwork func(project string, frames io.ReadWriteCloser, owner OwnerFunc) (*session.Network, error)
+	NewNetwork func(project string, frames io.ReadWriteCloser, mtu int, owner OwnerFunc) (*session.Network, error)
 	// Changed is called when [Manager.List] may have changed. It must not block.
 	Changed func()
 	Logger  *slog.Logger
@@ -78,7 +78,10 @@ func WithoutProject(env environ.Env, root string) environ.Env {
 	dirs := slices.DeleteFunc(filepath.SplitList(env["PATH"]), func(dir string) bool {
 		return root != "" && project.Controls(root, dir)
 	})
-	return environ.Env{"PATH": strings.Join(dirs, string(filepath.ListSeparator))}
+	safe := environ.Env{}
+	maps.Copy(safe, env)
+	safe["PATH"] = strings.Join(dirs, string(filepath.ListSeparator))
+	return safe
 }
 
 func (m *Manager) drivers(req Request) Drivers {

@@ -99,6 +99,11 @@ var rules = []rule{
 		direct:   true,
 		reason:   "only fend-vm, a module of its own, holds the virtualization entitlement",
 	},
+	{
+		packages: []string{"./cmd/..."},
+		banned:   []string{"./vmm/maclike"},
+		reason:   "the stand-in for a Mac is for tests, which build it in with a tag",
+	},
 }
 
 // matches reports whether any of patterns takes in the import path.

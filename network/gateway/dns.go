@@ -102,7 +102,7 @@ func (g *Gateway) answerLocally(packed []byte) (exchange, bool) {
 	x := exchange{reply: new(dns.Msg).SetReply(&query), udpSize: dns.MinMsgSize}
 	x.reply.RecursionAvailable = true
 	if opt := query.IsEdns0(); opt != nil {
-		x.udpSize = min(max(int(opt.UDPSize()), dns.MinMsgSize), maxDatagram)
+		x.udpSize = min(max(int(opt.UDPSize()), dns.MinMsgSize), g.wire.maxDatagram())
 		x.reply.SetEdns0(maxDNSQuery, false)
 	}
 	if query.Opcode != dns.OpcodeQuery || len(query.Question) != 1 || query.Question[0].Qclass != dns.ClassINET {

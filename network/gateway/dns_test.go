@@ -110,7 +110,7 @@ func FuzzDNS(f *testing.F) {
 		}
 		f.Add(packed)
 	}
-	g := &Gateway{names: newNameTable(8)}
+	g := &Gateway{names: newNameTable(8), wire: newWire(nil, 1500)}
 	f.Fuzz(func(t *testing.T, query []byte) {
 		x, ok := g.answerLocally(query)
 		if !ok {

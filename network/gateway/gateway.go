@@ -7,6 +7,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,12 +18,16 @@ import (
 	"sync"
 
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
+
+	"github.com/fend-dev/fend/api/guest"
 )
 
-// Config describes a gateway. Every field is required.
+// Config describes a gateway. Every field but MTU is required.
 type Config struct {
 	// Frames carries one Ethernet frame in each Read and Write. The gateway closes it.
 	Frames io.ReadWriteCloser
+	// MTU is that of the guest's device. Zero stands for [guest.MTU].
+	MTU int
 	// Supervise is told of each new flow. It must not block.
 	Supervise func(*Flow) Supervisor
 	Logger    *slog.Logger
@@ -82,7 +87,7 @@ func start(cfg Config, l limits) (*Gateway, error) {
 		supervise:   cfg.Supervise,
 		log:         cfg.Logger,
 		limits:      l,
-		wire:        newWire(cfg.Frames),
+		wire:        newWire(cfg.Frames, cmp.Or(cfg.MTU, guest.MTU)),
 		names:       newNameTable(l.names),
 		connections: make(slots, l.connections),
 		udpFlows:    make(slots, l.udpFlows),

@@ -114,7 +114,7 @@ func TestFewTinyWritesMayWaitForTheGuest(t *testing.T) {
 
 func TestWaitingDatagramsAreBounded(t *testing.T) {
 	var table udpTable
-	data := []byte(strings.Repeat("x", maxDatagram))
+	data := []byte(strings.Repeat("x", newWire(nil, guest.MTU).maxDatagram()))
 	for link := range guest.Link(3) {
 		table.add(Socket{Link: link})
 		for range 2 * maxWaitingDatagrams {

@@ -10,11 +10,7 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 )
 
-const (
-	hopLimit = 64
-	// maxDatagram is the most that UDP carries in one frame over either IP version.
-	maxDatagram = guest.MTU - header.IPv6MinimumSize - header.UDPMinimumSize
-)
+const hopLimit = 64
 
 // A packet is an IP packet whose sender is known. Its slices point into the frame.
 type packet struct {
@@ -74,7 +70,7 @@ func parseUDP(p packet) (s Socket, data []byte, ok bool) {
 	return s, h[header.UDPMinimumSize:h.Length()], true
 }
 
-// udpPacket returns an IP packet that carries data, of at most maxDatagram bytes.
+// udpPacket returns an IP packet that carries data, which must fit one frame.
 func udpPacket(from, to netip.AddrPort, data []byte) []byte {
 	length := header.UDPMinimumSize + len(data)
 	whole, payload := ipPacket(from.Addr(), to.Addr(), header.UDPProtocolNumber, length)

@@ -12,8 +12,6 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/network/ipv6"
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
-
-	"github.com/fend-dev/fend/api/guest"
 )
 
 const nicID tcpip.NICID = 1
@@ -45,7 +43,7 @@ func (g *Gateway) startStack() error {
 		NetworkProtocols:   []stack.NetworkProtocolFactory{ipv4.NewProtocol, ipv6.NewProtocol},
 		TransportProtocols: []stack.TransportProtocolFactory{tcp.NewProtocol},
 	})
-	g.stack, g.nic = s, nic{Endpoint: channel.New(0, guest.MTU, ""), wire: g.wire}
+	g.stack, g.nic = s, nic{Endpoint: channel.New(0, uint32(g.wire.mtu), ""), wire: g.wire}
 	g.nic.LinkEPCapabilities = stack.CapabilityRXChecksumOffload
 	if device, ok := g.wire.frames.(Device); ok {
 		g.nic.burst = &burst{device: device}

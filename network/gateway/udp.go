@@ -62,13 +62,13 @@ func (g *Gateway) relayUDP(f *Flow, queue <-chan []byte, outside net.Conn) (refu
 	g.work.Go(func() {
 		defer close(failed)
 		// One byte more shows a datagram that does not fit.
-		buf := make([]byte, maxDatagram+1)
+		buf := make([]byte, g.wire.maxDatagram()+1)
 		for {
 			n, err := outside.Read(buf)
 			if err != nil {
 				return
 			}
-			if n <= maxDatagram {
+			if n < len(buf) {
 				idle.Reset(g.limits.udpIdle)
 				f.received.Add(int64(n))
 				g.wire.send(udpPacket(f.Remote, f.Local, buf[:n]))

@@ -33,13 +33,17 @@ const (
 // A wire is the Ethernet between the gateway and the guest.
 type wire struct {
 	frames      io.ReadWriteCloser
+	mtu         int
 	queue       chan *stack.PacketBuffer
 	queuedBytes atomic.Int64
 }
 
-func newWire(frames io.ReadWriteCloser) *wire {
-	return &wire{frames: frames, queue: make(chan *stack.PacketBuffer, maxQueuedPackets)}
+func newWire(frames io.ReadWriteCloser, mtu int) *wire {
+	return &wire{frames: frames, mtu: mtu, queue: make(chan *stack.PacketBuffer, maxQueuedPackets)}
 }
+
+// maxDatagram is the most that UDP carries in one frame over either IP version.
+func (w *wire) maxDatagram() int { return w.mtu - header.IPv6MinimumSize - header.UDPMinimumSize }
 
 // receive hands each acceptable packet to deliver, until the frames end.
 func (w *wire) receive(deliver func(packet)) error {

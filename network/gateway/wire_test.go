@@ -76,7 +76,7 @@ func TestFullSocketIsRetriedForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for failures, want := range map[int]int{3: 1, 10 * fullSocketRetries: 0} {
 			socket := &fullSocket{failures: failures}
-			if newWire(socket).write([]byte("frame")); socket.written != want {
+			if newWire(socket, guest.MTU).write([]byte("frame")); socket.written != want {
 				t.Errorf("after %d failures, %d frames were written, want %d", failures, socket.written, want)
 			}
 		}

@@ -21,11 +21,13 @@ import (
 	"github.com/fend-dev/fend/network/registry"
 )
 
-// Config describes a sandbox's network. Every field but Tarballs is required.
+// Config describes a sandbox's network. Every field but MTU and Tarballs is required.
 type Config struct {
 	Project string
 	// Frames is the guest's Ethernet. The network closes it.
 	Frames io.ReadWriteCloser
+	// MTU is that of the guest's device. Zero stands for [guest.MTU].
+	MTU int
 	// Owner asks the guest who holds a socket. It must return once ctx is done.
 	Owner func(ctx context.Context, s Socket) (Owner, error)
 	// Record must neither block nor call the network.
@@ -85,7 +87,7 @@ func New(cfg Config) (*Network, error) {
 		changed:      make(chan struct{}),
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	n.gateway, err = gateway.New(gateway.Config{Frames: cfg.Frames, Supervise: n.supervise, Logger: cfg.Logger})
+	n.gateway, err = gateway.New(gateway.Config{Frames: cfg.Frames, MTU: cfg.MTU, Supervise: n.supervise, Logger: cfg.Logger})
 	if err != nil {
 		n.cancel()
 		return nil, err

@@ -18,10 +18,11 @@ const (
 	firstShareFD
 )
 
-// abilities are what the host and its QEMU offer.
+// abilities are what the host, its QEMU and the file server offer.
 type abilities struct {
-	hostArch     string
-	kvm, seccomp bool
+	hostArch        string
+	kvm, seccomp    bool
+	mtu, shareFiles int
 }
 
 // arguments returns QEMU's command line, without the program.
@@ -44,7 +45,7 @@ func arguments(spec vmm.Spec, can abilities) []string {
 		"-chardev", socket("control", controlFD), "-device", "virtserialport,chardev=control,name=" + guest.ControlPort,
 		"-device", virtio("virtio-rng-pci"),
 		"-netdev", fmt.Sprintf("socket,id=link,fd=%d", framesFD),
-		"-device", virtio(fmt.Sprintf("virtio-net-pci,netdev=link,mac=%s,host_mtu=%d,rx_queue_size=1024,romfile=", guest.SharedLink.MAC(), guest.MTU)),
+		"-device", virtio(fmt.Sprintf("virtio-net-pci,netdev=link,mac=%s,host_mtu=%d,rx_queue_size=1024,romfile=", guest.SharedLink.MAC(), can.mtu)),
 	}
 	for i, share := range spec.Shares() {
 		// Linux fits a request into the queue, a page to an entry.
@@ -92,6 +93,9 @@ func commandLine(arch string, can abilities) string {
 	if !can.kvm {
 		// An emulated CPU has none of the flaws that these guard against.
 		words = append(words, "mitigations=off")
+	}
+	if can.shareFiles > 0 {
+		words = append(words, vmm.ShareFiles(can.shareFiles))
 	}
 	return vmm.CommandLine(guest.TransportSerial, words...)
 }

@@ -8,8 +8,10 @@ import (
 	"cmp"
 	"runtime"
 
+	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/vmm"
+	"github.com/fend-dev/fend/vmm/share"
 )
 
 // Options configure the driver.
@@ -20,6 +22,12 @@ type Options struct {
 	Arch string
 	// ShareProgram is the path of fend-helper, which also serves the project folder.
 	ShareProgram string
+	// ShareCommand is that program's first argument. The default is [share.Command].
+	ShareCommand string
+	// ShareFiles, unless zero, is how many cached files that program can bear.
+	ShareFiles int
+	// MTU is the link's. The default is [guest.MTU].
+	MTU int
 }
 
 type driver struct {
@@ -30,11 +38,13 @@ type driver struct {
 // New returns the driver. It starts no program.
 func New(options Options) vmm.Driver {
 	options.Arch = cmp.Or(options.Arch, runtime.GOARCH)
+	options.ShareCommand = cmp.Or(options.ShareCommand, share.Command)
+	options.MTU = cmp.Or(options.MTU, guest.MTU)
 	return &driver{options, thisHost()}
 }
 
 func (d *driver) Info() vmm.Info {
-	return vmm.Info{Name: "qemu", VM: true, Accelerated: d.host.kvm(d.Arch).Met}
+	return vmm.Info{Name: "qemu", VM: true, Accelerated: d.host.kvm(d.Arch).Met, MTU: d.MTU}
 }
 
 func (d *driver) Needs() []vmm.Need {

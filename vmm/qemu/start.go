@@ -12,7 +12,6 @@ import (
 
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/vmm"
-	"github.com/fend-dev/fend/vmm/share"
 )
 
 func (d *driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) {
@@ -31,13 +30,13 @@ func (d *driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) 
 		err := fmt.Errorf("the only %s on PATH is inside the project", programName(d.Arch))
 		return nil, hint.Wrap(err, "%s", installAdvice(d.host.osRelease(), d.Arch))
 	}
-	can := abilities{hostArch: d.host.arch, kvm: d.Info().Accelerated, seccomp: hasSeccomp(ctx, program)}
+	can := abilities{hostArch: d.host.arch, kvm: d.Info().Accelerated, seccomp: hasSeccomp(ctx, program), mtu: d.MTU, shareFiles: d.ShareFiles}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	var servers []*exec.Cmd
 	for _, folder := range spec.Shares() {
-		servers = append(servers, exec.Command(d.ShareProgram, share.Command, folder.Dir))
+		servers = append(servers, exec.Command(d.ShareProgram, d.ShareCommand, folder.Dir))
 	}
 	return launch(exec.Command(program, arguments(spec, can)...), servers)
 }

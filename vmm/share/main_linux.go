@@ -26,14 +26,28 @@ const (
 // hangs up, and returns an exit status. args are those after [Command]: the
 // folder alone. Main confines the calling process for good.
 func Main(args []string) int {
-	if err := serve(args); err != nil {
+	return MainWith(args, func(fs fuse.RawFileSystem) fuse.RawFileSystem { return fs })
+}
+
+// MainWith is [Main], with the answers of what wrap makes of the file system.
+func MainWith(args []string, wrap func(fuse.RawFileSystem) fuse.RawFileSystem) int {
+	if err := serve(args, wrap); err != nil {
 		fmt.Fprintln(os.Stderr, "file server:", err)
 		return 1
 	}
 	return 0
 }
 
-func serve(args []string) error {
+// Open returns the file system that [Main] would serve. Call done after the last request.
+func Open(dir string) (_ fuse.RawFileSystem, done func(), err error) {
+	fs, err := newFileSystem(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	return fs, fs.close, nil
+}
+
+func serve(args []string, wrap func(fuse.RawFileSystem) fuse.RawFileSystem) error {
 	if len(args) != 1 {
 		return errors.New("want one argument, the folder to serve")
 	}
@@ -49,15 +63,15 @@ func serve(args []string) error {
 	}
 
 	unix.Umask(0) // the guest has applied its own
-	fs, err := newFileSystem(args[0])
+	fs, done, err := Open(args[0])
 	if err != nil {
 		return err
 	}
-	defer fs.close()
+	defer done()
 	if err := confine(args[0]); err != nil {
 		return fmt.Errorf("confine to the project folder: %w", err)
 	}
-	server := fuse.NewProtocolServer(fs, mountOptions())
+	server := fuse.NewProtocolServer(wrap(fs), mountOptions())
 	return vhostuser.Serve(qemu, queues, func(in, out [][]byte) int {
 		written, _ := server.HandleRequest(in, out) // a request too broken to answer gets no bytes
 		return written

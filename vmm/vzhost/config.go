@@ -23,17 +23,22 @@ const (
 	stayPut = "panic=0"
 
 	diskBlock = 4096
+
+	// mtu is the framework's default. Its link is reported to stall with larger frames.
+	mtu = 1500
 	// consentWait is how long the user has to answer macOS's question about a protected folder.
 	consentWait = time.Minute
 )
 
 // configure translates spec, and checks and pads the files that it names.
-func configure(spec vmm.Spec, hostArch string) (fendvm.Config, error) {
+func configure(spec vmm.Spec, h host) (fendvm.Config, error) {
+	hostArch := h.arch
 	config := fendvm.Config{
-		Kernel: spec.Kernel, Initramfs: spec.Initramfs, CommandLine: vmm.CommandLine(guest.TransportVsock, stayPut),
-		CPUs: uint(max(spec.CPUs, 0)), Memory: uint64(max(spec.Memory, 0)),
+		Kernel: spec.Kernel, Initramfs: spec.Initramfs,
+		CommandLine: vmm.CommandLine(guest.TransportVsock, stayPut, vmm.ShareFiles(h.shareFiles())),
+		CPUs:        uint(max(spec.CPUs, 0)), Memory: uint64(max(spec.Memory, 0)),
 		Shares: map[string]string{},
-		MAC:    guest.SharedLink.MAC(), MTU: guest.MTU,
+		MAC:    guest.SharedLink.MAC(), MTU: mtu,
 		Console: filepath.Join(spec.RunDir, "console"),
 	}
 	for _, share := range spec.Shares() {

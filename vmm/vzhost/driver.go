@@ -5,6 +5,7 @@ package vzhost
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"runtime"
@@ -31,8 +32,17 @@ type host struct {
 	// macOS is the system's version, such as "14.5", and empty on any other system.
 	macOS      string
 	hypervisor bool
+	// processFiles and systemFiles are the most descriptors of one process and of all, or zero if unknown.
+	processFiles, systemFiles int
 	// entitlements returns those that a program is signed with.
 	entitlements func(program string) ([]byte, error)
+}
+
+// shareFiles is how many cached files one VM may have. Apple's file server holds a
+// descriptor for each, and other VMs and programs need some of the system's.
+func (h host) shareFiles() int {
+	const smallestProcess, smallestSystem = 10_240, 30_720 // of a Mac with under 12 GB
+	return min(cmp.Or(h.processFiles, smallestProcess), cmp.Or(h.systemFiles, smallestSystem)/4)
 }
 
 type driver struct {
@@ -47,7 +57,7 @@ func New(options Options) vmm.Driver {
 	return &driver{options, h}
 }
 
-func (d *driver) Info() vmm.Info { return vmm.Info{Name: "vz", VM: true, Accelerated: true} }
+func (d *driver) Info() vmm.Info { return vmm.Info{Name: "vz", VM: true, Accelerated: true, MTU: mtu} }
 
 func (d *driver) Needs() []vmm.Need {
 	system := vmm.Need{Name: fmt.Sprintf("macOS %d or later", oldestMacOS)}

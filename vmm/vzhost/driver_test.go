@@ -2,7 +2,6 @@ package vzhost
 
 import (
 	"errors"
-	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -41,7 +40,7 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 
 func TestConfigurationPadsAndProtectsDisks(t *testing.T) {
 	_, spec := setUp(t, "")
-	config, err := configure(spec, "arm64")
+	config, err := configure(spec, host{arch: "arm64"})
 	must(t, err)
 	for _, disk := range config.Disks {
 		if disk.ReadOnly == (disk.Path == spec.Data) {
@@ -54,7 +53,7 @@ func TestConfigurationPadsAndProtectsDisks(t *testing.T) {
 	if len(config.Disks) != 3 || !strings.HasSuffix(config.CommandLine, " -- vsock") {
 		t.Errorf("config = %+v", config)
 	}
-	if _, err := configure(spec, "amd64"); err == nil {
+	if _, err := configure(spec, host{arch: "amd64"}); err == nil {
 		t.Error("an Intel Mac took an arm64 guest")
 	}
 }
@@ -77,28 +76,12 @@ func TestProtectedFolderPointsToSystemSettings(t *testing.T) {
 	})
 }
 
-type fullSocket struct {
-	io.ReadWriteCloser
-	refusals, sent int
-}
-
-func (s *fullSocket) Write(frame []byte) (int, error) {
-	if s.refusals--; s.refusals >= 0 {
-		return 0, &os.PathError{Op: "write", Err: syscall.ENOBUFS}
-	}
-	s.sent++
-	return len(frame), nil
-}
-
-func TestFullFrameSocketIsRetriedAndThenDrops(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		for refusals, want := range map[int]int{3: 1, 1 << 30: 0} {
-			socket := &fullSocket{refusals: refusals}
-			if n, err := (frameLink{socket}).Write(make([]byte, 60)); n != 60 || err != nil || socket.sent != want {
-				t.Errorf("after %d refusals: %d, %v, and %d frames sent", refusals, n, err, socket.sent)
-			}
+func TestEachVMGetsPartOfTheSystemsDescriptors(t *testing.T) {
+	for _, c := range []struct{ process, system, want int }{{0, 0, 7680}, {61_440, 122_880, 30_720}, {2000, 122_880, 2000}} {
+		if got := (host{processFiles: c.process, systemFiles: c.system}).shareFiles(); got != c.want {
+			t.Errorf("with %d for a process and %d in all: %d, want %d", c.process, c.system, got, c.want)
 		}
-	})
+	}
 }
 
 // Go refuses to build fend-vm if the main module names another version of a

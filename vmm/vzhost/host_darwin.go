@@ -14,7 +14,12 @@ func thisHost() host {
 		version = "of an unknown version"
 	}
 	support, err := unix.SysctlUint32("kern.hv_support")
-	return host{macOS: version, hypervisor: err == nil && support != 0, entitlements: entitlements}
+	processFiles, _ := unix.SysctlUint32("kern.maxfilesperproc") // 0 if it fails
+	systemFiles, _ := unix.SysctlUint32("kern.maxfiles")
+	return host{
+		macOS: version, hypervisor: err == nil && support != 0, entitlements: entitlements,
+		processFiles: int(processFiles), systemFiles: int(systemFiles),
+	}
 }
 
 func entitlements(program string) ([]byte, error) {

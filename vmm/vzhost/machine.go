@@ -50,7 +50,7 @@ func (d *driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) 
 	if err := vmm.Usable(d); err != nil {
 		return nil, err
 	}
-	config, err := configure(spec, d.host.arch)
+	config, err := configure(spec, d.host)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func launch(program, consolePath string) (_ *machine, err error) {
 }
 
 func (m *machine) Control() io.ReadWriteCloser { return m.control }
-func (m *machine) Frames() io.ReadWriteCloser  { return frameLink{m.frames} }
+func (m *machine) Frames() io.ReadWriteCloser  { return m.frames }
 func (m *machine) PID() int                    { return m.program.PID() }
 func (m *machine) Done() <-chan struct{}       { return m.done }
 func (m *machine) Err() error                  { return m.err }

@@ -15,7 +15,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/vmm"
 )
 
@@ -73,7 +72,7 @@ func TestStreamsReachAGuestOfAnAllowedSize(t *testing.T) {
 	if got, err := bufio.NewReader(m.Control()).ReadString('\n'); got != "8 128 0\n" {
 		t.Errorf("CPUs, MiB and variables: %q, %v", got, err)
 	}
-	frame, echo := bytes.Repeat([]byte{7}, guest.MTU+14), make([]byte, 1<<16)
+	frame, echo := bytes.Repeat([]byte{7}, mtu+14), make([]byte, 1<<16)
 	_, err := m.Frames().Write(frame)
 	must(t, err)
 	if n, err := m.Frames().Read(echo); !bytes.Equal(echo[:n], frame) {
