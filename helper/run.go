@@ -163,6 +163,7 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 		Install: cmd.install, Mode: policy.Mode.String(), Status: api.StatusFailed,
 	}
 	s.calls.RecordCommand(row)
+	leaveLocks := cmd.lease.Locks.Join(cmd.id, cmd.client.notify)
 	endDevLoop := s.startDevLoop(cmd, cfg)
 	endCalls := s.takeCalls(cmd, cfg)
 	cmd.guard.Begin()
@@ -175,6 +176,7 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 
 	endCalls()
 	endDevLoop()
+	leaveLocks()
 	forget()
 	summary := cmd.network.End()
 	decisions.close()

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/files/locks"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/programs"
@@ -60,6 +61,7 @@ func (m *Manager) boot(ctx context.Context, req Request) (_ *instance, err error
 		m.Logger.Error("sandbox did not start", "project", req.Project, "error", err, "console", in.console())
 		return nil, err
 	}
+	in.locks = locks.Serve(in.agent.Services, req.Project, req.Shares.GitDir)
 	if in.info.VM {
 		if err := m.State.DiskReady(req.Project, disk); err != nil {
 			return nil, err

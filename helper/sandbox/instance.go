@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/files/locks"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
@@ -34,6 +35,7 @@ type instance struct {
 	machine vmm.Machine
 	agent   *control.Conn
 	network *session.Network
+	locks   *locks.Server
 	// files is what the guest has of the host's files.
 	files map[string][]byte
 
@@ -66,6 +68,9 @@ func (in *instance) dismantle() {
 	}
 	if in.machine != nil {
 		in.machine.Stop()
+	}
+	if in.locks != nil {
+		in.locks.Close()
 	}
 	if in.network != nil {
 		in.network.Close()

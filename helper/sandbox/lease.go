@@ -11,6 +11,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/files/locks"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/localrpc"
@@ -22,6 +23,7 @@ import (
 type Lease struct {
 	Network *session.Network
 	Agent   *control.Conn
+	Locks   *locks.Server
 	// Life ends with this boot of the sandbox. Leases on the same boot have the same one.
 	Life context.Context
 	// VM and Size describe the sandbox as it was booted.
@@ -47,7 +49,7 @@ func newLease(s *sandbox, in *instance, release func()) *Lease {
 	size := in.shape.size
 	size.Disk = max(size.Disk, in.disk.Size)
 	return &Lease{
-		Network: in.network, Agent: in.agent, Life: in.ctx, VM: in.info.VM, Size: size,
+		Network: in.network, Agent: in.agent, Locks: in.locks, Life: in.ctx, VM: in.info.VM, Size: size,
 		DefaultRegistry: in.layers.node.DefaultRegistry, Env: env, Release: release, sandbox: s, in: in,
 	}
 }
