@@ -32,6 +32,8 @@ func TestOnlyDependencySettingsLand(t *testing.T) {
 		{js, "{'workspaces':{'packages':['a']}}", "{'workspaces':{'packages':['a'],'catalog':{'a':'1'}},'packageManager':'yarn@4.1.0+sha512.ab'}", ""},
 		{js, "{'private':false,'scripts':{},'dependencies':{}}", "{'name':'shop','dependenciesMeta':{'a':{'unplugged':true}}}", ""},
 		{js, "{'name':'@s/a','bin':{'a':'./cli.js'}}", "{'name':'@s/a','bin':'cli.js'}", ""},
+		{js, "{'bin':'./cli.js'}", "{'name':'a','bin':{'a':'./cli.js'}}", ""},
+		{js, "{'bin':'./cli.js'}", "{}", ""},
 		{js, "{'//':'one','//':'two','scripts':{'b':'1','a':'2'}}", "{'scripts':{'a':'2','b':'1'},'//':'two'}", ""},
 		{js, "{'name':'a','bin':'cli.js'}", "{'name':'b','bin':{'a':'cli.js','git':'cli.js'}}", "bin name"},
 		{js, "{'scripts':{'test':'a'}}", `{'scrip\u0074s':{'test':'a','pretest':'x'},'Dependencies':{'\u001b':'1'}}`, `Dependencies.\x1b scripts.pretest`},

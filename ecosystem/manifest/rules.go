@@ -50,11 +50,10 @@ func isRange(v any) bool {
 	return isAbsent(v)
 }
 
-// normalizePackageJSON makes edited agree with base where it differs only as a manager's saving does.
+// normalizePackageJSON makes base and edited agree where they differ only as a manager's saving does.
 func normalizePackageJSON(base, edited table) {
 	if name, _ := edited["name"].(string); base["name"] == nil && packageName.MatchString(name) {
-		delete(base, "name")
-		delete(edited, "name") // yarn names a project after its folder
+		base["name"] = name // yarn names a project after its folder
 	}
 	if reflect.DeepEqual(binsOf(base), binsOf(edited)) {
 		delete(base, "bin")
@@ -73,7 +72,9 @@ func binsOf(manifest table) any {
 	name, _ := manifest["name"].(string)
 	bins, isTable := manifest["bin"].(table)
 	if file, ok := manifest["bin"].(string); ok {
-		bins = table{path.Base(name): file}
+		if name != "" { // without one it names no command, and yarn drops it
+			bins = table{path.Base(name): file}
+		}
 	} else if !isTable && manifest["bin"] != nil {
 		return manifest["bin"]
 	}

@@ -19,6 +19,8 @@ const (
 	// maxRules counts all files, and maxFolders those that are remembered.
 	maxRules, maxFolders = 20_000, 100_000
 	maxDepth             = 128
+	// maxWork bounds the characters that one path may take to match. Past it, the path is not ignored.
+	maxWork = 20_000_000
 )
 
 // A Matcher reads each ignore file once. It is safe for concurrent use.
@@ -31,6 +33,7 @@ type Matcher struct {
 	global, exclude []rule
 	ignoreCase      bool
 	rules, folders  int
+	work            int
 }
 
 type folder struct {
@@ -64,11 +67,12 @@ func (m *Matcher) Ignored(rel string, isFolder bool) bool {
 	if m.top == nil {
 		m.start()
 	}
+	m.work = 0
 	way := []*folder{m.top}
 	for i := range len(names) - 1 {
 		next := m.enter(way, names[:i+1])
-		if next.excluded {
-			return true
+		if next.excluded || m.work > maxWork {
+			return next.excluded
 		}
 		way = append(way, next)
 	}
@@ -107,7 +111,7 @@ func (m *Matcher) enter(way []*folder, names []string) *folder {
 	if rel := path.Join(names...); !f.excluded && parent.real && isFolder(m.root, rel) {
 		f.real, f.rules = true, m.load(m.root, rel+"/.gitignore")
 	}
-	if m.folders < maxFolders {
+	if m.folders < maxFolders && m.work <= maxWork {
 		if m.folders++; parent.children == nil {
 			parent.children = map[string]*folder{}
 		}
@@ -130,7 +134,14 @@ func (m *Matcher) decide(way []*folder, names []string, isFolder bool) bool {
 	}
 	for i, rules := range slices.Backward(files) {
 		for _, r := range slices.Backward(rules) {
-			if r.matches(below[i], isFolder, m.ignoreCase) {
+			name := below[i]
+			if !r.anchored {
+				name = path.Base(name)
+			}
+			if m.work += r.cost(name); m.work > maxWork {
+				return false
+			}
+			if r.matches(name, isFolder, m.ignoreCase) {
 				return !r.negated
 			}
 		}

@@ -93,6 +93,7 @@ func TestOnlyRegularFilesOfABoundedSizeCount(t *testing.T) {
 	root := project(t, map[string]string{
 		".gitignore": "*.log", "real/.gitignore": "x", "real/in/.gitignore": "x", "link/a": "", "pipe/a": "",
 		"huge/.gitignore": "!a.log\n" + strings.Repeat("#", maxFileSize),
+		"slow/.gitignore": strings.Repeat("**/*aaaaaab*\n", 10_000),
 	})
 	must(t, root.Symlink("real", "alias"))
 	must(t, root.Symlink("../real/.gitignore", "link/.gitignore"))
@@ -102,6 +103,7 @@ func TestOnlyRegularFilesOfABoundedSizeCount(t *testing.T) {
 	for rel, want := range map[string]bool{
 		"real/x": true, "new/folder/a.log": true, "pipe/a.log": true,
 		"alias/x": false, "alias/in/x": false, "link/x": false, "huge/a.log": false, "../a.log": false, "/a.log": false,
+		"slow/a.log": true, "slow/" + strings.Repeat("aaaaaaaa/", 100) + "a.log": false,
 	} {
 		if m.Ignored(rel, false) != want {
 			t.Errorf("%s: ignored is not %v", rel, want)

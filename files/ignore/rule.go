@@ -1,7 +1,6 @@
 package ignore
 
 import (
-	"path"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -35,14 +34,19 @@ func parse(text string) (rules []rule) {
 	return rules
 }
 
-// matches takes a path below the folder of the rule's file.
+// cost is about the most characters that matching compares.
+func (r rule) cost(rel string) int {
+	if strings.Contains(r.glob, "*") {
+		return len(r.glob) * len(rel)
+	}
+	return len(r.glob)
+}
+
+// matches takes a path below the folder of the rule's file, or the last name alone unless the rule is anchored.
 func (r rule) matches(rel string, isFolder, ignoreCase bool) bool {
 	glob := r.glob
 	if ignoreCase {
 		glob = r.lowerGlob
-	}
-	if !r.anchored {
-		rel = path.Base(rel)
 	}
 	return (isFolder || !r.foldersOnly) && doublestar.MatchUnvalidated(glob, rel)
 }

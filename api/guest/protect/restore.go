@@ -10,11 +10,12 @@ import (
 // Restore returns edited, a command's version of Strip(original), with the
 // credentials of original back in their places. One stays out if its section is
 // gone, if the command set the same key, or if its URL now leads to another host.
+// A file that was left out whole cannot be patched, and stays as it is.
 func (k TokenFile) Restore(original, edited []byte) []byte {
 	if k == 0 {
 		return edited
 	}
-	if bytes.Equal(k.Strip(original), edited) {
+	if k.isOpaque(string(original)) || bytes.Equal(k.Strip(original), edited) {
 		return original
 	}
 	old, now := k.entries(string(original)), k.entries(string(edited))

@@ -74,12 +74,22 @@ type setting struct {
 	key     string
 }
 
+// maxSettingsLines is far more than real settings have, and bounds time and memory.
+const maxSettingsLines = 50_000
+
+// isOpaque is true of a file that is left out whole: one that is too long, or
+// is in UTF-16, which neither npm nor yarn reads.
+func (k TokenFile) isOpaque(text string) bool {
+	lines := strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n")
+	return lines > maxSettingsLines || k != gitConfiguration && strings.Contains(text, "\x00")
+}
+
 func (k TokenFile) entries(text string) []entry {
 	switch {
+	case k.isOpaque(text):
+		return []entry{{text: text, cut: true}}
 	case k == gitConfiguration:
 		return gitEntries(text)
-	case strings.Contains(text, "\x00"):
-		return []entry{{text: text, cut: true}} // UTF-16, which neither tool reads
 	case k == yarnSettings:
 		return yamlEntries(text)
 	}

@@ -96,6 +96,7 @@ func TestRestoreAppliesAnEditAsAPatch(t *testing.T) {
 		{"neighbours change", npmSettings, npm, "z=0\na=3\nb=4", "z=0\na=3\n//a.test/:_authToken=SECRET\nb=4"},
 		{"all else goes", npmSettings, npm, "", "//a.test/:_authToken=SECRET\n"},
 		{"no last newline", npmSettings, "a=1\n_auth=SECRET", "a=1\nb=2\n", "a=1\n_auth=SECRET\nb=2\n"},
+		{"too long", npmSettings, strings.Repeat("\n", maxSettingsLines) + npm, "a=2\n", strings.Repeat("\n", maxSettingsLines) + npm},
 		{"own value", npmSettings, npm, "//a.test/:_authToken = ${T}\n", ""},
 		{"checked out", npmSettings, npm + "_auth=OTHER\n", "c=3\n" + npm, "c=3\n" + npm + "_auth=OTHER\n"},
 		{"another host's token", npmSettings, npm, "//b.test/:_authToken=NEW\n", "//a.test/:_authToken=SECRET\n//b.test/:_authToken=NEW\n"},
@@ -122,7 +123,7 @@ func TestRestoreAppliesAnEditAsAPatch(t *testing.T) {
 			c.want = c.edited
 		}
 		if got := c.kind.Restore([]byte(c.original), []byte(c.edited)); string(got) != c.want {
-			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+			t.Errorf("%s: got %.300q, want %.300q", c.name, got, c.want)
 		}
 	}
 }
