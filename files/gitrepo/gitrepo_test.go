@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"bytes"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -133,9 +134,7 @@ func TestMatchesTrustsHashesAlone(t *testing.T) {
 			"a/b/other": {Mode: 0o644, Content: []byte("y")}, "a/also": plain, "top": program, "link2": {Mode: 0o644, Content: []byte("top")}, "new": plain,
 			"c/gone": {Missing: true}, "c/case": {Missing: true}, ".git/config": {Missing: true}, "d": {Mode: fs.ModeDir}, "/a": {Missing: true},
 		}
-		for rel, file := range same {
-			files[rel] = file
-		}
+		maps.Copy(files, same)
 		var output []byte
 		got := Matches(oid, files, func(names []string) (_ []byte, err error) {
 			output, err = c.run(strings.Join(names, "\n")+"\n", "git cat-file --batch")

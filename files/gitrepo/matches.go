@@ -139,10 +139,11 @@ func (o objects) matches(top, rel string, file File) bool {
 		if entry.mode != modeTree {
 			return file.Missing && entry.mode != modeSubmodule
 		}
-		t, ok := o.tree(entry.id), false
+		t := o.tree(entry.id)
 		if t == nil {
 			return false
 		}
+		var ok bool
 		if entry, ok = t.entries[name]; !ok {
 			// On a Mac, deleting another spelling would delete the commit's file.
 			return file.Missing && !t.folded[protect.Fold(name)]

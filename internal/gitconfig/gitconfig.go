@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A Setting's name is dotted, with the section and the key in lower case:
+// A Setting has a dotted name, with the section and the key in lower case:
 // "includeif.gitdir:~/Work/.path".
 type Setting struct{ Name, Value string }
 
