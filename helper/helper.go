@@ -118,6 +118,7 @@ func serve(ctx context.Context, paths api.Paths, lock *os.File) error {
 	api.RegisterHelperServer(rpc, s)
 	api.RegisterSecretsServer(rpc, s)
 	api.RegisterProjectsServer(rpc, s)
+	api.RegisterVariablesServer(rpc, variablesService{server: s})
 	viewer := &viewerService{server: s}
 	api.RegisterViewerServer(rpc, viewer)
 	if err := detach(diagnostics); err != nil {
