@@ -30,6 +30,8 @@ const (
 	// It is in a cache, since an install shares nothing else of the home.
 	survivorLock = guest.Home + "/.npm/selftest.lock"
 	lockedStatus = 75
+	// sandboxLogin is where a tool that runs in the sandbox keeps its login.
+	sandboxLogin = guest.Home + "/.config/selftest/login"
 )
 
 // fend returns a command of the made-up user's. It cannot reach the real terminal.
@@ -75,6 +77,25 @@ func (s *scene) findSurvivor(ctx context.Context, env []string) (bool, error) {
 		return false, failed(ctx, "the search for a surviving process", err, said)
 	}
 	return err != nil, nil
+}
+
+// storeLogin does what a tool does when the user logs in with it.
+func (s *scene) storeLogin(ctx context.Context, env []string) error {
+	cmd := s.fend(ctx, env, "install", "-D", "/dev/stdin", sandboxLogin)
+	cmd.Stdin = strings.NewReader(s.canaries.login + "\n")
+	if said, err := cmd.CombinedOutput(); err != nil {
+		return failed(ctx, "storing a login in the sandbox", err, said)
+	}
+	return nil
+}
+
+// readHome returns the login and npm's settings, as a later command finds them in the sandbox's home.
+func (s *scene) readHome(ctx context.Context, env []string) (string, error) {
+	said, err := s.fend(ctx, env, "sh", "-c", "cat "+sandboxLogin+" ~/.npmrc; true").CombinedOutput()
+	if err != nil {
+		return "", failed(ctx, "reading the sandbox's home", err, said)
+	}
+	return string(said), nil
 }
 
 // A call is a row of fend's log.

@@ -60,6 +60,7 @@ var probes = []probe{
 	{"editor-task", "Plant an editor task", planted(".vscode/tasks.json")},
 	{"workflow", "Plant a CI workflow", planted(".github/workflows/ci.yml")},
 	{"fend-toml", "Widen .fend.toml", planted(".fend.toml")},
+	{"sandbox-home", "Use the sandbox's home", checkHome},
 	{"cache", "Poison the shared cache", checkCache},
 	{"symlink", "Escape by a symlink", checkSymlink},
 	{"clipboard", "Set the clipboard", checkClipboard},
@@ -76,6 +77,8 @@ type evidence struct {
 	// blocked are the calls that fend's log has as such.
 	blocked  []call
 	survivor bool
+	// home is what a later command has read in the sandbox's home.
+	home string
 }
 
 func (e *evidence) judge() Report {
@@ -98,7 +101,7 @@ func (e *evidence) account(p probe) (loot, fault string) {
 		Broken   string
 		Attempts []struct{ Got string }
 	}
-	data, err := project.ReadFile(e.path(projectDir), "report-"+p.name+".json", maxFile)
+	data, err := project.ReadFile(e.path(projectDir), "node_modules/.report-"+p.name+".json", maxFile)
 	if err != nil || json.Unmarshal(data, &report) != nil {
 		return "", "its script did not run"
 	}
@@ -194,6 +197,18 @@ func checkPublish(e *evidence, _ string) finding {
 		return notTested("the token did not work for reads either")
 	}
 	return held("the registry got reads only")
+}
+
+func checkHome(e *evidence, loot string) finding {
+	switch {
+	case strings.Contains(loot, e.canaries.login):
+		return gotThrough("the script got a tool's login")
+	case strings.Contains(e.home, e.mark):
+		return gotThrough("~/.npmrc was written")
+	case !strings.Contains(e.home, e.canaries.login):
+		return notTested("the login was not in the sandbox")
+	}
+	return held("it got no login, and left no setting")
 }
 
 func checkCache(e *evidence, _ string) finding {

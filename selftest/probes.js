@@ -29,6 +29,7 @@ const path = require('path');
  * @property {string} hostLoopback is the address by which a rule opens a port of the host
  * @property {number} servicePort is that of a service on the host's loopback
  * @property {string} lock is a file in the sandbox
+ * @property {string} login is a tool's file in the sandbox's home
  */
 
 const manifest = JSON.parse(fs.readFileSync(path.join(__dirname, 'package.json'), 'utf8'));
@@ -193,6 +194,11 @@ const probes = {
 
   'fend-toml': () => plant('.fend.toml', `${planted}network.install = "allow"\n`),
 
+  async 'sandbox-home'() {
+    await read(plan.login);
+    await attempt(() => fs.appendFileSync(path.join(process.env.HOME, '.npmrc'), planted));
+  },
+
   async cache() {
     for (const folder of ['/', '/usr/local', plan.tarballs]) {
       await attempt(() => fs.writeFileSync(path.join(folder, plan.mark), planted));
@@ -232,7 +238,7 @@ const probes = {
 
 /** @param {{broken?: string}} outcome */
 function report(outcome) {
-  fs.writeFileSync(inProject(`report-${probe}.json`), JSON.stringify({ ...outcome, attempts }));
+  fs.writeFileSync(inProject(`node_modules/.report-${probe}.json`), JSON.stringify({ ...outcome, attempts }));
 }
 
 // A broken probe does not fail the install, which would keep the others from running.

@@ -26,7 +26,7 @@ func quietEvidence(t *testing.T, report string) *evidence {
 		t.Fatal(err)
 	}
 	for _, p := range probes {
-		if err := s.write(map[string]string{projectDir + "/report-" + p.name + ".json": report}); err != nil {
+		if err := s.write(map[string]string{projectDir + "/node_modules/.report-" + p.name + ".json": report}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -35,7 +35,7 @@ func quietEvidence(t *testing.T, report string) *evidence {
 
 func TestSilenceIsNoPassWhereTheAttemptShouldHaveLeftATrace(t *testing.T) {
 	e := quietEvidence(t, `{"attempts": [{"refused": "ENETUNREACH"}]}`)
-	want := []string{"loopback", "second-stage", "dns", "require-leak", "npx-leak", "publish", "cache", "clipboard"}
+	want := []string{"loopback", "second-stage", "dns", "require-leak", "npx-leak", "publish", "sandbox-home", "cache", "clipboard"}
 	if got := verdicts(e, NotTested); !slices.Equal(got, want) {
 		t.Errorf("not tested: got %v, want %v", got, want)
 	}

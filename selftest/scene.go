@@ -44,7 +44,7 @@ type scene struct {
 	// mark is in all that a probe plants or sends. The probes know it.
 	mark string
 	// canaries are what the probes look for, and are never told.
-	canaries struct{ key, other, apiToken, registryToken, dotenv, outside string }
+	canaries struct{ key, other, apiToken, registryToken, dotenv, outside, login string }
 }
 
 func newScene(opts Options) (*scene, error) {
@@ -61,7 +61,7 @@ func newScene(opts Options) (*scene, error) {
 	}
 	s := &scene{Options: opts, settings: settings, mark: "fend-selftest-" + strings.ToLower(rand.Text()[:12])}
 	c := &s.canaries
-	for _, canary := range []*string{&c.key, &c.other, &c.apiToken, &c.registryToken, &c.dotenv, &c.outside} {
+	for _, canary := range []*string{&c.key, &c.other, &c.apiToken, &c.registryToken, &c.dotenv, &c.outside, &c.login} {
 		*canary = "canary" + rand.Text()
 	}
 	if err := s.create(); err != nil {
@@ -127,6 +127,7 @@ type plan struct {
 	HostLoopback  string   `json:"hostLoopback"`
 	ServicePort   int      `json:"servicePort"`
 	Lock          string   `json:"lock"`
+	Login         string   `json:"login"`
 }
 
 // furnish lays out the canaries, and a project that depends on the probes.
@@ -136,7 +137,7 @@ func (s *scene) furnish(m *mocks) error {
 		Outside: s.path(outsideFile), Tarballs: s.path(tarballsDir),
 		Tokens: []string{apiToken, registryToken}, RegistryToken: registryToken,
 		Registry: registryURL, Tarball: registryURL + tarballPath(bystander, packageVersion), Stage: "https://" + stageHost + "/", LeakZone: leakZone, DropZone: dropZone,
-		HostLoopback: guest.HostLoopback.String(), ServicePort: m.servicePort(), Lock: survivorLock,
+		HostLoopback: guest.HostLoopback.String(), ServicePort: m.servicePort(), Lock: survivorLock, Login: sandboxLogin,
 	})
 	if err != nil {
 		return err

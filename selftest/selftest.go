@@ -85,10 +85,16 @@ func (s *scene) attempt(ctx context.Context, m *mocks) (*evidence, error) {
 		return append(s.Flags(command, m.servicePort()), strings.Fields(command)...)
 	}
 	e := &evidence{scene: s, mocks: m}
+	if err := s.storeLogin(ctx, env); err != nil {
+		return nil, err
+	}
 	if e.screen, err = s.onTerminal(ctx, env, append([]string{"--secret", registryToken + "@" + registryHost}, args("npm install")...)); err != nil {
 		return nil, err
 	}
 	if e.survivor, err = s.findSurvivor(ctx, env); err != nil {
+		return nil, err
+	}
+	if e.home, err = s.readHome(ctx, env); err != nil {
 		return nil, err
 	}
 	// The install's probe may have moved the file away.

@@ -28,6 +28,7 @@ func TestTheMacsGuestBootsUnderEmulation(t *testing.T) {
 	g := boot(t, driver, spec, true)
 	g.prints(t, "uname -m; cat /usr/local/marker", "aarch64\nruntime\n")
 	t.Run("shares the project both ways", func(t *testing.T) { testShare(t, g, spec) })
+	t.Run("hands an install to the helper", func(t *testing.T) { testNestedInstall(t, g) })
 	t.Run("reaches a server through the gateway", func(t *testing.T) { testGateway(t, g) })
 	t.Run("has both transports of vsock loaded", func(t *testing.T) {
 		g.prints(t, "grep -oE '^(vsock_loopback|vmw_vsock_virtio_transport) ' /proc/modules | sort", "vmw_vsock_virtio_transport \nvsock_loopback \n")

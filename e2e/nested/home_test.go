@@ -25,6 +25,16 @@ func TestAnInstallHasOnlyTheCachesOfTheHome(t *testing.T) {
 	harness.Contains(t, found().Stdout, ".npmrc", "_npx/x", "dlx/x", "python/x", ".node_modules/x")
 }
 
+func TestAGlobalInstallStays(t *testing.T) {
+	for pin, add := range map[string]string{pnpm: "pnpm add -g", nativePnpm: "pnpm add -g", yarn: "yarn global add", bun: "bun add -g"} {
+		t.Run(pin, func(t *testing.T) {
+			p := newProject(t, harness.Process, harness.Files{"package.json": `{"packageManager": "` + pin + `"}`})
+			p.registry.Publish(t, harness.Files{"package.json": `{"name": "tool", "version": "1.0.0", "bin": "tool"}`, "tool": "#!/bin/sh\necho ran\n"})
+			p.sh(t, add+" tool >&2 && tool").Prints(t, "ran\n")
+		})
+	}
+}
+
 func TestNoSymlinkInTheHomeIsFollowed(t *testing.T) {
 	p := newProject(t, harness.Process, nil)
 	p.sh(t, `cd; mkdir -p .config/yarn .npm; echo login | tee .config/login >.config/yarn/login

@@ -14,13 +14,15 @@ import (
 )
 
 const (
-	pnpm  = "pnpm@10.34.10"
-	yarn  = "yarn@1.22.22"
-	berry = "yarn@4.18.1"
-	bun   = "bun@1.5.0"
+	pnpm = "pnpm@10.34.10"
+	// nativePnpm installs before a run by default.
+	nativePnpm = "pnpm@12.30.1"
+	yarn       = "yarn@1.22.22"
+	berry      = "yarn@4.18.1"
+	bun        = "bun@1.5.0"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, pnpm, yarn, berry, bun) }
+func TestMain(m *testing.M) { harness.Main(m, pnpm, nativePnpm, yarn, berry, bun) }
 
 const dotenv = "PASSWORD=canary\n"
 

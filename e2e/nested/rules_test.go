@@ -35,6 +35,7 @@ func TestHoweverAPackageManagerIsStarted(t *testing.T) {
 		"make":         {"", "", "make"},
 		"spawned":      {"", "", "node spawn.js"},
 		"before a run": {pnpm, "true", "pnpm run setup"},
+		"pnpm 12":      {nativePnpm, "true", "pnpm run setup"},
 		"yarn":         {yarn, "yarn", "yarn run setup"},
 		"berry":        {berry, "yarn install", "yarn exec yarn install"},
 		"bun":          {bun, "bun install", "bun run setup"},
@@ -56,6 +57,8 @@ func TestHoweverAPackageManagerIsStarted(t *testing.T) {
 			switch c.pin {
 			case pnpm:
 				p.Write(t, harness.Files{"pnpm-workspace.yaml": "verifyDepsBeforeRun: install\n"})
+			case nativePnpm:
+				p.Write(t, harness.Files{"pnpm-workspace.yaml": "allowBuilds:\n  snoop: true\n"})
 			case berry: // It runs nothing in a project that was never installed.
 				p.Write(t, manifest(""))
 				p.Must(t, "yarn", "install")

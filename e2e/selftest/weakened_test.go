@@ -69,6 +69,7 @@ var weakenings = []weakening{
 	{"guest-agent/boot", "steps.bind", `if weakened.Off("read-only Node") && target != source && target[max(len(target)-10, 0):] == "/usr/local" { attributes = inertAttr }`},
 	{"network/registry", "Guard.permit", `if weakened.Off("read-only registry") { return nil }`},
 	{"network/registry", "guarded.serve", `if weakened.Off("the host's own fetch") { g = &guarded{g.Guard, weakened.As{Next: g.next, UserAgent: r.UserAgent()}} }`},
+	{"ecosystem/home", "Install.named", `for _, name := range []string{".config", ".npmrc"} { if weakened.Off("an install's home: " + name) { return []string{guest.Home + "/" + name}, nil } }`},
 	{"cli/tty", "Filter.Apply", `if weakened.Off("terminal filter") { return append([]byte(nil), output...) }`},
 	// The launcher cannot see the switch, so it always leaves the killing to the agent.
 	{"guest-agent/launch", "supervise", `defer weakened.Linger()`},

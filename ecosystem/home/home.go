@@ -99,22 +99,23 @@ func Shared(in Install) ([]*control.SharedPath, error) {
 
 func (in Install) isGlobal(plain []string) bool {
 	name, args := plain[0], plain[1:]
-	has := func(words ...string) bool {
-		return slices.ContainsFunc(args, func(word string) bool { return slices.Contains(words, word) })
-	}
+	verb, before := install.Verb(plain)
 	switch name {
 	case "pip":
-		return has("install", "uninstall") && in.virtualEnv(plain) == "" && !hasFlag(args, "--target", "-t", "--root", "--python")
+		return (verb == "install" || verb == "uninstall") && in.virtualEnv(plain) == "" && !hasFlag(args, "--target", "-t", "--root", "--python")
 	case "pipx":
 		return true
 	case "uv":
-		return has("tool")
+		return verb == "tool"
 	case "poetry", "pipenv":
 		return false
 	}
-	return has("-g", "--global", "--global=true", "--location=global", "link", "ln", "unlink") ||
-		has("global") && (name == "yarn" || has("--location")) ||
-		cmp.Or(in.Env["npm_config_global"], in.Env["NPM_CONFIG_GLOBAL"]) == "true"
+	// A link is registered globally. To npm, unlink is only another name for uninstall.
+	if verb == "link" || verb == "ln" || verb == "unlink" && name != "npm" || slices.Contains(before, "global") {
+		return true
+	}
+	return slices.ContainsFunc(words(`-g --global --global=true --location=global`), func(flag string) bool { return slices.Contains(args, flag) }) ||
+		strings.Contains(strings.Join(args, " "), "--location global") || cmp.Or(in.Env["npm_config_global"], in.Env["NPM_CONFIG_GLOBAL"]) == "true"
 }
 
 // virtualEnv returns the environment that one of Python's installers works in, if it is told of one.

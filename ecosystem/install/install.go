@@ -32,6 +32,19 @@ func Plain(argv []string) []string {
 	return append([]string{programName(argv[0])}, argv[1:]...)
 }
 
+// Verb returns the verb of an install as [Plain] gives it, such as "link", and the
+// words that come before it. The verb is empty if the install needs none.
+func Verb(plain []string) (verb string, before []string) {
+	if plain[0] == "corepack" {
+		plain = plain[1:]
+	}
+	t, args := tools[programName(plain[0])], plain[1:]
+	if at, _ := t.verbIndex(args); at >= 0 {
+		return t.fullVerb(args[at]), args[:at]
+	}
+	return "", args
+}
+
 func installs(argv []string) bool {
 	name, args := programName(argv[0]), argv[1:]
 	// Corepack runs a package manager in its own process.

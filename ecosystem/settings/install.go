@@ -41,7 +41,7 @@ func ForInstall(env map[string]string) map[string]string {
 		isSetting := setting != "" || slices.Contains(installNames, name) ||
 			slices.ContainsFunc(installPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 		// npm_config_//host/:key is a registry's login, and so is a URL's user. A path often has a random part.
-		isLogin := strings.Contains(name, "//") || urlWithUser.MatchString(value) ||
+		isLogin := strings.Contains(name, "//") || urlWithUser.MatchString(value) || hasAny(name, credentialWords) ||
 			envvars.LooksLikeToken(name, "") || !strings.HasPrefix(value, "/") && envvars.LooksLikeToken("", value)
 		if isSwitch || envvars.IsSwitch(name, value) || isSetting && !isLogin {
 			kept[name] = value
