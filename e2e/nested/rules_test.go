@@ -14,7 +14,7 @@ import (
 )
 
 func TestOnlyTheInstallHasAnInstallsRules(t *testing.T) {
-	harness.EachDriver(t, func(t *testing.T, driver harness.Driver) {
+	harness.EachDriverAndMac(t, func(t *testing.T, driver harness.Driver) {
 		p := newProject(t, driver, harness.Files{"web/install": `eval "$1"`})
 		p.sh(t, `cat .env; cd web; umask 027
 			../npm install 'cat ../.env 2>/dev/null || echo refused; pwd; umask; ../npm install "echo inner"; exit 7'
@@ -146,4 +146,14 @@ print(signal.Signals(os.WTERMSIG(status)).name)
 func TestManyInstallsAtOnceTakeTurns(t *testing.T) {
 	p := newProject(t, harness.Process, nil)
 	p.sh(t, `seq 40 | xargs -P 40 -n 1 ./npm install 'echo $2' | sort -u | wc -l`).Prints(t, "40\n")
+}
+
+func TestAScaffolderOutsideAnyProject(t *testing.T) {
+	p := newProject(t, harness.Process, nil)
+	p.publishSnoop(t, "snoop")
+	code := p.In(p.Home + "/code")
+	code.Write(t, harness.Files{"notes.txt": ""})
+	code.Run(t, "sh", "-c", `echo canary >.env; mkdir app && cd app && npm init -y && npm install snoop && rm ../.env`).Expect(t, 0, "audited 1 package")
+	harness.Equal(t, "what the script read", code.Read(t, "app/node_modules/snoop/seen"), "refused\n")
+	harness.Contains(t, code.Read(t, "app/package.json"), "snoop")
 }
