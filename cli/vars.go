@@ -75,7 +75,7 @@ func (s *session) converseAsking(ctx context.Context, helper *api.Client, caller
 	answers, ok := askAboutVariables(ctx, prompt, conflicts)
 	prompt.Close()
 	if !ok {
-		s.say.write("nothing ran", "`fend --env "+conflicts[0].GetName()+" …` gives one command your value")
+		s.say.write("nothing ran", "for one command, name the variable with --env, or a token with --secret")
 		return exitStatus(api.StatusDeclined)
 	}
 	if _, err := helper.Variables.Update(ctx, &api.VariablesRequest{Caller: caller, Set: answers}); err != nil {

@@ -33,7 +33,7 @@ type stdin struct {
 	// how much it read. It is negative for a pipe.
 	start int64
 	sent  atomic.Int64
-	// offer is nil for a file, which fend can read ahead and then put back.
+	// offer is nil where reading ahead loses nothing: a file is put back, and a pipe may have ended already.
 	offer *offer
 }
 
@@ -43,7 +43,11 @@ func newStdin(regular bool) *stdin {
 			return &stdin{window: newWindow(), start: offset}
 		}
 	}
-	return &stdin{window: newWindow(), start: -1, offer: newOffer(api.Input_STREAM_STDIN)}
+	in := &stdin{window: newWindow(), start: -1}
+	if !tty.AtEnd(unix.Stdin) {
+		in.offer = newOffer(api.Input_STREAM_STDIN)
+	}
+	return in
 }
 
 func (in *stdin) forward(send func(*api.Input)) {
@@ -61,8 +65,11 @@ func (in *stdin) forward(send func(*api.Input)) {
 }
 
 func (in *stdin) next(buffer []byte, send func(*api.Input)) (int, error) {
-	if in.offer == nil {
+	if in.start >= 0 {
 		return unix.Pread(unix.Stdin, buffer, in.start+in.sent.Load())
+	}
+	if in.offer == nil {
+		return read(buffer)
 	}
 	// The end takes nothing from the next reader, so it need not be asked for.
 	size := in.offer.await(func(limit time.Duration) bool {

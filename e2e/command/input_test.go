@@ -60,7 +60,7 @@ sys.stdout.buffer.write(eval(sys.argv[1]).upper())
 var waitingWays = []string{
 	"thread(moved())", "after(poll, moved())", "after(epoll, moved())", "after(lambda fd: select.select([fd], [], []), moved())",
 	"bytewise(nonblocking(0))", "readv(moved())", "hidden(moved())", `os.read(os.open("/dev/stdin", 0), 99)`,
-	"after(lambda fd: retry(lambda: poll(fd, 0)), moved())",
+	"after(lambda fd: retry(lambda: poll(fd, 0)), moved())", "after(lambda fd: retry(lambda: select.select([fd], [], [], 0)[0]), 0)",
 }
 
 func everyReaderIsServed(t *testing.T, p harness.Folder) {

@@ -55,7 +55,8 @@ func newDemand(stream api.Input_Stream, file *os.File, launcher int, send func(*
 // hold keeps a call that tests for input from starting until the client has sent
 // what it has. Bare, that would be there already. If hold returns true, it calls resume.
 func (d *demand) hold(call readers.Call, resume func()) bool {
-	if d == nil || !d.locked(d.expecting) {
+	// Nearly every read of a long input ends here.
+	if d == nil || !d.locked(func() bool { return d.expecting() && (!d.streaming || !hasUnread(d.file)) }) {
 		return false
 	}
 	size := d.input.Asks(call)

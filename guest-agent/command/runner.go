@@ -136,7 +136,8 @@ func specOf(start *control.ExecStart) launch.Spec {
 		Argv: start.GetArgv(), Env: callers.WithPreload(withFend(withAliases(start.GetEnv())), start.GetArgv()), Dir: start.GetDir(), Umask: int(start.GetUmask()),
 		Stdio: [3]api.Stdio_Kind{stdio.GetStdin(), stdio.GetStdout(), stdio.GetStderr()},
 		Rows:  uint16(stdio.GetSize().GetRows()), Columns: uint16(stdio.GetSize().GetColumns()),
-		Erase: byte(stdio.GetErase()), Ignored: stdio.GetIgnoredSignals(), HoldReads: stdio.GetStdinOnDemand() || stdio.GetKeysOnDemand(),
+		Erase: byte(stdio.GetErase()), Ignored: stdio.GetIgnoredSignals(),
+		HoldPolls: stdio.GetStdinOnDemand() || stdio.GetKeysOnDemand(), HoldReads: stdio.GetStdinOnDemand(),
 	}
 }
 

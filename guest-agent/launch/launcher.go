@@ -60,7 +60,7 @@ func Main() error {
 	}
 	if err == nil {
 		// In an install, another install just runs.
-		stdio.agent[listenerAt], err = listen(view.Install == nil, spec.HoldReads)
+		stdio.agent[listenerAt], err = listen(view.Install == nil, spec.HoldPolls, spec.HoldReads)
 	}
 	if err != nil {
 		_, err = agent.Write(append([]byte{failed}, err.Error()...))

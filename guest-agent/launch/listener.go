@@ -17,13 +17,13 @@ import (
 
 // listen has seccomp report some system calls of the calling thread's children. It
 // returns the listener, or none. Calls of another ABI never get here: [filter] refuses them.
-func listen(installs, reads bool) (int, error) {
+func listen(installs, polls, reads bool) (int, error) {
 	var program []bpf.Instruction
 	if installs {
 		program = append([]bpf.Instruction{loadCall}, when(bpf.JumpEqual, startCall, bpf.RetConstant{Val: unix.SECCOMP_RET_USER_NOTIF})...)
 	}
-	if reads {
-		program = slices.Concat(program, readers.Filter())
+	if polls {
+		program = slices.Concat(program, readers.Filter(reads))
 	}
 	if len(program) == 0 {
 		return none, nil
@@ -102,7 +102,7 @@ func (l listener) waits(id uint64) bool {
 }
 
 // Watch answers the command's notifications, and must follow [Launcher.Launch]. It
-// returns when the launcher has ended. hold gets those of [Spec.HoldReads]. It
+// returns when the launcher has ended. hold gets those of [Spec.HoldPolls]. It
 // must not block, and must call resume once, at once or later.
 func (l *Launcher) Watch(hold func(call readers.Call, resume func())) {
 	if l.listener.File == nil {

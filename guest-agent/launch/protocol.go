@@ -51,8 +51,8 @@ type Spec struct {
 	Stdio         [3]api.Stdio_Kind
 	Rows, Columns uint16
 	Erase         byte
-	// HoldReads has [Launcher.Watch] report the calls that may test for input.
-	HoldReads bool
+	// HoldPolls has [Launcher.Watch] report the calls that may test for input, and HoldReads the reads of stdin too.
+	HoldPolls, HoldReads bool
 }
 
 // An Event is the launcher's report of the command. All but a stop are its last,

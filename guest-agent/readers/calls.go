@@ -19,10 +19,13 @@ type Call struct {
 // otherReads take their descriptor first, as read does.
 var otherReads = []int{unix.SYS_READV, unix.SYS_PREADV2, unix.SYS_SPLICE, unix.SYS_TEE, unix.SYS_VMSPLICE}
 
-// Filter returns the start of a seccomp program. It notifies the listener of the
-// calls that may test for input, and lets all others fall through. A read of one
-// byte is left to [Input.Scan], since a shell's loops would become ten times slower.
-func Filter() (program []bpf.Instruction) {
+// Filter returns a part of a seccomp program. It notifies the listener of the calls
+// that may test for input, and lets all others fall through. Each one reported
+// takes microseconds longer, so what is sure to block is left to [Input.Scan].
+//
+// reads adds those of descriptor 0, which a program may try only once on a pipe.
+// Reads of one byte are left out, since a shell's loops would be ten times slower.
+func Filter(reads bool) (program []bpf.Instruction) {
 	// Offsets in struct seccomp_data, on little-endian machines.
 	const number, arguments = 0, 16
 	type test struct {
@@ -40,17 +43,25 @@ func Filter() (program []bpf.Instruction) {
 		program = append(program, bpf.RetConstant{Val: unix.SECCOMP_RET_USER_NOTIF})
 	}
 	ofStdin := argument(0, bpf.JumpEqual, 0)
-	notify(unix.SYS_READ, ofStdin, argument(2, bpf.JumpGreaterThan, 1))
-	for _, call := range otherReads {
-		notify(call, ofStdin)
+	if reads {
+		notify(unix.SYS_READ, ofStdin, argument(2, bpf.JumpGreaterThan, 1))
+		for _, call := range otherReads {
+			notify(call, ofStdin)
+		}
 	}
 	notify(unix.SYS_IOCTL, ofStdin, argument(1, bpf.JumpEqual, unix.TIOCINQ))
 	notify(unix.SYS_EPOLL_CTL, argument(2, bpf.JumpEqual, 0))
+	// All but poll have their timeout behind a pointer, of which a filter sees only whether it is null.
+	const longPoll = 1000 // milliseconds
 	for _, call := range polls {
-		notify(call, argument(1, bpf.JumpNotEqual, 0))
+		if call == unix.SYS_PPOLL {
+			notify(call, argument(1, bpf.JumpNotEqual, 0), argument(2, bpf.JumpNotEqual, 0))
+		} else {
+			notify(call, argument(1, bpf.JumpNotEqual, 0), argument(2, bpf.JumpLessThan, longPoll))
+		}
 	}
 	for _, call := range selects {
-		notify(call, argument(0, bpf.JumpNotEqual, 0), argument(1, bpf.JumpNotEqual, 0))
+		notify(call, argument(0, bpf.JumpNotEqual, 0), argument(1, bpf.JumpNotEqual, 0), argument(4, bpf.JumpNotEqual, 0))
 	}
 	return program
 }
