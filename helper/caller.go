@@ -41,6 +41,9 @@ func (s *server) locate(from *api.Caller) (caller, error) {
 	if err == nil {
 		err = s.state.Follow(c.Root, s.sandboxes.StopIfIdle)
 	}
+	if err == nil {
+		err = s.state.Inherit(c.Root)
+	}
 	return c, err
 }
 
@@ -74,7 +77,7 @@ func (s *server) search(from *api.Caller) project.Search {
 // and has since become the home of other projects, which it must not share.
 func (s *server) staysAProject(root string) bool {
 	record, known := s.state.Find(root)
-	return known && (!record.WasEmpty || !project.HoldsRepository(root))
+	return known && (!record.WasEmpty || !project.HoldsProjects(root))
 }
 
 // noteIfEmpty is for a project that is about to run a command.

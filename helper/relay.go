@@ -71,6 +71,7 @@ func (c *command) relayInput(ctx context.Context, agent control.Agent_ExecClient
 			}
 		}
 	}()
+	stopping := c.lease.Stopping.Done()
 	for {
 		var request control.ExecRequest
 		select {
@@ -82,14 +83,26 @@ func (c *command) relayInput(ctx context.Context, agent control.Agent_ExecClient
 			}
 			request.Request = &control.ExecRequest_Input{Input: input}
 		case <-c.gate.Halts():
-			request.Request = &control.ExecRequest_Input{Input: &api.Input{Input: &api.Input_Signal{Signal: "SIGTERM"}}}
+			request.Request = signalRequest("SIGTERM")
+		case <-stopping:
+			// A command that was suspended could not act on SIGTERM. If this fails, so does the next.
+			_ = agent.Send(&control.ExecRequest{Request: signalRequest("SIGCONT")})
+			stopping, request.Request = nil, signalRequest("SIGTERM")
 		case ports := <-c.hostPorts:
 			request.Request = &control.ExecRequest_HostPorts{HostPorts: portList(ports)}
+		}
+		switch request.GetInput().GetSignal() {
+		case "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT":
+			c.interrupted.Store(true)
 		}
 		if agent.Send(&request) != nil {
 			return
 		}
 	}
+}
+
+func signalRequest(name string) *control.ExecRequest_Input {
+	return &control.ExecRequest_Input{Input: &api.Input{Input: &api.Input_Signal{Signal: name}}}
 }
 
 func portList(ports []uint16) *control.HostPorts {

@@ -1,11 +1,13 @@
 package helper
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/fend-dev/fend/api"
@@ -46,6 +48,8 @@ type command struct {
 	// alarmed says that the host's check has found fault with the files.
 	alarmed bool
 
+	// interrupted says that the command was sent a signal that ends most programs.
+	interrupted atomic.Bool
 	// liftOff is the remedy for a call that mode off blocks.
 	liftOff string
 	gate    *vetting.Gate
@@ -114,7 +118,9 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 			cmd.client.notify(&api.Notice{Text: text})
 		}
 	}
-	return s.supervise(ctx, cmd, req, changes)
+	exit, err := s.supervise(ctx, cmd, req, changes)
+	// A command that was stopped has failed, whatever its own status.
+	return exit, cmp.Or(context.Cause(cmd.lease.Stopping), err)
 }
 
 // prepare settles all that can be refused without starting a sandbox.
@@ -168,7 +174,7 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	endCalls := s.takeCalls(cmd, cfg)
 	cmd.guard.Begin()
 
-	exit, err := cmd.executeVetted(ctx, &control.ExecStart{
+	exit, err := s.executeWhole(ctx, cmd, &control.ExecStart{
 		Id: cmd.id, Argv: cmd.start.GetArgv(), Dir: cmd.dir(), Umask: umaskOf(cmd.start),
 		Env: commandEnv(cmd.caller, cmd.lease.Env, cfg.Env, cmd.guard.Env, cmd.env), Guard: cmd.guard.Rules,
 		Stdio: cmd.start.GetStdio(), Link: uint32(cmd.network.Link()), HostPorts: portList(policy.HostPorts()),

@@ -19,6 +19,8 @@ type runningCommands struct {
 	changed int
 
 	calls callStreams
+	// repairs has a *sync.Mutex for each project that has had an install cut off.
+	repairs sync.Map
 }
 
 func (r *runningCommands) changes() int {

@@ -146,8 +146,8 @@ func TestOrdinaryUser(t *testing.T) {
 		p.Run(t, "ls", "/home/fend/locked").Prints(t, "f\n")
 		doomed, state := below(p.Status(t).Helper.PID), stateDir(p)
 		p.Must(t, "clean")
-		if awaitEnd(t, doomed...); state == "" || exists(state) {
-			t.Errorf("the state in %q is left", state)
+		if awaitEnd(t, doomed...); state == "" || exists(state+"/data") || exists(state+"/disk.img") {
+			t.Errorf("the disk in %q is left", state)
 		}
 	})
 }

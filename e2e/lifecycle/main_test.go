@@ -15,7 +15,7 @@ import (
 	"github.com/fend-dev/fend/e2e/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.Main(m, pins["pnpm"], pins["yarn"], pins["berry"], pins["bun"]) }
 
 // newProject gives a parallel test a user and a project on the process driver.
 func newProject(t *testing.T) harness.Folder {

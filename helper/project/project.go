@@ -147,21 +147,6 @@ func (f folder) empty() bool {
 // IsEmpty reports whether dir holds nothing that a user would see.
 func IsEmpty(dir string) bool { return folder{path: dir}.empty() }
 
-// HoldsRepository reports whether one of the first folders in dir is a git
-// repository. Only the user can make that so, since no sandbox may write a .git.
-func HoldsRepository(dir string) bool {
-	file, err := os.Open(dir)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	const most = 1000
-	entries, _ := file.ReadDir(most)
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		return entry.IsDir() && folder{path: filepath.Join(dir, entry.Name())}.has(".git")
-	})
-}
-
 func chooseRoot(folders []folder, known func(string) bool) string {
 	for _, isRoot := range []func(folder) bool{
 		folder.hasConfig,

@@ -38,6 +38,7 @@ func (m *Manager) boot(ctx context.Context, req Request) (_ *instance, err error
 		return nil, err
 	}
 	in.ctx, in.end = context.WithCancelCause(context.Background())
+	in.stopping, in.beginStop = context.WithCancelCause(context.Background())
 	defer func() {
 		if err != nil {
 			in.dismantle()

@@ -44,6 +44,9 @@ type instance struct {
 	ctx   context.Context
 	end   context.CancelCauseFunc
 	ended chan struct{}
+	// stopping ends, with the reason, when a stop begins.
+	stopping  context.Context
+	beginStop context.CancelCauseFunc
 }
 
 func (in *instance) patience() time.Duration { return time.Duration(in.timeout.Load()) }

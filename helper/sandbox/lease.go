@@ -26,6 +26,8 @@ type Lease struct {
 	Locks   *locks.Server
 	// Life ends with this boot of the sandbox. Leases on the same boot have the same one.
 	Life context.Context
+	// Stopping ends, with the reason, when the sandbox is to stop. Its commands then have a few seconds to end.
+	Stopping context.Context
 	// VM and Size describe the sandbox as it was booted.
 	VM   bool
 	Size config.VM
@@ -49,7 +51,7 @@ func newLease(s *sandbox, in *instance, release func()) *Lease {
 	size := in.shape.size
 	size.Disk = max(size.Disk, in.disk.Size)
 	return &Lease{
-		Network: in.network, Agent: in.agent, Locks: in.locks, Life: in.ctx, VM: in.info.VM, Size: size,
+		Network: in.network, Agent: in.agent, Locks: in.locks, Life: in.ctx, Stopping: in.stopping, VM: in.info.VM, Size: size,
 		DefaultRegistry: in.layers.node.DefaultRegistry, Env: env, Release: release, sandbox: s, in: in,
 	}
 }

@@ -157,9 +157,10 @@ func (m *Manager) Stop(project string) (wasUp bool) {
 	return wasUp
 }
 
-// Clean stops the project's sandbox and deletes its state, and reports whether it had any.
+// Clean stops the project's sandbox and deletes its state, but for what [state.Store.Clean]
+// keeps. It reports whether there was any.
 func (m *Manager) Clean(project string) (existed bool, err error) {
-	m.sandbox(project).halt(errStopped, func(bool) { existed, err = m.State.Remove(project) })
+	m.sandbox(project).halt(errStopped, func(bool) { existed, err = m.State.Clean(project) })
 	m.Changed()
 	return existed, err
 }

@@ -90,6 +90,9 @@ func (s *sandbox) reuse(req Request) (*instance, error) {
 		return nil, nil
 	default:
 	}
+	if err := context.Cause(in.stopping); err != nil {
+		return nil, err
+	}
 	if !busy && in.spoiled() {
 		in.stop(errStopped)
 		return nil, nil
@@ -164,25 +167,6 @@ func (s *sandbox) retire(in *instance) {
 	} else {
 		s.Logger.Error("sandbox lost", "project", s.project, "error", cause, "console", in.console())
 	}
-}
-
-// halt stops the instance, if there is one, and calls then before another can start.
-func (s *sandbox) halt(reason error, then func(stopped bool)) {
-	s.mu.Lock()
-	s.interrupt(reason)
-	s.wanted, s.interrupt = context.WithCancelCause(context.Background())
-	wasUp := s.instance != nil
-	if wasUp {
-		s.instance.end(stopError{reason}) // whoever holds the turn may be waiting for the guest
-	}
-	s.mu.Unlock()
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
-	in := s.current()
-	if in != nil {
-		s.stop(in, reason)
-	}
-	then(wasUp || in != nil)
 }
 
 // stop needs the turn. The sandbox is listed as stopped when it returns.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"sync"
 	"time"
 
@@ -210,4 +211,30 @@ func eachFolderFile(dir string, visit func(path string) error) error {
 		}
 	}
 	return err
+}
+
+// Inherit gives a new project the restrictions of a folder above it that was a
+// project only by being empty. A command there can make a project below, by
+// writing a manifest, and must not get rid of its rules that way.
+func (s Store) Inherit(root string) error {
+	if s.Known(root) {
+		return nil
+	}
+	for dir := root; dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		if record, _ := read(s.Dir(dir)); !record.WasEmpty {
+			continue
+		}
+		restrictions, err := config.Restrictions(s.home, s.Dir(dir))
+		if err == nil && !reflect.ValueOf(restrictions).IsZero() {
+			err = errors.Join(os.MkdirAll(s.Dir(root), 0o700), config.CopySettings(s.Dir(root), s.Dir(root), restrictions))
+			if err == nil {
+				_, err = s.Update(root, func(r *Record) { r.WasEmpty = project.IsEmpty(root) })
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

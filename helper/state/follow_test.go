@@ -241,3 +241,36 @@ func BenchmarkFollowWhereNothingMoved(b *testing.B) {
 		}
 	}
 }
+
+func TestChangesFollowTheFolderAndOutlastItsDisk(t *testing.T) {
+	d := newFixture(t)
+	d.use("shop", netpolicy.ModeOff)
+	held := func(name string) string {
+		return filepath.Join(d.store.Dir(d.path(name)), changesFolder, "k3f9", "held")
+	}
+	check(t, os.MkdirAll(filepath.Dir(held("shop")), 0o700), os.WriteFile(held("shop"), nil, 0o400))
+	expectHeld := func(name string, want bool) {
+		t.Helper()
+		if _, err := os.Stat(held(name)); (err == nil) != want {
+			t.Fatalf("the changes of %s: %v", name, err)
+		}
+	}
+	d.mv("shop", "store")
+	d.has("store", "off shop.allowed shop.denied shop.trust shop.disk")
+	expectHeld("shop", false)
+	expectHeld("store", true)
+
+	for _, want := range []bool{true, false} {
+		if removed, err := d.store.Clean(d.path("store")); removed != want || err != nil {
+			t.Fatalf("Clean = %v, %v", removed, err)
+		}
+	}
+	d.has("store", "ask")
+	d.reclaim()
+	expectHeld("store", true)
+
+	check(t, os.Remove(d.path("store")))
+	_, err := d.store.Clean(d.path("store"))
+	check(t, err)
+	expectHeld("store", false)
+}

@@ -12,11 +12,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/atomicfile"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/removal"
 )
 
 // format covers the record, and the layout of the disk and the data folder.
@@ -26,6 +29,8 @@ const (
 	recordFile = "state.json"
 	diskFile   = "disk.img"
 	dataFolder = "data"
+	// changesFolder has held changes, and what undo needs.
+	changesFolder = "changes"
 )
 
 // A Store is the folder that holds every project's state.
@@ -173,5 +178,37 @@ func (s Store) Remove(root string) (bool, error) {
 	if err := removeData(dir); err != nil {
 		return false, err
 	}
-	return true, errors.Join(s.unindex(record), os.RemoveAll(dir))
+	return true, errors.Join(s.unindex(record), removal.Tree(dir))
+}
+
+// Clean is [Store.Remove], but keeps what is about the project's own files: held
+// changes, what undo needs, and the installs that were cut off.
+func (s Store) Clean(root string) (removed bool, _ error) {
+	dir := s.Dir(root)
+	record, err := read(dir)
+	if errors.Is(err, errNewer) {
+		return false, err
+	}
+	var doomed []string
+	kept := false
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		switch name := entry.Name(); {
+		case name == changesFolder && !project.IsEmpty(path), strings.HasPrefix(name, installPrefix):
+			kept = true
+		case name != recordFile:
+			doomed = append(doomed, path)
+		}
+	}
+	if !kept || err != nil || record.Parked || gone(record) {
+		return s.Remove(root)
+	}
+	for _, path := range doomed {
+		if err := removal.Tree(path); err != nil {
+			return false, err
+		}
+	}
+	_, err = s.Update(root, func(r *Record) { r.Driver, r.Accelerated, r.DiskSize = "", false, 0 })
+	return len(doomed) > 0, err
 }
