@@ -176,8 +176,8 @@ func TestPartialPackagesDoNotLeaveAScratchWorkspace(t *testing.T) {
 	user := harness.NewUser(t, harness.Process)
 	code := user.In(user.Home + "/code")
 	code.Write(t, harness.Files{"notes": ""})
-	const scaffold = `mkdir -p $0/node_modules/p; cd $0; printf '#!/bin/sh\ntouch node_modules/p/f; %s' "$1" >npm; chmod +x npm; ./npm install; true`
+	const scaffold = `mkdir -p $0/node_modules/p; cd $0; echo "touch node_modules/p/f; $1" >install; ln -s /bin/bash /tmp/npm; /tmp/npm install; true`
 	code.Must(t, "sh", "-c", scaffold, "whole", "true")
 	code.Must(t, "sh", "-c", scaffold, "cut", "kill -9 $$")
-	code.Host(t, "ls -d */npm */node_modules/p").Prints(t, "cut/npm\nwhole/node_modules/p\nwhole/npm\n")
+	code.Host(t, "ls -d */install */node_modules/p").Prints(t, "cut/install\nwhole/install\nwhole/node_modules/p\n")
 }
