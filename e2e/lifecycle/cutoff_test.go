@@ -176,7 +176,7 @@ func TestPartialPackagesDoNotLeaveAScratchWorkspace(t *testing.T) {
 	user := harness.NewUser(t, harness.Process)
 	code := user.In(user.Home + "/code")
 	code.Write(t, harness.Files{"notes": ""})
-	const scaffold = `mkdir -p $0/node_modules/p; cd $0; echo "touch node_modules/p/f; $1" >install; ln -s /bin/bash /tmp/npm; /tmp/npm install; true`
+	const scaffold = `mkdir -p $0/node_modules/p; cd $0; echo "touch node_modules/p/f; $1" >install; ln -s /bin/bash npm; ./npm install; rm npm`
 	code.Must(t, "sh", "-c", scaffold, "whole", "true")
 	code.Must(t, "sh", "-c", scaffold, "cut", "kill -9 $$")
 	code.Host(t, "ls -d */install */node_modules/p").Prints(t, "cut/install\nwhole/install\nwhole/node_modules/p\n")
