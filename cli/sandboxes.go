@@ -98,7 +98,7 @@ func (a *app) cleanCommand() *cobra.Command {
 		Use: "clean", Short: "Delete this project's sandbox, with its disk, rules and approvals", Args: takes(0, 0),
 		Long: `Stop this project's sandbox and delete its state: its disk (home folder and caches),
 what was set with ` + "`fend net`, and what was approved with `fend trust`" + `.
-The project's own files and the call log stay.`,
+The project's own files, its held changes and undo, and the call log stay.`,
 	}
 	all := cmd.Flags().Bool("all", false, "delete every project's")
 	cmd.RunE = a.calling(func(ctx context.Context, helper *api.Client, caller *api.Caller) error {
