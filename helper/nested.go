@@ -104,7 +104,7 @@ func (c *command) nestedFlags() *api.Start {
 func subdirOnHost(root, dir string) string {
 	subdir, inProject := strings.CutPrefix(dir, guest.Workspace+"/")
 	for ; inProject && subdir != "."; subdir = filepath.Dir(subdir) {
-		if real, err := filepath.EvalSymlinks(filepath.Join(root, subdir)); err == nil && real == filepath.Join(root, subdir) {
+		if resolved, err := filepath.EvalSymlinks(filepath.Join(root, subdir)); err == nil && resolved == filepath.Join(root, subdir) {
 			return subdir
 		}
 	}

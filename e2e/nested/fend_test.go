@@ -4,6 +4,7 @@ package nested_test
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,7 +43,7 @@ func TestTheSandboxsFendChangesNoRule(t *testing.T) {
 	_, commands, _ = strings.Cut(commands, "Commands:")
 	harness.Contains(t, commands, "  status ")
 	for _, name := range regexp.MustCompile(`(?m)^  ([a-z]+) `).FindAllStringSubmatch(commands, -1) {
-		if !strings.Contains("help run version", name[1]) {
+		if !slices.Contains([]string{"help", "run", "version"}, name[1]) {
 			p.sh(t, "fend "+name[1]).Expect(t, 125, "run it on the host")
 		}
 	}

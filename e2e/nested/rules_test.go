@@ -25,6 +25,11 @@ func TestOnlyTheInstallHasAnInstallsRules(t *testing.T) {
 		p.sh(t, `echo login >~/login; mkdir -p ~/.npm; ./npm install 'cat ~/login; echo x >~/.npmrc; echo cached >~/.npm/x' 2>/dev/null
 			cat ~/login ~/.npm/x; test ! -e ~/.npmrc`).Prints(t, "login\ncached\n")
 		p.sh(t, `./npm install 'kill -TERM $$'; echo $?; echo in | ./npm install 'cat; echo err >&2' 2>&1`).Prints(t, "143\nin\nerr\n")
+
+		if driver != harness.Process {
+			p.Write(t, harness.Files{"inject": `chmod 666 /dev/stdin; echo echo injected >/dev/stdin`})
+			p.sh(t, `echo "bash inject" | bash; echo "./npm install '. inject'; echo done" | bash`).Prints(t, "injected\ndone\n")
+		}
 	})
 }
 

@@ -136,7 +136,7 @@ func (v *InstallView) share(shared *control.SharedPath) error {
 		source, err = openBelow(at.shared, at.rel)
 	}
 	if err != nil {
-		return nil //nolint:nilerr // it is missing or behind a symlink, and the install does without
+		return nil // it is missing or behind a symlink, and the install does without
 	}
 	defer unix.Close(source)
 	return bindAt(source, at, shared.GetKind() == control.SharedPath_READ_ONLY)

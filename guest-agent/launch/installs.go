@@ -53,6 +53,7 @@ func (l listener) programStarts(n notification) {
 		return
 	}
 	if same {
+		sealInput(pid)
 		if err := execStandIn(pid, len(argv), uintptr(n.next)); err != nil {
 			refuseInstall(pid, err)
 		}
@@ -94,19 +95,38 @@ func execStandIn(pid, argc int, next uintptr) error {
 	return unix.PtraceSetRegs(pid, &registers)
 }
 
+// withStream lends out a path to a process's descriptor, and says what that is.
+// It opens no file, since the agent must keep off the project's mount.
+func withStream(pid int, fd string, use func(path, target string)) {
+	if stream, err := unix.Open(procPath(pid, "fd/"+fd), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+		defer unix.Close(stream)
+		path := fmt.Sprint("/proc/self/fd/", stream)
+		target, _ := os.Readlink(path)
+		use(path, target)
+	}
+}
+
+// sealInput keeps an install from opening its input for writing, through /proc: a
+// shell may read its script from the same pipe. It takes a second user, which only a VM has.
+func sealInput(pid int) {
+	withStream(pid, "0", func(path, target string) {
+		if strings.HasPrefix(target, "pipe:") && unix.Chown(path, 0, 0) == nil {
+			_ = unix.Chmod(path, 0o444) // without it the pipe is root's alone
+		}
+	})
+}
+
 // refuseInstall ends a process that would else install under the command's rules.
 func refuseInstall(pid int, why error) {
-	// The agent must not open a file of the project's mount, nor any other with its own rights.
-	if stderr, err := unix.Open(procPath(pid, "fd/2"), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
-		defer unix.Close(stderr)
-		self := fmt.Sprint("/proc/self/fd/", stderr)
-		if target, _ := os.Readlink(self); strings.HasPrefix(target, "pipe:") || strings.HasPrefix(target, "/dev/pts/") {
-			if fd, err := unix.Open(self, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0); err == nil {
-				_, _ = unix.Write(fd, fmt.Appendf(nil, "fend: cannot give this install its own rules: %v\nhint: run it by itself, as in `fend npm install`\n", why))
-				unix.Close(fd)
-			}
+	withStream(pid, "2", func(path, target string) {
+		if !strings.HasPrefix(target, "pipe:") && !strings.HasPrefix(target, "/dev/pts/") {
+			return
 		}
-	}
+		if fd, err := unix.Open(path, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0); err == nil {
+			_, _ = unix.Write(fd, fmt.Appendf(nil, "fend: cannot give this install its own rules: %v\nhint: run it by itself, as in `fend npm install`\n", why))
+			unix.Close(fd)
+		}
+	})
 	_ = unix.Kill(pid, unix.SIGKILL)
 }
 
