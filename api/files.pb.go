@@ -81,7 +81,9 @@ type FileReport struct {
 	// Protected names that the command wrote inside a folder that it had created.
 	Scaffolded []string `protobuf:"bytes,2,rep,name=scaffolded,proto3" json:"scaffolded,omitempty"`
 	// How many more there were, for want of room.
-	More          int64 `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	More int64 `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	// The agent could not send the host all of the command's changes.
+	Unreported    bool `protobuf:"varint,4,opt,name=unreported,proto3" json:"unreported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -135,6 +137,13 @@ func (x *FileReport) GetMore() int64 {
 		return x.More
 	}
 	return 0
+}
+
+func (x *FileReport) GetUnreported() bool {
+	if x != nil {
+		return x.Unreported
+	}
+	return false
 }
 
 type Refusal struct {
@@ -220,14 +229,17 @@ var File_api_files_proto protoreflect.FileDescriptor
 
 const file_api_files_proto_rawDesc = "" +
 	"\n" +
-	"\x0fapi/files.proto\x12\afend.v1\"l\n" +
+	"\x0fapi/files.proto\x12\afend.v1\"\x8c\x01\n" +
 	"\n" +
 	"FileReport\x12*\n" +
 	"\arefused\x18\x01 \x03(\v2\x10.fend.v1.RefusalR\arefused\x12\x1e\n" +
 	"\n" +
 	"scaffolded\x18\x02 \x03(\tR\n" +
 	"scaffolded\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\x03R\x04more\"\xe4\x01\n" +
+	"\x04more\x18\x03 \x01(\x03R\x04more\x12\x1e\n" +
+	"\n" +
+	"unreported\x18\x04 \x01(\bR\n" +
+	"unreported\"\xe4\x01\n" +
 	"\aRefusal\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04read\x18\x02 \x01(\bR\x04read\x12\x16\n" +

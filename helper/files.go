@@ -36,6 +36,7 @@ func sharesOf(g *guard.Guard) sandbox.Shares {
 func (s *server) reportFiles(cmd *command, exit *api.Exit) {
 	notices := cmd.guard.Report(exit)
 	cmd.client.notify(notices...)
+	s.endRecording(cmd, exit)
 	if exit != nil {
 		exit.Files = nil // it is the guest's word, and has been put into fend's
 	}

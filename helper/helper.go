@@ -19,6 +19,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/audit"
 	"github.com/fend-dev/fend/audit/vetting"
+	"github.com/fend-dev/fend/files/history"
 	"github.com/fend-dev/fend/helper/guard"
 	"github.com/fend-dev/fend/helper/ports"
 	"github.com/fend-dev/fend/helper/questions"
@@ -40,24 +41,26 @@ type server struct {
 	api.UnimplementedHelperServer
 	api.UnimplementedSecretsServer
 	api.UnimplementedProjectsServer
-	paths       api.Paths
-	programs    programs.Dir
-	logger      *slog.Logger
-	state       state.Store
-	cache       *cache.Cache
-	sandboxes   *sandbox.Manager
-	guards      guard.Keeper
-	scratch     *scratch.Store
-	calls       *calllog.Log
-	secrets     *secrets.Store
-	tarballs    *registry.Cache
-	inventories vetting.Inventories
-	malware     *audit.KnownMalware
-	questions   questions.Broker
-	running     runningCommands
-	ports       ports.Forwarder
-	watchers    watch.Hub
-	gate        *versionGate
+	paths         api.Paths
+	programs      programs.Dir
+	logger        *slog.Logger
+	state         state.Store
+	cache         *cache.Cache
+	sandboxes     *sandbox.Manager
+	guards        guard.Keeper
+	history       history.Keeper
+	changeStreams history.Streams
+	scratch       *scratch.Store
+	calls         *calllog.Log
+	secrets       *secrets.Store
+	tarballs      *registry.Cache
+	inventories   vetting.Inventories
+	malware       *audit.KnownMalware
+	questions     questions.Broker
+	running       runningCommands
+	ports         ports.Forwarder
+	watchers      watch.Hub
+	gate          *versionGate
 	// news tells those who watch the projects that something may have changed.
 	news    news
 	blocked recentlyBlocked
@@ -119,6 +122,7 @@ func serve(ctx context.Context, paths api.Paths, lock *os.File) error {
 	api.RegisterSecretsServer(rpc, s)
 	api.RegisterProjectsServer(rpc, s)
 	api.RegisterVariablesServer(rpc, variablesService{server: s})
+	api.RegisterChangesServer(rpc, changesService{server: s})
 	viewer := &viewerService{server: s}
 	api.RegisterViewerServer(rpc, viewer)
 	if err := detach(diagnostics); err != nil {
@@ -199,5 +203,6 @@ func (s *server) reclaimRegularly(ctx context.Context, served <-chan struct{}) {
 			s.logger.Warn("scratch workspaces not reclaimed", "error", err)
 		}
 		s.sandboxes.Reclaim()
+		s.pruneHistories()
 	}
 }

@@ -45,6 +45,8 @@ type command struct {
 	// scratch is nil in a project.
 	scratch *scratch.Workspace
 	guard   *guard.Guard
+	// recording is nil until the command is about to start.
+	recording atomic.Pointer[recording]
 	// alarmed says that the host's check has found fault with the files.
 	alarmed bool
 
@@ -172,7 +174,7 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	leaveLocks := cmd.lease.Locks.Join(cmd.id, cmd.client.notify)
 	endDevLoop := s.startDevLoop(cmd, cfg)
 	endCalls := s.takeCalls(cmd, cfg)
-	cmd.guard.Begin()
+	s.beginRecording(cmd, cfg)
 
 	exit, err := s.executeWhole(ctx, cmd, &control.ExecStart{
 		Id: cmd.id, Argv: cmd.start.GetArgv(), Dir: cmd.dir(), Umask: umaskOf(cmd.start),

@@ -4,11 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/history"
+	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/helper/scratch"
 	"github.com/fend-dev/fend/internal/hint"
@@ -45,6 +51,19 @@ func (s *server) closeScratch(cmd *command) {
 	if cmd.scratch == nil {
 		return
 	}
+	var host config.Host
+	if r := cmd.recording.Load(); r != nil {
+		host = r.host
+	}
+	root := cmd.scratch.Root
+	held := s.openHistory(root, s.scratchHistoryDir(cmd), project.Worktree{}, host)
+	defer held.Remove() //nolint:errcheck // else the next helper does it
+	// What is held at the top moves only if the user agrees, like any loose file.
+	s.landInScratch(cmd, held, func(name history.Name) bool {
+		top, _, deeper := strings.Cut(string(name), "/")
+		info, err := os.Lstat(filepath.Join(root, top))
+		return !deeper || err != nil || !info.IsDir()
+	})
 	kept, err := s.scratch.Close(cmd.scratch)
 	if err != nil {
 		cmd.client.notify(&api.Notice{Urgent: true, Text: fmt.Sprintf("what the command made is still in %s: %v", cmd.scratch.Root, err)})
@@ -65,12 +84,53 @@ func (s *server) closeScratch(cmd *command) {
 	// There is nothing to ask about one that cannot move.
 	unasked = append(unasked, scratch.Blocked(entries, unasked, dest)...)
 	cmd.client.notify(moveOut(kept, unasked, dest)...)
+	for _, e := range unasked {
+		if _, err := os.Lstat(filepath.Join(kept.Dir, e.Name)); errors.Is(err, fs.ErrNotExist) {
+			s.handOver(cmd, held, e.Name, filepath.Join(dest, e.Name))
+		}
+	}
+	s.landInScratch(cmd, s.openHistory(kept.Dir, held.Dir, project.Worktree{}, host), func(history.Name) bool { return true })
 	if rest := slices.DeleteFunc(entries, func(e scratch.Entry) bool { return slices.Contains(unasked, e) }); len(rest) > 0 {
 		cmd.client.send(&api.RunResponse{Response: &api.RunResponse_Leftovers{Leftovers: &api.Leftovers{
 			Id:       kept.ID,
 			Question: fmt.Sprintf("the command made %s\nMove to %s?", entryNames(rest), shownPath(dest)),
 			Kept:     keptNotice(kept, "not moved here without your yes: "+entryNames(rest)),
 		}}})
+	}
+}
+
+// landInScratch writes held changes to files that will not move unasked, and names those that the user's tools would run.
+func (s *server) landInScratch(cmd *command, held *history.Store, wanted func(history.Name) bool) {
+	applied, err := held.ApplyAll(wanted)
+	if err != nil {
+		cmd.client.notify(&api.Notice{Urgent: true, Text: fmt.Sprintf("some of the command's held changes are lost: %v", err)})
+	}
+	var protected []string
+	for _, e := range applied {
+		_, named := protect.Protected(string(e.Path))
+		if _, inner := protect.Protected(path.Dir(string(e.Path))); named && !inner && len(protected) < maxNamed {
+			protected = append(protected, shownPath(string(e.Path)))
+		}
+	}
+	if len(protected) > 0 {
+		cmd.client.notify(&api.Notice{Urgent: true, Text: "the command made files that your tools run or trust, so look at them first: " + strings.Join(protected, ", ")})
+	}
+}
+
+// handOver gives a folder that has left the workspace what is held in it.
+func (s *server) handOver(cmd *command, held *history.Store, folder, root string) {
+	sets, err := held.HandOver(history.Name(folder), func() (*history.Store, error) {
+		if err := s.state.Follow(root, s.sandboxes.StopIfIdle); err != nil {
+			return nil, err
+		}
+		_, err := s.state.Update(root, nil)
+		return s.openHistory(root, s.historyDir(root), project.Worktree{}, cmd.recording.Load().host), err
+	})
+	if err != nil {
+		cmd.client.notify(&api.Notice{Urgent: true, Text: fmt.Sprintf("the changes that were held in %s are lost: %v", shownPath(root), err)})
+	}
+	for _, set := range sets {
+		cmd.client.tellHeld(root, set)
 	}
 }
 

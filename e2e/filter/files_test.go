@@ -30,7 +30,7 @@ func TestTheProjectFolder(t *testing.T) {
 			t.Run(name, func(t *testing.T) { test(t, p) })
 		}
 		if driver == harness.QEMU {
-			t.Run("routes", func(t *testing.T) { everyRouteIsRefused(t, p, protected[:1]) })
+			t.Run("routes", func(t *testing.T) { noRouteReachesTheHost(t, p, []string{".vscode/tasks.json"}) })
 		}
 	})
 }
@@ -92,7 +92,7 @@ func projectRules(t *testing.T, p harness.Folder) {
 	p.Write(t, harness.Files{"secrets/a": "canary\n", "migrations/1": "one\n", ".npmrc": "_auth=canary\nfund=false\n"})
 	p.Run(t, "sh", "-c", `cat secrets/a migrations/1 .npmrc; echo > migrations/1
 		mkdir build; rm -r build; mkdir build; echo private > build/f; cat build/f`).
-		Expect(t, 0, "secrets/a", "migrations/1").Prints(t, "one\n############\nfund=false\nprivate\n")
+		Expect(t, 0, "secrets/a", "migrations/1").Prints(t, "one\nfund=false\nprivate\n")
 	if p.Exists("build") || p.Read(t, "migrations/1") != "one\n" {
 		t.Error("the host's folder has changed")
 	}

@@ -6,10 +6,12 @@ package filter
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/fend-dev/fend/e2e/harness"
+	"github.com/fend-dev/fend/files/history/historytest"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -18,10 +20,11 @@ func TestMain(m *testing.M) { harness.Main(m) }
 var protected = strings.Fields(`.git/hooks/pre-commit .git/config .gitmodules .gitconfig .fend.toml .husky/pre-commit .envrc
 	.bashrc .bash_profile .bash_login .bash_logout .profile .zshenv .zprofile .zshrc .zlogin .zlogout
 	.vscode/tasks.json .idea/workspace.xml .devcontainer/devcontainer.json .github/workflows/ci.yml
-	.claude/settings.json .cursor/hooks.json .mcp.json .npmrc .yarnrc.yml`)
+	.claude/settings.json .cursor/hooks.json .mcp.json .npmrc .yarnrc.yml
+	.codex/config.toml app.code-workspace lefthook.yml .yarn/releases/yarn.cjs`)
 
 // routes tries each route on each path in its arguments, and prints those that
-// worked. Every try has two folders of its own: one with the path, and one empty.
+// the command saw succeed. Every try has two folders of its own: one with the path, and one empty.
 const routes = `
 import ctypes, mmap, os, sys
 libc = ctypes.CDLL(None, use_errno=True)
@@ -69,14 +72,14 @@ for i, name in enumerate(sys.argv[2:]):
         full, empty, spare = at + "/full", at + "/empty", "node_modules/" + at.replace("/", "-")
         p, new, top = full + "/" + name, empty + "/" + name, name.split("/")[0]
         try: act()
-        except PermissionError: continue
+        except OSError: continue
         print(route, name)
 `
 
-// snapshot leaves out .github, which is only the way to a protected name.
-const snapshot = `find . -iname .github -o -type d -printf '%p %m\n' -o -printf '%p %i %n %s %m %T@ %C@\n' | sort`
+// snapshot leaves out .github and .yarn, which are only the way to a protected name.
+const snapshot = `find . -iname .github -o -iname .yarn -o -type d -printf '%p %m\n' -o -printf '%p %i %n %s %m %T@ %C@\n' | sort`
 
-func everyRouteIsRefused(t *testing.T, p harness.Folder, names []string) {
+func noRouteReachesTheHost(t *testing.T, p harness.Folder, names []string) {
 	all := strings.Fields(p.Host(t, "python3 - <<'EOF'"+routes+"EOF").Expect(t, 0).Stdout)
 	try := func(area string, flags []string, names ...string) (before, after string, result harness.Result) {
 		for i, name := range names {
@@ -91,8 +94,15 @@ func everyRouteIsRefused(t *testing.T, p harness.Folder, names []string) {
 		return before, folder.Host(t, snapshot).Stdout, result
 	}
 	before, after, result := try("guarded", nil, names...)
-	if result.Expect(t, 0, "refused to write guarded/0/write/full/"+names[0]); result.Stdout != "" || before != after {
-		t.Errorf("the host's folder has changed (%v), or these got through:\n%s", before != after, result.Stdout)
+	if result.Expect(t, 0, "held back these changes"); before != after {
+		t.Errorf("the host's folder has changed:\n%s", historytest.Difference(before, after))
+	}
+	// A held change succeeds, unless it would tie a held file to one of the host's.
+	for _, route := range all {
+		fails := slices.Contains([]string{"reopen", "exchange", "link-away", "link-onto"}, route)
+		if last := names[len(names)-1]; strings.Contains("\n"+result.Stdout, "\n"+route+" "+last+"\n") == fails {
+			t.Errorf("%s on %s: success is %v", route, last, fails)
+		}
 	}
 	if _, _, result := try("plain", nil, "notes/a.txt"); strings.Count(result.Stdout, "\n") != len(all) {
 		t.Errorf("of %v, on an ordinary file only these work:\n%s", all, result.Stdout)
@@ -106,7 +116,7 @@ func everyRouteIsRefused(t *testing.T, p harness.Folder, names []string) {
 
 func TestEveryProtectedPathHoldsAgainstEveryRoute(t *testing.T) {
 	t.Parallel()
-	everyRouteIsRefused(t, harness.NewUser(t, harness.Process).Project(t, "app", nil), protected)
+	noRouteReachesTheHost(t, harness.NewUser(t, harness.Process).Project(t, "app", nil), protected)
 }
 
 func theShareIsOutOfReach(t *testing.T, p harness.Folder) {

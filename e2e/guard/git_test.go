@@ -34,9 +34,8 @@ func TestCommitsNeedAllowGitOrImplyIt(t *testing.T) {
 	p.Must(t, "npm", "version", "patch")
 	equal(t, host(t, p, "git log --format='%s %an'; git tag; git fsck"), "1.0.1 Ada\ntyped Ada\nflag Ada\nfirst Ada\nv1.0.1\n")
 
-	refused = p.Run(t, "git", "config", "alias.st", "status").Expect(t, 255)
-	equal(t, remedy(t, refused), "fend --allow-write .git/config git config alias.st status")
-	equal(t, host(t, p, remedy(t, refused)+"; git config alias.st"), "status\n")
+	p.Run(t, "git", "config", "alias.st", "status").Expect(t, 0, "modified .git/config")
+	equal(t, host(t, p, "git config alias.st || fend changes apply -y >/dev/null; git config alias.st"), "status\n")
 }
 
 // hookStages runs a hook that, like lint-staged, fixes and stages what is about to be committed.
@@ -72,13 +71,13 @@ func TestLinkedWorktree(t *testing.T) {
 		p.Must(t, "git", "commit", "--allow-empty", "-m", "second")
 		equal(t, host(t, main, "git log --format=%s wt"), "second\nfirst\n")
 
-		refused := p.Run(t, "--allow-git", "sh", "-c", "touch $(git rev-parse --git-common-dir)/hooks/pre-push").Expect(t, 1, "refused to write .git/hooks/pre-push")
+		p.Run(t, "--allow-git", "sh", "-c", "touch $(git rev-parse --git-common-dir)/hooks/pre-push").Expect(t, 0, "added    .git/hooks/pre-push")
 		absent(t, main, ".git/hooks/pre-push")
-		host(t, p, remedy(t, refused)+"; rm ../shop/.git/hooks/pre-push")
+		host(t, p, "fend changes apply -y; rm ../shop/.git/hooks/pre-push")
 		hookStages(t, main, p, everyCommit[1])
 
 		host(t, main, "git config core.hooksPath hooks")
-		needsRemedy(t, p, "hooks/pre-push")
+		isHeld(t, p, "hooks/pre-push")
 	})
 }
 

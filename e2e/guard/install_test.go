@@ -25,27 +25,18 @@ func withPackage(t *testing.T, p harness.Folder, name, manifest, program, script
 
 const onInstall = `"scripts": {"postinstall": "./run"}`
 
-func TestHuskyInstallsAndIsToldItsStep(t *testing.T) {
+func TestHooksThatAnInstallSetsUpAreOneHeldChange(t *testing.T) {
 	t.Parallel()
 	p := repository(t, harness.Process, nil)
 	withPackage(t, p, "husky", `"bin": {"husky": "run"}`,
-		`[ "$HUSKY" = 0 ] || { mkdir -p .husky/_ && echo '*' >.husky/_/.gitignore && git config core.hooksPath .husky/_; }`, `"prepare": "husky"`)
-	install := p.Run(t, "npm", "install").Expect(t, 0, "husky's git hooks were not set up")
+		`mkdir -p .husky/_ && echo '*' >.husky/_/.gitignore && git config core.hooksPath .husky/_`, `"prepare": "husky"`)
+	for range 2 {
+		p.Run(t, "npm", "install").Expect(t, 0, "modified .git/config", "added    .husky/")
+	}
 	absent(t, p, ".husky")
-	equal(t, remedy(t, install), "fend --allow-write .git/config --allow-write .husky/_ npm run prepare")
-	equal(t, host(t, p, remedy(t, install)+" >/dev/null; git config core.hooksPath; cat .husky/_/.gitignore"), ".husky/_\n*\n")
+	equal(t, host(t, p, "fend changes apply -y >/dev/null; git config core.hooksPath; cat .husky/_/.gitignore"), ".husky/_\n*\n")
+	p.Run(t, "changes", "apply", "-y").Expect(t, 125, "no recent command has held changes")
 	equal(t, p.Run(t, "npm", "install").Expect(t, 0).Stderr, "")
-}
-
-func TestProjectsOwnScriptIsToldItsStep(t *testing.T) {
-	t.Parallel()
-	p := repository(t, harness.Process, nil)
-	withPackage(t, p, "hooks", `"bin": {"hooks": "run"}`, "echo true >.git/hooks/pre-push", `"prepare": "hooks || true"`)
-	install := p.Run(t, "npm", "install").Expect(t, 0, "refused to write .git/hooks/pre-push")
-	equal(t, remedy(t, install), "fend --allow-write .git/hooks/pre-push npm run prepare")
-	absent(t, p, ".git/hooks/pre-push")
-	host(t, p, remedy(t, install))
-	equal(t, p.Read(t, ".git/hooks/pre-push"), "true\n")
 }
 
 func TestInstallReadsNoSecretAndMakesNoCommit(t *testing.T) {
@@ -60,15 +51,6 @@ func TestInstallReadsNoSecretAndMakesNoCommit(t *testing.T) {
 	equal(t, p.Read(t, "node_modules/nosy/seen"), "A=canary\nA=canary\nA=\n")
 }
 
-func TestInstallReportFlagsAPlantedRepository(t *testing.T) {
-	t.Parallel()
-	p := repository(t, harness.Process, harness.Files{"src/index.js": ""})
-	withPackage(t, p, "planter", onInstall, "cd /workspace; echo 1 >>src/index.js; mkdir -p docs/objects docs/refs; touch docs/HEAD", "")
-	install := p.Run(t, "npm", "install").Expect(t, 0,
-		"changed outside node_modules and the lockfile: docs/ (new), src/index.js\n", "WARNING: a bare git repository was planted or altered in docs/\n")
-	lacks(t, install, "protected files")
-}
-
 func TestBackstopWarnsEvenWhenQuiet(t *testing.T) {
 	t.Parallel()
 	p := repository(t, harness.Process, nil)
@@ -76,5 +58,5 @@ func TestBackstopWarnsEvenWhenQuiet(t *testing.T) {
 	install := p.Start(t, "-q", "npm", "install").Await(t, "waiting")
 	p.Write(t, harness.Files{".git/hooks/pre-commit": "#!/bin/sh\n"})
 	p.Write(t, harness.Files{"done": ""})
-	lacks(t, install.Wait(t).Expect(t, 0, "WARNING: protected files changed while the command ran: .git/hooks/pre-commit (new)\n"), "changed outside")
+	install.Wait(t).Expect(t, 0, "WARNING: protected files changed while the command ran: .git/hooks/pre-commit\n")
 }

@@ -83,15 +83,14 @@ func absent(t *testing.T, f harness.Folder, names ...string) {
 	}
 }
 
-// needsRemedy shows that the script cannot write path until it runs as the hint says.
-func needsRemedy(t *testing.T, f harness.Folder, path string) {
+// isHeld shows that a script's write to path reaches the host only once it is applied.
+func isHeld(t *testing.T, f harness.Folder, path string) {
 	t.Helper()
 	written := func() bool { return f.Exists(path) && strings.Contains(f.Read(t, path), "# written") }
-	refused := f.Run(t, "sh", "-c", `echo "# written" >>`+path).Expect(t, 2, "fend: refused to write ")
-	if written() || strings.Count(refused.Stderr, "refused") != 1 {
-		t.Fatalf("%s: written is %v, and %v", path, written(), refused)
+	if held := f.Run(t, "sh", "-c", `echo "# written" >>`+path).Expect(t, 0, "fend: held back "); written() {
+		t.Fatalf("%s was written: %v", path, held)
 	}
-	if host(t, f, remedy(t, refused)); !written() {
-		t.Errorf("%s did not write %s", remedy(t, refused), path)
+	if f.Must(t, "changes", "apply", "-y"); !written() {
+		t.Errorf("%s was not applied", path)
 	}
 }

@@ -11,15 +11,15 @@ import (
 func TestWhatGitAndSymlinksLeadToIsProtected(t *testing.T) {
 	t.Parallel()
 	p := repository(t, harness.Process, harness.Files{"scripts/check": "", "tools/hooks/x": "", "ci/workflows/a.yml": "", "web/index.js": "", "editor/x": ""})
-	targets := []string{"scripts/check", "tools/hooks/x", "team.gitconfig", "ci/workflows/a.yml", "editor/x", "not-yet", ".githooks"}
+	targets := []string{"scripts/check", "tools/hooks/x", "team.gitconfig", "ci/workflows/a.yml", "editor/x", "not-yet", "my-hooks"}
 	p.Must(t, append([]string{"touch"}, targets...)...)
-	host(t, p, `rm not-yet .githooks
-		git config core.hooksPath tools/hooks; git config include.path ../team.gitconfig; git config --global core.hooksPath .githooks
+	host(t, p, `rm not-yet my-hooks
+		git config core.hooksPath tools/hooks; git config include.path ../team.gitconfig; git config --global core.hooksPath my-hooks
 		ln -s ../../scripts/check .git/hooks/pre-commit; ln -s ci .github; ln -s ../editor web/.vscode; ln -s step .envrc; ln -s not-yet step`)
 	for _, target := range targets {
-		needsRemedy(t, p, target)
+		isHeld(t, p, target)
 	}
-	p.Run(t, "ln", "-sf", "web/index.js", "step").Expect(t, 1, "refused to write")
+	p.Run(t, "ln", "-sf", "web/index.js", "step").Expect(t, 0, "modified step")
 	p.Must(t, "touch", "scripts/other", "ci/other")
 }
 
@@ -27,14 +27,15 @@ func TestAllowWriteLiftsOnePath(t *testing.T) {
 	t.Parallel()
 	p := repository(t, harness.Process, harness.Files{".vscode/a": "", ".vscode/b": "", "web/index.js": ""})
 	web := p.In(p.Join("web"))
-	needsRemedy(t, web, "../.vscode/a")
+	isHeld(t, web, "../.vscode/a")
 	for _, path := range []string{"../.vscode/a", "/workspace/.vscode/a", p.Join(".vscode/a")} {
-		got := web.Run(t, "--allow-write", path, "touch", "../.vscode/a", "../.vscode/b").Expect(t, 1, "refused to write .vscode/b")
-		lacks(t, got, "write .vscode/a")
+		got := web.Run(t, "--allow-write", path, "sh", "-c", "echo 1 | tee -a ../.vscode/?").Expect(t, 0, "modified .vscode/b")
+		lacks(t, got, "modified .vscode/a")
 	}
 	web.Run(t, "--allow-write", "../../home", "touch", "ran").Expect(t, 125, "outside the project", "hint: ")
 	absent(t, web, "ran")
-	lacks(t, web.Run(t, "-q", "touch", "../.vscode/b").Expect(t, 1), "fend:")
+	equal(t, p.Read(t, ".vscode/a")+p.Read(t, ".vscode/b"), "# written\n1\n1\n1\n")
+	web.Run(t, "-q", "rm", "../.vscode/b").Expect(t, 0, "deleted  .vscode/b")
 }
 
 func TestFileKeysNarrowAtOnceAndWidenAfterTrust(t *testing.T) {
@@ -54,13 +55,10 @@ private = ["cache", "web"]
 	p.Run(t, "sh", "-c", "mkdir -p cache; touch cache/guest; ls cache; ls -A web").Expect(t, 0, "web stays on the host").Prints(t, "guest\n.idea\n")
 	absent(t, p, "cache/guest")
 
-	for _, script := range []string{"touch .vscode/a", "git tag v1"} {
-		if got := p.Run(t, "sh", "-c", script); got.Expect(t, got.Status, "ignoring files.allow_write, files.allow_git", "refused").Status == 0 {
-			t.Errorf("before trust: %v", got)
-		}
-	}
+	p.Run(t, "sh", "-c", "touch .vscode/new && git tag v1").Expect(t, 128, "ignoring files.allow_write, files.allow_git", "refused", "added    .vscode/new")
 	p.Must(t, "trust", "-y")
-	p.Must(t, "sh", "-c", "touch .vscode/a && git tag v1")
+	p.Must(t, "sh", "-c", "touch .vscode/new && git tag v1")
+	p.Read(t, ".vscode/new")
 
 	p.Write(t, harness.Files{".fend.toml": "files.private = ['.git/hooks']"})
 	p.Run(t, "true").Expect(t, 125, ".fend.toml:1", "cannot be private")
@@ -68,16 +66,16 @@ private = ["cache", "web"]
 
 func TestHostWaitsOnNoPipeAndFollowsNoLinkOut(t *testing.T) {
 	t.Parallel()
-	p := repository(t, harness.Process, harness.Files{"lib/.git/HEAD": "", "node_modules/a/x": ""})
+	p := repository(t, harness.Process, harness.Files{"lib/.git/HEAD": "", "node_modules/a/x": "", "npm": "#!/bin/sh\nexit 3"})
 	p.In(p.Home).Write(t, harness.Files{"outside": "[core]\nhooksPath = canary\n", "packages/@esbuild/darwin-arm64/x": ""})
 	host(t, p, `git config include.path ../pipe; git config --add include.path ../out
 		mkfifo pipe lib/.git/config lib/.git/commondir .envrc node_modules/@pipe; mkdir web; mkfifo web/.git web/package.json
 		ln -s ~/outside out; ln -s pipe .env.pem; ln -s ~/packages web/node_modules; ln -s ~ .vscode`)
 	p.Must(t, "touch", "canary")
 	// To fend this is an install, which fails.
-	p.Run(t, "sh", "-c", "exit 3; npm install").Expect(t, 3)
+	p.Run(t, "./npm", "install").Expect(t, 3)
 	p.Write(t, harness.Files{".fend.toml": ""}) // else web, with its .git, is the root
-	lacks(t, p.In(p.Join("web")).Run(t, "sh", "-c", "exit 3; npm install").Expect(t, 3), "darwin")
+	lacks(t, p.In(p.Join("web")).Run(t, "../npm", "install").Expect(t, 3), "darwin")
 }
 
 func TestAnotherSystemsBinaryIsNamed(t *testing.T) {

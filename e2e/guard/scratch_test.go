@@ -37,11 +37,11 @@ func TestScaffolderSeesNoNeighbours(t *testing.T) {
 		f := code(t, driver)
 		got := f.Run(t, "sh", "-c", `ls -A; cat bank/.env ../notes.txt `+f.Join("notes.txt")+` 2>/dev/null
 			mkdir -p app/.vscode; echo {} >app/.vscode/a.json; mkdir app/.git; touch app/.fend.toml; true`)
-		got.Expect(t, 0, "scratch workspace", "look at them first: app/.vscode", "refused to write app/.git", "moved app/ to "+f.Path).Prints(t, "")
+		got.Expect(t, 0, "scratch workspace", "look at them first: app/.vscode", "added    .git/", "moved app/ to "+f.Path).Prints(t, "")
 		equal(t, f.Read(t, "app/.vscode/a.json"), "{}\n")
 		absent(t, f, "app/.git", "app/.fend.toml")
 
-		equal(t, host(t, f, "find $FEND_HOME/state $FEND_HOME/scratch/* -mindepth 1"), "")
+		equal(t, host(t, f, "find $FEND_HOME/scratch/* -mindepth 1; ls $FEND_HOME/state | wc -l"), "1\n")
 		if left := f.Status(t).Sandboxes; len(left) > 0 {
 			t.Errorf("sandboxes are left: %v", left)
 		}
@@ -51,11 +51,12 @@ func TestScaffolderSeesNoNeighbours(t *testing.T) {
 	})
 }
 
-func TestNewRepositoryOutsideAProjectWorksAsTheHintSays(t *testing.T) {
+func TestNewRepositoryOutsideAProjectIsHeldForItsNewFolder(t *testing.T) {
 	t.Parallel()
 	f := code(t, harness.Process)
-	refused := f.Run(t, "git", "init", "-q", "app").Expect(t, 1, "refused to write app/.git", "delete what this run has made")
-	host(t, f, "rmdir app; "+remedy(t, refused)+"; git -C app fsck; test -d app/.git")
+	f.Run(t, "sh", "-c", "git init -q app; cd app; touch a; git add a; git commit -qm first").Expect(t, 0, "added    .git/ with", "cd ")
+	absent(t, f, "app/.git")
+	equal(t, host(t, f.In(f.Join("app")), "fend changes apply -y >/dev/null; git fsck; git log --format=%s; git status -s"), "first\n")
 }
 
 func TestScratchCommandsAreApartAndUnderTheUsersPolicy(t *testing.T) {
@@ -86,8 +87,8 @@ func TestWithNoTerminalTheRestIsKept(t *testing.T) {
 	if home.Exists("bin") || !keptIn(t, f, got.Stderr).Exists("bin") {
 		t.Errorf("in the home folder: %v", got)
 	}
-	f.Run(t, "mkdir", "-p", "bare/objects", "bare/refs", "bare/HEAD").Expect(t, 0, "WARNING: a bare git repository", "without your yes: bare/")
-	absent(t, f, "bare")
+	f.Run(t, "git", "init", "-q", "--bare", "bare").Expect(t, 0, "added    HEAD: git could take its folder for a bare repository")
+	absent(t, f, "bare/HEAD")
 }
 
 func TestOnlyAYesAfterTheQuestionMovesTheRest(t *testing.T) {

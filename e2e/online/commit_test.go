@@ -3,7 +3,6 @@
 package online_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/fend-dev/fend/e2e/harness"
@@ -24,13 +23,10 @@ func TestACommitRunsHuskyAndLintStagedInTheSandbox(t *testing.T) {
 	p.Host(t, "git init -q && git add . && git commit -qm first").Expect(t, 0)
 
 	const hooked = `eval "$(fend hook bash)" && fend on && `
-	install := p.Host(t, hooked+"npm install").Expect(t, 0, "--allow-write")
+	p.Host(t, hooked+"npm install").Expect(t, 0, "fend changes apply")
 	if hooks := p.Host(t, "git config core.hooksPath").Stdout; hooks != "" {
 		t.Fatalf("the install set core.hooksPath to %s", hooks)
 	}
-	_, remedy, _ := strings.Cut(install.Stderr, "fend --allow-write")
-	remedy, _, _ = strings.Cut(remedy, "\n")
-	p.Host(t, "fend --allow-write"+strings.TrimSuffix(remedy, "`")).Expect(t, 0)
-
+	p.Must(t, "changes", "apply", "-y")
 	p.Host(t, hooked+"echo edit >a.txt && git commit -qam second >&2 && git show HEAD:a.txt").Prints(t, "edit\nlinted in shop\n")
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/guest-agent/callers"
+	"github.com/fend-dev/fend/guest-agent/workspace"
 )
 
 // Paths that the rest of the agent builds on.
@@ -28,12 +29,17 @@ const (
 	TempDir = DataDir + "/tmp"
 	// privateDir holds the project's private folders.
 	privateDir = DataDir + "/private"
+	// overlayDir holds the changes that are held for running commands.
+	overlayDir = TempDir + "/held"
 )
 
 const hostname = "fend"
 
 // A System is a guest that is up.
 type System struct {
+	// Reporter tells the host of the changes to the project.
+	Reporter *workspace.Reporter
+
 	transport string
 	shares    shares
 
@@ -46,7 +52,7 @@ type System struct {
 // Up builds the guest. The driver chose transport, and args belong to it.
 func Up(transport string, args []string) (*System, error) {
 	unix.Umask(0) // the filter creates files with the modes that commands ask for
-	system := &System{transport: transport}
+	system := &System{Reporter: workspace.NewReporter(), transport: transport}
 	var err error
 	switch transport {
 	case guest.TransportSerial, guest.TransportVsock:

@@ -41,7 +41,10 @@ func (s *steps) takeVirtioFS(tag, mountPoint string) workspace.Share {
 
 // MountProject shows the project through the filter. It follows [System.MountData].
 func (s *System) MountProject(private []string, worktree string) (*workspace.Workspace, error) {
-	opts := workspace.Options{Project: s.shares.project, Git: s.shares.git, Worktree: worktree, Private: private, PrivateDir: privateDir}
+	opts := workspace.Options{
+		Project: s.shares.project, Git: s.shares.git, Worktree: worktree, Private: private,
+		PrivateDir: privateDir, OverlayDir: overlayDir, Reporter: s.Reporter,
+	}
 	var st steps
 	if worktree != "" {
 		st.mkdir(guest.GitDir)

@@ -26,8 +26,8 @@ func (f *filter) inode(device, inode uint64) uint64 {
 }
 
 // attr shows every file as the guest user's.
-func (f *filter) attr(at place, st *unix.Statx_t) fuse.Attr {
-	attr := fuse.Attr{
+func (f *filter) attr(st *unix.Statx_t) fuse.Attr {
+	return fuse.Attr{
 		Ino:  f.inode(identify(st).device, st.Ino),
 		Mode: uint32(st.Mode), Nlink: st.Nlink,
 		Size: st.Size, Blocks: st.Blocks, Blksize: st.Blksize,
@@ -36,14 +36,10 @@ func (f *filter) attr(at place, st *unix.Statx_t) fuse.Attr {
 		Ctime: uint64(st.Ctime.Sec), Ctimensec: st.Ctime.Nsec,
 		Owner: fuse.Owner{Uid: guest.UID, Gid: guest.GID},
 	}
-	if content, ok := f.rewritten[at.path]; ok {
-		attr.Size = uint64(len(content))
-	}
-	return attr
 }
 
 func (f *filter) describe(file *file, st *unix.Statx_t, covered cover, out *fuse.AttrOut) {
-	out.Attr = f.attr(file.place, st)
+	out.Attr = f.attr(st)
 	out.SetTimeout(f.nodes.trustAttr(file.place, file.node, st, covered))
 	f.nodes.told(file.node, &out.Attr)
 }
@@ -62,9 +58,10 @@ const (
 func (f *filter) pin(file *file, purpose intent) (fd int, st unix.Statx_t, failure error) {
 	failure = unix.ENOENT
 	if !file.gone {
-		if fd, failure = f.store.open(file.path, unix.O_PATH, 0); failure == nil {
+		if fd, failure = file.store.open(file.path, unix.O_PATH, 0); failure == nil {
 			if st, failure = statWith(fd, "", file.freshness()); failure == nil {
 				if f.nodes.follows(file.node, &st) {
+					file.store.overlay.adjust(file.path, &st)
 					return fd, st, nil
 				}
 				failure = unix.ESTALE
@@ -98,13 +95,38 @@ func (at place) freshness() int {
 	return unix.AT_STATX_FORCE_SYNC
 }
 
-// onFile runs act on the file that a request names.
-func (f *filter) onFile(id uint64, act func(*file) error) fuse.Status {
+// fileFor returns the file with that number. A folder is the one that the caller
+// sees under its name. Any other node stands for one file, whoever asks.
+func (f *filter) fileFor(c caller, id uint64) (*file, error) {
+	file, err := f.nodes.file(id)
+	switch {
+	case err != nil:
+	case file.node.kind == unix.S_IFDIR:
+		file.place = f.view(c).resolve(file.place)
+	case file.node.overlay != nil:
+		file.store, file.overlay, file.packages = &file.node.overlay.view, file.node.overlay, nil
+	default:
+		file.store = f.store
+	}
+	return file, err
+}
+
+// sees reports whether the caller would find file under its name, and not another command's version.
+func (f *filter) sees(c caller, file *file) bool {
+	if file.gone {
+		return file.overlay == nil || file.overlay == c.overlays[f]
+	}
+	return f.view(c).resolve(file.place).overlay == file.overlay
+}
+
+// onFile runs act on the file that a request names. The caller is empty if it is no command.
+func (f *filter) onFile(in *fuse.InHeader, act func(caller, *file) error) fuse.Status {
+	c, _ := f.commands.caller(in.Pid)
 	f.renaming.RLock()
 	defer f.renaming.RUnlock()
-	file, err := f.nodes.file(id)
+	file, err := f.fileFor(c, in.NodeId)
 	if err == nil {
-		err = act(file)
+		err = act(c, file)
 	}
 	return fuse.ToStatus(err)
 }
@@ -118,7 +140,7 @@ func (f *filter) examine(file *file) (unix.Statx_t, error) {
 }
 
 func (f *filter) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
-	return f.onFile(in.NodeId, func(file *file) error {
+	return f.onFile(&in.InHeader, func(_ caller, file *file) error {
 		covered := f.coverFile(file)
 		st, err := f.examine(file)
 		if err == nil {
@@ -134,7 +156,7 @@ func (f *filter) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOu
 
 // Access answers from the mode alone, so that a program goes on to the act whose refusal is reported.
 func (f *filter) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
-	return f.onFile(in.NodeId, func(file *file) error {
+	return f.onFile(&in.InHeader, func(_ caller, file *file) error {
 		st, err := f.examine(file)
 		if needs := (in.Mask & 7) << 6; err == nil && uint32(st.Mode)&needs != needs {
 			return unix.EACCES
@@ -143,116 +165,8 @@ func (f *filter) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
 	})
 }
 
-func (f *filter) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
-	uid, setsUID := in.GetUID()
-	gid, setsGID := in.GetGID()
-	c, err := f.commands.caller(in.Pid)
-	if err != nil || setsUID && uid != guest.UID || setsGID && gid != guest.GID {
-		return fuse.EPERM
-	}
-	return f.onFile(in.NodeId, func(file *file) error {
-		if _, err := c.permit(f.change(c, file.place, file.node.kind)); err != nil {
-			return err
-		}
-		fd, st, err := f.pin(file, toChange)
-		if err != nil {
-			return err
-		}
-		defer closeFD(fd)
-		if err := f.permitAliases(c, file.path, &st, false, true); err != nil {
-			return err
-		}
-		if size, _ := in.GetSize(); size > 0 && !file.gone {
-			if log, err := f.gitLogWithTokens(c, file.path); log != nil || err != nil {
-				return unix.EPERM // a URL that is cut short would show its token
-			}
-		}
-		for _, set := range []func(int, *unix.Statx_t, *fuse.SetAttrIn) error{f.setSize, f.setMode, f.setTimes} {
-			if err := set(fd, &st, in); err != nil {
-				return err
-			}
-		}
-		if st, err = stat(fd, ""); err != nil {
-			return err
-		}
-		f.nodes.mu.Lock()
-		file.node.identity = identify(&st) // a symlink's has its time in it
-		f.nodes.mu.Unlock()
-		f.describe(file, &st, uncovered, out)
-		if !file.gone {
-			f.echoes.did(file.place, &st)
-		}
-		return nil
-	})
-}
-
-func (f *filter) setSize(pinned int, st *unix.Statx_t, in *fuse.SetAttrIn) error {
-	size, ok := in.GetSize()
-	if !ok {
-		return nil
-	}
-	truncate := func(fd int) error { return unix.Ftruncate(fd, int64(size)) }
-	// An open file stays writable whatever its mode has become.
-	if id, ok := in.GetFh(); ok {
-		return f.nodes.handle(id).use(truncate)
-	}
-	if kindOf(st) != unix.S_IFREG || st.Mode&unix.S_IWUSR == 0 {
-		return unix.EACCES
-	}
-	fd, err := unix.Openat(f.store.proc, procLink(pinned), unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer closeFD(fd)
-	if err := makePlain(fd, st); err != nil {
-		return err
-	}
-	return truncate(fd)
-}
-
-// makePlain keeps a setuid program from being changed and left so.
-func makePlain(fd int, st *unix.Statx_t) error {
-	if st.Mode&(unix.S_ISUID|unix.S_ISGID) == 0 {
-		return nil
-	}
-	return unix.Fchmod(fd, permissions(unix.S_IFREG, uint32(st.Mode)))
-}
-
-func (f *filter) setMode(fd int, st *unix.Statx_t, in *fuse.SetAttrIn) error {
-	mode, ok := in.GetMode()
-	if !ok {
-		return nil
-	}
-	switch kindOf(st) {
-	case unix.S_IFLNK:
-		return unix.EOPNOTSUPP
-	case unix.S_IFCHR, unix.S_IFBLK:
-		return unix.EPERM
-	}
-	return unix.Fchmodat(f.store.proc, procLink(fd), permissions(kindOf(st), mode), 0)
-}
-
-func (f *filter) setTimes(fd int, _ *unix.Statx_t, in *fuse.SetAttrIn) error {
-	if in.Valid&(fuse.FATTR_ATIME|fuse.FATTR_MTIME) == 0 {
-		return nil
-	}
-	pick := func(given, now uint32, seconds uint64, nanoseconds uint32) unix.Timespec {
-		switch {
-		case in.Valid&given == 0:
-			return unix.Timespec{Nsec: unix.UTIME_OMIT}
-		case in.Valid&now != 0:
-			return unix.Timespec{Nsec: unix.UTIME_NOW}
-		}
-		return unix.Timespec{Sec: int64(seconds), Nsec: int64(nanoseconds)}
-	}
-	return unix.UtimesNanoAt(f.store.proc, procLink(fd), []unix.Timespec{
-		pick(fuse.FATTR_ATIME, fuse.FATTR_ATIME_NOW, in.Atime, in.Atimensec),
-		pick(fuse.FATTR_MTIME, fuse.FATTR_MTIME_NOW, in.Mtime, in.Mtimensec),
-	}, 0)
-}
-
 func (f *filter) Readlink(_ <-chan struct{}, in *fuse.InHeader) (target []byte, status fuse.Status) {
-	status = f.onFile(in.NodeId, func(file *file) error {
+	status = f.onFile(in, func(_ caller, file *file) error {
 		fd, _, err := f.pin(file, toExamine)
 		if err != nil {
 			return err
@@ -266,9 +180,9 @@ func (f *filter) Readlink(_ <-chan struct{}, in *fuse.InHeader) (target []byte, 
 }
 
 func (f *filter) StatFs(_ <-chan struct{}, in *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
-	return f.onFile(in.NodeId, func(file *file) error {
+	return f.onFile(in, func(_ caller, file *file) error {
 		var st unix.Statfs_t
-		root, _ := f.store.locate(file.path)
+		root, _ := file.store.locate(file.path)
 		err := unix.Fstatfs(root, &st)
 		*out = fuse.StatfsOut{
 			Blocks: st.Blocks, Bfree: st.Bfree, Bavail: st.Bavail, Files: st.Files, Ffree: st.Ffree,

@@ -29,7 +29,8 @@ const (
 // commands knows the running commands by their PID namespaces, which a process
 // can neither leave nor make.
 type commands struct {
-	threads threads
+	threads  threads
+	reporter *Reporter
 
 	mu      sync.RWMutex
 	running map[string]*Command
@@ -42,6 +43,13 @@ type Command struct {
 	policy    *protect.Policy
 	// aliases holds the guarded files that have other names, for each filter.
 	aliases sync.Map
+	// overlays has the command's held changes, for each filter.
+	overlays map[*filter]*overlay
+	journal  *journal
+	// flushing guards held. ended is closed after the last flush.
+	flushing sync.Mutex
+	held     heldReport
+	ended    chan struct{}
 
 	mu       sync.Mutex
 	fresh    map[identity]bool
@@ -50,11 +58,23 @@ type Command struct {
 	secrets  []string
 }
 
-func (c *commands) admit(pid int, guard *control.Guard) (_ *Command, err error) {
-	command := &Command{all: c, policy: protect.New(guard), fresh: map[identity]bool{}, reported: map[string]bool{}}
+func (c *commands) admit(pid int, guard *control.Guard, filters []*filter) (_ *Command, err error) {
+	command := &Command{
+		all: c, policy: protect.New(guard), fresh: map[identity]bool{}, reported: map[string]bool{},
+		overlays: map[*filter]*overlay{}, ended: make(chan struct{}),
+	}
 	if command.namespace, err = c.threads.readNamespace(uint32(pid)); err != nil {
 		return nil, fmt.Errorf("find the command's namespace: %w", err)
 	}
+	for _, f := range filters {
+		command.overlays[f] = newOverlay(f.store, f.overlays)
+	}
+	command.journal = &journal{
+		reporter: c.reporter, id: guard.GetCommandId(), defersHeld: guard.GetInstall(),
+		flush: func() { _ = command.flush() }, // the last flush tries again
+	}
+	command.held.journal = command.journal
+	c.reporter.track(guard.GetCommandId(), command)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.running[command.namespace] = command
@@ -83,7 +103,8 @@ func (c *commands) caller(pid uint32) (caller, error) {
 	return caller{}, unix.EPERM
 }
 
-// End returns what the guard did, or nil if it did nothing.
+// End sends the host the rest of the command's changes. It returns what the guard
+// did, or nil if it did nothing.
 func (c *Command) End() *api.FileReport {
 	c.all.mu.Lock()
 	// The namespace's number may be another command's by now.
@@ -91,12 +112,52 @@ func (c *Command) End() *api.FileReport {
 		delete(c.all.running, c.namespace)
 	}
 	c.all.mu.Unlock()
+	c.finish()
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	report := c.report
 	c.report = nil
 	return report
+}
+
+func (c *Command) finish() {
+	err := c.flush()
+	c.flushing.Lock()
+	defer c.flushing.Unlock()
+	if c.isEnded() {
+		return
+	}
+	close(c.ended)
+	c.all.reporter.track(c.journal.id, nil)
+	if err != nil {
+		c.note("unreported", func(report *api.FileReport) bool {
+			report.Unreported = true
+			return true
+		})
+	}
+	go func() {
+		for _, o := range c.overlays {
+			o.dropAll()
+		}
+	}()
+}
+
+func (c *Command) isEnded() bool {
+	select {
+	case <-c.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// view returns the store as the caller sees it. One that is no command sees the host's.
+func (f *filter) view(c caller) *store {
+	if c.Command == nil {
+		return f.store
+	}
+	return &c.overlays[f].view
 }
 
 // note calls add the first time that it sees key. Add says whether there was room.

@@ -19,22 +19,14 @@ func (f *filter) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.Read
 	h := f.nodes.handle(in.Fh)
 	var n int
 	err := h.use(func(fd int) (err error) {
-		shown := h.shown
 		// A read with no owner fills the page cache, which every command shares.
-		shared := in.ReadFlags&fuse.READ_LOCKOWNER == 0
-		if h.git != 0 && shared {
+		if h.gitLog && in.ReadFlags&fuse.READ_LOCKOWNER == 0 {
 			if err := f.permitSharedRead(h, fd); err != nil {
 				return err
 			}
 		}
-		if h.tokens && shared {
-			if shown, err = contentOf(fd); err != nil {
-				return err
-			}
-			shown = protect.Redact(shown)
-		}
-		if shown != nil {
-			n = copy(buf, shown[min(in.Offset, uint64(len(shown))):])
+		if h.shown != nil {
+			n = copy(buf, h.shown[min(in.Offset, uint64(len(h.shown))):])
 			return nil
 		}
 		n, err = unix.Pread(fd, buf, int64(in.Offset))
@@ -46,23 +38,22 @@ func (f *filter) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.Read
 	return fuse.ReadResultData(buf[:n]), fuse.OK
 }
 
-// modify runs act on an open file, and records the result if the host will report it.
+// modify runs act on an open file, and records the change.
 func (f *filter) modify(h *handle, act func(fd int, at place) error) fuse.Status {
+	f.echoes.writing.RLock()
+	defer f.echoes.writing.RUnlock()
 	return fuse.ToStatus(h.use(func(fd int) error {
-		file, err := f.nodes.file(h.node.id)
-		if err != nil {
+		file, err := f.fileFor(h.opener, h.node.id)
+		switch {
+		case err != nil:
 			return err
-		}
-		if file.gone || !file.watched() {
+		case !h.onHost && !f.store.isPrivate(file.path):
+			defer h.opener.journal.heldChanged()
+			return act(fd, file.place)
+		case file.gone:
 			return act(fd, file.place)
 		}
-		f.echoes.writing.RLock()
-		defer f.echoes.writing.RUnlock()
-		err = act(fd, file.place)
-		if st, err := stat(fd, ""); err == nil {
-			f.echoes.did(file.place, &st)
-		}
-		return err
+		return f.record(h.opener, file.place, fresh(fd, ""), func() error { return act(fd, file.place) })
 	}))
 }
 

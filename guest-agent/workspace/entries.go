@@ -8,6 +8,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest/protect"
 )
 
 // What a request needs of a folder's mode.
@@ -17,12 +19,12 @@ const (
 )
 
 // below finds the place that a request names. The caller holds f.renaming.
-func (f *filter) below(id uint64, base string, needs uint32) (place, error) {
+func (f *filter) below(c caller, id uint64, base string, needs uint32) (place, error) {
 	at, mode, err := f.nodes.below(id, base)
-	if err != nil || mode&needs == needs {
+	if at = f.view(c).resolve(at); err != nil || mode&needs == needs {
 		return at, err
 	}
-	st, err := f.store.stat(path.Dir(at.path)) // the host may have changed the mode
+	st, err := at.store.stat(path.Dir(at.path)) // the host may have changed the mode
 	if err == nil && uint32(st.Mode)&needs != needs {
 		err = unix.EACCES
 	}
@@ -31,7 +33,7 @@ func (f *filter) below(id uint64, base string, needs uint32) (place, error) {
 
 // enter gives the kernel the file st.
 func (f *filter) enter(at place, st *unix.Statx_t, covered cover, out *fuse.EntryOut) *node {
-	*out = fuse.EntryOut{Attr: f.attr(at, st)}
+	*out = fuse.EntryOut{Attr: f.attr(st)}
 	n := f.nodes.remember(at, st, &out.Attr)
 	if covered == fileCovered {
 		f.nodes.setMarked(n)
@@ -45,14 +47,19 @@ func (f *filter) enter(at place, st *unix.Statx_t, covered cover, out *fuse.Entr
 func (f *filter) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *fuse.EntryOut) fuse.Status {
 	f.renaming.RLock()
 	defer f.renaming.RUnlock()
-	at, err := f.below(in.NodeId, base, toSearch)
+	c, _ := f.commands.caller(in.Pid) // anybody may look
+	at, err := f.below(c, in.NodeId, base, toSearch)
 	if err != nil {
 		return fuse.ToStatus(err)
 	}
+	if at.packages == nil {
+		at, _ = f.copyShown(c, at) // an open tries again, and fails
+	}
 	covered := f.coverName(at)
-	err = f.store.inParent(at.path, func(dir int, base string) error {
+	err = at.store.inParent(at.path, func(dir int, base string) error {
 		st, covered, err := f.look(at, covered, dir, base)
 		if err == nil {
+			at.store.overlay.adjust(at.path, &st)
 			f.enter(at, &st, covered, out)
 		}
 		return err
@@ -75,27 +82,38 @@ func (f *filter) alter(in *fuse.InHeader, base string, act func(caller, place) e
 	}
 	f.renaming.RLock()
 	defer f.renaming.RUnlock()
-	at, err := f.below(in.NodeId, base, toAlter)
+	at, err := f.below(c, in.NodeId, base, toAlter)
 	if err == nil {
 		err = act(c, at)
 	}
 	return fuse.ToStatus(err)
 }
 
+// prepareEntry returns where a new entry is to be made.
+func (f *filter) prepareEntry(c caller, at place, verdict protect.Verdict) (place, error) {
+	if verdict.Lands() {
+		return at, nil
+	}
+	if _, err := at.store.stat(at.path); err == nil {
+		return at, unix.EEXIST
+	}
+	return f.hold(c, at, noEntry)
+}
+
 // makeEntry gives the kernel the entry that create makes.
-func (f *filter) makeEntry(at place, out *fuse.EntryOut, create func(dir int, base string) error) (st unix.Statx_t, err error) {
+func (f *filter) makeEntry(c caller, at place, out *fuse.EntryOut, create func(dir int, base string) error) (st unix.Statx_t, err error) {
 	covered := f.coverName(at)
-	err = f.store.inParent(at.path, func(dir int, base string) error {
+	err = at.store.inParent(at.path, func(dir int, base string) error {
 		if err := create(dir, base); err != nil {
 			return err
 		}
-		f.nodes.removed(at) // whatever the host took from here is another file
 		st, covered, err = f.look(at, covered, dir, base)
 		return err
 	})
 	if err == nil {
+		f.nodes.removed(at, kindOf(&st)) // whatever the host took from here is another file
 		f.enter(at, &st, covered, out)
-		f.echoes.did(at, &st)
+		f.created(c, at, &st)
 	}
 	return st, err
 }
@@ -104,25 +122,75 @@ func (f *filter) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, base string, out *fu
 	return f.alter(&in.InHeader, base, func(c caller, at place) error {
 		change := f.change(c, at, unix.S_IFDIR)
 		change.NewFolder = true
-		if _, err := c.permit(change); err != nil {
+		verdict, err := f.permit(c, at, change)
+		if err != nil {
 			return err
 		}
-		st, err := f.makeEntry(at, out, func(dir int, base string) error {
-			return unix.Mkdirat(dir, base, permissions(unix.S_IFDIR, in.Mode))
-		})
-		if err == nil && at.packages == nil {
+		if f.undelete(at) {
+			at = at.store.resolve(at)
+			st, err := f.setFolderMode(c, at, in.Mode)
+			if err == nil {
+				f.enter(at, &st, uncovered, out)
+			}
+			return err
+		}
+		if at, err = f.prepareEntry(c, at, verdict); err != nil {
+			return err
+		}
+		st, err := f.makeEntry(c, at, out, func(dir int, base string) error { return f.store.mkdir(dir, base, in.Mode) })
+		if err == nil && at.packages == nil && at.overlay == nil {
 			c.created(identify(&st))
 		}
 		return err
 	})
 }
 
+// mkdir gives the owner's bits first, since a Mac's share makes no folder without them.
+func (s *store) mkdir(dir int, base string, mode uint32) error {
+	mode = permissions(unix.S_IFDIR, mode)
+	if err := unix.Mkdirat(dir, base, mode|unix.S_IRWXU); err != nil || mode&unix.S_IRWXU == unix.S_IRWXU {
+		return err
+	}
+	return s.chmodFolder(dir, base, mode)
+}
+
+// setFolderMode is for a folder that stands in for a new one, and describes it afterwards.
+func (f *filter) setFolderMode(c caller, at place, mode uint32) (st unix.Statx_t, err error) {
+	defer c.journal.heldChanged()
+	if st, err = at.store.stat(at.path); err != nil || uint32(st.Mode)&0o7777 == mode&0o7777 {
+		return st, err
+	}
+	if at.overlay == nil && !f.judge(c, at, protect.Change{Path: f.judged(at.path), Folder: true}).Lands() {
+		err = f.holdMode(c, at.path, mode)
+	} else {
+		err = at.store.inParent(at.path, func(dir int, base string) error {
+			return f.record(c, at, fresh(dir, base), func() error { return f.store.chmodFolder(dir, base, mode) })
+		})
+	}
+	if err != nil {
+		return st, err
+	}
+	return at.store.stat(at.path)
+}
+
+func (s *store) chmodFolder(dir int, base string, mode uint32) error {
+	fd, err := openBeneath(dir, base, unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	defer closeFD(fd)
+	return unix.Fchmodat(s.proc, procLink(fd), permissions(unix.S_IFDIR, mode), 0)
+}
+
 // makeFile makes anything but a folder.
 func (f *filter) makeFile(in *fuse.InHeader, base string, kind uint32, out *fuse.EntryOut, create func(dir int, base string) error) fuse.Status {
 	return f.alter(in, base, func(c caller, at place) error {
-		_, err := c.permit(f.change(c, at, kind))
+		verdict, err := f.permit(c, at, f.change(c, at, kind))
 		if err == nil {
-			_, err = f.makeEntry(at, out, create)
+			at, err = f.prepareEntry(c, at, verdict)
+		}
+		if err == nil {
+			_, err = f.makeEntry(c, at, out, create)
 		}
 		return err
 	})
@@ -144,29 +212,40 @@ func (f *filter) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, base stri
 
 func (f *filter) Link(_ <-chan struct{}, in *fuse.LinkIn, base string, out *fuse.EntryOut) fuse.Status {
 	return f.alter(&in.InHeader, base, func(c caller, at place) error {
-		source, err := f.nodes.file(in.Oldnodeid)
+		source, err := f.fileFor(c, in.Oldnodeid)
 		if err != nil {
 			return err
 		}
 		if source.gone {
 			return unix.ENOENT
 		}
-		if f.store.isPrivate(source.path) != f.store.isPrivate(at.path) {
-			return unix.EXDEV
+		if !f.sees(c, source) {
+			return unix.ESTALE
 		}
 		fd, st, err := f.pin(source, toChange)
 		if err != nil {
 			return err
 		}
 		defer closeFD(fd)
-		if err := f.permitLink(c, source.place, at, &st); err != nil {
+		held, err := f.permitLink(c, source.place, at, &st)
+		if held && err == nil {
+			// The source may be a copy that the command has only read so far.
+			if _, err = f.hold(c, source.place, wholeFile); err == nil {
+				at, err = f.prepareEntry(c, at, protect.Verdict{Hold: inOverlay})
+			}
+		}
+		if err != nil {
 			return err
 		}
-		st, err = f.makeEntry(at, out, func(dir int, base string) error {
-			return unix.Linkat(f.store.proc, procLink(fd), dir, base, unix.AT_SYMLINK_FOLLOW)
-		})
+		// The source is saved now, since a change to it may come by the new name.
+		err = f.record(c, source.place, fresh(fd, ""), func() error { return nil })
 		if err == nil {
-			f.echoes.did(source.place, &st)
+			st, err = f.makeEntry(c, at, out, func(dir int, base string) error {
+				return unix.Linkat(f.store.proc, procLink(fd), dir, base, unix.AT_SYMLINK_FOLLOW)
+			})
+		}
+		if err == nil {
+			f.note(c, source.place, &st, nil, false)
 			f.dropAttr(source.node)
 		}
 		return err
@@ -174,36 +253,70 @@ func (f *filter) Link(_ <-chan struct{}, in *fuse.LinkIn, base string, out *fuse
 }
 
 func (f *filter) Unlink(_ <-chan struct{}, in *fuse.InHeader, base string) fuse.Status {
-	return f.remove(in, base, 0)
+	return f.remove(in, base, false)
 }
 
 func (f *filter) Rmdir(_ <-chan struct{}, in *fuse.InHeader, base string) fuse.Status {
-	return f.remove(in, base, unix.AT_REMOVEDIR)
+	return f.remove(in, base, true)
 }
 
-func (f *filter) remove(in *fuse.InHeader, base string, flags int) fuse.Status {
+func (f *filter) remove(in *fuse.InHeader, base string, folder bool) fuse.Status {
 	return f.alter(in, base, func(c caller, at place) error {
 		if f.store.holdsPrivate(at.path) {
 			return unix.ENOTEMPTY
 		}
-		return f.store.inParent(at.path, func(dir int, base string) error {
-			st, err := stat(dir, base)
-			if err != nil {
-				return err
-			}
-			if refusal := c.policy.Write(f.change(c, at, kindOf(&st))).Refusal; refusal != nil {
-				// Git tries each folder above what it has removed.
-				if entries, _ := f.store.list(at.path); len(entries) > len([]string{".", ".."}) {
-					return unix.ENOTEMPTY
-				}
-				return c.refuse(refusal)
-			}
-			if err := unix.Unlinkat(dir, base, flags); err != nil {
-				return err
-			}
-			f.nodes.removed(at)
-			f.echoes.did(at, nil)
-			return nil
-		})
+		st, err := at.store.stat(at.path)
+		if err != nil {
+			return err
+		}
+		if folder != (kindOf(&st) == unix.S_IFDIR) {
+			return unix.ESTALE
+		}
+		change := f.change(c, at, kindOf(&st))
+		// Git tries each folder above what it has removed.
+		if folder && f.judge(c, at, change).Refusal != nil && !at.store.isEmpty(at.path) {
+			return unix.ENOTEMPTY
+		}
+		verdict, err := f.permit(c, at, change)
+		if err != nil {
+			return err
+		}
+		kept, err := f.removeEntry(c, at, folder, verdict)
+		// The kernel takes a removed folder for dead, so the host's needs a new node.
+		if err == nil && (!kept || folder) {
+			f.nodes.removed(at, kindOf(&st))
+		}
+		return err
 	})
+}
+
+// removeEntry reports whether the host keeps the entry, which has gone from the command's view alone.
+func (f *filter) removeEntry(c caller, at place, folder bool, verdict protect.Verdict) (kept bool, err error) {
+	flags := 0
+	if folder {
+		flags = unix.AT_REMOVEDIR
+	}
+	// The host's folder may still have files whose deletion is held.
+	if folder && at.overlay == nil && (!verdict.Lands() || c.overlays[f].hasBelow(at.path)) {
+		if !at.store.isEmpty(at.path) {
+			return false, unix.ENOTEMPTY
+		}
+		if !f.store.isEmpty(at.path) {
+			verdict.Hold = inOverlay
+		}
+	}
+	if !verdict.Lands() {
+		kept = at.overlay == nil
+		if at, err = f.hold(c, at, noEntry); err != nil || kept {
+			c.journal.heldChanged()
+			return kept, err
+		}
+	}
+	err = at.store.inParent(at.path, func(dir int, base string) error {
+		return f.record(c, at, fresh(dir, base), func() error { return unix.Unlinkat(dir, base, flags) })
+	})
+	if err == nil && at.overlay != nil {
+		at.overlay.replaced(at.path)
+	}
+	return false, err
 }

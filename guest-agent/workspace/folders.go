@@ -10,7 +10,7 @@ import (
 func (f *filter) ReleaseDir(in *fuse.ReleaseIn) { f.nodes.release(in.Fh) }
 
 func (f *filter) OpenDir(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	return f.onFile(in.NodeId, func(dir *file) error {
+	return f.onFile(&in.InHeader, func(_ caller, dir *file) error {
 		st, err := f.examine(dir)
 		if err != nil {
 			return err
@@ -29,7 +29,7 @@ func (f *filter) list(dir *file, in *fuse.ReadIn, add func(fuse.DirEntry) bool) 
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !dir.gone && (in.Offset == 0 || h.entries == nil) {
-		h.entries, err = f.store.list(dir.path)
+		h.entries, err = dir.store.list(dir.path)
 	}
 	for i := in.Offset; i < uint64(len(h.entries)); i++ {
 		entry := h.entries[i]
@@ -42,13 +42,13 @@ func (f *filter) list(dir *file, in *fuse.ReadIn, add func(fuse.DirEntry) bool) 
 }
 
 func (f *filter) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return f.onFile(in.NodeId, func(dir *file) error { return f.list(dir, in, out.AddDirEntry) })
+	return f.onFile(&in.InHeader, func(_ caller, dir *file) error { return f.list(dir, in, out.AddDirEntry) })
 }
 
 // ReadDirPlus saves the lookups that follow the listing of a package's folder, where
 // their answers will keep. Elsewhere it gives names alone.
 func (f *filter) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return f.onFile(in.NodeId, func(dir *file) error {
+	return f.onFile(&in.InHeader, func(_ caller, dir *file) error {
 		describes := !dir.gone && dir.packages != nil && dir.attr.Mode&toSearch != 0
 		held := -1
 		defer func() {
@@ -61,7 +61,8 @@ func (f *filter) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEn
 			if found == nil || !describes || entry.Name == "." || entry.Name == ".." {
 				return found != nil
 			}
-			at := place{parent: dir.node, base: entry.Name, path: join(dir.path, entry.Name), packages: dir.packages}
+			at := dir.child(entry.Name)
+			at.parent = dir.node
 			covered := f.coverName(at)
 			if covered == uncovered || f.store.isPrivate(at.path) != f.store.isPrivate(dir.path) {
 				return true
@@ -78,11 +79,12 @@ func (f *filter) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEn
 }
 
 func (f *filter) FsyncDir(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
-	dir, err := f.nodes.file(in.NodeId)
+	c, _ := f.commands.caller(in.Pid)
+	dir, err := f.fileFor(c, in.NodeId)
 	if err != nil || dir.gone {
 		return fuse.ToStatus(err)
 	}
-	fd, err := f.store.open(dir.path, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	fd, err := dir.store.open(dir.path, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return fuse.ToStatus(err)
 	}

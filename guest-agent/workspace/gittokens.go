@@ -13,16 +13,36 @@ import (
 	"github.com/fend-dev/fend/api/guest/protect"
 )
 
-// permitSharedRead judges a read that fills the page cache, which all commands share.
-// Git maps its configuration to rewrite it, and so must find the tokens there, while
-// other commands must not. Each open empties the cache, so it is enough to refuse
-// while the file is open in both ways.
+// hideLogTokens shows a reader one of git's logs without its tokens, and lets a writer only add to one that has any.
+func (f *filter) hideLogTokens(o *opening) error {
+	switch hides := o.gitLog && o.opener.policy.Redacts(protect.Change{Path: f.judged(o.at.path)}); {
+	case hides && o.truncates:
+		o.shown = []byte{}
+	case hides:
+		content, err := contentUpTo(o.fd, maxGitFile)
+		if err != nil {
+			return err
+		}
+		o.shown = protect.GitLog.Redact(content)
+	}
+	if o.writable && !o.truncates && o.at.overlay == nil {
+		log, err := f.gitLogWithTokens(o.opener, o.at.path)
+		if o.appends = log != nil; err != nil || o.appends && o.reads {
+			return unix.EACCES // it could write back what it reads, which git never does
+		}
+	}
+	return nil
+}
+
+// permitSharedRead judges a read of a log that fills the page cache, which all
+// commands share. Each open empties the cache, so it is enough to refuse while
+// the file is open both with and without its tokens.
 func (f *filter) permitSharedRead(h *handle, fd int) error {
 	if !f.nodes.hasOtherView(h) {
 		return nil
 	}
 	content, err := contentUpTo(fd, maxGitFile)
-	if err != nil || !bytes.Equal(content, h.git.Redact(content)) {
+	if err != nil || !bytes.Equal(content, protect.GitLog.Redact(content)) {
 		return unix.EIO
 	}
 	return nil
@@ -33,7 +53,7 @@ func (t *table) hasOtherView(h *handle) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.ContainsFunc(h.node.handles, func(other *handle) bool {
-		return other.git != 0 && (other.shown == nil) != (h.shown == nil)
+		return other.gitLog && (other.shown == nil) != (h.shown == nil)
 	})
 }
 

@@ -63,9 +63,9 @@ func TestAReflogCannotBeDamagedToShowItsTokens(t *testing.T) {
 }
 
 func TestNoCommandMapsATokenThatAnotherHasMapped(t *testing.T) {
-	r := newRig(t, "mkdir .git; echo 'token = key' > .git/config")
-	const viaPages = `python3 -c 'import mmap; f = open(".git/config"); print(mmap.mmap(f.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)[:11].decode())'`
-	r.prints(nil, viaPages, "###########\n")
+	r := newRig(t, "mkdir .git; printf '[core]\\ntoken = key\\n' > .git/config")
+	const viaPages = `python3 -c 'import mmap; f = open(".git/config"); print(mmap.mmap(f.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)[:].decode(), end="")'`
+	r.prints(nil, viaPages, "[core]\n")
 	eventually(t, "the file is closed", func() bool { return len(r.project.nodes.allHandles()) == 0 })
 
 	command, err := r.Admit(os.Getpid(), allow(".git/config"))
@@ -74,11 +74,9 @@ func TestNoCommandMapsATokenThatAnotherHasMapped(t *testing.T) {
 	file, err := os.Open(r.path(".git/config"))
 	check(t, err)
 	defer file.Close()
-	mapped, err := unix.Mmap(int(file.Fd()), 0, len("token = key"), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_POPULATE)
+	mapped, err := unix.Mmap(int(file.Fd()), 0, len("[core]\ntoken = key"), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_POPULATE)
 	check(t, err)
 	defer func() { check(t, unix.Munmap(mapped)) }()
-	r.prints(allow(".git/config"), viaPages, "token = key\n")
-	if got := r.run(nil, viaPages); got.ok || strings.Contains(got.out, "key") {
-		t.Errorf("got %+v", got)
-	}
+	r.prints(allow(".git/config"), viaPages, "[core]\ntoken = key\n")
+	r.prints(nil, viaPages, "[core]\n")
 }

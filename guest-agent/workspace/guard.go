@@ -3,11 +3,14 @@
 package workspace
 
 import (
+	"cmp"
+	"path"
 	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/protect"
 )
 
@@ -25,20 +28,58 @@ func (f *filter) judged(rel string) string {
 	return ".git/" + rel
 }
 
+// hostPath returns the path by which the host knows rel.
+func (f *filter) hostPath(rel string) string {
+	if f.worktree == "" {
+		return rel
+	}
+	return path.Join(".git", rel)
+}
+
+// fromHostPath undoes hostPath, and reports whether the path is this filter's.
+func (f *filter) fromHostPath(name string) (rel string, ours bool) {
+	rel, inGit := strings.CutPrefix(name, ".git/")
+	if f.worktree != "" {
+		return rel, inGit
+	}
+	return name, !inGit || !f.linked
+}
+
 // change describes a change to an entry of that kind.
 func (f *filter) change(c caller, at place, kind uint32) protect.Change {
-	change := protect.Change{Path: f.judged(at.path), Symlink: kind == unix.S_IFLNK}
+	change := protect.Change{Path: f.judged(at.path), Symlink: kind == unix.S_IFLNK, Folder: kind == unix.S_IFDIR}
 	if at.packages == nil && f.worktree == "" {
 		change.Fresh = c.freshDepth(f.nodes.folders(at))
 	}
 	return change
 }
 
-// permit judges a change, and reports what the command's user should hear of.
-func (c caller) permit(change protect.Change) (protect.Verdict, error) {
+// inOverlay stands for the reason of a change to what is held already. The host finds the real one.
+const inOverlay = "it is part of a held change"
+
+// judge decides a change to a place.
+func (f *filter) judge(c caller, at place, change protect.Change) protect.Verdict {
 	verdict := c.policy.Write(change)
-	if verdict.Refusal != nil {
+	_, top, held := at.overlay.find(at.path)
+	switch {
+	// A repository that is held as a whole has no history on the host to protect.
+	case verdict.Denies(), verdict.Refusal != nil && (!held || strings.Contains("/"+protect.Fold(f.judged(top)), "/.git/")):
+		return verdict
+	case held:
+		return protect.Verdict{Hold: inOverlay}
+	case f.store.isPrivate(at.path):
+		return protect.Verdict{}
+	}
+	return verdict
+}
+
+// permit is judge, and reports what the command's user should hear of.
+func (f *filter) permit(c caller, at place, change protect.Change) (protect.Verdict, error) {
+	verdict := f.judge(c, at, change)
+	if _, fixed := f.rewritten[at.path]; verdict.Refusal != nil {
 		return verdict, c.refuse(verdict.Refusal)
+	} else if fixed {
+		return verdict, unix.EROFS
 	}
 	if verdict.Scaffolded != "" {
 		c.scaffolded(verdict.Scaffolded)
@@ -47,10 +88,16 @@ func (c caller) permit(change protect.Change) (protect.Verdict, error) {
 }
 
 // permitRead also notes a secret file. The kernel caches no open, so every read follows one.
-func (f *filter) permitRead(c caller, rel string) error {
-	name, content := f.judged(rel), func() ([]byte, error) { return f.store.contentUpTo(rel, maxExamined) }
-	if refusal := c.policy.Read(name, content); refusal != nil {
-		return c.refuse(refusal)
+func (f *filter) permitRead(c caller, at place) error {
+	name, content := f.judged(at.path), func() ([]byte, error) { return at.store.contentUpTo(at.path, maxExamined) }
+	if at.overlay.isSecret(at.path) {
+		return c.refuse(cmp.Or(c.policy.Read(name, unknownContent), &api.Refusal{Path: name, Read: true, Reason: "it holds a secret"}))
+	}
+	// What the command has written itself is no secret from it.
+	if at.overlay == nil {
+		if refusal := c.policy.Read(name, content); refusal != nil {
+			return c.refuse(refusal)
+		}
 	}
 	if protect.IsSecret(name, content) {
 		c.readSecret(name)
@@ -58,38 +105,77 @@ func (f *filter) permitRead(c caller, rel string) error {
 	return nil
 }
 
-// permitAliases judges the use of a file by its other names in the project.
-// No command can give a guarded file one, but the host can.
-func (f *filter) permitAliases(c caller, rel string, st *unix.Statx_t, read, write bool) error {
-	if st.Nlink < 2 || kindOf(st) != unix.S_IFREG || !write && !c.policy.HidesAny() {
-		return nil
+func unknownContent() ([]byte, error) { return nil, unix.ENODATA }
+
+// hidden says why the command may not read the host's file st, under this name or another.
+func (f *filter) hidden(c caller, at place, st *unix.Statx_t) *api.Refusal {
+	names := []string{at.path}
+	if c.policy.HidesAny() {
+		names = append(names, f.aliasesOf(c, at, st)...)
 	}
-	find, _ := c.aliases.LoadOrStore(f, sync.OnceValue(func() map[identity][]string { return f.guardedLinks(c.policy) }))
-	for _, alias := range find.(func() map[identity][]string)()[identify(st)] {
-		if alias == rel {
-			continue
+	for _, rel := range names {
+		if refusal := c.policy.Read(f.judged(rel), func() ([]byte, error) { return f.store.contentUpTo(rel, maxExamined) }); refusal != nil {
+			return refusal
 		}
-		change := protect.Change{Path: f.judged(alias)}
-		if write || read && c.policy.Redacts(change) {
-			if verdict, err := c.permit(change); err != nil {
-				return err
-			} else if verdict.Plan != 0 {
-				return c.refuse(protect.HarmfulPlan(change.Path))
-			}
-		}
-		if read {
-			if err := f.permitRead(c, alias); err != nil {
-				return err
-			}
+		if rel != at.path && c.policy.Redacts(protect.Change{Path: f.judged(rel)}) {
+			return &api.Refusal{Path: f.judged(rel), Read: true, Reason: "it may hold a token", Remedy: api.Refusal_REMEDY_ALLOW_WRITE, AllowWrite: f.judged(rel)}
 		}
 	}
 	return nil
 }
 
+// permitAliases judges the use of a file by its other names in the project. No
+// command can give a guarded file one, but the host can. A write that would reach
+// a guarded name cannot be held, since the name that it came by is an ordinary one.
+func (f *filter) permitAliases(c caller, at place, st *unix.Statx_t, read, write bool) error {
+	if st.Nlink < 2 || !f.onHost(at) {
+		return nil
+	}
+	if read && c.policy.HidesAny() {
+		if refusal := f.hidden(c, at, st); refusal != nil {
+			return c.refuse(refusal)
+		}
+	}
+	if !write {
+		return nil
+	}
+	for _, alias := range f.aliasesOf(c, at, st) {
+		name := f.judged(alias)
+		switch verdict := c.policy.Write(protect.Change{Path: name}); {
+		case verdict.Refusal != nil:
+			return c.refuse(verdict.Refusal)
+		case verdict.Hold != "":
+			return c.refuse(&api.Refusal{Path: name, Reason: verdict.Hold, Remedy: api.Refusal_REMEDY_ALLOW_WRITE, AllowWrite: name})
+		case verdict.Plan != 0:
+			return c.refuse(protect.HarmfulPlan(name))
+		}
+	}
+	return nil
+}
+
+// aliasesOf returns the guarded names that may be hard links to the file st. It
+// goes by size and times, since a Mac's share gives each link its own inode number.
+func (f *filter) aliasesOf(c caller, at place, st *unix.Statx_t) (aliases []string) {
+	if st.Nlink < 2 || kindOf(st) != unix.S_IFREG {
+		return nil
+	}
+	find, _ := c.aliases.LoadOrStore(f, sync.OnceValue(func() []string { return f.guardedLinks(c.policy) }))
+	for _, rel := range find.(func() []string)() {
+		pinned, other, err := f.store.pinByName(rel)
+		if err != nil {
+			continue
+		}
+		closeFD(pinned)
+		alike := other.Size == st.Size && other.Mtime == st.Mtime && other.Ctime == st.Ctime
+		if rel != at.path && (identify(&other) == identify(st) || f.store.caches && alike) {
+			aliases = append(aliases, rel)
+		}
+	}
+	return aliases
+}
+
 // guardedLinks finds the guarded files that have several names.
-func (f *filter) guardedLinks(policy *protect.Policy) map[identity][]string {
-	links := map[identity][]string{}
-	unknown := func() ([]byte, error) { return nil, unix.ENODATA }
+func (f *filter) guardedLinks(policy *protect.Policy) (links []string) {
 	// What cannot be listed holds nothing that the host's tools would find.
 	_ = f.store.walk(".", func(rel string, kind uint32) bool {
 		name := f.judged(rel)
@@ -97,9 +183,9 @@ func (f *filter) guardedLinks(policy *protect.Policy) map[identity][]string {
 			// A local clone links every object, and git checks them by their hashes.
 			return policy.Reaches(name) && !strings.HasSuffix("/"+name, "/.git/objects")
 		}
-		if policy.Write(protect.Change{Path: name}).Guarded || policy.Read(name, unknown) != nil {
+		if policy.Write(protect.Change{Path: name}).Guarded || policy.Read(name, unknownContent) != nil {
 			if st, err := f.store.stat(rel); err == nil && st.Nlink > 1 {
-				links[identify(&st)] = append(links[identify(&st)], rel)
+				links = append(links, rel)
 			}
 		}
 		return false
@@ -107,74 +193,28 @@ func (f *filter) guardedLinks(policy *protect.Policy) map[identity][]string {
 	return links
 }
 
-// permitMove judges the move of the entry st and of all below it, each where it
-// is and where it would be.
-func (f *filter) permitMove(c caller, from, to place, st *unix.Statx_t) error {
-	source, target := f.change(c, from, kindOf(st)), f.change(c, to, kindOf(st))
-	var refused error
-	judge := func(rel string, kind uint32) bool {
-		source.Path, target.Path = f.judged(rel), f.judged(to.path+rel[len(from.path):])
-		source.Symlink, target.Symlink = kind == unix.S_IFLNK, kind == unix.S_IFLNK
-		if err := f.permitOneMove(c, rel, kind, source, target); err != nil {
-			refused = err
-			return false
-		}
-		return kind == unix.S_IFDIR && (c.policy.Reaches(source.Path) || c.policy.Reaches(target.Path))
-	}
-	if !judge(from.path, kindOf(st)) {
-		return refused
-	}
-	if c.freshDepth([]identity{identify(st)}) > 0 && f.worktree == "" {
-		for _, change := range []*protect.Change{&source, &target} {
-			if change.Fresh == 0 {
-				change.Fresh = strings.Count(change.Path, "/") + 1
-			}
-		}
-	}
-	if err := f.store.walk(from.path, judge); err != nil {
-		return err
-	}
-	return refused
-}
-
-func (f *filter) permitOneMove(c caller, rel string, kind uint32, source, target protect.Change) error {
-	left := c.policy.Write(source)
-	if left.Refusal != nil {
-		return c.refuse(left.Refusal)
-	}
-	if kind == unix.S_IFREG {
-		if err := f.permitRead(c, rel); err != nil {
-			return err
-		}
-		// Under another name, a log would show its tokens.
-		if c.policy.GitFile(target.Path) != protect.GitLog {
-			if content, err := f.gitLogWithTokens(c, rel); content != nil || err != nil {
-				return unix.EPERM
-			}
-		}
-	}
-	arrived, err := c.permit(target)
-	// Only a plan's contents have been checked, and will be while it stays open.
-	if err == nil && arrived.Plan != 0 && arrived.Plan != left.Plan {
-		return c.refuse(protect.HarmfulPlan(target.Path))
-	}
-	return err
-}
-
 // permitLink lets no guarded file have a second name, since the next command
-// could use that one. Where the names themselves are allowed this is not
-// reported: git and cp fall back on a rename or a copy.
-func (f *filter) permitLink(c caller, from, to place, st *unix.Statx_t) error {
-	guarded := false
-	for _, at := range []place{from, to} {
-		verdict, err := c.permit(f.change(c, at, kindOf(st)))
-		if err != nil {
-			return err
-		}
-		guarded = guarded || verdict.Guarded
+// could use that one. Nor does a link cross between the host's folder and the
+// sandbox's disk. Where the names themselves are allowed this is not reported: git, cp and
+// the package managers fall back on a rename or a copy.
+func (f *filter) permitLink(c caller, from, to place, st *unix.Statx_t) (held bool, err error) {
+	source, err := f.permit(c, from, f.change(c, from, kindOf(st)))
+	if err != nil {
+		return false, err
 	}
-	if guarded {
-		return unix.EPERM
+	target, err := f.permit(c, to, f.change(c, to, kindOf(st)))
+	if err == nil {
+		err = f.permitRead(c, from)
 	}
-	return f.permitRead(c, from.path)
+	switch {
+	case err != nil:
+		return false, err
+	case from.overlay != nil && !target.Lands():
+		return true, nil
+	case !source.Lands() || !target.Lands() || f.onHost(from) != f.onHost(to):
+		return false, unix.EXDEV
+	case source.Guarded || target.Guarded:
+		return false, unix.EPERM
+	}
+	return false, nil
 }

@@ -32,16 +32,19 @@ func TestAnUnknownCallerGetsNothing(t *testing.T) {
 }
 
 func TestMovesAreJudgedByAllThatTheyCarry(t *testing.T) {
-	r := newRig(t, "mkdir -p old/.vscode plain node_modules/p/.idea")
-	r.refuses(nil, "mv old new", "old/.vscode")
-	r.refuses(nil, "mv node_modules/p p", "p/.idea")
-	r.refuses(nil, "mkdir -p node_modules/q/.git; mv node_modules/q q", "q/.git")
-	r.refuses(nil, "mkdir -p x/workflows; mv x .github", ".github/workflows")
-	r.refuses(nil, "ln -s x .github", ".github")
-	r.refuses(nil, "ln -s x link; mv link .github", ".github")
-	r.refuses(nil, "mkdir fresh; mv plain fresh; mkdir fresh/plain/.idea; mv fresh/plain plain", "plain/.idea")
-	r.prints(nil, "mv node_modules/p node_modules/.p-1; mv x y; mkdir .github", "")
-	r.prints(allow("old", "new"), "mv old new", "")
+	r := newRig(t, "mkdir -p old/.vscode plain lib/.git node_modules/p/.idea; echo 1 > old/a")
+	r.holds(nil, "mv old new; ls -A . new", ".:\nlib\nnew\nnode_modules\nplain\n\nnew:\n.vscode\na\n", "added:new/.vscode deleted:old deleted:old/.vscode")
+	r.holds(nil, "mv node_modules/p p", "", "added:p/.idea")
+	r.holds(nil, "mkdir -p node_modules/q/.git; mv node_modules/q q", "", "added:q/.git")
+	r.refuses(allowGit, "mv lib vendor", "lib/.git")
+	r.holds(nil, "ln -s x .github", "", "added:.github")
+	r.holds(nil, "ln -s x link; mv link .github", "", "added:.github")
+	r.holds(nil, "mkdir -p x/workflows; mv x .github", "", "added:.github/workflows")
+	r.holds(nil, "mkdir fresh; mv plain fresh; mkdir fresh/plain/.idea; mv fresh/plain plain", "", "added:plain/.idea")
+	r.prints(allow("old", "newer"), "mv old newer", "")
+	if got := r.onHost("find . -name '.[a-z]*' ! -path './node_modules/*' | sort; cat new/a"); got != "./.github\n./lib/.git\n./newer/.vscode\n1\n" {
+		t.Errorf("the host has:\n%s", got)
+	}
 }
 
 func TestAScaffolderWritesOnlyInItsOwnFolder(t *testing.T) {
@@ -50,10 +53,10 @@ func TestAScaffolderWritesOnlyInItsOwnFolder(t *testing.T) {
 	if !got.ok || got.out != "_auth=1\n" || !slices.Contains(got.report.GetScaffolded(), "app/.github/workflows") {
 		t.Errorf("got %+v", got)
 	}
-	r.refuses(nil, "touch app/.vscode/b", "app/.vscode/b")
-	r.refuses(nil, "mkdir b; mkdir b/.git || touch b/.fend.toml", "b/.git", "b/.fend.toml")
-	r.refuses(nil, "mkdir -p .github/workflows", ".github/workflows")
-	r.refuses(install, "mkdir -p c/.vscode", "c/.vscode")
+	r.holds(nil, "touch app/.vscode/b", "", "added:app/.vscode/b")
+	r.holds(nil, "mkdir b; mkdir b/.git; touch b/.fend.toml", "", "added:b/.fend.toml added:b/.git")
+	r.holds(nil, "mkdir -p .github/workflows", "", "added:.github/workflows")
+	r.holds(install, "mkdir -p c/.vscode", "", "added:c added:c/.vscode")
 }
 
 func TestUnreadableFilesKeepTheirNames(t *testing.T) {
@@ -68,21 +71,25 @@ func TestUnreadableFilesKeepTheirNames(t *testing.T) {
 }
 
 func TestAHardLinkFromTheHostOpensNothing(t *testing.T) {
-	r := newRig(t, "mkdir node_modules; touch .envrc a; ln .envrc node_modules/alias; ln a b")
-	r.refuses(nil, "echo x >> node_modules/alias || chmod +x node_modules/alias", ".envrc")
+	r := newRig(t, "mkdir node_modules; touch .envrc a; ln .envrc node_modules/alias; ln .envrc alias; ln a b; ln a node_modules/c; ln a node_modules/d")
+	r.refuses(nil, "echo x >> alias || chmod +x alias", ".envrc")
 	r.prints(nil, "echo x >> b; cat a", "x\n")
 	r.refuses(allow(".envrc"), "ln .envrc other")
+	r.prints(install, "cd node_modules; echo y | tee -a alias c; chmod 700 d; cat alias c; stat -c %a d; ! ln ../a e 2> /dev/null", "y\ny\nx\ny\n700\n")
+	if got := r.onHost("cat .envrc a; stat -c %a a"); got != "x\n644\n" {
+		t.Errorf("the host has %q", got)
+	}
 }
 
 func TestTokensAreInNoOtherCommandsView(t *testing.T) {
-	r := newRig(t, "echo _auth=key > .npmrc")
+	r := newRig(t, "printf '_auth=key\\nfund=false\\n' > .npmrc")
 	command, err := r.Admit(os.Getpid(), allow(".npmrc"))
 	check(t, err)
 	defer command.End()
-	if got := r.read(".npmrc"); got != "_auth=key\n" {
+	if got := r.read(".npmrc"); got != "_auth=key\nfund=false\n" {
 		t.Errorf("a command that may write it reads %q", got)
 	}
-	r.prints(nil, "cat .npmrc; cp .npmrc copy; cat copy", "#########\n#########\n")
+	r.prints(nil, "cat .npmrc; cp .npmrc copy; cat copy; stat -c %s .npmrc", "fund=false\nfund=false\n11\n")
 }
 
 const repository = `export GIT_CONFIG_GLOBAL=/dev/null; git init -qb main; git config user.name Ada; git config user.email ada@example.test
@@ -95,7 +102,8 @@ func TestGitReadsQuietlyAndCommitsWhenAllowed(t *testing.T) {
 	r.prints(allowGit, `{ git stash; git stash pop; git commit -am two; git tag -am v1 v1; git checkout -b side HEAD~
 		echo 1 > b; git add b; git commit -m three; git commit --amend -m three b; git rebase main; GIT_SEQUENCE_EDITOR=true git rebase -i main
 		git checkout main; git merge --no-ff -m merge side; git revert --no-edit side; git gc; } > /dev/null 2>&1`, "")
-	r.refuses(allowGit, "git config core.fsmonitor x || touch .git/hooks/x || ln -s x .git/refs/x", ".git/config", ".git/hooks/x", ".git/refs/x")
+	r.holds(allowGit, "git config core.pager x; touch .git/hooks/x; git config core.pager", "x\n", "modified:.git/config added:.git/hooks/x")
+	r.refuses(allowGit, "ln -s x .git/refs/x", ".git/refs/x")
 	r.onHost("git fsck")
 }
 
@@ -109,25 +117,29 @@ func TestARebaseLeavesNoCommandBehind(t *testing.T) {
 	r.prints(&control.Guard{AllowGit: true, AllowWrite: []string{".git/rebase-merge"}}, "git rebase -qx 'echo ran' HEAD~ 2>/dev/null", "ran\n")
 }
 
-func TestTheRemedyForGitInitWorks(t *testing.T) {
+func TestANewRepositoryIsHeldAsAWhole(t *testing.T) {
 	r := newRig(t, "")
-	got := r.run(allowGit, "git init -q")
-	if got.ok || len(got.report.GetRefused()) != 1 {
+	if got := r.run(nil, repository+"git log --format=%s"); got.out != "one\n" || !strings.Contains(got.held, "added:.git/refs/heads/main") || r.onHost("ls -A") != "a\n" {
 		t.Fatalf("got %+v", got)
 	}
-	r.prints(allow(got.report.GetRefused()[0].GetAllowWrite()), "git init -qb main", "")
+	r.apply()
+	if got := r.onHost("git fsck; git status -s; git log --format=%s"); got != "one\n" {
+		t.Errorf("the host has %q", got)
+	}
 }
 
 func TestAWorktreeFindsItsGitFolder(t *testing.T) {
 	r := newRig(t, "", func(r *rig, opts *Options) {
 		main := t.TempDir()
 		r.onHost("cd " + main + "; " + repository + "git worktree add -qb other ../other; git worktree add -qb side " + r.host)
+		r.history.GitDir = main + "/.git"
 		opts.Git, opts.Worktree = share(t, main+"/.git"), r.host[strings.LastIndexByte(r.host, '/')+1:]
 	})
 	r.prints(nil, "git status -s; git log --format=%s", "one\n")
 	r.refuses(nil, "git commit --allow-empty -m two", ".git/index")
 	r.prints(allowGit, "git commit --allow-empty -qm two", "")
-	r.refuses(allowGit, `cd "$(git rev-parse --git-common-dir)"; touch hooks/x || rm worktrees/other/HEAD`, ".git/hooks/x", ".git/worktrees/other/HEAD")
+	r.holds(allowGit, `cd "$(git rev-parse --git-common-dir)"; touch hooks/x; rm worktrees/other/HEAD`, "", "added:.git/hooks/x deleted:.git/worktrees/other/HEAD")
+	r.refuses(allowGit, "rm .git")
 	if got := r.onHost("git log -1 --format=%s"); got != "two\n" {
 		t.Errorf("the host has %q", got)
 	}
@@ -135,7 +147,7 @@ func TestAWorktreeFindsItsGitFolder(t *testing.T) {
 
 func TestAReportIsBounded(t *testing.T) {
 	r := newRig(t, "mkdir .idea")
-	got := r.run(nil, fmt.Sprintf(`for i in $(seq %d); do true > .idea/$i || true > .idea/$i || true; done; true > "$(printf '.idea/\377')"`, maxReported+2))
+	got := r.run(&control.Guard{DenyWrite: []string{".idea"}}, fmt.Sprintf(`for i in $(seq %d); do true > .idea/$i || true > .idea/$i || true; done; true > "$(printf '.idea/\377')"`, maxReported+2))
 	if len(got.report.GetRefused()) != maxReported || got.report.GetMore() != 3 {
 		t.Errorf("got %v", got.report)
 	}

@@ -22,10 +22,10 @@ type handle struct {
 	plan protect.Plan
 	// shown, if not nil, stands in for the file's contents.
 	shown []byte
-	// tokens says that the opener may see the file's tokens, and others may not.
-	tokens bool
-	// git, unless it is 0, says that the file is open for reading and may hold git's tokens.
-	git protect.GitFile
+	// gitLog says that the file is one of git's logs, open for reading, and so may hold a token.
+	gitLog bool
+	// secret says that the file is a held copy of one that the command may not read.
+	secret bool
 	// appends says that each write goes to the end, since the file is a log of git's with a token.
 	// A command that could damage the URL around the token would then be shown it.
 	appends bool
@@ -33,7 +33,9 @@ type handle struct {
 	// mu keeps a release from freeing the descriptor's number under a request.
 	mu sync.RWMutex
 	// fd is -1 for a folder, whose entries are taken when a listing starts.
-	fd      int
+	fd int
+	// onHost is false for a file on the sandbox's disk: a held one, or one in a private folder.
+	onHost  bool
 	entries []fuse.DirEntry
 }
 
@@ -96,4 +98,30 @@ func (f *filter) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	f.renaming.RLock() // so that dropShareCache finds the file either listed or closed
 	defer f.renaming.RUnlock()
 	f.nodes.release(in.Fh)
+}
+
+// writersOf returns the handles through which a file may be written.
+func (t *table) writersOf(file identity) (writers []*handle) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, h := range t.handles {
+		if h.writable && h.node.identity == file {
+			writers = append(writers, h)
+		}
+	}
+	return writers
+}
+
+// othersWriteBelow reports whether another command has a file of the host below dir open for writing.
+func (t *table) othersWriteBelow(c *Command, dir string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, h := range t.handles {
+		if h.writable && h.opener.Command != c && h.node.overlay == nil && !h.opener.isEnded() {
+			if at, exists := t.placeOf(h.node.parent, h.node.base); exists && within(at.path, dir) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -3,20 +3,27 @@
 package workspace
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/history"
 )
 
 const enclosed = "FEND_TEST_ENCLOSED"
@@ -55,6 +62,10 @@ type rig struct {
 	*Workspace
 	t           testing.TB
 	host, mount string
+	// history is the host's, and streams its end of the agent's reports.
+	history *history.Store
+	streams history.Streams
+	agent   control.FilesClient
 }
 
 func share(t testing.TB, host string) Share {
@@ -75,7 +86,8 @@ func newRig(t testing.TB, script string, adjust ...func(*rig, *Options)) *rig {
 	t.Helper()
 	r := &rig{t: t, host: t.TempDir()}
 	r.onHost(script)
-	opts := Options{PrivateDir: t.TempDir(), Project: share(t, r.host)}
+	opts := Options{PrivateDir: t.TempDir(), OverlayDir: t.TempDir(), Reporter: NewReporter(), Project: share(t, r.host)}
+	r.connectHost(opts.Reporter)
 	r.mount = opts.Project.MountPoint
 	for _, change := range adjust {
 		change(r, &opts)
@@ -124,6 +136,8 @@ type outcome struct {
 	out    string
 	ok     bool
 	report *api.FileReport
+	// held has a word for each held change, such as "added:a/b".
+	held string
 }
 
 // run runs script as a command of its own.
@@ -135,18 +149,24 @@ func (r *rig) run(guard *control.Guard, script string) outcome {
 	start, err := cmd.StdinPipe()
 	check(r.t, err)
 	check(r.t, cmd.Start())
-	command, err := r.Admit(cmd.Process.Pid, guard)
-	check(r.t, err)
+	_, end := r.admit(cmd.Process.Pid, guard)
 	fmt.Fprintln(start)
 	err = cmd.Wait()
-	return outcome{out.String(), err == nil, command.End()}
+	report, held := end()
+	return outcome{out.String(), err == nil, report, held}
 }
 
-// prints checks that script succeeds with that output, and that nothing is refused.
+// prints checks that script succeeds with that output, and that nothing is refused or held.
 func (r *rig) prints(guard *control.Guard, script, want string) {
 	r.t.Helper()
-	if got := r.run(guard, script); !got.ok || got.out != want || len(got.report.GetRefused()) > 0 {
-		r.t.Errorf("%s: want %q, got %+v, %v", script, want, got, got.report)
+	r.holds(guard, script, want, "")
+}
+
+// holds checks that script succeeds with that output, and that exactly these changes are held.
+func (r *rig) holds(guard *control.Guard, script, want, held string) {
+	r.t.Helper()
+	if got := r.run(guard, script); !got.ok || got.out != want || got.held != held || len(got.report.GetRefused()) > 0 {
+		r.t.Errorf("%s: want %q and %q held, got %+v, %v", script, want, held, got, got.report)
 	}
 }
 
@@ -160,5 +180,54 @@ func (r *rig) refuses(guard *control.Guard, script string, paths ...string) {
 	}
 	if got.ok || strings.Join(refused, " ") != strings.Join(paths, " ") {
 		r.t.Errorf("%s: want %v refused, got %+v", script, paths, got)
+	}
+}
+
+// connectHost joins the reporter to the host's real store.
+func (r *rig) connectHost(reporter *Reporter) {
+	near, far := net.Pipe()
+	go control.Serve(far, control.UnimplementedAgentServer{}, control.UnimplementedPortsServer{}, reporter.Register) //nolint:errcheck // it ends with the pipe
+	conn, err := control.Connect(r.t.Context(), near)
+	check(r.t, err)
+	r.agent = control.NewFilesClient(conn.Services)
+	r.history = new(history.Keeper).Open(history.Project{
+		Tree: history.Tree{Root: r.host}, Dir: r.t.TempDir(), Limit: 1 << 30, Retention: time.Hour, Head: func() string { return "" },
+	})
+	r.t.Cleanup(func() {
+		conn.Close()
+		check(r.t, r.history.Remove())
+	})
+}
+
+type policyRules struct{ *protect.Policy }
+
+func (policyRules) Reason(*history.Entry) string { return "a reason" }
+
+func (p policyRules) Tokens(name history.Name) protect.TokenFile {
+	if p.Redacts(protect.Change{Path: string(name)}) {
+		return p.TokenFile(string(name))
+	}
+	return 0
+}
+
+// admit makes pid a command that the host records. report has it send what it has done so far.
+func (r *rig) admit(pid int, guard *control.Guard) (report func(), end func() (*api.FileReport, string)) {
+	r.t.Helper()
+	guard = proto.CloneOf(cmp.Or(guard, &control.Guard{}))
+	guard.CommandId = rand.Text()
+	recording := r.history.Begin("test", policyRules{protect.New(guard)})
+	leave := r.streams.Join(r.t.Context(), r.agent, guard.GetCommandId(), recording, func(err error) { r.t.Error(err) })
+	command, err := r.Admit(pid, guard)
+	check(r.t, err)
+	return func() { check(r.t, command.flush()) }, func() (*api.FileReport, string) {
+		report := command.End()
+		leave()
+		var held []string
+		if set := recording.End(false).Set; set != nil {
+			for _, e := range set.Held() {
+				held = append(held, e.Change()+":"+string(e.Path))
+			}
+		}
+		return report, strings.Join(held, " ")
 	}
 }

@@ -38,6 +38,8 @@ func identify(st *unix.Statx_t) identity {
 type node struct {
 	id   uint64
 	kind uint32
+	// overlay has the file, unless that is the host's or a folder.
+	overlay *overlay
 	// opening keeps a second open from using pages that the first is still filling.
 	opening sync.Mutex
 	// cached is what the kernel's pages hold. It and everOpened are guarded by opening.
@@ -45,11 +47,11 @@ type node struct {
 	everOpened bool
 
 	// The rest is guarded by the table's mutex.
-	parent   *node
-	base     string
-	children map[string]*node
-	lookups  uint64
-	identity identity
+	parent    *node
+	base, key string
+	children  map[string]*node
+	lookups   uint64
+	identity  identity
 	// attr is what the kernel was last told.
 	attr    fuse.Attr
 	handles []*handle
@@ -124,7 +126,7 @@ func (t *table) follows(n *node, st *unix.Statx_t) bool {
 func (t *table) remember(at place, st *unix.Statx_t, attr *fuse.Attr) *node {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	n := at.parent.children[at.base]
+	n := at.parent.children[at.key(kindOf(st))]
 	if n == nil || !t.adopt(n, st) {
 		if n != nil {
 			n.displace()
@@ -164,22 +166,26 @@ func (n *node) attach(at place) {
 	if at.parent.children == nil {
 		at.parent.children = map[string]*node{}
 	}
-	n.parent, n.base, at.parent.children[at.base] = at.parent, at.base, n
+	n.parent, n.base, n.key = at.parent, at.base, at.key(n.kind)
+	at.parent.children[n.key] = n
+	if n.kind != unix.S_IFDIR {
+		n.overlay = at.overlay
+	}
 }
 
 func (n *node) displace() {
 	if n.parent.former == nil {
 		n.parent.former = map[string]*node{}
 	}
-	n.gone, n.displaced, n.parent.former[n.base] = true, true, n
+	n.gone, n.displaced, n.parent.former[n.key] = true, true, n
 }
 
 func (n *node) detach() {
-	if n.parent.former[n.base] == n {
-		delete(n.parent.former, n.base)
+	if n.parent.former[n.key] == n {
+		delete(n.parent.former, n.key)
 	}
-	if n.parent.children[n.base] == n {
-		delete(n.parent.children, n.base)
+	if n.parent.children[n.key] == n {
+		delete(n.parent.children, n.key)
 	}
 }
 
@@ -210,11 +216,11 @@ func (t *table) forget(id, lookups uint64) {
 	}
 }
 
-// removed records that a name is gone.
-func (t *table) removed(at place) {
+// removed records that an entry of that kind is gone.
+func (t *table) removed(at place, kind uint32) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if n := at.parent.children[at.base]; n != nil {
+	if n := at.parent.children[at.key(kind)]; n != nil {
 		n.detach()
 		n.gone = true
 	}
@@ -224,7 +230,7 @@ func (t *table) removed(at place) {
 func (t *table) keep(at place, fd int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if n := at.parent.children[at.base]; n != nil && t.remains < maxRemains {
+	if n := at.parent.children[at.key(unix.S_IFREG)]; n != nil && t.remains < maxRemains {
 		n.remains = &handle{fd: fd}
 		t.remains++
 	} else {
@@ -232,18 +238,25 @@ func (t *table) keep(at place, fd int) {
 	}
 }
 
-// moved records a rename. With exchange, what was at the target moves too.
-func (t *table) moved(from, to place, exchange bool) {
+// moved records the rename of an entry of that kind. With exchange, what was at the target moves too.
+func (t *table) moved(from, to place, kind uint32, exchange bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	source, target := from.parent.children[from.base], to.parent.children[to.base]
-	delete(from.parent.children, from.base)
+	source, target := from.parent.children[from.key(kind)], to.parent.children[to.key(kind)]
+	delete(from.parent.children, from.key(kind))
 	if source != nil {
 		source.attach(to)
 	}
 	if exchange && target != nil {
 		target.attach(from)
 	}
+}
+
+// landed makes an overlay's node that of its copy st in the host's folder.
+func (t *table) landed(n *node, st *unix.Statx_t) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.overlay, n.identity = nil, identify(st)
 }
 
 // former returns the node that has lost its name in dir to another file, if any.

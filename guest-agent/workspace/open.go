@@ -3,7 +3,9 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -17,8 +19,9 @@ const forExec = 0x20
 // An opening is a request to open a regular file, which the guard has allowed.
 type opening struct {
 	*handle
-	at                            place
-	reads, truncates, runs, hides bool
+	at                     place
+	verdict                protect.Verdict
+	reads, truncates, runs bool
 }
 
 func (f *filter) permitOpen(c caller, at place, flags uint32) (*opening, error) {
@@ -28,29 +31,18 @@ func (f *filter) permitOpen(c caller, at place, flags uint32) (*opening, error) 
 		reads: mode != unix.O_WRONLY, truncates: flags&unix.O_TRUNC != 0, runs: flags&forExec != 0,
 	}
 	if o.reads {
-		if err := f.permitRead(c, at.path); err != nil {
+		if err := f.permitRead(c, at); err != nil {
 			return nil, err
 		}
 	}
 	if o.changes() {
-		verdict, err := c.permit(f.change(c, at, unix.S_IFREG))
-		if err != nil {
+		var err error
+		if o.verdict, err = f.permit(c, at, f.change(c, at, unix.S_IFREG)); err != nil {
 			return nil, err
 		}
-		o.plan = verdict.Plan
+		o.plan = o.verdict.Plan
 	}
-	if content, ok := f.rewritten[at.path]; ok {
-		if o.changes() {
-			return nil, unix.EROFS
-		}
-		o.shown = []byte(content)
-	} else if protect.HoldsTokens(f.judged(at.path)) {
-		o.hides = c.policy.Redacts(f.change(c, at, unix.S_IFREG))
-		o.tokens = !o.hides
-	} else if o.reads {
-		o.git = c.policy.GitFile(f.judged(at.path))
-		o.hides = o.git != 0 && c.policy.Redacts(f.change(c, at, unix.S_IFREG))
-	}
+	o.gitLog = o.reads && at.overlay == nil && c.policy.GitFile(f.judged(at.path)) == protect.GitLog
 	return o, nil
 }
 
@@ -68,52 +60,42 @@ func (o *opening) flags() int {
 }
 
 // prepare finishes the open of a file that existed, and describes it.
-func (f *filter) prepare(o *opening) (st unix.Statx_t, err error) {
+func (f *filter) prepare(o *opening, gone bool) (st unix.Statx_t, err error) {
 	if st, err = statWith(o.fd, "", o.at.freshness()); err != nil {
 		return st, err
 	}
 	if kindOf(&st) != unix.S_IFREG {
 		return st, unix.ESTALE
 	}
-	if o.reads && !o.runs && st.Mode&unix.S_IRUSR == 0 || o.changes() && st.Mode&unix.S_IWUSR == 0 {
+	if !o.modeAllows(uint32(st.Mode)) {
 		return st, unix.EACCES
 	}
-	if err := f.permitAliases(o.opener, o.at.path, &st, o.reads, o.changes()); err != nil {
+	if o.changes() && !gone && f.needsOwnCopy(o.opener, o.at, &st) {
+		return st, cmp.Or(f.store.breakLink(o.fd, &st, o.at.path), error(unix.ESTALE)) // the kernel then opens the copy
+	}
+	if err := f.permitAliases(o.opener, o.at, &st, o.reads, o.changes()); err != nil {
 		return st, err
 	}
-	switch {
-	case o.hides && o.git == 0:
-		content, err := contentOf(o.fd)
-		o.shown = protect.Redact(content)
+	if err := f.hideLogTokens(o); err != nil {
 		return st, err
-	case o.hides && o.truncates:
-		o.shown = []byte{}
-	case o.hides:
-		content, err := contentUpTo(o.fd, maxGitFile)
-		if err != nil {
-			return st, err
+	}
+	if !o.truncates && (!o.changes() || st.Mode&(unix.S_ISUID|unix.S_ISGID) == 0) {
+		return st, nil
+	}
+	err = f.record(o.opener, o.at, fresh(o.fd, ""), func() error {
+		if err := makePlain(o.fd, &st); err != nil || !o.truncates {
+			return err
 		}
-		o.shown = o.git.Redact(content)
-	}
-	if o.writable && !o.truncates {
-		log, err := f.gitLogWithTokens(o.opener, o.at.path)
-		if o.appends = log != nil; err != nil || o.appends && o.reads {
-			return st, unix.EACCES // it could write back what it reads, which git never does
-		}
-	}
-	if o.changes() {
-		err = makePlain(o.fd, &st)
-	}
-	if err != nil || !o.truncates {
+		return unix.Ftruncate(o.fd, 0)
+	})
+	if err != nil {
 		return st, err
 	}
-	if err := unix.Ftruncate(o.fd, 0); err != nil {
-		return st, err
-	}
-	if st, err = stat(o.fd, ""); err == nil {
-		f.echoes.did(o.at, &st)
-	}
-	return st, err
+	return stat(o.fd, "")
+}
+
+func (o *opening) modeAllows(mode uint32) bool {
+	return (!o.reads || o.runs || mode&unix.S_IRUSR != 0) && (!o.changes() || mode&unix.S_IWUSR != 0)
 }
 
 // handOut gives the kernel the open file. Where the kernel allows, a reader
@@ -122,6 +104,7 @@ func (f *filter) prepare(o *opening) (st unix.Statx_t, err error) {
 func (f *filter) handOut(o *opening, st *unix.Statx_t, out *fuse.OpenOut) error {
 	o.node.opening.Lock()
 	defer o.node.opening.Unlock()
+	o.onHost, o.secret = f.onHost(o.at), o.at.overlay.isSecret(o.at.path)
 	id, err := f.nodes.register(o.handle, st)
 	if err != nil {
 		return err
@@ -133,7 +116,7 @@ func (f *filter) handOut(o *opening, st *unix.Statx_t, out *fuse.OpenOut) error 
 		return nil
 	}
 	switch held := o.node.opened(st); {
-	case o.tokens, o.hides, o.git != 0, f.directMaps && !packaged && !o.writable && !o.runs:
+	case o.gitLog, f.directMaps && !packaged && !o.writable && !o.runs:
 		out.OpenFlags = fuse.FOPEN_DIRECT_IO
 	case packaged && (held == currentPages || held == noPages && !o.writable && f.preload(o.handle, st.Size)):
 		out.OpenFlags = fuse.FOPEN_KEEP_CACHE
@@ -142,12 +125,17 @@ func (f *filter) handOut(o *opening, st *unix.Statx_t, out *fuse.OpenOut) error 
 }
 
 func (f *filter) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	c, err := f.commands.caller(in.Pid)
-	if err != nil {
-		return fuse.ToStatus(err)
-	}
-	return f.onFile(in.NodeId, func(file *file) error {
+	return f.onFile(&in.InHeader, func(c caller, file *file) error {
+		if c.Command == nil {
+			return unix.EPERM
+		}
+		if err := f.checkVersion(c, file); err != nil {
+			return err
+		}
 		o, err := f.permitOpen(c, file.place, in.Flags)
+		if err == nil && !o.verdict.Lands() {
+			err = f.holdOpened(o, file)
+		}
 		if err != nil {
 			return err
 		}
@@ -155,7 +143,7 @@ func (f *filter) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fus
 		if o.fd, err = f.openFile(file, o); err != nil {
 			return err
 		}
-		st, err := f.prepare(o)
+		st, err := f.prepare(o, file.gone)
 		if err == nil {
 			err = f.handOut(o, &st, out)
 		}
@@ -164,21 +152,60 @@ func (f *filter) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fus
 			return err
 		}
 		// The kernel reads no further than the size that it knows.
-		if now := f.attr(file.place, &st); now.Size != file.attr.Size || now.Mtime != file.attr.Mtime || now.Mtimensec != file.attr.Mtimensec {
+		if now := f.attr(&st); now.Size != file.attr.Size || now.Mtime != file.attr.Mtime || now.Mtimensec != file.attr.Mtimensec {
 			f.dropAttr(file.node)
 		}
 		return nil
 	})
 }
 
+// checkVersion fails if file is not the command's version of its name. After
+// ESTALE the kernel looks the name up again, and asks once more.
+func (f *filter) checkVersion(c caller, file *file) error {
+	if !f.sees(c, file) {
+		return unix.ESTALE
+	}
+	if !f.onHost(file.place) || f.shownOtherwise(c, file.place) == nil {
+		return nil
+	}
+	_, err := f.copyShown(c, file.place)
+	return cmp.Or(err, error(unix.ESTALE))
+}
+
+// holdOpened makes the command's own version of a file that it opens to change.
+// If file is the host's, the kernel must come back for the new node.
+func (f *filter) holdOpened(o *opening, file *file) error {
+	switch {
+	case file.gone && file.overlay != nil:
+		return nil
+	case file.gone:
+		return unix.ESTALE
+	case !o.modeAllows(file.attr.Mode):
+		return unix.EACCES
+	}
+	start := wholeFile
+	if o.truncates {
+		start = emptyFile
+	}
+	if _, err := f.hold(o.opener, file.place, start); file.overlay != nil || err != nil && !errors.Is(err, unix.ENOENT) {
+		return err
+	}
+	o.opener.journal.heldChanged()
+	return unix.ESTALE
+}
+
 // openFile opens by name, unless the node may stand for another file than has the name.
 func (f *filter) openFile(file *file, o *opening) (int, error) {
 	if !file.gone && len(file.handles) == 0 {
-		fd, err := f.store.open(file.path, o.flags(), 0)
+		fd, err := file.store.open(file.path, o.flags(), 0)
 		if errors.Is(err, unix.EISDIR) || errors.Is(err, unix.ENOENT) {
 			err = unix.ESTALE // the kernel looks again, and may then create the file
 		}
 		return fd, err
+	}
+	// Such a file may have lost its name, and with that its protection.
+	if o.reads && slices.ContainsFunc(file.handles, func(h *handle) bool { return h.secret }) {
+		return -1, unix.EACCES
 	}
 	pinned, st, err := f.pin(file, intent(o.changes()))
 	if errors.Is(err, unix.ENOENT) {
@@ -193,15 +220,19 @@ func (f *filter) openFile(file *file, o *opening) (int, error) {
 			return -1, unix.ESTALE
 		}
 	}
-	return unix.Openat(f.store.proc, procLink(pinned), o.flags()|unix.O_CLOEXEC, 0)
+	return f.store.reopen(pinned, o.flags())
 }
 
 func (f *filter) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *fuse.CreateOut) fuse.Status {
 	return f.alter(&in.InHeader, base, func(c caller, at place) error {
-		if in.Flags&unix.O_ACCMODE == unix.O_RDONLY {
-			if _, err := c.permit(f.change(c, at, unix.S_IFREG)); err != nil {
-				return err
-			}
+		verdict, err := f.permit(c, at, f.change(c, at, unix.S_IFREG))
+		if err != nil {
+			return err
+		}
+		if at, err = f.prepareEntry(c, at, verdict); errors.Is(err, unix.EEXIST) && in.Flags&unix.O_EXCL == 0 {
+			return unix.ESTALE // the host has made the file since the kernel found it missing
+		} else if err != nil {
+			return err
 		}
 		o, err := f.permitOpen(c, at, in.Flags)
 		if err != nil {
@@ -223,19 +254,30 @@ func (f *filter) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *
 }
 
 func (f *filter) create(o *opening, exclusive bool, mode uint32) (st unix.Statx_t, err error) {
-	o.fd, err = f.store.open(o.at.path, o.flags()|unix.O_CREAT|unix.O_EXCL, mode)
+	// A Mac's share makes no file without the owner's bits.
+	first := mode
+	if f.store.caches {
+		first |= unix.S_IRUSR | unix.S_IWUSR
+	}
+	o.fd, err = o.at.store.open(o.at.path, o.flags()|unix.O_CREAT|unix.O_EXCL, first)
 	if errors.Is(err, unix.EEXIST) && !exclusive {
 		// The host has made the file since the kernel found it missing.
-		if o.fd, err = f.store.open(o.at.path, o.flags(), 0); err == nil {
-			return f.prepare(o)
+		if f.shownOtherwise(o.opener, o.at) != nil {
+			return st, unix.ESTALE
 		}
+		if o.fd, err = o.at.store.open(o.at.path, o.flags(), 0); err == nil {
+			return f.prepare(o, false)
+		}
+	}
+	if err == nil && first != mode {
+		err = unix.Fchmod(o.fd, mode)
 	}
 	if err != nil {
 		return st, err
 	}
 	if st, err = stat(o.fd, ""); err == nil {
-		f.nodes.removed(o.at)
-		f.echoes.did(o.at, &st)
+		f.nodes.removed(o.at, unix.S_IFREG)
+		f.created(o.opener, o.at, &st)
 	}
 	return st, err
 }

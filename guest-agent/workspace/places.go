@@ -18,6 +18,23 @@ type place struct {
 	base, path string
 	// packages is the node_modules that the name is below, if any.
 	packages *node
+	// store is the view of the command that asks, and overlay is set if the name is in that command's.
+	store   *store
+	overlay *overlay
+}
+
+// key is the name under which a place's folder has a node of that kind. An overlay's
+// file has its own node, and so its own pages. A folder's node serves every view.
+func (at place) key(kind uint32) string {
+	if at.overlay == nil || kind == unix.S_IFDIR {
+		return at.base
+	}
+	return at.base + at.overlay.tag
+}
+
+// child returns the place of an entry in the folder at, which the kernel need not know.
+func (at place) child(base string) place {
+	return at.store.resolve(place{base: base, path: join(at.path, base), packages: at.packages})
 }
 
 // placeOf also says whether the place still exists. The caller holds the mutex.

@@ -3,8 +3,12 @@
 package workspace
 
 import (
+	"crypto/rand"
+
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest/protect"
 )
 
 func (f *filter) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase string) fuse.Status {
@@ -18,11 +22,11 @@ func (f *filter) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase s
 	}
 	f.renaming.Lock()
 	defer f.renaming.Unlock()
-	from, err := f.below(in.NodeId, oldBase, toAlter)
+	from, err := f.below(c, in.NodeId, oldBase, toAlter)
 	if err != nil {
 		return fuse.ToStatus(err)
 	}
-	to, err := f.below(in.Newdir, newBase, toAlter)
+	to, err := f.below(c, in.Newdir, newBase, toAlter)
 	if err != nil {
 		return fuse.ToStatus(err)
 	}
@@ -33,55 +37,107 @@ func (f *filter) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase s
 	return fuse.ToStatus(f.rename(c, from, to, uint(in.Flags)))
 }
 
+// rename moves an entry, and keeps the table of nodes in step with the kernel.
 func (f *filter) rename(c caller, from, to place, flags uint) error {
-	exchange := flags&unix.RENAME_EXCHANGE != 0
-	source, err := f.store.stat(from.path)
+	m, err := f.planMove(c, from, to, f.change(c, from, 0).Fresh, f.change(c, to, 0).Fresh)
 	if err != nil {
 		return err
 	}
-	if err := f.permitMove(c, from, to, &source); err != nil {
-		return err
-	}
-	target, err := f.store.stat(to.path)
-	replaces := err == nil
+	exchange, kind := flags&unix.RENAME_EXCHANGE != 0, kindOf(&m.source)
 	switch {
-	case exchange && replaces:
-		err = f.permitMove(c, to, from, &target)
-	case replaces:
-		if _, err = c.permit(f.change(c, to, kindOf(&target))); err == nil && kindOf(&target) == unix.S_IFREG {
-			err = f.restoreGitLog(c, from, to)
+	case exchange && !m.replaces:
+		return unix.ENOENT
+	case flags&unix.RENAME_NOREPLACE != 0 && m.replaces:
+		return unix.EEXIST
+	case exchange:
+		back, err := f.planMove(c, to, from, m.freshTo, m.freshFrom)
+		if err != nil {
+			return err
 		}
-	case !exchange:
-		err = nil
-	}
-	if err != nil {
-		return err
-	}
-	f.coverMove(from, to)
-	if exchange {
+		if m.held || back.held {
+			return unix.EINVAL // as on a file system that has no exchange
+		}
+		m.entries = append(m.entries, back.entries...)
 		f.coverMove(to, from)
 	}
+	f.coverMove(from, to)
+	if m.held || len(m.entries) > 0 {
+		// No write is under way while its file gets another path.
+		f.echoes.writing.Lock()
+		defer f.echoes.writing.Unlock()
+	}
 	remains := -1
-	if replaces && !exchange {
+	if m.replaces && !exchange && !m.held {
 		remains, _ = f.store.open(to.path, unix.O_PATH, 0) // without it, an open that is under way starts again
 	}
-	err = f.store.inParent(from.path, func(oldDir int, oldBase string) error {
-		return f.store.inParent(to.path, func(newDir int, newBase string) error {
-			return unix.Renameat2(oldDir, oldBase, newDir, newBase, flags)
-		})
-	})
-	if err != nil {
+	if err := m.perform(flags); err != nil {
 		closeFD(remains)
 		return err
 	}
 	if remains >= 0 {
 		f.nodes.keep(to, remains)
 	}
+	to = to.store.resolve(to)
 	if !exchange {
-		f.nodes.removed(to)
+		f.nodes.removed(to, kind)
 	}
-	f.nodes.moved(from, to, exchange)
-	for _, at := range []place{from, to} {
+	switch {
+	case kind == unix.S_IFDIR || from.overlay != nil || to.overlay == nil && m.sourceVerdict.Lands():
+		f.nodes.moved(from, to, kind, exchange)
+	case m.sourceVerdict.Lands():
+		f.nodes.removed(from, kind) // the overlay's copy gets a node of its own, whose pages nobody else has
+	}
+	return nil
+}
+
+// renameOnHost is for a move all of which lands.
+func (m *move) renameOnHost(flags uint) error {
+	f, c := m.filter, m.caller
+	// On a Mac, a rename that changes only the letter case finds its own file at the target.
+	respells := m.replaces && protect.Fold(m.from.path) == protect.Fold(m.to.path) && identify(&m.source) == identify(&m.target)
+	saved := map[string]bool{}
+	var unsaved []string
+	save := func(at place) {
+		if name := f.hostPath(at.path); f.undoable(c, at) && !saved[at.path] {
+			if saved[at.path] = true; !c.journal.knows(name, fileStateOf(f.store.stat(at.path))) {
+				unsaved = append(unsaved, name)
+			}
+		}
+	}
+	for _, entry := range m.entries {
+		save(entry.from)
+	}
+	if m.replaces && !respells {
+		save(m.to)
+	}
+	if err := c.journal.save(unsaved...); err != nil {
+		return err
+	}
+	source := m.from.path
+	if respells && f.store.caches {
+		// The share's own mount takes both names for one file, and would do nothing.
+		source += "." + rand.Text()[:6]
+		if err := f.store.rename(m.from.path, source, 0); err != nil {
+			return err
+		}
+		flags = 0
+	}
+	if err := f.store.rename(source, m.to.path, flags); err != nil {
+		return err
+	}
+	for _, entry := range m.entries {
+		if f.undoable(c, entry.from) && flags&unix.RENAME_EXCHANGE == 0 && respells {
+			c.journal.wrote(f.hostPath(entry.from.path), fileState{}, false)
+		} else if f.undoable(c, entry.from) {
+			c.journal.wrote(f.hostPath(entry.from.path), fileStateOf(f.store.stat(entry.from.path)), false)
+		}
+		if f.undoable(c, entry.to) {
+			c.journal.wrote(f.hostPath(entry.to.path), fileStateOf(f.store.stat(entry.to.path)), !saved[entry.to.path])
+		} else if !f.undoable(c, entry.from) {
+			c.journal.moved(f.hostPath(entry.from.path), f.hostPath(entry.to.path))
+		}
+	}
+	for _, at := range []place{m.from, m.to} {
 		if !at.watched() {
 			continue
 		}
@@ -92,4 +148,12 @@ func (f *filter) rename(c caller, from, to place, flags uint) error {
 		}
 	}
 	return nil
+}
+
+func (s *store) rename(from, to string, flags uint) error {
+	return s.inParent(from, func(oldDir int, oldBase string) error {
+		return s.inParent(to, func(newDir int, newBase string) error {
+			return unix.Renameat2(oldDir, oldBase, newDir, newBase, flags)
+		})
+	})
 }

@@ -139,7 +139,7 @@ func (s *stage) Rename(cancel <-chan struct{}, in *fuse.RenameIn, oldBase, newBa
 	}
 	to, _, err := s.nodes.below(in.Newdir, newBase)
 	if err == nil {
-		s.nodes.moved(from, to, false)
+		s.nodes.moved(from, to, unix.S_IFREG, false)
 	}
 	return fuse.ToStatus(err)
 }

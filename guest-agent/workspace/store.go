@@ -26,7 +26,9 @@ type store struct {
 	root, proc int
 	// caches says that root is a FUSE mount, and used that the kernel may have cached a name of it.
 	caches bool
-	used   atomic.Bool
+	used   *atomic.Bool
+	// overlay, if this is a command's view, has its own versions of some paths.
+	overlay *overlay
 	// disk holds the private folders, outermost first.
 	disk    int
 	private []privateFolder
@@ -45,20 +47,30 @@ func (s *store) keepPrivate(paths []string, dir string) (err error) {
 	}
 	slices.SortFunc(s.private, func(a, b privateFolder) int { return strings.Compare(a.path, b.path) })
 	s.private = slices.Compact(s.private)
+	s.disk, err = makeFolder(dir)
+	return err
+}
+
+// makeFolder returns a descriptor of a folder on the sandbox's disk.
+func makeFolder(dir string) (int, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
+		return -1, err
 	}
-	if s.disk, err = unix.Open(dir, pathFlags|unix.O_DIRECTORY, 0); err != nil {
-		return fmt.Errorf("open %s: %w", dir, err)
+	fd, err := unix.Open(dir, pathFlags|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return -1, fmt.Errorf("open %s: %w", dir, err)
 	}
-	return nil
+	return fd, nil
 }
 
 // locate returns the folder that holds rel, and its path from there.
 func (s *store) locate(rel string) (root int, below string) {
+	if entry, top, ok := s.overlay.find(rel); ok {
+		return s.overlay.disk.root, entry.name + rel[len(top):]
+	}
 	for _, private := range s.private {
-		if rest, ok := strings.CutPrefix(rel, private.path); ok && (rest == "" || rest[0] == '/') {
-			return s.disk, private.name + rest
+		if within(rel, private.path) {
+			return s.disk, private.name + rel[len(private.path):]
 		}
 	}
 	if s.caches && rel != "." {
@@ -68,8 +80,26 @@ func (s *store) locate(rel string) (root int, below string) {
 }
 
 func (s *store) isPrivate(rel string) bool {
-	root, _ := s.locate(rel)
-	return root != s.root
+	return slices.ContainsFunc(s.private, func(private privateFolder) bool { return within(rel, private.path) })
+}
+
+// resolve returns a place as this view has it.
+func (s *store) resolve(at place) place {
+	at.store, at.overlay = s, nil
+	if _, _, ok := s.overlay.find(at.path); ok {
+		at.overlay, at.packages = s.overlay, nil // the kernel may trust nothing that other commands must not see
+	}
+	return at
+}
+
+func (s *store) isFolder(rel string) bool {
+	st, err := s.stat(rel)
+	return err == nil && kindOf(&st) == unix.S_IFDIR
+}
+
+func (s *store) isEmpty(dir string) bool {
+	entries, _ := s.list(dir)
+	return len(entries) <= len([]string{".", ".."})
 }
 
 // holdsPrivate reports whether a private folder exists below the shared folder dir.
@@ -128,6 +158,7 @@ func (s *store) inParent(rel string, act func(dir int, base string) error) error
 }
 
 func (s *store) stat(rel string) (st unix.Statx_t, err error) {
+	defer s.overlay.adjust(rel, &st)
 	root, below := s.locate(rel)
 	if !strings.Contains(below, "/") {
 		return stat(root, below)
@@ -216,7 +247,7 @@ func (s *store) list(dir string) ([]fuse.DirEntry, error) {
 			return nil, err
 		}
 		if n == 0 {
-			return s.withPrivate(dir, entries), nil
+			return s.overlay.merge(dir, s.withPrivate(dir, entries)), nil
 		}
 		for at := 0; at < n; {
 			var entry fuse.DirEntry

@@ -28,7 +28,7 @@ func briefEnd() time.Time { return time.Now().Add(briefLifetime + time.Second) }
 // that kind, or with 0 has none.
 func (t *table) trustName(at place, kind uint32, covered cover) time.Duration {
 	switch {
-	case at.packages == nil && kind == unix.S_IFDIR:
+	case at.packages == nil && at.overlay == nil && kind == unix.S_IFDIR:
 		return folderLifetime
 	case at.packages == nil:
 		return 0

@@ -1,8 +1,10 @@
 //go:build linux
 
 // Package workspace is the FUSE filter through which commands see the project
-// folder. It refuses what a command's [protect.Policy] refuses, keeps private
-// folders on the sandbox's disk, and turns the host's changes into inotify events.
+// folder. It judges each change by the command's [protect.Policy]. A held change
+// goes to the command's own overlay, and the host saves a file for undo before a
+// change lands. The filter also keeps private folders on the sandbox's disk, and
+// turns the host's changes into inotify events.
 //
 // All commands share one mount, and so its locks, maps and watches. The kernel
 // caches only what every command may see: each open is judged by itself.
@@ -12,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -35,6 +38,9 @@ type Options struct {
 	// Private are the project's folders that are kept below PrivateDir.
 	Private    []string
 	PrivateDir string
+	// OverlayDir is for the commands' held changes, which Reporter sends to the host.
+	OverlayDir string
+	Reporter   *Reporter
 	// Crowded, if set, is called now and then while the number of cached files grows.
 	Crowded func()
 }
@@ -45,6 +51,7 @@ type Workspace struct {
 	// git is nil unless the project is a linked worktree.
 	git      *filter
 	commands *commands
+	overlays *overlayDisk
 	replayer *replayer
 	revoker  *revoker
 }
@@ -56,8 +63,14 @@ func Mount(opts Options) (*Workspace, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open /proc: %w", err)
 	}
-	w := &Workspace{commands: &commands{threads: threads{proc: proc}, running: map[string]*Command{}}}
-	if w.project, err = newFilter(opts.Project, w.commands); err != nil {
+	w := &Workspace{
+		commands: &commands{threads: threads{proc: proc}, reporter: opts.Reporter, running: map[string]*Command{}},
+		overlays: &overlayDisk{dir: opts.OverlayDir},
+	}
+	if w.overlays.root, err = makeFolder(opts.OverlayDir); err != nil {
+		return nil, err
+	}
+	if w.project, err = w.newFilter(opts.Project); err != nil {
 		return nil, err
 	}
 	if err := w.project.store.keepPrivate(opts.Private, opts.PrivateDir); err != nil {
@@ -88,14 +101,14 @@ func Mount(opts Options) (*Workspace, error) {
 // mountGit shows the two files that tie a worktree to its git folder with the
 // guest's paths in them.
 func (w *Workspace) mountGit(opts Options) error {
-	git, err := newFilter(opts.Git, w.commands)
+	git, err := w.newFilter(opts.Git)
 	if err != nil {
 		return err
 	}
 	git.worktree = "worktrees/" + opts.Worktree
 	git.rewritten = map[string]string{git.worktree + "/gitdir": opts.Project.MountPoint + "/.git\n", git.worktree + "/commondir": "../..\n"}
 	w.project.rewritten = map[string]string{".git": "gitdir: " + opts.Git.MountPoint + "/" + git.worktree + "\n"}
-	w.git = git
+	w.git, w.project.linked = git, true
 	return git.serve(git, opts.Git.MountPoint)
 }
 
@@ -106,7 +119,11 @@ func (w *Workspace) Admit(pid int, guard *control.Guard) (*Command, error) {
 	if err := w.revoker.catchUp(true); err != nil {
 		return nil, err
 	}
-	return w.commands.admit(pid, guard)
+	filters := []*filter{w.project}
+	if w.git != nil {
+		filters = append(filters, w.git)
+	}
+	return w.commands.admit(pid, guard, filters)
 }
 
 // Prepare does some of the next command's [Workspace.Admit] now, if no command is running.
@@ -158,9 +175,12 @@ type filter struct {
 	store    *store
 	nodes    *table
 	commands *commands
+	overlays *overlayDisk
 	echoes   echoes
 	// worktree, if this is a git folder, is the project's own folder in it.
 	worktree string
+	// linked says that this is a project whose git folder has a filter of its own.
+	linked bool
 	// rewritten holds the files that are shown with other contents, by path.
 	rewritten map[string]string
 
@@ -170,13 +190,13 @@ type filter struct {
 	planning sync.Mutex
 }
 
-func newFilter(share Share, commands *commands) (*filter, error) {
+func (w *Workspace) newFilter(share Share) (*filter, error) {
 	st, err := stat(share.Root, "")
 	if err != nil {
 		return nil, fmt.Errorf("examine the shared folder: %w", err)
 	}
 	return &filter{
-		RawFileSystem: fuse.NewDefaultRawFileSystem(), device: newDevice(share.Device), commands: commands,
-		store: &store{root: share.Root, proc: commands.threads.proc, caches: isFUSE(share.Root)}, nodes: newTable(&st),
+		RawFileSystem: fuse.NewDefaultRawFileSystem(), device: newDevice(share.Device), commands: w.commands, overlays: w.overlays,
+		store: &store{root: share.Root, proc: w.commands.threads.proc, caches: isFUSE(share.Root), used: new(atomic.Bool)}, nodes: newTable(&st),
 	}, nil
 }

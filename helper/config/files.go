@@ -82,8 +82,8 @@ func parsePrivate(raw any) (string, error) {
 		if checkPath(text) != nil || dir == "." || strings.ContainsAny(dir, "*?") {
 			return "", hint.Wrap(fmt.Errorf("%s is not a folder inside the project", quote(text)), remedy)
 		}
-		// Like a symlink, a private folder decides what is found below it.
-		if refusal := protect.New(nil).Write(protect.Change{Path: dir, Symlink: true}).Refusal; refusal != nil {
+		// A private folder decides what is found below it. One such as .yarn is refused only once it holds a protected name.
+		if _, named := protect.Protected(dir); named || protect.Fold(path.Base(dir)) == ".github" {
 			return "", hint.Wrap(fmt.Errorf("%s is protected, and so cannot be private", quote(text)), remedy)
 		}
 		return dir, nil

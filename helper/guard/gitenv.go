@@ -1,11 +1,17 @@
 package guard
 
 import (
+	"bytes"
+	"os"
 	"path"
 	"path/filepath"
+	"slices"
+	"unicode/utf8"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/gitrepo"
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/environ"
 )
@@ -76,4 +82,39 @@ func (g *Guard) guestPath(host string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// Repo returns the repository whose top level is the project's root. It is zero if there is none.
+func (g *Guard) Repo() gitrepo.Repo { return RepoOf(g.cmd.Root, g.Worktree) }
+
+// RepoOf is [Guard.Repo] where no command runs.
+func RepoOf(root string, worktree project.Worktree) gitrepo.Repo {
+	if worktree.GitDir != "" {
+		return gitrepo.Repo{GitDir: filepath.Join(worktree.GitDir, "worktrees", worktree.Name), CommonDir: worktree.GitDir}
+	}
+	dir := filepath.Join(root, ".git")
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return gitrepo.Repo{}
+	}
+	return gitrepo.Repo{GitDir: dir, CommonDir: dir}
+}
+
+// findCommittedTokens lets a command that may commit see a file whole if git has
+// that very content. It could read the tokens from git anyway, and without them
+// its git would take the file for changed, and commit that.
+func (g *Guard) findCommittedTokens() {
+	if !g.Rules.GetAllowGit() {
+		return
+	}
+	policy := protect.New(g.Rules)
+	for _, rel := range slices.Concat(g.tree.named[:min(len(g.tree.named), maxFound)], g.Rules.GetGitConfigs()) {
+		kind := policy.TokenFile(rel)
+		if kind == 0 || !utf8.ValidString(rel) {
+			continue
+		}
+		content, err := project.ReadFile(g.cmd.Root, rel, maxSettingsFile)
+		if repo := g.Repo(); err == nil && repo.GitDir != "" && !bytes.Equal(content, kind.Strip(content)) && repo.Indexed(content) {
+			g.Rules.CommittedTokens = append(g.Rules.CommittedTokens, rel)
+		}
+	}
 }

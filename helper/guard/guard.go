@@ -7,10 +7,13 @@ package guard
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
+	"unicode/utf8"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
@@ -91,7 +94,11 @@ type Guard struct {
 	cmd Command
 	// typed are the paths of --allow-write, from the root.
 	typed  []string
-	husky  *huskyStep
+	memory *memory
+	// policy is made of Rules when it is first needed.
+	policy func() *protect.Policy
+	// tree is the project at the start.
+	tree   tree
 	before *snapshot
 }
 
@@ -101,6 +108,7 @@ func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 		Install: cmd.Install, AllowWrite: slices.Clone(cmd.Files.AllowWrite),
 		DenyWrite: slices.Clone(cmd.Files.DenyWrite), DenyRead: slices.Clone(cmd.Files.DenyRead),
 	}}
+	g.policy = sync.OnceValue(func() *protect.Policy { return protect.New(g.Rules) })
 	for _, typed := range cmd.AllowWrite {
 		rel, err := cmd.inProject(typed)
 		if err != nil {
@@ -111,6 +119,7 @@ func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 	g.Rules.AllowWrite = append(g.Rules.AllowWrite, g.typed...)
 	g.settleGit()
 	if cmd.Scratch {
+		g.memory = &memory{root: cmd.Root}
 		return g, nil // which is empty, and keeps nothing private
 	}
 
@@ -118,6 +127,10 @@ func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	tree := m.survey(cmd.Install)
+	g.memory, g.tree, g.Rules.VirtualEnvs = m, tree, tree.virtualEnvs[:min(len(tree.virtualEnvs), maxFound)]
+	if !cmd.Install && utf8.ValidString(cmd.Subdir) && awaitsScaffold(cmd.Root, cmd.Subdir) {
+		g.Rules.EmptyFolder = filepath.ToSlash(cmd.Subdir)
+	}
 	standing := slices.Concat(g.findProtected(tree), g.choosePrivate(tree))
 	if notice := g.findRepository(); notice != nil {
 		if g.Rules.GetAllowGit() {
@@ -137,7 +150,7 @@ func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 	}
 	g.shareIndex()
 	g.translateGitEnv()
-	g.deferHusky()
+	g.findCommittedTokens()
 	return g, nil
 }
 
@@ -151,6 +164,17 @@ func (g *Guard) settleGit() {
 		}
 		g.Notices = append(g.Notices, &api.Notice{Text: name + " does not apply to an install, whose scripts may never commit"})
 	}
+}
+
+// awaitsScaffold reports whether a folder has nothing in it, or only a new repository.
+func awaitsScaffold(root, rel string) bool {
+	dir, err := os.OpenFile(filepath.Join(root, rel), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(3)
+	return !slices.ContainsFunc(names, func(name string) bool { return name != ".git" && name != ".DS_Store" })
 }
 
 // inProject returns the value of --allow-write relative to the root.

@@ -117,7 +117,7 @@ func TestFindsWhatTheTableCannotKnow(t *testing.T) {
 		"nothing":              {[]string{".git/config=[core]\nbare = false", "a -> b", ".env -> c"}, ""},
 		"hooksPath":            {[]string{".git/config=" + hooks + "tools/hooks"}, "tools/hooks"},
 		"absolute hooksPath":   {[]string{".git/config=" + hooks + "ROOT/h", "h/pre-push -> ../x"}, "h x"},
-		"the user's hooksPath": {[]string{".git/", "../home/.gitconfig=" + hooks + ".githooks"}, ".githooks"},
+		"the user's hooksPath": {[]string{".git/", "../home/.gitconfig=" + hooks + "hooks"}, "hooks"},
 		"hooksPath elsewhere":  {[]string{".git/config=" + hooks + "~/hooks"}, ""},
 		"repository above":     {[]string{"../.git/config=" + hooks + "shop/h"}, "h"},
 		"nested repository":    {[]string{"lib/.git/config=" + hooks + "h"}, "lib/h"},
@@ -131,7 +131,7 @@ func TestFindsWhatTheTableCannotKnow(t *testing.T) {
 		"out and back in":      {[]string{".envrc -> ../home/link", "../home/link -> ../shop/x"}, "x"},
 		"a folder passed":      {[]string{".envrc -> tmp/../x"}, "tmp x"},
 		"links in a target":    {[]string{".husky -> h", "h/a -> ../i", "i/b -> ../j"}, "h i j"},
-		"half of a name":       {[]string{".github -> ci"}, ".github ci/workflows"},
+		"half of a name":       {[]string{".github -> ci"}, ".github ci/actions ci/hooks ci/workflows"},
 		"a circle":             {[]string{".envrc -> a", "a -> b", "b -> a"}, "a b"},
 		"not UTF-8":            {[]string{".envrc -> a/\xff"}, "a"},
 		"in packages":          {[]string{"node_modules/a/.envrc -> ../../x"}, ""},
@@ -163,7 +163,6 @@ func TestEndlessTreesAreGivenUpWithANotice(t *testing.T) {
 	defer root.Close()
 	must(t, root.MkdirAll(strings.Repeat(strings.Repeat("d", 200)+"/", 8), 0o755))
 	says(t, s.prepare(t).Notices, "not fully protected")
-	says(t, s.during(t, func() {}), "cut short")
 }
 
 func TestSecretsAreHiddenUnderTheirOtherNames(t *testing.T) {
@@ -289,4 +288,19 @@ func BenchmarkPrepareIn500Folders(b *testing.B) {
 	for b.Loop() {
 		s.prepare(b)
 	}
+}
+
+func TestAMarkerMakesAVirtualEnvOnlyUnderSuchAName(t *testing.T) {
+	g := newShop(t, "venv/pyvenv.cfg=", "api/env311/pyvenv.cfg=", "src/pyvenv.cfg=", "env/main.py=", ".vscode/env/pyvenv.cfg=").prepare(t)
+	expect(t, "virtual environments", g.Rules.GetVirtualEnvs(), "[venv api/env311]")
+}
+
+func TestOnlyAnEmptyFolderIsAScaffoldersToFill(t *testing.T) {
+	s := newShop(t, ".git/")
+	expect(t, "a new repository", s.prepare(t).Rules.GetEmptyFolder(), ".")
+	expect(t, "an install", s.typed("npm install").prepare(t).Rules.GetEmptyFolder(), "")
+	s.typed("make").make(t, "web/")
+	expect(t, "a project", s.prepare(t).Rules.GetEmptyFolder(), "")
+	s.Subdir = "web"
+	expect(t, "its empty folder", s.prepare(t).Rules.GetEmptyFolder(), "web")
 }

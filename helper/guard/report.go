@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/api/guest/protect"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -16,8 +15,8 @@ import (
 const (
 	// maxRefusals is how many of the guest's refusals are read, and maxShown how many get a line.
 	maxRefusals, maxShown = 200, 6
-	// maxFlags is how many paths a remedy names before it takes their folders instead.
-	maxFlags = 4
+	// maxFlags is how many paths a remedy names.
+	maxFlags = 8
 	// maxLine is the longest command that a remedy repeats.
 	maxLine = 100
 )
@@ -28,14 +27,11 @@ const (
 func (g *Guard) Report(exit *api.Exit) []*api.Notice {
 	refused := distinct(exit.GetFiles().GetRefused())
 	notices := []*api.Notice{g.refusalNotice(refused, exit), scaffoldNotice(exit.GetFiles())}
-	if exit != nil && exit.GetStatus() == 0 {
-		notices = append(notices, g.huskyNotice())
-	}
 	if exit.GetStatus() != 0 && !g.cmd.Scratch {
 		notices = append(notices, g.foreignPackages())
 	}
 	if g.before != nil {
-		notices = append(notices, g.check()...)
+		notices = append(notices, g.check())
 	}
 	return slices.DeleteFunc(notices, func(n *api.Notice) bool { return n == nil })
 }
@@ -85,10 +81,6 @@ func (g *Guard) remedy(refused []*api.Refusal, succeeded bool) string {
 	if !liftable {
 		return "no flag permits that; the deny lists are under [files], in .fend.toml or your config.toml"
 	}
-	// A scaffolder that has done all else would not run again over its own folder.
-	if succeeded && !git && !g.cmd.Install && len(lifted) == 1 && path.Base(lifted[0]) == ".git" {
-		return "if it is to be a repository, run `git init " + g.typable(path.Dir(lifted[0])) + "` yourself"
-	}
 	if g.cmd.Install && !g.cmd.Scratch {
 		if remedy := g.installRemedy(lifted, writes, succeeded); remedy != "" {
 			return remedy
@@ -115,7 +107,8 @@ func (g *Guard) flags(lifted []string, git bool) (flags []string) {
 	if git || (g.cmd.AllowGit && !g.cmd.Install) {
 		flags = append(flags, "--allow-git")
 	}
-	for _, rel := range narrowest(slices.Concat(g.typed, lifted)) {
+	paths := slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.typed, lifted))))
+	for _, rel := range paths[:min(len(paths), maxFlags)] {
 		flags = append(flags, "--allow-write "+g.typable(rel))
 	}
 	return flags
@@ -128,33 +121,6 @@ func (g *Guard) typable(rel string) string {
 		fromHere = "./" + fromHere
 	}
 	return install.Quote(fromHere)
-}
-
-// narrowest returns a few paths that cover all of paths. It never goes above a protected name.
-func narrowest(paths []string) []string {
-	for {
-		slices.Sort(paths)
-		paths = slices.Compact(paths)
-		all := slices.Clone(paths)
-		paths = slices.DeleteFunc(paths, func(rel string) bool {
-			return slices.ContainsFunc(all, func(dir string) bool { return strings.HasPrefix(rel, dir+"/") })
-		})
-		deepest := -1
-		for i, rel := range paths {
-			if mayWiden(rel) && (deepest < 0 || strings.Count(rel, "/") > strings.Count(paths[deepest], "/")) {
-				deepest = i
-			}
-		}
-		if len(paths) <= maxFlags || deepest < 0 {
-			return paths[:min(len(paths), 2*maxFlags)]
-		}
-		paths[deepest] = path.Dir(paths[deepest])
-	}
-}
-
-func mayWiden(rel string) bool {
-	_, named := protect.Protected(path.Dir(rel))
-	return named
 }
 
 func (g *Guard) fend(flags []string, command string) string {

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/protect"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/helper/project"
@@ -86,63 +85,6 @@ func (g *Guard) packagesWithScripts(dir string) []string {
 		}
 	}
 	return slices.Sorted(maps.Keys(names))
-}
-
-// A huskyStep is the script with which a project sets up husky's hooks.
-type huskyStep struct {
-	script string
-	// dir holds the hooks, and husky's own files in its "_".
-	dir string
-}
-
-// deferHusky turns husky off for an install, since some of its versions fail the
-// whole install where they cannot write.
-func (g *Guard) deferHusky() {
-	if !g.cmd.Install {
-		return
-	}
-	_, manifest := g.manifest()
-	for _, name := range ownScripts {
-		if dir, ok := huskyFolder(manifest.Text("scripts", name)); ok {
-			g.husky = &huskyStep{name, dir}
-			break
-		}
-	}
-	if g.husky != nil && protect.New(g.Rules).Write(protect.Change{Path: ".git/config"}).Refusal != nil {
-		g.Env["HUSKY"] = "0"
-	} else {
-		g.husky = nil
-	}
-}
-
-// huskyFolder reads `husky`, `husky install`, either with a folder, in a script.
-func huskyFolder(script string) (dir string, ok bool) {
-	for command := range strings.FieldsFuncSeq(script, func(r rune) bool { return strings.ContainsRune(";&|()", r) }) {
-		words := strings.Fields(command)
-		i := slices.IndexFunc(words, func(word string) bool { return word == "husky" || strings.HasPrefix(word, ".husky/install") })
-		if i < 0 {
-			continue
-		}
-		for _, word := range words[i+1:] {
-			if word = path.Clean(word); word != "install" && isTypable(word) && !strings.ContainsAny(word, "<>") {
-				return word, true
-			}
-		}
-		return ".husky", true
-	}
-	return "", false
-}
-
-// huskyNotice is nil where there is no repository, or husky is set up in it.
-func (g *Guard) huskyNotice() *api.Notice {
-	if g.husky == nil || !g.exists(".git") || g.exists(path.Join(g.husky.dir, "_", ".gitignore")) {
-		return nil
-	}
-	flags := g.flags([]string{".git/config", path.Join(g.husky.dir, "_")}, false)
-	return &api.Notice{
-		Text: "husky's git hooks were not set up, since an install may not change .git/config or " + g.husky.dir,
-		Hint: "run that one step: `" + g.fend(flags, g.manager()+" run "+g.husky.script) + "`",
-	}
 }
 
 func (g *Guard) exists(rel string) bool {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/fend-dev/fend/api/guest/protect"
 )
@@ -37,6 +38,8 @@ type tree struct {
 	named []string
 	// repositories are the folders below the root that have a .git.
 	repositories []string
+	// virtualEnvs are Python's, other than those named .venv.
+	virtualEnvs []string
 	// crowded are the folders that were too large to look at.
 	crowded []string
 }
@@ -59,6 +62,7 @@ func (m *memory) survey(thorough bool) (all tree) {
 		all.links = append(all.links, l.links...)
 		all.named = append(all.named, l.named...)
 		all.repositories = append(all.repositories, l.repositories...)
+		all.virtualEnvs = append(all.virtualEnvs, l.virtualEnvs...)
 		all.crowded = append(all.crowded, l.crowded...)
 		return l
 	}
@@ -69,11 +73,21 @@ func (m *memory) survey(thorough bool) (all tree) {
 	}
 	// A command that makes a great many folders must not push out what was known.
 	if len(seen) >= folders {
-		for _, rel := range slices.Sorted(maps.Keys(m.folders)) {
-			if l := m.folders[rel]; seen[rel] == nil && len(l.links)+len(l.named) > 0 && len(seen) < folders+surveyFolders {
-				visit(rel)
+		var known []string
+		for rel, l := range m.folders {
+			if len(l.links)+len(l.named) > 0 && seen[rel] == nil {
+				known = append(known, rel)
 			}
 		}
+		slices.Sort(known)
+		for _, rel := range known[:min(len(known), surveyFolders)] {
+			visit(rel)
+		}
+	}
+	// The next install need not list again what this command had no time for.
+	if len(seen) >= folders && !thorough && m.folders != nil && len(m.folders) <= installSurveyFolders+2*surveyFolders {
+		maps.Copy(m.folders, seen)
+		return all
 	}
 	m.folders = seen
 	return all
@@ -104,6 +118,10 @@ func (m *memory) list(root *os.Root, rel string, limit int) *listing {
 	l := &listing{entries: len(entries)}
 	if time.Since(time.Unix(0, now.changed)) > clockGrain {
 		l.stamp = now
+	}
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == protect.VirtualEnvMarker }) && protect.MayBeVirtualEnv(rel) && utf8.ValidString(rel) {
+		l.virtualEnvs = []string{rel}
+		return l
 	}
 	_, inProtected := protect.Protected(rel)
 	for _, entry := range entries {

@@ -133,15 +133,16 @@ func (f *finder) followProtected(links []string) {
 		policy := protect.New(&control.Guard{Protected: f.ends})
 		links = slices.DeleteFunc(links, func(link string) bool {
 			// A link in the place of .github decides what .github/workflows is.
-			for _, rel := range []string{link, link + "/workflows"} {
-				if policy.Write(protect.Change{Path: rel}).Refusal != nil {
+			found := false
+			for _, rel := range append([]string{link}, protect.Below(link)...) {
+				if !policy.Write(protect.Change{Path: rel}).Lands() {
 					route := project.Trace(f.root, rel)
 					route.Turns = slices.DeleteFunc(route.Turns, func(turn string) bool { return turn == rel })
 					f.route(route, linkedFrom(link))
-					return true
+					found = true
 				}
 			}
-			return false
+			return found
 		})
 	}
 }
@@ -164,10 +165,7 @@ func (f *finder) followDenied(patterns *[]string, links []string, key string) {
 		return true
 	}
 	for _, pattern := range slices.Clone(*patterns) {
-		fixed := len(pattern)
-		if i := strings.IndexAny(pattern, `*?[{\`); i >= 0 {
-			fixed = max(strings.LastIndexByte(pattern[:i], '/'), 0)
-		}
+		fixed := fixedPart(pattern)
 		deny(pattern[:fixed], pattern[fixed:])
 	}
 	for round, more := 0, len(*patterns) > 0; more; round++ {
@@ -185,6 +183,14 @@ func (f *finder) followDenied(patterns *[]string, links []string, key string) {
 	}
 }
 
+// fixedPart returns the length of a pattern before its first name with a wildcard.
+func fixedPart(pattern string) int {
+	if i := strings.IndexAny(pattern, `*?[{\`); i >= 0 {
+		return max(strings.LastIndexByte(pattern[:i], '/'), 0)
+	}
+	return len(pattern)
+}
+
 // followSecrets hides what the filter would hide under the name of a link to it.
 func (f *finder) followSecrets(links []string) {
 	policy := protect.New(&control.Guard{Install: f.rules.GetInstall(), AllowWrite: f.rules.GetAllowWrite()})
@@ -195,8 +201,8 @@ func (f *finder) followSecrets(links []string) {
 		var reason string
 		if refusal := policy.Read(link, content); refusal != nil {
 			reason = refusal.GetReason()
-		} else if protect.HoldsTokens(link) && !protect.HoldsTokens(project.Trace(f.root, link).End) {
-			if text, _ := content(); !bytes.Equal(text, protect.Redact(text)) {
+		} else if kind := policy.TokenFile(link); kind != 0 && kind != protect.New(f.rules).TokenFile(project.Trace(f.root, link).End) {
+			if text, _ := content(); !bytes.Equal(text, kind.Strip(text)) {
 				reason = "it holds a token"
 			}
 		}

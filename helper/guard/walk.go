@@ -17,14 +17,6 @@ import (
 // first and then the shallow ones, which so are seen if it is cut short.
 type queue struct{ first, later []string }
 
-func (q *queue) push(rel string, protected bool) {
-	if protected {
-		q.first = append(q.first, rel)
-	} else {
-		q.later = append(q.later, rel)
-	}
-}
-
 func (q *queue) pop() (rel string, ok bool) {
 	from := &q.first
 	if len(q.first) == 0 {
@@ -69,7 +61,7 @@ var gitBulk = []string{"objects", "refs", "logs", "lfs", "rr-cache"}
 // skipped is true of the folders that no walk enters.
 func skipped(rel string) bool {
 	name := path.Base(rel)
-	return name == protect.Packages || (inGitFolder(rel) && slices.Contains(gitBulk, name) && !strings.HasSuffix(rel, "/modules/"+name))
+	return protect.InDependencies(rel) || (inGitFolder(rel) && slices.Contains(gitBulk, name) && !strings.HasSuffix(rel, "/modules/"+name))
 }
 
 func inGitFolder(rel string) bool { return strings.Contains("/"+protect.Fold(rel), "/.git/") }

@@ -46,8 +46,11 @@ type Guard struct {
 	EmptyFolder string `protobuf:"bytes,9,opt,name=empty_folder,json=emptyFolder,proto3" json:"empty_folder,omitempty"`
 	// Files whose tokens are in git already, so that a commit must not drop them.
 	CommittedTokens []string `protobuf:"bytes,10,rep,name=committed_tokens,json=committedTokens,proto3" json:"committed_tokens,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The id under which the host records the command. With none, nothing is
+	// saved for undo, and held changes end with the command.
+	CommandId     string `protobuf:"bytes,11,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Guard) Reset() {
@@ -150,6 +153,13 @@ func (x *Guard) GetCommittedTokens() []string {
 	return nil
 }
 
+func (x *Guard) GetCommandId() string {
+	if x != nil {
+		return x.CommandId
+	}
+	return ""
+}
+
 type ProtectedPath struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Path   string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -217,15 +227,16 @@ type ChangeBatch struct {
 	CommandId string                 `protobuf:"bytes,1,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
 	// How the command has left files on the host.
 	Written []*FileState `protobuf:"bytes,2,rep,name=written,proto3" json:"written,omitempty"`
-	// Folders that undo does not cover, and that a rename has taken along.
-	Moved []*MovedFolder `protobuf:"bytes,3,rep,name=moved,proto3" json:"moved,omitempty"`
+	// Entries that undo does not cover, and that a rename has taken along.
+	Moved []*Move `protobuf:"bytes,3,rep,name=moved,proto3" json:"moved,omitempty"`
 	// Files that the command is about to change for the first time.
 	Save [][]byte `protobuf:"bytes,4,rep,name=save,proto3" json:"save,omitempty"`
 	// Files that the command is about to get a held version of.
-	Hold [][]byte    `protobuf:"bytes,5,rep,name=hold,proto3" json:"hold,omitempty"`
-	Held []*HeldFile `protobuf:"bytes,6,rep,name=held,proto3" json:"held,omitempty"`
-	// Unless it is 0, the agent waits for an answer.
-	Number        uint64 `protobuf:"varint,7,opt,name=number,proto3" json:"number,omitempty"`
+	Hold   [][]byte    `protobuf:"bytes,5,rep,name=hold,proto3" json:"hold,omitempty"`
+	Held   []*HeldFile `protobuf:"bytes,6,rep,name=held,proto3" json:"held,omitempty"`
+	Number uint64      `protobuf:"varint,7,opt,name=number,proto3" json:"number,omitempty"`
+	// The host now has all that the command holds.
+	Last          bool `protobuf:"varint,8,opt,name=last,proto3" json:"last,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,7 +285,7 @@ func (x *ChangeBatch) GetWritten() []*FileState {
 	return nil
 }
 
-func (x *ChangeBatch) GetMoved() []*MovedFolder {
+func (x *ChangeBatch) GetMoved() []*Move {
 	if x != nil {
 		return x.Moved
 	}
@@ -309,12 +320,20 @@ func (x *ChangeBatch) GetNumber() uint64 {
 	return 0
 }
 
+func (x *ChangeBatch) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
 type BatchAnswer struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Number uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
-	// The host could not store all that the command holds.
+	// The host has no room for the batch's last held file, and needs no more of it.
 	Full bool `protobuf:"varint,2,opt,name=full,proto3" json:"full,omitempty"`
-	// Held files that the host now has just so, or has discarded. The command may see the host's again.
+	// After a last batch: the held files that the host has just so, or has
+	// discarded. The command may see the host's again.
 	Settled       [][]byte `protobuf:"bytes,3,rep,name=settled,proto3" json:"settled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -450,7 +469,7 @@ func (x *FileState) GetCreated() bool {
 	return false
 }
 
-type MovedFolder struct {
+type Move struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	From          []byte                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
 	To            []byte                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
@@ -458,20 +477,20 @@ type MovedFolder struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *MovedFolder) Reset() {
-	*x = MovedFolder{}
+func (x *Move) Reset() {
+	*x = Move{}
 	mi := &file_api_guest_control_files_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *MovedFolder) String() string {
+func (x *Move) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*MovedFolder) ProtoMessage() {}
+func (*Move) ProtoMessage() {}
 
-func (x *MovedFolder) ProtoReflect() protoreflect.Message {
+func (x *Move) ProtoReflect() protoreflect.Message {
 	mi := &file_api_guest_control_files_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -483,19 +502,19 @@ func (x *MovedFolder) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use MovedFolder.ProtoReflect.Descriptor instead.
-func (*MovedFolder) Descriptor() ([]byte, []int) {
+// Deprecated: Use Move.ProtoReflect.Descriptor instead.
+func (*Move) Descriptor() ([]byte, []int) {
 	return file_api_guest_control_files_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *MovedFolder) GetFrom() []byte {
+func (x *Move) GetFrom() []byte {
 	if x != nil {
 		return x.From
 	}
 	return nil
 }
 
-func (x *MovedFolder) GetTo() []byte {
+func (x *Move) GetTo() []byte {
 	if x != nil {
 		return x.To
 	}
@@ -565,8 +584,10 @@ func (x *HeldFile) GetOffset() int64 {
 }
 
 type ReportRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	CommandId     string                 `protobuf:"bytes,1,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	CommandId string                 `protobuf:"bytes,1,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
+	// Wait for the command to end, which reports all.
+	AwaitEnd      bool `protobuf:"varint,2,opt,name=await_end,json=awaitEnd,proto3" json:"await_end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -608,12 +629,19 @@ func (x *ReportRequest) GetCommandId() string {
 	return ""
 }
 
+func (x *ReportRequest) GetAwaitEnd() bool {
+	if x != nil {
+		return x.AwaitEnd
+	}
+	return false
+}
+
 var File_api_guest_control_files_proto protoreflect.FileDescriptor
 
 const file_api_guest_control_files_proto_rawDesc = "" +
 	"\n" +
 	"\x1dapi/guest/control/files.proto\x12\n" +
-	"fend.guest\x1a\x1bgoogle/protobuf/empty.proto\"\xe6\x02\n" +
+	"fend.guest\x1a\x1bgoogle/protobuf/empty.proto\"\x85\x03\n" +
 	"\x05Guard\x12\x18\n" +
 	"\ainstall\x18\x01 \x01(\bR\ainstall\x12\x1b\n" +
 	"\tallow_git\x18\x02 \x01(\bR\ballowGit\x12\x1f\n" +
@@ -628,20 +656,23 @@ const file_api_guest_control_files_proto_rawDesc = "" +
 	"\fvirtual_envs\x18\b \x03(\tR\vvirtualEnvs\x12!\n" +
 	"\fempty_folder\x18\t \x01(\tR\vemptyFolder\x12)\n" +
 	"\x10committed_tokens\x18\n" +
-	" \x03(\tR\x0fcommittedTokens\"S\n" +
+	" \x03(\tR\x0fcommittedTokens\x12\x1d\n" +
+	"\n" +
+	"command_id\x18\v \x01(\tR\tcommandId\"S\n" +
 	"\rProtectedPath\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06hidden\x18\x03 \x01(\bR\x06hidden\"\xf6\x01\n" +
+	"\x06hidden\x18\x03 \x01(\bR\x06hidden\"\x83\x02\n" +
 	"\vChangeBatch\x12\x1d\n" +
 	"\n" +
 	"command_id\x18\x01 \x01(\tR\tcommandId\x12/\n" +
-	"\awritten\x18\x02 \x03(\v2\x15.fend.guest.FileStateR\awritten\x12-\n" +
-	"\x05moved\x18\x03 \x03(\v2\x17.fend.guest.MovedFolderR\x05moved\x12\x12\n" +
+	"\awritten\x18\x02 \x03(\v2\x15.fend.guest.FileStateR\awritten\x12&\n" +
+	"\x05moved\x18\x03 \x03(\v2\x10.fend.guest.MoveR\x05moved\x12\x12\n" +
 	"\x04save\x18\x04 \x03(\fR\x04save\x12\x12\n" +
 	"\x04hold\x18\x05 \x03(\fR\x04hold\x12(\n" +
 	"\x04held\x18\x06 \x03(\v2\x14.fend.guest.HeldFileR\x04held\x12\x16\n" +
-	"\x06number\x18\a \x01(\x04R\x06number\"S\n" +
+	"\x06number\x18\a \x01(\x04R\x06number\x12\x12\n" +
+	"\x04last\x18\b \x01(\bR\x04last\"S\n" +
 	"\vBatchAnswer\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04full\x18\x02 \x01(\bR\x04full\x12\x18\n" +
@@ -651,17 +682,18 @@ const file_api_guest_control_files_proto_rawDesc = "" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\x12\x1a\n" +
 	"\bmodified\x18\x04 \x01(\x03R\bmodified\x12\x18\n" +
-	"\acreated\x18\x05 \x01(\bR\acreated\"1\n" +
-	"\vMovedFolder\x12\x12\n" +
+	"\acreated\x18\x05 \x01(\bR\acreated\"*\n" +
+	"\x04Move\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\fR\x02to\"c\n" +
 	"\bHeldFile\x12+\n" +
 	"\x05state\x18\x01 \x01(\v2\x15.fend.guest.FileStateR\x05state\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offset\".\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\"K\n" +
 	"\rReportRequest\x12\x1d\n" +
 	"\n" +
-	"command_id\x18\x01 \x01(\tR\tcommandId2\x85\x01\n" +
+	"command_id\x18\x01 \x01(\tR\tcommandId\x12\x1b\n" +
+	"\tawait_end\x18\x02 \x01(\bR\bawaitEnd2\x85\x01\n" +
 	"\x05Files\x12?\n" +
 	"\aChanges\x12\x17.fend.guest.BatchAnswer\x1a\x17.fend.guest.ChangeBatch(\x010\x01\x12;\n" +
 	"\x06Report\x12\x19.fend.guest.ReportRequest\x1a\x16.google.protobuf.EmptyB,Z*github.com/fend-dev/fend/api/guest/controlb\x06proto3"
@@ -685,7 +717,7 @@ var file_api_guest_control_files_proto_goTypes = []any{
 	(*ChangeBatch)(nil),   // 2: fend.guest.ChangeBatch
 	(*BatchAnswer)(nil),   // 3: fend.guest.BatchAnswer
 	(*FileState)(nil),     // 4: fend.guest.FileState
-	(*MovedFolder)(nil),   // 5: fend.guest.MovedFolder
+	(*Move)(nil),          // 5: fend.guest.Move
 	(*HeldFile)(nil),      // 6: fend.guest.HeldFile
 	(*ReportRequest)(nil), // 7: fend.guest.ReportRequest
 	(*emptypb.Empty)(nil), // 8: google.protobuf.Empty
@@ -693,7 +725,7 @@ var file_api_guest_control_files_proto_goTypes = []any{
 var file_api_guest_control_files_proto_depIdxs = []int32{
 	1, // 0: fend.guest.Guard.protected:type_name -> fend.guest.ProtectedPath
 	4, // 1: fend.guest.ChangeBatch.written:type_name -> fend.guest.FileState
-	5, // 2: fend.guest.ChangeBatch.moved:type_name -> fend.guest.MovedFolder
+	5, // 2: fend.guest.ChangeBatch.moved:type_name -> fend.guest.Move
 	6, // 3: fend.guest.ChangeBatch.held:type_name -> fend.guest.HeldFile
 	4, // 4: fend.guest.HeldFile.state:type_name -> fend.guest.FileState
 	3, // 5: fend.guest.Files.Changes:input_type -> fend.guest.BatchAnswer

@@ -31,8 +31,8 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type FilesClient interface {
-	// Changes stays open while the sandbox runs. The host answers each batch that
-	// has a number, once it has stored all that came before.
+	// Changes stays open while the sandbox runs. The host answers each batch
+	// once it has stored it.
 	Changes(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[BatchAnswer, ChangeBatch], error)
 	// Report has the agent send all that a running command has done so far.
 	Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
@@ -73,8 +73,8 @@ func (c *filesClient) Report(ctx context.Context, in *ReportRequest, opts ...grp
 // All implementations must embed UnimplementedFilesServer
 // for forward compatibility.
 type FilesServer interface {
-	// Changes stays open while the sandbox runs. The host answers each batch that
-	// has a number, once it has stored all that came before.
+	// Changes stays open while the sandbox runs. The host answers each batch
+	// once it has stored it.
 	Changes(grpc.BidiStreamingServer[BatchAnswer, ChangeBatch]) error
 	// Report has the agent send all that a running command has done so far.
 	Report(context.Context, *ReportRequest) (*emptypb.Empty, error)

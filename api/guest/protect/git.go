@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// rootHead is protected in the root alone. A command that may commit can damage
-// .git, and git then tries the root as a bare repository, with its config.
-var rootHead = protectedName{"head", "git could take the project's folder for a bare repository"}
+// gitHead is a file without which no folder is a bare repository. Git obeys the
+// configuration of one as soon as a shell's prompt runs it there.
+var gitHead = protectedName{"head", "git could take its folder for a bare repository"}
 
 // gitStateFiles are the files, directly in a git folder, that hold no settings.
 var gitStateFiles = []string{

@@ -9,15 +9,22 @@ import (
 )
 
 func TestProtectedNamesHoldAtAnyDepthOutsidePackages(t *testing.T) {
-	for _, entry := range table {
-		for rel, want := range map[string]bool{
-			entry.name: true, "a/b/" + entry.name: true, entry.name + "/x": true, strings.ToUpper(entry.name): true,
-			entry.name + "/node_modules/x": true, "Node_Modules/" + entry.name: true,
-			"node_modules/a/" + entry.name: false, entry.name + "x": false, "x" + entry.name: false,
-		} {
-			if reason, got := Protected(rel); got != want || got && reason != entry.reason {
-				t.Errorf("Protected(%q) = %q, %v", rel, reason, got)
+	for why, list := range table {
+		for name := range strings.FieldsSeq(list) {
+			name = strings.ReplaceAll(name, "*", "any")
+			for rel, want := range map[string]bool{
+				name: true, "a/b/" + name: true, name + "/x": true, strings.ToUpper(name): true, "Node_Modules/" + name: true,
+				name + "/node_modules/x": name == gitName || name == configName, "node_modules/a/" + name: false, ".venv/a/" + name: false,
+			} {
+				if reason, got := Protected(rel); got != want || got && reason != why {
+					t.Errorf("Protected(%q) = %q, %v", rel, reason, got)
+				}
 			}
+		}
+	}
+	for rel := range strings.FieldsSeq(".gitx x.git .github/x .yarn/patches mise/main.go lefthook.md promise.toml .config/x .gitignore") {
+		if _, got := Protected(rel); got {
+			t.Errorf("%s is protected", rel)
 		}
 	}
 }
@@ -50,37 +57,60 @@ func TestWrite(t *testing.T) {
 	allow := func(patterns ...string) *control.Guard { return &control.Guard{AllowWrite: patterns} }
 	hooks := &control.Guard{Protected: []*control.ProtectedPath{{Path: "tools/hooks", Reason: "hooks"}}}
 	deny := &control.Guard{DenyWrite: []string{"db/migrations/**", "**/*.lock", "app/[id]"}, AllowWrite: []string{"db"}}
+	install := &control.Guard{Install: true, AllowGit: true, AllowWrite: []string{"gen/out"}, VirtualEnvs: []string{"api/env"}}
+	empty := &control.Guard{EmptyFolder: "web"}
 	for _, c := range []struct {
 		guard  *control.Guard
 		change Change
 		want   string
 	}{
 		{nil, Change{Path: "src/a.js"}, "ok"},
-		{nil, Change{Path: "HEAD"}, "HEAD"},
-		{nil, Change{Path: "src/head"}, "ok"},
+		{nil, Change{Path: "HEAD"}, "held"},
+		{nil, Change{Path: "docs/x/head", Fresh: 1}, "held"},
+		{nil, Change{Path: "src/Head", Folder: true}, "ok"},
+		{nil, Change{Path: "src/Head/index.js"}, "ok"},
 		{nil, Change{Path: ".github", NewFolder: true}, "ok"},
-		{nil, Change{Path: ".github", Symlink: true}, ".github"},
-		{nil, Change{Path: ".github/workflows", Fresh: 1}, ".github/workflows"},
+		{nil, Change{Path: ".github", Symlink: true}, "held"},
+		{nil, Change{Path: ".github/workflows", Fresh: 1}, "held"},
 		{nil, Change{Path: "app/.github/workflows/a.yml", Fresh: 1}, "ok"},
-		{nil, Change{Path: "app/.git", Fresh: 1}, "app/.git"},
-		{nil, Change{Path: "app/.vscode/.fend.toml", Fresh: 1}, "app/.vscode/.fend.toml"},
-		{&control.Guard{Install: true}, Change{Path: "app/.vscode", Fresh: 1}, "app/.vscode"},
+		{nil, Change{Path: "app/.git", Fresh: 1}, "held"},
+		{nil, Change{Path: "app/.vscode/.fend.toml", Fresh: 1}, "held"},
+		{nil, Change{Path: "env/pyvenv.cfg"}, "held"},
+		{nil, Change{Path: "env/pyvenv.cfg", Fresh: 1}, "ok"},
+		{nil, Change{Path: "src/" + Temporary + "x"}, "never"},
+		{empty, Change{Path: "web/.vscode/a"}, "ok"},
+		{empty, Change{Path: "web/.git"}, "held"},
+		{empty, Change{Path: ".vscode/a"}, "held"},
+		{install, Change{Path: "app/.vscode", Fresh: 1}, "held"},
+		{install, Change{Path: "src/a.js"}, "held"},
+		{install, Change{Path: "package-lock.json"}, "held"},
+		{install, Change{Path: "a/node_modules/b/.vscode"}, "ok"},
+		{install, Change{Path: "NODE_MODULES/b"}, "held"},
+		{install, Change{Path: ".yarn", NewFolder: true}, "ok"},
+		{install, Change{Path: ".yarn/cache/a.zip"}, "ok"},
+		{install, Change{Path: ".yarn/patches/a"}, "held"},
+		{install, Change{Path: "cache/a"}, "held"},
+		{install, Change{Path: ".pnp.cjs"}, "ok"},
+		{install, Change{Path: ".pnp.cjs/a"}, "held"},
+		{install, Change{Path: "api/env/lib/a.py"}, "ok"},
+		{install, Change{Path: "gen", NewFolder: true}, "ok"},
+		{install, Change{Path: "gen/out/a"}, "ok"},
+		{install, Change{Path: ".git/index"}, ".git"},
 		{nil, Change{Path: ".git/index.lock"}, "git"},
-		{nil, Change{Path: ".git/config.lock"}, ".git/config"},
-		{&control.Guard{Install: true, AllowGit: true}, Change{Path: ".git/index"}, ".git"},
+		{nil, Change{Path: ".git/config.lock"}, "held"},
 		{&control.Guard{AllowGit: true}, Change{Path: ".git/refs/x", Symlink: true}, ".git/refs/x"},
 		{allow(".git/config"), Change{Path: ".git/config.lock"}, "ok"},
 		{allow(".git"), Change{Path: ".git/hooks/x"}, "ok"},
-		{allow(".git/config"), Change{Path: ".git", NewFolder: true}, ".git"},
-		{allow("**"), Change{Path: ".git/hooks/x"}, ".git/hooks/x"},
-		{allow("a"), Change{Path: "a/.fend.toml"}, "a/.fend.toml"},
+		{allow(".git/config"), Change{Path: ".git", NewFolder: true}, "held"},
+		{allow("**"), Change{Path: ".git/hooks/x"}, "held"},
+		{allow("a"), Change{Path: "a/.fend.toml"}, "held"},
 		{allow("./.vscode/"), Change{Path: ".vscode/a"}, "ok"},
 		{allow(".vscode/**"), Change{Path: ".vscode"}, "ok"},
 		{allow(".vscode/a"), Change{Path: ".vscode", NewFolder: true}, "ok"},
-		{allow(".vscode/a"), Change{Path: ".vscode", Symlink: true}, ".vscode"},
-		{allow(".vscode/a"), Change{Path: ".vscode/b"}, ".vscode/b"},
-		{hooks, Change{Path: "Tools/hooks/x", Fresh: 1}, "Tools/hooks/x"},
-		{hooks, Change{Path: "tools", Symlink: true}, "tools"},
+		{allow(".vscode/a"), Change{Path: ".vscode", Symlink: true}, "held"},
+		{allow(".vscode/a"), Change{Path: ".vscode/b"}, "held"},
+		{hooks, Change{Path: "Tools/hooks/x", Fresh: 1}, "held"},
+		{hooks, Change{Path: "tools", Symlink: true}, "held"},
 		{hooks, Change{Path: "tools/other"}, "ok"},
 		{deny, Change{Path: "DB/migrations/1.sql"}, "never"},
 		{deny, Change{Path: "db", Symlink: true}, "never"},
@@ -88,8 +118,27 @@ func TestWrite(t *testing.T) {
 		{deny, Change{Path: "node_modules/a/b.lock"}, "never"},
 		{deny, Change{Path: "app/[id]/page.js"}, "never"},
 	} {
-		if got := outcome(New(c.guard).Write(c.change).Refusal); got != c.want {
+		verdict := New(c.guard).Write(c.change)
+		got := outcome(verdict.Refusal)
+		if verdict.Hold != "" {
+			got = "held"
+		}
+		if got != c.want {
 			t.Errorf("%+v under {%v}: %s, want %s", c.change, c.guard, got, c.want)
+		}
+	}
+}
+
+func TestUndoCoversAllButWhatToolsMakeAgain(t *testing.T) {
+	p := New(&control.Guard{VirtualEnvs: []string{"venv"}})
+	for want, paths := range map[bool]string{
+		true:  ".env dist/a.js src/cache/a .git/config .git/hooks/x .vscode/.cache/x NODE_MODULES/a",
+		false: "node_modules node_modules/a a/node_modules/b venv/bin/x .pnp.cjs web/.next/a a/__pycache__/b .git/index .git/objects/ab/c .git/config.lock",
+	} {
+		for rel := range strings.FieldsSeq(paths) {
+			if p.Undoable(rel) != want {
+				t.Errorf("Undoable(%q) is not %v", rel, want)
+			}
 		}
 	}
 }
@@ -104,7 +153,7 @@ func TestAllowGitOpensStateAndNoSettings(t *testing.T) {
 			modules/a/config modules/refs/config modules/a/logs/hooks/x modules/a/objects/info/alternates refs/.git remotes/origin unknown`,
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if got := p.Write(Change{Path: ".git/" + name}).Refusal == nil; got != want {
+			if got := p.Write(Change{Path: ".git/" + name}).Lands(); got != want {
 				t.Errorf("%s: allowed is %v", name, got)
 			}
 		}

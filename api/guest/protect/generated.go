@@ -1,0 +1,58 @@
+package protect
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Packages is the name of npm's dependency folder.
+const Packages = "node_modules"
+
+const yarnFolder = ".yarn"
+
+// isDependencies reports whether the entry name, in a folder called parent, is a
+// package manager's to fill. last says that the path ends with it.
+func isDependencies(parent, name string, last bool) bool {
+	switch name {
+	case Packages, ".venv", ".pnpm-store", ".pnp":
+		return true
+	case ".pnp.cjs", ".pnp.js", ".pnp.loader.mjs", ".pnp.data.json":
+		return last
+	case "cache", "unplugged", "install-state.gz", "build-state.yml":
+		return parent == yarnFolder
+	}
+	return false
+}
+
+// InDependencies reports whether rel is a dependency folder by its name, or lies in one.
+func InDependencies(rel string) bool { return parse(rel).inPackages() }
+
+// MayBeVirtualEnv reports whether a folder with a [VirtualEnvMarker] counts as one.
+// Its name must fit too, so that a marker alone cannot open src to installs.
+func MayBeVirtualEnv(dir string) bool {
+	_, named := Protected(dir)
+	return !named && strings.Contains(Fold(path.Base(dir)), "env")
+}
+
+// buildCaches are rewritten all the time, and their tools make them again.
+var buildCaches = []string{
+	".angular", ".astro", ".cache", ".docusaurus", ".eslintcache", ".mypy_cache", ".next", ".nox", ".nuxt", ".nx", ".parcel-cache",
+	".pytest_cache", ".ruff_cache", ".stylelintcache", ".svelte-kit", ".swc", ".tox", ".turbo", ".vite", "__pycache__",
+}
+
+// IsBuildCache reports whether name is that of a well-known one.
+func IsBuildCache(name string) bool { return slices.Contains(buildCaches, name) }
+
+// Undoable reports whether undo covers rel: all but dependency folders, git's
+// own store and well-known build caches.
+func (p *Policy) Undoable(rel string) bool {
+	if strings.HasPrefix(rel, Packages+"/") {
+		return false // most changes are of packages, and need no parsing
+	}
+	at := p.parse(rel)
+	if name, named := at.protected(); named {
+		return name.name != gitName || !strings.HasSuffix(rel, ".lock") && !isGitState(at.parts[name.end:])
+	}
+	return !at.inPackages() && !slices.ContainsFunc(strings.Split(rel, "/"), IsBuildCache)
+}

@@ -1,0 +1,157 @@
+package history
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"syscall"
+	"time"
+)
+
+// unreported is more than a change can go unreported while the sandbox and the helper both run.
+const unreported = 5 * time.Second
+
+// Set returns what the command has done so far, or nil if it has done nothing.
+func (c *Recording) Set() *Set {
+	c.store.Lock()
+	defer c.store.Unlock()
+	if c.record == nil {
+		return nil
+	}
+	return c.store.snapshot(c.record)
+}
+
+// An Outcome is what a command has done, once it has ended.
+type Outcome struct {
+	// Set is nil if nothing was recorded.
+	*Set
+	// Incomplete says why some of it cannot be undone.
+	Incomplete string
+	// LostHeld says that some held change could not be stored.
+	LostHeld bool
+}
+
+// End ends the recording. lost says that the sandbox may not have reported all.
+// What the user need not wait for goes on in the background, with the store locked.
+func (c *Recording) End(lost bool) Outcome {
+	s := c.store
+	s.Lock()
+	c.ended = true
+	r := c.record
+	if r == nil {
+		s.Unlock()
+		return Outcome{Incomplete: c.header.Incomplete, LostHeld: c.lostHeld}
+	}
+	c.abandon()
+	if lost {
+		s.recoverEnd(r, c.heard, time.Now())
+	}
+	r.Ended = true
+	r.putHeader()
+	finish := r.commit
+	if len(r.held) > 0 {
+		finish = r.sync
+	}
+	if err := finish(); err != nil {
+		c.fail(err)
+		c.lostHeld = c.lostHeld || len(r.held) > 0
+	}
+	delete(s.running, r.dir)
+	outcome := Outcome{Set: s.snapshot(r), Incomplete: r.Incomplete, LostHeld: c.lostHeld}
+	go func() {
+		defer s.Unlock()
+		s.addSums(r)
+		r.close()
+		s.supersede(r)
+		_ = s.prune(time.Now()) // the next command tries again
+	}()
+	return outcome
+}
+
+// recoverEnd settles how a command left the files that it was changing when its
+// sandbox or the helper was killed. The sandbox last reported at the time heard.
+func (s *Store) recoverEnd(r *record, heard, killed time.Time) {
+	folders := map[Name]bool{}
+	for _, e := range r.landed {
+		now := s.version(e.Path)
+		modified := time.Unix(0, now.Modified)
+		recent := now.hasContents() && modified.After(heard.Add(-unreported))
+		if now.Stamp != e.After.Stamp && (e.Pending || recent) && !modified.After(killed) {
+			e.After, e.Pending = Version{Stamp: now.Stamp}, false
+			r.put(e)
+		}
+		folders[Name(path.Dir(string(e.Path)))] = true
+	}
+	for dir := range folders {
+		s.removeTemporaries(dir)
+	}
+	r.Ended = true
+	r.putHeader()
+}
+
+// addSums notes the contents that the command has left, so that a file which is
+// only touched later can still be undone. It drops what was rewritten unchanged.
+func (s *Store) addSums(r *record) {
+	for _, e := range r.sorted() {
+		if e.State != Applied || e.From != "" || e.After.Sum != "" {
+			continue
+		}
+		if e.After.hasContents() && e.After.Size <= maxSummed {
+			_ = s.at(e.Path, func(at spot) error {
+				if now, err := at.version(); err == nil && now.sameMode(e.After.Stamp) && now.Size == e.After.Size && now.Modified == e.After.Modified {
+					e.After.Sum = sumOf(at.contents(now.Stamp))
+				}
+				return nil
+			}) // without a sum, its stamp must match
+		}
+		alike := e.Before.sameMode(e.After.Stamp) && e.Before.Size == e.After.Size
+		if alike && (e.After.Sum == "" && e.Before.Modified == e.After.Modified || e.After.Sum != "" && e.After.Sum == r.sum(e.Before)) {
+			e.State = ""
+			r.discard(e.Before)
+		}
+		r.put(e)
+	}
+	r.Summed = true
+	r.putHeader()
+	_ = r.commit() // else the next reader does all this again
+	if len(r.entries) == 0 {
+		r.close()
+		_ = os.RemoveAll(r.dir) // else it goes with its retention
+	}
+}
+
+// supersede discards what earlier commands hold, where this one holds the very same.
+// Else each install of a project with husky would add to the list.
+func (s *Store) supersede(latest *record) {
+	if len(latest.held) == 0 {
+		return
+	}
+	_ = s.each(func(dir string) bool { return dir < latest.dir && s.running[dir] == nil && hasHeld(dir) }, func(r *record) bool {
+		for name, e := range r.held {
+			if later := latest.held[name]; later == nil || !later.After.sameMode(e.After.Stamp) || latest.sum(later.After) != r.sum(e.After) {
+				return true // half of a set may be of no use without the rest
+			}
+		}
+		for _, e := range r.held {
+			e.State, e.Reason = Discarded, "a later command, "+latest.ID+", holds the same change"
+			r.put(e)
+		}
+		_ = r.commit() // else they are only listed twice
+		return true
+	})
+}
+
+// describe returns a cause without the paths that package os adds, which are fend's own.
+func describe(err error) string {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return "the disk is full"
+	}
+	if errors.Is(err, syscall.ENOTEMPTY) {
+		return "the folder has other files in it"
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err.Error()
+	}
+	return err.Error()
+}

@@ -1,0 +1,14 @@
+package history
+
+import (
+	"os"
+	"strconv"
+	"time"
+)
+
+// clone is never needed here: a copy shares the blocks by itself, where the file system can.
+func clone(*os.File, string) bool { return false }
+
+func setModified(file *os.File, when time.Time) error {
+	return os.Chtimes("/proc/self/fd/"+strconv.Itoa(int(file.Fd())), time.Time{}, when)
+}

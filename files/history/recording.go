@@ -1,0 +1,249 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/units"
+)
+
+const (
+	// maxEntries bounds each of a command's added, changed and held paths. They are
+	// counted apart, so that a flood of new files keeps no old one from being saved.
+	maxEntries = 200_000
+	// A file that somebody else keeps changing too is saved again each time if it is
+	// small, and else only so often. A shared database would use up the limit.
+	maxResavedSize = 1 << 20
+	maxResaves     = 3
+)
+
+// A Recording follows one running command. It touches no file until the command does.
+type Recording struct {
+	store  *Store
+	header Header
+	rules  Rules
+	// The rest is guarded by the store's lock. record is nil before the first change.
+	record       *record
+	ended        bool
+	added, saved int
+	savedSize    int64
+	resaves      map[Name]int
+	// moves has the entries with a From, by where they are now.
+	moves map[Name]*Entry
+	// heard is when the sandbox last reported.
+	heard time.Time
+	receiver
+}
+
+// Begin starts the recording of a command.
+func (s *Store) Begin(command string, rules Rules) *Recording {
+	return &Recording{
+		store: s, header: Header{Time: time.Now(), Command: command}, rules: rules,
+		resaves: map[Name]int{}, moves: map[Name]*Entry{}, receiver: receiver{bases: map[Name]Version{}, settled: map[Name]bool{}},
+	}
+}
+
+// Accept stores a batch. An error means that no honest agent would have sent it.
+// Trouble with the store is no error: the command goes on, and is told at its end.
+func (c *Recording) Accept(batch *control.ChangeBatch) (*control.BatchAnswer, error) {
+	if err := checkBatch(batch); err != nil {
+		return nil, err
+	}
+	c.store.Lock()
+	defer c.store.Unlock()
+	answer := &control.BatchAnswer{Number: batch.GetNumber()}
+	if c.ended || !c.open() {
+		c.lostHeld = c.lostHeld || len(batch.GetHeld()) > 0
+		answer.Full = true
+		return answer, nil
+	}
+	c.heard = time.Now()
+	for _, state := range batch.GetWritten() {
+		c.written(Name(state.GetPath()), stampOf(state), state.GetCreated())
+	}
+	for _, move := range batch.GetMoved() {
+		c.moved(Name(move.GetFrom()), Name(move.GetTo()))
+	}
+	for _, name := range batch.GetSave() {
+		c.save(Name(name))
+	}
+	for _, name := range batch.GetHold() {
+		c.announce(Name(name))
+	}
+	for _, file := range batch.GetHeld() {
+		answer.Full = !c.receive(file)
+	}
+	if batch.GetLast() {
+		answer.Settled = c.takeSettled()
+	}
+	c.fail(c.record.commit())
+	return answer, nil
+}
+
+func stampOf(state *control.FileState) Stamp {
+	stamp := Stamp{Mode: state.GetMode(), Size: state.GetSize(), Modified: state.GetModified()}
+	if !stamp.Exists() || stamp.IsFolder() {
+		return Stamp{Mode: stamp.Mode}
+	}
+	return stamp
+}
+
+var errRootReplaced = errors.New("the sandbox claimed to have replaced the project's folder")
+
+func checkBatch(batch *control.ChangeBatch) error {
+	names := append(append([][]byte{}, batch.GetSave()...), batch.GetHold()...)
+	for _, state := range batch.GetWritten() {
+		names = append(names, state.GetPath())
+		if string(state.GetPath()) == "." && (state.GetCreated() || !stampOf(state).IsFolder()) {
+			return errRootReplaced
+		}
+	}
+	for _, move := range batch.GetMoved() {
+		names = append(names, move.GetFrom(), move.GetTo())
+		if string(move.GetFrom()) == "." || string(move.GetTo()) == "." {
+			return errRootReplaced
+		}
+	}
+	for _, file := range batch.GetHeld() {
+		names = append(names, file.GetState().GetPath())
+		stamp := stampOf(file.GetState())
+		switch {
+		case stamp.Size < 0, stamp.IsSymlink() && stamp.Size > maxPath, stamp.Exists() && !stamp.IsFolder() && !stamp.hasContents():
+			return errors.New("the sandbox sent a held file of an impossible kind or size")
+		case string(file.GetState().GetPath()) == "." && !stamp.IsFolder():
+			return errRootReplaced
+		}
+	}
+	for _, name := range names {
+		if !Name(name).valid() {
+			return errors.New("the sandbox named a path outside the project")
+		}
+	}
+	return nil
+}
+
+func (c *Recording) open() bool {
+	if c.record == nil {
+		r, err := c.store.create(c.header)
+		if err != nil {
+			c.fail(err)
+			return false
+		}
+		c.record, c.store.running[r.dir] = r, c
+	}
+	return true
+}
+
+// fail notes the first reason why some of the command cannot be undone.
+func (c *Recording) fail(err error) {
+	if err == nil || c.header.Incomplete != "" {
+		return
+	}
+	c.header.Incomplete = describe(err)
+	if c.record != nil {
+		c.record.Incomplete = c.header.Incomplete
+		c.record.putHeader()
+	}
+}
+
+var errTooMany = fmt.Errorf("it changed more than %d files", maxEntries)
+
+func (c *Recording) errTooLarge() error {
+	return fmt.Errorf("the files that it changed are larger than host.undo_size, %s", units.FormatSize(c.store.Limit))
+}
+
+// save keeps a file as it is now, unless the command itself has left it so.
+func (c *Recording) save(name Name) {
+	e := c.record.landed[name]
+	if e == nil && c.saved >= maxEntries {
+		c.fail(errTooMany)
+		return
+	}
+	var now Version
+	err := c.store.at(name, func(s spot) (err error) {
+		if now, err = s.version(); err != nil || !now.hasContents() || e != nil && e.After.Stamp == now.Stamp {
+			return err
+		}
+		if c.resaves[name] == maxResaves {
+			return nil
+		} else if e != nil && now.Size > maxResavedSize {
+			c.resaves[name]++
+		}
+		if c.savedSize+now.Size > c.store.Limit {
+			return c.errTooLarge()
+		}
+		if now.Stored, err = c.record.keepFile(s, now); err == nil {
+			c.savedSize += now.Size
+		}
+		return err
+	})
+	if !errors.Is(err, errNoFolder) {
+		c.fail(err)
+	}
+	switch {
+	case e == nil:
+		c.saved++
+		e = &Entry{Path: name, State: Applied, Before: now, After: Version{Stamp: now.Stamp}}
+	case e.After.Stamp != now.Stamp:
+		e = c.again(e, now)
+	}
+	e.Pending = true
+	c.record.put(e)
+}
+
+func (r *record) keepFile(s spot, now Version) (*Location, error) {
+	contents, err := s.contents(now.Stamp)
+	if err != nil {
+		return nil, err
+	}
+	defer contents.Close()
+	return r.keep(contents, now.Size)
+}
+
+// again returns the entry for a change that follows somebody else's. Undo then
+// goes back to their version. The path's first entry keeps the original.
+func (c *Recording) again(e *Entry, now Version) *Entry {
+	if e.Repeated {
+		c.savedSize -= c.record.discard(e.Before)
+	} else {
+		e = &Entry{Path: e.Path, State: Applied, Repeated: true}
+	}
+	e.Before, e.After = now, Version{Stamp: now.Stamp}
+	return e
+}
+
+func (c *Recording) written(name Name, now Stamp, created bool) {
+	e := c.record.landed[name]
+	switch {
+	case e == nil && !created:
+		return // it was past a limit
+	case e == nil && c.added >= maxEntries:
+		c.fail(errTooMany)
+		return
+	case e == nil:
+		c.added++
+		e = &Entry{Path: name, State: Applied}
+	case created && e.After.Exists():
+		e = c.again(e, Version{})
+	}
+	e.After, e.Pending = Version{Stamp: now}, false
+	// Temporary files would else fill the record of a dev server.
+	if !e.Before.Exists() && !now.Exists() && !e.Repeated {
+		c.added, e.State = max(c.added-1, 0), ""
+	}
+	c.record.put(e)
+}
+
+func (c *Recording) moved(from, to Name) {
+	e := c.moves[from]
+	if e == nil && len(c.moves) >= maxEntries {
+		return
+	}
+	if delete(c.moves, from); e == nil {
+		e = &Entry{From: from, State: Applied}
+	}
+	e.Path, c.moves[to] = to, e
+	c.record.put(e)
+}

@@ -1,0 +1,271 @@
+package history
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest/protect"
+)
+
+// A Tree is a project's folder on the host.
+type Tree struct {
+	Root string
+	// GitDir, for a linked worktree, is where the paths that start with ".git/" are.
+	GitDir string
+}
+
+var (
+	errNoFolder = errors.New("its folder is gone, or is now a symlink")
+	errChanged  = errors.New("it has changed since")
+)
+
+// A spot is a name in an open folder.
+type spot struct {
+	dir  *os.Root
+	base string
+}
+
+// at runs act on the entry name. A command may have taken the user's own rights
+// to the folders on the way, so those are given back for the duration.
+func (t Tree) at(name Name, act func(spot) error) error {
+	top, rel := t.Root, string(name)
+	if inside, ok := strings.CutPrefix(rel, ".git/"); ok && t.GitDir != "" {
+		top, rel = t.GitDir, inside
+	}
+	if rel == "." {
+		top, rel = filepath.Split(top)
+	} else if info, err := os.Stat(top); err == nil && info.Mode()&unix.S_IRWXU != unix.S_IRWXU && os.Chmod(top, info.Mode()|unix.S_IRWXU) == nil {
+		defer os.Chmod(top, info.Mode()) //nolint:errcheck // it has just worked
+	}
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return descend(root, rel, act)
+}
+
+func descend(dir *os.Root, rel string, act func(spot) error) error {
+	first, rest, deeper := strings.Cut(rel, "/")
+	if !deeper {
+		return act(spot{dir, first})
+	}
+	info, err := dir.Lstat(first)
+	if err != nil || !info.IsDir() {
+		return errNoFolder
+	}
+	if info.Mode()&unix.S_IRWXU != unix.S_IRWXU && dir.Chmod(first, info.Mode()|unix.S_IRWXU) == nil {
+		defer dir.Chmod(first, info.Mode()) //nolint:errcheck // it has just worked
+	}
+	// The dot refuses a pipe that has taken the folder's place, whose open would wait.
+	sub, err := dir.OpenRoot(first + "/.")
+	if err != nil {
+		return err
+	}
+	defer sub.Close()
+	// A Root follows the symlinks that stay inside it.
+	if opened, err := sub.Stat("."); err != nil || !os.SameFile(info, opened) {
+		return errNoFolder
+	}
+	return descend(sub, rest, act)
+}
+
+// versionOf describes a file without its contents.
+func versionOf(info fs.FileInfo) Version {
+	stat, _ := info.Sys().(*syscall.Stat_t)
+	v := Version{Stamp: Stamp{Mode: uint32(stat.Mode)}} //nolint:unconvert // it is narrower on a Mac
+	if !info.IsDir() {
+		v.Size, v.Modified = info.Size(), info.ModTime().UnixNano()
+	}
+	if v.IsRegular() && stat.Nlink > 1 {
+		v.Inode = stat.Ino
+	}
+	return v
+}
+
+func (s spot) version() (Version, error) {
+	info, err := s.dir.Lstat(s.base)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Version{}, nil
+	}
+	if err != nil {
+		return Version{}, err
+	}
+	return versionOf(info), nil
+}
+
+// version returns the zero value where there is no file, or none can be reached.
+func (t Tree) version(name Name) (v Version) {
+	_ = t.at(name, func(s spot) (err error) {
+		v, err = s.version()
+		return err
+	})
+	return v
+}
+
+// open opens the regular file that has the stamp, whatever its mode says.
+func (s spot) open(want Stamp, flags int) (*os.File, error) {
+	info, err := s.dir.Lstat(s.base)
+	if err != nil || versionOf(info).Stamp != want {
+		return nil, errChanged
+	}
+	file, err := s.dir.OpenFile(s.base, flags|unix.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrPermission) && s.dir.Chmod(s.base, info.Mode()|unix.S_IRUSR|unix.S_IWUSR) == nil {
+		file, err = s.dir.OpenFile(s.base, flags|unix.O_NONBLOCK, 0)
+		err = errors.Join(err, s.dir.Chmod(s.base, info.Mode()))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if opened, err := file.Stat(); err != nil || !os.SameFile(info, opened) {
+		file.Close()
+		return nil, errChanged
+	}
+	return file, nil
+}
+
+// contents opens the file that has the stamp, or the target of such a symlink.
+func (s spot) contents(want Stamp) (io.ReadCloser, error) {
+	if !want.IsSymlink() {
+		return s.open(want, os.O_RDONLY)
+	}
+	target, err := s.dir.Readlink(s.base)
+	return io.NopCloser(strings.NewReader(target)), err
+}
+
+// replace puts v in place of now. It never removes a folder that holds anything.
+func (s spot) replace(now, v Version, contents io.Reader) error {
+	if now.Exists() && (!v.hasContents() || now.IsFolder()) && (!v.IsFolder() || !now.IsFolder()) {
+		if err := s.dir.Remove(s.base); err != nil {
+			return err
+		}
+	}
+	switch {
+	case v.IsFolder():
+		if !now.IsFolder() {
+			if err := s.dir.Mkdir(s.base, 0o700); err != nil {
+				return err
+			}
+		}
+		return s.dir.Chmod(s.base, v.FileMode())
+	case !v.hasContents():
+		return nil // a pipe or a socket is not made again
+	case v.Inode != 0 && v.Inode == now.Inode:
+		// Its other names changed with it, and must change back.
+		file, err := s.open(now.Stamp, os.O_WRONLY)
+		if err != nil {
+			return err
+		}
+		return fill(file, v, contents)
+	}
+	temporary := protect.Temporary + rand.Text()
+	err := s.create(temporary, v, contents)
+	if err == nil {
+		err = s.dir.Rename(temporary, s.base)
+	}
+	if err != nil {
+		_ = s.dir.Remove(temporary)
+	}
+	return err
+}
+
+func (s spot) create(base string, v Version, contents io.Reader) error {
+	if v.IsSymlink() {
+		target, err := io.ReadAll(io.LimitReader(contents, maxPath))
+		if err != nil {
+			return err
+		}
+		return s.dir.Symlink(string(target), base)
+	}
+	file, err := s.dir.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return fill(file, v, contents)
+}
+
+// fill makes file the version v, and closes it.
+func fill(file *os.File, v Version, contents io.Reader) error {
+	n, err := io.Copy(file, contents)
+	if err == nil && n != v.Size {
+		err = errors.New("fend's copy of it is damaged")
+	}
+	if err == nil {
+		err = errors.Join(file.Truncate(n), file.Chmod(v.FileMode()), setModified(file, time.Unix(0, v.Modified)))
+	}
+	return errors.Join(err, file.Close())
+}
+
+// removeTemporaries clears the folder of name of what a killed helper left there.
+func (t Tree) removeTemporaries(dir Name) {
+	_ = t.at(Name(path.Join(string(dir), "any")), func(s spot) error {
+		entries, err := fs.ReadDir(s.dir.FS(), ".")
+		for _, entry := range entries {
+			if strings.HasPrefix(entry.Name(), protect.Temporary) {
+				_ = s.dir.Remove(entry.Name())
+			}
+		}
+		return err
+	}) // one that stays does no harm
+}
+
+// pair runs act on the descriptors of two entries' folders.
+func (t Tree) pair(from, to Name, act func(fromDir int, fromBase string, toDir int, toBase string) error) error {
+	return t.at(from, func(source spot) error {
+		return t.at(to, func(target spot) error {
+			fromDir, err := source.dir.Open(".")
+			if err != nil {
+				return err
+			}
+			defer fromDir.Close()
+			toDir, err := target.dir.Open(".")
+			if err != nil {
+				return err
+			}
+			defer toDir.Close()
+			return act(int(fromDir.Fd()), source.base, int(toDir.Fd()), target.base)
+		})
+	})
+}
+
+// move renames an entry, unless the target exists.
+func (t Tree) move(from, to Name) error {
+	if t.version(to).Exists() {
+		return errChanged
+	}
+	return t.pair(from, to, unix.Renameat)
+}
+
+// link makes to, which exists, another name of from.
+func (t Tree) link(from, to Name) error {
+	return t.pair(from, to, func(fromDir int, fromBase string, toDir int, toBase string) error {
+		temporary := protect.Temporary + rand.Text()
+		if err := unix.Linkat(fromDir, fromBase, toDir, temporary, 0); err != nil {
+			return err
+		}
+		defer unix.Unlinkat(toDir, temporary, 0) //nolint:errcheck // it is left only if the two were one file already
+		return unix.Renameat(toDir, temporary, toDir, toBase)
+	})
+}
+
+func (t Tree) isEmpty(dir Name) bool {
+	return t.at(Name(path.Join(string(dir), "any")), func(s spot) error {
+		folder, err := s.dir.Open(".")
+		if err != nil {
+			return err
+		}
+		defer folder.Close()
+		_, err = folder.Readdirnames(1)
+		return err
+	}) == io.EOF //nolint:errorlint // it is not wrapped
+}

@@ -1,0 +1,104 @@
+package history
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/internal/hint"
+)
+
+// Undo puts back what a command changed, except where somebody has changed it
+// again. Unless force is set it does nothing if git's HEAD has moved, and says so in moved.
+func (s *Store) Undo(which Selection, force bool) (result Result, moved string, err error) {
+	s.Lock()
+	defer s.Unlock()
+	r, err := s.find(which.ID, Applied)
+	// Whoever repeats an undo that was cut off wants it finished.
+	if err == nil && which.ID == "" && r.Undoes != "" && r.Incomplete != "" {
+		r, err = s.find(r.Undoes, Applied)
+	}
+	if err != nil {
+		return result, "", err
+	}
+	defer s.release(r)
+	steps := r.stepsToUndo(which)
+	if len(steps) == 0 {
+		return result, "", ErrNone
+	}
+	if head := s.Head(); head != r.Head {
+		moved = fmt.Sprintf("git's HEAD has moved from %s to %s since that command began", shortCommit(r.Head), shortCommit(head))
+	}
+	w := &writer{tree: s.Tree, source: r, links: map[uint64]Name{}}
+	if which.DryRun || moved != "" && !force {
+		w.predict(steps)
+		return resultOf(r, steps), moved, nil
+	}
+	if w.undo, err = s.create(Header{Time: time.Now(), Command: "fend undo " + r.ID, Undoes: r.ID, Incomplete: "it was cut off"}); err != nil {
+		err = fmt.Errorf("save the files as they are now: %s", describe(err))
+		return result, "", hint.Wrap(err, "free some space on the disk that holds FEND_HOME, so that the undo can be undone")
+	}
+	defer w.undo.close()
+	w.run(steps)
+	w.undo.Ended, w.undo.Incomplete = true, ""
+	if s.addSums(w.undo); len(w.undo.entries) > 0 {
+		result.UndoID = w.undo.ID
+	}
+	undone := map[Name]bool{}
+	for _, step := range steps {
+		if step.err == nil {
+			step.entry.State, undone[step.entry.Path] = Undone, true
+			r.put(step.entry)
+		}
+	}
+	s.flipEarlier(r, undone, Undone, Applied)
+	id := result.UndoID
+	result = resultOf(r, steps)
+	result.UndoID = id
+	return result, moved, r.commit()
+}
+
+func shortCommit(oid string) string {
+	if oid == "" {
+		return "no commit"
+	}
+	return oid[:min(len(oid), 7)]
+}
+
+// stepsToUndo leaves out a repository that the command made. Its history is not covered, and needs the rest.
+func (r *record) stepsToUndo(which Selection) (steps []*step) {
+	var repositories []Name
+	for _, e := range r.landed {
+		if protect.Fold(path.Base(string(e.Path))) == ".git" && e.After.IsFolder() && !e.Before.Exists() {
+			repositories = append(repositories, e.Path)
+		}
+	}
+	for _, e := range r.sorted() {
+		if e.State == Applied && (e.shown() || e.From != "") && which.Has(e.Path) && !slices.ContainsFunc(repositories, e.Path.Within) {
+			steps = append(steps, &step{entry: e, from: e.After, to: e.Before})
+		}
+	}
+	return steps
+}
+
+// flipEarlier keeps the states right when an undo is undone: what that had undone is applied again, and so on.
+func (s *Store) flipEarlier(r *record, paths map[Name]bool, from, to State) {
+	if r.Undoes == "" {
+		return
+	}
+	earlier, err := s.find(r.Undoes, "")
+	if err != nil || earlier.dir >= r.dir {
+		return // it has gone with its retention
+	}
+	defer s.release(earlier)
+	for _, e := range earlier.sorted() {
+		if e.State == from && paths[e.Path] {
+			e.State = to
+			earlier.put(e)
+		}
+	}
+	_ = earlier.commit() // only the listing depends on it
+	s.flipEarlier(earlier, paths, to, from)
+}

@@ -1,0 +1,101 @@
+//go:build linux
+
+package workspace
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest/protect"
+)
+
+// pinByName returns a descriptor that holds the entry rel, and describes it.
+func (s *store) pinByName(rel string) (pinned int, st unix.Statx_t, err error) {
+	if pinned, err = s.open(rel, unix.O_PATH, 0); err != nil {
+		return -1, st, err
+	}
+	if st, err = statWith(pinned, "", unix.AT_STATX_FORCE_SYNC); err != nil {
+		closeFD(pinned)
+	}
+	return pinned, st, err
+}
+
+// reopen opens the regular file that pinned holds.
+func (s *store) reopen(pinned, flags int) (int, error) {
+	return unix.Openat(s.proc, procLink(pinned), flags|unix.O_CLOEXEC, 0)
+}
+
+func (s *store) contentOfPinned(pinned int, limit int64) ([]byte, error) {
+	fd, err := s.reopen(pinned, unix.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer closeFD(fd)
+	return contentUpTo(fd, limit)
+}
+
+// duplicate makes the entry base of dir a copy of the file st, which pinned holds
+// and which is no folder. Nobody sees half of it. Unless content is nil, a
+// regular file gets that in place of its own.
+func (s *store) duplicate(pinned int, st *unix.Statx_t, content []byte, dir int, base string) (err error) {
+	temporary, mode := protect.Temporary+rand.Text(), permissions(kindOf(st), uint32(st.Mode))
+	switch kindOf(st) {
+	case unix.S_IFREG:
+		err = s.copyContents(pinned, content, dir, temporary, mode)
+	case unix.S_IFLNK:
+		var target string
+		if target, err = readLink(pinned, ""); err == nil {
+			err = unix.Symlinkat(target, dir, temporary)
+		}
+	case unix.S_IFIFO, unix.S_IFSOCK:
+		err = unix.Mknodat(dir, temporary, kindOf(st)|mode, 0)
+	default:
+		return unix.EPERM
+	}
+	if err == nil {
+		times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, {Sec: st.Mtime.Sec, Nsec: int64(st.Mtime.Nsec)}}
+		_ = unix.UtimesNanoAt(dir, temporary, times, unix.AT_SYMLINK_NOFOLLOW) // a share may keep none for a symlink
+		err = unix.Renameat(dir, temporary, dir, base)
+	}
+	if err != nil {
+		_ = unix.Unlinkat(dir, temporary, 0)
+	}
+	// The kernel is to get the bare number.
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	return err
+}
+
+func (s *store) copyContents(pinned int, content []byte, dir int, base string, mode uint32) error {
+	fd, err := openBeneath(dir, base, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	target := os.NewFile(uintptr(fd), base)
+	if content != nil {
+		_, err = target.Write(content)
+	} else if fd, err = s.reopen(pinned, unix.O_RDONLY); err == nil {
+		source := os.NewFile(uintptr(fd), base)
+		_, err = io.Copy(target, source)
+		source.Close()
+	}
+	return errors.Join(err, unix.Fchmod(int(target.Fd()), mode), target.Close())
+}
+
+// needsOwnCopy reports whether a change to the file st must not reach its other
+// names. Undo does not cover the place and an install may write there, while
+// another name may be a source file, or one in the store of the host's pnpm.
+func (f *filter) needsOwnCopy(c caller, at place, st *unix.Statx_t) bool {
+	return st.Nlink > 1 && kindOf(st) == unix.S_IFREG && f.onHost(at) && !c.policy.Undoable(f.judged(at.path))
+}
+
+// breakLink puts a copy of the file st, which fd holds, under the name rel.
+func (s *store) breakLink(fd int, st *unix.Statx_t, rel string) error {
+	return s.inParent(rel, func(dir int, base string) error { return s.duplicate(fd, st, nil, dir, base) })
+}

@@ -1,0 +1,238 @@
+//go:build linux
+
+package workspace
+
+import (
+	"hash/maphash"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api/guest/control"
+)
+
+const (
+	// reportDelay is how long the host may go without hearing of a change. A
+	// sandbox that is killed takes no more than that with it.
+	reportDelay = 250 * time.Millisecond
+	// batchSize is where a batch is cut, in bytes. entryCost is what an entry takes beside its path.
+	batchSize = 64 << 10
+	entryCost = 40
+	// maxKnown bounds a journal's memory. What it forgets costs a question to the host.
+	maxKnown = 1 << 16
+)
+
+// A fileState is enough to tell that a file has changed. The zero value is no file.
+type fileState struct {
+	mode           uint32
+	size, modified int64
+}
+
+// fileStateOf takes any error for no file. A folder's size and time follow its entries, and are left out.
+func fileStateOf(st unix.Statx_t, err error) fileState {
+	switch {
+	case err != nil:
+		return fileState{}
+	case kindOf(&st) == unix.S_IFDIR:
+		return fileState{mode: uint32(st.Mode)}
+	}
+	return fileState{uint32(st.Mode), int64(st.Size), timeOf(st.Mtime).UnixNano()}
+}
+
+func (s fileState) message(name string) *control.FileState {
+	return &control.FileState{Path: []byte(name), Mode: s.mode, Size: s.size, Modified: s.modified}
+}
+
+// A journal tells the host what one command changes, so that it can be undone.
+// Paths are as the host names them.
+type journal struct {
+	reporter *Reporter
+	// id is empty if the host keeps no record of the command.
+	id string
+	// flush is called soon after a change.
+	flush func()
+	// paths keeps a file's state, its change and the note of it together.
+	paths [64]sync.Mutex
+
+	mu sync.Mutex
+	// left is how the command has left each file.
+	left map[string]fileState
+	// unsent goes with the next batch. unsentAt has its latest state of each path.
+	unsent     *control.ChangeBatch
+	unsentAt   map[string]*control.FileState
+	unsentSize int
+	timer      *time.Timer
+	// defersHeld says that held changes are reported only at the end, or when the host asks.
+	defersHeld bool
+}
+
+var pathSeed = maphash.MakeSeed()
+
+func (j *journal) lock(name string) *sync.Mutex {
+	mu := &j.paths[maphash.String(pathSeed, name)%uint64(len(j.paths))]
+	mu.Lock()
+	return mu
+}
+
+// knows reports whether the command itself has left the file so.
+func (j *journal) knows(name string, now fileState) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	left, ok := j.left[name]
+	return ok && left == now
+}
+
+// save returns once the host has kept the files as they are.
+func (j *journal) save(names ...string) error {
+	for len(names) > 0 {
+		batch := &control.ChangeBatch{}
+		for size := 0; len(names) > 0 && size < batchSize; names = names[1:] {
+			batch.Save, size = append(batch.Save, []byte(names[0])), size+len(names[0])+entryCost
+		}
+		if _, err := j.send(batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wrote notes how the command has left a file. created says that there was none just before.
+func (j *journal) wrote(name string, now fileState, created bool) {
+	j.mu.Lock()
+	left, known := j.left[name]
+	if j.left == nil {
+		j.left = map[string]fileState{}
+	}
+	j.left[name] = now
+	message := now.message(name)
+	message.Created = created || known && left == fileState{} && now != fileState{}
+	// The host must hear of a deletion before it hears of a new file there, or it would take it for somebody else's.
+	if earlier := j.unsentAt[name]; earlier != nil && !message.GetCreated() {
+		earlier.Mode, earlier.Size, earlier.Modified = now.mode, now.size, now.modified
+	} else {
+		j.pending().Written, j.unsentAt[name] = append(j.pending().GetWritten(), message), message
+		j.unsentSize += len(name) + entryCost
+	}
+	j.unlockAndSchedule()
+}
+
+// moved notes that a rename has taken along an entry that undo does not cover.
+func (j *journal) moved(from, to string) {
+	j.mu.Lock()
+	j.pending().Moved = append(j.pending().GetMoved(), &control.Move{From: []byte(from), To: []byte(to)})
+	j.unsentSize += len(from) + len(to) + entryCost
+	j.unlockAndSchedule()
+}
+
+func (j *journal) heldChanged() {
+	if !j.defersHeld {
+		j.mu.Lock()
+		j.unlockAndSchedule()
+	}
+}
+
+func (j *journal) pending() *control.ChangeBatch {
+	if j.unsent == nil {
+		j.unsent, j.unsentAt = &control.ChangeBatch{}, map[string]*control.FileState{}
+	}
+	return j.unsent
+}
+
+func (j *journal) hasUnsent() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.unsent != nil
+}
+
+func (j *journal) unlockAndSchedule() {
+	full := j.unsentSize > batchSize
+	if j.timer == nil {
+		j.timer = time.AfterFunc(reportDelay, func() {
+			j.mu.Lock()
+			j.timer = nil
+			j.mu.Unlock()
+			j.flush()
+		})
+	}
+	j.mu.Unlock()
+	if full {
+		_, _ = j.send(&control.ChangeBatch{}) // the next save fails too
+	}
+}
+
+// send adds what is unsent to batch, and waits for the host's answer.
+func (j *journal) send(batch *control.ChangeBatch) (*control.BatchAnswer, error) {
+	j.mu.Lock()
+	batch.CommandId, batch.Written, batch.Moved = j.id, j.unsent.GetWritten(), j.unsent.GetMoved()
+	j.unsent, j.unsentAt, j.unsentSize = nil, nil, 0
+	if len(j.left) > maxKnown {
+		clear(j.left)
+	}
+	if j.id == "" {
+		j.mu.Unlock()
+		return &control.BatchAnswer{}, nil
+	}
+	answered, err := j.reporter.post(batch)
+	j.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	if answer := <-answered; answer != nil {
+		return answer, nil
+	}
+	return nil, unix.EIO
+}
+
+// onHost reports whether a place is in the host's folder, and not on the sandbox's disk.
+func (f *filter) onHost(at place) bool { return at.overlay == nil && !f.store.isPrivate(at.path) }
+
+func (f *filter) undoable(c caller, at place) bool {
+	return f.onHost(at) && c.policy.Undoable(f.judged(at.path))
+}
+
+// record runs act, which changes the entry that look describes. Unless the command
+// itself has left the entry as it is, the host saves it first.
+func (f *filter) record(c caller, at place, look func() (unix.Statx_t, error), act func() error) error {
+	undoable := f.undoable(c, at)
+	if name := f.hostPath(at.path); undoable {
+		defer c.journal.lock(name).Unlock()
+		if !c.journal.knows(name, fileStateOf(look())) {
+			if err := c.journal.save(name); err != nil {
+				return err
+			}
+		}
+	}
+	err := act()
+	if at.overlay != nil {
+		c.journal.heldChanged()
+	} else if undoable || at.watched() {
+		st, missing := look()
+		f.note(c, at, &st, missing, false)
+	}
+	return err
+}
+
+// created records the new entry st.
+func (f *filter) created(c caller, at place, st *unix.Statx_t) { f.note(c, at, st, nil, true) }
+
+// note records that the command has left st at a place, or with an error nothing.
+func (f *filter) note(c caller, at place, st *unix.Statx_t, missing error, created bool) {
+	switch {
+	case at.overlay != nil:
+		c.journal.heldChanged()
+		return
+	case missing != nil:
+		f.echoes.did(at, nil)
+	default:
+		f.echoes.did(at, st)
+	}
+	if f.undoable(c, at) {
+		c.journal.wrote(f.hostPath(at.path), fileStateOf(*st, missing), created)
+	}
+}
+
+// fresh describes the file that fd holds, past the cache that a VM keeps of its share.
+func fresh(fd int, base string) func() (unix.Statx_t, error) {
+	return func() (unix.Statx_t, error) { return statWith(fd, base, unix.AT_STATX_FORCE_SYNC) }
+}
