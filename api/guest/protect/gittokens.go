@@ -2,10 +2,8 @@ package protect
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // A GitFile is a kind of file in which git may keep a credential.
@@ -55,37 +53,10 @@ func (p *Policy) GitFile(rel string) GitFile {
 	return 0
 }
 
-// gitSecret finds a setting that holds a credential. CI puts its token in http.extraheader.
-var gitSecret = sync.OnceValue(func() *regexp.Regexp {
-	const (
-		named = `[a-z0-9-]*(?:extraheader|helper|pass|token|secret|oauth|api-?key)[a-z0-9-]*[ \t]*=`
-		proxy = `proxy[ \t]*=[^/\r\n]*@`
-	)
-	return regexp.MustCompile(`(?im)(?:^|[\]#;])[ \t]*((?:` + named + `|` + proxy + `)(?:\\\r?\n|[^\r\n])*)`)
-})
-
-// plainHelper matches a credential helper that is a bare name, or that takes its password from a variable.
-var plainHelper = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?i:helper)[ \t]*=(?:[ \ta-z-]*$|.*password=[\\"]*\$\{?[A-Z_])`)
-})
-
-// Redact returns the contents without their credentials. The length stays, so
+// Redact returns a [GitLog] without the credentials in its URLs. The length stays, so
 // that the file has one size for every command.
-func (kind GitFile) Redact(content []byte) []byte {
+func (GitFile) Redact(content []byte) []byte {
 	out := bytes.Clone(content)
-	if kind == GitConfig {
-		for _, found := range gitSecret().FindAllSubmatchIndex(out, -1) {
-			before, setting := out[bytes.LastIndexByte(out[:found[2]], '\n')+1:found[2]], out[found[2]:found[3]]
-			if plainHelper().Match(setting) {
-				continue
-			}
-			blank(setting)
-			// Inside a quoted value, such as an alias, the closing quote has gone too.
-			if (bytes.Count(before, []byte(`"`))-bytes.Count(before, []byte(`\"`)))%2 == 1 {
-				setting[0] = '"'
-			}
-		}
-	}
 	for line := range bytes.Lines(out) {
 		cutUserInfo(bytes.TrimRight(line, "\r\n"))
 	}
@@ -93,13 +64,8 @@ func (kind GitFile) Redact(content []byte) []byte {
 }
 
 // cutUserInfo takes the name and password out of each URL in line, and pads the
-// line with spaces. The URL then still serves for a public remote, or with a
-// credential helper. A name alone stays in an SSH URL, where it is no secret.
+// line with spaces. A name alone stays in an SSH URL, where it is no secret.
 func cutUserInfo(line []byte) {
-	if bytes.HasSuffix(line, []byte(`\`)) {
-		dropUserInfo(line) // the value goes on, so no space may follow
-		return
-	}
 	for {
 		scheme, rest, ok := bytes.Cut(line, []byte("://"))
 		if !ok {

@@ -26,33 +26,6 @@ func TestGitFilesAreKnownByTheirPlace(t *testing.T) {
 	}
 }
 
-func TestGitsConfigurationLosesItsTokensAlone(t *testing.T) {
-	for text, want := range map[string]string{
-		"\turl = https://ada:key@git.example.test/a\r\n":  "\turl = https://git.example.test/a        \r\n",
-		"[url \"https://key@git.example.test/\"]\n":       "[url \"https://git.example.test/\"]    \n",
-		"a = \"http://k@a.test http://k:@@b.test\"":       "a = \"http://a.test http://b.test\"      ",
-		"url = https://key@git.example.test/\\\na\n":      "url = https://xxx@git.example.test/\\\na\n",
-		"url = ssh://git:key@git.example.test/a":          "url = ssh://git.example.test/a        ",
-		"[http] extraHeader = a\\\n b\r\n[core]\n":        "[http] ###################\r\n[core]\n",
-		"\t# token = old\n\thooksPath = .husky/_\n":       "\t# ###########\n\thooksPath = .husky/_\n",
-		"proxy = ada:key@proxy.example.test":              "##################################",
-		"helper = \"!echo password=key\"":                 "#############################",
-		"up = \"!f() { a; token=key; }; f\"\nst = status": "up = \"!f() { a; \"###############\nst = status",
-	} {
-		if got := string(GitConfig.Redact([]byte(text))); got != want {
-			t.Errorf("%q became %q", text, got)
-		}
-	}
-	for _, text := range []string{
-		"[branch \"token=1\"]\n\turl = git@git.example.test:a/token\n", "url = ssh://git@git.example.test/a",
-		"url = https://git.example.test/@ada/a", "helper = store", `helper = "!f() { echo \"password=$GH_TOKEN\"; }; f"`,
-	} {
-		if got := string(GitConfig.Redact([]byte(text))); got != text {
-			t.Errorf("%q became %q", text, got)
-		}
-	}
-}
-
 func TestARewrittenReflogGetsItsOwnEntriesBack(t *testing.T) {
 	const first, second = " b Ada 1\tpull https://one@git.example.test/a\n", " c Ada 2\tpull https://two@git.example.test/a\n"
 	old := []byte("a" + first + "b" + second)

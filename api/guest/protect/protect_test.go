@@ -199,26 +199,6 @@ func TestInstallsReadNoSecrets(t *testing.T) {
 	}
 }
 
-func TestRedactKeepsAllButCredentials(t *testing.T) {
-	for _, text := range []string{
-		"//registry.example.test/:_authToken=SECRET\r\n", "\ufeff_auth = SECRET==", "; //a.test/:_password=\"SECRET\"\n", "key=\"SECRET\"\n",
-		"registry=https://ada:SECRET@registry.example.test/\n", "npmAuthToken: SECRET\n", "a:\n  npmAuthIdent: >-\n    SECRET\n",
-		"npmAuthToken: \"${TOKEN:-SECRET}\"\n", "\xff\xfe_\x00SECRET",
-		"fund=false\r//a.test/:_authToken=SECRET\r", "//a.test/:_password\u00a0=SECRET", "\u200bkey\xa0=SECRET", "a:\r  npmAuthIdent: >-\r    SECRET\r",
-	} {
-		if got := string(Redact([]byte(text))); strings.Contains(got, "SECRET") || len(got) != len(text) {
-			t.Errorf("Redact(%q) = %q", text, got)
-		}
-	}
-	kept := "save-exact=true\n//a.test/:_authToken=${NPM_TOKEN}\n@a:registry=https://a.test/@a/\nalways-auth=true\nnpmAuthToken: \"${T:-}\"\n"
-	if got := string(Redact([]byte("_auth=x\n" + kept))); got != "#######\n"+kept {
-		t.Errorf("got %q", got)
-	}
-	if got := string(Redact([]byte("_auth=x\rignore-scripts=true\r"))); got != "#######\rignore-scripts=true\r" {
-		t.Errorf("with CR alone, got %q", got)
-	}
-}
-
 func TestCheckPattern(t *testing.T) {
 	for text, want := range map[string]bool{"secrets/**": true, "*.{a,b}": true, "": false, "/etc": false, "a/../..": false, "[a": false, "!a": false} {
 		if err := CheckPattern(text); (err == nil) != want {

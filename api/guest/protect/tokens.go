@@ -22,15 +22,15 @@ const (
 
 // TokenFile returns the kind of the file at rel.
 func (p *Policy) TokenFile(rel string) TokenFile {
-	switch {
+	switch name := Fold(path.Base(rel)); {
 	case p.GitFile(rel) == GitConfig:
 		return gitConfiguration
-	case !HoldsTokens(rel):
-		return 0
-	case Fold(path.Base(rel)) == ".npmrc":
+	case name == ".npmrc" && !parse(rel).inPackages():
 		return npmSettings
+	case name == ".yarnrc.yml" && !parse(rel).inPackages():
+		return yarnSettings
 	}
-	return yarnSettings
+	return 0
 }
 
 // Strip returns content without the settings that hold a credential, and without
@@ -130,6 +130,20 @@ func gitEntries(text string) (all []entry) {
 	return all
 }
 
+// gitSecret finds a setting that holds a credential. CI puts its token in http.extraheader.
+var gitSecret = sync.OnceValue(func() *regexp.Regexp {
+	const (
+		named = `[a-z0-9-]*(?:extraheader|helper|pass|token|secret|oauth|api-?key)[a-z0-9-]*[ \t]*=`
+		proxy = `proxy[ \t]*=[^/\r\n]*@`
+	)
+	return regexp.MustCompile(`(?im)(?:^|[\]#;])[ \t]*((?:` + named + `|` + proxy + `)(?:\\\r?\n|[^\r\n])*)`)
+})
+
+// plainHelper matches a credential helper that is a bare name, or that takes its password from a variable.
+var plainHelper = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?i:helper)[ \t]*=(?:[ \ta-z-]*$|.*password=[\\"]*\$\{?[A-Z_])`)
+})
+
 func hasGitSecret(text string) bool {
 	for _, found := range gitSecret().FindAllStringSubmatch(text, -1) {
 		if !plainHelper().MatchString(found[1]) {
@@ -154,9 +168,26 @@ func cutLine(text string) (line, rest string) {
 func lineEnd(line string) string { return line[len(strings.TrimRight(line, "\r\n")):] }
 func indentOf(line string) int   { return len(line) - len(strings.TrimLeft(line, " \t")) }
 
+// isCredential looks in comments too, where old tokens are often kept.
 func isCredential(line string) bool {
-	found, _ := hasCredential(strings.ToLower(strings.TrimSpace(line)))
-	return found
+	line = strings.ToLower(strings.TrimSpace(line))
+	for _, key := range []string{"npmauthtoken", "npmauthident"} {
+		if _, value, ok := strings.Cut(line, key); ok {
+			return !isReference(value)
+		}
+	}
+	key, value, _ := strings.Cut(line, "=")
+	// Quotes, comment marks, and any space or invisible character that came with a paste.
+	key = strings.TrimFunc(key, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') })
+	key = key[strings.LastIndexByte(key, ':')+1:]
+	secret := strings.Contains(key, "_auth") || strings.HasSuffix(key, "password") || strings.HasSuffix(key, "token") || key == "key"
+	return secret && value != "" && !isReference(value)
+}
+
+func isReference(value string) bool {
+	name, ok := strings.CutPrefix(strings.Trim(value, " \t\"':"), "${")
+	name, closed := strings.CutSuffix(name, "}")
+	return ok && closed && !strings.ContainsAny(strings.TrimRight(name, ":-?"), "-} ")
 }
 
 func npmEntries(text string) (all []entry) {
