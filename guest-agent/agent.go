@@ -50,5 +50,5 @@ func Main(args []string) error {
 		return err
 	}
 	agent := &server{system: system, links: links, commands: command.NewRunner(links, system.VM())}
-	return control.Serve(stream, agent, &ports.Server{CommandOf: agent.commands.CommandOf}, agent.commands.Calls.Register, system.Reporter.Register)
+	return control.Serve(stream, agent, &ports.Server{CommandOf: agent.commands.CommandOf}, agent.commands.Calls.Register, system.Reporter.Register, agent.registerLocks)
 }

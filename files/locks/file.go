@@ -150,3 +150,10 @@ func (f *file) test(asked *control.FileLock) (*control.FileLock, error) {
 	}
 	return conflict, nil
 }
+
+// InUse reports whether any program, on the host or in a sandbox, has a range lock in
+// a file. One that has a database open in WAL mode, or is in a transaction, does.
+func InUse(opened *os.File) bool {
+	arg := forFcntl(ranges.Whole)
+	return unix.FcntlFlock(opened.Fd(), getOFDLock, arg) == nil && arg.Type != unix.F_UNLCK
+}

@@ -94,11 +94,14 @@ func gets(f *os.File, kind int16, start, end int64) bool {
 func TestRangesConflictWithThoseOfTheHostsPrograms(t *testing.T) {
 	s := newSandbox(t, map[string]string{"f": ""})
 	file, host := s.open("f", forRanges), s.onHost("f")
+	equal(t, "in use, unlocked", InUse(host), false)
 	equal(t, "the host's lock", gets(host, unix.F_RDLCK, 10, 19), true)
 	equal(t, "exclusive over it", s.set(file, exclusive, 19, 30).GetResult(), busy)
 	equal(t, "shared over it", s.set(file, shared, 15, 19).GetResult(), done)
 	equal(t, "exclusive beside it", s.set(file, exclusive, 20, math.MaxInt64).GetResult(), done)
 	equal(t, "the host, far past the end", gets(host, unix.F_RDLCK, 1<<40, 1<<40), false)
+
+	equal(t, "in use, locked", InUse(host), true)
 
 	found := s.answer(&control.LockRequest{File: file, Request: &control.LockRequest_Test{Test: &control.FileLock{Mode: exclusive, End: 99}}}).GetConflict()
 	equal(t, "the conflict", fmt.Sprint(found.GetMode(), found.GetStart(), found.GetEnd()), "SHARED 10 19")

@@ -71,7 +71,7 @@ func (s *session) run(spec launch.Spec) (_ *api.Exit, err error) {
 		})
 	}
 	go s.launcher.Watch(s.hold) // ends with the launcher
-	go s.receive() // ends with the call
+	go s.receive()              // ends with the call
 
 	event := s.launcher.Next()
 	for ; event.Stopped; event = s.launcher.Next() {

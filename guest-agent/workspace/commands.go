@@ -112,6 +112,9 @@ func (c *Command) End() *api.FileReport {
 		delete(c.all.running, c.namespace)
 	}
 	c.all.mu.Unlock()
+	for f := range c.overlays {
+		f.endLocks(c)
+	}
 	c.finish()
 
 	c.mu.Lock()

@@ -60,20 +60,22 @@ func (f *filter) modify(h *handle, act func(fd int, at place) error) fuse.Status
 func (f *filter) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	// The kernel's idea of the end may be behind a writer on the host. Pages of
 	// a memory map go to their own offsets, whichever handle carries them.
-	h, flags := f.nodes.handle(in.Fh), 0
-	if h.appends || in.Flags&unix.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0 {
-		flags = unix.RWF_APPEND
-	}
+	h := f.nodes.handle(in.Fh)
+	appends := h.appends || in.Flags&unix.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0
 	var n int
 	status := f.modify(h, func(fd int, at place) (err error) {
 		if h.plan != 0 {
 			f.planning.Lock()
 			defer f.planning.Unlock()
-			if !staysHarmless(h.plan, fd, data, in.Offset, flags != 0) {
+			if !staysHarmless(h.plan, fd, data, in.Offset, appends) {
 				return h.opener.refuse(protect.HarmfulPlan(f.judged(at.path)))
 			}
 		}
-		n, err = unix.Pwritev2(fd, [][]byte{data}, int64(in.Offset), flags)
+		if appends {
+			n, err = f.append(h, fd, data)
+		} else {
+			n, err = unix.Pwrite(fd, data, int64(in.Offset))
+		}
 		return err
 	})
 	return uint32(max(n, 0)), status
@@ -90,10 +92,6 @@ func staysHarmless(plan protect.Plan, fd int, data []byte, offset uint64, append
 	}
 	return plan.Harmless(append(append(content[:offset:offset], data...), content[min(int(offset)+len(data), len(content)):]...))
 }
-
-// Flush has nothing to do, since no write is held back. ENOSYS tells the kernel
-// to stop asking; unlike FOPEN_NOFLUSH, it still writes mapped pages on close.
-func (f *filter) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status { return fuse.ENOSYS }
 
 func (f *filter) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 	if in.FsyncFlags&fsyncDataOnly != 0 {

@@ -55,15 +55,14 @@ func newDevice(fd int) *device {
 	return &device{fd: fd, file: os.NewFile(uintptr(fd), "/dev/fuse"), ended: make(chan struct{}), started: time.Now()}
 }
 
-// serve leaves locks to the kernel, so that a command cannot hold one against
-// the host. The filter checks modes itself: the kernel would ask for them at every step.
+// serve mounts the filter, which checks modes itself: the kernel would ask for them at every step.
 func (d *device) serve(fs fuse.RawFileSystem, mountPoint string) error {
 	options := fmt.Sprintf("fd=%d,rootmode=40000,user_id=%d,group_id=%d,allow_other,max_read=%d", d.fd, os.Geteuid(), os.Getegid(), maxTransfer)
 	if err := unix.Mount("fend", mountPoint, "fuse.fend", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, options); err != nil {
 		return fmt.Errorf("mount the filter at %s: %w", mountPoint, err)
 	}
 	d.protocol = fuse.NewProtocolServer(fs, &fuse.MountOptions{
-		MaxWrite: maxTransfer, MaxBackground: 64, DisableXAttrs: true, EnableSymlinkCaching: true,
+		MaxWrite: maxTransfer, MaxBackground: 64, DisableXAttrs: true, EnableSymlinkCaching: true, EnableLocks: true,
 		ExtraCapabilities:    fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_DIRECT_IO_ALLOW_MMAP | fuse.CAP_READDIRPLUS_AUTO,
 		DisabledCapabilities: fuse.CAP_PASSTHROUGH,
 		Logger:               log.New(io.Discard, "", 0),
@@ -119,6 +118,15 @@ func (r *reader) run() {
 			yielded = now
 		}
 	}
+}
+
+// leaveReaders is for a request that may wait for another. Until it rejoins, its reader is not counted.
+func (d *device) leaveReaders() (rejoin func()) {
+	d.total.Add(-1)
+	if d.idle.Load() == 0 {
+		d.addReader()
+	}
+	return func() { d.total.Add(1) }
 }
 
 func (d *device) addReader() {

@@ -18,6 +18,9 @@ type handle struct {
 	node     *node
 	opener   caller
 	writable bool
+	// mapsWritably says that the file is open for reading and writing, and unflushed that its closes go unheard.
+	mapsWritably, unflushed bool
+	appender                appender
 	// plan, unless it is 0, judges each write.
 	plan protect.Plan
 	// shown, if not nil, stands in for the file's contents.
@@ -95,6 +98,9 @@ func (t *table) release(id uint64) {
 }
 
 func (f *filter) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
+	h := f.nodes.handle(in.Fh)
+	f.releaseLocks(h)
+	h.appender.close()
 	f.renaming.RLock() // so that dropShareCache finds the file either listed or closed
 	defer f.renaming.RUnlock()
 	f.nodes.release(in.Fh)

@@ -66,6 +66,8 @@ type rig struct {
 	history *history.Store
 	streams history.Streams
 	agent   control.FilesClient
+	// dropLocks ends the host's side of the stream for locks.
+	dropLocks func()
 }
 
 func share(t testing.TB, host string) Share {
@@ -95,6 +97,7 @@ func newRig(t testing.TB, script string, adjust ...func(*rig, *Options)) *rig {
 	var err error
 	r.Workspace, err = Mount(opts)
 	check(t, err)
+	r.connectLocks(opts)
 	// Go's poller would ask the filter while it holds up the garbage collector.
 	// Once go-fuse has refused on this file, the kernel asks no more.
 	fd, err := unix.Open(filepath.Join(r.mount, ".go-fuse-epoll-hack"), unix.O_RDONLY|unix.O_CLOEXEC, 0)

@@ -22,13 +22,15 @@ type opening struct {
 	at                     place
 	verdict                protect.Verdict
 	reads, truncates, runs bool
+	// atEnd is O_APPEND.
+	atEnd bool
 }
 
 func (f *filter) permitOpen(c caller, at place, flags uint32) (*opening, error) {
 	mode := flags & unix.O_ACCMODE
 	o := &opening{
-		handle: &handle{opener: c, writable: mode != unix.O_RDONLY}, at: at,
-		reads: mode != unix.O_WRONLY, truncates: flags&unix.O_TRUNC != 0, runs: flags&forExec != 0,
+		handle: &handle{opener: c, writable: mode != unix.O_RDONLY, mapsWritably: mode == unix.O_RDWR}, at: at,
+		reads: mode != unix.O_WRONLY, truncates: flags&unix.O_TRUNC != 0, runs: flags&forExec != 0, atEnd: flags&unix.O_APPEND != 0,
 	}
 	if o.reads {
 		if err := f.permitRead(c, at); err != nil {
@@ -100,26 +102,30 @@ func (o *opening) modeAllows(mode uint32) bool {
 
 // handOut gives the kernel the open file. Where the kernel allows, a reader
 // outside node_modules goes past the page cache, and so sees each edit at once;
-// and so does a writer, whose writes then arrive whole.
+// and so does one that only writes or that appends, whose writes then arrive whole.
 func (f *filter) handOut(o *opening, st *unix.Statx_t, out *fuse.OpenOut) error {
 	o.node.opening.Lock()
 	defer o.node.opening.Unlock()
 	o.onHost, o.secret = f.onHost(o.at), o.at.overlay.isSecret(o.at.path)
+	o.unflushed = f.skipsFlush(o)
 	id, err := f.nodes.register(o.handle, st)
 	if err != nil {
 		return err
 	}
 	*out = fuse.OpenOut{Fh: id}
+	if o.unflushed {
+		out.OpenFlags = fuse.FOPEN_NOFLUSH
+	}
 	packaged := o.at.packages != nil
 	if f.directMaps && !o.reads {
-		out.OpenFlags = fuse.FOPEN_DIRECT_IO // and it cannot be mapped, so it fills no page
+		out.OpenFlags |= fuse.FOPEN_DIRECT_IO // and it cannot be mapped, so it fills no page
 		return nil
 	}
 	switch held := o.node.opened(st); {
-	case o.gitLog, f.directMaps && !packaged && !o.writable && !o.runs:
-		out.OpenFlags = fuse.FOPEN_DIRECT_IO
+	case o.gitLog, f.directMaps && o.atEnd, f.directMaps && !packaged && !o.writable && !o.runs:
+		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	case packaged && (held == currentPages || held == noPages && !o.writable && f.preload(o.handle, st.Size)):
-		out.OpenFlags = fuse.FOPEN_KEEP_CACHE
+		out.OpenFlags |= fuse.FOPEN_KEEP_CACHE
 	}
 	return nil
 }

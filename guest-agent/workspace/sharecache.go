@@ -27,24 +27,30 @@ func (f *filter) dropShareCache() {
 	}
 	f.renaming.Lock() // a name that a request is using would stay
 	defer f.renaming.Unlock()
+	f.store.used.Store(f.dropShareNames(f.nodes.allHandles()))
+}
+
+// dropShareNames also looks up again the names of these open files, and reports whether
+// there were any. The caller holds f.renaming.
+func (f *filter) dropShareNames(open []*handle) bool {
 	_ = remount(f.store.root) // a mount of the host's own refuses
 	// The names of open files stay in the cache, and so do the folders above them.
-	held := f.heldNames()
+	held := f.heldNames(open)
 	for _, rel := range held {
 		if dir, err := openBeneath(f.store.root, path.Dir(rel), unix.O_PATH|unix.O_DIRECTORY, 0); err == nil {
 			f.store.lookUpAgain(dir, path.Base(rel))
 			closeFD(dir)
 		}
 	}
-	f.store.used.Store(len(held) > 0)
+	return len(held) > 0
 }
 
-// heldNames returns the share's paths that the filter's descriptors keep in use,
+// heldNames returns the share's paths that open files keep in use,
 // each folder before what it holds. It asks the kernel, since a node may have
 // followed a rename on the host that the share has not heard of.
-func (f *filter) heldNames() (names []string) {
+func (f *filter) heldNames(open []*handle) (names []string) {
 	root := strings.TrimSuffix(f.store.pathOf(f.store.root), "/") + "/"
-	for _, h := range f.nodes.allHandles() {
+	for _, h := range open {
 		_ = h.use(func(fd int) error {
 			rel, inside := strings.CutPrefix(f.store.pathOf(fd), root)
 			for ; inside && rel != "."; rel = path.Dir(rel) {

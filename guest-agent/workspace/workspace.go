@@ -49,11 +49,12 @@ type Options struct {
 type Workspace struct {
 	project *filter
 	// git is nil unless the project is a linked worktree.
-	git      *filter
-	commands *commands
-	overlays *overlayDisk
-	replayer *replayer
-	revoker  *revoker
+	git        *filter
+	commands   *commands
+	overlays   *overlayDisk
+	lockStream *lockStream
+	replayer   *replayer
+	revoker    *revoker
 }
 
 // Mount puts the filter in place. The caller must keep off the mount: a thread
@@ -65,7 +66,7 @@ func Mount(opts Options) (*Workspace, error) {
 	}
 	w := &Workspace{
 		commands: &commands{threads: threads{proc: proc}, reporter: opts.Reporter, running: map[string]*Command{}},
-		overlays: &overlayDisk{dir: opts.OverlayDir},
+		overlays: &overlayDisk{dir: opts.OverlayDir}, lockStream: newLockStream(),
 	}
 	if w.overlays.root, err = makeFolder(opts.OverlayDir); err != nil {
 		return nil, err
@@ -91,6 +92,7 @@ func Mount(opts Options) (*Workspace, error) {
 	if w.replayer, err = startReplayer(stage, opts.Project.MountPoint, devices); err != nil {
 		return nil, err
 	}
+	w.project.replayer.Store(w.replayer)
 	w.revoker = &revoker{replayer: w.replayer}
 	if marks := w.project.nodes.marks; marks != nil {
 		go w.revoker.listen(marks)
@@ -172,11 +174,15 @@ type filter struct {
 	fuse.RawFileSystem // answers ENOSYS
 	*device
 
-	store    *store
-	nodes    *table
-	commands *commands
-	overlays *overlayDisk
-	echoes   echoes
+	store      *store
+	nodes      *table
+	commands   *commands
+	overlays   *overlayDisk
+	echoes     echoes
+	locks      locks
+	lockStream *lockStream
+	// replayer is nil for a git folder.
+	replayer atomic.Pointer[replayer]
 	// worktree, if this is a git folder, is the project's own folder in it.
 	worktree string
 	// linked says that this is a project whose git folder has a filter of its own.
@@ -198,5 +204,6 @@ func (w *Workspace) newFilter(share Share) (*filter, error) {
 	return &filter{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(), device: newDevice(share.Device), commands: w.commands, overlays: w.overlays,
 		store: &store{root: share.Root, proc: w.commands.threads.proc, caches: isFUSE(share.Root), used: new(atomic.Bool)}, nodes: newTable(&st),
+		lockStream: w.lockStream,
 	}, nil
 }
