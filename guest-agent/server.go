@@ -30,8 +30,9 @@ type server struct {
 	project  atomic.Pointer[workspace.Workspace]
 }
 
-func (s *server) MountData(ctx context.Context, req *control.MountDataRequest) (*emptypb.Empty, error) {
-	if err := s.system.MountData(ctx, req.GetFormat(), req.GetGrow()); err != nil {
+func (s *server) MountData(ctx context.Context, req *control.MountDataRequest) (*control.MountDataResponse, error) {
+	repaired, err := s.system.MountData(ctx, req)
+	if err != nil {
 		return nil, err
 	}
 	project, err := s.system.MountProject(req.GetPrivate(), req.GetWorktree())
@@ -40,7 +41,7 @@ func (s *server) MountData(ctx context.Context, req *control.MountDataRequest) (
 	}
 	s.project.Store(project)
 	s.commands.Prepare()
-	return &emptypb.Empty{}, nil
+	return &control.MountDataResponse{Repaired: repaired}, nil
 }
 
 var errNotMounted = errors.New("the project is not mounted yet")
@@ -53,7 +54,7 @@ func (s *server) Changed(_ context.Context, changes *control.Changes) (*emptypb.
 	return &emptypb.Empty{}, project.Changed(changes)
 }
 
-func (s *server) Sync(_ context.Context, req *control.SyncRequest) (*emptypb.Empty, error) {
+func (s *server) Sync(_ context.Context, req *control.SyncRequest) (*control.SyncResponse, error) {
 	if err := s.system.SetClock(time.Unix(0, req.GetTime())); err != nil {
 		return nil, err
 	}
@@ -62,7 +63,7 @@ func (s *server) Sync(_ context.Context, req *control.SyncRequest) (*emptypb.Emp
 			return nil, err
 		}
 	}
-	return &emptypb.Empty{}, nil
+	return &control.SyncResponse{DiskFailed: s.system.DiskFailed()}, nil
 }
 
 // replaceFile never shows a running command half a file.
@@ -102,6 +103,5 @@ func (s *server) SocketOwner(_ context.Context, req *control.Socket) (*control.O
 }
 
 func (s *server) Flush(_ context.Context, req *control.FlushRequest) (*emptypb.Empty, error) {
-	s.system.Flush(req.GetStopping())
-	return &emptypb.Empty{}, nil
+	return &emptypb.Empty{}, s.system.Flush(req.GetStopping())
 }

@@ -175,14 +175,36 @@ func TestHostsDiskFillsUpBelowAVM(t *testing.T) {
 	harness.Slow(t)
 	p := harness.NewUser(t, harness.QEMU).Project(t, "app", harness.Files{".fend.toml": "[vm]\ncpus = 1\ndisk = \"256MB\"\n"})
 	t.Parallel()
-	state := p.In(p.FendHome + "/state")
-	mountVolume(t, state.Path, "24m")
-	state.Write(t, harness.Files{"filler": strings.Repeat("x", 8<<20)})
+	volume := p.In(p.FendHome + "/state")
+	mountVolume(t, volume.Path, "32m")
+	volume.Write(t, harness.Files{"filler": strings.Repeat("x", 12<<20)})
+	p.Must(t, "net", "deny", "ads.example.test")
+	state := p.In(stateDir(p))
+	state.Write(t, harness.Files{"changes/note": "held"})
+
+	// A disk that was stopped in good order keeps its caches.
+	p.Must(t, "sh", "-c", "cd; mkdir -p .cache/pip; echo kept >note")
+	p.Must(t, "stop")
 	// The second part makes the guest's journal fail as well.
-	p.Run(t, "sh", "-c", "cd; dd if=/dev/zero of=big bs=1M count=24 conv=fsync; mkdir d; sync; touch d/f; sync; exit 9").
+	p.Run(t, "sh", "-c", `cd; test -d .cache/pip || exit; dd if=/dev/zero of=big bs=1M count=32 conv=fsync
+		mkdir $(seq -f d%g 99); sync; touch d1/f; sync; exit 9`).
 		Expect(t, 9, "Input/output error", "disk that holds FEND_HOME has filled up")
-	harness.Check(t, os.Remove(state.Join("filler")))
-	p.Run(t, "sh", "-c", "cd; rm -f big && echo fits > small && sync small && cat small").Prints(t, "fits\n")
+	harness.Check(t, os.Remove(volume.Join("filler")))
+	const use = "cd; rm -rf big d* && mkdir lost && touch lost/a-name-to-find && sync && ls -A .cache && cat note"
+	p.Run(t, "sh", "-c", use).Prints(t, "kept\n")
+
+	// Lost writes can leave anything: here a folder with an empty block, which still mounts, and then no file system.
+	damage := func(script string) {
+		p.Must(t, "stop")
+		state.Host(t, "rm -f disk.closed; "+script).Expect(t, 0)
+	}
+	damage(`for at in $(grep -abo a-name-to-find disk.img | cut -d: -f1); do dd if=/dev/zero of=disk.img bs=4096 seek=$((at/4096)) count=1 conv=notrunc; done`)
+	p.Run(t, "sh", "-c", "cd; rm -r lost && cat note").Expect(t, 0, "was repaired").Prints(t, "kept\n")
+	damage("truncate -s 0 disk.img")
+	p.Run(t, "ls", "/home/fend").Expect(t, 0, "could not be repaired", "is lost").Prints(t, "")
+
+	harness.Contains(t, p.Must(t, "net", "list"), "ads.example.test")
+	harness.Equal(t, "the changes", state.Read(t, "changes/note"), "held")
 }
 
 func TestCommandThatFillsTheHostsDisk(t *testing.T) {

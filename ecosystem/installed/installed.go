@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 )
@@ -28,6 +29,9 @@ var caches = []string{
 	".bun/install/cache", ".cache/.bun",
 	".cache/pip", ".cache/uv", ".cache/pipx", ".local/pipx/.cache", ".cache/pipenv", ".cache/pypoetry/cache", ".cache/pypoetry/artifacts",
 }
+
+// Caches returns the package managers' caches, relative to the home folder.
+func Caches() []string { return slices.Clone(caches) }
 
 // A Sandbox is where the packages are.
 type Sandbox struct {

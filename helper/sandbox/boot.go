@@ -8,14 +8,11 @@ import (
 	"os"
 	"time"
 
-	"google.golang.org/grpc/status"
-
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/locks"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/programs"
-	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/units"
 	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/vmm"
@@ -58,11 +55,14 @@ func (m *Manager) boot(ctx context.Context, req Request) (_ *instance, err error
 	}
 	spec.CPUs, spec.Memory = req.Config.VM.CPUs, req.Config.VM.Memory/units.MB*units.MB
 	spec.Workspace, spec.GitDir, spec.RunDir = req.Project, req.Shares.GitDir, in.runDir
-	if err := in.start(ctx, driver, spec, disk); err != nil {
+	if err := in.start(ctx, driver, spec); err != nil {
 		m.Logger.Error("sandbox did not start", "project", req.Project, "error", err, "console", in.console())
 		return nil, err
 	}
 	in.locks = locks.Serve(in.agent.Services, req.Project, req.Shares.GitDir)
+	if in.repaired {
+		cache.Notify(req.Report, "the sandbox's disk had lost writes, and was repaired; the latest files in its ~ may be missing")
+	}
 	if in.info.VM {
 		if err := m.State.DiskReady(req.Project, disk); err != nil {
 			return nil, err
@@ -96,7 +96,7 @@ func (m *Manager) prepareData(req Request, driver vmm.Info, spec *vmm.Spec) (dis
 const emulationFactor = 4
 
 // start brings the machine up as far as the agent being ready for commands.
-func (in *instance) start(ctx context.Context, driver vmm.Driver, spec vmm.Spec, disk state.Disk) (err error) {
+func (in *instance) start(ctx context.Context, driver vmm.Driver, spec vmm.Spec) (err error) {
 	limit := in.patience()
 	if !in.info.Accelerated {
 		limit *= emulationFactor
@@ -115,14 +115,7 @@ func (in *instance) start(ctx context.Context, driver vmm.Driver, spec vmm.Spec,
 	if in.agent, err = control.Connect(ctx, in.machine.Control()); err != nil {
 		return err
 	}
-	_, err = in.agent.MountData(ctx, &control.MountDataRequest{
-		Format: disk.New, Grow: disk.Grown, Private: in.shape.shares.Private, Worktree: in.shape.shares.Worktree,
-	})
-	if err != nil {
-		err = fmt.Errorf("prepare its disk: %s", safetext.Line(status.Convert(err).Message(), 400))
-		return hint.Wrap(err, "free some space on the host, or delete the sandbox's disk with `fend clean`")
-	}
-	return nil
+	return in.mountData(ctx)
 }
 
 // explainBoot prefers the cause of a failure to its symptom, a closed stream.

@@ -27,6 +27,9 @@ type instance struct {
 	// disk is a VM's, and wasStarved says that the host has had no room for it.
 	disk       state.Disk
 	wasStarved atomic.Bool
+	// diskFailed says that the guest has met an error on it, and repaired that it has mended one at boot.
+	diskFailed atomic.Bool
+	repaired   bool
 	// timeout is how long the guest may take to answer, by the latest command's settings.
 	timeout atomic.Int64
 
@@ -150,8 +153,11 @@ func (in *instance) flush(stopping bool) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), flushTime)
 	defer cancel()
-	if in.machine.Resume(ctx) == nil {
-		_, _ = in.agent.Flush(ctx, &control.FlushRequest{Stopping: stopping})
+	if in.machine.Resume(ctx) != nil {
+		return
+	}
+	if _, err := in.agent.Flush(ctx, &control.FlushRequest{Stopping: stopping}); err == nil && stopping && !in.starved() {
+		in.disk.MarkClosed()
 	}
 }
 
@@ -160,9 +166,10 @@ func (in *instance) flush(stopping bool) {
 func (in *instance) sync(ctx context.Context, limit time.Duration, files map[string][]byte) error {
 	call, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	_, err := in.agent.Sync(call, &control.SyncRequest{Time: time.Now().UnixNano(), Files: files})
+	response, err := in.agent.Sync(call, &control.SyncRequest{Time: time.Now().UnixNano(), Files: files})
 	switch deadline, _ := call.Deadline(); {
 	case err == nil:
+		in.diskFailed.Store(response.GetDiskFailed())
 		return nil
 	case ctx.Err() != nil && in.ctx.Err() == nil:
 		return ctx.Err()

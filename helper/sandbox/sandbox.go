@@ -3,6 +3,8 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"errors"
+	"os"
 	"time"
 
 	"github.com/fend-dev/fend/helper/config"
@@ -126,6 +128,10 @@ func (s *sandbox) reuse(req Request) (*instance, error) {
 		cache.Notify(req.Report, err.Error()+"; starting a new one")
 		return nil, nil
 	}
+	if !busy && in.diskFailed.Load() {
+		in.stop(errStopped) // the next boot repairs it
+		return nil, nil
+	}
 	return in, nil
 }
 
@@ -134,6 +140,13 @@ func (s *sandbox) replace(ctx context.Context, req Request) (*instance, error) {
 	if vmm.Crashed(err) {
 		// An emulated one now and then does as its CPUs start, and no command has run yet.
 		in, err = s.boot(ctx, req)
+	}
+	if lost, ok := errors.AsType[diskLostError](err); ok {
+		if err = os.Remove(lost.path); err == nil {
+			cache.Notify(req.Report, "the sandbox's disk could not be repaired, so it gets a new one: what was in its ~ is lost, "+
+				"and the project's files, rules and changes are kept")
+			in, err = s.boot(ctx, req)
+		}
 	}
 	if err != nil {
 		if ctx.Err() != nil {
@@ -204,7 +217,7 @@ func (s *sandbox) lease(in *instance, req Request) *Lease {
 		s.memory.afterRest()
 		if in.starved() {
 			cache.Notify(req.Report, "the host's disk that holds FEND_HOME has filled up, so writes to the sandbox's ~ and /tmp "+
-				"may be lost: free some space on it, or run `fend clean`")
+				"may be lost: free some space on it, and the next command repairs the sandbox's disk")
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -17,6 +17,10 @@ import (
 // newSuffix marks a disk that has no file system yet.
 const newSuffix = ".new"
 
+// closedFile exists from when a VM has written out its disk until the next one
+// runs. A mark of the opposite, that writes were lost, could not be made on a full volume.
+const closedFile = "disk.closed"
+
 // A Disk is a VM's own disk, as a sparse file.
 type Disk struct {
 	Path string
@@ -24,6 +28,8 @@ type Disk struct {
 	Size int64
 	// New and Grown say what the guest must do before [Store.DiskReady].
 	New, Grown bool
+	// Unchecked says that the last VM may have lost writes to it.
+	Unchecked bool
 }
 
 // Disk returns the project's disk, with at least size bytes.
@@ -38,6 +44,8 @@ func (s Store) Disk(record Record, size int64) (Disk, error) {
 	default:
 		disk.Size = max(disk.Size, info.Size())
 		disk.Grown = disk.Size > record.DiskSize
+		_, err := os.Lstat(filepath.Join(s.Dir(record.Project), closedFile))
+		disk.Unchecked = err != nil
 	}
 	file, err := os.OpenFile(disk.Path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
@@ -65,7 +73,7 @@ func awaitUnlocked(disk *os.File) error {
 			return nil //nolint:nilerr // a volume without locks has none to wait for
 		}
 	}
-	return hint.Wrap(fmt.Errorf("another program is using %s", disk.Name()), "end that program, or delete the disk with `fend clean`")
+	return hint.Wrap(fmt.Errorf("another program is using %s", disk.Name()), "end that program")
 }
 
 // Starved reports whether the host's volume has no room for the disk to grow into.
@@ -75,8 +83,16 @@ func (d Disk) Starved() bool {
 	return unix.Statfs(filepath.Dir(d.Path), &volume) == nil && volume.Blocks > 0 && volume.Bavail*uint64(volume.Bsize) < nearlyNothing
 }
 
-// DiskReady records that the guest has formatted or grown the disk.
+// MarkClosed records that the VM has written out all of the disk. If that fails, the next VM checks it.
+func (d Disk) MarkClosed() {
+	_ = os.WriteFile(filepath.Join(filepath.Dir(d.Path), closedFile), nil, 0o600)
+}
+
+// DiskReady records that the guest has formatted or grown the disk, and will now write to it.
 func (s Store) DiskReady(root string, disk Disk) error {
+	if err := os.RemoveAll(filepath.Join(s.Dir(root), closedFile)); err != nil {
+		return err
+	}
 	if disk.New {
 		if err := os.Rename(disk.Path, filepath.Join(s.Dir(root), diskFile)); err != nil {
 			return err
@@ -94,7 +110,7 @@ func (s Store) DataFolder(root string) (string, error) {
 
 func removeData(dir string) error {
 	disk := filepath.Join(dir, diskFile)
-	if err := errors.Join(removal.Tree(filepath.Join(dir, dataFolder)), os.RemoveAll(disk), os.RemoveAll(disk+newSuffix)); err != nil {
+	if err := errors.Join(removal.Tree(filepath.Join(dir, dataFolder)), os.RemoveAll(disk), os.RemoveAll(disk+newSuffix), os.RemoveAll(filepath.Join(dir, closedFile))); err != nil {
 		return err
 	}
 	// The audit's records describe what was on the disk.

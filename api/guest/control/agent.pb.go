@@ -78,7 +78,7 @@ func (x SharedPath_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SharedPath_Kind.Descriptor instead.
 func (SharedPath_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{4, 0}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{6, 0}
 }
 
 type Change_Kind int32
@@ -130,7 +130,7 @@ func (x Change_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Change_Kind.Descriptor instead.
 func (Change_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{9, 0}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type MountDataRequest struct {
@@ -142,7 +142,11 @@ type MountDataRequest struct {
 	// The project's folders that are kept on the sandbox's disk.
 	Private []string `protobuf:"bytes,3,rep,name=private,proto3" json:"private,omitempty"`
 	// For a linked worktree, the name of its folder below worktrees/ in the git share.
-	Worktree      string `protobuf:"bytes,4,opt,name=worktree,proto3" json:"worktree,omitempty"`
+	Worktree string `protobuf:"bytes,4,opt,name=worktree,proto3" json:"worktree,omitempty"`
+	// The disk may have lost writes, so it is checked and repaired.
+	Check bool `protobuf:"varint,5,opt,name=check,proto3" json:"check,omitempty"`
+	// Folders below the home folder that a check deletes, since it cannot tell if their files are whole.
+	Caches        []string `protobuf:"bytes,6,rep,name=caches,proto3" json:"caches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +209,110 @@ func (x *MountDataRequest) GetWorktree() string {
 	return ""
 }
 
+func (x *MountDataRequest) GetCheck() bool {
+	if x != nil {
+		return x.Check
+	}
+	return false
+}
+
+func (x *MountDataRequest) GetCaches() []string {
+	if x != nil {
+		return x.Caches
+	}
+	return nil
+}
+
+type MountDataResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The disk's file system was damaged.
+	Repaired      bool `protobuf:"varint,1,opt,name=repaired,proto3" json:"repaired,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MountDataResponse) Reset() {
+	*x = MountDataResponse{}
+	mi := &file_api_guest_control_agent_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MountDataResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MountDataResponse) ProtoMessage() {}
+
+func (x *MountDataResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_guest_control_agent_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MountDataResponse.ProtoReflect.Descriptor instead.
+func (*MountDataResponse) Descriptor() ([]byte, []int) {
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *MountDataResponse) GetRepaired() bool {
+	if x != nil {
+		return x.Repaired
+	}
+	return false
+}
+
+type SyncResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The disk's file system has met an error, and needs a check.
+	DiskFailed    bool `protobuf:"varint,1,opt,name=disk_failed,json=diskFailed,proto3" json:"disk_failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SyncResponse) Reset() {
+	*x = SyncResponse{}
+	mi := &file_api_guest_control_agent_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SyncResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SyncResponse) ProtoMessage() {}
+
+func (x *SyncResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_guest_control_agent_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SyncResponse.ProtoReflect.Descriptor instead.
+func (*SyncResponse) Descriptor() ([]byte, []int) {
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SyncResponse) GetDiskFailed() bool {
+	if x != nil {
+		return x.DiskFailed
+	}
+	return false
+}
+
 type SyncRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The host's clock, as Unix time in nanoseconds.
@@ -217,7 +325,7 @@ type SyncRequest struct {
 
 func (x *SyncRequest) Reset() {
 	*x = SyncRequest{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[1]
+	mi := &file_api_guest_control_agent_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -229,7 +337,7 @@ func (x *SyncRequest) String() string {
 func (*SyncRequest) ProtoMessage() {}
 
 func (x *SyncRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[1]
+	mi := &file_api_guest_control_agent_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -242,7 +350,7 @@ func (x *SyncRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncRequest.ProtoReflect.Descriptor instead.
 func (*SyncRequest) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{1}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SyncRequest) GetTime() int64 {
@@ -273,7 +381,7 @@ type ExecRequest struct {
 
 func (x *ExecRequest) Reset() {
 	*x = ExecRequest{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[2]
+	mi := &file_api_guest_control_agent_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -285,7 +393,7 @@ func (x *ExecRequest) String() string {
 func (*ExecRequest) ProtoMessage() {}
 
 func (x *ExecRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[2]
+	mi := &file_api_guest_control_agent_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -298,7 +406,7 @@ func (x *ExecRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecRequest.ProtoReflect.Descriptor instead.
 func (*ExecRequest) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{2}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ExecRequest) GetRequest() isExecRequest_Request {
@@ -381,7 +489,7 @@ type ExecStart struct {
 
 func (x *ExecStart) Reset() {
 	*x = ExecStart{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[3]
+	mi := &file_api_guest_control_agent_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -393,7 +501,7 @@ func (x *ExecStart) String() string {
 func (*ExecStart) ProtoMessage() {}
 
 func (x *ExecStart) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[3]
+	mi := &file_api_guest_control_agent_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -406,7 +514,7 @@ func (x *ExecStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecStart.ProtoReflect.Descriptor instead.
 func (*ExecStart) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{3}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ExecStart) GetId() string {
@@ -504,7 +612,7 @@ type SharedPath struct {
 
 func (x *SharedPath) Reset() {
 	*x = SharedPath{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[4]
+	mi := &file_api_guest_control_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +624,7 @@ func (x *SharedPath) String() string {
 func (*SharedPath) ProtoMessage() {}
 
 func (x *SharedPath) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[4]
+	mi := &file_api_guest_control_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +637,7 @@ func (x *SharedPath) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SharedPath.ProtoReflect.Descriptor instead.
 func (*SharedPath) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{4}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SharedPath) GetPath() string {
@@ -556,7 +664,7 @@ type HostPorts struct {
 
 func (x *HostPorts) Reset() {
 	*x = HostPorts{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[5]
+	mi := &file_api_guest_control_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -568,7 +676,7 @@ func (x *HostPorts) String() string {
 func (*HostPorts) ProtoMessage() {}
 
 func (x *HostPorts) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[5]
+	mi := &file_api_guest_control_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -581,7 +689,7 @@ func (x *HostPorts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostPorts.ProtoReflect.Descriptor instead.
 func (*HostPorts) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{5}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *HostPorts) GetPorts() []uint32 {
@@ -605,7 +713,7 @@ type Socket struct {
 
 func (x *Socket) Reset() {
 	*x = Socket{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[6]
+	mi := &file_api_guest_control_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +725,7 @@ func (x *Socket) String() string {
 func (*Socket) ProtoMessage() {}
 
 func (x *Socket) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[6]
+	mi := &file_api_guest_control_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +738,7 @@ func (x *Socket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Socket.ProtoReflect.Descriptor instead.
 func (*Socket) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{6}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Socket) GetLink() uint32 {
@@ -675,7 +783,7 @@ type Owner struct {
 
 func (x *Owner) Reset() {
 	*x = Owner{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[7]
+	mi := &file_api_guest_control_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +795,7 @@ func (x *Owner) String() string {
 func (*Owner) ProtoMessage() {}
 
 func (x *Owner) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[7]
+	mi := &file_api_guest_control_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +808,7 @@ func (x *Owner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owner.ProtoReflect.Descriptor instead.
 func (*Owner) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{7}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Owner) GetCommandId() string {
@@ -740,7 +848,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[8]
+	mi := &file_api_guest_control_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +860,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[8]
+	mi := &file_api_guest_control_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +873,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{8}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -789,7 +897,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[9]
+	mi := &file_api_guest_control_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +909,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[9]
+	mi := &file_api_guest_control_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +922,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{9}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Change) GetPath() []byte {
@@ -854,7 +962,7 @@ type FlushRequest struct {
 
 func (x *FlushRequest) Reset() {
 	*x = FlushRequest{}
-	mi := &file_api_guest_control_agent_proto_msgTypes[10]
+	mi := &file_api_guest_control_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -866,7 +974,7 @@ func (x *FlushRequest) String() string {
 func (*FlushRequest) ProtoMessage() {}
 
 func (x *FlushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_guest_control_agent_proto_msgTypes[10]
+	mi := &file_api_guest_control_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -879,7 +987,7 @@ func (x *FlushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushRequest.ProtoReflect.Descriptor instead.
 func (*FlushRequest) Descriptor() ([]byte, []int) {
-	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{10}
+	return file_api_guest_control_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FlushRequest) GetStopping() bool {
@@ -894,12 +1002,19 @@ var File_api_guest_control_agent_proto protoreflect.FileDescriptor
 const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\n" +
 	"\x1dapi/guest/control/agent.proto\x12\n" +
-	"fend.guest\x1a\x11api/command.proto\x1a\x1dapi/guest/control/files.proto\x1a\x1bgoogle/protobuf/empty.proto\"t\n" +
+	"fend.guest\x1a\x11api/command.proto\x1a\x1dapi/guest/control/files.proto\x1a\x1bgoogle/protobuf/empty.proto\"\xa2\x01\n" +
 	"\x10MountDataRequest\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\bR\x06format\x12\x12\n" +
 	"\x04grow\x18\x02 \x01(\bR\x04grow\x12\x18\n" +
 	"\aprivate\x18\x03 \x03(\tR\aprivate\x12\x1a\n" +
-	"\bworktree\x18\x04 \x01(\tR\bworktree\"\x95\x01\n" +
+	"\bworktree\x18\x04 \x01(\tR\bworktree\x12\x14\n" +
+	"\x05check\x18\x05 \x01(\bR\x05check\x12\x16\n" +
+	"\x06caches\x18\x06 \x03(\tR\x06caches\"/\n" +
+	"\x11MountDataResponse\x12\x1a\n" +
+	"\brepaired\x18\x01 \x01(\bR\brepaired\"/\n" +
+	"\fSyncResponse\x12\x1f\n" +
+	"\vdisk_failed\x18\x01 \x01(\bR\n" +
+	"diskFailed\"\x95\x01\n" +
 	"\vSyncRequest\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x128\n" +
 	"\x05files\x18\x02 \x03(\v2\".fend.guest.SyncRequest.FilesEntryR\x05files\x1a8\n" +
@@ -967,10 +1082,10 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\aREMOVED\x10\x02\x12\v\n" +
 	"\aRENAMED\x10\x03\"*\n" +
 	"\fFlushRequest\x12\x1a\n" +
-	"\bstopping\x18\x01 \x01(\bR\bstopping2\xe2\x02\n" +
-	"\x05Agent\x12A\n" +
-	"\tMountData\x12\x1c.fend.guest.MountDataRequest\x1a\x16.google.protobuf.Empty\x127\n" +
-	"\x04Sync\x12\x17.fend.guest.SyncRequest\x1a\x16.google.protobuf.Empty\x124\n" +
+	"\bstopping\x18\x01 \x01(\bR\bstopping2\xeb\x02\n" +
+	"\x05Agent\x12H\n" +
+	"\tMountData\x12\x1c.fend.guest.MountDataRequest\x1a\x1d.fend.guest.MountDataResponse\x129\n" +
+	"\x04Sync\x12\x17.fend.guest.SyncRequest\x1a\x18.fend.guest.SyncResponse\x124\n" +
 	"\x04Exec\x12\x17.fend.guest.ExecRequest\x1a\x0f.fend.v1.Output(\x010\x01\x124\n" +
 	"\vSocketOwner\x12\x12.fend.guest.Socket\x1a\x11.fend.guest.Owner\x126\n" +
 	"\aChanged\x12\x13.fend.guest.Changes\x1a\x16.google.protobuf.Empty\x129\n" +
@@ -989,54 +1104,56 @@ func file_api_guest_control_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_api_guest_control_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_api_guest_control_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_api_guest_control_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_api_guest_control_agent_proto_goTypes = []any{
-	(SharedPath_Kind)(0),     // 0: fend.guest.SharedPath.Kind
-	(Change_Kind)(0),         // 1: fend.guest.Change.Kind
-	(*MountDataRequest)(nil), // 2: fend.guest.MountDataRequest
-	(*SyncRequest)(nil),      // 3: fend.guest.SyncRequest
-	(*ExecRequest)(nil),      // 4: fend.guest.ExecRequest
-	(*ExecStart)(nil),        // 5: fend.guest.ExecStart
-	(*SharedPath)(nil),       // 6: fend.guest.SharedPath
-	(*HostPorts)(nil),        // 7: fend.guest.HostPorts
-	(*Socket)(nil),           // 8: fend.guest.Socket
-	(*Owner)(nil),            // 9: fend.guest.Owner
-	(*Changes)(nil),          // 10: fend.guest.Changes
-	(*Change)(nil),           // 11: fend.guest.Change
-	(*FlushRequest)(nil),     // 12: fend.guest.FlushRequest
-	nil,                      // 13: fend.guest.SyncRequest.FilesEntry
-	nil,                      // 14: fend.guest.ExecStart.HomeLinksEntry
-	(*api.Input)(nil),        // 15: fend.v1.Input
-	(*api.Stdio)(nil),        // 16: fend.v1.Stdio
-	(*Guard)(nil),            // 17: fend.guest.Guard
-	(*emptypb.Empty)(nil),    // 18: google.protobuf.Empty
-	(*api.Output)(nil),       // 19: fend.v1.Output
+	(SharedPath_Kind)(0),      // 0: fend.guest.SharedPath.Kind
+	(Change_Kind)(0),          // 1: fend.guest.Change.Kind
+	(*MountDataRequest)(nil),  // 2: fend.guest.MountDataRequest
+	(*MountDataResponse)(nil), // 3: fend.guest.MountDataResponse
+	(*SyncResponse)(nil),      // 4: fend.guest.SyncResponse
+	(*SyncRequest)(nil),       // 5: fend.guest.SyncRequest
+	(*ExecRequest)(nil),       // 6: fend.guest.ExecRequest
+	(*ExecStart)(nil),         // 7: fend.guest.ExecStart
+	(*SharedPath)(nil),        // 8: fend.guest.SharedPath
+	(*HostPorts)(nil),         // 9: fend.guest.HostPorts
+	(*Socket)(nil),            // 10: fend.guest.Socket
+	(*Owner)(nil),             // 11: fend.guest.Owner
+	(*Changes)(nil),           // 12: fend.guest.Changes
+	(*Change)(nil),            // 13: fend.guest.Change
+	(*FlushRequest)(nil),      // 14: fend.guest.FlushRequest
+	nil,                       // 15: fend.guest.SyncRequest.FilesEntry
+	nil,                       // 16: fend.guest.ExecStart.HomeLinksEntry
+	(*api.Input)(nil),         // 17: fend.v1.Input
+	(*api.Stdio)(nil),         // 18: fend.v1.Stdio
+	(*Guard)(nil),             // 19: fend.guest.Guard
+	(*api.Output)(nil),        // 20: fend.v1.Output
+	(*emptypb.Empty)(nil),     // 21: google.protobuf.Empty
 }
 var file_api_guest_control_agent_proto_depIdxs = []int32{
-	13, // 0: fend.guest.SyncRequest.files:type_name -> fend.guest.SyncRequest.FilesEntry
-	5,  // 1: fend.guest.ExecRequest.start:type_name -> fend.guest.ExecStart
-	15, // 2: fend.guest.ExecRequest.input:type_name -> fend.v1.Input
-	7,  // 3: fend.guest.ExecRequest.host_ports:type_name -> fend.guest.HostPorts
-	16, // 4: fend.guest.ExecStart.stdio:type_name -> fend.v1.Stdio
-	7,  // 5: fend.guest.ExecStart.host_ports:type_name -> fend.guest.HostPorts
-	17, // 6: fend.guest.ExecStart.guard:type_name -> fend.guest.Guard
-	6,  // 7: fend.guest.ExecStart.shared:type_name -> fend.guest.SharedPath
-	14, // 8: fend.guest.ExecStart.home_links:type_name -> fend.guest.ExecStart.HomeLinksEntry
+	15, // 0: fend.guest.SyncRequest.files:type_name -> fend.guest.SyncRequest.FilesEntry
+	7,  // 1: fend.guest.ExecRequest.start:type_name -> fend.guest.ExecStart
+	17, // 2: fend.guest.ExecRequest.input:type_name -> fend.v1.Input
+	9,  // 3: fend.guest.ExecRequest.host_ports:type_name -> fend.guest.HostPorts
+	18, // 4: fend.guest.ExecStart.stdio:type_name -> fend.v1.Stdio
+	9,  // 5: fend.guest.ExecStart.host_ports:type_name -> fend.guest.HostPorts
+	19, // 6: fend.guest.ExecStart.guard:type_name -> fend.guest.Guard
+	8,  // 7: fend.guest.ExecStart.shared:type_name -> fend.guest.SharedPath
+	16, // 8: fend.guest.ExecStart.home_links:type_name -> fend.guest.ExecStart.HomeLinksEntry
 	0,  // 9: fend.guest.SharedPath.kind:type_name -> fend.guest.SharedPath.Kind
-	11, // 10: fend.guest.Changes.changes:type_name -> fend.guest.Change
+	13, // 10: fend.guest.Changes.changes:type_name -> fend.guest.Change
 	1,  // 11: fend.guest.Change.kind:type_name -> fend.guest.Change.Kind
 	2,  // 12: fend.guest.Agent.MountData:input_type -> fend.guest.MountDataRequest
-	3,  // 13: fend.guest.Agent.Sync:input_type -> fend.guest.SyncRequest
-	4,  // 14: fend.guest.Agent.Exec:input_type -> fend.guest.ExecRequest
-	8,  // 15: fend.guest.Agent.SocketOwner:input_type -> fend.guest.Socket
-	10, // 16: fend.guest.Agent.Changed:input_type -> fend.guest.Changes
-	12, // 17: fend.guest.Agent.Flush:input_type -> fend.guest.FlushRequest
-	18, // 18: fend.guest.Agent.MountData:output_type -> google.protobuf.Empty
-	18, // 19: fend.guest.Agent.Sync:output_type -> google.protobuf.Empty
-	19, // 20: fend.guest.Agent.Exec:output_type -> fend.v1.Output
-	9,  // 21: fend.guest.Agent.SocketOwner:output_type -> fend.guest.Owner
-	18, // 22: fend.guest.Agent.Changed:output_type -> google.protobuf.Empty
-	18, // 23: fend.guest.Agent.Flush:output_type -> google.protobuf.Empty
+	5,  // 13: fend.guest.Agent.Sync:input_type -> fend.guest.SyncRequest
+	6,  // 14: fend.guest.Agent.Exec:input_type -> fend.guest.ExecRequest
+	10, // 15: fend.guest.Agent.SocketOwner:input_type -> fend.guest.Socket
+	12, // 16: fend.guest.Agent.Changed:input_type -> fend.guest.Changes
+	14, // 17: fend.guest.Agent.Flush:input_type -> fend.guest.FlushRequest
+	3,  // 18: fend.guest.Agent.MountData:output_type -> fend.guest.MountDataResponse
+	4,  // 19: fend.guest.Agent.Sync:output_type -> fend.guest.SyncResponse
+	20, // 20: fend.guest.Agent.Exec:output_type -> fend.v1.Output
+	11, // 21: fend.guest.Agent.SocketOwner:output_type -> fend.guest.Owner
+	21, // 22: fend.guest.Agent.Changed:output_type -> google.protobuf.Empty
+	21, // 23: fend.guest.Agent.Flush:output_type -> google.protobuf.Empty
 	18, // [18:24] is the sub-list for method output_type
 	12, // [12:18] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
@@ -1050,7 +1167,7 @@ func file_api_guest_control_agent_proto_init() {
 		return
 	}
 	file_api_guest_control_files_proto_init()
-	file_api_guest_control_agent_proto_msgTypes[2].OneofWrappers = []any{
+	file_api_guest_control_agent_proto_msgTypes[4].OneofWrappers = []any{
 		(*ExecRequest_Start)(nil),
 		(*ExecRequest_Input)(nil),
 		(*ExecRequest_HostPorts)(nil),
@@ -1061,7 +1178,7 @@ func file_api_guest_control_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_guest_control_agent_proto_rawDesc), len(file_api_guest_control_agent_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

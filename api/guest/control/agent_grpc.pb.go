@@ -37,9 +37,10 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type AgentClient interface {
 	// MountData makes the sandbox's own disk ready. It comes before any Exec.
-	MountData(ctx context.Context, in *MountDataRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	// It fails with DATA_LOSS if the disk cannot be repaired.
+	MountData(ctx context.Context, in *MountDataRequest, opts ...grpc.CallOption) (*MountDataResponse, error)
 	// Sync brings the guest up to date with the host, and shows that it answers.
-	Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (*SyncResponse, error)
 	// Exec runs a command. The first request is a start. Cancelling kills it.
 	Exec(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ExecRequest, api.Output], error)
 	// SocketOwner says which process holds a socket.
@@ -47,7 +48,8 @@ type AgentClient interface {
 	// Changed tells the guest what has changed in the project folder, so that
 	// its watchers hear of it. The guest's own writes may be among the changes.
 	Changed(ctx context.Context, in *Changes, opts ...grpc.CallOption) (*emptypb.Empty, error)
-	// Flush puts the sandbox's own disk in order. Stopping flushes for good.
+	// Flush puts the sandbox's own disk in order. Stopping flushes for good, and
+	// fails if a write to the disk has.
 	Flush(ctx context.Context, in *FlushRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 }
 
@@ -59,9 +61,9 @@ func NewAgentClient(cc grpc.ClientConnInterface) AgentClient {
 	return &agentClient{cc}
 }
 
-func (c *agentClient) MountData(ctx context.Context, in *MountDataRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+func (c *agentClient) MountData(ctx context.Context, in *MountDataRequest, opts ...grpc.CallOption) (*MountDataResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(emptypb.Empty)
+	out := new(MountDataResponse)
 	err := c.cc.Invoke(ctx, Agent_MountData_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -69,9 +71,9 @@ func (c *agentClient) MountData(ctx context.Context, in *MountDataRequest, opts 
 	return out, nil
 }
 
-func (c *agentClient) Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+func (c *agentClient) Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (*SyncResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(emptypb.Empty)
+	out := new(SyncResponse)
 	err := c.cc.Invoke(ctx, Agent_Sync_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -127,9 +129,10 @@ func (c *agentClient) Flush(ctx context.Context, in *FlushRequest, opts ...grpc.
 // for forward compatibility.
 type AgentServer interface {
 	// MountData makes the sandbox's own disk ready. It comes before any Exec.
-	MountData(context.Context, *MountDataRequest) (*emptypb.Empty, error)
+	// It fails with DATA_LOSS if the disk cannot be repaired.
+	MountData(context.Context, *MountDataRequest) (*MountDataResponse, error)
 	// Sync brings the guest up to date with the host, and shows that it answers.
-	Sync(context.Context, *SyncRequest) (*emptypb.Empty, error)
+	Sync(context.Context, *SyncRequest) (*SyncResponse, error)
 	// Exec runs a command. The first request is a start. Cancelling kills it.
 	Exec(grpc.BidiStreamingServer[ExecRequest, api.Output]) error
 	// SocketOwner says which process holds a socket.
@@ -137,7 +140,8 @@ type AgentServer interface {
 	// Changed tells the guest what has changed in the project folder, so that
 	// its watchers hear of it. The guest's own writes may be among the changes.
 	Changed(context.Context, *Changes) (*emptypb.Empty, error)
-	// Flush puts the sandbox's own disk in order. Stopping flushes for good.
+	// Flush puts the sandbox's own disk in order. Stopping flushes for good, and
+	// fails if a write to the disk has.
 	Flush(context.Context, *FlushRequest) (*emptypb.Empty, error)
 	mustEmbedUnimplementedAgentServer()
 }
@@ -149,10 +153,10 @@ type AgentServer interface {
 // pointer dereference when methods are called.
 type UnimplementedAgentServer struct{}
 
-func (UnimplementedAgentServer) MountData(context.Context, *MountDataRequest) (*emptypb.Empty, error) {
+func (UnimplementedAgentServer) MountData(context.Context, *MountDataRequest) (*MountDataResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method MountData not implemented")
 }
-func (UnimplementedAgentServer) Sync(context.Context, *SyncRequest) (*emptypb.Empty, error) {
+func (UnimplementedAgentServer) Sync(context.Context, *SyncRequest) (*SyncResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Sync not implemented")
 }
 func (UnimplementedAgentServer) Exec(grpc.BidiStreamingServer[ExecRequest, api.Output]) error {

@@ -43,12 +43,12 @@ func (a *agent) failAs(act string) error {
 	return errors.New(strings.Join(a.texts, "\n"))
 }
 
-func (a *agent) MountData(context.Context, *control.MountDataRequest) (*emptypb.Empty, error) {
-	return &emptypb.Empty{}, a.failAs("fail to mount")
+func (a *agent) MountData(context.Context, *control.MountDataRequest) (*control.MountDataResponse, error) {
+	return &control.MountDataResponse{}, a.failAs("fail to mount")
 }
 
-func (a *agent) Sync(context.Context, *control.SyncRequest) (*emptypb.Empty, error) {
-	return &emptypb.Empty{}, a.failAs("fail to sync")
+func (a *agent) Sync(context.Context, *control.SyncRequest) (*control.SyncResponse, error) {
+	return &control.SyncResponse{}, a.failAs("fail to sync")
 }
 
 func stdout(data []byte) *api.Output { return &api.Output{Output: &api.Output_Stdout{Stdout: data}} }

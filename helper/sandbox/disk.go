@@ -1,0 +1,41 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/ecosystem/installed"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+)
+
+// A diskLostError says that a VM's disk cannot be repaired, though the host has room for it.
+type diskLostError struct {
+	error
+	path string
+}
+
+// mountData has the guest make its disk ready. A check waits until the host has
+// room: a repair needs some, and a command can free some by deleting files.
+func (in *instance) mountData(ctx context.Context) error {
+	response, err := in.agent.MountData(ctx, &control.MountDataRequest{
+		Format: in.disk.New, Grow: in.disk.Grown, Check: in.disk.Unchecked && !in.starved(), Caches: installed.Caches(),
+		Private: in.shape.shares.Private, Worktree: in.shape.shares.Worktree,
+	})
+	if err == nil {
+		in.repaired = in.info.VM && response.GetRepaired()
+		return nil
+	}
+	failure := fmt.Errorf("prepare its disk: %s", safetext.Line(status.Convert(err).Message(), 400))
+	switch {
+	case !in.info.VM || in.disk.New:
+		return hint.Wrap(failure, "free some space on the host, or delete the sandbox's disk with `fend clean`")
+	case status.Code(err) == codes.DataLoss && !in.starved():
+		return hint.Wrap(diskLostError{failure, in.disk.Path}, "run the command again")
+	}
+	return hint.Wrap(failure, "free some space on the host, or delete %s, which holds the sandbox's ~", in.disk.Path)
+}
