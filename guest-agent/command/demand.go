@@ -17,7 +17,7 @@ import (
 const (
 	// exactAsks is how often a command asks for stdin before it gets all the rest.
 	// Each time costs a round trip to the client.
-	exactAsks = 32
+	exactAsks = 16
 	// maxHeld bounds the calls that wait for the client. Any more go on without input.
 	maxHeld = 1024
 )
