@@ -33,6 +33,8 @@ var rows = []row{
 	{"paused", "closed", pausedVM},
 	{"npm-ci", "closed", cleanInstall},
 	{"release", "closed", againstRelease},
+	{"undo", "closed", savingForUndo},
+	{"large", "closed", installInALargeProject},
 	{"require", "closed", requireTree},
 	{"download", "closed", download},
 	{"stdout", "closed", stdoutStream},

@@ -64,6 +64,17 @@ fetch() {
 		echo "bench: the packages of bench/testdata/$1 could not be fetched" >&2
 }
 
+# The commit of the last release, which some rows are measured against.
+release=eddbf14
+build_release() {
+	local to=$kept/release
+	[ -z "${FEND_BENCH_RELEASE-}" ] && [ ! -e "$to/$release" ] || return 0
+	rm -rf "$to"
+	mkdir "$to"
+	{ git archive "$release" | tar -x -C "$to" && make -C "$to" build && touch "$to/$release"; } >&2 ||
+		echo "bench: the last release could not be built" >&2
+}
+
 cd "$repo"
 CGO_ENABLED=0 go test -c -trimpath -o "$run/bench" ./bench
 # The harness finds the checkout from a folder in e2e.
@@ -71,7 +82,7 @@ stage() { (cd e2e && "$run/bench" -test.v -test.timeout 1h -stage "$1" -kept "$k
 
 stage check "$@" || exit 2
 install_programs
-(flock 9 && fetch app && fetch srt) 9>"$kept/lock"
+(flock 9 && fetch app && fetch srt && build_release) 9>"$kept/lock"
 
 status=0
 stage online "$@" || status=1
