@@ -67,10 +67,14 @@ func (s *server) beginRecording(cmd *command, cfg *config.Config) {
 	if cmd.scratch != nil {
 		dir = s.scratchHistoryDir(cmd)
 	}
+	var parent *history.Recording
+	if cmd.parent != nil {
+		parent = cmd.parent.recording.Load().Recording
+	}
 	cmd.guard.Begin()
 	cmd.guard.Rules.CommandId = cmd.id
 	r := &recording{
-		Recording: s.openHistory(root, dir, cmd.guard.Worktree, cfg.Host).Begin(cmd.line, cmd.guard),
+		Recording: s.openHistory(root, dir, cmd.guard.Worktree, cfg.Host).Begin(cmd.line, cmd.guard, parent),
 		agent:     control.NewFilesClient(cmd.lease.Agent.Services), host: cfg.Host, started: time.Now(),
 	}
 	r.leave = s.changeStreams.Join(cmd.lease.Life, r.agent, cmd.id, r.Recording, func(err error) {
@@ -99,7 +103,7 @@ func (s *server) endRecording(cmd *command, exit *api.Exit) {
 	if outcome.LostHeld || lost && exit != nil {
 		cmd.client.notify(&api.Notice{
 			Urgent: true, Text: "some of the command's held changes could not be stored, and are lost",
-			Hint: "free some space on the disk that holds FEND_HOME, or raise host.undo_size; --allow-write lets a path land directly",
+			Hint: "make room with `fend changes discard`, on the disk that holds FEND_HOME, or by raising host.undo_size; --allow-write lets a path land directly",
 		})
 	}
 	if cmd.scratch != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/protect"
 	"github.com/fend-dev/fend/files/history"
+	"github.com/fend-dev/fend/files/landing"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/helper/scratch"
@@ -99,7 +100,8 @@ func (s *server) closeScratch(cmd *command) {
 	}
 }
 
-// landInScratch writes held changes to files that will not move unasked, and names those that the user's tools would run.
+// landInScratch writes held changes to the workspace. If the user's tools would run
+// any of them it says so, and nothing more moves unasked.
 func (s *server) landInScratch(cmd *command, held *history.Store, wanted func(history.Name) bool) {
 	applied, err := held.ApplyAll(wanted)
 	if err != nil {
@@ -107,8 +109,11 @@ func (s *server) landInScratch(cmd *command, held *history.Store, wanted func(hi
 	}
 	var protected []string
 	for _, e := range applied {
-		_, named := protect.Protected(string(e.Path))
-		if _, inner := protect.Protected(path.Dir(string(e.Path))); named && !inner && len(protected) < maxNamed {
+		_, inner := protect.Protected(path.Dir(string(e.Path)))
+		if e.Reason == protect.ByInstall || e.Reason == landing.Dependent {
+			continue
+		}
+		if cmd.alarmed = true; !inner && len(protected) < maxNamed {
 			protected = append(protected, shownPath(string(e.Path)))
 		}
 	}

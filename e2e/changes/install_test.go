@@ -68,3 +68,14 @@ func TestTheUsersEditDuringAnInstallStays(t *testing.T) {
 	harness.Equal(t, "what fend said", install.Wait(t).Expect(t, 0).Stderr, "")
 	harness.Contains(t, p.Read(t, "package.json"), "renamed", `"ms"`)
 }
+
+func TestWhatMayLandTakesNoOtherChangeAlong(t *testing.T) {
+	t.Parallel()
+	p := project(t, harness.Process, harness.Files{".gitignore": "node_modules\n.env*\n*.log\n", ".npmrc": "fund=false\n", "notes": "mine"})
+	p.Write(t, harness.Files{".env": "mine"})
+	before := historytest.Describe(p.Path)
+	asInstall(t, p, `for f in .env .env.new .npmrc notes .vscode; do rm -f $f; mkdir -p $f/node_modules; touch $f/node_modules/x $f/a.log; done`).Expect(t, 0, "held back")
+	treeIs(t, p, "after the install", before)
+	asInstall(t, p, "mkdir plain; touch plain/a.log").Expect(t, 0)
+	p.Read(t, "plain/a.log")
+}

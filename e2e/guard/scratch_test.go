@@ -132,3 +132,12 @@ func TestNewFolderMovesToAnotherFileSystem(t *testing.T) {
 	other.Must(t, "sh", "-c", "mkdir -p app/bin; echo echo ran >app/bin/run; chmod +x app/bin/run; ln -s bin/run app/start")
 	equal(t, host(t, other, "ls -A; app/start; find $FEND_HOME/scratch/* -mindepth 1"), "app\nnotes.txt\nran\n")
 }
+
+func TestAFolderWithHeldHooksDoesNotMoveUnasked(t *testing.T) {
+	t.Parallel()
+	f := code(t, harness.Process)
+	const install = `echo '{"scripts": {"postinstall": "mkdir -p app/'$0'"}}' > package.json; npm install`
+	f.Run(t, "sh", "-c", install, ".git/hooks").Expect(t, 0, "look at them first: app/.git", "without your yes: app/")
+	absent(t, f, "app")
+	f.Run(t, "sh", "-c", install, "src").Expect(t, 0, "moved app/")
+}

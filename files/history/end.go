@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// summingTime bounds the reading of what a command has left, during which no other can change a file.
+const summingTime = time.Second
+
 // unreported is more than a change can go unreported while the sandbox and the helper both run.
 const unreported = 5 * time.Second
 
@@ -64,7 +67,9 @@ func (c *Recording) End(lost bool) Outcome {
 		s.addSums(r)
 		r.close()
 		s.supersede(r)
-		_ = s.prune(time.Now()) // the next command tries again
+		if !c.nested {
+			_ = s.prune(c.header.Time) // the next command tries again
+		}
 	}()
 	return outcome
 }
@@ -93,11 +98,14 @@ func (s *Store) recoverEnd(r *record, heard, killed time.Time) {
 // addSums notes the contents that the command has left, so that a file which is
 // only touched later can still be undone. It drops what was rewritten unchanged.
 func (s *Store) addSums(r *record) {
+	deadline := time.Now().Add(summingTime)
 	for _, e := range r.sorted() {
 		if e.State != Applied || e.From != "" || e.After.Sum != "" {
 			continue
 		}
-		if e.After.hasContents() && e.After.Size <= maxSummed {
+		// Without its sum, a change that has kept the stamp would pass for none.
+		needed := e.Before.Stamp == e.After.Stamp && e.Before.Stored != nil
+		if e.After.hasContents() && (needed || e.After.Size <= maxSummed && time.Now().Before(deadline)) {
 			_ = s.at(e.Path, func(at spot) error {
 				if now, err := at.version(); err == nil && now.sameMode(e.After.Stamp) && now.Size == e.After.Size && now.Modified == e.After.Modified {
 					e.After.Sum = sumOf(at.contents(now.Stamp))
@@ -106,11 +114,14 @@ func (s *Store) addSums(r *record) {
 			}) // without a sum, its stamp must match
 		}
 		alike := e.Before.sameMode(e.After.Stamp) && e.Before.Size == e.After.Size
-		if alike && (e.After.Sum == "" && e.Before.Modified == e.After.Modified || e.After.Sum != "" && e.After.Sum == r.sum(e.Before)) {
+		switch {
+		case alike && (!e.After.hasContents() || e.After.Sum != "" && e.After.Sum == r.sum(e.Before)):
 			e.State = ""
 			r.discard(e.Before)
+			r.put(e)
+		case e.After.Sum != "":
+			r.put(e)
 		}
-		r.put(e)
 	}
 	r.Summed = true
 	r.putHeader()

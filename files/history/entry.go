@@ -153,7 +153,8 @@ func (e *Entry) IsFolder() bool {
 	return e.After.IsFolder() || !e.After.Exists() && e.Before.IsFolder()
 }
 
-// shown is false of bookkeeping, and of what has not changed so far.
+// shown is false of bookkeeping, and of what is not known to have changed. A sum
+// tells a change that has kept the file's size and time.
 func (e *Entry) shown() bool {
-	return e.State != "" && e.From == "" && (e.State != Applied || e.Before.Stamp != e.After.Stamp)
+	return e.State != "" && e.From == "" && (e.State != Applied || e.Before.Stamp != e.After.Stamp || e.After.Sum != "")
 }

@@ -20,16 +20,18 @@ type Rules interface {
 	Tokens(name Name) protect.TokenFile
 }
 
-// maxSettled bounds the paths in one answer, in bytes.
-const maxSettled = 1 << 20
+const (
+	// maxSettled bounds the paths in one answer, in bytes, and maxUnsettled the number that wait for one.
+	maxSettled   = 1 << 20
+	maxUnsettled = 10_000
+)
 
 // receiver is the part of a [Recording] that takes in held files.
 type receiver struct {
 	// bases has the host's files as they were when the command got versions of its own.
 	bases map[Name]Version
 	// settled has the paths that the sandbox need not hold any longer.
-	settled  map[Name]bool
-	heldSize int64
+	settled map[Name]bool
 	// incoming is the file whose contents are arriving.
 	incoming *Entry
 	writer   *contentWriter
@@ -39,18 +41,30 @@ type receiver struct {
 
 // announce notes the host's file. Only a small one is stored, for a patch or a merge.
 func (c *Recording) announce(name Name) {
-	if len(c.bases) >= maxEntries || c.record.held[name] != nil {
-		return // a held change to it will then be taken for a conflict
+	if _, known := c.bases[name]; !known {
+		c.announced += weight(name)
+	}
+	if c.announced > maxEntries || c.record.held[name] != nil {
+		return // past the limit, a held change to it is taken for a conflict
 	}
 	var now Version
 	_ = c.store.at(name, func(s spot) (err error) {
-		if now, err = s.version(); err == nil && now.hasContents() && now.Size <= maxSummed && c.heldSize+now.Size <= c.store.Limit/2 {
+		if now, err = s.version(); err == nil && now.hasContents() && now.Size <= maxSummed && c.heldSize+now.Size <= c.heldLimit()/2 {
 			now.Stored, err = c.record.keepFile(s, now)
 			c.heldSize += now.Size
 		}
 		return err
 	}) // the stamp alone still tells a later edit
 	c.bases[name] = now
+}
+
+// heldLimit is what earlier commands have left of the limit. A sixteenth is always
+// there, so that no flood keeps a later install from writing its lockfile.
+func (c *Recording) heldLimit() int64 {
+	if c.heldBefore < 0 {
+		c.heldBefore = c.store.heldSize()
+	}
+	return max(c.store.Limit-c.heldBefore, c.store.Limit/16)
 }
 
 // receive takes one piece of a held file, and reports false if it has no room for the file.
@@ -94,11 +108,11 @@ func (c *Recording) receive(file *control.HeldFile) bool {
 func (c *Recording) startContents() (err error) {
 	after := c.incoming.After
 	switch {
-	case len(c.record.entries) >= 3*maxEntries || len(c.record.held) >= maxEntries:
+	case c.held > maxEntries:
 		return errTooMany
 	case !after.hasContents():
 		return nil
-	case after.Size > c.store.Limit-c.heldSize:
+	case after.Size > c.heldLimit()-c.heldSize:
 		return errors.New("it would take more than host.undo_size")
 	}
 	if c.writer, err = c.record.newContents(after.Size); err != nil {
@@ -138,6 +152,11 @@ func (c *Recording) replaceHeld(e *Entry) {
 		earlier.State = ""
 		c.record.index(earlier)
 	}
+	if e.N == 0 && e.State != "" {
+		c.held += weight(e.Path)
+	} else if e.N != 0 && e.State == "" {
+		c.held -= weight(e.Path)
+	}
 	if e.N != 0 || e.State != "" {
 		c.record.put(e)
 		if c.record.Shown && !c.record.Stale {
@@ -156,7 +175,9 @@ func (c *Recording) hold(e *Entry) {
 	delete(c.settled, e.Path)
 	if c.changesNothing(e) {
 		c.heldSize -= c.record.discard(e.After)
-		e.State, c.settled[e.Path] = "", true
+		if e.State = ""; len(c.settled) < maxUnsettled {
+			c.settled[e.Path] = true
+		}
 	}
 	c.replaceHeld(e)
 }

@@ -92,7 +92,7 @@ func (s shop) ids() (ids []string) {
 }
 
 func TestNoBatchNamesAnythingOutsideTheProject(t *testing.T) {
-	c := newShop(t).Begin("test", plainRules{})
+	c := newShop(t).Begin("test", plainRules{}, nil)
 	for _, name := range []string{"", "..", "../x", "/etc/passwd", "a/../../x", "a//b", "a/", "a\x00b", strings.Repeat("a/", maxPath)} {
 		for _, batch := range []*control.ChangeBatch{
 			{Save: [][]byte{[]byte(name)}}, heldFileOf(name, plainFile, ""), {Written: []*control.FileState{{Path: []byte(name)}}},
@@ -119,7 +119,7 @@ func TestNothingIsReadOrWrittenThroughASymlink(t *testing.T) {
 	s.write("hooks/kept", "")
 	check(t, errors.Join(os.Symlink(outside, s.path("out")), os.Symlink("hooks", s.path("in")), os.Symlink(outside+"/key", s.path("link"))))
 	before := historytest.Describe(outside)
-	c := s.Begin("test", plainRules{})
+	c := s.Begin("test", plainRules{}, nil)
 	s.send(c, &control.ChangeBatch{Save: [][]byte{[]byte("out/key"), []byte("link")}})
 	for _, batch := range []*control.ChangeBatch{
 		heldFileOf("out/key", plainFile, "x"), heldFileOf("in/new", plainFile, "x"), heldFileOf("link", plainFile|unix.S_ISUID, "x"),
@@ -141,7 +141,7 @@ func TestNothingIsReadOrWrittenThroughASymlink(t *testing.T) {
 
 func TestHalfAHeldFileIsNeverApplied(t *testing.T) {
 	s := newShop(t)
-	c := s.Begin("test", plainRules{})
+	c := s.Begin("test", plainRules{}, nil)
 	for name, size := range map[string]int64{"short": 10, "long": 2, "huge": 1 << 60} {
 		batch := heldFileOf(name, plainFile, "12345")
 		batch.Held[0].State.Size = size
@@ -159,7 +159,7 @@ func TestAKilledHelpersRecordOpensWhole(t *testing.T) {
 	const odd = "caf\xe9 \"\n"
 	s.write("reported", "old")
 	s.write("unreported", "old")
-	c := s.Begin("test", plainRules{})
+	c := s.Begin("test", plainRules{}, nil)
 	s.change(c, "reported", "new")
 	s.send(c, heldFileOf(odd, plainFile, strings.Repeat("h", maxPacked+1)))
 	s.send(c, &control.ChangeBatch{Save: [][]byte{[]byte("unreported")}})
@@ -194,14 +194,14 @@ func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 	}
 }
 
-func TestTheOldestGoFirstAndHeldChangesLast(t *testing.T) {
+func TestTheOldestGoFirstAndHeldChangesNever(t *testing.T) {
 	s := newShop(t)
-	c := s.Begin("held", plainRules{})
+	c := s.Begin("held", plainRules{}, nil)
 	s.send(c, heldFileOf(".envrc", plainFile, "x"))
 	c.End(false)
 	for i := range 4 {
 		s.write("big", strings.Repeat(fmt.Sprint(i), 400<<10))
-		c := s.Begin(fmt.Sprint(i), plainRules{})
+		c := s.Begin(fmt.Sprint(i), plainRules{}, nil)
 		s.change(c, "big", "")
 		c.End(false)
 	}
@@ -218,11 +218,34 @@ func TestTheOldestGoFirstAndHeldChangesLast(t *testing.T) {
 	}
 }
 
+func TestAFloodFromAnInstallPushesOutNothingOfItsParents(t *testing.T) {
+	s := newShop(t)
+	earlier := s.Begin("earlier", plainRules{}, nil)
+	s.send(earlier, heldFileOf(".envrc", plainFile, "x"))
+	earlier.End(false)
+	s.write("first", strings.Repeat("a", 100<<10))
+	parent := s.Begin("parent", plainRules{}, nil)
+	s.change(parent, "first", "")
+	for i := range 3 {
+		s.write("big", strings.Repeat("b", 900<<10))
+		install := s.Begin(fmt.Sprint("install", i), plainRules{}, parent)
+		s.change(install, "big", "")
+		s.send(install, heldFileOf(fmt.Sprint("flood", i), plainFile, strings.Repeat("c", 900<<10)))
+		if outcome := install.End(false); (outcome.Incomplete != "") != (i > 0) || outcome.LostHeld != (i > 0) {
+			t.Errorf("install %d: %q, %v", i, outcome.Incomplete, outcome.LostHeld)
+		}
+	}
+	parent.End(false)
+	if got := s.ids(); fmt.Sprint(got[len(got)-2:]) != "[parent earlier]" {
+		t.Errorf("left: %v", got)
+	}
+}
+
 func TestAFileThatWasOnlyTouchedSinceIsUndone(t *testing.T) {
 	s := newShop(t)
 	s.write("touched", "old")
 	s.write("edited", "old")
-	c := s.Begin("test", plainRules{})
+	c := s.Begin("test", plainRules{}, nil)
 	s.change(c, "touched", "new")
 	s.change(c, "edited", "new")
 	c.End(false)
@@ -243,7 +266,7 @@ func TestAStoreThatCannotBeWrittenStopsNoCommand(t *testing.T) {
 	check(t, os.WriteFile(blocked, nil, 0o600))
 	project := s.Project
 	project.Dir = filepath.Join(blocked, "changes")
-	c := new(Keeper).Open(project).Begin("test", plainRules{})
+	c := new(Keeper).Open(project).Begin("test", plainRules{}, nil)
 	s.change(c, "f", "new")
 	if outcome := c.End(false); outcome.Incomplete == "" {
 		t.Errorf("got %+v", outcome)
@@ -252,7 +275,7 @@ func TestAStoreThatCannotBeWrittenStopsNoCommand(t *testing.T) {
 
 func TestALongCommandsRecordStaysSmall(t *testing.T) {
 	s := newShop(t)
-	c := s.Begin("test", plainRules{})
+	c := s.Begin("test", plainRules{}, nil)
 	s.change(c, "log", "kept")
 	for i := range 15_000 {
 		name := fmt.Append(nil, "tmp", i)

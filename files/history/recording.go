@@ -25,11 +25,12 @@ type Recording struct {
 	header Header
 	rules  Rules
 	// The rest is guarded by the store's lock. record is nil before the first change.
-	record       *record
-	ended        bool
-	added, saved int
-	savedSize    int64
-	resaves      map[Name]int
+	record *record
+	ended  bool
+	// nested says that another command has started this one, and shares its budget.
+	nested bool
+	*budget
+	resaves map[Name]int
 	// moves has the entries with a From, by where they are now.
 	moves map[Name]*Entry
 	// heard is when the sandbox last reported.
@@ -37,9 +38,26 @@ type Recording struct {
 	receiver
 }
 
-// Begin starts the recording of a command.
-func (s *Store) Begin(command string, rules Rules) *Recording {
+// A budget is what a command has used, with those that it has started.
+type budget struct {
+	// These count paths, by [weight].
+	added, saved, carried, announced, held int
+	savedSize, heldSize                    int64
+	// heldBefore is what earlier commands hold, or -1 until that is needed.
+	heldBefore int64
+}
+
+// weight counts a long path as several, which bounds the memory and the journal too.
+func weight(name Name) int { return 1 + len(name)/256 }
+
+// Begin starts the recording of a command. parent is that of the command which started it, or nil.
+func (s *Store) Begin(command string, rules Rules, parent *Recording) *Recording {
+	used := &budget{heldBefore: -1}
+	if parent != nil {
+		used = parent.budget
+	}
 	return &Recording{
+		nested: parent != nil, budget: used,
 		store: s, header: Header{Time: time.Now(), Command: command}, rules: rules,
 		resaves: map[Name]int{}, moves: map[Name]*Entry{}, receiver: receiver{bases: map[Name]Version{}, settled: map[Name]bool{}},
 	}
@@ -184,7 +202,7 @@ func (c *Recording) save(name Name) {
 	}
 	switch {
 	case e == nil:
-		c.saved++
+		c.saved += weight(name)
 		e = &Entry{Path: name, State: Applied, Before: now, After: Version{Stamp: now.Stamp}}
 	case e.After.Stamp != now.Stamp:
 		e = c.again(e, now)
@@ -223,7 +241,7 @@ func (c *Recording) written(name Name, now Stamp, created bool) {
 		c.fail(errTooMany)
 		return
 	case e == nil:
-		c.added++
+		c.added += weight(name)
 		e = &Entry{Path: name, State: Applied}
 	case created && e.After.Exists():
 		e = c.again(e, Version{})
@@ -231,14 +249,14 @@ func (c *Recording) written(name Name, now Stamp, created bool) {
 	e.After, e.Pending = Version{Stamp: now}, false
 	// Temporary files would else fill the record of a dev server.
 	if !e.Before.Exists() && !now.Exists() && !e.Repeated {
-		c.added, e.State = max(c.added-1, 0), ""
+		c.added, e.State = max(c.added-weight(name), 0), ""
 	}
 	c.record.put(e)
 }
 
 func (c *Recording) moved(from, to Name) {
 	e := c.moves[from]
-	if e == nil && len(c.moves) >= maxEntries {
+	if c.carried += weight(from) + weight(to); c.carried > maxEntries {
 		return
 	}
 	if delete(c.moves, from); e == nil {

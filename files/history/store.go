@@ -35,7 +35,7 @@ type Project struct {
 	Tree
 	// Dir is the store's folder. It is made with the first record.
 	Dir string
-	// Limit, in bytes, bounds what one command saves, what it holds, and the store as a whole.
+	// Limit, in bytes, bounds what is saved for undo, and apart from that what is held.
 	Limit     int64
 	Retention time.Duration
 	// Head returns git's current commit, or nothing.
@@ -249,33 +249,40 @@ func (s *Store) Expire(now time.Time) error {
 	return failure
 }
 
-// prune deletes the records that are past the retention, and then the oldest while
-// the store is past its limit. Held changes exist nowhere else, so they have no
-// retention and go last. The newest record stays, whatever its size.
-func (s *Store) prune(now time.Time) (err error) {
-	dirs := s.folders()
+// prune deletes the records that are past the retention, and then the oldest while the
+// rest are past the limit. Those made since the time spared stay, so that a command
+// pushes out nothing of its own. So do those with held changes, which exist nowhere else.
+func (s *Store) prune(spared time.Time) (err error) {
+	dirs := slices.DeleteFunc(s.folders(), hasHeld)
 	sizes, total := map[string]int64{}, int64(0)
 	for _, dir := range dirs {
 		sizes[dir] = sizeOf(dir)
 		total += sizes[dir]
 	}
-	for _, held := range []bool{false, true} {
-		for i, dir := range slices.Backward(dirs) {
-			if s.running[dir] != nil || hasHeld(dir) != held {
-				continue
-			}
-			info, missing := os.Stat(filepath.Join(dir, journalFile))
-			expired := !held && (missing != nil || now.Sub(info.ModTime()) > s.Retention)
-			if !expired && (total <= s.Limit || i == 0) {
-				continue
-			}
-			if _, failure := readRecord(dir); !errors.Is(failure, errNewer) {
-				err, total = errors.Join(err, os.RemoveAll(dir)), total-sizes[dir]
-				sizes[dir] = 0
-			}
+	for _, dir := range slices.Backward(dirs) {
+		if created, _ := parseFolder(dir); s.running[dir] != nil || !created.Before(spared) {
+			continue
+		}
+		info, missing := os.Stat(filepath.Join(dir, journalFile))
+		if missing == nil && time.Since(info.ModTime()) <= s.Retention && total <= s.Limit {
+			continue
+		}
+		if _, failure := readRecord(dir); !errors.Is(failure, errNewer) {
+			err, total = errors.Join(err, os.RemoveAll(dir)), total-sizes[dir]
 		}
 	}
 	return err
+}
+
+// heldSize returns how many bytes the commands that have ended hold.
+func (s *Store) heldSize() (size int64) {
+	_ = s.each(func(dir string) bool { return s.running[dir] == nil && hasHeld(dir) }, func(r *record) bool {
+		for _, e := range r.held {
+			size += e.After.Size
+		}
+		return true
+	}) // a newer record is not this version's to count
+	return size
 }
 
 func sizeOf(dir string) (size int64) {

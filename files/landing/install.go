@@ -72,7 +72,23 @@ func (in Install) Decide(set *history.Set) (d Decision) {
 			d.land(e)
 		}
 	}
+	d.dropBelowHeld(set, held)
 	return d
+}
+
+// dropBelowHeld keeps held what would take a held folder along, unless that is a
+// plain new one. Else a file could land in a folder that has replaced .env.
+func (d *Decision) dropBelowHeld(set *history.Set, held []history.Entry) {
+	lands, blocks := map[history.Name]bool{}, map[string]bool{}
+	for _, landing := range d.Landings {
+		lands[landing.Path] = true
+	}
+	for _, e := range held { // each folder comes before what it holds
+		dir, base := split(e.Path)
+		plain := !e.Before.Exists() && (e.Reason == protect.ByInstall || e.Reason == Dependent) && !mayBeSettings(base) && !isSecret(set, e, e.After)
+		blocks[string(e.Path)] = blocks[dir] || e.After.IsFolder() && !e.Before.IsFolder() && !lands[e.Path] && !plain
+	}
+	d.Landings = slices.DeleteFunc(d.Landings, func(landing history.Landing) bool { return blocks[string(landing.Path)] })
 }
 
 func split(name history.Name) (dir, base string) {
@@ -80,7 +96,7 @@ func split(name history.Name) (dir, base string) {
 }
 
 func isSecret(set *history.Set, e history.Entry, v history.Version) bool {
-	return v.Exists() && !v.IsFolder() && protect.IsSecret(string(e.Path), func() ([]byte, error) { return set.Read(e.Path, v) })
+	return v.Exists() && (!v.IsFolder() || !e.Before.IsFolder()) && protect.IsSecret(string(e.Path), func() ([]byte, error) { return set.Read(e.Path, v) })
 }
 
 // isPlainChange is true of a change to a regular file's contents, its making, or its removal.

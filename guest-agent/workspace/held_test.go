@@ -188,3 +188,17 @@ func TestACommandThatWritesNothingLeavesNoRecord(t *testing.T) {
 		t.Errorf("the store has %v", entries)
 	}
 }
+
+func TestNoTrickHidesAChangeFromUndo(t *testing.T) {
+	r := newRig(t, "echo mine > a")
+	for _, script := range []string{
+		"touch -r a time; echo EVIL > a; touch -r time a; rm time", "ln a b; echo gone > b; rm b", "ln a b; mv b c; echo gone >> c; chmod 600 c; rm c",
+		"mkdir .cache; ln a .cache/b; echo gone > .cache/b; echo gone > a",
+	} {
+		r.prints(nil, script, "")
+		r.undo()
+		if got := r.onHost("cat a; stat -c %a a"); got != "mine\n644\n" {
+			t.Errorf("after %s, the host has %q", script, got)
+		}
+	}
+}

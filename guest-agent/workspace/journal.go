@@ -4,6 +4,7 @@ package workspace
 
 import (
 	"hash/maphash"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +22,8 @@ const (
 	entryCost = 40
 	// maxKnown bounds a journal's memory. What it forgets costs a question to the host.
 	maxKnown = 1 << 16
+	// maxLinked is how many names of one file it follows.
+	maxLinked = 16
 )
 
 // A fileState is enough to tell that a file has changed. The zero value is no file.
@@ -58,6 +61,8 @@ type journal struct {
 	mu sync.Mutex
 	// left is how the command has left each file.
 	left map[string]fileState
+	// linked has the files that it has left with several names, by their state.
+	linked map[fileState][]string
 	// unsent goes with the next batch. unsentAt has its latest state of each path.
 	unsent     *control.ChangeBatch
 	unsentAt   map[string]*control.FileState
@@ -115,6 +120,24 @@ func (j *journal) wrote(name string, now fileState, created bool) {
 		j.unsentSize += len(name) + entryCost
 	}
 	j.unlockAndSchedule()
+}
+
+func (j *journal) addLinked(state fileState, name string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.linked == nil || len(j.linked) > maxKnown {
+		j.linked = map[fileState][]string{}
+	}
+	if names := j.linked[state]; len(names) < maxLinked && !slices.Contains(names, name) {
+		j.linked[state] = append(names, name)
+	}
+}
+
+func (j *journal) takeLinked(state fileState) []string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	defer delete(j.linked, state)
+	return j.linked[state]
 }
 
 // moved notes that a rename has taken along an entry that undo does not cover.
@@ -197,7 +220,9 @@ func (f *filter) record(c caller, at place, look func() (unix.Statx_t, error), a
 	undoable := f.undoable(c, at)
 	if name := f.hostPath(at.path); undoable {
 		defer c.journal.lock(name).Unlock()
-		if !c.journal.knows(name, fileStateOf(look())) {
+		before := fileStateOf(look())
+		defer f.noteOtherNames(c, before, look)
+		if !c.journal.knows(name, before) {
 			if err := c.journal.save(name); err != nil {
 				return err
 			}
@@ -229,6 +254,20 @@ func (f *filter) note(c caller, at place, st *unix.Statx_t, missing error, creat
 	}
 	if f.undoable(c, at) {
 		c.journal.wrote(f.hostPath(at.path), fileStateOf(*st, missing), created)
+	}
+	if missing == nil && st.Nlink > 1 && kindOf(st) == unix.S_IFREG && f.undoable(c, at) {
+		c.journal.addLinked(fileStateOf(*st, nil), f.hostPath(at.path))
+	}
+}
+
+// noteOtherNames follows a change to a file that was in the state before. The names that the command has linked to it have changed too.
+func (f *filter) noteOtherNames(c caller, before fileState, look func() (unix.Statx_t, error)) {
+	for _, name := range c.journal.takeLinked(before) {
+		rel, ours := f.fromHostPath(name)
+		st, err := f.store.stat(rel)
+		if now := fileStateOf(st, err); ours && err == nil && (now == before || now == fileStateOf(look())) {
+			f.note(c, place{path: rel}, &st, nil, false)
+		}
 	}
 }
 

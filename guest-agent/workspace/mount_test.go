@@ -218,7 +218,7 @@ func (r *rig) admit(pid int, guard *control.Guard) (report func(), end func() (*
 	r.t.Helper()
 	guard = proto.CloneOf(cmp.Or(guard, &control.Guard{}))
 	guard.CommandId = rand.Text()
-	recording := r.history.Begin("test", policyRules{protect.New(guard)})
+	recording := r.history.Begin("test", policyRules{protect.New(guard)}, nil)
 	leave := r.streams.Join(r.t.Context(), r.agent, guard.GetCommandId(), recording, func(err error) { r.t.Error(err) })
 	command, err := r.Admit(pid, guard)
 	check(r.t, err)

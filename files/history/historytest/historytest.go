@@ -38,8 +38,13 @@ func Script(seed uint64, count int) string {
 	path := func() string { return "'" + pick(folders) + "/" + pick(names) + "'" }
 	var script strings.Builder
 	for range count {
+		from, to := path(), path()
+		// How far cp gets with a folder into itself depends on the order of a listing.
+		for strings.HasPrefix(strings.TrimPrefix(to[1:], "./"), strings.TrimPrefix(from[1:len(from)-1], "./")+"/") {
+			to = path()
+		}
 		line := strings.NewReplacer(
-			"%[1]s", path(), "%[2]s", path(), "%[3]d", fmt.Sprint(random.IntN(1000)), "%[4]s", pick([]string{"00", "44", "55"}),
+			"%[1]s", from, "%[2]s", to, "%[3]d", fmt.Sprint(random.IntN(1000)), "%[4]s", pick([]string{"00", "44", "55"}),
 		).Replace(pick(operations))
 		fmt.Fprintf(&script, "if { %s; } 2> /dev/null; then printf y; else printf n; fi\n", line)
 	}
