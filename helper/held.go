@@ -95,7 +95,7 @@ func (s *server) endRecording(cmd *command, exit *api.Exit) {
 	}
 	r.leave()
 	// One that was cut off may have left half a lockfile.
-	if set := r.Set(); set != nil && len(set.Held()) > 0 && exit != nil && !lost && (exit.GetSignal() == "" || !cmd.install) {
+	if set := r.Set(); set != nil && len(set.Held()) > 0 && exit != nil && !lost && (!cmd.install || !cmd.wasCutOff(exit)) {
 		decision := cmd.guard.Decide(set, r.started, func(names []string) ([]byte, error) { return cmd.catFile(cmd.lease.Life, names) })
 		r.Land(decision.Landings, decision.Reasons)
 	}

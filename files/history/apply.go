@@ -80,7 +80,8 @@ func (r *record) stepsToApply(entries []*Entry) (steps []*step) {
 			s.from = Version{}
 		}
 		if s.entry.Tokens != 0 && s.to.IsRegular() {
-			if s.content, s.err = r.patched(s.entry); s.err != nil {
+			var err error
+			if s.content, err = r.patched(s.entry); err != nil {
 				s.content, s.to.Stored = nil, nil // it must not land without its tokens
 			} else if s.content == nil {
 				s.content = []byte{}

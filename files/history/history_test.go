@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -283,5 +284,40 @@ func TestALongCommandsRecordStaysSmall(t *testing.T) {
 	}
 	if len(c.record.entries) != 1 || c.record.lines > 11_000 || len(s.restarted().ids()) != 1 {
 		t.Errorf("%d entries in %d lines", len(c.record.entries), c.record.lines)
+	}
+}
+
+func TestADatabaseIsUndoneWholeOrNotAtAll(t *testing.T) {
+	for name, c := range map[string]struct {
+		meanwhile func(shop)
+		want      string
+	}{
+		"nothing":            {func(shop) {}, "old"},
+		"a write to its log": {func(s shop) { s.write("db-wal", "more rows") }, "new"},
+		"somebody's journal": {func(s shop) { s.write("db-journal", "rows") }, "new"},
+		"a program has it open": {func(s shop) {
+			// In a process of its own, since any close of the file here would end the lock.
+			program := exec.Command("python3", "-uc", "import fcntl, sys; f = open(sys.argv[1]); fcntl.lockf(f, fcntl.LOCK_SH, 1); print(); input()", s.path("db"))
+			input, _ := program.StdinPipe()
+			output, _ := program.StdoutPipe()
+			check(t, program.Start())
+			t.Cleanup(func() { input.Close(); _ = program.Wait() })
+			_, err := output.Read(make([]byte, 1))
+			check(t, err)
+		}, "new"},
+	} {
+		s := newShop(t)
+		s.write("db", "old")
+		command := s.Begin(name, plainRules{}, nil)
+		s.change(command, "db", "new")
+		s.change(command, "db-wal", "rows")
+		command.End(false)
+		s = s.restarted()
+		c.meanwhile(s)
+		_, _, err := s.Undo(Selection{}, false)
+		check(t, err)
+		if s.has("db", c.want); s.version("db-wal").Exists() != (c.want == "new") {
+			t.Errorf("after %s, the database and its log differ", name)
+		}
 	}
 }

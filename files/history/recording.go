@@ -13,10 +13,9 @@ const (
 	// maxEntries bounds each of a command's added, changed and held paths. They are
 	// counted apart, so that a flood of new files keeps no old one from being saved.
 	maxEntries = 200_000
-	// A file that somebody else keeps changing too is saved again each time if it is
-	// small, and else only so often. A shared database would use up the limit.
-	maxResavedSize = 1 << 20
-	maxResaves     = 3
+	// maxResaved bounds, in bytes, how much of a file is saved again because somebody
+	// else keeps changing it too. A log or a database that is shared would use up the limit.
+	maxResaved = 16 << 20
 )
 
 // A Recording follows one running command. It touches no file until the command does.
@@ -30,7 +29,7 @@ type Recording struct {
 	// nested says that another command has started this one, and shares its budget.
 	nested bool
 	*budget
-	resaves map[Name]int
+	resaved map[Name]int64
 	// moves has the entries with a From, by where they are now.
 	moves map[Name]*Entry
 	// heard is when the sandbox last reported.
@@ -59,7 +58,7 @@ func (s *Store) Begin(command string, rules Rules, parent *Recording) *Recording
 	return &Recording{
 		nested: parent != nil, budget: used,
 		store: s, header: Header{Time: time.Now(), Command: command}, rules: rules,
-		resaves: map[Name]int{}, moves: map[Name]*Entry{}, receiver: receiver{bases: map[Name]Version{}, settled: map[Name]bool{}},
+		resaved: map[Name]int64{}, moves: map[Name]*Entry{}, receiver: receiver{bases: map[Name]Version{}, settled: map[Name]bool{}},
 	}
 }
 
@@ -184,10 +183,10 @@ func (c *Recording) save(name Name) {
 		if now, err = s.version(); err != nil || !now.hasContents() || e != nil && e.After.Stamp == now.Stamp {
 			return err
 		}
-		if c.resaves[name] == maxResaves {
+		if c.resaved[name] > maxResaved {
 			return nil
-		} else if e != nil && now.Size > maxResavedSize {
-			c.resaves[name]++
+		} else if e != nil {
+			c.resaved[name] += now.Size
 		}
 		if c.savedSize+now.Size > c.store.Limit {
 			return c.errTooLarge()

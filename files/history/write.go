@@ -71,6 +71,7 @@ type writer struct {
 }
 
 func (w *writer) run(steps []*step) {
+	steps = w.withoutDatabases(steps)
 	slices.SortFunc(steps, (*step).order)
 	for _, s := range steps {
 		if s.entry.From == "" {
@@ -200,6 +201,7 @@ func (w *writer) replace(at spot, s *step, saved Stamp) error {
 
 // predict gives each step the error that [writer.run] would, as far as that can be told without writing.
 func (w *writer) predict(steps []*step) {
+	steps = w.withoutDatabases(steps)
 	slices.SortFunc(steps, (*step).order)
 	// after has the paths that earlier steps would have changed, by their folded names.
 	after := map[string]*step{}

@@ -106,16 +106,17 @@ func (f *filter) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	f.nodes.release(in.Fh)
 }
 
-// writersOf returns the handles through which a file may be written.
-func (t *table) writersOf(file identity) (writers []*handle) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, h := range t.handles {
-		if h.writable && h.node.identity == file {
-			writers = append(writers, h)
-		}
-	}
-	return writers
+// writersOf returns the handles through which a command may write a file. It asks
+// each descriptor, since one that was redirected holds another file than its node's.
+func (t *table) writersOf(c *Command, file identity) []*handle {
+	return slices.DeleteFunc(t.allHandles(), func(h *handle) bool {
+		return !h.writable || h.opener.Command != c || h.use(func(fd int) error {
+			if st, err := stat(fd, ""); err != nil || identify(&st) != file {
+				return unix.ESTALE
+			}
+			return nil
+		}) != nil
+	})
 }
 
 // othersWriteBelow reports whether another command has a file of the host below dir open for writing.

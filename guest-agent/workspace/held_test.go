@@ -202,3 +202,8 @@ func TestNoTrickHidesAChangeFromUndo(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOpenFileFollowsItsMovesInAndOutOfTheOverlay(t *testing.T) {
+	r := newRig(t, "")
+	r.prints(nil, "exec 3>> f; echo a >&3; mv f .envrc; echo b >&3; mv .envrc f; echo c >&3; cat f", "a\nb\nc\n")
+}

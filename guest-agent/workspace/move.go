@@ -215,10 +215,7 @@ func (m *move) moveFile() (err error) {
 // redirectWriters points the command's open descriptors of the source at its copy, or their next writes would be lost.
 func (m *move) redirectWriters(source *unix.Statx_t) {
 	to := m.to.store.resolve(m.to)
-	for _, h := range m.filter.nodes.writersOf(identify(source)) {
-		if h.opener.Command != m.caller.Command {
-			continue
-		}
+	for _, h := range m.filter.nodes.writersOf(m.caller.Command, identify(source)) {
 		fd, err := to.store.open(to.path, unix.O_RDWR, 0)
 		if st, err := stat(fd, ""); err == nil && to.overlay == nil {
 			m.filter.nodes.landed(h.node, &st)
