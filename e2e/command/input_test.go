@@ -16,6 +16,7 @@ var inputChecks = []check{
 	{"every way of reading gets the input", everyReaderIsServed, true},
 	{"input that comes late finds its reader", lateInputIsServed, true},
 	{"a shell's read takes one line", shellTakesOneLine, false},
+	{"an install inside a command reads that one's input", nestedInstallIsServed, false},
 	{"keys typed ahead reach the shell", typeAheadStays, true},
 	{"a line reaches every reader of the terminal", terminalReadersAreServed, false},
 	{"a client may send stdin unasked", clientSendsUnasked, false},
@@ -108,6 +109,11 @@ func shellTakesOneLine(t *testing.T, p harness.Folder) {
 	p.Host(t, `printf 'a\nb\nc\nde' | { fend sh -c 'read x'; fend bash -c 'read -t 900 x'; fend head -c3; echo -; cat; }`).Prints(t, "c\nd-\ne")
 	// A long input is sent ahead in the end, and none of it is lost on the way.
 	p.Host(t, `seq 2000 | fend sh -c 'while read x; do n=$((n + x)); done; echo $n'`).Prints(t, "2001000\n")
+}
+
+func nestedInstallIsServed(t *testing.T, p harness.Folder) {
+	other := p.Project(t, "other", harness.Files{"package.json": `{"scripts": {"preinstall": "read x; echo got $x"}}`})
+	other.Host(t, `printf 'a\nb\n' | { fend sh -c 'npm install --offline --foreground-scripts' | grep ^got; cat; }`).Prints(t, "got a\nb\n")
 }
 
 func typeAheadStays(t *testing.T, p harness.Folder) {

@@ -31,8 +31,10 @@ type Input struct {
 	terminal bool
 	// launcher leads the session of the command's processes.
 	launcher int
-	// retries belongs to Scan, and has an entry for each process with a non-blocking descriptor.
+	// retries has the processes in which the last scan found a non-blocking
+	// descriptor, and hidden those that it could not look into.
 	retries map[int]readCount
+	hidden  []int
 }
 
 type fileID struct {

@@ -22,8 +22,8 @@ func (in *Input) Scan(uid int) int {
 	if err != nil {
 		return Any
 	}
-	earlier := in.retries
-	in.retries = map[int]readCount{}
+	earlier, hidden := in.retries, in.hidden
+	in.retries, in.hidden = map[int]readCount{}, nil
 	for _, pid := range pids {
 		var stat unix.Stat_t
 		if pid == os.Getpid() || unix.Stat("/proc/"+strconv.Itoa(pid), &stat) != nil || int(stat.Uid) != uid {
@@ -31,7 +31,10 @@ func (in *Input) Scan(uid int) int {
 		}
 		size, err := in.scanProcess(pid, earlier)
 		if errors.Is(err, fs.ErrPermission) && in.mayBeWaiting(pid) {
-			return Any
+			// Once may have been just before its program started.
+			if in.hidden = append(in.hidden, pid); slices.Contains(hidden, pid) {
+				return Any
+			}
 		}
 		if size > 0 {
 			return size
