@@ -100,9 +100,9 @@ func field(text, key string, base int) uint64 {
 
 // A status is from /proc/PID/stat. It is zero for a process that has ended.
 type status struct {
-	state   string
-	session int
-	flags   int
+	state           string
+	parent, session int
+	flags           int
 }
 
 func statusOf(pid int) (s status) {
@@ -110,6 +110,7 @@ func statusOf(pid int) (s status) {
 	// The program's name comes first, and may hold anything.
 	if fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:]); len(fields) > 6 {
 		s.state = fields[0]
+		s.parent, _ = strconv.Atoi(fields[1])
 		s.session, _ = strconv.Atoi(fields[3])
 		s.flags, _ = strconv.Atoi(fields[6])
 	}

@@ -53,7 +53,8 @@ func (in *Input) mayBeWaiting(pid int) bool {
 
 func (in *Input) scanProcess(pid int, earlier map[int]readCount) (size int, err error) {
 	inputs, epolls, err := in.descriptors(pid)
-	if len(inputs) == 0 {
+	// A launcher that is being started still has copies of the agent's descriptors, its epoll included.
+	if len(inputs) == 0 || statusOf(pid).parent == os.Getpid() {
 		return 0, err
 	}
 	isInput := func(fd int) bool { return slices.Contains(inputs, fd) }
