@@ -62,8 +62,8 @@ func (s changesService) begin(ctx context.Context, req *api.ChangesRequest) (*ch
 	return call, nil
 }
 
-// catchUp has the project's running commands report their changes, and hear of those that are settled.
-func (s changesService) catchUp(ctx context.Context, root string) {
+// catchUp has the project's running commands report their changes, and see what the helper has written.
+func (s *server) catchUp(ctx context.Context, root string) {
 	ctx, cancel := context.WithTimeout(ctx, reportWait)
 	defer cancel()
 	for _, cmd := range s.running.of(root) {
@@ -190,6 +190,7 @@ func (s changesService) Undo(ctx context.Context, req *api.ChangesRequest) (*api
 	if err != nil {
 		return nil, call.explain(err, "changes to undo")
 	}
+	s.catchUp(ctx, call.Root)
 	response := describeResult(result)
 	response.HeadMoved = moved
 	return response, nil

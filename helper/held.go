@@ -97,7 +97,9 @@ func (s *server) endRecording(cmd *command, exit *api.Exit) {
 	// One that was cut off may have left half a lockfile.
 	if set := r.Set(); set != nil && len(set.Held()) > 0 && exit != nil && !lost && (!cmd.install || !cmd.wasCutOff(exit)) {
 		decision := cmd.guard.Decide(set, r.started, func(names []string) ([]byte, error) { return cmd.catFile(cmd.lease.Life, names) })
-		r.Land(decision.Landings, decision.Reasons)
+		if r.Land(decision.Landings, decision.Reasons); cmd.parent != nil && len(decision.Landings) > 0 {
+			s.catchUp(cmd.lease.Life, cmd.caller.Root)
+		}
 	}
 	outcome := r.End(lost)
 	if outcome.LostHeld || lost && exit != nil {

@@ -100,7 +100,8 @@ func (r *Reporter) post(batch *control.ChangeBatch) (<-chan *control.BatchAnswer
 	return answer, nil
 }
 
-// Report sends all that a command has done so far, or waits for its end.
+// Report sends all that a command has done so far, or waits for its end. The host also
+// calls it once it has written to the project, which the command must then see.
 func (r *Reporter) Report(ctx context.Context, req *control.ReportRequest) (*emptypb.Empty, error) {
 	r.mu.Lock()
 	command := r.commands[req.GetCommandId()]
@@ -108,6 +109,9 @@ func (r *Reporter) Report(ctx context.Context, req *control.ReportRequest) (*emp
 	switch {
 	case command == nil:
 	case !req.GetAwaitEnd():
+		for f := range command.overlays {
+			f.dropShareCache()
+		}
 		return &emptypb.Empty{}, command.flush()
 	default:
 		select {
