@@ -87,16 +87,24 @@ func waitersHoldUpNothing(t *testing.T, s sides) {
 	s.first.gets(t, "50", "len([thread.join() for thread in waiters])")
 }
 
+// meanwhileOnHost repeats a write until both commands have succeeded, and returns how often.
+// Its pauses grow: no lock is fair, and an emulated VM would never get its turn.
+func (s sides) meanwhileOnHost(t *testing.T, write string) (times int) {
+	t.Helper()
+	for pause := 0.001; !s.first.ready() || !s.second.ready(); pause *= 1.1 {
+		s.host.does(t, "%s or time.sleep(%f)", write, pause)
+		times++
+	}
+	harness.Equal(t, "the commands", s.first.result(t)+" "+s.second.result(t), "ok ok")
+	return times
+}
+
 func lockedWritesCross(t *testing.T, s sides) {
 	for _, mapped := range []string{"False", "True"} {
 		s.Write(t, harness.Files{"counter": "00000000"})
 		s.first.start(t, "count('counter', 50, %s)", mapped)
 		s.second.start(t, "count('counter', 50, %s)", mapped)
-		added := 0
-		for ; !s.first.ready() || !s.second.ready(); added++ {
-			s.host.does(t, "count('counter', 1, %s) or time.sleep(0.002)", mapped)
-		}
-		harness.Equal(t, "the commands", s.first.result(t)+" "+s.second.result(t), "ok ok")
+		added := s.meanwhileOnHost(t, fmt.Sprintf("count('counter', 1, %s)", mapped))
 		harness.Equal(t, "the count, mapped="+mapped, s.Read(t, "counter"), fmt.Sprintf("%08d", 100+added))
 	}
 }
@@ -108,11 +116,7 @@ func everyRowIsThere(t *testing.T, s sides) {
 		s.host.does(t, "sql(%q, 'create table t(side, row)') or disconnect(%[1]q)", db)
 		s.first.start(t, "insert(%q, 'first', 15, %s)", db, reconnect)
 		s.second.start(t, "insert(%q, 'second', 15, %s)", db, reconnect)
-		added := 0
-		for ; !s.first.ready() || !s.second.ready(); added++ {
-			s.host.does(t, "insert(%q, 'host', 1, True) or time.sleep(0.02)", db)
-		}
-		harness.Equal(t, "the commands", s.first.result(t)+" "+s.second.result(t), "ok ok")
+		added := s.meanwhileOnHost(t, fmt.Sprintf("insert(%q, 'host', 1, True)", db))
 		s.host.gets(t, fmt.Sprintf("[('first', 15), ('host', %d), ('second', 15)]", added), "sql(%q, 'select side, count(*) from t group by side')", db)
 		s.host.gets(t, "[('ok',)]", "sql(%q, 'pragma integrity_check')", db)
 	}
