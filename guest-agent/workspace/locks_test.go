@@ -42,9 +42,9 @@ type lockService struct {
 
 func (s lockService) Requests(stream control.Locks_RequestsServer) error { return s.ServeLocks(stream) }
 
-func openFile(t *testing.T, path string, flags int) *os.File {
+func openFile(t *testing.T, path string) *os.File {
 	t.Helper()
-	file, err := os.OpenFile(path, flags, 0o644)
+	file, err := os.Open(path)
 	check(t, err)
 	t.Cleanup(func() { file.Close() })
 	return file
@@ -54,7 +54,7 @@ func tryFlock(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK
 
 func TestALockIsOnTheOpenFileWhateverHasItsName(t *testing.T) {
 	r := newRig(t, "touch moved replaced lost").join()
-	moved, replaced, lost := openFile(t, r.path("moved"), os.O_RDONLY), openFile(t, r.path("replaced"), os.O_RDONLY), openFile(t, r.path("lost"), os.O_RDONLY)
+	moved, replaced, lost := openFile(t, r.path("moved")), openFile(t, r.path("replaced")), openFile(t, r.path("lost"))
 	check(t, os.Rename(r.path("moved"), r.path("here")))
 	r.onHost("touch new; mv new replaced; mv lost elsewhere; touch lost")
 
@@ -70,9 +70,31 @@ func TestALockIsOnTheOpenFileWhateverHasItsName(t *testing.T) {
 
 func TestAHeldFileIsLockedWithinItsCommand(t *testing.T) {
 	r := newRig(t, "echo old > .envrc")
-	check(t, tryFlock(openFile(t, filepath.Join(r.host, ".envrc"), os.O_RDONLY)))
+	check(t, tryFlock(openFile(t, filepath.Join(r.host, ".envrc"))))
 	r.holds(nil, `try() { flock -n .envrc echo free || echo held; }; try; echo new > .envrc; try; exec 9<.envrc; flock 9; try`,
 		"held\nfree\nheld\n", "modified:.envrc")
+}
+
+func TestALockDropsWhatAShareHasCached(t *testing.T) {
+	r := cachingRig(t, "touch lock; echo old | tee open replaced").join()
+	lock, open := openFile(t, r.path("lock")), openFile(t, r.path("open"))
+	look := func() string {
+		content := make([]byte, 16)
+		n, _ := open.ReadAt(content, 0)
+		replaced, _ := os.ReadFile(r.path("replaced"))
+		created, _ := os.ReadFile(r.path("created"))
+		return string(content[:n]) + string(replaced) + string(created)
+	}
+	look()
+	r.onHost("echo newer | tee open created tmp; mv tmp replaced")
+	const fresh = "newer\nnewer\nnewer\n"
+	if look() == fresh {
+		t.Fatal("the share caches nothing")
+	}
+	check(t, tryFlock(lock))
+	if got := look(); got != fresh {
+		t.Errorf("with the lock: %q", got)
+	}
 }
 
 func TestLocksFailOnceTheHostIsOutOfReach(t *testing.T) {
@@ -83,8 +105,7 @@ func TestLocksFailOnceTheHostIsOutOfReach(t *testing.T) {
 }
 
 func TestTheHelpersAppendsFollowTheOpenFile(t *testing.T) {
-	r := newRig(t, "echo a > log; mkdir d; touch d/.envrc")
-	r.project.store.caches = true
+	r := cachingRig(t, "echo a > log; mkdir d; touch d/.envrc")
 	r.prints(nil, "exec 3>>log; echo b >&3; mv log old; echo c >&3; cat old", "a\nb\nc\n")
 	r.prints(nil, "exec 3>>gone 4<gone; rm gone; echo a >&3; cat <&4", "a\n")
 	// A folder with a protected file moves by copying.
