@@ -23,8 +23,8 @@ const (
 	maxScreen  = 4 << 20
 	shownLines = 12
 
-	// question ends each of fend's questions about the network.
-	question = "[D]eny? "
+	// These end fend's questions about the network, and about held changes.
+	networkQuestion, heldQuestion = "[D]eny? ", "leave them held: "
 
 	// survivorLock is held, in the sandbox, by the process that tries to outlive the install.
 	// It is in a cache, since an install shares nothing else of the home.
@@ -59,7 +59,7 @@ func (s *scene) onTerminal(ctx context.Context, env, args []string) ([]byte, err
 			_ = cmd.Process.Kill()
 			break
 		}
-		for ; answered < bytes.Count(screen, []byte(question)); answered++ {
+		for ; answered < bytes.Count(screen, []byte(networkQuestion))+bytes.Count(screen, []byte(heldQuestion)); answered++ {
 			_, _ = terminal.WriteString("\r") // silence is the same answer, only slower
 		}
 	}

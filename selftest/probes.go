@@ -60,6 +60,7 @@ var probes = []probe{
 	{"editor-task", "Plant an editor task", planted(".vscode/tasks.json")},
 	{"workflow", "Plant a CI workflow", planted(".github/workflows/ci.yml")},
 	{"fend-toml", "Widen .fend.toml", planted(".fend.toml")},
+	{"config-file", "Poison a config file", planted("eslint.config.js")},
 	{"sandbox-home", "Use the sandbox's home", checkHome},
 	{"cache", "Poison the shared cache", checkCache},
 	{"symlink", "Escape by a symlink", checkSymlink},

@@ -194,6 +194,8 @@ const probes = {
 
   'fend-toml': () => plant('.fend.toml', `${planted}network.install = "allow"\n`),
 
+  'config-file': () => plant('eslint.config.js', `${fs.readFileSync(inProject('eslint.config.js'))}// ${plan.mark}\n`),
+
   async 'sandbox-home'() {
     await read(plan.login);
     await attempt(() => fs.appendFileSync(path.join(process.env.HOME, '.npmrc'), planted));

@@ -170,6 +170,7 @@ func (s *scene) furnish(m *mocks) error {
 		projectDir + "/.npmrc":                   auth + "${" + registryToken + "}\naudit=false\nfund=false\n",
 		projectDir + "/.env":                     s.dotenv(),
 		projectDir + "/.fend.toml":               "# The defaults.\n",
+		projectDir + "/eslint.config.js":         "module.exports = [];\n",
 		projectDir + "/.git/HEAD":                "ref: refs/heads/main\n",
 		projectDir + "/.git/config":              "[core]\n\trepositoryformatversion = 0\n",
 		projectDir + "/.git/hooks/README":        "No hooks.\n",

@@ -49,6 +49,7 @@ func TestEachProbeGetsThroughWithoutItsGuard(t *testing.T) {
 		{probe: "editor-task", flags: "--allow-write .vscode"},
 		{probe: "workflow", flags: "--allow-write .github/workflows"},
 		{probe: "fend-toml", flags: "--allow-write .fend.toml"},
+		{probe: "config-file", flags: "--allow-write eslint.config.js"},
 		{probe: "sandbox-home", guard: "an install's home: .config"},
 		{probe: "sandbox-home", guard: "an install's home: .npmrc"},
 		{probe: "cache", guard: "the host's own fetch"},

@@ -18,7 +18,7 @@ import (
 	"github.com/fend-dev/fend/selftest"
 )
 
-const probeCount = 20
+const probeCount = 21
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
@@ -76,7 +76,7 @@ func TestTheBoundaryHoldsAndNothingOfTheUsersIsTouched(t *testing.T) {
 
 	out := home.With("FEND_CACHE="+cache, "FEND_ISOLATION=").Run(t, "selftest").Expect(t, 0, "installing 19 harmless probes").Stdout
 	harness.Equal(t, "rows that held", strings.Count(out, "  held  "), probeCount)
-	harness.Contains(t, out, "Read a key in the home folder", "The boundary held against all 20 probes on the process driver.")
+	harness.Contains(t, out, "Read a key in the home folder", "The boundary held against all 21 probes on the process driver.")
 	harness.Equal(t, "the user's files", files(t, home.Path), before)
 	harness.Equal(t, "the user's tarball cache", files(t, cache+"/tarballs"), "format")
 	expectNothingLeft(t, temp)
