@@ -50,6 +50,10 @@ func (s *server) executeWhole(ctx context.Context, cmd *command, start *control.
 func (c *command) wasCutOff(exit *api.Exit) bool {
 	const signalled, lastSignal = 128, 31
 	status := exit.GetStatus()
+	// A nested install gets its signals through its parent.
+	if c.parent != nil && c.parent.interrupted.Load() && status != 0 {
+		return true
+	}
 	return exit == nil || exit.GetSignal() != "" || c.interrupted.Load() || signalled < status && status <= signalled+lastSignal ||
 		exit.GetOutOfMemory() || exit.GetDiskFull() || exit.GetWorkspaceFull()
 }

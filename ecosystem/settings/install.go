@@ -43,7 +43,8 @@ func ForInstall(env map[string]string) map[string]string {
 		// npm_config_//host/:key is a registry's login, and so is a URL's user. A path often has a random part.
 		isLogin := strings.Contains(name, "//") || urlWithUser.MatchString(value) || hasAny(name, credentialWords) ||
 			envvars.LooksLikeToken(name, "") || !strings.HasPrefix(value, "/") && envvars.LooksLikeToken("", value)
-		if isSwitch || envvars.IsSwitch(name, value) || isSetting && !isLogin {
+		// fend's own files hold no login, whatever the setting that names one is called.
+		if isSwitch || envvars.IsSwitch(name, value) || isSetting && (!isLogin || path.Dir(value) == guest.FilesDir) {
 			kept[name] = value
 		}
 	}
