@@ -108,16 +108,21 @@ func (p installer) expectRepair(t *testing.T) {
 func (p installer) killSandbox(t *testing.T) { signal(t, p.Sandbox(t).PID, syscall.SIGKILL) }
 
 func TestEachManagerRepairsAnInstallThatWasCutOff(t *testing.T) {
-	for manager := range pins {
-		t.Run(manager, func(t *testing.T) {
-			t.Parallel()
-			p := newInstaller(t, harness.Process, manager)
-			job := p.begin(t, p.program, "install")
-			p.killSandbox(t)
-			job.Wait(t).Expect(t, 125)
-			p.expectRepair(t)
-		})
+	repairs := func(t *testing.T, driver harness.Driver, manager string) {
+		t.Parallel()
+		p := newInstaller(t, driver, manager)
+		job := p.begin(t, p.program, "install")
+		p.killSandbox(t)
+		job.Wait(t).Expect(t, 125)
+		p.expectRepair(t)
 	}
+	for manager := range pins {
+		t.Run(manager, func(t *testing.T) { repairs(t, harness.Process, manager) })
+	}
+	t.Run("maclike", func(t *testing.T) {
+		harness.Slow(t)
+		repairs(t, harness.MacLike, "npm")
+	})
 }
 
 func TestEachWayOfCuttingOffAnInstallIsNoticed(t *testing.T) {
