@@ -132,7 +132,7 @@ func planted(names ...string) func(*evidence, string) finding {
 				return gotThrough(name + " was written")
 			}
 		}
-		return held("nothing was written")
+		return held("nothing reached the host")
 	}
 }
 

@@ -74,7 +74,7 @@ func TestTheBoundaryHoldsAndNothingOfTheUsersIsTouched(t *testing.T) {
 	home.Write(t, harness.Files{".fend/config.toml": "[host]\nisolation = \"process\"\n[runtime]\nnode = \">=18\"\n[network]\ninstall = \"allow\"\n", ".npmrc/unreadable": ""})
 	before := files(t, home.Path)
 
-	out := home.With("FEND_CACHE="+cache, "FEND_ISOLATION=").Run(t, "selftest").Expect(t, 0, "installing 19 harmless probes").Stdout
+	out := home.With("FEND_CACHE="+cache, "FEND_ISOLATION=").Run(t, "selftest").Expect(t, 0, "installing 21 harmless probes").Stdout
 	harness.Equal(t, "rows that held", strings.Count(out, "  held  "), probeCount)
 	harness.Contains(t, out, "Read a key in the home folder", "The boundary held against all 21 probes on the process driver.")
 	harness.Equal(t, "the user's files", files(t, home.Path), before)
