@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/history"
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
@@ -62,15 +61,9 @@ func (s changesService) begin(ctx context.Context, req *api.ChangesRequest) (*ch
 	return call, nil
 }
 
-// catchUp has the project's running commands report their changes, and see what the helper has written.
-func (s *server) catchUp(ctx context.Context, root string) {
-	ctx, cancel := context.WithTimeout(ctx, reportWait)
-	defer cancel()
+func (s changesService) catchUp(ctx context.Context, root string) {
 	for _, cmd := range s.running.of(root) {
-		if r := cmd.recording.Load(); r != nil {
-			cmd.lease.Wake()
-			_, _ = r.agent.Report(ctx, &control.ReportRequest{CommandId: cmd.id}) // what it has sent so far still serves
-		}
+		cmd.catchUp(ctx)
 	}
 }
 

@@ -83,7 +83,34 @@ func (s *server) beginRecording(cmd *command, cfg *config.Config) {
 	cmd.recording.Store(r)
 }
 
-// endRecording lets land what may, and tells the user of the rest. exit is nil if the command was lost.
+// executeAndLand runs the command, and lets land those of its held changes that need no question.
+func (c *command) executeAndLand(ctx context.Context, start *control.ExecStart) (*api.Exit, error) {
+	exit, err := c.execute(ctx, start)
+	r := c.recording.Load()
+	// An install that was cut off may have left half a lockfile.
+	if err != nil || exit.GetFiles().GetUnreported() || c.install && c.wasCutOff(exit) {
+		return exit, err
+	}
+	if set := r.Set(); set != nil && len(set.Held()) > 0 {
+		decision := c.guard.Decide(set, r.started, func(names []string) ([]byte, error) { return c.catFile(c.lease.Life, names) })
+		if r.Land(decision.Landings, decision.Reasons); c.parent != nil && len(decision.Landings) > 0 {
+			c.parent.catchUp(ctx)
+		}
+	}
+	return exit, nil
+}
+
+// catchUp has a running command report its changes, and see what the helper has written.
+func (c *command) catchUp(ctx context.Context) {
+	if r := c.recording.Load(); r != nil {
+		ctx, cancel := context.WithTimeout(ctx, reportWait)
+		defer cancel()
+		c.lease.Wake()
+		_, _ = r.agent.Report(ctx, &control.ReportRequest{CommandId: c.id}) // what it has sent so far still serves
+	}
+}
+
+// endRecording tells the user what is held, and what cannot be undone. exit is nil if the command was lost.
 func (s *server) endRecording(cmd *command, exit *api.Exit) {
 	r := cmd.recording.Load()
 	ctx, cancel := context.WithTimeout(cmd.lease.Life, reportWait)
@@ -94,13 +121,6 @@ func (s *server) endRecording(cmd *command, exit *api.Exit) {
 		lost = err != nil
 	}
 	r.leave()
-	// One that was cut off may have left half a lockfile.
-	if set := r.Set(); set != nil && len(set.Held()) > 0 && exit != nil && !lost && (!cmd.install || !cmd.wasCutOff(exit)) {
-		decision := cmd.guard.Decide(set, r.started, func(names []string) ([]byte, error) { return cmd.catFile(cmd.lease.Life, names) })
-		if r.Land(decision.Landings, decision.Reasons); cmd.parent != nil && len(decision.Landings) > 0 {
-			s.catchUp(cmd.lease.Life, cmd.caller.Root)
-		}
-	}
 	outcome := r.End(lost)
 	if outcome.LostHeld || lost && exit != nil {
 		cmd.client.notify(&api.Notice{
@@ -192,7 +212,8 @@ func summarizeHeld(command string, held []history.Entry) string {
 	}
 	rank := func(l *line) int { return slices.Index([]string{protect.ByInstall, landing.Dependent}, l.Reason) }
 	slices.SortStableFunc(lines, func(a, b *line) int { return rank(a) - rank(b) })
-	text := fmt.Sprintf("held back these changes by `%s`:", safetext.Line(command, 60))
+	var text strings.Builder
+	fmt.Fprintf(&text, "held back these changes by `%s`:", safetext.Line(command, 60))
 	for i, l := range lines[:min(len(lines), maxHeldLines)] {
 		name := safetext.Line(string(l.Path), 100)
 		if l.IsFolder() {
@@ -201,12 +222,12 @@ func summarizeHeld(command string, held []history.Entry) string {
 		if l.files > 1 {
 			name += fmt.Sprintf(" with %d files", l.files)
 		}
-		if text += fmt.Sprintf("\n  %-8s %s", l.Change(), name); i == 0 || lines[i-1].Reason != l.Reason {
-			text += ": " + safetext.Line(l.Reason, 200)
+		if fmt.Fprintf(&text, "\n  %-8s %s", l.Change(), name); i == 0 || lines[i-1].Reason != l.Reason {
+			text.WriteString(": " + safetext.Line(l.Reason, 200))
 		}
 	}
 	if more := len(lines) - maxHeldLines; more > 0 {
-		text += fmt.Sprintf("\n  and %d more", more)
+		fmt.Fprintf(&text, "\n  and %d more", more)
 	}
-	return text
+	return text.String()
 }

@@ -83,7 +83,7 @@ func (c *command) executeVetted(ctx context.Context, start *control.ExecStart, r
 		start.Argv, start.Env = toBytes(args), append(start.Env, toBytes(env)...)
 	}
 	if rules.Level == config.AuditOff {
-		return c.execute(ctx, start)
+		return c.executeAndLand(ctx, start)
 	}
 
 	plan := c.installPlan(argv)
@@ -93,7 +93,7 @@ func (c *command) executeVetted(ctx context.Context, start *control.ExecStart, r
 	if status := c.gate.Outcome().Status; status != 0 {
 		return c.conclude(&api.Exit{Status: status}, rules), nil
 	}
-	exit, err := c.execute(ctx, start)
+	exit, err := c.executeAndLand(ctx, start)
 	if err != nil {
 		c.conclude(&api.Exit{Status: api.StatusFailed}, rules)
 		return nil, err

@@ -50,7 +50,7 @@ const (
 	GitTag       = "git"
 )
 
-// ShareFilesOption, on the kernel's command line, is followed by the number of
+// ShareFilesOption is on the kernel's command line, followed by the number of
 // cached files that the host's file server can bear. Without it there is no limit.
 const ShareFilesOption = "fend.share_files="
 

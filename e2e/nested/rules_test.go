@@ -26,10 +26,9 @@ func TestOnlyTheInstallHasAnInstallsRules(t *testing.T) {
 			cat ~/login ~/.npm/x; test ! -e ~/.npmrc`).Prints(t, "login\ncached\n")
 		p.sh(t, `./npm install 'kill -TERM $$'; echo $?; echo in | ./npm install 'cat; echo err >&2' 2>&1`).Prints(t, "143\nin\nerr\n")
 
-		if driver != harness.Process {
-			p.Write(t, harness.Files{"inject": `chmod 666 /dev/stdin; echo echo injected >/dev/stdin`})
-			p.sh(t, `echo "bash inject" | bash; echo "./npm install '. inject'; echo done" | bash`).Prints(t, "injected\ndone\n")
-		}
+		p.Write(t, harness.Files{"inject": `chmod 666 /dev/stdin 2>/dev/null; echo echo injected >>/dev/stdin`, "setup": "./npm install '. inject'; echo done\n"})
+		p.sh(t, `echo "bash inject; echo bare" >/tmp/s; bash </tmp/s; cp setup /tmp/s; bash -eo pipefail </tmp/s; cat setup | sh -s a`).
+			Prints(t, "bare\ninjected\ndone\ndone\n")
 	})
 }
 

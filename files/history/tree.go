@@ -257,15 +257,3 @@ func (t Tree) link(from, to Name) error {
 		return unix.Renameat(toDir, temporary, toDir, toBase)
 	})
 }
-
-func (t Tree) isEmpty(dir Name) bool {
-	return t.at(Name(path.Join(string(dir), "any")), func(s spot) error {
-		folder, err := s.dir.Open(".")
-		if err != nil {
-			return err
-		}
-		defer folder.Close()
-		_, err = folder.Readdirnames(1)
-		return err
-	}) == io.EOF //nolint:errorlint // it is not wrapped
-}

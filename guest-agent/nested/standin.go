@@ -40,6 +40,12 @@ func standIn(argv []string) int {
 		argv[0] = program
 	}
 	install := &control.NestedInstall{Argv: toBytes(argv), Env: toBytes(os.Environ()), Dir: dir, Umask: uint32(unix.Umask(0))}
+	input := 0
+	if inputIsAScript() {
+		if input, err = unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+			return fail(err, "give the shell its script as a file")
+		}
+	}
 	caught := slices.Clone(forwarded)
 	for _, sig := range []syscall.Signal{unix.SIGHUP, unix.SIGINT} {
 		if signal.Ignored(sig) {
@@ -57,7 +63,7 @@ func standIn(argv []string) int {
 		// Until now a signal has ended the stand-in, and with it the call.
 		signals := make(chan os.Signal, len(caught))
 		signal.Notify(signals, caught...)
-		_, _, _ = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(0, 1, 2), nil) // the answer tells of a failure
+		_, _, _ = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(input, 1, 2), nil) // the answer tells of a failure
 		go forward(signals, conn)
 		answer = conn.answer()
 	}

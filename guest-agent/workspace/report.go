@@ -122,7 +122,7 @@ func (r *heldReport) sendFile(o *overlay, rel, name string, state fileState) (wh
 	}
 	pinned, st, err := o.view.pinByName(rel)
 	if err != nil {
-		return false, nil //nolint:nilerr // it has just gone
+		return false, nil // it has just gone
 	}
 	defer closeFD(pinned)
 	if fileStateOf(st, nil) != state {
@@ -142,7 +142,7 @@ func (r *heldReport) sendFile(o *overlay, rel, name string, state fileState) (wh
 	for offset := int64(0); ; {
 		data := make([]byte, min(state.size-offset, batchSize))
 		if _, err := io.ReadFull(contents, data); err != nil {
-			return false, nil //nolint:nilerr // it has just been cut short
+			return false, nil // it has just been cut short
 		}
 		full, err := r.add(&control.HeldFile{State: state.message(name), Data: data, Offset: offset})
 		if offset += int64(len(data)); err != nil || full || offset == state.size {

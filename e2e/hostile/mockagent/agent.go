@@ -106,7 +106,11 @@ func (a *agent) Exec(stream control.Agent_ExecServer) error {
 		err = a.call(1000)
 	case "name ports", "huge list":
 		// Until the test has looked, and closes the command's input.
-		_, err = stream.Recv()
+		for closed := false; !closed && err == nil; {
+			var request *control.ExecRequest
+			request, err = stream.Recv()
+			closed = request.GetInput().GetPending().GetAny() || request.GetInput().GetClose() == api.Input_STREAM_STDIN
+		}
 	}
 	if err := errors.Join(err, a.failAs("fail to run")); err != nil {
 		return err
