@@ -15,7 +15,7 @@ import (
 	"github.com/fend-dev/fend/e2e/mocknet"
 )
 
-const scripts = `"scripts": {"preinstall": "touch /workspace/ran", "prepare": "touch /workspace/ran"}`
+const scripts = `"scripts": {"preinstall": "mkdir -p /workspace/node_modules; touch /workspace/node_modules/.ran", "prepare": "mkdir -p /workspace/node_modules; touch /workspace/node_modules/.ran"}`
 
 func publish(t *testing.T, registry *mocknet.Registry, name, version, dependencies string) {
 	t.Helper()
@@ -73,11 +73,11 @@ func TestFixUpgradesAndOverridesWithNpm(t *testing.T) {
 	}
 	files["apps/web/package.json"] = `{"name":"web","devDependencies":{"old":"^2.0.0","early":"1.1.0-rc.1"}}`
 	expectFiles(t, shop, files)
-	if shop.Exists("ran") {
+	if shop.Exists("node_modules/.ran") {
 		t.Error("a script ran during the fix")
 	}
 	shop.Must(t, "npm", "ci", "--no-audit")
-	if !shop.Exists("ran") || !strings.Contains(shop.Read(t, "node_modules/deep/package.json"), "1.1.0") {
+	if !shop.Exists("node_modules/.ran") || !strings.Contains(shop.Read(t, "node_modules/deep/package.json"), "1.1.0") {
 		t.Error("a plain install did not run the scripts, or did not get the override")
 	}
 }

@@ -75,6 +75,8 @@ func (w world) project(t *testing.T, m manager, dependencies string, files harne
 	p := w.Project(t, "shop", harness.Files{".yarnrc.yml": "enableScripts: true\nnpmMinimalAgeGate: 0\nnodeLinker: node-modules\n", "ran.log": ""})
 	p.Write(t, files)
 	setDependencies(t, p, m, dependencies)
+	// An install's writes are held, unless they are in a dependency folder. This one is never reinstalled.
+	p.Host(t, "mkdir -p notes/node_modules; mv ran.log notes/node_modules; ln -s notes/node_modules/ran.log").Expect(t, 0)
 	return p
 }
 
