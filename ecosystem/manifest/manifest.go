@@ -28,6 +28,9 @@ var lockfiles = []string{
 	"uv.lock", "poetry.lock", "Pipfile.lock", "pdm.lock", "pylock.toml",
 }
 
+// IsDeletedWhenEmpty reports whether a package manager deletes this lockfile with the last dependency.
+func IsDeletedWhenEmpty(name string) bool { return name == "bun.lock" || name == "bun.lockb" }
+
 // IsLockfile reports whether a package manager keeps its lockfile under this base name.
 func IsLockfile(name string) bool { return slices.Contains(lockfiles, name) }
 

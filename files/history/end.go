@@ -76,13 +76,14 @@ func (c *Recording) End(lost bool) Outcome {
 
 // recoverEnd settles how a command left the files that it was changing when its
 // sandbox or the helper was killed. The sandbox last reported at the time heard.
+// A change long before or after both moments is somebody else's.
 func (s *Store) recoverEnd(r *record, heard, killed time.Time) {
 	folders := map[Name]bool{}
 	for _, e := range r.landed {
-		now := s.version(e.Path)
-		modified := time.Unix(0, now.Modified)
-		recent := now.hasContents() && modified.After(heard.Add(-unreported))
-		if now.Stamp != e.After.Stamp && (e.Pending || recent) && !modified.After(killed) {
+		now, changed := s.version(e.Path), s.changeTime(e.Path)
+		recent := changed.Sub(heard).Abs() < unreported || killed.Sub(changed) < unreported
+		deleted := !now.Exists() && e.Before.Stamp == e.After.Stamp
+		if now.Stamp != e.After.Stamp && (e.Pending || deleted || recent && now.hasContents()) && !changed.After(killed) {
 			e.After, e.Pending = Version{Stamp: now.Stamp}, false
 			r.put(e)
 		}

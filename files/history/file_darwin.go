@@ -2,6 +2,7 @@ package history
 
 import (
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,3 +23,5 @@ func clone(source *os.File, path string) bool {
 func setModified(file *os.File, when time.Time) error {
 	return unix.Futimes(int(file.Fd()), []unix.Timeval{unix.NsecToTimeval(time.Now().UnixNano()), unix.NsecToTimeval(when.UnixNano())})
 }
+
+func changeTimeOf(stat *syscall.Stat_t) time.Time { return time.Unix(stat.Ctimespec.Unix()) }

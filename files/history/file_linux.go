@@ -3,6 +3,7 @@ package history
 import (
 	"os"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -12,3 +13,5 @@ func clone(*os.File, string) bool { return false }
 func setModified(file *os.File, when time.Time) error {
 	return os.Chtimes("/proc/self/fd/"+strconv.Itoa(int(file.Fd())), time.Time{}, when)
 }
+
+func changeTimeOf(stat *syscall.Stat_t) time.Time { return time.Unix(stat.Ctim.Unix()) }

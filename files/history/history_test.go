@@ -321,3 +321,18 @@ func TestADatabaseIsUndoneWholeOrNotAtAll(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEditLongBeforeAKillStaysTheUsers(t *testing.T) {
+	for ago, want := range map[time.Duration]string{0: "old", time.Hour: "edited"} {
+		s := newShop(t)
+		s.write("f", "old")
+		c := s.Begin("test", plainRules{}, nil)
+		s.change(c, "f", "new")
+		s.write("f", "edited")
+		s.recoverEnd(c.record, time.Now().Add(-ago), time.Now().Add(ago))
+		c.End(false)
+		_, _, err := s.Undo(Selection{}, false)
+		check(t, err)
+		s.has("f", want)
+	}
+}

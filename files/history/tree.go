@@ -113,6 +113,18 @@ func (t Tree) version(name Name) (v Version) {
 	return v
 }
 
+// changeTime returns when a file last changed, which no program can set. It is zero where there is none.
+func (t Tree) changeTime(name Name) (changed time.Time) {
+	_ = t.at(name, func(s spot) error {
+		info, err := s.dir.Lstat(s.base)
+		if err == nil {
+			changed = changeTimeOf(info.Sys().(*syscall.Stat_t))
+		}
+		return err
+	})
+	return changed
+}
+
 // open opens the regular file that has the stamp, whatever its mode says.
 func (s spot) open(want Stamp, flags int) (*os.File, error) {
 	info, err := s.dir.Lstat(s.base)

@@ -68,7 +68,7 @@ func (in Install) Decide(set *history.Set) (d Decision) {
 			d.land(e)
 		case manifest.IsManifest(base) && e.After.IsRegular() && (e.Before.IsRegular() || !e.Before.Exists() && (dir == in.Dir || locked[dir])):
 			d.decideManifest(set, e)
-		case manifest.IsLockfile(base) && isPlainChange(e) && (e.After.Exists() || locked[dir]) && set.Current(history.Name(dir)).IsFolder():
+		case manifest.IsLockfile(base) && isPlainChange(e) && (e.After.Exists() || locked[dir] || manifest.IsDeletedWhenEmpty(base)) && set.Current(history.Name(dir)).IsFolder():
 			d.land(e)
 		}
 	}
