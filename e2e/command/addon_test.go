@@ -21,6 +21,7 @@ func TestANativeAddonBuildsWithTheRuntimesOwnHeaders(t *testing.T) {
 	p := harness.NewUser(t, harness.Process).Project(t, "addon", harness.Files{
 		"binding.gyp": `{"targets": [{"target_name": "addon", "sources": ["addon.cc"]}]}`,
 		"addon.cc":    addon,
+		".gitignore":  "build\n",
 	})
 	p.Must(t, "--network", "off", "npm", "install", "--no-audit")
 	p.Run(t, "node", "-p", "require('./build/Release/addon')").Prints(t, "42\n")
