@@ -32,6 +32,7 @@ type Recording struct {
 	resaved map[Name]int64
 	// moves has the entries with a From, by where they are now.
 	moves map[Name]*Entry
+	ahead aheadFolder
 	// heard is when the sandbox last reported.
 	heard time.Time
 	receiver
@@ -41,7 +42,7 @@ type Recording struct {
 type budget struct {
 	// These count paths, by [weight].
 	added, saved, carried, announced, held int
-	savedSize, heldSize                    int64
+	savedSize, heldSize, aheadSize         int64
 	// heldBefore is what earlier commands hold, or -1 until that is needed.
 	heldBefore int64
 }
@@ -92,6 +93,9 @@ func (c *Recording) Accept(batch *control.ChangeBatch) (*control.BatchAnswer, er
 	for _, file := range batch.GetHeld() {
 		answer.Full = !c.receive(file)
 	}
+	if batch.GetAheadCount() > 0 {
+		answer.Ahead = c.saveAhead(Name(batch.GetAheadFolder()), int(min(batch.GetAheadCount(), maxAheadAtOnce)))
+	}
 	if batch.GetLast() {
 		answer.Settled = c.takeSettled()
 	}
@@ -111,6 +115,9 @@ var errRootReplaced = errors.New("the sandbox claimed to have replaced the proje
 
 func checkBatch(batch *control.ChangeBatch) error {
 	names := append(append([][]byte{}, batch.GetSave()...), batch.GetHold()...)
+	if batch.GetAheadCount() > 0 {
+		names = append(names, batch.GetAheadFolder())
+	}
 	for _, state := range batch.GetWritten() {
 		names = append(names, state.GetPath())
 		if string(state.GetPath()) == "." && (state.GetCreated() || !stampOf(state).IsFolder()) {

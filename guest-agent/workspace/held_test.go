@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -206,4 +207,29 @@ func TestNoTrickHidesAChangeFromUndo(t *testing.T) {
 func TestAnOpenFileFollowsItsMovesInAndOutOfTheOverlay(t *testing.T) {
 	r := newRig(t, "")
 	r.prints(nil, "exec 3>> f; echo a >&3; mv f .envrc; echo b >&3; mv .envrc f; echo c >&3; cat f", "a\nb\nc\n")
+}
+
+func TestFilesSavedAheadAreUndoneOnlyIfTheCommandChangedThem(t *testing.T) {
+	r := newRig(t, "mkdir d; for i in $(seq 100 199); do echo original > d/$i; done")
+	report, end := r.admit(os.Getpid(), nil)
+	for i := 100; i < 130; i++ {
+		check(t, os.WriteFile(r.path(fmt.Sprint("d/", i)), []byte("the command's\n"), 0o644))
+	}
+	eventually(t, "some are saved ahead", func() bool {
+		report()
+		set, err := r.history.Show("")
+		check(t, err)
+		pack, _ := filepath.Glob(filepath.Join(r.history.Dir, "*"+set.ID, "pack"))
+		content, _ := os.ReadFile(pack[0])
+		return strings.Count(string(content), "original") > 30
+	})
+	r.onHost("for i in $(seq 130 199); do echo user > d/$i; done")
+	for i := 130; i < 160; i++ {
+		check(t, os.Remove(r.path(fmt.Sprint("d/", i))))
+	}
+	end()
+	r.undo()
+	if got := r.onHost("cat d/* | uniq -c | xargs"); got != "30 original 70 user\n" {
+		t.Errorf("the host has %q", got)
+	}
 }

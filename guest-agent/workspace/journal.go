@@ -60,7 +60,8 @@ type journal struct {
 
 	mu sync.Mutex
 	// left is how the command has left each file.
-	left map[string]fileState
+	left  map[string]fileState
+	ahead savedAhead
 	// linked has the files that it has left with several names, by their state.
 	linked map[fileState][]string
 	// unsent goes with the next batch. unsentAt has its latest state of each path.
@@ -85,7 +86,7 @@ func (j *journal) knows(name string, now fileState) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	left, ok := j.left[name]
-	return ok && left == now
+	return ok && left == now || !ok && j.ahead.has(name, now)
 }
 
 // save returns once the host has kept the files as they are.
@@ -226,6 +227,9 @@ func (f *filter) record(c caller, at place, look func() (unix.Statx_t, error), a
 			if err := c.journal.save(name); err != nil {
 				return err
 			}
+		}
+		if before.mode&unix.S_IFMT == unix.S_IFREG {
+			c.journal.saveAhead(name)
 		}
 	}
 	err := act()

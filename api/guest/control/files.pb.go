@@ -236,7 +236,11 @@ type ChangeBatch struct {
 	Held   []*HeldFile `protobuf:"bytes,6,rep,name=held,proto3" json:"held,omitempty"`
 	Number uint64      `protobuf:"varint,7,opt,name=number,proto3" json:"number,omitempty"`
 	// The host now has all that the command holds.
-	Last          bool `protobuf:"varint,8,opt,name=last,proto3" json:"last,omitempty"`
+	Last bool `protobuf:"varint,8,opt,name=last,proto3" json:"last,omitempty"`
+	// The command is changing many files in this folder. The host saves up to
+	// ahead_count more of them, so that the command need not wait for each.
+	AheadFolder   []byte `protobuf:"bytes,9,opt,name=ahead_folder,json=aheadFolder,proto3" json:"ahead_folder,omitempty"`
+	AheadCount    uint32 `protobuf:"varint,10,opt,name=ahead_count,json=aheadCount,proto3" json:"ahead_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -327,6 +331,20 @@ func (x *ChangeBatch) GetLast() bool {
 	return false
 }
 
+func (x *ChangeBatch) GetAheadFolder() []byte {
+	if x != nil {
+		return x.AheadFolder
+	}
+	return nil
+}
+
+func (x *ChangeBatch) GetAheadCount() uint32 {
+	if x != nil {
+		return x.AheadCount
+	}
+	return 0
+}
+
 type BatchAnswer struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Number uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -334,7 +352,9 @@ type BatchAnswer struct {
 	Full bool `protobuf:"varint,2,opt,name=full,proto3" json:"full,omitempty"`
 	// After a last batch: the held files that the host has just so, or has
 	// discarded. The command may see the host's again.
-	Settled       [][]byte `protobuf:"bytes,3,rep,name=settled,proto3" json:"settled,omitempty"`
+	Settled [][]byte `protobuf:"bytes,3,rep,name=settled,proto3" json:"settled,omitempty"`
+	// The files that the host has saved ahead.
+	Ahead         []*FileState `protobuf:"bytes,4,rep,name=ahead,proto3" json:"ahead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -386,6 +406,13 @@ func (x *BatchAnswer) GetFull() bool {
 func (x *BatchAnswer) GetSettled() [][]byte {
 	if x != nil {
 		return x.Settled
+	}
+	return nil
+}
+
+func (x *BatchAnswer) GetAhead() []*FileState {
+	if x != nil {
+		return x.Ahead
 	}
 	return nil
 }
@@ -662,7 +689,7 @@ const file_api_guest_control_files_proto_rawDesc = "" +
 	"\rProtectedPath\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06hidden\x18\x03 \x01(\bR\x06hidden\"\x83\x02\n" +
+	"\x06hidden\x18\x03 \x01(\bR\x06hidden\"\xc7\x02\n" +
 	"\vChangeBatch\x12\x1d\n" +
 	"\n" +
 	"command_id\x18\x01 \x01(\tR\tcommandId\x12/\n" +
@@ -672,11 +699,16 @@ const file_api_guest_control_files_proto_rawDesc = "" +
 	"\x04hold\x18\x05 \x03(\fR\x04hold\x12(\n" +
 	"\x04held\x18\x06 \x03(\v2\x14.fend.guest.HeldFileR\x04held\x12\x16\n" +
 	"\x06number\x18\a \x01(\x04R\x06number\x12\x12\n" +
-	"\x04last\x18\b \x01(\bR\x04last\"S\n" +
+	"\x04last\x18\b \x01(\bR\x04last\x12!\n" +
+	"\fahead_folder\x18\t \x01(\fR\vaheadFolder\x12\x1f\n" +
+	"\vahead_count\x18\n" +
+	" \x01(\rR\n" +
+	"aheadCount\"\x80\x01\n" +
 	"\vBatchAnswer\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04full\x18\x02 \x01(\bR\x04full\x12\x18\n" +
-	"\asettled\x18\x03 \x03(\fR\asettled\"}\n" +
+	"\asettled\x18\x03 \x03(\fR\asettled\x12+\n" +
+	"\x05ahead\x18\x04 \x03(\v2\x15.fend.guest.FileStateR\x05ahead\"}\n" +
 	"\tFileState\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x12\n" +
@@ -727,16 +759,17 @@ var file_api_guest_control_files_proto_depIdxs = []int32{
 	4, // 1: fend.guest.ChangeBatch.written:type_name -> fend.guest.FileState
 	5, // 2: fend.guest.ChangeBatch.moved:type_name -> fend.guest.Move
 	6, // 3: fend.guest.ChangeBatch.held:type_name -> fend.guest.HeldFile
-	4, // 4: fend.guest.HeldFile.state:type_name -> fend.guest.FileState
-	3, // 5: fend.guest.Files.Changes:input_type -> fend.guest.BatchAnswer
-	7, // 6: fend.guest.Files.Report:input_type -> fend.guest.ReportRequest
-	2, // 7: fend.guest.Files.Changes:output_type -> fend.guest.ChangeBatch
-	8, // 8: fend.guest.Files.Report:output_type -> google.protobuf.Empty
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4, // 4: fend.guest.BatchAnswer.ahead:type_name -> fend.guest.FileState
+	4, // 5: fend.guest.HeldFile.state:type_name -> fend.guest.FileState
+	3, // 6: fend.guest.Files.Changes:input_type -> fend.guest.BatchAnswer
+	7, // 7: fend.guest.Files.Report:input_type -> fend.guest.ReportRequest
+	2, // 8: fend.guest.Files.Changes:output_type -> fend.guest.ChangeBatch
+	8, // 9: fend.guest.Files.Report:output_type -> google.protobuf.Empty
+	8, // [8:10] is the sub-list for method output_type
+	6, // [6:8] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_api_guest_control_files_proto_init() }
