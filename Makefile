@@ -60,7 +60,7 @@ demo: demo-deps build
 
 test: test-deps lint typecheck unit e2e
 
-# Adds the slow suites in a VM, and those that install from the real registry.
+# Adds the slow suites, most of them in a VM, and those that install from the real registry.
 test-all: export FEND_TEST_ALL = 1
 test-all: test
 

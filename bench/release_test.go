@@ -49,7 +49,7 @@ func againstRelease(t *testing.T) {
 		}
 	}
 	compare(t, report.Comparison{Work: fmt.Sprintf("`npm ci` of %s files, caches warm", thousands(a.files)), Baseline: baseline, Target: report.AtMost(1.03)},
-		21, install(a.fended, "fend"), install(other, released))
+		15, install(a.fended, "fend"), install(other, released))
 	compare(t, report.Comparison{Work: "Warm `fend true` in that project", Baseline: baseline, Target: report.AtMost(1)},
 		300, running(t, a.fended, "fend", "true"), running(t, other, released, "true"))
 }

@@ -86,7 +86,8 @@ func TestTheCore(t *testing.T) {
 		t.Run("a checkout", func(t *testing.T) { aCheckoutLands(t, p) })
 		t.Run("another letter case", func(t *testing.T) { aRenameToAnotherCaseIsUndone(t, p) })
 		t.Run("random changes", func(t *testing.T) { randomChangesAreUndone(t, p) })
-		t.Run("a killed sandbox", func(t *testing.T) { aKillLosesNothing(t, p, func() int { return p.Sandbox(t).PID }) })
-		t.Run("a killed helper", func(t *testing.T) { aKillLosesNothing(t, p, func() int { return p.Status(t).Helper.PID }) })
+		t.Run("a killed client", func(t *testing.T) { aKillLosesNothing(t, p, func(job *harness.Job) int { return job.Cmd.Process.Pid }) })
+		t.Run("a killed sandbox", func(t *testing.T) { aKillLosesNothing(t, p, func(*harness.Job) int { return p.Sandbox(t).PID }) })
+		t.Run("a killed helper", func(t *testing.T) { aKillLosesNothing(t, p, func(*harness.Job) int { return p.Status(t).Helper.PID }) })
 	})
 }

@@ -54,14 +54,17 @@ func kill(t *testing.T, pid int) {
 	harness.Check(t, syscall.Kill(pid, syscall.SIGKILL))
 }
 
-func aKillLosesNothing(t *testing.T, p harness.Folder, victim func() int) {
+func aKillLosesNothing(t *testing.T, p harness.Folder, victim func(command *harness.Job) int) {
 	p.Write(t, numbered("many", 40))
 	before := historytest.Describe(p.Path)
 	command := p.Start(t, "sh", "-c", `echo held > .envrc; while :; do for f in many/00[0-2]*; do echo $f > $f; done; rm -f many/003*; echo round; done`).Await(t, "round")
 	harness.Equal(t, "held", inState(t, p, "held"), "added:.envrc")
-	kill(t, victim())
+	kill(t, victim(command))
 	command.Wait(t)
-	harness.Eventually(t, "fend answers again", func() bool { return p.Run(t, "changes").Status == 0 })
+	harness.Eventually(t, "the command is over", func() bool {
+		listed := p.Run(t, "changes")
+		return listed.Status == 0 && !strings.Contains(listed.Stdout, "still running")
+	})
 	p.Must(t, "undo")
 	treeIs(t, p, "after the undo", before)
 	harness.Contains(t, p.Must(t, "changes", "show"), "+held")

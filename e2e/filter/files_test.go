@@ -147,6 +147,7 @@ func TestGitNeedsNoSetupAndSaysNothing(t *testing.T) {
 }
 
 func TestAHundredThousandFilesTakeFewDescriptors(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	p := harness.NewUser(t, harness.Process).Project(t, "app", harness.Files{"needle": "needle\n"})
 	for i := range 100 {

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAFileAtItsLimitIsReadAndALargerOneIsNot(t *testing.T) {
+	harness.Slow(t)
 	project := newUser(t).Project(t, "app", nil)
 	for name, limit := range map[string]int{
 		".fend.toml": 256 << 10, ".npmrc": 256 << 10, ".nvmrc": 64 << 10, "package.json": 4 << 20, "vars": 1 << 20,

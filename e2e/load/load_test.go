@@ -136,6 +136,7 @@ func TestFiftyCommandsAtOnce(t *testing.T) {
 var crowdScript string
 
 func TestTwoThousandOpenConnections(t *testing.T) {
+	harness.Slow(t)
 	const count = 2000
 	project := newUser(t).Project(t, "app", harness.Files{"crowd.js": crowdScript})
 	server := mocknet.NewServer(t, "echo")

@@ -39,10 +39,11 @@ func TestStandIn(t *testing.T) {
 	p := user.Project(t, "app", harness.Files{"Caf\u00e9": "", "names/Caf\u00e9": "", "one": ""})
 	p.Host(t, "ln one two").Expect(t, 0)
 
+	// The filter makes up for the share's refusal to create without the owner's bits.
 	t.Run("the guest meets the quirks", func(t *testing.T) {
 		p.Run(t, "python3", "-c", probe).Prints(t, `case ok form ok ['Caf\xe9']
-create EACCES
-mkdir EACCES
+create ok
+mkdir ok
 socket ENOTSUP
 links differ True
 `)

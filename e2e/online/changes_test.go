@@ -77,9 +77,9 @@ func TestSvelteKitsSyncRaisesNoQuestion(t *testing.T) {
 			p.Host(t, "npm install --ignore-scripts").Expect(t, 0)
 		}
 		holds(t, p.Run(t, "npm", "install").Expect(t, 0), 0)
-		harness.Lacks(t, p.Read(t, ".svelte-kit/types/route_meta_data.json"), "about")
+		harness.Lacks(t, p.Read(t, ".svelte-kit/non-ambient.d.ts"), "about")
 		p.Write(t, harness.Files{"src/routes/about/+page.svelte": ""})
 		holds(t, p.Run(t, "npm", "install").Expect(t, 0), 0)
-		harness.Contains(t, p.Read(t, ".svelte-kit/types/route_meta_data.json"), "about")
+		harness.Contains(t, p.Read(t, ".svelte-kit/non-ambient.d.ts"), "about")
 	})
 }

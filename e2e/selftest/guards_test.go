@@ -24,6 +24,7 @@ import (
 )
 
 func TestEachProbeGetsThroughWithoutItsGuard(t *testing.T) {
+	harness.Slow(t)
 	built := buildWeakened(t)
 	// A sandbox has a /tmp of its own, which would hide what is exposed there. The
 	// mount is in the tests' own namespace.
