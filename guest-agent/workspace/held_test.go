@@ -8,7 +8,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/history"
@@ -231,5 +235,31 @@ func TestFilesSavedAheadAreUndoneOnlyIfTheCommandChangedThem(t *testing.T) {
 	r.undo()
 	if got := r.onHost("cat d/* | uniq -c | xargs"); got != "30 original 70 user\n" {
 		t.Errorf("the host has %q", got)
+	}
+}
+
+// A held file that is still unchanged is dropped at each report, which may come at any point of an open.
+func TestAReportFailsNoOpenOfAHeldFile(t *testing.T) {
+	r := newRig(t, "echo 0 > .envrc")
+	report, end := r.admit(os.Getpid(), nil)
+	var done atomic.Bool
+	var reporting sync.WaitGroup
+	reporting.Go(func() {
+		for !done.Load() {
+			report()
+		}
+	})
+	for range 2000 {
+		fd, err := unix.Open(r.path(".envrc"), unix.O_WRONLY|unix.O_APPEND|unix.O_CLOEXEC, 0)
+		if err != nil {
+			t.Error(err)
+			break
+		}
+		closeFD(fd)
+	}
+	done.Store(true)
+	reporting.Wait()
+	if _, held := end(); held != "" {
+		t.Errorf("held: %s", held)
 	}
 }

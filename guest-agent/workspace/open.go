@@ -112,6 +112,9 @@ func (f *filter) handOut(o *opening, st *unix.Statx_t, out *fuse.OpenOut) error 
 	if err != nil {
 		return err
 	}
+	if o.at.overlay != nil && o.changes() {
+		o.at.overlay.awaited.Delete(o.at.path)
+	}
 	*out = fuse.OpenOut{Fh: id}
 	if o.unflushed {
 		out.OpenFlags = fuse.FOPEN_NOFLUSH
@@ -136,6 +139,7 @@ func (f *filter) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fus
 			return unix.EPERM
 		}
 		if err := f.checkVersion(c, file); err != nil {
+			f.holdAgain(c, file, in.Flags)
 			return err
 		}
 		o, err := f.permitOpen(c, file.place, in.Flags)
@@ -178,6 +182,20 @@ func (f *filter) checkVersion(c caller, file *file) error {
 	return cmp.Or(err, error(unix.ESTALE))
 }
 
+// holdAgain is for an open of an override that was dropped after the kernel had found
+// it. The repeated open could not make a new one, since it would need to be repeated too.
+func (f *filter) holdAgain(c caller, file *file, flags uint32) {
+	if file.gone || file.overlay != c.overlays[f] {
+		return
+	}
+	host := *file
+	host.place, _ = f.copyShown(c, f.view(c).resolve(file.place))
+	if o, err := f.permitOpen(c, host.place, flags); err == nil && host.overlay == nil && o.changes() && f.shownOtherwise(c, host.place) == nil &&
+		f.judge(c, host.place, f.change(c, host.place, unix.S_IFREG)).Hold != "" {
+		_ = f.holdOpened(o, &host) // the repeated open meets any error
+	}
+}
+
 // holdOpened makes the command's own version of a file that it opens to change.
 // If file is the host's, the kernel must come back for the new node.
 func (f *filter) holdOpened(o *opening, file *file) error {
@@ -196,6 +214,7 @@ func (f *filter) holdOpened(o *opening, file *file) error {
 	if _, err := f.hold(o.opener, file.place, start); file.overlay != nil || err != nil && !errors.Is(err, unix.ENOENT) {
 		return err
 	}
+	o.opener.overlays[f].awaited.Store(file.path, true)
 	o.opener.journal.heldChanged()
 	return unix.ESTALE
 }

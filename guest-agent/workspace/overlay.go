@@ -46,6 +46,9 @@ type overlay struct {
 	below    map[string]int
 	// modes are those that the command has given to folders of the host.
 	modes map[string]uint32
+	// awaited has the paths whose open the kernel is about to repeat. It does so only
+	// once, so their overrides must stay until then, although nothing has changed yet.
+	awaited sync.Map
 }
 
 // An override stands for a path and all below it. If the disk has nothing under

@@ -194,6 +194,9 @@ func (r *heldReport) dropSettled(f *filter, o *overlay) {
 			keep(rel)
 		}
 	}
+	for rel := range o.awaited.Range {
+		keep(rel.(string))
+	}
 	for _, rel := range f.nodes.openIn(o) {
 		keep(rel)
 	}
