@@ -1,7 +1,6 @@
 package helper
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -59,8 +58,8 @@ func (c *command) reportReleaseAge(exit *api.Exit) {
 		return
 	}
 	failed, output := exit.GetStatus() != 0, ""
-	// A nested install's output is a part of its parent's.
-	if printer := cmp.Or(c.parent, c); failed && printer.output != nil {
+	// A nested command's output is a part of its parent's.
+	if printer := c.outermost(); failed && printer.output != nil {
 		printer.client.mu.Lock()
 		output = string(printer.output.tail)
 		printer.client.mu.Unlock()
@@ -70,13 +69,13 @@ func (c *command) reportReleaseAge(exit *api.Exit) {
 	}
 }
 
-// keepOutput has the end of the output kept for a nested install, until done is called.
+// keepOutput has the end of the output kept for a nested command, until done is called.
 func (c *command) keepOutput() (done func()) {
 	if c.output == nil {
 		return func() {}
 	}
-	c.output.installs.Add(1)
-	return func() { c.output.installs.Add(-1) }
+	c.output.nested.Add(1)
+	return func() { c.output.nested.Add(-1) }
 }
 
 // An outputTail keeps the end of a command's output once a release has been
@@ -86,12 +85,12 @@ type outputTail struct {
 	api.Helper_RunServer
 	filter *age.Filter
 	tail   []byte
-	// installs counts the nested ones that are running.
-	installs atomic.Int32
+	// nested counts the nested commands that are running.
+	nested atomic.Int32
 }
 
 func (o *outputTail) Send(response *api.RunResponse) error {
-	if output := response.GetOutput(); output != nil && (o.installs.Load() > 0 || o.filter.Active()) {
+	if output := response.GetOutput(); output != nil && (o.nested.Load() > 0 || o.filter.Active()) {
 		for _, data := range [][]byte{output.GetStdout(), output.GetStderr(), output.GetTerminal()} {
 			o.tail = append(o.tail, data[max(len(data)-maxKeptOutput, 0):]...)
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-// endingTime is how long the guest has to end an install whose caller is gone,
+// endingTime is how long the guest has to end a nested command whose caller is gone,
 // and to say what that has done.
 const endingTime = time.Minute
 
@@ -32,7 +32,7 @@ type openCalls struct {
 	work    sync.WaitGroup
 }
 
-// takeCalls lets the command's processes call the helper. end returns once every install that they started is over.
+// takeCalls lets the command's processes call the helper. end returns once every command that they started is over.
 func (s *server) takeCalls(cmd *command, cfg *config.Config) (end func()) {
 	streams, life := &s.running.calls, cmd.lease.Life
 	open := &openCalls{cmd: cmd, cfg: cfg, abandon: map[uint64]func(){}}
@@ -101,7 +101,7 @@ func (s *server) beginCall(life context.Context, call *control.Call, reply func(
 		return nil
 	// An answer that is on its way still counts here, and no longer in the guest.
 	case open == nil || open.abandon[number] != nil || len(open.abandon) >= 2*control.MaxCalls:
-		return refusal(errors.New("the command has ended, or has started too many installs"))
+		return refusal(errors.New("the command has ended, or has started too many others"))
 	}
 
 	ctx, cancel := context.WithCancel(open.cmd.client.Context())
@@ -115,12 +115,7 @@ func (s *server) beginCall(life context.Context, call *control.Call, reply func(
 	})
 	open.work.Add(1)
 	go func() {
-		var answer *control.CallAnswer
-		if flags := call.GetFlags(); flags != nil {
-			answer = refusal(open.cmd.checkInnerFlags(flags, open.cfg))
-		} else {
-			answer = s.runNested(open.cmd, call, client)
-		}
+		answer := s.runNested(open.cmd, open.cfg, call, client)
 		cancel()
 		open.work.Done() // before the reply, which a hostile guest need not read
 		reply(answer)
@@ -131,10 +126,6 @@ func (s *server) beginCall(life context.Context, call *control.Call, reply func(
 	return nil
 }
 
-// refusal is a yes if err is nil.
 func refusal(err error) *control.CallAnswer {
-	if err == nil {
-		return &control.CallAnswer{}
-	}
 	return &control.CallAnswer{Status: api.StatusFailed, Error: validText(err.Error()), Hint: validText(hint.Of(err))}
 }

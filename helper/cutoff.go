@@ -51,7 +51,7 @@ func (c *command) wasCutOff(exit *api.Exit) bool {
 	const signalled, lastSignal = 128, 31
 	status := exit.GetStatus()
 	// A nested install gets its signals through its parent.
-	if c.parent != nil && c.parent.interrupted.Load() && status != 0 {
+	if c.parent != nil && c.outermost().interrupted.Load() && status != 0 {
 		return true
 	}
 	return exit == nil || exit.GetSignal() != "" || c.interrupted.Load() || signalled < status && status <= signalled+lastSignal ||

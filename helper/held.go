@@ -69,7 +69,7 @@ func (s *server) beginRecording(cmd *command, cfg *config.Config) {
 	}
 	var parent *history.Recording
 	if cmd.parent != nil {
-		parent = cmd.parent.recording.Load().Recording
+		parent = cmd.outermost().recording.Load().Recording
 	}
 	cmd.guard.Begin()
 	cmd.guard.Rules.CommandId = cmd.id
@@ -88,13 +88,13 @@ func (c *command) executeAndLand(ctx context.Context, start *control.ExecStart) 
 	exit, err := c.execute(ctx, start)
 	r := c.recording.Load()
 	// An install that was cut off may have left half a lockfile.
-	if err != nil || exit.GetFiles().GetUnreported() || c.install && c.wasCutOff(exit) {
+	if err != nil || r == nil || exit.GetFiles().GetUnreported() || c.install && c.wasCutOff(exit) {
 		return exit, err
 	}
 	if set := r.Set(); set != nil && len(set.Held()) > 0 {
 		decision := c.guard.Decide(set, r.started, func(names []string) ([]byte, error) { return c.catFile(c.lease.Life, names) })
 		if r.Land(decision.Landings, decision.Reasons); c.parent != nil && len(decision.Landings) > 0 {
-			c.parent.catchUp(ctx)
+			c.outermost().catchUp(ctx)
 		}
 	}
 	return exit, nil

@@ -16,15 +16,21 @@ import (
 	"github.com/fend-dev/fend/netpolicy"
 )
 
-// checkInnerFlags is for the sandbox's own fend, which runs its command as a part
-// of c. It returns nil if c already runs as the flags ask.
-func (c *command) checkInnerFlags(inner *api.Start, cfg *config.Config) error {
+// A narrowing has the flags of the sandbox's own fend that are stricter than the
+// calling command's rules. It is zero if that already runs as they ask.
+type narrowing struct {
+	mode   netpolicy.Mode
+	minAge string
+}
+
+// checkInnerFlags refuses the flags that ask for what c does not have. inner may be nil.
+func (c *command) checkInnerFlags(inner *api.Start, cfg *config.Config) (stricter narrowing, _ error) {
 	flags, err := parseFlags(inner)
 	if err == nil {
 		err = sandbox.CheckIsolation(inner.GetIsolation())
 	}
 	if err != nil {
-		return err
+		return stricter, err
 	}
 	var unmet []string
 	need := func(has bool, flag string, value any) {
@@ -34,7 +40,12 @@ func (c *command) checkInnerFlags(inner *api.Start, cfg *config.Config) error {
 	}
 
 	policy := c.policy(cfg)
-	need(flags.Mode == 0 || flags.Mode == policy.Mode, "--network", flags.Mode)
+	// An install's home and link are its own, and no other command can join them.
+	if flags.Mode > policy.Mode && !c.install {
+		stricter.mode = flags.Mode
+	} else {
+		need(flags.Mode == 0 || flags.Mode == policy.Mode, "--network", flags.Mode)
+	}
 	allows := func(rule netpolicy.Rule) bool {
 		return slices.ContainsFunc(policy.Allow, func(has netpolicy.Rule) bool { return has.Covers(rule) })
 	}
@@ -51,22 +62,26 @@ func (c *command) checkInnerFlags(inner *api.Start, cfg *config.Config) error {
 	}
 	need(!inner.GetAllowGit() || c.guard.Rules.GetAllowGit(), "--allow-git", "")
 	for _, typed := range inner.GetSecrets() {
-		need(slices.Contains(c.start.GetSecrets(), typed) ||
+		need(slices.Contains(c.outermost().start.GetSecrets(), typed) ||
 			slices.ContainsFunc(c.tokens, func(has *secrets.Token) bool { return has.Name == typed }), "--secret", typed)
 	}
 	if typed := inner.GetMinAge(); typed != "" {
 		age, err := config.ParseMinAge(typed)
 		if err != nil {
-			return fmt.Errorf("--min-age: %w", err)
+			return stricter, fmt.Errorf("--min-age: %w", err)
 		}
-		need(age == cfg.ReleaseAge.Min, "--min-age", typed)
+		if age > cfg.ReleaseAge.Min && !c.install {
+			stricter.minAge = typed
+		} else {
+			need(age == cfg.ReleaseAge.Min, "--min-age", typed)
+		}
 	}
 	need(c.lease.VM || !strings.EqualFold(inner.GetIsolation(), "vm"), "--isolation", "vm")
 
 	if len(unmet) == 0 {
-		return nil
+		return stricter, nil
 	}
 	shown := safetext.Line(strings.Join(unmet, " "), 300)
-	return hint.Wrap(fmt.Errorf("%s would change the rules of a command that is already running in the sandbox", shown),
+	return stricter, hint.Wrap(fmt.Errorf("%s would change the rules of a command that is already running in the sandbox", shown),
 		"give it to the fend that you run on the host, or leave it out here")
 }

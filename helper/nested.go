@@ -1,6 +1,7 @@
 package helper
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -17,54 +18,64 @@ import (
 	"github.com/fend-dev/fend/ecosystem/home"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/ecosystem/settings"
+	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-// A nestedStart is how a running command has started an install.
+// A nestedStart is how a running command has started another.
 type nestedStart struct {
 	call uint64
-	// program has the words that stand for the first of the install's, such as `node /usr/local/bin/npm`.
+	// program has the words that stand for the first of an install's, such as `node /usr/local/bin/npm`.
 	program [][]byte
+	// env is the calling process's.
+	env [][]byte
 	// dir is in the guest, and may be outside the project.
 	dir string
 }
 
-// runNested runs an install for parent, as if it had been typed with parent's
-// flags. It has neither parent's secrets nor any access that parent lacks.
-func (s *server) runNested(parent *command, call *control.Call, client *nestedClient) *control.CallAnswer {
-	request := call.GetInstall()
-	plain := install.Plain(toStrings(request.GetArgv()))
-	if plain == nil || parent.install || !path.IsAbs(request.GetDir()) {
-		return refusal(errors.New("that is no install that this command can start"))
+// runNested runs a command for parent, whose settings are cfg: an install, or one
+// that the sandbox's fend has narrowed. It has no access that parent lacks.
+func (s *server) runNested(parent *command, cfg *config.Config, call *control.Call, client *nestedClient) *control.CallAnswer {
+	request := call.GetCommand()
+	stricter, err := parent.checkInnerFlags(request.GetFlags(), cfg)
+	argv := toStrings(request.GetArgv())
+	plain := install.Plain(argv)
+	switch narrows := stricter != (narrowing{}); {
+	case err != nil:
+		return refusal(err)
+	case request.GetFlags() != nil && !narrows:
+		return &control.CallAnswer{InPlace: true}
+	case len(argv) == 0 || plain == nil && !narrows || parent.install || !path.IsAbs(request.GetDir()):
+		return refusal(errors.New("that is nothing that this command can start"))
 	}
-	dir := path.Clean(request.GetDir())
 	cmd := &command{
-		id: questions.NestedID(parent.id, rand.Text()), start: parent.nestedFlags(), caller: parent.caller, install: true,
-		line: install.Describe(plain, slices.Collect(maps.Values(environ.Parse(toStrings(parent.start.GetEnv()))))),
-		env:  settings.ForInstall(environ.Parse(toStrings(request.GetEnv()))),
-
+		id: questions.NestedID(parent.id, rand.Text()), start: parent.nestedFlags(), caller: parent.caller, install: plain != nil,
 		parent: parent, flags: parent.flags, scratch: parent.scratch, lease: parent.lease,
-		nested: &nestedStart{call: call.GetNumber(), program: request.GetArgv()[:len(request.GetArgv())-len(plain)+1], dir: dir},
+		nested: &nestedStart{call: call.GetNumber(), env: request.GetEnv(), dir: path.Clean(request.GetDir())},
 		client: &runClient{Helper_RunServer: client}, hostPorts: make(chan []uint16, 1),
 	}
-	cmd.caller.Subdir, cmd.env["PWD"] = subdirOnHost(parent.caller.Root, dir), dir
-	cmd.start.Argv, cmd.start.Umask = toBytes(plain), new(request.GetUmask()&0o777)
+	prepare := s.prepareNarrowed
+	if cmd.install {
+		cmd.nested.program, argv, prepare = request.GetArgv()[:len(argv)-len(plain)+1], plain, s.prepareNestedInstall
+	}
+	cmd.line = install.Describe(argv, cmd.typedValues())
+	cmd.caller.Subdir = subdirOnHost(parent.caller.Root, cmd.nested.dir)
+	cmd.flags.Mode, cmd.start.MinAge = cmp.Or(stricter.mode, cmd.flags.Mode), cmp.Or(stricter.minAge, cmd.start.GetMinAge())
+	cmd.start.Argv, cmd.start.Umask = toBytes(argv), new(request.GetUmask()&0o777)
 	for _, name := range []string{"SIGHUP", "SIGINT"} {
 		if slices.Contains(request.GetIgnoredSignals(), name) {
 			cmd.start.Stdio.IgnoredSignals = append(cmd.start.Stdio.IgnoredSignals, name)
 		}
 	}
-	defer parent.keepOutput()()
+	defer parent.outermost().keepOutput()()
 
 	changes := s.running.changes()
-	req, err := s.prepare(client.ctx, cmd)
+	req, err := prepare(client.ctx, cmd)
 	var exit *api.Exit
 	if err == nil {
-		// Where parent has a placeholder or nothing in place of the user's variable, the install must not show it the value.
-		req.Config.Env = slices.DeleteFunc(req.Config.Env, func(name string) bool { _, replaced := parent.env[name]; return replaced })
-		maps.DeleteFunc(cmd.caller.passed, func(name, _ string) bool { _, has := parent.caller.passed[name]; return !has })
 		exit, err = s.supervise(client.ctx, cmd, req, changes)
 	}
 	if err == nil {
@@ -77,7 +88,53 @@ func (s *server) runNested(parent *command, call *control.Call, client *nestedCl
 	return &control.CallAnswer{Status: api.StatusFailed}
 }
 
-// nestedFlags returns those of the command's flags that hold for an install which it starts.
+// prepareNestedInstall treats it as if it had been typed with its parent's flags, but for the secrets.
+func (s *server) prepareNestedInstall(ctx context.Context, cmd *command) (sandbox.Request, error) {
+	cmd.env = settings.ForInstall(environ.Parse(toStrings(cmd.nested.env)))
+	cmd.env["PWD"] = cmd.nested.dir
+	req, err := s.prepare(ctx, cmd)
+	if err != nil {
+		return req, err
+	}
+	// Where the parent has a placeholder or nothing in place of the user's variable, the install must not show it the value.
+	outer := cmd.outermost()
+	req.Config.Env = slices.DeleteFunc(req.Config.Env, func(name string) bool { _, replaced := outer.env[name]; return replaced })
+	maps.DeleteFunc(cmd.caller.passed, func(name, _ string) bool { _, has := outer.caller.passed[name]; return !has })
+	return req, nil
+}
+
+// prepareNarrowed takes the secrets and the guard from the parent. None may follow
+// from the command's own line, which the guest has written.
+func (s *server) prepareNarrowed(_ context.Context, cmd *command) (sandbox.Request, error) {
+	cmd.tokens, cmd.guard, cmd.env = cmd.parent.tokens, cmd.parent.guard, environ.Parse(toStrings(cmd.nested.env))
+	req, err := s.sandboxRequest(cmd.caller, cmd.start.GetIsolation(), cmd.client.report)
+	if err == nil {
+		err = s.setReleaseAge(cmd, req.Config)
+	}
+	if err == nil {
+		err = s.openGate(cmd, req.Config)
+	}
+	return req, err
+}
+
+// isNarrowed is true of a nested command that is no install. It has a network
+// policy of its own, and its changes to files are its parent's.
+func (c *command) isNarrowed() bool { return c.parent != nil && !c.install }
+
+// outermost returns the command that the user has started.
+func (c *command) outermost() *command {
+	for c.parent != nil {
+		c = c.parent
+	}
+	return c
+}
+
+// typedValues are those of the user's --env flags, which no log may show.
+func (c *command) typedValues() []string {
+	return slices.Collect(maps.Values(environ.Parse(toStrings(c.outermost().start.GetEnv()))))
+}
+
+// nestedFlags returns those of the command's flags that hold for one which it starts.
 func (c *command) nestedFlags() *api.Start {
 	start := &api.Start{
 		Caller: c.start.GetCaller(), Stdio: &api.Stdio{}, Isolation: c.start.GetIsolation(), MinAge: c.start.GetMinAge(),
@@ -119,18 +176,24 @@ func (c *command) dir() string {
 	return c.caller.guestDir()
 }
 
-// completeInstall adds to start what only an install has.
-func (c *command) completeInstall(start *control.ExecStart) (err error) {
-	if c.nested != nil {
+// complete adds to start what only a nested command or an install has.
+func (c *command) complete(start *control.ExecStart) (err error) {
+	switch {
+	case c.isNarrowed():
+		start.Call, start.Env = c.nested.call, c.nested.env
+	case c.nested != nil:
 		start.Call, start.Argv = c.nested.call, slices.Concat(c.nested.program, start.GetArgv()[1:])
+	}
+	if !c.install {
+		return nil
 	}
 	start.HomeLinks = settings.HomeLinks()
 	start.Shared, err = home.Shared(home.Install{Argv: toStrings(start.GetArgv()), Dir: start.GetDir(), Env: environ.Parse(toStrings(start.GetEnv()))})
 	return err
 }
 
-// A nestedClient stands for the user's client to a nested install. It passes on
-// what fend has to say. The install's streams and signals stay in the guest.
+// A nestedClient stands for the user's client to a nested command. It passes on
+// what fend has to say. The command's streams and signals stay in the guest.
 type nestedClient struct {
 	api.Helper_RunServer
 	parent  *runClient

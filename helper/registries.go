@@ -19,8 +19,9 @@ import (
 
 func (c *command) registryAccess(cfg *config.Config) session.RegistryAccess {
 	access := session.RegistryAccess{
-		Registries: c.registries(cfg), Unapproved: c.unapprovedRegistries(cfg), WritesRegistry: install.WritesRegistry(toStrings(c.start.GetArgv())),
-		BeforeRead: c.gate.BeforeRead,
+		Registries: c.registries(cfg), Unapproved: c.unapprovedRegistries(cfg), BeforeRead: c.gate.BeforeRead,
+		// A nested command's line is the guest's word, and not the user's.
+		WritesRegistry: c.parent == nil && install.WritesRegistry(toStrings(c.start.GetArgv())),
 		Vet: func(ctx context.Context, release archive.Release, from string) error {
 			return c.vetDownload(ctx, cfg, release, from)
 		},
@@ -59,7 +60,7 @@ func (c *command) policy(cfg *config.Config) netpolicy.Policy {
 	policy := cfg.Policy(c.install, c.flags, "")
 	if c.parent != nil {
 		// network.install may be looser than the mode, and any command can start an install.
-		policy.Mode = max(policy.Mode, cfg.Policy(false, c.flags, "").Mode)
+		policy.Mode = max(policy.Mode, c.parent.policy(cfg).Mode)
 	}
 	return withRegistries(policy, c.registries(cfg))
 }

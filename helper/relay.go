@@ -17,10 +17,8 @@ import (
 
 // execute has the agent run the command, and relays its traffic until it ends.
 func (c *command) execute(ctx context.Context, start *control.ExecStart) (*api.Exit, error) {
-	if c.install {
-		if err := c.completeInstall(start); err != nil {
-			return nil, err
-		}
+	if err := c.complete(start); err != nil {
+		return nil, err
 	}
 	if err := checkArguments(start); err != nil {
 		return nil, err

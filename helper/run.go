@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -31,7 +30,7 @@ type command struct {
 	start   *api.Start
 	caller  caller
 	install bool
-	// parent and nested are nil but for an install that another command has started.
+	// parent and nested are nil but for a command that another has started.
 	parent *command
 	nested *nestedStart
 	// line is the command as it may be shown and logged.
@@ -45,7 +44,7 @@ type command struct {
 	// scratch is nil in a project.
 	scratch *scratch.Workspace
 	guard   *guard.Guard
-	// recording is nil until the command is about to start.
+	// recording is nil until the command is about to start, and for one that is narrowed.
 	recording atomic.Pointer[recording]
 	// alarmed says that the host's check has found fault with the files.
 	alarmed bool
@@ -98,7 +97,7 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 		return nil, err
 	}
 	cmd.env = environ.Parse(toStrings(cmd.start.GetEnv()))
-	cmd.line = install.Describe(toStrings(cmd.start.GetArgv()), slices.Collect(maps.Values(cmd.env)))
+	cmd.line = install.Describe(toStrings(cmd.start.GetArgv()), cmd.typedValues())
 	if err := s.place(cmd); err != nil {
 		return nil, err
 	}
@@ -174,7 +173,9 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	leaveLocks := cmd.lease.Locks.Join(cmd.id, cmd.client.notify)
 	endDevLoop := s.startDevLoop(cmd, cfg)
 	endCalls := s.takeCalls(cmd, cfg)
-	s.beginRecording(cmd, cfg)
+	if !cmd.isNarrowed() {
+		s.beginRecording(cmd, cfg)
+	}
 
 	exit, err := s.executeWhole(ctx, cmd, &control.ExecStart{
 		Id: cmd.id, Argv: cmd.start.GetArgv(), Dir: cmd.dir(), Umask: umaskOf(cmd.start),
@@ -191,7 +192,9 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	cmd.reportNotes(summary.Notes)
 	cmd.reportNetwork(summary, cfg, exit)
 	cmd.reportReleaseAge(exit)
-	s.reportFiles(cmd, exit)
+	if !cmd.isNarrowed() {
+		s.reportFiles(cmd, exit)
+	}
 	row.Finished, row.Duration = true, time.Since(row.Time)
 	if err == nil {
 		row.Status = int(exit.GetStatus())

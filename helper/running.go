@@ -1,12 +1,10 @@
 package helper
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"sync"
 
-	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
@@ -32,7 +30,7 @@ func (r *runningCommands) changes() int {
 // track lists a command that read its settings after so many changes, and
 // keeps the values of its --env flags out of its calls' rows.
 func (s *server) track(cmd *command, changes int) (forget func()) {
-	cmd.network.Conceal(slices.Collect(maps.Values(environ.Parse(toStrings(cmp.Or(cmd.parent, cmd).start.GetEnv())))))
+	cmd.network.Conceal(cmd.typedValues())
 	r := &s.running
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -15,7 +15,7 @@ func testNestedInstall(t *testing.T, g *booted) {
 	wait := g.begin(t, `ln -s /usr/bin/echo /tmp/npm; /tmp/npm run x; FIRST=1 /tmp/npm install 'a b' || echo "status $?"`)
 	call, err := calls.Recv()
 	check(t, err)
-	argv, env := bytes.Join(call.GetInstall().GetArgv(), []byte("|")), bytes.Join(call.GetInstall().GetEnv(), []byte("|"))
+	argv, env := bytes.Join(call.GetCommand().GetArgv(), []byte("|")), bytes.Join(call.GetCommand().GetEnv(), []byte("|"))
 	if string(argv) != "/tmp/npm|install|a b" || !bytes.Contains(env, []byte("FIRST=1")) {
 		t.Errorf("the call has the arguments %s and the variables %s", argv, env)
 	}

@@ -88,6 +88,8 @@ func TestPublishingNeedsTheTypedCommandAndAYes(t *testing.T) {
 	r, secret := newPrivateRegistry(t, p, "registry")
 	p.sh(t, "curl -fsS -X PUT -d {} "+r.URL()+"app", "--secret", secret).Expect(t, 22, "may only read", "fend npm publish")
 	p.Run(t, "--secret", secret, "npm", "publish").Expect(t, 1, "the write was not confirmed: nobody to ask")
+	// A line that reads both as an install and as a publish counts only if it was typed.
+	p.sh(t, "npm --otp install publish", "--secret", secret).Expect(t, 1, "may only read")
 	harness.Equal(t, "writes", r.count("PUT", ""), 0)
 
 	term := p.Terminal(t)

@@ -33,7 +33,7 @@ func WithPreload(env, argv [][]byte) [][]byte {
 	case slices.ContainsFunc(argv, limitsNode):
 	case i < 0:
 		return append(env, []byte(name+option))
-	case len(env[i]) > len(name) && !limitsNode(env[i]):
+	case len(env[i]) > len(name) && !limitsNode(env[i]) && !bytes.Contains(env[i], []byte(option)):
 		env[i] = append([]byte(name+option+" "), env[i][len(name):]...)
 	}
 	return env

@@ -31,6 +31,7 @@ type Calls struct {
 
 // A call is one connection of a process to its command's socket.
 type call struct {
+	from   runningCommand
 	conn   *os.File
 	answer chan *control.CallAnswer
 	// life ends with the calling process, or with its command.
@@ -71,7 +72,7 @@ func (c *Calls) Calls(stream control.Nested_CallsServer) error {
 }
 
 // accept takes a command's calls, which end with life. Those that are too many wait their turn.
-func (c *Calls) accept(life context.Context, commandID string, launcher *launch.Launcher) {
+func (c *Calls) accept(life context.Context, from runningCommand, launcher *launch.Launcher) {
 	turns := make(chan struct{}, control.MaxCalls)
 	for {
 		conn, err := launcher.Accept()
@@ -82,12 +83,12 @@ func (c *Calls) accept(life context.Context, commandID string, launcher *launch.
 		go func() {
 			defer func() { <-turns }()
 			defer conn.Close()
-			_, _ = protodelim.MarshalTo(conn, c.serve(life, commandID, conn)) // the caller may be gone
+			_, _ = protodelim.MarshalTo(conn, c.serve(life, from, conn)) // the caller may be gone
 		}()
 	}
 }
 
-func (c *Calls) serve(life context.Context, commandID string, conn *os.File) *control.CallAnswer {
+func (c *Calls) serve(life context.Context, from runningCommand, conn *os.File) *control.CallAnswer {
 	life, end := context.WithCancel(life)
 	defer end()
 	defer context.AfterFunc(life, func() { interrupt(conn) })()
@@ -95,11 +96,11 @@ func (c *Calls) serve(life context.Context, commandID string, conn *os.File) *co
 	err := protodelim.UnmarshalOptions{MaxSize: control.MaxCallSize}.UnmarshalFrom(bufio.NewReader(conn), &message)
 	if _, tooLarge := errors.AsType[*protodelim.SizeTooLargeError](err); tooLarge {
 		return &control.CallAnswer{
-			Status: api.StatusFailed, Error: fmt.Sprintf("an install's arguments and variables can be %d KiB at most", control.MaxCallSize>>10),
+			Status: api.StatusFailed, Error: fmt.Sprintf("a nested command's arguments and variables can be %d KiB at most", control.MaxCallSize>>10),
 			Hint: "unset the large variables for it, with `env -u NAME`",
 		}
 	}
-	if err != nil || message.GetInstall() == nil && message.GetFlags() == nil {
+	if err != nil || message.GetCommand() == nil {
 		return &control.CallAnswer{Status: api.StatusFailed, Error: "the sandbox's agent did not understand the call"}
 	}
 	go func() { // ends with the connection
@@ -107,22 +108,22 @@ func (c *Calls) serve(life context.Context, commandID string, conn *os.File) *co
 		end()
 	}()
 
-	open := &call{conn: conn, answer: make(chan *control.CallAnswer, 1), life: life}
+	open := &call{from: from, conn: conn, answer: make(chan *control.CallAnswer, 1), life: life}
 	c.mu.Lock()
 	c.last++
-	message.Number, message.CommandId, c.open[c.last] = c.last, commandID, open
+	message.Number, message.CommandId, c.open[c.last] = c.last, from.id, open
 	c.mu.Unlock()
 	c.queue <- &message
 	select {
 	case answer := <-open.answer:
 		return answer
 	case <-life.Done():
-		c.queue <- &control.Call{Number: message.GetNumber(), CommandId: commandID, Call: &control.Call_Gone{Gone: true}}
+		c.queue <- &control.Call{Number: message.GetNumber(), CommandId: from.id, Call: &control.Call_Gone{Gone: true}}
 		return <-open.answer
 	}
 }
 
-// awaitHangUp reads nothing, since what follows the call is for the install's launcher.
+// awaitHangUp reads nothing, since what follows the call is for the new launcher.
 func awaitHangUp(conn *os.File) {
 	if raw, err := conn.SyscallConn(); err == nil {
 		_ = raw.Read(func(fd uintptr) bool {
@@ -141,5 +142,5 @@ func (c *Calls) find(number uint64) (*call, error) {
 	if open := c.open[number]; open != nil && open.life.Err() == nil {
 		return open, nil
 	}
-	return nil, errors.New("the install's caller has ended")
+	return nil, errors.New("the command's caller has ended")
 }

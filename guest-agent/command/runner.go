@@ -95,16 +95,17 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 			return nil, err
 		}
 	}
-	newLauncher := r.spare.Take
+	view := launch.View{SharedKernel: !r.vm}
 	if link != guest.SharedLink {
-		own := &launch.InstallView{Dir: boot.TempDir + "/" + start.GetId(), Shared: start.GetShared(), Links: start.GetHomeLinks()}
-		defer own.Remove()
-		if err := own.Create(); err != nil {
+		view.Install = &launch.InstallView{Dir: boot.TempDir + "/" + start.GetId(), Shared: start.GetShared(), Links: start.GetHomeLinks()}
+		defer view.Install.Remove()
+		if err := view.Install.Create(); err != nil {
 			return nil, err
 		}
-		newLauncher = func() (*launch.Launcher, error) {
-			return launch.Start(launch.View{Install: own, SharedKernel: !r.vm}, caller.conn)
-		}
+	}
+	newLauncher := r.spare.Take
+	if view.Install != nil || caller.conn != nil {
+		newLauncher = func() (*launch.Launcher, error) { return launch.Start(view, caller.conn) }
 	}
 
 	s := &session{stream: stream, stdio: start.GetStdio(), hostPorts: space.HostPorts()}
@@ -116,18 +117,35 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 	}
 	defer context.AfterFunc(stream.Context(), s.launcher.Kill)()
 	defer context.AfterFunc(caller.life, s.launcher.Kill)()
-	go r.Calls.accept(stream.Context(), start.GetId(), s.launcher)
-	guarded, err := project.Admit(s.launcher.PID(), start.GetGuard())
-	if err != nil {
+	own := runningCommand{id: start.GetId()}
+	if caller.conn != nil && view.Install == nil {
+		own.files = caller.from.files
+		leave, err := own.files.Extend(s.launcher.PID())
+		if err != nil {
+			s.launcher.Close()
+			return nil, err
+		}
+		defer leave()
+		return r.runAdmitted(s, own, start)
+	}
+	if own.files, err = project.Admit(s.launcher.PID(), start.GetGuard()); err != nil {
 		s.launcher.Close()
 		return nil, err
 	}
-	defer r.track(s.launcher.PID(), runningCommand{start.GetId(), guarded})()
-	exit, err := s.run(specOf(start))
-	if files := guarded.End(); err == nil {
+	exit, err := r.runAdmitted(s, own, start)
+	if files := own.files.End(); err == nil {
 		exit.Files = files
 	}
 	return exit, err
+}
+
+// runAdmitted runs a command that the filter knows. Those that it has started end with it.
+func (r *Runner) runAdmitted(s *session, own runningCommand, start *control.ExecStart) (*api.Exit, error) {
+	life, end := context.WithCancel(s.stream.Context())
+	defer end()
+	go r.Calls.accept(life, own, s.launcher)
+	defer r.track(s.launcher.PID(), own)()
+	return s.run(specOf(start))
 }
 
 func specOf(start *control.ExecStart) launch.Spec {

@@ -44,7 +44,7 @@ func (l *Launcher) Accept() (*os.File, error) {
 	return os.NewFile(uintptr(fd), "call"), nil
 }
 
-// callerStdio takes a nested install's streams straight from its stand-in. The
+// callerStdio takes a nested command's streams straight from its stand-in. The
 // agent must not hold them, since they may be files of the project's mount.
 func callerStdio(caller *net.UnixConn) (*stdio, error) {
 	if _, err := protodelim.MarshalTo(caller, &control.CallAnswer{Ready: true}); err != nil {
@@ -57,7 +57,7 @@ func callerStdio(caller *net.UnixConn) (*stdio, error) {
 		s.command = [3]int(fds)
 		return s, nil
 	}
-	return nil, errors.New("the install's caller did not pass on its streams")
+	return nil, errors.New("the command's caller did not pass on its streams")
 }
 
 func parseRights(message []byte) (fds []int) {

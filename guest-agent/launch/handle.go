@@ -52,7 +52,7 @@ type Launcher struct {
 }
 
 // Start starts a launcher in the calling thread's network namespace. It confines
-// itself, and waits for [Launcher.Launch]. caller is nil but for a nested install.
+// itself, and waits for [Launcher.Launch]. caller is nil but for a nested command.
 func Start(view View, caller *os.File) (_ *Launcher, err error) {
 	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {

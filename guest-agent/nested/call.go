@@ -38,7 +38,7 @@ func Link(self string) error {
 func Main(argv []string) (status int, ran bool) {
 	switch {
 	case len(argv) > 1 && argv[0] == StandIn:
-		return standIn(argv[1:]), true
+		return report(standIn(argv[1:], nil)), true
 	case len(argv) > 0 && path.Base(argv[0]) == "fend":
 		return fend(argv[1:]), true
 	}
@@ -69,8 +69,10 @@ func (c *connection) answer() *control.CallAnswer {
 }
 
 // fail says why fend did not run the command.
-func fail(err error, remedy string) int {
-	return report(&control.CallAnswer{Status: api.StatusFailed, Error: err.Error(), Hint: remedy})
+func fail(err error, remedy string) int { return report(failure(err, remedy)) }
+
+func failure(err error, remedy string) *control.CallAnswer {
+	return &control.CallAnswer{Status: api.StatusFailed, Error: err.Error(), Hint: remedy}
 }
 
 func report(answer *control.CallAnswer) int {

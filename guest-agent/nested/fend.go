@@ -26,9 +26,9 @@ import (
 
 const usage = `Usage: fend [flags] COMMAND [ARGS…]
 
-This is the sandbox's own fend. It runs the command in place, under the rules of
-the command that it is part of. It takes the flags of the host's fend, and
-refuses one that would change those rules.
+This is the sandbox's own fend. It runs the command under the rules of the one
+that it is part of. It takes the flags of the host's fend: --network and
+--min-age can make those rules stricter, and no flag can loosen them.
 `
 
 // hostCommands are the subcommands that only the host's fend has.
@@ -82,7 +82,7 @@ func (o *options) parse(args []string) ([]string, error) {
 	return f.Args(), nil
 }
 
-// fend runs a command in place, so that a git hook or a script works on both sides.
+// fend runs a command, so that a git hook or a script works on both sides.
 func fend(args []string) int {
 	var o options
 	argv, err := o.parse(args)
@@ -103,8 +103,13 @@ func fend(args []string) int {
 	case o.here:
 		return fail(errors.New("--here cannot choose another project inside the sandbox"), "leave it out, or run this on the host")
 	}
-	if status := o.checkRules(); status != 0 {
-		return status
+	if proto.Size(&o.rules) > 0 {
+		for i, path := range o.rules.GetAllowWrite() {
+			o.rules.AllowWrite[i], _ = filepath.Abs(path) // an empty path is refused
+		}
+		if answer := standIn(argv, &o.rules); !answer.GetInPlace() {
+			return report(answer)
+		}
 	}
 
 	program, err := exec.LookPath(argv[0])
@@ -140,20 +145,4 @@ func (o *options) setVariables(argv []string) ([]string, error) {
 		}
 	}
 	return argv, nil
-}
-
-// checkRules has the helper say whether the command already runs as the flags ask.
-func (o *options) checkRules() (status int) {
-	if proto.Size(&o.rules) == 0 {
-		return 0
-	}
-	for i, path := range o.rules.GetAllowWrite() {
-		o.rules.AllowWrite[i], _ = filepath.Abs(path) // an empty path is refused
-	}
-	conn, err := dial(&control.Call{Call: &control.Call_Flags{Flags: &o.rules}})
-	if err != nil {
-		return fail(err, "leave out the flags")
-	}
-	defer conn.Close()
-	return report(conn.answer())
 }

@@ -14,7 +14,7 @@ import (
 var shells = []string{"sh", "bash", "dash", "zsh", "ksh"}
 
 // inputIsAScript reports whether a shell above this process reads its commands from
-// this one's input, as in `cat setup | bash`. An install could open that input
+// this one's input, as in `cat setup | bash`. A nested command could open that input
 // again for writing, and so have the shell run what it likes under looser rules.
 func inputIsAScript() bool {
 	input, err := os.Stdin.Stat()

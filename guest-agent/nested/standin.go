@@ -17,46 +17,52 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/ecosystem/install"
 )
 
-// forwarded are the signals that the stand-in passes on to its install.
+// forwarded are the signals that the stand-in passes on to its command.
 var forwarded = []os.Signal{
 	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGWINCH, unix.SIGTSTP,
 }
 
-// standIn has the helper run argv as an install. To its parent it is that
-// install: it has the same process id, takes its signals, and ends as it does.
-func standIn(argv []string) int {
+// standIn has the helper run argv as a command of its own: an install, or one with
+// fend's flags. To its parent it is that command: it has the same process id, takes
+// its signals, and ends as it does. It returns the answer for [report].
+func standIn(argv []string, flags *api.Start) *control.CallAnswer {
 	dir, err := unix.Getwd()
 	if err == nil && !utf8.ValidString(dir) {
 		err = errors.New("its name is not UTF-8")
 	}
 	if err != nil {
-		return fail(fmt.Errorf("find the install's folder: %w", err), "run the install in another folder")
+		return failure(fmt.Errorf("find the command's folder: %w", err), "run it in another folder")
 	}
 	// The helper tells by the path whether Python is that of a virtual environment.
-	if program, err := exec.LookPath(argv[0]); err == nil && filepath.IsAbs(program) {
-		argv[0] = program
+	if program, err := exec.LookPath(argv[0]); err == nil && filepath.IsAbs(program) && install.Is(argv) {
+		argv = append([]string{program}, argv[1:]...)
 	}
-	install := &control.NestedInstall{Argv: toBytes(argv), Env: toBytes(os.Environ()), Dir: dir, Umask: uint32(unix.Umask(0))}
+	umask := unix.Umask(0)
+	unix.Umask(umask)
+	command := &control.NestedCommand{Argv: toBytes(argv), Env: toBytes(os.Environ()), Dir: dir, Umask: uint32(umask), Flags: flags}
 	input := 0
 	if inputIsAScript() {
 		if input, err = unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
-			return fail(err, "give the shell its script as a file")
+			return failure(err, "give the shell its script as a file")
 		}
 	}
 	caught := slices.Clone(forwarded)
 	for _, sig := range []syscall.Signal{unix.SIGHUP, unix.SIGINT} {
 		if signal.Ignored(sig) {
-			install.IgnoredSignals = append(install.IgnoredSignals, unix.SignalName(sig))
+			command.IgnoredSignals = append(command.IgnoredSignals, unix.SignalName(sig))
 			caught = slices.DeleteFunc(caught, func(other os.Signal) bool { return other == sig })
 		}
 	}
-	conn, err := dial(&control.Call{Call: &control.Call_Install{Install: install}})
+	conn, err := dial(&control.Call{Call: &control.Call_Command{Command: command}})
 	if err != nil {
-		return fail(err, "run the install by itself, as in `fend npm install`")
+		return failure(err, "run the command by itself, as in `fend npm install`")
 	}
+	defer conn.Close()
 
 	answer := conn.answer()
 	if answer.GetReady() {
@@ -70,7 +76,7 @@ func standIn(argv []string) int {
 	if sig := unix.SignalNum(answer.GetSignal()); sig != 0 {
 		raise(sig) // a shell stops its script only if the child has died of the signal
 	}
-	return report(answer)
+	return answer
 }
 
 func forward(signals <-chan os.Signal, conn *connection) {

@@ -3,7 +3,9 @@
 package workspace
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -38,9 +40,11 @@ type commands struct {
 
 // A Command is the filter's record of one command.
 type Command struct {
-	all       *commands
-	namespace string
-	policy    *protect.Policy
+	all    *commands
+	policy *protect.Policy
+	// closed is guarded by all.mu. Until then, parts counts the namespaces that Extend adds.
+	closed bool
+	parts  sync.WaitGroup
 	// aliases holds the guarded files that have other names, for each filter.
 	aliases sync.Map
 	// overlays has the command's held changes, for each filter.
@@ -58,13 +62,14 @@ type Command struct {
 	secrets  []string
 }
 
-func (c *commands) admit(pid int, guard *control.Guard, filters []*filter) (_ *Command, err error) {
+func (c *commands) admit(pid int, guard *control.Guard, filters []*filter) (*Command, error) {
+	namespace, err := c.namespaceOf(pid)
+	if err != nil {
+		return nil, err
+	}
 	command := &Command{
 		all: c, policy: protect.New(guard), fresh: map[identity]bool{}, reported: map[string]bool{},
 		overlays: map[*filter]*overlay{}, ended: make(chan struct{}),
-	}
-	if command.namespace, err = c.threads.readNamespace(uint32(pid)); err != nil {
-		return nil, fmt.Errorf("find the command's namespace: %w", err)
 	}
 	for _, f := range filters {
 		command.overlays[f] = newOverlay(f.store, f.overlays)
@@ -77,8 +82,41 @@ func (c *commands) admit(pid int, guard *control.Guard, filters []*filter) (_ *C
 	c.reporter.track(guard.GetCommandId(), command)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.running[command.namespace] = command
+	c.running[namespace] = command
 	return command, nil
+}
+
+func (c *commands) namespaceOf(pid int) (string, error) {
+	namespace, err := c.threads.readNamespace(uint32(pid))
+	if err != nil {
+		return "", fmt.Errorf("find the command's namespace: %w", err)
+	}
+	return namespace, nil
+}
+
+// Extend makes the processes in the PID namespace of pid a part of the command.
+// Call leave once they are gone, since [Command.End] waits for that.
+func (c *Command) Extend(pid int) (leave func(), _ error) {
+	namespace, err := c.all.namespaceOf(pid)
+	if err != nil {
+		return nil, err
+	}
+	c.all.mu.Lock()
+	defer c.all.mu.Unlock()
+	if c.closed {
+		return nil, errors.New("the calling command has ended")
+	}
+	c.all.running[namespace] = c
+	c.parts.Add(1)
+	return func() {
+		defer c.parts.Done()
+		c.all.mu.Lock()
+		defer c.all.mu.Unlock()
+		// The namespace's number may be another command's by now.
+		if c.all.running[namespace] == c {
+			delete(c.all.running, namespace)
+		}
+	}, nil
 }
 
 func (c *commands) busy() bool {
@@ -107,11 +145,10 @@ func (c *commands) caller(pid uint32) (caller, error) {
 // did, or nil if it did nothing.
 func (c *Command) End() *api.FileReport {
 	c.all.mu.Lock()
-	// The namespace's number may be another command's by now.
-	if c.all.running[c.namespace] == c {
-		delete(c.all.running, c.namespace)
-	}
+	c.closed = true
+	maps.DeleteFunc(c.all.running, func(_ string, other *Command) bool { return other == c })
 	c.all.mu.Unlock()
+	c.parts.Wait()
 	for f := range c.overlays {
 		f.endLocks(c)
 	}

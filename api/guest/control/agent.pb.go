@@ -481,7 +481,8 @@ type ExecStart struct {
 	Shared []*SharedPath `protobuf:"bytes,20,rep,name=shared,proto3" json:"shared,omitempty"`
 	// Symlinks to make in an install's home, from their paths to their targets. None is made to an empty file.
 	HomeLinks map[string]string `protobuf:"bytes,21,rep,name=home_links,json=homeLinks,proto3" json:"home_links,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// For a nested install, the number of its Call. It runs on the caller's streams.
+	// For a nested command, the number of its Call. It runs on the caller's streams.
+	// On the shared link it also has the caller's guard and held changes, and none of its own.
 	Call          uint64 `protobuf:"varint,22,opt,name=call,proto3" json:"call,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
