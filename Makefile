@@ -60,7 +60,7 @@ demo: demo-deps build
 
 test: test-deps lint typecheck unit e2e
 
-# Adds the slow suites, most of them in a VM, and those that install from the real registry.
+# Adds Intel Macs, the slow suites, and those that install from the real registry.
 test-all: export FEND_TEST_ALL = 1
 test-all: test
 
@@ -72,19 +72,20 @@ lint:
 
 typecheck:
 	GOOS=linux $(GO) vet -trimpath $(PKGS)
-	GOOS=darwin GOARCH=arm64 $(GO) build -trimpath -o /dev/null $(PKGS)
-	GOOS=darwin GOARCH=arm64 $(GO) vet -trimpath $(PKGS)
-	GOOS=darwin GOARCH=amd64 $(GO) build -trimpath -o /dev/null $(PKGS)
-	GOOS=darwin GOARCH=amd64 $(GO) vet -trimpath $(PKGS)
+	set -e; for arch in arm64$(if $(FEND_TEST_ALL), amd64); do \
+		GOOS=darwin GOARCH=$$arch $(GO) build -trimpath -o /dev/null $(PKGS); \
+		GOOS=darwin GOARCH=$$arch $(GO) vet -trimpath $(PKGS); \
+	done
 	$(GO) run -trimpath ./tools/darwincheck $(PKGS)
 	cd vmm/vz && GOOS=darwin GOARCH=arm64 $(GO) vet -trimpath -modfile=check.mod .
 	tools/page/check.sh
 
+# typecheck has vetted the tests. By default the detector waits a second after each package.
 unit:
-	go test -race $$(go list -e $(PKGS) | grep -Ev '^$(MODULE)/e2e(/|$$)')
+	GORACE=atexit_sleep_ms=0 go test -race -vet=off $$(go list -e $(PKGS) | grep -Ev '^$(MODULE)/e2e(/|$$)')
 
 e2e:
-	go test -count=1 -timeout 18m $$(go list ./e2e/...$(if $(FEND_TEST_ALL),, | grep -v /e2e/online))
+	$(GO) test -trimpath -vet=off -count=1 -timeout 18m $$(go list ./e2e/...$(if $(FEND_TEST_ALL),, | grep -v /e2e/online))
 
 bench: build
 	bench/run.sh

@@ -11,9 +11,15 @@ import (
 	"github.com/fend-dev/fend/e2e/harness"
 )
 
+// These start Node so often that they are slow in a VM.
+func TestWhoGetsTheInput(t *testing.T) {
+	harness.EachDriver(t, runChecks([]check{
+		{"a command that does not read takes no input", unreadInputStays, true},
+		{"every way of reading gets the input", everyReaderIsServed, true},
+	}))
+}
+
 var inputChecks = []check{
-	{"a command that does not read takes no input", unreadInputStays, true},
-	{"every way of reading gets the input", everyReaderIsServed, true},
 	{"input that comes late finds its reader", lateInputIsServed, true},
 	{"a shell's read takes one line", shellTakesOneLine, false},
 	{"an install inside a command reads that one's input", nestedInstallIsServed, false},

@@ -24,8 +24,8 @@ type check struct {
 	core bool
 }
 
-func runChecks(t *testing.T, checks []check) {
-	harness.EachDriverAlways(t, func(t *testing.T, driver harness.Driver) {
+func runChecks(checks []check) func(*testing.T, harness.Driver) {
+	return func(t *testing.T, driver harness.Driver) {
 		project := harness.NewUser(t, driver).Project(t, "shop", nil)
 		project.Must(t, "true")
 		for _, check := range checks {
@@ -33,11 +33,11 @@ func runChecks(t *testing.T, checks []check) {
 				t.Run(check.name, func(t *testing.T) { check.run(t, project) })
 			}
 		}
-	})
+	}
 }
 
 func TestCommands(t *testing.T) {
-	runChecks(t, slices.Concat(processChecks, inputChecks, terminalChecks, boundaryChecks))
+	harness.EachDriverAlways(t, runChecks(slices.Concat(processChecks, inputChecks, terminalChecks, boundaryChecks)))
 }
 
 var ticks atomic.Int32
