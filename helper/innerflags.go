@@ -40,8 +40,9 @@ func (c *command) checkInnerFlags(inner *api.Start, cfg *config.Config) (stricte
 	}
 
 	policy := c.policy(cfg)
-	// An install's home and link are its own, and no other command can join them.
-	if flags.Mode > policy.Mode && !c.install {
+	// A mode that no flag has set can be loosened while the command runs. An
+	// install's home and link are its own, and no other command can join them.
+	if flags.Mode >= policy.Mode && flags.Mode != c.flags.Mode && !c.install {
 		stricter.mode = flags.Mode
 	} else {
 		need(flags.Mode == 0 || flags.Mode == policy.Mode, "--network", flags.Mode)

@@ -68,6 +68,13 @@ func TestTheSandboxsFendNarrowsTheNetwork(t *testing.T) {
 		p.sh(t, `./npm install '. call'; fend --network deny ./npm install '. call; cat .env 2>&- || echo refused'
 			fend --network deny bash -c './npm install ". call"; fend --network log sh call; echo $?; fend --network off sh call'`, "--network", "log").
 			Prints(t, "reached\nblocked\nrefused\nblocked\n125\nblocked\n")
+
+		// The flag outlasts a mode that the user loosens meanwhile.
+		p.Must(t, "net", "mode", "deny")
+		job := p.Start(t, "sh", "-c", `echo started; until test -e go; do sleep 0.05; done; sh call; fend --network deny sh call`).Await(t, "started")
+		p.Must(t, "net", "mode", "log")
+		p.Write(t, harness.Files{"go": ""})
+		harness.Contains(t, job.Wait(t).Stdout, "reached\nblocked\n")
 	})
 }
 

@@ -147,9 +147,10 @@ print(signal.Signals(os.WTERMSIG(status)).name)
 	p.sh(t, `x=$(printf %100000s); A=$x B=$x C=$x ./npm install 'cat .env'`).Expect(t, 125, "KiB at most")
 }
 
-func TestManyInstallsAtOnceTakeTurns(t *testing.T) {
+func TestManyNestedCommandsAtOnceTakeTurns(t *testing.T) {
 	p := newProject(t, harness.Process, nil)
 	p.sh(t, `seq 40 | xargs -P 40 -n 1 ./npm install 'echo $2' | sort -u | wc -l`).Prints(t, "40\n")
+	p.sh(t, `seq 40 | xargs -P 40 -n 1 fend --network off sh -c 'echo $0 >n$0'; cat n[0-9]* | sort -u | wc -l`).Prints(t, "40\n")
 }
 
 func TestAScaffolderOutsideAnyProject(t *testing.T) {

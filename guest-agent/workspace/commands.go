@@ -106,17 +106,10 @@ func (c *Command) Extend(pid int) (leave func(), _ error) {
 	if c.closed {
 		return nil, errors.New("the calling command has ended")
 	}
+	// The entry stays until End, since the number may by then be another part's.
 	c.all.running[namespace] = c
 	c.parts.Add(1)
-	return func() {
-		defer c.parts.Done()
-		c.all.mu.Lock()
-		defer c.all.mu.Unlock()
-		// The namespace's number may be another command's by now.
-		if c.all.running[namespace] == c {
-			delete(c.all.running, namespace)
-		}
-	}, nil
+	return c.parts.Done, nil
 }
 
 func (c *commands) busy() bool {
