@@ -28,7 +28,11 @@ type OpenViewerRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
 	// The root of the project to show first. Empty shows the caller's, or all.
-	Project       string `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	Project string `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	// The view to show first: "commands", "rules" or "stopped". Empty shows the calls.
+	View string `protobuf:"bytes,3,opt,name=view,proto3" json:"view,omitempty"`
+	// The id of one of the project's commands, whose changes are shown with their diff.
+	ChangesId     string `protobuf:"bytes,4,opt,name=changes_id,json=changesId,proto3" json:"changes_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -73,6 +77,20 @@ func (x *OpenViewerRequest) GetCaller() *Caller {
 func (x *OpenViewerRequest) GetProject() string {
 	if x != nil {
 		return x.Project
+	}
+	return ""
+}
+
+func (x *OpenViewerRequest) GetView() string {
+	if x != nil {
+		return x.View
+	}
+	return ""
+}
+
+func (x *OpenViewerRequest) GetChangesId() string {
+	if x != nil {
+		return x.ChangesId
 	}
 	return ""
 }
@@ -1039,10 +1057,13 @@ var File_api_viewer_proto protoreflect.FileDescriptor
 
 const file_api_viewer_proto_rawDesc = "" +
 	"\n" +
-	"\x10api/viewer.proto\x12\afend.v1\x1a\x10api/helper.proto\x1a\x11api/network.proto\"V\n" +
+	"\x10api/viewer.proto\x12\afend.v1\x1a\x10api/helper.proto\x1a\x11api/network.proto\"\x89\x01\n" +
 	"\x11OpenViewerRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x18\n" +
-	"\aproject\x18\x02 \x01(\tR\aproject\"E\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
+	"\x04view\x18\x03 \x01(\tR\x04view\x12\x1d\n" +
+	"\n" +
+	"changes_id\x18\x04 \x01(\tR\tchangesId\"E\n" +
 	"\x12OpenViewerResponse\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1d\n" +
 	"\n" +

@@ -40,7 +40,11 @@ func (v *viewerService) OpenViewer(ctx context.Context, req *api.OpenViewerReque
 	if err != nil {
 		return nil, err
 	}
-	lasting, once := page.Links(cmp.Or(req.GetProject(), c.Root), req.GetCaller().GetEnviron())
+	start := ui.Start{Project: cmp.Or(req.GetProject(), c.Root), View: req.GetView(), ChangesID: req.GetChangesId()}
+	lasting, once, err := page.Links(start, req.GetCaller().GetEnviron())
+	if err != nil {
+		return nil, err
+	}
 	return &api.OpenViewerResponse{Url: lasting, LaunchUrl: once}, nil
 }
 

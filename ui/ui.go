@@ -11,7 +11,6 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"path"
 	"sync/atomic"
 
@@ -69,21 +68,6 @@ func New(helper *api.Client, address string) *Viewer {
 		v.routes.HandleFunc("POST /api/"+name, v.guard.withToken(handler))
 	}
 	return v
-}
-
-// Links returns two addresses of the page, which shows project first, or for ""
-// all. The first holds the token. The second holds a ticket that is good for
-// the token once. From now on the viewer reads settings as with environ.
-func (v *Viewer) Links(project string, environ [][]byte) (lasting, once string) {
-	v.environ.Store(&environ)
-	link := func(name, secret string) string {
-		link := "http://" + v.guard.address + "/#" + name + "=" + secret
-		if project != "" {
-			link += "&project=" + url.QueryEscape(project)
-		}
-		return link
-	}
-	return link("token", v.guard.token), link("ticket", v.guard.issueTicket())
 }
 
 func (v *Viewer) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -91,7 +91,10 @@ func newRig(t *testing.T) rig {
 	t.Helper()
 	h := &helper{exportEnd: io.EOF}
 	v := New(&api.Client{HelperClient: h, ViewerClient: h, ProjectsClient: h}, address)
-	lasting, once := v.Links("/my shop&co", [][]byte{[]byte("HOME=/home/a")})
+	lasting, once, err := v.Links(Start{Project: "/my shop&co"}, [][]byte{[]byte("HOME=/home/a")})
+	if err != nil {
+		t.Fatal(err)
+	}
 	secret := func(link, name string) string {
 		fragment, ok := strings.CutPrefix(link, "http://"+address+"/#")
 		values, err := url.ParseQuery(fragment)
