@@ -131,7 +131,11 @@ type Project struct {
 	// The secrets that its settings name, or that it may use without a question.
 	Secrets []*ProjectSecret `protobuf:"bytes,3,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	// Why its settings cannot be read, if they cannot.
-	Problem       *Notice `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem *Notice `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The latest commands that have held changes, newest first.
+	Held []*ChangeSummary `protobuf:"bytes,5,rep,name=held,proto3" json:"held,omitempty"`
+	// The latest other commands that can be undone, newest first.
+	Recent        []*ChangeSummary `protobuf:"bytes,6,rep,name=recent,proto3" json:"recent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,6 +198,74 @@ func (x *Project) GetProblem() *Notice {
 	return nil
 }
 
+func (x *Project) GetHeld() []*ChangeSummary {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *Project) GetRecent() []*ChangeSummary {
+	if x != nil {
+		return x.Recent
+	}
+	return nil
+}
+
+type ChangeSummary struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With only the first few of its files, the last 200 bytes of their paths, and no reasons.
+	Changes *ChangeSet `protobuf:"bytes,1,opt,name=changes,proto3" json:"changes,omitempty"`
+	// How many changes are held, or for a recent command how many have landed.
+	Count         int64 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeSummary) Reset() {
+	*x = ChangeSummary{}
+	mi := &file_api_projects_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeSummary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeSummary) ProtoMessage() {}
+
+func (x *ChangeSummary) ProtoReflect() protoreflect.Message {
+	mi := &file_api_projects_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeSummary.ProtoReflect.Descriptor instead.
+func (*ChangeSummary) Descriptor() ([]byte, []int) {
+	return file_api_projects_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ChangeSummary) GetChanges() *ChangeSet {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *ChangeSummary) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // BlockedHost has text that comes from the sandbox.
 type BlockedHost struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -213,7 +285,7 @@ type BlockedHost struct {
 
 func (x *BlockedHost) Reset() {
 	*x = BlockedHost{}
-	mi := &file_api_projects_proto_msgTypes[3]
+	mi := &file_api_projects_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -225,7 +297,7 @@ func (x *BlockedHost) String() string {
 func (*BlockedHost) ProtoMessage() {}
 
 func (x *BlockedHost) ProtoReflect() protoreflect.Message {
-	mi := &file_api_projects_proto_msgTypes[3]
+	mi := &file_api_projects_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -238,7 +310,7 @@ func (x *BlockedHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockedHost.ProtoReflect.Descriptor instead.
 func (*BlockedHost) Descriptor() ([]byte, []int) {
-	return file_api_projects_proto_rawDescGZIP(), []int{3}
+	return file_api_projects_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *BlockedHost) GetHost() string {
@@ -302,7 +374,7 @@ type ProjectSecret struct {
 
 func (x *ProjectSecret) Reset() {
 	*x = ProjectSecret{}
-	mi := &file_api_projects_proto_msgTypes[4]
+	mi := &file_api_projects_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -314,7 +386,7 @@ func (x *ProjectSecret) String() string {
 func (*ProjectSecret) ProtoMessage() {}
 
 func (x *ProjectSecret) ProtoReflect() protoreflect.Message {
-	mi := &file_api_projects_proto_msgTypes[4]
+	mi := &file_api_projects_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -327,7 +399,7 @@ func (x *ProjectSecret) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProjectSecret.ProtoReflect.Descriptor instead.
 func (*ProjectSecret) Descriptor() ([]byte, []int) {
-	return file_api_projects_proto_rawDescGZIP(), []int{4}
+	return file_api_projects_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ProjectSecret) GetName() string {
@@ -360,7 +432,7 @@ type PauseRequest struct {
 
 func (x *PauseRequest) Reset() {
 	*x = PauseRequest{}
-	mi := &file_api_projects_proto_msgTypes[5]
+	mi := &file_api_projects_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -372,7 +444,7 @@ func (x *PauseRequest) String() string {
 func (*PauseRequest) ProtoMessage() {}
 
 func (x *PauseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_projects_proto_msgTypes[5]
+	mi := &file_api_projects_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -385,7 +457,7 @@ func (x *PauseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
 func (*PauseRequest) Descriptor() ([]byte, []int) {
-	return file_api_projects_proto_rawDescGZIP(), []int{5}
+	return file_api_projects_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PauseRequest) GetCaller() *Caller {
@@ -403,7 +475,7 @@ type PauseResponse struct {
 
 func (x *PauseResponse) Reset() {
 	*x = PauseResponse{}
-	mi := &file_api_projects_proto_msgTypes[6]
+	mi := &file_api_projects_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -415,7 +487,7 @@ func (x *PauseResponse) String() string {
 func (*PauseResponse) ProtoMessage() {}
 
 func (x *PauseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_projects_proto_msgTypes[6]
+	mi := &file_api_projects_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -428,7 +500,7 @@ func (x *PauseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseResponse.ProtoReflect.Descriptor instead.
 func (*PauseResponse) Descriptor() ([]byte, []int) {
-	return file_api_projects_proto_rawDescGZIP(), []int{6}
+	return file_api_projects_proto_rawDescGZIP(), []int{7}
 }
 
 type ResumeRequest struct {
@@ -440,7 +512,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_api_projects_proto_msgTypes[7]
+	mi := &file_api_projects_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -452,7 +524,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_projects_proto_msgTypes[7]
+	mi := &file_api_projects_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -465,7 +537,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_api_projects_proto_rawDescGZIP(), []int{7}
+	return file_api_projects_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ResumeRequest) GetCaller() *Caller {
@@ -483,7 +555,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_api_projects_proto_msgTypes[8]
+	mi := &file_api_projects_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +567,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_projects_proto_msgTypes[8]
+	mi := &file_api_projects_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,24 +580,29 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_api_projects_proto_rawDescGZIP(), []int{8}
+	return file_api_projects_proto_rawDescGZIP(), []int{9}
 }
 
 var File_api_projects_proto protoreflect.FileDescriptor
 
 const file_api_projects_proto_rawDesc = "" +
 	"\n" +
-	"\x12api/projects.proto\x12\afend.v1\x1a\x10api/helper.proto\"7\n" +
+	"\x12api/projects.proto\x12\afend.v1\x1a\x11api/changes.proto\x1a\x10api/helper.proto\"7\n" +
 	"\fWatchRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\"R\n" +
 	"\bOverview\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12,\n" +
-	"\bprojects\x18\x02 \x03(\v2\x10.fend.v1.ProjectR\bprojects\"\xc2\x01\n" +
+	"\bprojects\x18\x02 \x03(\v2\x10.fend.v1.ProjectR\bprojects\"\x9e\x02\n" +
 	"\aProject\x12*\n" +
 	"\asandbox\x18\x01 \x01(\v2\x10.fend.v1.SandboxR\asandbox\x12.\n" +
 	"\ablocked\x18\x02 \x03(\v2\x14.fend.v1.BlockedHostR\ablocked\x120\n" +
 	"\asecrets\x18\x03 \x03(\v2\x16.fend.v1.ProjectSecretR\asecrets\x12)\n" +
-	"\aproblem\x18\x04 \x01(\v2\x0f.fend.v1.NoticeR\aproblem\"\xa3\x01\n" +
+	"\aproblem\x18\x04 \x01(\v2\x0f.fend.v1.NoticeR\aproblem\x12*\n" +
+	"\x04held\x18\x05 \x03(\v2\x16.fend.v1.ChangeSummaryR\x04held\x12.\n" +
+	"\x06recent\x18\x06 \x03(\v2\x16.fend.v1.ChangeSummaryR\x06recent\"S\n" +
+	"\rChangeSummary\x12,\n" +
+	"\achanges\x18\x01 \x01(\v2\x12.fend.v1.ChangeSetR\achanges\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\"\xa3\x01\n" +
 	"\vBlockedHost\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\rR\x04port\x12\x18\n" +
@@ -561,41 +638,46 @@ func file_api_projects_proto_rawDescGZIP() []byte {
 	return file_api_projects_proto_rawDescData
 }
 
-var file_api_projects_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_api_projects_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_api_projects_proto_goTypes = []any{
 	(*WatchRequest)(nil),   // 0: fend.v1.WatchRequest
 	(*Overview)(nil),       // 1: fend.v1.Overview
 	(*Project)(nil),        // 2: fend.v1.Project
-	(*BlockedHost)(nil),    // 3: fend.v1.BlockedHost
-	(*ProjectSecret)(nil),  // 4: fend.v1.ProjectSecret
-	(*PauseRequest)(nil),   // 5: fend.v1.PauseRequest
-	(*PauseResponse)(nil),  // 6: fend.v1.PauseResponse
-	(*ResumeRequest)(nil),  // 7: fend.v1.ResumeRequest
-	(*ResumeResponse)(nil), // 8: fend.v1.ResumeResponse
-	(*Caller)(nil),         // 9: fend.v1.Caller
-	(*Sandbox)(nil),        // 10: fend.v1.Sandbox
-	(*Notice)(nil),         // 11: fend.v1.Notice
+	(*ChangeSummary)(nil),  // 3: fend.v1.ChangeSummary
+	(*BlockedHost)(nil),    // 4: fend.v1.BlockedHost
+	(*ProjectSecret)(nil),  // 5: fend.v1.ProjectSecret
+	(*PauseRequest)(nil),   // 6: fend.v1.PauseRequest
+	(*PauseResponse)(nil),  // 7: fend.v1.PauseResponse
+	(*ResumeRequest)(nil),  // 8: fend.v1.ResumeRequest
+	(*ResumeResponse)(nil), // 9: fend.v1.ResumeResponse
+	(*Caller)(nil),         // 10: fend.v1.Caller
+	(*Sandbox)(nil),        // 11: fend.v1.Sandbox
+	(*Notice)(nil),         // 12: fend.v1.Notice
+	(*ChangeSet)(nil),      // 13: fend.v1.ChangeSet
 }
 var file_api_projects_proto_depIdxs = []int32{
-	9,  // 0: fend.v1.WatchRequest.caller:type_name -> fend.v1.Caller
+	10, // 0: fend.v1.WatchRequest.caller:type_name -> fend.v1.Caller
 	2,  // 1: fend.v1.Overview.projects:type_name -> fend.v1.Project
-	10, // 2: fend.v1.Project.sandbox:type_name -> fend.v1.Sandbox
-	3,  // 3: fend.v1.Project.blocked:type_name -> fend.v1.BlockedHost
-	4,  // 4: fend.v1.Project.secrets:type_name -> fend.v1.ProjectSecret
-	11, // 5: fend.v1.Project.problem:type_name -> fend.v1.Notice
-	9,  // 6: fend.v1.PauseRequest.caller:type_name -> fend.v1.Caller
-	9,  // 7: fend.v1.ResumeRequest.caller:type_name -> fend.v1.Caller
-	0,  // 8: fend.v1.Projects.Watch:input_type -> fend.v1.WatchRequest
-	5,  // 9: fend.v1.Projects.Pause:input_type -> fend.v1.PauseRequest
-	7,  // 10: fend.v1.Projects.Resume:input_type -> fend.v1.ResumeRequest
-	1,  // 11: fend.v1.Projects.Watch:output_type -> fend.v1.Overview
-	6,  // 12: fend.v1.Projects.Pause:output_type -> fend.v1.PauseResponse
-	8,  // 13: fend.v1.Projects.Resume:output_type -> fend.v1.ResumeResponse
-	11, // [11:14] is the sub-list for method output_type
-	8,  // [8:11] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	11, // 2: fend.v1.Project.sandbox:type_name -> fend.v1.Sandbox
+	4,  // 3: fend.v1.Project.blocked:type_name -> fend.v1.BlockedHost
+	5,  // 4: fend.v1.Project.secrets:type_name -> fend.v1.ProjectSecret
+	12, // 5: fend.v1.Project.problem:type_name -> fend.v1.Notice
+	3,  // 6: fend.v1.Project.held:type_name -> fend.v1.ChangeSummary
+	3,  // 7: fend.v1.Project.recent:type_name -> fend.v1.ChangeSummary
+	13, // 8: fend.v1.ChangeSummary.changes:type_name -> fend.v1.ChangeSet
+	10, // 9: fend.v1.PauseRequest.caller:type_name -> fend.v1.Caller
+	10, // 10: fend.v1.ResumeRequest.caller:type_name -> fend.v1.Caller
+	0,  // 11: fend.v1.Projects.Watch:input_type -> fend.v1.WatchRequest
+	6,  // 12: fend.v1.Projects.Pause:input_type -> fend.v1.PauseRequest
+	8,  // 13: fend.v1.Projects.Resume:input_type -> fend.v1.ResumeRequest
+	1,  // 14: fend.v1.Projects.Watch:output_type -> fend.v1.Overview
+	7,  // 15: fend.v1.Projects.Pause:output_type -> fend.v1.PauseResponse
+	9,  // 16: fend.v1.Projects.Resume:output_type -> fend.v1.ResumeResponse
+	14, // [14:17] is the sub-list for method output_type
+	11, // [11:14] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_api_projects_proto_init() }
@@ -603,6 +685,7 @@ func file_api_projects_proto_init() {
 	if File_api_projects_proto != nil {
 		return
 	}
+	file_api_changes_proto_init()
 	file_api_helper_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -610,7 +693,7 @@ func file_api_projects_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_projects_proto_rawDesc), len(file_api_projects_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -158,7 +158,7 @@ func (s *server) open() (err error) {
 	}
 	s.secrets, s.tools = secrets.In(s.paths.Home), tools.In(s.paths.Home)
 	s.malware = &audit.KnownMalware{Dir: s.paths.Home, Logger: s.logger}
-	s.secrets.Changed, s.ports.Changed = s.news.announce, s.news.announce
+	s.secrets.Changed, s.ports.Changed, s.history.Changed = s.news.announce, s.news.announce, s.news.announce
 	s.gate = newVersionGate(s.programs.Helper(), s.quit)
 	if s.cache, err = cache.Open(s.paths.Cache); err != nil {
 		return err

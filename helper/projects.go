@@ -23,6 +23,13 @@ import (
 // overviewPace bounds the work that a guest can cause with a flood of blocked calls.
 const overviewPace = 100 * time.Millisecond
 
+const (
+	// overviewCommands is how many of a project's commands the overview lists as held, and as recent.
+	overviewCommands = 5
+	// overviewPath is how much of a path's end it has, so that long names cannot overfill the message.
+	overviewPath = 200
+)
+
 // Watch does not pass the version gate: a client that stays open must not keep
 // an old helper from retiring.
 func (s *server) Watch(req *api.WatchRequest, stream api.Projects_WatchServer) error {
@@ -85,9 +92,26 @@ func (s *server) overview(env environ.Env) *api.Overview {
 		} else {
 			entry.Blocked, entry.Secrets = s.blocked.under(root, cfg, registry), s.projectSecrets(root, cfg, stored)
 		}
+		entry.Held, entry.Recent = s.latestChanges(root)
 		overview.Projects = append(overview.Projects, entry)
 	}
 	return overview
+}
+
+func (s *server) latestChanges(root string) (held, recent []*api.ChangeSummary) {
+	for _, summary := range s.openHistory(root, s.historyDir(root), project.Worktree{}, config.Host{}).Summaries(overviewCommands) {
+		changes := describeSet(summary.Header, summary.First)
+		changes.Running = summary.Running
+		for _, file := range changes.Files {
+			file.Path, file.Reason = file.Path[max(0, len(file.Path)-overviewPath):], ""
+		}
+		if summary.Held > 0 {
+			held = append(held, &api.ChangeSummary{Changes: changes, Count: int64(summary.Held)})
+		} else {
+			recent = append(recent, &api.ChangeSummary{Changes: changes, Count: int64(summary.Applied)})
+		}
+	}
+	return held, recent
 }
 
 func (s *server) projectSecrets(root string, cfg *config.Config, stored []secrets.Secret) (list []*api.ProjectSecret) {

@@ -68,6 +68,8 @@ type record struct {
 	unwritten bytes.Buffer
 	lines     int
 	marked    bool
+	// changing, if set, is called before each commit.
+	changing func()
 }
 
 func newRecord(dir string) *record {
@@ -156,6 +158,9 @@ func (r *record) append(l line) {
 
 // commit writes what has changed. That survives a kill, and with [record.sync] a loss of power.
 func (r *record) commit() (err error) {
+	if r.changing != nil {
+		r.changing()
+	}
 	if holds := len(r.held) > 0; holds && !r.marked {
 		err = os.WriteFile(filepath.Join(r.dir, heldFile), nil, 0o600)
 		r.marked = err == nil

@@ -20,6 +20,9 @@ import (
 
 // A Keeper lets the calls on each store take turns. Its zero value is ready.
 type Keeper struct {
+	// Changed, if set, is called when some store's [Store.Summaries] may have changed. It must not block.
+	Changed func()
+
 	mu     sync.Mutex
 	stores map[string]*shared
 }
@@ -28,6 +31,8 @@ type shared struct {
 	sync.Mutex
 	// running has the records that commands are adding to, by their folders.
 	running map[string]*Recording
+	// summaries is a cache, by the same key.
+	summaries map[string]Summary
 }
 
 // A Project says where a history is, and how much of it is kept.
@@ -57,7 +62,7 @@ func (k *Keeper) Open(p Project) *Store {
 		k.stores = map[string]*shared{}
 	}
 	if k.stores[p.Dir] == nil {
-		k.stores[p.Dir] = &shared{running: map[string]*Recording{}}
+		k.stores[p.Dir] = &shared{running: map[string]*Recording{}, summaries: map[string]Summary{}}
 	}
 	return &Store{p, k.stores[p.Dir], k}
 }
@@ -98,6 +103,7 @@ func (s *Store) create(h Header) (*record, error) {
 	if err := os.MkdirAll(r.dir, 0o700); err != nil {
 		return nil, err
 	}
+	s.follow(r)
 	r.Header = h
 	r.Format, r.Head, r.Retention = format, s.Head(), s.Retention
 	r.putHeader()
@@ -113,6 +119,7 @@ func (s *Store) load(dir string) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.follow(r)
 	if !r.Ended {
 		if info, err := os.Stat(filepath.Join(dir, journalFile)); err == nil {
 			s.recoverEnd(r, info.ModTime(), info.ModTime().Add(unreported))
@@ -244,6 +251,7 @@ func (s *Store) Expire(now time.Time) error {
 		}
 		if r, err := readRecord(dir); err == nil && now.After(r.Time.Add(r.Retention)) {
 			failure = errors.Join(failure, os.RemoveAll(dir))
+			s.keeper.announce()
 		}
 	}
 	return failure

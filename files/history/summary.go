@@ -1,0 +1,93 @@
+package history
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// summaryFiles is how many files a [Summary] names.
+const summaryFiles = 8
+
+// A Summary is a short form of a command's changes, for a menu.
+type Summary struct {
+	Header
+	Running bool
+	// Held and Applied count the changes in those states. Applied is 0 while the command runs.
+	Held, Applied int
+	// First has some of the held changes if there are any, and else some of the applied ones.
+	First []Entry
+}
+
+// Summaries returns, newest first, up to limit commands that have held changes,
+// and up to limit others that can be undone. It reads a record once, until that changes.
+func (s *Store) Summaries(limit int) (list []Summary) {
+	s.Lock()
+	defer s.Unlock()
+	dirs := s.folders()
+	maps.DeleteFunc(s.summaries, func(dir string, _ Summary) bool { return !slices.Contains(dirs, dir) })
+	var held, applied int
+	for _, dir := range dirs {
+		holds := hasHeld(dir)
+		if holds && held == limit || !holds && (applied == limit || s.running[dir] != nil) {
+			continue
+		}
+		summary, known := s.summaries[dir]
+		if !known {
+			summary = s.summarize(dir)
+			s.summaries[dir] = summary
+		}
+		switch {
+		case summary.Held > 0:
+			held++
+		case summary.Applied > 0:
+			applied++
+		default:
+			continue
+		}
+		list = append(list, summary)
+	}
+	return list
+}
+
+// summarize only reads, and never in the project's folder.
+func (s *Store) summarize(dir string) Summary {
+	var r *record
+	if running := s.running[dir]; running != nil {
+		r = running.record
+	} else if r, _ = readRecord(dir); r == nil {
+		return Summary{} // `fend changes` says why
+	}
+	summary := Summary{Header: r.Header, Running: s.running[dir] != nil, Held: len(r.held)}
+	var applied []*Entry
+	if !summary.Running {
+		applied = slices.DeleteFunc(slices.Collect(maps.Values(r.landed)), func(e *Entry) bool { return !e.shown() })
+	}
+	summary.Applied = len(applied)
+	listed := applied
+	if summary.Held > 0 {
+		listed = slices.Collect(maps.Values(r.held))
+	}
+	slices.SortFunc(listed, func(a, b *Entry) int { return cmp.Compare(a.Path, b.Path) })
+	for _, e := range listed[:min(len(listed), summaryFiles)] {
+		summary.First = append(summary.First, *e)
+	}
+	return summary
+}
+
+// follow has each commit of a record drop its summary. The changes that a running
+// command lets land are left out, since a build makes thousands.
+func (s *Store) follow(r *record) {
+	r.changing = func() {
+		if r.Ended || r.marked || len(r.held) > 0 {
+			delete(s.summaries, r.dir)
+			s.keeper.announce()
+		}
+	}
+}
+
+func (k *Keeper) announce() {
+	if k.Changed != nil {
+		k.Changed()
+	}
+}
