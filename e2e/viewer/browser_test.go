@@ -142,14 +142,28 @@ func (b *tab) mentions(selector, part string) {
 	b.await(fmt.Sprintf("%s.includes(%q)", texts(selector), part), "true")
 }
 
-// point moves the mouse to the middle of an element, and returns where that is.
+// objection is an expression for why the page would drop a press on an element.
+func objection(element string, byPointer bool) string {
+	return fmt.Sprintf(`import("/steady.js").then(steady => steady.objection(%s, %t))`, element, byPointer)
+}
+
+// point moves the mouse to the middle of an element, waits until that would take a
+// click, and returns where it is.
 func (b *tab) point(selector string) (x, y float64) {
 	b.t.Helper()
 	element := fmt.Sprintf("document.querySelector(%q)", selector)
 	b.await(element+"?.checkVisibility()", "true")
-	_, err := fmt.Sscan(b.eval("(r => `${r.x + r.width / 2} ${r.y + r.height / 2}`)("+element+".getBoundingClientRect())"), &x, &y)
-	harness.Check(b.t, err)
-	b.call("Input.dispatchMouseEvent", object{"type": "mouseMoved", "x": x, "y": y}, nil)
+	middle := "(e => (e.scrollIntoView({block: 'nearest'}), r = e.getBoundingClientRect(), `${r.x + r.width / 2} ${r.y + r.height / 2}`))(" + element + ")"
+	harness.Eventually(b.t, selector+" holds still", func() bool {
+		place := b.eval(middle)
+		if _, err := fmt.Sscan(place, &x, &y); err != nil {
+			return false
+		}
+		for _, x := range []float64{x - 10, x} {
+			b.call("Input.dispatchMouseEvent", object{"type": "mouseMoved", "x": x, "y": y}, nil)
+		}
+		return b.eval(objection(element, true)) == "" && b.eval(middle) == place
+	})
 	return x, y
 }
 
@@ -168,6 +182,9 @@ func (b *tab) click(selector string) {
 func (b *tab) press(keys ...string) {
 	b.t.Helper()
 	for _, key := range keys {
+		if key == "Enter" {
+			b.await(objection("document.activeElement.form?.querySelector('button') ?? document.activeElement", false), "")
+		}
 		code := map[string]int{"Tab": 9, "Enter": 13, "Escape": 27, "ArrowUp": 38, "ArrowDown": 40, "/": 191}[key]
 		text := map[string]string{"Enter": "\r", "/": "/"}[key]
 		b.call("Input.dispatchKeyEvent", object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": code, "text": text}, nil)

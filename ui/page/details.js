@@ -9,6 +9,8 @@ import { go } from "./route.js";
 /** @import {Child} from "./dom.js" */
 /** @import {ListedCall, Standing} from "./types.js" */
 
+const WAY_OUT = { class: "primary", autofocus: "", "data-harmless": "" };
+
 const dialog = byId("details", HTMLDialogElement);
 
 dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
@@ -43,7 +45,7 @@ export function confirmPrivate(project, standing) {
     `Let ${nameOf(project)} reach a private address?`,
     el("p", {}, `${standing.allow[0]} is on this computer or its local network. Every command of the project could reach it, install scripts too.`),
     el("p", { class: "muted" }, "This allows ", ...standing.allow.flatMap((rule, i) => [i > 0 && " and ", el("code", {}, rule)])),
-    el("div", { class: "buttons" }, el("span", {}), closing("Allow", () => addRules(project, "allow", standing)), closing("Cancel", () => {}, { class: "primary", autofocus: "" })),
+    el("div", { class: "buttons" }, el("span", {}), closing("Allow", () => addRules(project, "allow", standing)), closing("Cancel", () => {}, WAY_OUT)),
   );
 }
 
@@ -77,11 +79,11 @@ export function showDetails({ call, standing, first }) {
     el(
       "div",
       { class: "buttons" },
-      closing("Show this host's calls", () => go({ host: `"${host}"` }), { class: "link" }),
+      closing("Show this host's calls", () => go({ host: `"${host}"` }), { class: "link", "data-harmless": "" }),
       rules && rules.verdict !== "allowed" &&
         (rules.private ? closing("Allow…", () => confirmPrivate(call.project, rules)) : closing("Allow", () => addRules(call.project, "allow", rules))),
       rules && rules.verdict !== "blocked" && closing("Deny", () => addRules(call.project, "deny", rules)),
-      closing("Close", () => {}, { class: "primary", autofocus: "" }),
+      closing("Close", () => {}, WAY_OUT),
     ),
   );
 }

@@ -8,6 +8,7 @@ import { loadCalls, loadSums, startLog, turnTo } from "./log.js";
 import { setKnown, showProjects } from "./projects.js";
 import { current, fragment, href } from "./route.js";
 import { loadRules } from "./rules.js";
+import "./steady.js";
 import { tellFailure } from "./toasts.js";
 
 /** @import {Event, State} from "./connection.js" */

@@ -6,6 +6,7 @@ import { ago, bytes, capital, count, day, isToday, millis, minute, second, visib
 import { addRules } from "./policy.js";
 import { nameOf, projectAt } from "./projects.js";
 import { go } from "./route.js";
+import { effect } from "./steady.js";
 
 /** @import {Child} from "./dom.js" */
 /** @import {Route} from "./route.js" */
@@ -46,13 +47,17 @@ const hostCell = (name, ...notes) =>
 function actionsCell(host, project, standing, news) {
   if (!standing || !projectAt(project)) return el("td", { class: "actions" });
   /**
-   * @param {string} action
+   * @param {"allow" | "deny"} action
    * @param {boolean} inForce
    * @param {string} text
    * @param {boolean} loud
    */
   const choice = (action, inForce, text, loud) =>
-    el("button", { type: "button", "data-action": action, class: !loud && "quiet", "aria-disabled": inForce && "true", "aria-label": `${text} ${host}` }, text);
+    el(
+      "button",
+      { type: "button", "data-action": action, class: !loud && "quiet", "aria-disabled": inForce && "true", "aria-label": `${text} ${host}`, ...effect(project, action, standing[action]) },
+      text,
+    );
   const [allowed, denied] = [standing.verdict === "allowed", standing.verdict === "blocked"];
   return el(
     "td",

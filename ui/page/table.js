@@ -12,7 +12,7 @@ import { current, go } from "./route.js";
  * @property {(action: string) => void} act takes a button's data-action, or "open"
  */
 
-/** How long a pointer that rests on no button holds the rows. */
+/** How long a pointer that rests outside the column of buttons holds the rows. */
 const POINTER_REST = 3000;
 
 const table = byId("table", HTMLTableElement);
@@ -65,7 +65,7 @@ onButton(columns, ({ value }) => go({ order: value }));
 
 /** Reports whether a row that moved now could be taken for another. */
 export function isHeld() {
-  const aimed = body.querySelector(":focus-visible, button:hover:not([aria-disabled])") !== null;
+  const aimed = body.querySelector(":focus-visible, .actions:hover") !== null;
   return shown.size > 0 && (pointing || aimed || scroller.scrollTop > 0);
 }
 
@@ -79,7 +79,9 @@ export function onHold(listener) {
     pointing = now;
     listener();
   };
-  for (const type of ["pointermove", "pointerdown", "pointerleave"]) body.addEventListener(type, () => point(type !== "pointerleave"));
+  for (const type of ["pointermove", "pointerdown"]) body.addEventListener(type, () => point(true));
+  // A finger leaves after each tap, and may be back for another.
+  body.addEventListener("pointerleave", ({ pointerType }) => point(pointerType === "touch"));
   for (const type of ["focusin", "focusout", "scroll"]) scroller.addEventListener(type, () => setTimeout(listener));
 }
 

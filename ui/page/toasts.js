@@ -31,7 +31,7 @@ export function tell(text, warnings, undo) {
     { class: warnings.length > 0 ? "toast warning" : "toast" },
     el("div", {}, text !== "" && el("p", {}, text), ...warnings.map((warning) => noticeOf(warning))),
     undo && button("Undo", undo, { class: "link" }),
-    button("×", close, { class: "link close", "aria-label": "Dismiss" }),
+    button("×", close, { class: "link close", "data-harmless": "", "aria-label": "Dismiss" }),
   );
   toasts.replaceChildren(toast);
   const expire = () => (toast.matches(":hover, :focus-within") ? setTimeout(expire, SHOWN_FOR) : close());
