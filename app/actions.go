@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/fend-dev/fend/api"
@@ -23,11 +22,14 @@ var failures = map[menu.Verb]string{
 	menu.Pause:          "Could Not Pause the Sandbox",
 	menu.Resume:         "Could Not Resume the Sandbox",
 	menu.Stop:           "Could Not Stop the Sandbox",
-	menu.ShowLog:        "Could Not Open the Log Viewer",
+	menu.ShowViewer:     "Could Not Open the Log Viewer",
+	menu.ShowChanges:    "Could Not Show the Changes",
+	menu.Discard:        "Could Not Discard the Changes",
+	menu.Undo:           "Could Not Undo All of the Command",
 	menu.Answer:         "Could Not Send the Answer",
 	menu.StartHelper:    "Could Not Start the Helper",
-	menu.RestartHelper:  "Could Not Restart the Helper",
-	menu.ToggleLogin:    "Could Not Change Start at Login",
+	menu.EnableLogin:    "Could Not Turn On Start at Login",
+	menu.DisableLogin:   "Could Not Turn Off Start at Login",
 	menu.InstallCommand: "Could Not Put fend on the PATH",
 }
 
@@ -46,17 +48,16 @@ func (a *app) perform(ctx context.Context, action menu.Action) error {
 		return browser.Open(action.Object)
 	case menu.Answer:
 		return a.answer(ctx, action)
-	case menu.ToggleLogin:
-		if a.login.Enabled() {
-			return a.login.Disable()
-		}
-		return a.login.Enable()
+	case menu.EnableLogin:
+		return a.enableLogin(ctx)
 	case menu.InstallCommand:
 		return a.command.Create(ctx)
-	case menu.RestartHelper:
-		if err := reach.Stop(ctx, a.paths); err != nil && !errors.Is(err, api.ErrNotRunning) {
+	case menu.DisableLogin:
+		if err := a.disableLogin(ctx); err != nil {
 			return err
 		}
+		// An idle helper ends with its registration, and the menu needs one.
+		action.Verb = menu.StartHelper
 	}
 	return reach.Call(ctx, a.paths, func(helper *api.Client) error { return a.call(ctx, helper, action) })
 }
@@ -64,7 +65,7 @@ func (a *app) perform(ctx context.Context, action menu.Action) error {
 func (a *app) call(ctx context.Context, helper *api.Client, action menu.Action) (err error) {
 	caller := link.Caller(action.Project)
 	switch action.Verb {
-	case menu.StartHelper, menu.RestartHelper:
+	case menu.StartHelper:
 		_, err = helper.Status(ctx, &api.StatusRequest{Caller: caller})
 	case menu.SetMode:
 		_, err = helper.UpdatePolicy(ctx, &api.UpdatePolicyRequest{Caller: caller, Mode: action.Object})
@@ -81,13 +82,25 @@ func (a *app) call(ctx context.Context, helper *api.Client, action menu.Action) 
 		_, err = helper.Resume(ctx, &api.ResumeRequest{Caller: caller})
 	case menu.Stop:
 		_, err = helper.Stop(ctx, &api.StopRequest{Caller: caller})
-	case menu.ShowLog:
-		var viewer *api.OpenViewerResponse
-		if viewer, err = helper.OpenViewer(ctx, &api.OpenViewerRequest{Caller: link.Caller(""), Project: action.Project}); err == nil {
-			err = browser.Open(viewer.GetLaunchUrl())
-		}
+	case menu.ShowViewer:
+		err = openViewer(ctx, helper, &api.OpenViewerRequest{Project: action.Project, View: action.Object})
+	case menu.ShowChanges:
+		err = openViewer(ctx, helper, &api.OpenViewerRequest{Project: action.Project, View: menu.CommandsView, ChangesId: action.Object})
+	case menu.Discard:
+		err = a.discard(ctx, helper, action)
+	case menu.Undo:
+		err = a.undo(ctx, helper, action)
 	}
 	return err
+}
+
+func openViewer(ctx context.Context, helper *api.Client, request *api.OpenViewerRequest) error {
+	request.Caller = link.Caller("")
+	viewer, err := helper.OpenViewer(ctx, request)
+	if err != nil {
+		return err
+	}
+	return browser.Open(viewer.GetLaunchUrl())
 }
 
 // answer starts no helper, since a question ends with the one that asked it.

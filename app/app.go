@@ -16,6 +16,7 @@ import (
 	"github.com/fend-dev/fend/app/menu"
 	"github.com/fend-dev/fend/app/tray"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/service"
 )
@@ -28,11 +29,13 @@ const (
 
 // An app has one loop, which alone touches its state. Whatever waits runs as a task.
 type app struct {
-	paths   api.Paths
-	session *desktop.Session
-	login   service.LoginItem
-	command service.PathLink
-	logger  *slog.Logger
+	paths    api.Paths
+	programs programs.Dir
+	lock     appLock
+	session  *desktop.Session
+	login    service.LoginItem
+	command  service.PathLink
+	logger   *slog.Logger
 
 	state menu.State
 	asker asker
@@ -42,20 +45,28 @@ type app struct {
 }
 
 // run returns when the user quits or ctx ends, and leaves the helper running.
-func (a *app) run(ctx context.Context, icon *tray.Tray, firstLaunch bool) {
+func (a *app) run(ctx context.Context, icon *tray.Tray) {
 	defer a.tasks.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
 	helper := link.To(a.paths)
+	firstLaunch := a.programs.InBundle() && a.lock.isFirstLaunch()
 	a.tasks.Go(func() {
+		if firstLaunch {
+			a.report(ctx, a.attempt(ctx, menu.Action{Verb: menu.EnableLogin}))
+		}
 		a.report(ctx, a.attempt(ctx, menu.Action{Verb: menu.StartHelper}))
 		helper.Follow(ctx)
 	})
 	a.tasks.Go(func() { a.checkTray(ctx) })
 	a.readHost()
-	if firstLaunch && a.state.OffersCommand {
-		a.offerCommand(ctx)
+	// An app on its disk image can set nothing up, so its first launch is still to come.
+	if firstLaunch && service.CheckLasting(a.programs.MenuBar()) == nil {
+		a.lock.endFirstLaunch()
+		if a.state.OffersCommand {
+			a.offerCommand(ctx)
+		}
 	}
 
 	blocks := menu.NewBlocks(time.Now())

@@ -4,20 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/app/desktop"
 	"github.com/fend-dev/fend/app/menu"
 	"github.com/fend-dev/fend/app/tray"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/programs"
 )
 
 const usage = `Usage: fend-menubar [--version]
@@ -25,8 +22,6 @@ const usage = `Usage: fend-menubar [--version]
 Shows fend's projects, questions and blocked hosts in the menu bar or the panel,
 until you choose Quit. It starts the helper if none runs.
 `
-
-var errRunning = errors.New("it is running already: look for the shield in the menu bar")
 
 // Main runs the program and returns its exit status. Call it from the main goroutine.
 func Main(args []string) int {
@@ -67,12 +62,16 @@ func launch() error {
 	if err != nil {
 		return hint.Wrap(err, "set HOME")
 	}
+	own, err := programs.Beside()
+	if err != nil {
+		return err
+	}
 	session, err := desktop.Join()
 	if err != nil {
 		return err
 	}
 	defer session.Close()
-	lock, firstLaunch, err := claim(paths.Home)
+	lock, err := lockApp(paths.Home)
 	if err != nil {
 		return err
 	}
@@ -81,33 +80,11 @@ func launch() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	a := &app{
-		paths: paths, session: session,
+		paths: paths, programs: own, lock: lock, session: session,
 		logger:  slog.New(slog.NewTextHandler(os.Stderr, nil)),
 		state:   menu.State{Version: api.Version, Home: home},
 		asker:   asker{shown: map[string]bool{}},
 		results: make(chan func()),
 	}
-	return tray.Run(func(icon *tray.Tray) { a.run(ctx, icon, firstLaunch) })
-}
-
-// claim makes this the only app of FEND_HOME while the file is open. The file
-// stays, and so tells a later launch from the first.
-func claim(fendHome string) (lock *os.File, first bool, err error) {
-	path := filepath.Join(fendHome, "menubar.lock")
-	_, err = os.Lstat(path)
-	first = errors.Is(err, fs.ErrNotExist)
-	if err = os.MkdirAll(fendHome, 0o700); err == nil {
-		lock, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	}
-	if err != nil {
-		return nil, false, hint.Wrap(err, "set FEND_HOME to a folder of your own")
-	}
-	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		lock.Close()
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			err = errRunning
-		}
-		return nil, false, err
-	}
-	return lock, first, nil
+	return tray.Run(func(icon *tray.Tray) { a.run(ctx, icon) })
 }

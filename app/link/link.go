@@ -116,19 +116,13 @@ func (l *Link) connect(ctx context.Context, connected func()) error {
 	streams.Go(func() error { return each(questions.Recv, l.noteQuestion) })
 	streams.Go(func() error {
 		overviews, err := helper.Watch(ctx, &api.WatchRequest{Caller: Caller("")})
-		if err == nil {
-			err = each(overviews.Recv, func(overview *api.Overview) {
-				connected()
-				l.change(func(h *menu.Helper) { h.Connection, h.Overview, h.Trouble = menu.Connected, overview, nil })
-			})
-		}
-		if status.Code(err) != codes.Unimplemented {
+		if err != nil {
 			return err
 		}
-		// Its questions can still be answered.
-		connected()
-		l.change(func(h *menu.Helper) { h.Connection, h.Trouble = menu.Outdated, nil })
-		return nil
+		return each(overviews.Recv, func(overview *api.Overview) {
+			connected()
+			l.change(func(h *menu.Helper) { h.Connection, h.Overview, h.Trouble = menu.Connected, overview, nil })
+		})
 	})
 	return streams.Wait()
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/fend-dev/fend/app/menu"
 )
 
-// oldHelper has one question, and no overview.
-type oldHelper struct{ api.UnimplementedHelperServer }
+// askingHelper has one question.
+type askingHelper struct{ api.UnimplementedHelperServer }
 
-func (oldHelper) Questions(_ *api.QuestionsRequest, stream api.Helper_QuestionsServer) error {
+func (askingHelper) Questions(_ *api.QuestionsRequest, stream api.Helper_QuestionsServer) error {
 	for _, event := range []*api.QuestionsResponse{
 		{},
 		{Response: &api.QuestionsResponse_Asked{Asked: &api.Question{Id: "settled"}}},
@@ -50,10 +50,8 @@ func (p projects) Watch(request *api.WatchRequest, stream api.Projects_WatchServ
 
 func serve(t *testing.T, paths api.Paths, overviews api.ProjectsServer) *grpc.Server {
 	server := grpc.NewServer()
-	api.RegisterHelperServer(server, oldHelper{})
-	if overviews != nil {
-		api.RegisterProjectsServer(server, overviews)
-	}
+	api.RegisterHelperServer(server, askingHelper{})
+	api.RegisterProjectsServer(server, overviews)
 	listener, err := net.Listen("unix", paths.Socket)
 	if err == nil {
 		err = os.WriteFile(paths.Diagnostics(), []byte("started"), 0o600)
@@ -95,11 +93,11 @@ func TestItFollowsOneHelperAfterAnother(t *testing.T) {
 	}
 
 	absent()
-	old := serve(t, paths, nil)
+	first := serve(t, paths, projects{})
 	until(func(h menu.Helper) bool {
-		return h.Connection == menu.Outdated && len(h.Questions) == 1 && h.Questions[0].GetId() == "open"
+		return h.Connection == menu.Connected && len(h.Questions) == 1 && h.Questions[0].GetId() == "open"
 	})
-	old.Stop()
+	first.Stop()
 	absent()
 
 	current := serve(t, paths, projects{})

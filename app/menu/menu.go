@@ -17,8 +17,6 @@ const (
 	Connecting Connection = iota
 	Connected
 	NotRunning
-	// Outdated means a helper that is too old to give an overview.
-	Outdated
 )
 
 // Helper is what is known of the helper.
@@ -85,7 +83,7 @@ type Action struct {
 	Verb Verb
 	// Project is a root folder.
 	Project string
-	// Object is a mode, a rule, a URL, a secret's name or a question's id.
+	// Object is a mode, a rule, a URL, a secret's name, a view, or the id of a question or of changes.
 	Object string
 	Answer api.AnswerRequest_Answer
 }
@@ -102,15 +100,25 @@ const (
 	Pause
 	Resume
 	Stop
-	// ShowLog shows every project's log if the action names none.
-	ShowLog
+	// ShowViewer shows every project if the action names none.
+	ShowViewer
+	ShowChanges
+	Discard
+	Undo
 	Answer
 	StartHelper
-	RestartHelper
-	ToggleLogin
+	EnableLogin
+	DisableLogin
 	InstallCommand
 	Dismiss
 	Quit
+)
+
+// The views of the log viewer. It shows the calls if none is named.
+const (
+	CommandsView = "commands"
+	RulesView    = "rules"
+	StoppedView  = "stopped"
 )
 
 // Build returns the menu for s.
@@ -122,19 +130,20 @@ func Build(s State) Menu {
 		label("version", fmt.Sprintf("The helper is version %s, and this app %s", short(version), s.Version)).
 			when(s.Connection == Connected && version != s.Version),
 		command("Start Helper", Action{Verb: StartHelper}).when(s.Connection == NotRunning),
-		command("Restart Helper and Stop Its Sandboxes", Action{Verb: RestartHelper}).when(s.Connection == Outdated),
 		failureItem("trouble", s.Trouble),
 		failureItem("failure", s.Failure, command("Dismiss", Action{Verb: Dismiss})),
 		questionsItem(s),
+		heldItem(s),
 		separator,
 	}
 	if projects := projectItems(s); len(projects) > 0 {
 		items = append(append(items, projects...), separator)
 	}
 	return Menu{Icon: icon, Tooltip: "fend: " + status, Items: append(items,
-		command("Open Log Viewer", Action{Verb: ShowLog}).enabled(s.Connection != Outdated),
+		command("Open Log Viewer", Action{Verb: ShowViewer}),
 		command("Put fend on the PATH…", Action{Verb: InstallCommand}).when(s.OffersCommand),
-		Item{Title: "Start at Login", Checkable: true, Checked: s.StartsAtLogin, Action: Action{Verb: ToggleLogin}},
+		Item{Title: "Start at Login", Checkable: true, Action: Action{Verb: EnableLogin}}.when(!s.StartsAtLogin),
+		Item{Title: "Start at Login", Checkable: true, Checked: true, Action: Action{Verb: DisableLogin}}.when(s.StartsAtLogin),
 		separator,
 		command("Quit", Action{Verb: Quit}),
 	)}
@@ -142,12 +151,12 @@ func Build(s State) Menu {
 
 func summarize(s State) (Icon, string) {
 	icon, status := Idle, "No sandbox is running"
-	running, broken := 0, false
+	running, needsUser := 0, len(s.Questions) > 0 || s.Failure != nil
 	for _, project := range s.Overview.GetProjects() {
 		if project.GetSandbox().GetState() == stateRunning {
 			running++
 		}
-		broken = broken || (isUp(project) && project.GetProblem() != nil)
+		needsUser = needsUser || len(project.GetHeld()) > 0 || (isUp(project) && project.GetProblem() != nil)
 	}
 	switch {
 	case s.Connection == Connecting:
@@ -156,14 +165,12 @@ func summarize(s State) (Icon, string) {
 		icon, status = Attention, "Not connected"
 	case s.Connection == NotRunning:
 		status = "The helper is not running"
-	case s.Connection == Outdated:
-		icon, status = Attention, "The running helper is older than this app"
 	case running > 0:
 		icon, status = Running, count(running, "sandbox is", "sandboxes are")+" running"
 	case len(s.Overview.GetProjects()) == 0:
 		status = "No projects yet: try “fend npm install” in one"
 	}
-	if len(s.Questions) > 0 || s.Failure != nil || broken {
+	if needsUser {
 		icon = Attention
 	}
 	return icon, status

@@ -46,6 +46,8 @@ func TestTheWholeMenu(t *testing.T) {
 		{Host: "api.example.com", Port: 443, Package: "left-pad@1.3.0", Allow: "api.example.com:443"},
 	}
 	shop.Secrets = []*api.ProjectSecret{{Name: "API_KEY", Hosts: []string{"api.example.com"}, Approved: true}, {Name: "OTHER", Hosts: []string{"example.org"}}}
+	shop.Held = []*api.ChangeSummary{{Count: 1, Changes: &api.ChangeSet{Id: "k3f9", Command: "npm ci", Files: []*api.ChangedFile{{Path: []byte(".husky"), Change: "added", Folder: true}}}}}
+	shop.Recent = []*api.ChangeSummary{{Count: 12, Changes: &api.ChangeSet{Id: "a7c2", Command: "npm run build", Files: []*api.ChangedFile{{Path: []byte("a.js"), Change: "modified"}}}}}
 	state := connected(shop)
 	state.StartsAtLogin = true
 	state.Questions = []*api.Question{{Id: "q", Kind: "network", Project: root(shop), Command: "npm install", Host: "cdn.example.com", Port: 443}}
@@ -58,6 +60,12 @@ func TestTheWholeMenu(t *testing.T) {
     Deny
     Allow Once
     Always for This Project
+Held Changes (1)
+  shop: npm ci — 1 change
+    Review and Apply…
+    Discard
+    --
+    [added .husky/]
 --
 shop — running
   [~/code/shop]
@@ -79,10 +87,27 @@ shop — running
   Secrets (2)
     Revoke API_KEY for api.example.com
     [OTHER for example.org — asks first]
+  Held Changes (1)
+    npm ci — 1 change
+      Review and Apply…
+      Discard
+      --
+      [added .husky/]
+  Recent Changes (1)
+    npm run build — 12 changes
+      Show Diff and Hosts…
+      Undo
+      --
+      [modified a.js]
+      [and 11 more]
   --
   Pause
   Stop
+  --
   Show Log
+  Show Commands
+  Show Rules
+  Show Stopped Packages
 --
 Open Log Viewer
 Start at Login ✓
@@ -110,7 +135,6 @@ func TestEachStateHasItsIconAndWords(t *testing.T) {
 		{State{}, Idle, "[Starting…]\n--"},
 		{State{Helper: Helper{Connection: NotRunning}}, Idle, "[The helper is not running]\nStart Helper\n--"},
 		{State{Helper: Helper{Connection: NotRunning, Trouble: failure}}, Attention, "[it is gone]"},
-		{State{Helper: Helper{Connection: Outdated}}, Attention, "older than this app]\nRestart Helper"},
 		{connected(), Idle, "No projects yet"},
 		{with(connected(), func(s *State) { s.Version = "0.9.0" }), Idle, "[The helper is version 1.0.0, and this app 0.9.0]"},
 		{with(connected(), func(s *State) { s.OffersCommand = true }), Idle, "Put fend on the PATH…"},

@@ -71,6 +71,7 @@ func projectItems(s State) []Item {
 func projectItem(p *api.Project, name, home string) Item {
 	sandbox := p.GetSandbox()
 	act := func(verb Verb) Action { return Action{Verb: verb, Project: root(p)} }
+	view := func(name string) Action { return Action{Verb: ShowViewer, Project: root(p), Object: name} }
 	network := "Network"
 	if effect, known := modeEffects[sandbox.GetNetwork()]; known {
 		network += ": " + effect
@@ -95,12 +96,18 @@ func projectItem(p *api.Project, name, home string) Item {
 		section("Ports", "No Forwarded Ports", len(sandbox.GetPorts()), portItems(p)),
 		section("Blocked Hosts", "No Blocked Hosts", len(p.GetBlocked()), blockedItems(p)),
 		section("Secrets", "No Secrets", len(p.GetSecrets()), secretItems(p)),
+		section("Held Changes", "No Held Changes", len(p.GetHeld()), heldItems(p)),
+		section("Recent Changes", "No Recent Changes", len(p.GetRecent()), recentItems(p)),
 		[]Item{
 			separator,
 			command("Pause", act(Pause)).enabled(isUp(p)).when(!paused),
 			command("Resume", act(Resume)).when(paused),
 			command("Stop", act(Stop)).enabled(isUp(p)),
-			command("Show Log", act(ShowLog)),
+			separator,
+			command("Show Log", view("")),
+			command("Show Commands", view(CommandsView)),
+			command("Show Rules", view(RulesView)),
+			command("Show Stopped Packages", view(StoppedView)),
 		})
 	return submenu("project "+root(p), name+" — "+short(cmp.Or(sandbox.GetState(), "stopped")), items)
 }

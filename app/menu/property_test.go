@@ -44,7 +44,7 @@ func TestAnyStateGivesAShortMenuOfPlainText(t *testing.T) {
 		s := menutest.State(t)
 		walk([]menu.Item{{Children: menu.Build(s).Items}}, func(item menu.Item) {
 			expectText(t, item.Title, 140)
-			if len(item.Children) > 25 {
+			if len(item.Children) > 32 {
 				t.Fatalf("%q has %d items", item.Title, len(item.Children))
 			}
 		})

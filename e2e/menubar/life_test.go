@@ -3,7 +3,6 @@
 package menubar_test
 
 import (
-	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -91,26 +90,4 @@ func TestItEndsWithTheSession(t *testing.T) {
 	harness.Equal(t, "the test's bus has a process id", pid > 1, true)
 	harness.Check(t, syscall.Kill(int(pid), syscall.SIGTERM))
 	d.app.Wait(t).Expect(t, 0)
-}
-
-// The offer is never accepted here, since that writes to /usr/local/bin.
-func TestAnAppBundleOffersThePathOnItsFirstLaunch(t *testing.T) {
-	if _, err := os.Stat("/usr/local/bin/fend"); err == nil {
-		t.Skip("fend is on this machine's PATH")
-	}
-	d := newDesktop(t, keyringtest.NewBus)
-	bundled := filepath.Join(d.Dir, "Fend.app/Contents/MacOS/fend-menubar")
-	d.Host(t, "install -D "+menubar()+" "+bundled).Expect(t, 0)
-	d.Must(t, "daemon", "start")
-	d.app = harness.Start(t, d.command(bundled))
-	offer := d.nextDialog(t)
-	harness.Contains(t, offer.args, "Put fend on the PATH?", "--ok-label=Not Now")
-	d.await(t, noProjects)
-	d.click(t, "Quit")
-	d.app.Wait(t).Expect(t, 0)
-
-	d.app = harness.Start(t, d.command(bundled))
-	d.await(t, noProjects)
-	d.await(t, "Put fend on the PATH…")
-	harness.Equal(t, "dialogs", d.home.Read(t, "dialogs"), offer.pid+"\n")
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -95,6 +94,10 @@ func TestTheLogViewerOpens(t *testing.T) {
 	d.click(t, "Open Log Viewer")
 	harness.Lacks(t, d.awaitOpened(t, 2), "shop")
 	harness.Contains(t, get(t, d.awaitOpened(t, 2)), "<html")
+	d.click(t, "shop — stopped", "Show Rules")
+	harness.Contains(t, d.awaitOpened(t, 3), "view=rules")
+	d.click(t, "shop — stopped", "Show Stopped Packages")
+	harness.Contains(t, d.awaitOpened(t, 4), "view=stopped")
 }
 
 func TestAFailedActionIsShownUntilItIsDismissed(t *testing.T) {
@@ -105,18 +108,6 @@ func TestAFailedActionIsShownUntilItIsDismissed(t *testing.T) {
 	d.notified.await(t, failed)
 	d.click(t, failed, "Dismiss")
 	d.awaitGone(t, failed)
-}
-
-func TestStartAtLogin(t *testing.T) {
-	d := launched(t, "log")
-	for _, want := range []int32{1, 0} {
-		d.awaitCheck(t, 1-want, "Start at Login")
-		d.click(t, "Start at Login")
-		d.awaitCheck(t, want, "Start at Login")
-		entries, err := filepath.Glob(d.home.Join(".config/autostart/*.desktop"))
-		harness.Check(t, err)
-		harness.Equal(t, "autostart entries", len(entries), int(want))
-	}
 }
 
 func TestHostileNamesStayText(t *testing.T) {

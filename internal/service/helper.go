@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/internal/jsonstore"
@@ -17,6 +16,9 @@ import (
 
 // ErrNotInstalled means that no manager has the helper.
 var ErrNotInstalled = errors.New("the helper is not registered")
+
+// ErrNoManager means that launchd or systemd does not run for this user.
+var ErrNoManager = errors.New("does not run for this user")
 
 var store = jsonstore.File{Name: "service.json", Loss: "nothing that `fend daemon install` does not put back"}
 
@@ -40,9 +42,9 @@ type Helper struct {
 
 // HelperOf returns the registration, made or not, for the helper among own.
 func HelperOf(paths api.Paths, own programs.Dir) Helper {
-	h := Helper{paths: paths, program: own.Helper(), manager: launchd{"/bin/launchctl", os.Getuid()}}
-	if runtime.GOOS != "darwin" {
-		h.manager = systemd{findSystemctl()}
+	h := Helper{paths: paths, program: own.Helper(), manager: systemd{findControl("systemctl")}}
+	if usesLaunchd(own) {
+		h.manager = launchd{findControl("launchctl"), os.Getuid()}
 	}
 	return h
 }
@@ -95,7 +97,7 @@ func (h Helper) Install(ctx context.Context) (file string, changed bool, err err
 		return "", false, err
 	}
 	if err := h.manager.reachable(ctx); err != nil {
-		return "", false, fmt.Errorf("%s does not run for this user: %w", h.manager, err)
+		return "", false, fmt.Errorf("%s %w: %w", h.manager, ErrNoManager, err)
 	}
 	err = store.Update(h.paths.Home, func() (any, error) {
 		old, err := h.read()

@@ -1,11 +1,9 @@
 package service
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -42,7 +40,7 @@ func (i LoginItem) locate() (j job, entry autostart, err error) {
 		return j, nil, err
 	}
 	j.paths, err = api.Locate()
-	if cmp.Or(i.goos, runtime.GOOS) == "darwin" {
+	if i.goos == "darwin" || i.goos == "" && usesLaunchd(i.own) {
 		return j, loginAgent(j), err
 	}
 	return j, desktopEntry(j), err

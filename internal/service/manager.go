@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -35,6 +36,16 @@ const controlTime = (exitSeconds + 5) * time.Second
 
 // A control is the path of launchctl or systemctl.
 type control string
+
+// findControl asks the PATH last, since it may lead into a project.
+func findControl(name string) control {
+	for _, dir := range []string{"/usr/bin/", "/bin/"} {
+		if _, err := os.Stat(dir + name); err == nil {
+			return control(dir + name)
+		}
+	}
+	return control(name)
+}
 
 func (c control) run(ctx context.Context, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, controlTime)

@@ -56,7 +56,7 @@ func (l PathLink) Create(ctx context.Context) error {
 	if err != nil || !l.Missing() {
 		return err
 	}
-	if err := checkLasting(own.CLI()); err != nil {
+	if err := CheckLasting(own.CLI()); err != nil {
 		return err
 	}
 	link := l.path("usr/local/bin/fend")

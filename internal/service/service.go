@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -17,7 +18,11 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/internal/atomicfile"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/programs"
 )
+
+// usesLaunchd is also true of an app bundle on Linux, which is how the app is tested there.
+func usesLaunchd(own programs.Dir) bool { return runtime.GOOS == "darwin" || own.InBundle() }
 
 // A job is one of fend's programs, and the folders that it is started with.
 type job struct {
@@ -46,12 +51,12 @@ func (j job) check() error {
 			return hint.Wrap(fmt.Errorf("the path %q is not plain text, so it cannot be registered", path), "rename that folder")
 		}
 	}
-	return checkLasting(j.program)
+	return CheckLasting(j.program)
 }
 
-// checkLasting refuses an app on its disk image, and the temporary copy from
+// CheckLasting refuses an app on its disk image, and the temporary copy from
 // which macOS runs a downloaded one until it has been moved.
-func checkLasting(program string) error {
+func CheckLasting(program string) error {
 	onImage, _ := filepath.Match("/Volumes/*/*.app/Contents/MacOS/*", program)
 	if onImage || strings.Contains(program, "/AppTranslocation/") {
 		return hint.Wrap(errors.New("the app runs from its disk image or a temporary copy"), "move it to Applications, and open it from there")

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -40,16 +39,6 @@ WantedBy=default.target
 const notLoaded = 5
 
 type systemd struct{ systemctl control }
-
-// findSystemctl asks the PATH last, since it may lead into a project.
-func findSystemctl() control {
-	for _, path := range []string{"/usr/bin/systemctl", "/bin/systemctl"} {
-		if _, err := os.Stat(path); err == nil {
-			return control(path)
-		}
-	}
-	return "systemctl"
-}
 
 func (systemd) String() string { return "systemd" }
 

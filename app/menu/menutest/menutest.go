@@ -49,6 +49,15 @@ func Project(t *rapid.T, root string) *api.Project {
 	for range few() {
 		p.Secrets = append(p.Secrets, &api.ProjectSecret{Name: name(), Hosts: []string{name()}, Approved: few() > 0})
 	}
+	for _, list := range []*[]*api.ChangeSummary{&p.Held, &p.Recent} {
+		for i := range rapid.SampledFrom([]int{0, 0, 0, 2}).Draw(t, "commands") {
+			changes := &api.ChangeSet{Id: fmt.Sprint(i), Command: name()}
+			for range few() {
+				changes.Files = append(changes.Files, &api.ChangedFile{Path: []byte(name()), Change: "added"})
+			}
+			*list = append(*list, &api.ChangeSummary{Changes: changes, Count: int64(len(changes.Files))})
+		}
+	}
 	if few() > 3 {
 		p.Problem = &api.Notice{Text: name(), Hint: name()}
 	}
