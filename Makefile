@@ -86,6 +86,7 @@ unit:
 
 e2e:
 	$(GO) test -trimpath -vet=off -count=1 -timeout 18m $$(go list ./e2e/...$(if $(FEND_TEST_ALL),, | grep -v /e2e/online))
+	$(if $(FEND_TEST_ALL),FEND_TEST_BROWSER=firefox $(GO) test -trimpath -vet=off -count=1 ./e2e/viewer)
 
 bench: build
 	bench/run.sh

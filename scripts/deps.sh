@@ -16,6 +16,10 @@ needs() {
 		'dbus-daemon dbus-daemon dbus-daemon dbus -' 'gnome-keyring-daemon gnome-keyring gnome-keyring gnome-keyring -' \
 		'chromium chromium chromium chromium -' 'zsh zsh zsh zsh -' 'fish fish fish fish -' 'tmux tmux tmux tmux -' 'dpkg dpkg dpkg dpkg -' ;;
 	esac
+	# Only `make test-all` uses Firefox, under either of its names.
+	if [ "$1 $(uname -s)" = 'test Linux' ] && [ -n "${FEND_TEST_ALL-}" ] && ! has firefox; then
+		echo 'firefox-esr firefox-esr firefox firefox -'
+	fi
 	if [ "$1" = test ]; then
 		printf '%s\n' 'git git git git git' 'node nodejs nodejs nodejs node' 'npm npm npm npm node'
 	fi

@@ -54,13 +54,10 @@ func TestOnlyTheTokenOpensThePageAndAnOldTabTellsNothing(t *testing.T) {
 	b.visit(opened)
 	b.shows(names, loggedHost)
 	b.await("location.hash + document.cookie", "")
-	reload := func(before string) {
-		b.eval("(window.old = true, " + before + ", location.reload())")
-		b.await("window.old", "undefined")
-	}
-	reload("0")
+	b.reload()
 	b.shows(names, loggedHost)
-	reload(fmt.Sprintf("sessionStorage.clear(), history.replaceState(null, '', %q)", opened))
+	b.eval(fmt.Sprintf("(sessionStorage.clear(), history.replaceState(null, '', %q))", opened))
+	b.reload()
 	b.shows("#gate h2", "This link no longer works")
 	b.visit(strings.TrimSpace(printed))
 	b.shows(names, loggedHost)

@@ -3,8 +3,6 @@
 package viewer_test
 
 import (
-	"bufio"
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -17,105 +15,64 @@ import (
 // patience bounds a wait for the page. It is for catching a hang, never for timing.
 const patience = 2 * time.Minute
 
-// A tab is a page of headless Chromium, driven over the DevTools protocol.
+// A browser is a headless one, and acts on one of its tabs as a user would.
+type browser interface {
+	visit(address string)
+	// evaluate awaits an expression whose value is a string.
+	evaluate(expression string) (string, error)
+	resize(width, height int)
+	move(x, y float64)
+	// clicks clicks so many times in quick succession, with Ctrl held or not.
+	clicks(x, y float64, times int, ctrl bool)
+	tap(x, y float64)
+	key(name string)
+	// enter types text into what has the focus.
+	enter(text string)
+	// turnToNewTab reports whether the page has opened a tab, and goes on in that one.
+	turnToNewTab() bool
+	// screenshot returns a PNG.
+	screenshot() []byte
+}
+
+// A tab is a page of Chromium, or with FEND_TEST_BROWSER=firefox, of Firefox.
 type tab struct {
+	browser
 	t         *testing.T
-	commands  *os.File
-	answers   *bufio.Reader
-	session   string
-	sent      int
 	downloads harness.Folder
 }
 
-type object = map[string]any
-
 func openTab(t *testing.T, user harness.Folder, address string) *tab {
 	t.Helper()
-	flags := strings.Fields(`--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-		--disable-component-update --disable-sync --no-proxy-server --remote-debugging-pipe --window-size=1400,900`)
-	flags = append(flags, "--user-data-dir="+user.Home+"/chromium", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-	if os.Getuid() == 0 {
-		flags = append(flags, "--no-sandbox")
+	b := &tab{t: t, downloads: user.In(user.Home + "/downloads")}
+	user = user.With("TMPDIR=" + user.Dir)
+	switch name := os.Getenv("FEND_TEST_BROWSER"); name {
+	case "", "chromium":
+		b.browser = startChromium(t, user, b.downloads.Path)
+	case "firefox":
+		b.browser = startFirefox(t, user, b.downloads.Path)
+	default:
+		t.Fatalf("FEND_TEST_BROWSER is %q; use chromium or firefox", name)
 	}
-	input, commands, err := os.Pipe()
-	harness.Check(t, err)
-	answers, output, err := os.Pipe()
-	harness.Check(t, err)
-	cmd := user.With("TMPDIR="+user.Dir).Command("chromium", flags...)
-	cmd.ExtraFiles = []*os.File{input, output}
-	harness.Start(t, cmd)
-	input.Close()
-	output.Close()
-	t.Cleanup(func() { commands.Close(); answers.Close() })
-
-	b := &tab{t: t, commands: commands, answers: bufio.NewReader(answers), downloads: user.In(user.Home + "/downloads")}
-	var ids struct{ TargetID, SessionID string }
-	b.call("Browser.setDownloadBehavior", object{"behavior": "allow", "downloadPath": b.downloads.Path}, nil)
-	b.call("Target.createTarget", object{"url": "about:blank"}, &ids)
-	b.call("Target.attachToTarget", object{"targetId": ids.TargetID, "flatten": true}, &ids)
-	b.session = ids.SessionID
-	b.call("Emulation.setFocusEmulationEnabled", object{"enabled": true}, nil)
-	b.call("Runtime.enable", nil, nil)
+	b.resize(1400, 800)
 	b.visit(address)
 	return b
-}
-
-// try makes one call. An exception in the page fails the test.
-func (b *tab) try(method string, params object, result any) error {
-	b.t.Helper()
-	b.sent++
-	command := object{"id": b.sent, "method": method, "params": params}
-	if b.session != "" {
-		command["sessionId"] = b.session
-	}
-	line, err := json.Marshal(command)
-	harness.Check(b.t, err)
-	_, err = b.commands.Write(append(line, 0))
-	harness.Check(b.t, err)
-	for {
-		line, err := b.answers.ReadBytes(0)
-		harness.Check(b.t, err)
-		var answer struct {
-			ID                    int
-			Method                string
-			Params, Result, Error json.RawMessage
-		}
-		harness.Check(b.t, json.Unmarshal(line[:len(line)-1], &answer))
-		switch {
-		case answer.Method == "Runtime.exceptionThrown":
-			b.t.Errorf("the page threw %s", answer.Params)
-		case answer.ID != b.sent:
-		case answer.Error != nil:
-			return fmt.Errorf("%s: %s", method, answer.Error)
-		case result != nil:
-			return json.Unmarshal(answer.Result, result)
-		default:
-			return nil
-		}
-	}
-}
-
-func (b *tab) call(method string, params object, result any) {
-	b.t.Helper()
-	harness.Check(b.t, b.try(method, params, result))
-}
-
-func (b *tab) visit(address string) {
-	b.t.Helper()
-	b.call("Page.navigate", object{"url": address}, nil)
 }
 
 // eval returns the value of an expression as text, or else what went wrong, as while a page loads.
 func (b *tab) eval(expression string) string {
 	b.t.Helper()
-	var answer struct {
-		Result struct{ Value, Description string }
-	}
-	expression = fmt.Sprintf("(async () => String(await (%s)))()", expression)
-	if err := b.try("Runtime.evaluate", object{"expression": expression, "awaitPromise": true}, &answer); err != nil {
+	value, err := b.evaluate(fmt.Sprintf("(async () => String(await (%s)))()", expression))
+	if err != nil {
 		return err.Error()
 	}
-	return answer.Result.Value + answer.Result.Description
+	return value
+}
+
+// reload returns once the old page has gone.
+func (b *tab) reload() {
+	b.t.Helper()
+	b.eval("(window.old = true, location.reload())")
+	b.await("window.old", "undefined")
 }
 
 func (b *tab) await(expression, want string) {
@@ -159,9 +116,8 @@ func (b *tab) point(selector string) (x, y float64) {
 		if _, err := fmt.Sscan(place, &x, &y); err != nil {
 			return false
 		}
-		for _, x := range []float64{x - 10, x} {
-			b.call("Input.dispatchMouseEvent", object{"type": "mouseMoved", "x": x, "y": y}, nil)
-		}
+		b.move(max(x-10, 0), y)
+		b.move(x, y)
 		return b.eval(objection(element, true)) == "" && b.eval(middle) == place
 	})
 	return x, y
@@ -169,9 +125,7 @@ func (b *tab) point(selector string) (x, y float64) {
 
 func (b *tab) clickAt(x, y float64) {
 	b.t.Helper()
-	for _, kind := range []string{"mousePressed", "mouseReleased"} {
-		b.call("Input.dispatchMouseEvent", object{"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
-	}
+	b.clicks(x, y, 1, false)
 }
 
 func (b *tab) click(selector string) {
@@ -179,23 +133,15 @@ func (b *tab) click(selector string) {
 	b.clickAt(b.point(selector))
 }
 
+// press waits before Enter until the button would take it.
 func (b *tab) press(keys ...string) {
 	b.t.Helper()
 	for _, key := range keys {
 		if key == "Enter" {
 			b.await(objection("document.activeElement.form?.querySelector('button') ?? document.activeElement", false), "")
 		}
-		code := map[string]int{"Tab": 9, "Enter": 13, "Escape": 27, "ArrowUp": 38, "ArrowDown": 40, "/": 191}[key]
-		text := map[string]string{"Enter": "\r", "/": "/"}[key]
-		b.call("Input.dispatchKeyEvent", object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": code, "text": text}, nil)
-		b.call("Input.dispatchKeyEvent", object{"type": "keyUp", "key": key, "windowsVirtualKeyCode": code}, nil)
+		b.key(key)
 	}
-}
-
-// enter types text into what has the focus.
-func (b *tab) enter(text string) {
-	b.t.Helper()
-	b.call("Input.insertText", object{"text": text}, nil)
 }
 
 // download clicks, and returns the file that is then saved.

@@ -50,7 +50,7 @@ func TestHistoryIsFilteredGroupedAndExported(t *testing.T) {
 	b.shows("#details h2", markup)
 	b.press("Escape")
 	b.await("document.querySelectorAll('main img[src=x], dialog img').length + document.title", "0shop – fend")
-	harness.Contains(t, b.eval("document.body.innerHTML = '<p>'"), "TrustedHTML")
+	harness.Contains(t, b.eval("document.body.innerHTML = '<p>'"), "TypeError") // Trusted Types
 
 	csv := b.download("#exports [value=csv]", "fend-log.csv")
 	harness.Equal(t, "the CSV", csv, p.Must(t, "log", "--blocked", "--csv"))
