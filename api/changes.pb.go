@@ -36,7 +36,12 @@ type ChangesRequest struct {
 	// For Diff: leave out what has landed.
 	HeldOnly bool `protobuf:"varint,5,opt,name=held_only,json=heldOnly,proto3" json:"held_only,omitempty"`
 	// For Undo: go ahead although git's HEAD has moved.
-	Force         bool `protobuf:"varint,6,opt,name=force,proto3" json:"force,omitempty"`
+	Force bool `protobuf:"varint,6,opt,name=force,proto3" json:"force,omitempty"`
+	// A ReviewResponse's. The call then does nothing if the review would now be another,
+	// or if the caller's folder is not the root of a known project.
+	Digest string `protobuf:"bytes,7,opt,name=digest,proto3" json:"digest,omitempty"`
+	// With a digest, for Apply and Discard: the only entries to act on. None stands for all.
+	Entries       []int32 `protobuf:"varint,8,rep,packed,name=entries,proto3" json:"entries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -113,6 +118,364 @@ func (x *ChangesRequest) GetForce() bool {
 	return false
 }
 
+func (x *ChangesRequest) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *ChangesRequest) GetEntries() []int32 {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+type ReviewRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its folder must be the root of a known project.
+	Caller *Caller `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Id     string  `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// "held", or "landed" for all the rest. Empty takes the held changes if there are any.
+	Part string `protobuf:"bytes,3,opt,name=part,proto3" json:"part,omitempty"`
+	// How many files to leave out at the start.
+	Skip uint32 `protobuf:"varint,4,opt,name=skip,proto3" json:"skip,omitempty"`
+	// Leave out the files, as to learn whether the digest is still the same.
+	NoFiles       bool `protobuf:"varint,5,opt,name=no_files,json=noFiles,proto3" json:"no_files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviewRequest) Reset() {
+	*x = ReviewRequest{}
+	mi := &file_api_changes_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewRequest) ProtoMessage() {}
+
+func (x *ReviewRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_changes_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewRequest.ProtoReflect.Descriptor instead.
+func (*ReviewRequest) Descriptor() ([]byte, []int) {
+	return file_api_changes_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ReviewRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *ReviewRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ReviewRequest) GetPart() string {
+	if x != nil {
+		return x.Part
+	}
+	return ""
+}
+
+func (x *ReviewRequest) GetSkip() uint32 {
+	if x != nil {
+		return x.Skip
+	}
+	return 0
+}
+
+func (x *ReviewRequest) GetNoFiles() bool {
+	if x != nil {
+		return x.NoFiles
+	}
+	return false
+}
+
+// ReviewResponse has only text that is safe to show.
+type ReviewResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Without its files.
+	Command *ChangeSet `protobuf:"bytes,1,opt,name=command,proto3" json:"command,omitempty"`
+	Part    string     `protobuf:"bytes,2,opt,name=part,proto3" json:"part,omitempty"`
+	// Of the whole part, whatever the page.
+	Digest string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	// How many files each part has.
+	HeldCount   uint32 `protobuf:"varint,4,opt,name=held_count,json=heldCount,proto3" json:"held_count,omitempty"`
+	LandedCount uint32 `protobuf:"varint,5,opt,name=landed_count,json=landedCount,proto3" json:"landed_count,omitempty"`
+	// How many of this part's files Apply or Undo would write, and how many it would leave alone.
+	ReadyCount   uint32 `protobuf:"varint,6,opt,name=ready_count,json=readyCount,proto3" json:"ready_count,omitempty"`
+	SkippedCount uint32 `protobuf:"varint,7,opt,name=skipped_count,json=skippedCount,proto3" json:"skipped_count,omitempty"`
+	// As in ChangesResult.
+	HeadMoved string `protobuf:"bytes,8,opt,name=head_moved,json=headMoved,proto3" json:"head_moved,omitempty"`
+	// The id of the command that this one has undone, if it is an undo.
+	Undoes string `protobuf:"bytes,9,opt,name=undoes,proto3" json:"undoes,omitempty"`
+	// At most 100, and fewer if their diffs are long.
+	Files         []*FileDiff `protobuf:"bytes,10,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviewResponse) Reset() {
+	*x = ReviewResponse{}
+	mi := &file_api_changes_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewResponse) ProtoMessage() {}
+
+func (x *ReviewResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_changes_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewResponse.ProtoReflect.Descriptor instead.
+func (*ReviewResponse) Descriptor() ([]byte, []int) {
+	return file_api_changes_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ReviewResponse) GetCommand() *ChangeSet {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *ReviewResponse) GetPart() string {
+	if x != nil {
+		return x.Part
+	}
+	return ""
+}
+
+func (x *ReviewResponse) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *ReviewResponse) GetHeldCount() uint32 {
+	if x != nil {
+		return x.HeldCount
+	}
+	return 0
+}
+
+func (x *ReviewResponse) GetLandedCount() uint32 {
+	if x != nil {
+		return x.LandedCount
+	}
+	return 0
+}
+
+func (x *ReviewResponse) GetReadyCount() uint32 {
+	if x != nil {
+		return x.ReadyCount
+	}
+	return 0
+}
+
+func (x *ReviewResponse) GetSkippedCount() uint32 {
+	if x != nil {
+		return x.SkippedCount
+	}
+	return 0
+}
+
+func (x *ReviewResponse) GetHeadMoved() string {
+	if x != nil {
+		return x.HeadMoved
+	}
+	return ""
+}
+
+func (x *ReviewResponse) GetUndoes() string {
+	if x != nil {
+		return x.Undoes
+	}
+	return ""
+}
+
+func (x *ReviewResponse) GetFiles() []*FileDiff {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+type FileDiff struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its number among the command's changes.
+	Entry int32  `protobuf:"varint,1,opt,name=entry,proto3" json:"entry,omitempty"`
+	Path  string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// These four are as in ChangedFile.
+	Change string `protobuf:"bytes,3,opt,name=change,proto3" json:"change,omitempty"`
+	State  string `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
+	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Folder bool   `protobuf:"varint,6,opt,name=folder,proto3" json:"folder,omitempty"`
+	// Why Apply or Undo would leave it alone, if it would.
+	Skipped string `protobuf:"bytes,7,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// What the lines do not say, such as a mode or a symlink's target.
+	Remarks []string `protobuf:"bytes,8,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	// The lines of a unified diff, without its header. One that begins with a backslash is a remark.
+	Hunks string `protobuf:"bytes,9,opt,name=hunks,proto3" json:"hunks,omitempty"`
+	// Some of the change is not in the hunks. A remark says why.
+	Partial bool `protobuf:"varint,10,opt,name=partial,proto3" json:"partial,omitempty"`
+	// The file has characters that cannot be seen, which the hunks have as escapes.
+	Escaped bool `protobuf:"varint,11,opt,name=escaped,proto3" json:"escaped,omitempty"`
+	// It is or was a symlink, has changed its kind or mode, or is new and can be run.
+	Special       bool `protobuf:"varint,12,opt,name=special,proto3" json:"special,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileDiff) Reset() {
+	*x = FileDiff{}
+	mi := &file_api_changes_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileDiff) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileDiff) ProtoMessage() {}
+
+func (x *FileDiff) ProtoReflect() protoreflect.Message {
+	mi := &file_api_changes_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileDiff.ProtoReflect.Descriptor instead.
+func (*FileDiff) Descriptor() ([]byte, []int) {
+	return file_api_changes_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *FileDiff) GetEntry() int32 {
+	if x != nil {
+		return x.Entry
+	}
+	return 0
+}
+
+func (x *FileDiff) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *FileDiff) GetChange() string {
+	if x != nil {
+		return x.Change
+	}
+	return ""
+}
+
+func (x *FileDiff) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *FileDiff) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *FileDiff) GetFolder() bool {
+	if x != nil {
+		return x.Folder
+	}
+	return false
+}
+
+func (x *FileDiff) GetSkipped() string {
+	if x != nil {
+		return x.Skipped
+	}
+	return ""
+}
+
+func (x *FileDiff) GetRemarks() []string {
+	if x != nil {
+		return x.Remarks
+	}
+	return nil
+}
+
+func (x *FileDiff) GetHunks() string {
+	if x != nil {
+		return x.Hunks
+	}
+	return ""
+}
+
+func (x *FileDiff) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+func (x *FileDiff) GetEscaped() bool {
+	if x != nil {
+		return x.Escaped
+	}
+	return false
+}
+
+func (x *FileDiff) GetSpecial() bool {
+	if x != nil {
+		return x.Special
+	}
+	return false
+}
+
 type ChangeSet struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -129,7 +492,7 @@ type ChangeSet struct {
 
 func (x *ChangeSet) Reset() {
 	*x = ChangeSet{}
-	mi := &file_api_changes_proto_msgTypes[1]
+	mi := &file_api_changes_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -141,7 +504,7 @@ func (x *ChangeSet) String() string {
 func (*ChangeSet) ProtoMessage() {}
 
 func (x *ChangeSet) ProtoReflect() protoreflect.Message {
-	mi := &file_api_changes_proto_msgTypes[1]
+	mi := &file_api_changes_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -154,7 +517,7 @@ func (x *ChangeSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeSet.ProtoReflect.Descriptor instead.
 func (*ChangeSet) Descriptor() ([]byte, []int) {
-	return file_api_changes_proto_rawDescGZIP(), []int{1}
+	return file_api_changes_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ChangeSet) GetId() string {
@@ -215,7 +578,7 @@ type ChangedFile struct {
 
 func (x *ChangedFile) Reset() {
 	*x = ChangedFile{}
-	mi := &file_api_changes_proto_msgTypes[2]
+	mi := &file_api_changes_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -227,7 +590,7 @@ func (x *ChangedFile) String() string {
 func (*ChangedFile) ProtoMessage() {}
 
 func (x *ChangedFile) ProtoReflect() protoreflect.Message {
-	mi := &file_api_changes_proto_msgTypes[2]
+	mi := &file_api_changes_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -240,7 +603,7 @@ func (x *ChangedFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangedFile.ProtoReflect.Descriptor instead.
 func (*ChangedFile) Descriptor() ([]byte, []int) {
-	return file_api_changes_proto_rawDescGZIP(), []int{2}
+	return file_api_changes_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ChangedFile) GetPath() []byte {
@@ -287,7 +650,7 @@ type DiffText struct {
 
 func (x *DiffText) Reset() {
 	*x = DiffText{}
-	mi := &file_api_changes_proto_msgTypes[3]
+	mi := &file_api_changes_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -299,7 +662,7 @@ func (x *DiffText) String() string {
 func (*DiffText) ProtoMessage() {}
 
 func (x *DiffText) ProtoReflect() protoreflect.Message {
-	mi := &file_api_changes_proto_msgTypes[3]
+	mi := &file_api_changes_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -312,7 +675,7 @@ func (x *DiffText) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffText.ProtoReflect.Descriptor instead.
 func (*DiffText) Descriptor() ([]byte, []int) {
-	return file_api_changes_proto_rawDescGZIP(), []int{3}
+	return file_api_changes_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DiffText) GetText() string {
@@ -340,7 +703,7 @@ type ChangesResult struct {
 
 func (x *ChangesResult) Reset() {
 	*x = ChangesResult{}
-	mi := &file_api_changes_proto_msgTypes[4]
+	mi := &file_api_changes_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -352,7 +715,7 @@ func (x *ChangesResult) String() string {
 func (*ChangesResult) ProtoMessage() {}
 
 func (x *ChangesResult) ProtoReflect() protoreflect.Message {
-	mi := &file_api_changes_proto_msgTypes[4]
+	mi := &file_api_changes_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -365,7 +728,7 @@ func (x *ChangesResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangesResult.ProtoReflect.Descriptor instead.
 func (*ChangesResult) Descriptor() ([]byte, []int) {
-	return file_api_changes_proto_rawDescGZIP(), []int{4}
+	return file_api_changes_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ChangesResult) GetDone() *ChangeSet {
@@ -414,14 +777,51 @@ var File_api_changes_proto protoreflect.FileDescriptor
 
 const file_api_changes_proto_rawDesc = "" +
 	"\n" +
-	"\x11api/changes.proto\x12\afend.v1\x1a\x10api/helper.proto\"\xab\x01\n" +
+	"\x11api/changes.proto\x12\afend.v1\x1a\x10api/helper.proto\"\xdd\x01\n" +
 	"\x0eChangesRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
 	"\x05paths\x18\x03 \x03(\fR\x05paths\x12\x17\n" +
 	"\adry_run\x18\x04 \x01(\bR\x06dryRun\x12\x1b\n" +
 	"\theld_only\x18\x05 \x01(\bR\bheldOnly\x12\x14\n" +
-	"\x05force\x18\x06 \x01(\bR\x05force\"\xaf\x01\n" +
+	"\x05force\x18\x06 \x01(\bR\x05force\x12\x16\n" +
+	"\x06digest\x18\a \x01(\tR\x06digest\x12\x18\n" +
+	"\aentries\x18\b \x03(\x05R\aentries\"\x8b\x01\n" +
+	"\rReviewRequest\x12'\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
+	"\x04part\x18\x03 \x01(\tR\x04part\x12\x12\n" +
+	"\x04skip\x18\x04 \x01(\rR\x04skip\x12\x19\n" +
+	"\bno_files\x18\x05 \x01(\bR\anoFiles\"\xd2\x02\n" +
+	"\x0eReviewResponse\x12,\n" +
+	"\acommand\x18\x01 \x01(\v2\x12.fend.v1.ChangeSetR\acommand\x12\x12\n" +
+	"\x04part\x18\x02 \x01(\tR\x04part\x12\x16\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\x12\x1d\n" +
+	"\n" +
+	"held_count\x18\x04 \x01(\rR\theldCount\x12!\n" +
+	"\flanded_count\x18\x05 \x01(\rR\vlandedCount\x12\x1f\n" +
+	"\vready_count\x18\x06 \x01(\rR\n" +
+	"readyCount\x12#\n" +
+	"\rskipped_count\x18\a \x01(\rR\fskippedCount\x12\x1d\n" +
+	"\n" +
+	"head_moved\x18\b \x01(\tR\theadMoved\x12\x16\n" +
+	"\x06undoes\x18\t \x01(\tR\x06undoes\x12'\n" +
+	"\x05files\x18\n" +
+	" \x03(\v2\x11.fend.v1.FileDiffR\x05files\"\xaa\x02\n" +
+	"\bFileDiff\x12\x14\n" +
+	"\x05entry\x18\x01 \x01(\x05R\x05entry\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
+	"\x06change\x18\x03 \x01(\tR\x06change\x12\x14\n" +
+	"\x05state\x18\x04 \x01(\tR\x05state\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06folder\x18\x06 \x01(\bR\x06folder\x12\x18\n" +
+	"\askipped\x18\a \x01(\tR\askipped\x12\x18\n" +
+	"\aremarks\x18\b \x03(\tR\aremarks\x12\x14\n" +
+	"\x05hunks\x18\t \x01(\tR\x05hunks\x12\x18\n" +
+	"\apartial\x18\n" +
+	" \x01(\bR\apartial\x12\x18\n" +
+	"\aescaped\x18\v \x01(\bR\aescaped\x12\x18\n" +
+	"\aspecial\x18\f \x01(\bR\aspecial\"\xaf\x01\n" +
 	"\tChangeSet\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x18\n" +
@@ -447,10 +847,11 @@ const file_api_changes_proto_rawDesc = "" +
 	"\rskipped_count\x18\x04 \x01(\x03R\fskippedCount\x12\x1d\n" +
 	"\n" +
 	"head_moved\x18\x05 \x01(\tR\theadMoved\x12\x17\n" +
-	"\aundo_id\x18\x06 \x01(\tR\x06undoId2\xa5\x02\n" +
+	"\aundo_id\x18\x06 \x01(\tR\x06undoId2\xe0\x02\n" +
 	"\aChanges\x125\n" +
 	"\x04List\x12\x17.fend.v1.ChangesRequest\x1a\x12.fend.v1.ChangeSet0\x01\x124\n" +
-	"\x04Diff\x12\x17.fend.v1.ChangesRequest\x1a\x11.fend.v1.DiffText0\x01\x128\n" +
+	"\x04Diff\x12\x17.fend.v1.ChangesRequest\x1a\x11.fend.v1.DiffText0\x01\x129\n" +
+	"\x06Review\x12\x16.fend.v1.ReviewRequest\x1a\x17.fend.v1.ReviewResponse\x128\n" +
 	"\x05Apply\x12\x17.fend.v1.ChangesRequest\x1a\x16.fend.v1.ChangesResult\x12:\n" +
 	"\aDiscard\x12\x17.fend.v1.ChangesRequest\x1a\x16.fend.v1.ChangesResult\x127\n" +
 	"\x04Undo\x12\x17.fend.v1.ChangesRequest\x1a\x16.fend.v1.ChangesResultB\x1eZ\x1cgithub.com/fend-dev/fend/apib\x06proto3"
@@ -467,35 +868,43 @@ func file_api_changes_proto_rawDescGZIP() []byte {
 	return file_api_changes_proto_rawDescData
 }
 
-var file_api_changes_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_api_changes_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_api_changes_proto_goTypes = []any{
 	(*ChangesRequest)(nil), // 0: fend.v1.ChangesRequest
-	(*ChangeSet)(nil),      // 1: fend.v1.ChangeSet
-	(*ChangedFile)(nil),    // 2: fend.v1.ChangedFile
-	(*DiffText)(nil),       // 3: fend.v1.DiffText
-	(*ChangesResult)(nil),  // 4: fend.v1.ChangesResult
-	(*Caller)(nil),         // 5: fend.v1.Caller
+	(*ReviewRequest)(nil),  // 1: fend.v1.ReviewRequest
+	(*ReviewResponse)(nil), // 2: fend.v1.ReviewResponse
+	(*FileDiff)(nil),       // 3: fend.v1.FileDiff
+	(*ChangeSet)(nil),      // 4: fend.v1.ChangeSet
+	(*ChangedFile)(nil),    // 5: fend.v1.ChangedFile
+	(*DiffText)(nil),       // 6: fend.v1.DiffText
+	(*ChangesResult)(nil),  // 7: fend.v1.ChangesResult
+	(*Caller)(nil),         // 8: fend.v1.Caller
 }
 var file_api_changes_proto_depIdxs = []int32{
-	5, // 0: fend.v1.ChangesRequest.caller:type_name -> fend.v1.Caller
-	2, // 1: fend.v1.ChangeSet.files:type_name -> fend.v1.ChangedFile
-	1, // 2: fend.v1.ChangesResult.done:type_name -> fend.v1.ChangeSet
-	2, // 3: fend.v1.ChangesResult.skipped:type_name -> fend.v1.ChangedFile
-	0, // 4: fend.v1.Changes.List:input_type -> fend.v1.ChangesRequest
-	0, // 5: fend.v1.Changes.Diff:input_type -> fend.v1.ChangesRequest
-	0, // 6: fend.v1.Changes.Apply:input_type -> fend.v1.ChangesRequest
-	0, // 7: fend.v1.Changes.Discard:input_type -> fend.v1.ChangesRequest
-	0, // 8: fend.v1.Changes.Undo:input_type -> fend.v1.ChangesRequest
-	1, // 9: fend.v1.Changes.List:output_type -> fend.v1.ChangeSet
-	3, // 10: fend.v1.Changes.Diff:output_type -> fend.v1.DiffText
-	4, // 11: fend.v1.Changes.Apply:output_type -> fend.v1.ChangesResult
-	4, // 12: fend.v1.Changes.Discard:output_type -> fend.v1.ChangesResult
-	4, // 13: fend.v1.Changes.Undo:output_type -> fend.v1.ChangesResult
-	9, // [9:14] is the sub-list for method output_type
-	4, // [4:9] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	8,  // 0: fend.v1.ChangesRequest.caller:type_name -> fend.v1.Caller
+	8,  // 1: fend.v1.ReviewRequest.caller:type_name -> fend.v1.Caller
+	4,  // 2: fend.v1.ReviewResponse.command:type_name -> fend.v1.ChangeSet
+	3,  // 3: fend.v1.ReviewResponse.files:type_name -> fend.v1.FileDiff
+	5,  // 4: fend.v1.ChangeSet.files:type_name -> fend.v1.ChangedFile
+	4,  // 5: fend.v1.ChangesResult.done:type_name -> fend.v1.ChangeSet
+	5,  // 6: fend.v1.ChangesResult.skipped:type_name -> fend.v1.ChangedFile
+	0,  // 7: fend.v1.Changes.List:input_type -> fend.v1.ChangesRequest
+	0,  // 8: fend.v1.Changes.Diff:input_type -> fend.v1.ChangesRequest
+	1,  // 9: fend.v1.Changes.Review:input_type -> fend.v1.ReviewRequest
+	0,  // 10: fend.v1.Changes.Apply:input_type -> fend.v1.ChangesRequest
+	0,  // 11: fend.v1.Changes.Discard:input_type -> fend.v1.ChangesRequest
+	0,  // 12: fend.v1.Changes.Undo:input_type -> fend.v1.ChangesRequest
+	4,  // 13: fend.v1.Changes.List:output_type -> fend.v1.ChangeSet
+	6,  // 14: fend.v1.Changes.Diff:output_type -> fend.v1.DiffText
+	2,  // 15: fend.v1.Changes.Review:output_type -> fend.v1.ReviewResponse
+	7,  // 16: fend.v1.Changes.Apply:output_type -> fend.v1.ChangesResult
+	7,  // 17: fend.v1.Changes.Discard:output_type -> fend.v1.ChangesResult
+	7,  // 18: fend.v1.Changes.Undo:output_type -> fend.v1.ChangesResult
+	13, // [13:19] is the sub-list for method output_type
+	7,  // [7:13] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_api_changes_proto_init() }
@@ -510,7 +919,7 @@ func file_api_changes_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_changes_proto_rawDesc), len(file_api_changes_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

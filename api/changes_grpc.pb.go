@@ -25,6 +25,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Changes_List_FullMethodName    = "/fend.v1.Changes/List"
 	Changes_Diff_FullMethodName    = "/fend.v1.Changes/Diff"
+	Changes_Review_FullMethodName  = "/fend.v1.Changes/Review"
 	Changes_Apply_FullMethodName   = "/fend.v1.Changes/Apply"
 	Changes_Discard_FullMethodName = "/fend.v1.Changes/Discard"
 	Changes_Undo_FullMethodName    = "/fend.v1.Changes/Undo"
@@ -40,6 +41,9 @@ type ChangesClient interface {
 	// Diff sends one command's changes as lines of text that are safe to show.
 	// With no id, that is the newest that has held changes, else the newest.
 	Diff(ctx context.Context, in *ChangesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffText], error)
+	// Review returns a page of one command's changes with their diffs, and the digest
+	// that binds Apply, Discard or Undo to them.
+	Review(ctx context.Context, in *ReviewRequest, opts ...grpc.CallOption) (*ReviewResponse, error)
 	// Apply lets held changes land, and Discard drops them. With no id, they
 	// take the newest command that has any.
 	Apply(ctx context.Context, in *ChangesRequest, opts ...grpc.CallOption) (*ChangesResult, error)
@@ -94,6 +98,16 @@ func (c *changesClient) Diff(ctx context.Context, in *ChangesRequest, opts ...gr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Changes_DiffClient = grpc.ServerStreamingClient[DiffText]
 
+func (c *changesClient) Review(ctx context.Context, in *ReviewRequest, opts ...grpc.CallOption) (*ReviewResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReviewResponse)
+	err := c.cc.Invoke(ctx, Changes_Review_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *changesClient) Apply(ctx context.Context, in *ChangesRequest, opts ...grpc.CallOption) (*ChangesResult, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ChangesResult)
@@ -134,6 +148,9 @@ type ChangesServer interface {
 	// Diff sends one command's changes as lines of text that are safe to show.
 	// With no id, that is the newest that has held changes, else the newest.
 	Diff(*ChangesRequest, grpc.ServerStreamingServer[DiffText]) error
+	// Review returns a page of one command's changes with their diffs, and the digest
+	// that binds Apply, Discard or Undo to them.
+	Review(context.Context, *ReviewRequest) (*ReviewResponse, error)
 	// Apply lets held changes land, and Discard drops them. With no id, they
 	// take the newest command that has any.
 	Apply(context.Context, *ChangesRequest) (*ChangesResult, error)
@@ -155,6 +172,9 @@ func (UnimplementedChangesServer) List(*ChangesRequest, grpc.ServerStreamingServ
 }
 func (UnimplementedChangesServer) Diff(*ChangesRequest, grpc.ServerStreamingServer[DiffText]) error {
 	return status.Error(codes.Unimplemented, "method Diff not implemented")
+}
+func (UnimplementedChangesServer) Review(context.Context, *ReviewRequest) (*ReviewResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Review not implemented")
 }
 func (UnimplementedChangesServer) Apply(context.Context, *ChangesRequest) (*ChangesResult, error) {
 	return nil, status.Error(codes.Unimplemented, "method Apply not implemented")
@@ -207,6 +227,24 @@ func _Changes_Diff_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Changes_DiffServer = grpc.ServerStreamingServer[DiffText]
+
+func _Changes_Review_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReviewRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ChangesServer).Review(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Changes_Review_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ChangesServer).Review(ctx, req.(*ReviewRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _Changes_Apply_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ChangesRequest)
@@ -269,6 +307,10 @@ var Changes_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "fend.v1.Changes",
 	HandlerType: (*ChangesServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Review",
+			Handler:    _Changes_Review_Handler,
+		},
 		{
 			MethodName: "Apply",
 			Handler:    _Changes_Apply_Handler,

@@ -1053,11 +1053,408 @@ func (*WatchCallsResponse) Descriptor() ([]byte, []int) {
 	return file_api_viewer_proto_rawDescGZIP(), []int{14}
 }
 
+type ListCommandsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A project's root. Empty selects all.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// "held" or "changed" selects the commands that have such files, and "stopped" those with stops.
+	Only string `protobuf:"bytes,2,opt,name=only,proto3" json:"only,omitempty"`
+	// Leave out the commands that began at this time or later, unless it is 0.
+	Before        int64 `protobuf:"varint,3,opt,name=before,proto3" json:"before,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListCommandsRequest) Reset() {
+	*x = ListCommandsRequest{}
+	mi := &file_api_viewer_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListCommandsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListCommandsRequest) ProtoMessage() {}
+
+func (x *ListCommandsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_viewer_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListCommandsRequest.ProtoReflect.Descriptor instead.
+func (*ListCommandsRequest) Descriptor() ([]byte, []int) {
+	return file_api_viewer_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListCommandsRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ListCommandsRequest) GetOnly() string {
+	if x != nil {
+		return x.Only
+	}
+	return ""
+}
+
+func (x *ListCommandsRequest) GetBefore() int64 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
+type ListCommandsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 50.
+	Commands []*ListedCommand `protobuf:"bytes,1,rep,name=commands,proto3" json:"commands,omitempty"`
+	// The next page's before, or 0 if there is none.
+	Next          int64 `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListCommandsResponse) Reset() {
+	*x = ListCommandsResponse{}
+	mi := &file_api_viewer_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListCommandsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListCommandsResponse) ProtoMessage() {}
+
+func (x *ListCommandsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_viewer_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListCommandsResponse.ProtoReflect.Descriptor instead.
+func (*ListCommandsResponse) Descriptor() ([]byte, []int) {
+	return file_api_viewer_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListCommandsResponse) GetCommands() []*ListedCommand {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+func (x *ListCommandsResponse) GetNext() int64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
+type ListedCommand struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of one that the log does not have, such as an undo, only the time, project and command.
+	Command *Command `protobuf:"bytes,1,opt,name=command,proto3" json:"command,omitempty"`
+	Running bool     `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
+	// Absent if it has changed no file, or if its changes are no longer kept.
+	Changes *CommandChanges `protobuf:"bytes,3,opt,name=changes,proto3" json:"changes,omitempty"`
+	// The first few of the hosts that it called, blocked ones first. Each has a name and counts.
+	Hosts     []*CallGroup `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	HostCount uint32       `protobuf:"varint,5,opt,name=host_count,json=hostCount,proto3" json:"host_count,omitempty"`
+	// It made too many calls to count, so it may have called more hosts.
+	MoreCalls bool `protobuf:"varint,6,opt,name=more_calls,json=moreCalls,proto3" json:"more_calls,omitempty"`
+	// The first few, of stop_count.
+	Stops         []*Stop `protobuf:"bytes,7,rep,name=stops,proto3" json:"stops,omitempty"`
+	StopCount     uint32  `protobuf:"varint,8,opt,name=stop_count,json=stopCount,proto3" json:"stop_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListedCommand) Reset() {
+	*x = ListedCommand{}
+	mi := &file_api_viewer_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListedCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListedCommand) ProtoMessage() {}
+
+func (x *ListedCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_api_viewer_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListedCommand.ProtoReflect.Descriptor instead.
+func (*ListedCommand) Descriptor() ([]byte, []int) {
+	return file_api_viewer_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ListedCommand) GetCommand() *Command {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *ListedCommand) GetRunning() bool {
+	if x != nil {
+		return x.Running
+	}
+	return false
+}
+
+func (x *ListedCommand) GetChanges() *CommandChanges {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *ListedCommand) GetHosts() []*CallGroup {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+func (x *ListedCommand) GetHostCount() uint32 {
+	if x != nil {
+		return x.HostCount
+	}
+	return 0
+}
+
+func (x *ListedCommand) GetMoreCalls() bool {
+	if x != nil {
+		return x.MoreCalls
+	}
+	return false
+}
+
+func (x *ListedCommand) GetStops() []*Stop {
+	if x != nil {
+		return x.Stops
+	}
+	return nil
+}
+
+func (x *ListedCommand) GetStopCount() uint32 {
+	if x != nil {
+		return x.StopCount
+	}
+	return 0
+}
+
+type CommandChanges struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// How many changes are in each state. While the command runs, only held is counted.
+	Held      uint32 `protobuf:"varint,2,opt,name=held,proto3" json:"held,omitempty"`
+	Applied   uint32 `protobuf:"varint,3,opt,name=applied,proto3" json:"applied,omitempty"`
+	Undone    uint32 `protobuf:"varint,4,opt,name=undone,proto3" json:"undone,omitempty"`
+	Discarded uint32 `protobuf:"varint,5,opt,name=discarded,proto3" json:"discarded,omitempty"`
+	// The first few of the held files if there are any, and else of the applied ones.
+	Files         []*ChangedFile `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandChanges) Reset() {
+	*x = CommandChanges{}
+	mi := &file_api_viewer_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandChanges) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandChanges) ProtoMessage() {}
+
+func (x *CommandChanges) ProtoReflect() protoreflect.Message {
+	mi := &file_api_viewer_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandChanges.ProtoReflect.Descriptor instead.
+func (*CommandChanges) Descriptor() ([]byte, []int) {
+	return file_api_viewer_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *CommandChanges) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *CommandChanges) GetHeld() uint32 {
+	if x != nil {
+		return x.Held
+	}
+	return 0
+}
+
+func (x *CommandChanges) GetApplied() uint32 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
+}
+
+func (x *CommandChanges) GetUndone() uint32 {
+	if x != nil {
+		return x.Undone
+	}
+	return 0
+}
+
+func (x *CommandChanges) GetDiscarded() uint32 {
+	if x != nil {
+		return x.Discarded
+	}
+	return 0
+}
+
+func (x *CommandChanges) GetFiles() []*ChangedFile {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// Stop is a release that the audit or the minimum release age kept from a command.
+type Stop struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By the audit: "blocked", "declined", "deleted" or "unaudited". By the age: "withheld".
+	Outcome string `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// Its name and version. Empty if it is not known.
+	Release string `protobuf:"bytes,2,opt,name=release,proto3" json:"release,omitempty"`
+	Why     string `protobuf:"bytes,3,opt,name=why,proto3" json:"why,omitempty"`
+	// Those of the audit's finding.
+	Severity string `protobuf:"bytes,4,opt,name=severity,proto3" json:"severity,omitempty"`
+	Advisory string `protobuf:"bytes,5,opt,name=advisory,proto3" json:"advisory,omitempty"`
+	// The version that fixes the finding, or that the command got in place of a withheld one.
+	Alternative   string `protobuf:"bytes,6,opt,name=alternative,proto3" json:"alternative,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stop) Reset() {
+	*x = Stop{}
+	mi := &file_api_viewer_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stop) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stop) ProtoMessage() {}
+
+func (x *Stop) ProtoReflect() protoreflect.Message {
+	mi := &file_api_viewer_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stop.ProtoReflect.Descriptor instead.
+func (*Stop) Descriptor() ([]byte, []int) {
+	return file_api_viewer_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Stop) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *Stop) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
+func (x *Stop) GetWhy() string {
+	if x != nil {
+		return x.Why
+	}
+	return ""
+}
+
+func (x *Stop) GetSeverity() string {
+	if x != nil {
+		return x.Severity
+	}
+	return ""
+}
+
+func (x *Stop) GetAdvisory() string {
+	if x != nil {
+		return x.Advisory
+	}
+	return ""
+}
+
+func (x *Stop) GetAlternative() string {
+	if x != nil {
+		return x.Alternative
+	}
+	return ""
+}
+
 var File_api_viewer_proto protoreflect.FileDescriptor
 
 const file_api_viewer_proto_rawDesc = "" +
 	"\n" +
-	"\x10api/viewer.proto\x12\afend.v1\x1a\x10api/helper.proto\x1a\x11api/network.proto\"\x89\x01\n" +
+	"\x10api/viewer.proto\x12\afend.v1\x1a\x11api/changes.proto\x1a\x10api/helper.proto\x1a\x11api/network.proto\"\x89\x01\n" +
 	"\x11OpenViewerRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
@@ -1138,13 +1535,47 @@ const file_api_viewer_proto_rawDesc = "" +
 	"\x13ExportCallsResponse\x12#\n" +
 	"\x05calls\x18\x01 \x03(\v2\r.fend.v1.CallR\x05calls\"\x13\n" +
 	"\x11WatchCallsRequest\"\x14\n" +
-	"\x12WatchCallsResponse2\xe9\x02\n" +
+	"\x12WatchCallsResponse\"[\n" +
+	"\x13ListCommandsRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
+	"\x04only\x18\x02 \x01(\tR\x04only\x12\x16\n" +
+	"\x06before\x18\x03 \x01(\x03R\x06before\"^\n" +
+	"\x14ListCommandsResponse\x122\n" +
+	"\bcommands\x18\x01 \x03(\v2\x16.fend.v1.ListedCommandR\bcommands\x12\x12\n" +
+	"\x04next\x18\x02 \x01(\x03R\x04next\"\xb4\x02\n" +
+	"\rListedCommand\x12*\n" +
+	"\acommand\x18\x01 \x01(\v2\x10.fend.v1.CommandR\acommand\x12\x18\n" +
+	"\arunning\x18\x02 \x01(\bR\arunning\x121\n" +
+	"\achanges\x18\x03 \x01(\v2\x17.fend.v1.CommandChangesR\achanges\x12(\n" +
+	"\x05hosts\x18\x04 \x03(\v2\x12.fend.v1.CallGroupR\x05hosts\x12\x1d\n" +
+	"\n" +
+	"host_count\x18\x05 \x01(\rR\thostCount\x12\x1d\n" +
+	"\n" +
+	"more_calls\x18\x06 \x01(\bR\tmoreCalls\x12#\n" +
+	"\x05stops\x18\a \x03(\v2\r.fend.v1.StopR\x05stops\x12\x1d\n" +
+	"\n" +
+	"stop_count\x18\b \x01(\rR\tstopCount\"\xb0\x01\n" +
+	"\x0eCommandChanges\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04held\x18\x02 \x01(\rR\x04held\x12\x18\n" +
+	"\aapplied\x18\x03 \x01(\rR\aapplied\x12\x16\n" +
+	"\x06undone\x18\x04 \x01(\rR\x06undone\x12\x1c\n" +
+	"\tdiscarded\x18\x05 \x01(\rR\tdiscarded\x12*\n" +
+	"\x05files\x18\x06 \x03(\v2\x14.fend.v1.ChangedFileR\x05files\"\xa6\x01\n" +
+	"\x04Stop\x12\x18\n" +
+	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12\x18\n" +
+	"\arelease\x18\x02 \x01(\tR\arelease\x12\x10\n" +
+	"\x03why\x18\x03 \x01(\tR\x03why\x12\x1a\n" +
+	"\bseverity\x18\x04 \x01(\tR\bseverity\x12\x1a\n" +
+	"\badvisory\x18\x05 \x01(\tR\badvisory\x12 \n" +
+	"\valternative\x18\x06 \x01(\tR\valternative2\xb6\x03\n" +
 	"\x06Viewer\x12E\n" +
 	"\n" +
 	"OpenViewer\x12\x1a.fend.v1.OpenViewerRequest\x1a\x1b.fend.v1.OpenViewerResponse\x12B\n" +
 	"\tListCalls\x12\x19.fend.v1.ListCallsRequest\x1a\x1a.fend.v1.ListCallsResponse\x12?\n" +
 	"\bSumCalls\x12\x18.fend.v1.SumCallsRequest\x1a\x19.fend.v1.SumCallsResponse\x12J\n" +
-	"\vExportCalls\x12\x1b.fend.v1.ExportCallsRequest\x1a\x1c.fend.v1.ExportCallsResponse0\x01\x12G\n" +
+	"\vExportCalls\x12\x1b.fend.v1.ExportCallsRequest\x1a\x1c.fend.v1.ExportCallsResponse0\x01\x12K\n" +
+	"\fListCommands\x12\x1c.fend.v1.ListCommandsRequest\x1a\x1d.fend.v1.ListCommandsResponse\x12G\n" +
 	"\n" +
 	"WatchCalls\x12\x1a.fend.v1.WatchCallsRequest\x1a\x1b.fend.v1.WatchCallsResponse0\x01B\x1eZ\x1cgithub.com/fend-dev/fend/apib\x06proto3"
 
@@ -1160,57 +1591,72 @@ func file_api_viewer_proto_rawDescGZIP() []byte {
 	return file_api_viewer_proto_rawDescData
 }
 
-var file_api_viewer_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_api_viewer_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_api_viewer_proto_goTypes = []any{
-	(*OpenViewerRequest)(nil),   // 0: fend.v1.OpenViewerRequest
-	(*OpenViewerResponse)(nil),  // 1: fend.v1.OpenViewerResponse
-	(*CallFilter)(nil),          // 2: fend.v1.CallFilter
-	(*Standing)(nil),            // 3: fend.v1.Standing
-	(*ListCallsRequest)(nil),    // 4: fend.v1.ListCallsRequest
-	(*ListCallsResponse)(nil),   // 5: fend.v1.ListCallsResponse
-	(*ListedCall)(nil),          // 6: fend.v1.ListedCall
-	(*SumCallsRequest)(nil),     // 7: fend.v1.SumCallsRequest
-	(*SumCallsResponse)(nil),    // 8: fend.v1.SumCallsResponse
-	(*CallBar)(nil),             // 9: fend.v1.CallBar
-	(*CallGroup)(nil),           // 10: fend.v1.CallGroup
-	(*ExportCallsRequest)(nil),  // 11: fend.v1.ExportCallsRequest
-	(*ExportCallsResponse)(nil), // 12: fend.v1.ExportCallsResponse
-	(*WatchCallsRequest)(nil),   // 13: fend.v1.WatchCallsRequest
-	(*WatchCallsResponse)(nil),  // 14: fend.v1.WatchCallsResponse
-	(*Caller)(nil),              // 15: fend.v1.Caller
-	(*Call)(nil),                // 16: fend.v1.Call
-	(*Notice)(nil),              // 17: fend.v1.Notice
+	(*OpenViewerRequest)(nil),    // 0: fend.v1.OpenViewerRequest
+	(*OpenViewerResponse)(nil),   // 1: fend.v1.OpenViewerResponse
+	(*CallFilter)(nil),           // 2: fend.v1.CallFilter
+	(*Standing)(nil),             // 3: fend.v1.Standing
+	(*ListCallsRequest)(nil),     // 4: fend.v1.ListCallsRequest
+	(*ListCallsResponse)(nil),    // 5: fend.v1.ListCallsResponse
+	(*ListedCall)(nil),           // 6: fend.v1.ListedCall
+	(*SumCallsRequest)(nil),      // 7: fend.v1.SumCallsRequest
+	(*SumCallsResponse)(nil),     // 8: fend.v1.SumCallsResponse
+	(*CallBar)(nil),              // 9: fend.v1.CallBar
+	(*CallGroup)(nil),            // 10: fend.v1.CallGroup
+	(*ExportCallsRequest)(nil),   // 11: fend.v1.ExportCallsRequest
+	(*ExportCallsResponse)(nil),  // 12: fend.v1.ExportCallsResponse
+	(*WatchCallsRequest)(nil),    // 13: fend.v1.WatchCallsRequest
+	(*WatchCallsResponse)(nil),   // 14: fend.v1.WatchCallsResponse
+	(*ListCommandsRequest)(nil),  // 15: fend.v1.ListCommandsRequest
+	(*ListCommandsResponse)(nil), // 16: fend.v1.ListCommandsResponse
+	(*ListedCommand)(nil),        // 17: fend.v1.ListedCommand
+	(*CommandChanges)(nil),       // 18: fend.v1.CommandChanges
+	(*Stop)(nil),                 // 19: fend.v1.Stop
+	(*Caller)(nil),               // 20: fend.v1.Caller
+	(*Call)(nil),                 // 21: fend.v1.Call
+	(*Notice)(nil),               // 22: fend.v1.Notice
+	(*Command)(nil),              // 23: fend.v1.Command
+	(*ChangedFile)(nil),          // 24: fend.v1.ChangedFile
 }
 var file_api_viewer_proto_depIdxs = []int32{
-	15, // 0: fend.v1.OpenViewerRequest.caller:type_name -> fend.v1.Caller
-	15, // 1: fend.v1.ListCallsRequest.caller:type_name -> fend.v1.Caller
+	20, // 0: fend.v1.OpenViewerRequest.caller:type_name -> fend.v1.Caller
+	20, // 1: fend.v1.ListCallsRequest.caller:type_name -> fend.v1.Caller
 	2,  // 2: fend.v1.ListCallsRequest.filter:type_name -> fend.v1.CallFilter
 	6,  // 3: fend.v1.ListCallsResponse.calls:type_name -> fend.v1.ListedCall
-	16, // 4: fend.v1.ListedCall.call:type_name -> fend.v1.Call
+	21, // 4: fend.v1.ListedCall.call:type_name -> fend.v1.Call
 	3,  // 5: fend.v1.ListedCall.standing:type_name -> fend.v1.Standing
-	15, // 6: fend.v1.SumCallsRequest.caller:type_name -> fend.v1.Caller
+	20, // 6: fend.v1.SumCallsRequest.caller:type_name -> fend.v1.Caller
 	2,  // 7: fend.v1.SumCallsRequest.filter:type_name -> fend.v1.CallFilter
 	9,  // 8: fend.v1.SumCallsResponse.bars:type_name -> fend.v1.CallBar
 	10, // 9: fend.v1.SumCallsResponse.groups:type_name -> fend.v1.CallGroup
-	17, // 10: fend.v1.SumCallsResponse.notices:type_name -> fend.v1.Notice
+	22, // 10: fend.v1.SumCallsResponse.notices:type_name -> fend.v1.Notice
 	3,  // 11: fend.v1.CallGroup.standing:type_name -> fend.v1.Standing
 	2,  // 12: fend.v1.ExportCallsRequest.filter:type_name -> fend.v1.CallFilter
-	16, // 13: fend.v1.ExportCallsResponse.calls:type_name -> fend.v1.Call
-	0,  // 14: fend.v1.Viewer.OpenViewer:input_type -> fend.v1.OpenViewerRequest
-	4,  // 15: fend.v1.Viewer.ListCalls:input_type -> fend.v1.ListCallsRequest
-	7,  // 16: fend.v1.Viewer.SumCalls:input_type -> fend.v1.SumCallsRequest
-	11, // 17: fend.v1.Viewer.ExportCalls:input_type -> fend.v1.ExportCallsRequest
-	13, // 18: fend.v1.Viewer.WatchCalls:input_type -> fend.v1.WatchCallsRequest
-	1,  // 19: fend.v1.Viewer.OpenViewer:output_type -> fend.v1.OpenViewerResponse
-	5,  // 20: fend.v1.Viewer.ListCalls:output_type -> fend.v1.ListCallsResponse
-	8,  // 21: fend.v1.Viewer.SumCalls:output_type -> fend.v1.SumCallsResponse
-	12, // 22: fend.v1.Viewer.ExportCalls:output_type -> fend.v1.ExportCallsResponse
-	14, // 23: fend.v1.Viewer.WatchCalls:output_type -> fend.v1.WatchCallsResponse
-	19, // [19:24] is the sub-list for method output_type
-	14, // [14:19] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	21, // 13: fend.v1.ExportCallsResponse.calls:type_name -> fend.v1.Call
+	17, // 14: fend.v1.ListCommandsResponse.commands:type_name -> fend.v1.ListedCommand
+	23, // 15: fend.v1.ListedCommand.command:type_name -> fend.v1.Command
+	18, // 16: fend.v1.ListedCommand.changes:type_name -> fend.v1.CommandChanges
+	10, // 17: fend.v1.ListedCommand.hosts:type_name -> fend.v1.CallGroup
+	19, // 18: fend.v1.ListedCommand.stops:type_name -> fend.v1.Stop
+	24, // 19: fend.v1.CommandChanges.files:type_name -> fend.v1.ChangedFile
+	0,  // 20: fend.v1.Viewer.OpenViewer:input_type -> fend.v1.OpenViewerRequest
+	4,  // 21: fend.v1.Viewer.ListCalls:input_type -> fend.v1.ListCallsRequest
+	7,  // 22: fend.v1.Viewer.SumCalls:input_type -> fend.v1.SumCallsRequest
+	11, // 23: fend.v1.Viewer.ExportCalls:input_type -> fend.v1.ExportCallsRequest
+	15, // 24: fend.v1.Viewer.ListCommands:input_type -> fend.v1.ListCommandsRequest
+	13, // 25: fend.v1.Viewer.WatchCalls:input_type -> fend.v1.WatchCallsRequest
+	1,  // 26: fend.v1.Viewer.OpenViewer:output_type -> fend.v1.OpenViewerResponse
+	5,  // 27: fend.v1.Viewer.ListCalls:output_type -> fend.v1.ListCallsResponse
+	8,  // 28: fend.v1.Viewer.SumCalls:output_type -> fend.v1.SumCallsResponse
+	12, // 29: fend.v1.Viewer.ExportCalls:output_type -> fend.v1.ExportCallsResponse
+	16, // 30: fend.v1.Viewer.ListCommands:output_type -> fend.v1.ListCommandsResponse
+	14, // 31: fend.v1.Viewer.WatchCalls:output_type -> fend.v1.WatchCallsResponse
+	26, // [26:32] is the sub-list for method output_type
+	20, // [20:26] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_api_viewer_proto_init() }
@@ -1218,6 +1664,7 @@ func file_api_viewer_proto_init() {
 	if File_api_viewer_proto != nil {
 		return
 	}
+	file_api_changes_proto_init()
 	file_api_helper_proto_init()
 	file_api_network_proto_init()
 	type x struct{}
@@ -1226,7 +1673,7 @@ func file_api_viewer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_viewer_proto_rawDesc), len(file_api_viewer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

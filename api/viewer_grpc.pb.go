@@ -22,11 +22,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Viewer_OpenViewer_FullMethodName  = "/fend.v1.Viewer/OpenViewer"
-	Viewer_ListCalls_FullMethodName   = "/fend.v1.Viewer/ListCalls"
-	Viewer_SumCalls_FullMethodName    = "/fend.v1.Viewer/SumCalls"
-	Viewer_ExportCalls_FullMethodName = "/fend.v1.Viewer/ExportCalls"
-	Viewer_WatchCalls_FullMethodName  = "/fend.v1.Viewer/WatchCalls"
+	Viewer_OpenViewer_FullMethodName   = "/fend.v1.Viewer/OpenViewer"
+	Viewer_ListCalls_FullMethodName    = "/fend.v1.Viewer/ListCalls"
+	Viewer_SumCalls_FullMethodName     = "/fend.v1.Viewer/SumCalls"
+	Viewer_ExportCalls_FullMethodName  = "/fend.v1.Viewer/ExportCalls"
+	Viewer_ListCommands_FullMethodName = "/fend.v1.Viewer/ListCommands"
+	Viewer_WatchCalls_FullMethodName   = "/fend.v1.Viewer/WatchCalls"
 )
 
 // ViewerClient is the client API for Viewer service.
@@ -43,8 +44,10 @@ type ViewerClient interface {
 	SumCalls(ctx context.Context, in *SumCallsRequest, opts ...grpc.CallOption) (*SumCallsResponse, error)
 	// ExportCalls sends every selected call, oldest first.
 	ExportCalls(ctx context.Context, in *ExportCallsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportCallsResponse], error)
+	// ListCommands returns a page of commands, newest first, with what each has done.
+	ListCommands(ctx context.Context, in *ListCommandsRequest, opts ...grpc.CallOption) (*ListCommandsResponse, error)
 	// WatchCalls sends a message at once, and another whenever the answers
-	// of the three above may have changed.
+	// of the four above may have changed.
 	WatchCalls(ctx context.Context, in *WatchCallsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchCallsResponse], error)
 }
 
@@ -105,6 +108,16 @@ func (c *viewerClient) ExportCalls(ctx context.Context, in *ExportCallsRequest, 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Viewer_ExportCallsClient = grpc.ServerStreamingClient[ExportCallsResponse]
 
+func (c *viewerClient) ListCommands(ctx context.Context, in *ListCommandsRequest, opts ...grpc.CallOption) (*ListCommandsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListCommandsResponse)
+	err := c.cc.Invoke(ctx, Viewer_ListCommands_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *viewerClient) WatchCalls(ctx context.Context, in *WatchCallsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchCallsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Viewer_ServiceDesc.Streams[1], Viewer_WatchCalls_FullMethodName, cOpts...)
@@ -138,8 +151,10 @@ type ViewerServer interface {
 	SumCalls(context.Context, *SumCallsRequest) (*SumCallsResponse, error)
 	// ExportCalls sends every selected call, oldest first.
 	ExportCalls(*ExportCallsRequest, grpc.ServerStreamingServer[ExportCallsResponse]) error
+	// ListCommands returns a page of commands, newest first, with what each has done.
+	ListCommands(context.Context, *ListCommandsRequest) (*ListCommandsResponse, error)
 	// WatchCalls sends a message at once, and another whenever the answers
-	// of the three above may have changed.
+	// of the four above may have changed.
 	WatchCalls(*WatchCallsRequest, grpc.ServerStreamingServer[WatchCallsResponse]) error
 	mustEmbedUnimplementedViewerServer()
 }
@@ -162,6 +177,9 @@ func (UnimplementedViewerServer) SumCalls(context.Context, *SumCallsRequest) (*S
 }
 func (UnimplementedViewerServer) ExportCalls(*ExportCallsRequest, grpc.ServerStreamingServer[ExportCallsResponse]) error {
 	return status.Error(codes.Unimplemented, "method ExportCalls not implemented")
+}
+func (UnimplementedViewerServer) ListCommands(context.Context, *ListCommandsRequest) (*ListCommandsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListCommands not implemented")
 }
 func (UnimplementedViewerServer) WatchCalls(*WatchCallsRequest, grpc.ServerStreamingServer[WatchCallsResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchCalls not implemented")
@@ -252,6 +270,24 @@ func _Viewer_ExportCalls_Handler(srv interface{}, stream grpc.ServerStream) erro
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Viewer_ExportCallsServer = grpc.ServerStreamingServer[ExportCallsResponse]
 
+func _Viewer_ListCommands_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListCommandsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ViewerServer).ListCommands(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Viewer_ListCommands_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ViewerServer).ListCommands(ctx, req.(*ListCommandsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Viewer_WatchCalls_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(WatchCallsRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -281,6 +317,10 @@ var Viewer_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SumCalls",
 			Handler:    _Viewer_SumCalls_Handler,
+		},
+		{
+			MethodName: "ListCommands",
+			Handler:    _Viewer_ListCommands_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -64,7 +64,9 @@ func (c *command) reportReleaseAge(exit *api.Exit) {
 		output = string(printer.output.tail)
 		printer.client.mu.Unlock()
 	}
-	for _, n := range c.age.Notices(toStrings(c.start.GetArgv()[1:]), output) {
+	args := toStrings(c.start.GetArgv()[1:])
+	c.withheld = c.age.Withheld(args, output)
+	for _, n := range c.age.Notices(args, output) {
 		switch {
 		case n.Missing || failed:
 			c.client.notify(&api.Notice{Text: n.Text, Hint: n.Hint, Urgent: n.Missing && failed})

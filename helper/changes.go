@@ -11,6 +11,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/files/history"
+	"github.com/fend-dev/fend/helper/activity"
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
 )
@@ -35,16 +36,14 @@ type changesCall struct {
 }
 
 func (s changesService) begin(ctx context.Context, req *api.ChangesRequest) (*changesCall, error) {
-	c, err := s.locate(req.GetCaller())
+	c, store, err := s.historyOf(req.GetCaller(), req.GetDigest() != "")
 	if err != nil {
 		return nil, err
 	}
-	// The user's own settings are enough, and a broken .fend.toml may be just what is to be undone.
-	cfg, err := s.loadConfig(caller{env: c.env})
-	if err != nil {
-		return nil, err
+	call := &changesCall{store, history.Selection{ID: req.GetId(), DryRun: req.GetDryRun(), Digest: req.GetDigest()}}
+	for _, n := range req.GetEntries() {
+		call.which.Entries = append(call.which.Entries, int(n))
 	}
-	call := &changesCall{which: history.Selection{ID: req.GetId(), DryRun: req.GetDryRun()}}
 	for _, typed := range toStrings(req.GetPaths()) {
 		rel, inside := filepath.Join(c.Subdir, typed), true
 		if filepath.IsAbs(typed) {
@@ -55,10 +54,36 @@ func (s changesService) begin(ctx context.Context, req *api.ChangesRequest) (*ch
 		}
 		call.which.Paths = append(call.which.Paths, history.Name(filepath.ToSlash(rel)))
 	}
-	worktree, _ := project.FindWorktree(c.Root, s.search(req.GetCaller())) // without it, .git is a file, and nothing is written below that
-	call.Store = s.openHistory(c.Root, s.historyDir(c.Root), worktree, cfg.Host)
 	s.catchUp(ctx, c.Root)
 	return call, nil
+}
+
+// historyOf opens the history of the caller's project. With known, the caller's folder must be the root of a known one.
+func (s changesService) historyOf(from *api.Caller, known bool) (caller, *history.Store, error) {
+	if known {
+		if c, err := s.findProject(from); err != nil || c.Root != from.GetDir() || !s.state.Known(c.Root) {
+			return c, nil, hint.Wrap(fmt.Errorf("%s is not a project that fend knows", shownPath(from.GetDir())), "if it has moved, run `fend changes` in its new folder")
+		}
+	}
+	c, err := s.locate(from)
+	if err != nil {
+		return c, nil, err
+	}
+	// The user's own settings are enough, and a broken .fend.toml may be just what is to be undone.
+	cfg, err := s.loadConfig(caller{env: c.env})
+	if err != nil {
+		return c, nil, err
+	}
+	worktree, _ := project.FindWorktree(c.Root, s.search(from)) // without it, .git is a file, and nothing is written below that
+	return c, s.openHistory(c.Root, s.historyDir(c.Root), worktree, cfg.Host), nil
+}
+
+func (s changesService) Review(_ context.Context, req *api.ReviewRequest) (*api.ReviewResponse, error) {
+	_, store, err := s.historyOf(req.GetCaller(), true)
+	if err != nil {
+		return nil, err
+	}
+	return activity.Review(store, req)
 }
 
 func (s changesService) catchUp(ctx context.Context, root string) {

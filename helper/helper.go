@@ -127,7 +127,7 @@ func serve(ctx context.Context, paths api.Paths, lock *os.File) error {
 	api.RegisterVariablesServer(rpc, variablesService{server: s})
 	api.RegisterToolsServer(rpc, toolsService{server: s})
 	api.RegisterChangesServer(rpc, changesService{server: s})
-	viewer := &viewerService{server: s}
+	viewer := &viewerService{server: s, started: time.Now()}
 	api.RegisterViewerServer(rpc, viewer)
 	if err := detach(diagnostics); err != nil {
 		return errors.Join(err, listener.Close())

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/activity"
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
@@ -29,7 +30,7 @@ func (s *server) Log(req *api.LogRequest, stream api.Helper_LogServer) error {
 	}
 	if req.GetCommands() {
 		return commands(stream.Context(), query, func(row calllog.Command) error {
-			return stream.Send(&api.LogResponse{Response: &api.LogResponse_Command{Command: commandRow(row)}})
+			return stream.Send(&api.LogResponse{Response: &api.LogResponse_Command{Command: activity.Message(row)}})
 		})
 	}
 	return calls(stream.Context(), query, func(row calllog.Call) error {
@@ -72,17 +73,6 @@ func callRow(row calllog.Call) *api.Call {
 		Verdict: verdictWord(row.Blocked), Rule: row.Rule, BytesSent: row.BytesSent, BytesReceived: row.BytesReceived,
 		DurationMs: row.Duration.Milliseconds(), Count: int64(max(row.Count, 1)), Secret: row.Secret,
 	}
-}
-
-func commandRow(row calllog.Command) *api.Command {
-	command := &api.Command{
-		Time: row.Time.UnixNano(), Project: row.Project, Command: row.Line, Install: row.Install, Network: row.Mode,
-		DurationMs: row.Duration.Milliseconds(),
-	}
-	if row.Finished {
-		command.Status = new(int32(row.Status))
-	}
-	return command
 }
 
 // logNoticeOnce returns the log's notice to the first command that follows it.

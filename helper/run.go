@@ -14,6 +14,7 @@ import (
 	"github.com/fend-dev/fend/audit/age"
 	"github.com/fend-dev/fend/audit/vetting"
 	"github.com/fend-dev/fend/ecosystem/install"
+	"github.com/fend-dev/fend/helper/activity"
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/guard"
 	"github.com/fend-dev/fend/helper/pages"
@@ -61,6 +62,8 @@ type command struct {
 	// age and output are nil if the minimum release age is off.
 	age    *age.Filter
 	output *outputTail
+	// withheld is known once the command has ended.
+	withheld []age.Withheld
 
 	lease   *sandbox.Lease
 	network *session.Session
@@ -196,7 +199,7 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 		ID: calllog.NewID(), Time: time.Now(), Project: s.scratch.Name(cmd.caller.Root), Line: cmd.line,
 		Install: cmd.install, Mode: policy.Mode.String(), Status: api.StatusFailed,
 	}
-	s.calls.RecordCommand(row)
+	s.recordCommand(row)
 	leaveLocks := cmd.lease.Locks.Join(cmd.id, cmd.client.notify)
 	leaveMirror := cmd.joinMirror()
 	endDevLoop := s.startDevLoop(cmd, cfg)
@@ -233,7 +236,8 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 	if err == nil {
 		row.Status = int(exit.GetStatus())
 	}
-	s.calls.RecordCommand(row)
+	row.Stops = activity.Stops(cmd.gate.Outcome(), cmd.withheld, cmd.typedValues())
+	s.recordCommand(row)
 	return exit, err
 }
 

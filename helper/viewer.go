@@ -19,6 +19,7 @@ import (
 type viewerService struct {
 	api.UnimplementedViewerServer
 	*server
+	started time.Time
 
 	mu     sync.Mutex
 	page   *ui.Viewer

@@ -58,6 +58,13 @@ func New(helper *api.Client, address string) *Viewer {
 		"sums": relay(helper.SumCalls, func(req *api.SumCallsRequest) {
 			req.Caller = v.caller("")
 		}),
+		"commands": relay(helper.ListCommands, func(*api.ListCommandsRequest) {}),
+		"review": relay(helper.Changes.Review, func(req *api.ReviewRequest) {
+			req.Caller = v.caller(req.GetCaller().GetDir())
+		}),
+		"apply":   v.settle(helper.Changes.Apply, true),
+		"discard": v.settle(helper.Changes.Discard, true),
+		"undo":    v.settle(helper.Changes.Undo, false),
 		"policy": relay(helper.GetPolicy, func(req *api.GetPolicyRequest) {
 			req.Caller = v.caller(req.GetCaller().GetDir())
 		}),

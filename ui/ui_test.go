@@ -29,6 +29,7 @@ type helper struct {
 	asked     int
 	update    *api.UpdatePolicyRequest
 	exportEnd error
+	changes   *changes
 }
 
 var hostile = &api.Call{Host: "<b>x</b>", Package: "=1+1"}
@@ -89,8 +90,8 @@ type rig struct {
 
 func newRig(t *testing.T) rig {
 	t.Helper()
-	h := &helper{exportEnd: io.EOF}
-	v := New(&api.Client{HelperClient: h, ViewerClient: h, ProjectsClient: h}, address)
+	h := &helper{exportEnd: io.EOF, changes: &changes{}}
+	v := New(&api.Client{HelperClient: h, ViewerClient: h, ProjectsClient: h, Changes: h.changes}, address)
 	lasting, once, err := v.Links(Start{Project: "/my shop&co"}, [][]byte{[]byte("HOME=/home/a")})
 	if err != nil {
 		t.Fatal(err)

@@ -44,22 +44,7 @@ func (f *Filter) Notices(args []string, output string) (notices []Notice) {
 		err := f.failures[slices.Min(slices.Collect(maps.Keys(f.failures)))]
 		notices = append(notices, Notice{Text: safetext.Line(err.Error(), 500), Hint: hint.Of(err), Missing: true})
 	}
-	if len(f.packages) == 0 {
-		return notices
-	}
-	asked := requests{typed: packument.InArguments(args), declared: f.Project.dependencies(), failed: packument.InOutput(output), got: f.newReleases()}
-	var missing, replaced []difference
-	for _, name := range slices.Sorted(maps.Keys(f.packages)) {
-		switch d := f.differenceFor(name, asked); {
-		case d.version == "":
-		case d.instead == "":
-			missing = append(missing, d)
-		case d.direct:
-			replaced = slices.Insert(replaced, 0, d)
-		default:
-			replaced = append(replaced, d)
-		}
-	}
+	missing, replaced := f.differences(args, output)
 	for i, d := range missing[:min(len(missing), maxNamed)] {
 		err := f.tooYoung(d.name, d.version, f.packages[d.name])
 		notices = append(notices, Notice{Text: err.Error(), Missing: true})
@@ -77,6 +62,50 @@ func (f *Filter) Notices(args []string, output string) (notices []Notice) {
 		})
 	}
 	return notices
+}
+
+// A Withheld is a release that the command would have got without the filter. Its text is safe to print.
+type Withheld struct {
+	Release, Why string
+	// Instead is the version that it got, if any.
+	Instead string
+}
+
+// Withheld lists all that [Filter.Notices] sums up, for the same arguments.
+func (f *Filter) Withheld(args []string, output string) (list []Withheld) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, d := range slices.Concat(f.differences(args, output)) {
+		age := time.Since(f.packages[d.name].withheld[d.version].published)
+		list = append(list, Withheld{
+			Release: shown(d.name, d.version), Instead: safetext.Line(d.instead, 100),
+			Why: fmt.Sprintf("it was %s old, and the minimum release age was %s", spell(age), spell(f.Min)),
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.failures)) {
+		list = append(list, Withheld{Release: safetext.Line(name, 214), Why: safetext.Line(f.failures[name].Error(), 500)})
+	}
+	return list
+}
+
+// differences returns the releases that the command lacks, and those that it got an older one for. The caller holds mu.
+func (f *Filter) differences(args []string, output string) (missing, replaced []difference) {
+	if len(f.packages) == 0 {
+		return nil, nil
+	}
+	asked := requests{typed: packument.InArguments(args), declared: f.Project.dependencies(), failed: packument.InOutput(output), got: f.newReleases()}
+	for _, name := range slices.Sorted(maps.Keys(f.packages)) {
+		switch d := f.differenceFor(name, asked); {
+		case d.version == "":
+		case d.instead == "":
+			missing = append(missing, d)
+		case d.direct:
+			replaced = slices.Insert(replaced, 0, d)
+		default:
+			replaced = append(replaced, d)
+		}
+	}
+	return missing, replaced
 }
 
 // requests is what is known of a command's wishes. The gateway sees which

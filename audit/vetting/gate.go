@@ -65,6 +65,8 @@ type Gate struct {
 	// unaudited is about what is not among the wanted, and blocked says that it was refused.
 	unaudited error
 	blocked   bool
+	// deleted has the malware that was found installed in the sandbox.
+	deleted []audit.Finding
 }
 
 // An Outcome is all that a gate found and did.
@@ -75,6 +77,8 @@ type Outcome struct {
 	// Stopping are the findings that blocked, Risky those that went through
 	// although they call for a question or worse, and Others the rest.
 	Stopping, Risky, Others []audit.Finding
+	// Declined are those that the user was asked about and refused, and Deleted the malware that was already installed.
+	Declined, Deleted []audit.Finding
 	// Unaudited says why some packages could not be checked.
 	Unaudited error
 }
@@ -232,7 +236,7 @@ func (g *Gate) firstBlocking(a answer) *audit.Finding {
 func (g *Gate) Outcome() Outcome {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	o, blocked, declined := Outcome{Unaudited: g.unaudited}, g.blocked, false
+	o, blocked, declined := Outcome{Unaudited: g.unaudited, Deleted: slices.Clone(g.deleted)}, g.blocked, false
 	var groups [][]audit.Finding
 	for _, release := range lockfile.Distinct(slices.Collect(maps.Keys(g.wanted))) {
 		a, answered := g.answers[release]
@@ -252,8 +256,9 @@ func (g *Gate) Outcome() Outcome {
 			o.Stopping, blocked = append(o.Stopping, f), true
 		case prompts && consent == refusedUnseen:
 			o.Stopping, declined = append(o.Stopping, f), true
-		case prompts && (consent == refusedByUser || consent == approvedByUser):
-			declined = declined || consent == refusedByUser
+		case prompts && consent == refusedByUser:
+			o.Declined, declined = append(o.Declined, f), true
+		case prompts && consent == approvedByUser:
 		case prompts || f.Severity == audit.Malware || f.Severity == audit.Critical:
 			o.Risky = append(o.Risky, f)
 		default:

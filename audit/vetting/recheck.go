@@ -208,9 +208,7 @@ func (g *Gate) purge(ctx context.Context, malware, inCaches []lockfile.Package) 
 func (g *Gate) removeCopies(ctx context.Context, malware []lockfile.Package) error {
 	copies, err := g.Sandbox.List(ctx)
 	copies = slices.DeleteFunc(copies, func(c installed.Copy) bool {
-		return !slices.ContainsFunc(malware, func(p lockfile.Package) bool {
-			return osv.NameOf(p) == osv.NameOf(c.Package) && (osv.IsVersionOf(p, c.Package.Version) || osv.IsVersionOf(c.Package, p.Version))
-		})
+		return !slices.ContainsFunc(malware, func(p lockfile.Package) bool { return isCopyOf(c, p) })
 	})
 	if err != nil || len(copies) == 0 {
 		return err
@@ -218,6 +216,7 @@ func (g *Gate) removeCopies(ctx context.Context, malware []lockfile.Package) err
 	if err := g.Sandbox.Remove(ctx, copies); err != nil {
 		return err
 	}
+	g.noteDeleted(malware, copies)
 	for _, c := range copies[:min(len(copies), maxNamed)] {
 		g.Notify(fmt.Sprintf("deleted %s, since %v is malware", safetext.Line(strings.TrimPrefix(c.Path, g.Sandbox.Project+"/"), 300), c.Package),
 			"if it has run before, replace the secrets that it could read; `fend log` shows where it connected")
@@ -226,6 +225,21 @@ func (g *Gate) removeCopies(ctx context.Context, malware []lockfile.Package) err
 		g.Notify(fmt.Sprintf("deleted %d more copies of malware", len(copies)-maxNamed), "")
 	}
 	return nil
+}
+
+func isCopyOf(c installed.Copy, p lockfile.Package) bool {
+	return osv.NameOf(p) == osv.NameOf(c.Package) && (osv.IsVersionOf(p, c.Package.Version) || osv.IsVersionOf(c.Package, p.Version))
+}
+
+func (g *Gate) noteDeleted(malware []lockfile.Package, copies []installed.Copy) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, release := range malware {
+		findings := g.answers[release].findings
+		if len(findings) > 0 && !slices.Contains(g.deleted, findings[0]) && slices.ContainsFunc(copies, func(c installed.Copy) bool { return isCopyOf(c, release) }) {
+			g.deleted = append(g.deleted, findings[0])
+		}
+	}
 }
 
 const maxNamed = 5

@@ -80,6 +80,9 @@ func Describe(argv, secrets []string) string {
 	return safetext.Line(line.String(), maxShown)
 }
 
+// Mask hides in any text what [Describe] hides in an argument.
+func Mask(text string, secrets []string) string { return patterns().mask(maskValues(text, secrets)) }
+
 func (p maskPatterns) takesSecret(flag, arg string) bool {
 	if len(flag) > maxScanned || strings.HasPrefix(flag, "--no-") || strings.HasPrefix(arg, "--") {
 		return false

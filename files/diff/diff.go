@@ -47,7 +47,7 @@ func Write(w io.Writer, path string, before, after Side) error {
 		out.remark("was a %s", was)
 		out.remark("is now a %s", is)
 	}
-	if !before.TooLarge && !after.TooLarge && before.isFile() && after.isFile() && bytes.Equal(before.Content, after.Content) {
+	if haveSameContents(before, after) {
 		out.remark("the contents are the same")
 		return out.Flush()
 	}
@@ -61,6 +61,17 @@ func Write(w io.Writer, path string, before, after Side) error {
 }
 
 func (s Side) isFile() bool { return !s.Missing && s.Mode.IsRegular() }
+
+func (s Side) isTooLarge() bool {
+	return s.TooLarge || len(s.Content) > maxSize || bytes.Count(s.Content, []byte("\n")) > maxLines
+}
+
+func haveSameContents(before, after Side) bool {
+	return !before.TooLarge && !after.TooLarge && before.isFile() && after.isFile() && bytes.Equal(before.Content, after.Content)
+}
+
+// Name returns a path as the header of a diff has it.
+func Name(path string) string { return visibleName(path) }
 
 func (s Side) kind() string {
 	name := "special file"
@@ -101,7 +112,7 @@ func (p printer) remark(format string, args ...any) { fmt.Fprintf(p, `\ `+format
 func (p printer) textOf(s Side, age string) string {
 	switch {
 	case !s.isFile():
-	case s.TooLarge || len(s.Content) > maxSize || bytes.Count(s.Content, []byte("\n")) > maxLines:
+	case s.isTooLarge():
 		p.remark("the %s contents are NOT SHOWN: they are too large", age)
 	case isBinary(s.Content):
 		p.remark("the %s contents are NOT SHOWN: %d bytes that are mostly not text", age, len(s.Content))

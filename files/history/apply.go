@@ -18,6 +18,10 @@ type Selection struct {
 	// Paths are files and folders. None stands for all.
 	Paths  []Name
 	DryRun bool
+	// Digest, unless it is empty, is that of the [Review] which the user has agreed to.
+	Digest string
+	// Entries are the numbers of some of that review's held changes. None stands for all.
+	Entries []int
 }
 
 // Has reports whether the selection takes in a path.
@@ -31,7 +35,10 @@ func (s *Store) findHeld(which Selection) (*record, []*Entry, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	entries := slices.DeleteFunc(r.sorted(), func(e *Entry) bool { return e.State != Held || !which.Has(e.Path) })
+	if err := s.checkDigest(r, Held, which.Digest); err != nil {
+		return nil, nil, err
+	}
+	entries := slices.DeleteFunc(r.sorted(), func(e *Entry) bool { return e.State != Held || !which.Has(e.Path) || !which.hasEntry(e) })
 	if len(entries) == 0 {
 		return nil, nil, ErrNone
 	}
@@ -47,11 +54,14 @@ func (s *Store) Apply(which Selection) (Result, error) {
 		return Result{}, err
 	}
 	defer s.release(r)
-	if r.Stale {
+	if r.Stale && which.Digest == "" {
 		err := errors.New("the command has changed what it holds since you looked")
 		return Result{}, hint.Wrap(err, "look again with `fend changes show %s`", r.ID)
 	}
 	steps := r.stepsToApply(entries)
+	if err := which.checkChosen(steps); err != nil {
+		return Result{}, err
+	}
 	if which.DryRun {
 		s.markShown(r)
 		(&writer{tree: s.Tree, source: r}).predict(steps)

@@ -13,23 +13,11 @@ import (
 func (s *Set) Diff(emit func(text string) error) error {
 	for _, e := range s.Entries {
 		var text strings.Builder
-		remark := func(format string, args ...any) { fmt.Fprintf(&text, `\ `+format+"\n", args...) }
-		side := func(v Version) (diff.Side, bool) {
-			content, err := s.Read(e.Path, v)
-			return diff.Side{Mode: v.FileMode(), Content: content, Missing: !v.Exists(), TooLarge: errors.Is(err, ErrTooLarge)}, err == nil || errors.Is(err, ErrTooLarge)
-		}
-		before, hasBefore := side(e.Before)
-		after, hasAfter := side(e.After)
 		name := safetext.Line(string(e.Path), maxPath)
-		remark("%s is %s", name, strings.TrimSuffix(string(e.State)+": "+safetext.Line(e.Reason, 400), ": "))
-		if e.Tokens != 0 {
-			before.Content = e.Tokens.Strip(before.Content) // as the command saw it
-		}
-		if !hasBefore {
-			remark("Its earlier contents were not saved, and are shown as empty")
-		}
-		if !hasAfter {
-			remark("What the command left there is gone, and is shown as empty")
+		fmt.Fprintf(&text, "\\ %s is %s\n", name, strings.TrimSuffix(string(e.State)+": "+safetext.Line(e.Reason, 400), ": "))
+		before, after, lacks := s.sides(e)
+		for _, remark := range lacks {
+			fmt.Fprintf(&text, "\\ %s\n", remark)
 		}
 		if err := diff.Write(&text, string(e.Path), before, after); err != nil {
 			return err
@@ -39,4 +27,36 @@ func (s *Set) Diff(emit func(text string) error) error {
 		}
 	}
 	return nil
+}
+
+// sides returns an entry's versions, and a remark for each whose contents cannot be read.
+func (s *Set) sides(e Entry) (before, after diff.Side, lacks []string) {
+	side := func(v Version, remark string) diff.Side {
+		content, err := s.Read(e.Path, v)
+		if err != nil && !errors.Is(err, ErrTooLarge) {
+			lacks = append(lacks, remark)
+		}
+		return diff.Side{Mode: v.FileMode(), Content: content, Missing: !v.Exists(), TooLarge: errors.Is(err, ErrTooLarge)}
+	}
+	before = side(e.Before, "Its earlier contents were not saved, and are shown as empty")
+	after = side(e.After, "What the command left there is gone, and is shown as empty")
+	if e.Tokens != 0 {
+		before.Content = e.Tokens.Strip(before.Content) // as the command saw it
+	}
+	return before, after, lacks
+}
+
+// Excerpt returns an entry's change with no more than so many lines and bytes.
+func (r *Review) Excerpt(e Entry, lines, size int) diff.Excerpt {
+	before, after, lacks := r.sides(e)
+	// With a side missing, the whole file would seem added or deleted. That is of use only to whoever is about to write it.
+	if len(lacks) > 0 && !r.IsReady(e) {
+		return diff.Excerpt{Remarks: []string{"there is no diff, since one of the file's versions is no longer kept"}}
+	}
+	excerpt := diff.ExcerptOf(before, after, lines, size)
+	excerpt.Remarks, excerpt.Partial = append(excerpt.Remarks, lacks...), excerpt.Partial || len(lacks) > 0
+	if e.Tokens != 0 {
+		excerpt.Remarks = append(excerpt.Remarks, "any tokens in this file are not shown, and are kept")
+	}
+	return excerpt
 }

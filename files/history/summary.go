@@ -13,8 +13,8 @@ const summaryFiles = 8
 type Summary struct {
 	Header
 	Running bool
-	// Held and Applied count the changes in those states. Applied is 0 while the command runs.
-	Held, Applied int
+	// These count the changes in each state. All but Held are 0 while the command runs.
+	Held, Applied, Undone, Discarded int
 	// First has some of the held changes if there are any, and else some of the applied ones.
 	First []Entry
 }
@@ -32,11 +32,7 @@ func (s *Store) Summaries(limit int) (list []Summary) {
 		if holds && held == limit || !holds && (applied == limit || s.running[dir] != nil) {
 			continue
 		}
-		summary, known := s.summaries[dir]
-		if !known {
-			summary = s.summarize(dir)
-			s.summaries[dir] = summary
-		}
+		summary := s.summary(dir)
 		switch {
 		case summary.Held > 0:
 			held++
@@ -48,6 +44,28 @@ func (s *Store) Summaries(limit int) (list []Summary) {
 		list = append(list, summary)
 	}
 	return list
+}
+
+// AllSummaries returns every command that has changed files or may be about to, newest first.
+func (s *Store) AllSummaries() (list []Summary) {
+	for _, dir := range s.folders() {
+		s.Lock() // for one at a time, since a running command waits meanwhile
+		summary := s.summary(dir)
+		s.Unlock()
+		if summary.Running || summary.Held+summary.Applied+summary.Undone+summary.Discarded > 0 {
+			list = append(list, summary)
+		}
+	}
+	return list
+}
+
+func (s *Store) summary(dir string) Summary {
+	summary, known := s.summaries[dir]
+	if !known {
+		summary = s.summarize(dir)
+		s.summaries[dir] = summary
+	}
+	return summary
 }
 
 // summarize only reads, and never in the project's folder.
@@ -62,6 +80,13 @@ func (s *Store) summarize(dir string) Summary {
 	var applied []*Entry
 	if !summary.Running {
 		applied = slices.DeleteFunc(slices.Collect(maps.Values(r.landed)), func(e *Entry) bool { return !e.shown() })
+		counts := map[State]int{}
+		for _, e := range r.entries {
+			if e.shown() {
+				counts[e.State]++
+			}
+		}
+		summary.Undone, summary.Discarded = counts[Undone], counts[Discarded]
 	}
 	summary.Applied = len(applied)
 	listed := applied

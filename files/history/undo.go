@@ -24,13 +24,14 @@ func (s *Store) Undo(which Selection, force bool) (result Result, moved string, 
 		return result, "", err
 	}
 	defer s.release(r)
+	if err := s.checkDigest(r, Applied, which.Digest); err != nil {
+		return result, "", err
+	}
 	steps := r.stepsToUndo(which)
 	if len(steps) == 0 {
 		return result, "", ErrNone
 	}
-	if head := s.Head(); head != r.Head {
-		moved = fmt.Sprintf("git's HEAD has moved from %s to %s since that command began", shortCommit(r.Head), shortCommit(head))
-	}
+	moved = r.headMoved(s.Head())
 	w := &writer{tree: s.Tree, source: r, links: map[uint64]Name{}}
 	if which.DryRun || moved != "" && !force {
 		w.predict(steps)
@@ -58,6 +59,13 @@ func (s *Store) Undo(which Selection, force bool) (result Result, moved string, 
 	result = resultOf(r, steps)
 	result.UndoID = id
 	return result, moved, r.commit()
+}
+
+func (r *record) headMoved(head string) string {
+	if head == r.Head {
+		return ""
+	}
+	return fmt.Sprintf("git's HEAD has moved from %s to %s since that command began", shortCommit(r.Head), shortCommit(head))
 }
 
 func shortCommit(oid string) string {

@@ -95,14 +95,14 @@ func TestRowsKeepEveryFieldInMemoryAndOnDisk(t *testing.T) {
 	l := open(t, path, Options{})
 	c := call("/shop", "api.example.test")
 	c.Time, c.Blocked, c.Count = epoch, true, 3
-	cmd := Command{NewID(), epoch, "/shop", "npm install", true, "ask", true, -1, time.Second}
+	cmd := Command{NewID(), epoch, "/shop", "npm install", true, "ask", true, -1, time.Second, nil, 0}
 	l.Record(c)
 	l.RecordCommand(cmd)
 	for _, where := range []string{"memory", "disk"} {
 		if got := read(t, l, Query{}); !slices.Equal(got, []Call{c}) {
 			t.Errorf("in %s: got %+v, want %+v", where, got, c)
 		}
-		if got := readCommands(t, l, Query{Host: "ignored", BlockedOnly: true}); !slices.Equal(got, []Command{cmd}) {
+		if got := readCommands(t, l, Query{Host: "ignored", BlockedOnly: true}); !reflect.DeepEqual(got, []Command{cmd}) {
 			t.Errorf("in %s: got %+v, want %+v", where, got, cmd)
 		}
 		must(t, l.Close())

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -30,7 +31,7 @@ func TestAReleasedFileOpensWholeAndUnchanged(t *testing.T) {
 	l := open(t, path, Options{Now: new(clock).now})
 	expectAgreement(t, l, Filter{}, want, want)
 	expectAgreement(t, l, Filter{BlockedOnly: true}, slices.DeleteFunc(slices.Clone(want), func(c Call) bool { return !c.Blocked }), want)
-	if got := readCommands(t, l, Query{}); !slices.Equal(got, []Command{{99, epoch, "/shop", "npm install", true, "ask", true, 1, time.Second}}) {
+	if got := readCommands(t, l, Query{}); !reflect.DeepEqual(got, []Command{{99, epoch, "/shop", "npm install", true, "ask", true, 1, time.Second, nil, 0}}) {
 		t.Errorf("the commands are %+v", got)
 	}
 	if projects, err := l.Projects(); !slices.Equal(projects, []string{"/blog", "/shop"}) {

@@ -20,6 +20,8 @@ const (
 	maxLine    = 1024
 	maxLabel   = 256
 	maxWord    = 64
+	// maxStopBytes bounds a command's stops together, so that its row is never taken for a damaged one.
+	maxStopBytes = 8 << 10
 )
 
 // A table is the name of one of a project's two buckets of rows.
@@ -92,7 +94,31 @@ func (c Command) bounded() Command {
 	c.Project = boundProject(c.Project)
 	c.Line = safetext.Line(c.Line, maxLine)
 	c.Mode = safetext.Line(c.Mode, maxWord)
+	var kept []Stop
+	size := 0
+	for _, stop := range c.Stops {
+		for _, s := range stop.fields() {
+			*s = safetext.Line(*s, maxLabel)
+		}
+		if size += len(stop.encoded()); size > maxStopBytes {
+			break
+		}
+		kept = append(kept, stop)
+	}
+	c.Stops, c.MoreStops = kept, c.MoreStops+len(c.Stops)-len(kept)
 	return c
+}
+
+func (s *Stop) fields() []*string {
+	return []*string{&s.Outcome, &s.Release, &s.Why, &s.Severity, &s.Advisory, &s.Alternative}
+}
+
+func (s *Stop) encoded() string {
+	var texts []string
+	for _, field := range s.fields() {
+		texts = append(texts, *field)
+	}
+	return encode(texts)
 }
 
 // ended reports whether c is unlikely to be recorded again.
@@ -124,19 +150,33 @@ func (r row) call() Call {
 }
 
 func (c Command) row() row {
-	return row{place{c.Project, commands, keyOf(c.Time, c.ID)}, encode(
-		[]string{c.Line, c.Mode},
-		bit(c.Install), bit(c.Finished), int64(c.Status), int64(c.Duration))}
+	value := encode([]string{c.Line, c.Mode}, bit(c.Install), bit(c.Finished), int64(c.Status), int64(c.Duration))
+	// Last, where a row without them reads as having none, and an earlier release does not look.
+	if len(c.Stops) > 0 {
+		value += encode(nil, int64(c.MoreStops), int64(len(c.Stops)))
+	}
+	for _, stop := range c.Stops {
+		value += stop.encoded()
+	}
+	return row{place{c.Project, commands, keyOf(c.Time, c.ID)}, value}
 }
 
 func (r row) command() Command {
 	d := decoder(r.value)
-	return Command{
+	c := Command{
 		ID: r.key.id(), Time: r.key.time(), Project: r.project,
 		Line: d.text(), Mode: d.text(),
 		Install: d.number() != 0, Finished: d.number() != 0,
-		Status: int(d.number()), Duration: time.Duration(d.number()),
+		Status: int(d.number()), Duration: time.Duration(d.number()), MoreStops: int(d.number()),
 	}
+	for n := d.number(); n > 0 && d != ""; n-- {
+		var stop Stop
+		for _, field := range stop.fields() {
+			*field = d.text()
+		}
+		c.Stops = append(c.Stops, stop)
+	}
+	return c
 }
 
 func bit(b bool) int64 {

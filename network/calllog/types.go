@@ -39,6 +39,15 @@ type Command struct {
 	Finished      bool
 	Status        int
 	Duration      time.Duration
+	// Stops are known once it has ended. The log keeps the first few, and counts the rest in MoreStops.
+	Stops     []Stop
+	MoreStops int
+}
+
+// Stop is a release that the audit or the minimum release age kept from a command.
+// Its fields are those of api.Stop.
+type Stop struct {
+	Outcome, Release, Why, Severity, Advisory, Alternative string
 }
 
 // Query selects rows. The zero Query selects all of them.
