@@ -1,6 +1,7 @@
 package helper
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -142,7 +143,10 @@ func (s *server) overruled(c caller, edit policyEdit) (notices []*api.Notice) {
 	}
 	policy := cfg.Policy(false, config.Flags{}, "")
 	stillDenied := slices.DeleteFunc(slices.Clone(edit.remove), func(rule string) bool { return removal(cfg, rule) == "" })
-	for _, rule := range slices.Concat(texts(edit.allow), stillDenied) {
+	for _, rule := range edit.allow {
+		notices = append(notices, stillBlocking(cfg, policy, rule)...)
+	}
+	for _, rule := range stillDenied {
 		// A wildcard or a range is no single call, and has no single verdict.
 		call, err := netpolicy.ParseCall(rule)
 		if verdict := explain(cfg, policy, call, ""); err == nil && verdict.GetVerdict() == verdictBlocked {
@@ -158,6 +162,28 @@ func (s *server) overruled(c caller, edit policyEdit) (notices []*api.Notice) {
 		case len(verdict.GetReads()) == 0:
 			notices = append(notices, &api.Notice{Text: fmt.Sprintf("%s is still blocked: %s", rule, verdict.GetRule()), Hint: verdict.GetRemedy()})
 		}
+	}
+	return notices
+}
+
+// stillBlocking names what blocks all or some of the calls that an allow rule names.
+func stillBlocking(cfg *config.Config, policy netpolicy.Policy, allow netpolicy.Rule) (notices []*api.Notice) {
+	warn := func(extent, reason, remedy string) {
+		notices = append(notices, &api.Notice{Text: fmt.Sprintf("%s is still blocked%s: %s", allow, extent, reason), Hint: remedy})
+	}
+	if policy.Mode == netpolicy.ModeOff {
+		warn("", netpolicy.Reason{Kind: netpolicy.ByMode, Mode: policy.Mode}.String(), offRemedy(cfg, config.Flags{}, false))
+		return notices
+	}
+	for i, deny := range policy.Deny {
+		if !deny.Overlaps(allow) || slices.Contains(policy.Deny[:i], deny) {
+			continue
+		}
+		extent := " in part"
+		if deny.Covers(allow) {
+			extent = ""
+		}
+		warn(extent, "deny "+deny.String(), cmp.Or(removal(cfg, deny.String()), remedy("", deny.String(), "", "")))
 	}
 	return notices
 }

@@ -38,11 +38,11 @@ func (v *viewerService) SumCalls(ctx context.Context, req *api.SumCallsRequest) 
 		return nil, hint.Wrap(fmt.Errorf("cannot group by %.40q in the order %.40q", req.GetGroupBy(), req.GetOrder()),
 			"group by host or package, in the order %s", strings.Join(slices.Sorted(maps.Keys(groupOrders)), ", "))
 	}
-	sum, err := v.calls.Sum(ctx, filter, time.Duration(req.GetUtcOffset())*time.Second)
+	sum, err := v.calls.Sum(ctx, filter, time.FixedZone("", int(req.GetUtcOffset())))
 	if err != nil {
 		return nil, err
 	}
-	response := &api.SumCallsResponse{Start: sum.Start.UnixNano(), Step: int64(sum.Step)}
+	response := &api.SumCallsResponse{Start: sum.Edges[0].UnixNano(), Step: int64(sum.Step)}
 	for _, bar := range sum.Bars {
 		response.Bars = append(response.Bars, &api.CallBar{Allowed: bar.Allowed, Blocked: bar.Blocked})
 	}

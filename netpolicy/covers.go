@@ -19,3 +19,12 @@ func (r Rule) Covers(other Rule) bool {
 	}
 	return r.hasName(other.name)
 }
+
+// Overlaps reports whether some call is named by both r and other.
+func (r Rule) Overlaps(other Rule) bool {
+	if !r.hasPort(other.port) && !other.hasPort(r.port) {
+		return false
+	}
+	r.port, other.port = 0, 0
+	return r.Covers(other) || other.Covers(r)
+}

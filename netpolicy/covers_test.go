@@ -21,3 +21,15 @@ func TestARuleCoversOnlyNarrowerOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestRulesOverlapWhereTheyShareACall(t *testing.T) {
+	for pair, want := range map[string]bool{
+		"a.example.test a.example.test:8443": true, "a.example.test *.example.test:8443": true, "192.0.2.0/24 192.0.2.7:80": true,
+		"a.example.test:443 a.example.test:8443": false, "example.test *.example.test": false, "localhost:80 localhost:81": false,
+	} {
+		rules, err := ParseRules(strings.Fields(pair))
+		if err != nil || rules[0].Overlaps(rules[1]) != want || rules[1].Overlaps(rules[0]) != want {
+			t.Errorf("%s: want %v, %v", pair, want, err)
+		}
+	}
+}

@@ -1,6 +1,8 @@
 package calllog
 
 import (
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -14,7 +16,8 @@ type Filter struct {
 	Since, Until             time.Time
 	AllowedOnly, BlockedOnly bool
 	// Host and Package are each a part of a name, "*.suffix" for the names below
-	// suffix, or a whole name in double quotes. Case does not matter.
+	// suffix, or a whole name in double quotes. Case does not matter. Host may
+	// also have a port, as in HOST:PORT, or be a URL.
 	Host, Package string
 }
 
@@ -45,6 +48,29 @@ func (p pattern) matches(name string) bool {
 	return p.text == "" || strings.Contains(strings.ToLower(name), p.text)
 }
 
+// targetSyntax gives the host, in brackets or not, and the port, of what may be a URL.
+var targetSyntax = regexp.MustCompile(`^(?:\w+://)?(?:\[([^]]+)\]|([^:/]*))(?::(\d*))?(?:/.*)?$`)
+
+// A target is a Filter's Host that has more than a name.
+type target struct {
+	host pattern
+	port string
+}
+
+// parseTarget returns nil if whole has no more than a name.
+func parseTarget(whole pattern) *target {
+	parts := targetSyntax.FindStringSubmatch(whole.text)
+	if parts == nil || parts[2] == whole.text || parts[1]+parts[2]+parts[3] == "" {
+		return nil
+	}
+	whole.text = parts[1] + parts[2]
+	return &target{whole, parts[3]}
+}
+
+func (t *target) matches(of series) bool {
+	return t != nil && t.host.matches(of.host) && (t.port == "" || t.port == strconv.Itoa(int(of.port)))
+}
+
 // A span is the keys from first on, and before end.
 type span struct{ first, end key }
 
@@ -65,11 +91,14 @@ type selection struct {
 	Filter
 	span
 	host, pkg pattern
+	// target selects beside host, since a name from a guest may itself hold a colon.
+	target *target
 }
 
 func (l *Log) selection(f Filter) selection {
 	f.Project = boundProject(f.Project)
 	s := selection{Filter: f, span: span{keyOf(f.Since, 0), lastKey}, host: parsePattern(f.Host), pkg: parsePattern(f.Package)}
+	s.target = parseTarget(s.host)
 	if !f.Until.IsZero() {
 		s.end = keyOf(f.Until, 0)
 	}
@@ -80,7 +109,7 @@ func (l *Log) selection(f Filter) selection {
 }
 
 func (s selection) takes(of series) bool {
-	return s.mayTake(of) && s.host.matches(of.host) && s.pkg.matches(of.pkg)
+	return s.mayTake(of) && (s.host.matches(of.host) || s.target.matches(of)) && s.pkg.matches(of.pkg)
 }
 
 // mayTake is takes for calls whose names are not known.
@@ -91,7 +120,7 @@ func (s selection) mayTake(of series) bool {
 // query returns the part of s that the file's indexes answer, and whether that is all of it.
 func (s selection) query() (q Query, complete bool) {
 	q = Query{Project: s.Project, BlockedOnly: s.BlockedOnly}
-	if s.host.whole {
+	if s.host.whole && s.target == nil {
 		q.Host = s.host.text
 	}
 	return q, !s.AllowedOnly && s.pkg == pattern{} && (s.host == pattern{} || q.Host != "")

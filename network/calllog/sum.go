@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -16,10 +17,11 @@ const (
 
 // A Summary counts the calls that a [Filter] selects.
 type Summary struct {
-	// The first bar begins at Start, and each covers Step.
-	Start time.Time
-	Step  time.Duration
+	// Bars[i] counts from Edges[i] until Edges[i+1]. That is one Step, but for
+	// a bar in which the clocks change.
 	Bars  []Bar
+	Edges []time.Time
+	Step  time.Duration
 	// Totals has an item for each project, host, port, package and verdict.
 	Totals []Total
 	// Partial says that there were too many names to tell apart, and that the
@@ -45,16 +47,16 @@ type Total struct {
 }
 
 // Sum counts the calls that f selects. Its bars end at f.Until or now, and are
-// aligned to the time zone that is east of UTC by the given amount. The first
-// call reads the rows of f's time; later ones read only the hours that changed.
-func (l *Log) Sum(ctx context.Context, f Filter, east time.Duration) (sum Summary, err error) {
+// aligned to the clocks of zone. The first call reads the rows of f's time;
+// later ones read only the hours that changed.
+func (l *Log) Sum(ctx context.Context, f Filter, zone *time.Location) (sum Summary, err error) {
 	s := l.selection(f)
 	err = l.withDigest(ctx, s.first, func(d *digest) error {
 		oldest, err := l.oldest(ctx, s)
 		if err != nil {
 			return err
 		}
-		sum = newChart(f, oldest, l.now(), east)
+		sum = newChart(f, oldest, l.now(), zone)
 		cells, err := d.count(ctx, l, s, &sum)
 		if err != nil {
 			return err
@@ -75,7 +77,7 @@ func (l *Log) oldest(ctx context.Context, s selection) (time.Time, error) {
 }
 
 // newChart lays out empty bars.
-func newChart(f Filter, oldest, now time.Time, east time.Duration) Summary {
+func newChart(f Filter, oldest, now time.Time, zone *time.Location) Summary {
 	start, last := f.Since, now
 	if !f.Until.IsZero() {
 		last = f.Until.Add(-1)
@@ -92,18 +94,39 @@ func newChart(f Filter, oldest, now time.Time, east time.Duration) Summary {
 			step = shorter
 		}
 	}
-	// An hour of the digest must fall in one bar.
-	east = east.Truncate(time.Hour)
-	start = start.Add(east).Truncate(min(step, day)).Add(-east)
-	return Summary{Start: start, Step: step, Bars: make([]Bar, max(last.Sub(start), 0)/step+1)}
+	edges := []time.Time{edge(start.In(zone), step, 0)}
+	for len(edges) < 2 || !edges[len(edges)-1].After(last) {
+		edges = append(edges, edge(start.In(zone), step, len(edges)))
+	}
+	return Summary{Bars: make([]Bar, len(edges)-1), Edges: edges, Step: step}
+}
+
+// edge returns where the nth bar begins, if bar 0 holds first.
+func edge(first time.Time, step time.Duration, n int) time.Time {
+	if step <= time.Hour {
+		return first.Truncate(step).Add(time.Duration(n) * step)
+	}
+	year, month, date := first.Date()
+	hours := int(step / time.Hour)
+	hour := first.Hour()/hours*hours + n*hours
+	at := time.Date(year, month, date, hour, 0, 0, 0, first.Location())
+	if (at.Hour()+1)%24 == hour%24 { // the clocks skipped that hour
+		at = at.Add(time.Hour)
+	}
+	// An hour of the digest must fall in one bar, also where the zone's hours begin at half past.
+	return at.Truncate(time.Hour)
+}
+
+// barAt returns the bar of a Unix time. A call from a clock that was ahead counts in the last.
+func (s *Summary) barAt(unix int64) *Bar {
+	return &s.Bars[sort.Search(len(s.Bars)-1, func(i int) bool { return unix < s.Edges[i+1].Unix() })]
 }
 
 // count fills in the bars, and returns the sum of each series that s takes.
 func (d *digest) count(ctx context.Context, l *Log, s selection, sum *Summary) ([]cell, error) {
 	var cells []cell
 	var wanted []bool
-	start, step := sum.Start.Unix(), int64(sum.Step/time.Second)
-	add := func(id int, c cell) {
+	add := func(bar *Bar, id int, c cell) {
 		for _, of := range d.series[len(wanted):] {
 			cells, wanted = append(cells, cell{}), append(wanted, s.takes(of))
 		}
@@ -111,8 +134,6 @@ func (d *digest) count(ctx context.Context, l *Log, s selection, sum *Summary) (
 			return
 		}
 		cells[id].add(c)
-		// A call from a clock that was ahead counts in the last bar.
-		bar := &sum.Bars[max(0, min((c.last-start)/step, int64(len(sum.Bars)-1)))]
 		if d.series[id].blocked {
 			bar.Blocked += c.count
 		} else {
@@ -126,8 +147,9 @@ func (d *digest) count(ctx context.Context, l *Log, s selection, sum *Summary) (
 		switch {
 		case part.empty():
 		case part == h.span() && sum.Step >= time.Hour:
+			bar := sum.barAt(h.time().Unix())
 			for id, c := range d.cells(h) {
-				add(id, c)
+				add(bar, id, c)
 			}
 		default:
 			for r, err := range v.rows(ctx, forward, part.first.previous(), part.end) {
@@ -135,7 +157,7 @@ func (d *digest) count(ctx context.Context, l *Log, s selection, sum *Summary) (
 					return nil, err
 				}
 				c := r.call()
-				add(d.id(c.series()), c.cell())
+				add(sum.barAt(c.Time.Unix()), d.id(c.series()), c.cell())
 			}
 		}
 	}

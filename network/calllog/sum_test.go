@@ -14,7 +14,7 @@ import (
 
 func summed(t testing.TB, l *Log, f Filter) Summary {
 	t.Helper()
-	sum, err := l.Sum(t.Context(), f, 0)
+	sum, err := l.Sum(t.Context(), f, time.UTC)
 	must(t, err)
 	return sum
 }
@@ -56,7 +56,7 @@ func expectAgreement(t *testing.T, l *Log, f Filter, want, all []Call) {
 	sum := summed(t, l, f)
 	bars, totals := make([]Bar, len(sum.Bars)), map[series]Total{}
 	for _, c := range want {
-		bar := &bars[c.Time.Sub(sum.Start)/sum.Step]
+		bar := &bars[c.Time.Sub(sum.Edges[0])/sum.Step]
 		bar.Blocked, bar.Allowed = bar.Blocked+bit(c.Blocked), bar.Allowed+bit(!c.Blocked)
 		old := totals[c.series()]
 		totals[c.series()] = Total{
@@ -165,7 +165,7 @@ func TestSumReadsAnHourOnce(t *testing.T) {
 	}
 	gaveUp, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := l.Sum(gaveUp, Filter{}, 0); !errors.Is(err, context.Canceled) {
+	if _, err := l.Sum(gaveUp, Filter{}, time.UTC); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v, want the context's error", err)
 	}
 	summed(t, l, Filter{})
@@ -217,16 +217,48 @@ func TestTooManyNamesAreStillCountedAndListed(t *testing.T) {
 	}
 }
 
-func TestBarsAreFewAndBeginAtLocalMidnight(t *testing.T) {
-	east := 2 * time.Hour
-	for age, step := range map[time.Duration]time.Duration{
-		0: 15 * time.Second, time.Hour: time.Minute, day: time.Hour, 7 * day: 3 * time.Hour, 30 * day: 12 * time.Hour, 400 * day: 5 * day,
+func TestBarsAreFewAndFollowTheClocks(t *testing.T) {
+	// Santiago skips a midnight, Havana has one twice, and Kolkata's hours begin at half past.
+	for _, name := range []string{"UTC", "Europe/Berlin", "America/Santiago", "America/Havana", "Asia/Kolkata"} {
+		zone, err := time.LoadLocation(name)
+		must(t, err)
+		for age, step := range map[time.Duration]time.Duration{
+			0: 15 * time.Second, time.Hour: time.Minute, day: time.Hour, 7 * day: 3 * time.Hour, 30 * day: 12 * time.Hour, 80 * day: day, 400 * day: 5 * day,
+		} {
+			for now := time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC); now.Year() == 2025; now = now.Add(101 * time.Hour) {
+				chart := newChart(Filter{}, now.Add(-age), now, zone)
+				if chart.Step != step || len(chart.Bars) > maxBars+2 || chart.Edges[0].After(now.Add(-age)) || !chart.Edges[len(chart.Bars)].After(now) {
+					t.Fatalf("%s, %v before %v: bars of %v at %v", name, age, now, chart.Step, chart.Edges)
+				}
+				for _, edge := range chart.Edges {
+					if name == "Asia/Kolkata" && step >= time.Hour {
+						edge = edge.Add(30 * time.Minute)
+					}
+					_, east := edge.In(zone).Zone()
+					_, before := edge.Add(-1).In(zone).Zone()
+					onTheClock := func(east int) bool { return (edge.Unix()+int64(east))%int64(min(step, day).Seconds()) == 0 }
+					if !onTheClock(east) && !onTheClock(before) {
+						t.Fatalf("%s: a bar of %v begins at %v", name, step, edge.In(zone))
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestAHostIsFoundAsFendPrintsIt(t *testing.T) {
+	l := open(t, tempPath(t), Options{})
+	for host, port := range map[string]uint16{"api.test": 443, "API.test": 8443, "2001:db8::1": 443, "odd:80": 1} {
+		c := call("/shop", host)
+		c.Port = port
+		l.Record(c)
+	}
+	for host, want := range map[string]int64{
+		"api.test": 2, "api.test:": 2, "api.test:443": 1, `"api.test:8443"`: 1, "*.test:443": 1, ":443": 2, "api.test:80": 0, `"api:443"`: 0,
+		"https://api.test:8443/v1": 1, "api.test/pub": 2, "[2001:db8::1]:443": 1, `"2001:db8::1"`: 1, "db8::1": 1, `"odd:80"`: 1, "/": 0,
 	} {
-		chart := newChart(Filter{}, epoch.Add(-age), epoch, east)
-		end := chart.Start.Add(time.Duration(len(chart.Bars)) * step)
-		local := time.Duration(chart.Start.UnixNano()) + east
-		if chart.Step != step || len(chart.Bars) > maxBars+1 || local%min(step, day) != 0 || !end.After(epoch) {
-			t.Errorf("%v: %d bars of %v from %v", age, len(chart.Bars), chart.Step, chart.Start.UTC())
+		if listed, sum := len(paged(t, l, Filter{Host: host})), counted(summed(t, l, Filter{Host: host})); int64(listed) != want || sum != want {
+			t.Errorf("%s: %d listed and %d counted, want %d", host, listed, sum, want)
 		}
 	}
 }
