@@ -15,6 +15,9 @@ let token = "";
 let proof = "";
 let trusted = false;
 
+/** A request that was not sent, since the stream of events is down. That tells of it. */
+export class Offline extends Error {}
+
 /** A request that was refused, with the helper's words. */
 export class Failure extends Error {
   /** @param {Notice} notice */
@@ -67,7 +70,7 @@ export async function signIn(link) {
  * @param {AbortSignal} [signal]
  */
 export async function request(name, body, signal) {
-  if (!trusted) throw new Error("the helper is not connected");
+  if (!trusted) throw new Offline();
   const response = await send(name, token, body, signal);
   if (!response.ok) throw new Failure(await response.json());
   return response;

@@ -13,7 +13,7 @@ const WAY_OUT = { class: "primary", autofocus: "", "data-harmless": "" };
 
 const dialog = byId("details", HTMLDialogElement);
 
-dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
+dialog.addEventListener("click", ({ target, detail }) => target === dialog && detail < 2 && dialog.close());
 
 /**
  * @param {string} label

@@ -13,12 +13,16 @@ const time = byId("time", HTMLSelectElement);
 const clear = byId("clear", HTMLButtonElement);
 
 let typing = 0;
+/** The address that typing has led to. All that is typed in one go is one step for Back. */
+let typedTo = "";
 for (const input of [host, pkg]) {
+  input.addEventListener("focus", () => (typedTo = ""));
   input.addEventListener("input", () => {
     clearTimeout(typing);
     typing = setTimeout(() => {
       typing = 0;
-      amend({ host: host.value, package: pkg.value });
+      (location.hash === typedTo ? amend : go)({ host: host.value, package: pkg.value });
+      typedTo = location.hash;
     }, TYPING_PAUSE);
   });
 }

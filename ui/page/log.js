@@ -1,14 +1,14 @@
 // The views of the log: which page is shown, and how it follows the helper.
 
 import { showChart } from "./chart.js";
-import { request } from "./connection.js";
+import { Offline, request } from "./connection.js";
 import { byId, el, explain, onButton, patch } from "./dom.js";
 import { capital, count } from "./format.js";
 import { projectAt, setLogged } from "./projects.js";
 import { NO_FILTERS, current, filterOf, go, isFiltered } from "./route.js";
 import { callRows, groupRows } from "./rows.js";
 import * as table from "./table.js";
-import { tell } from "./toasts.js";
+import { announce } from "./toasts.js";
 
 /** @import {Route} from "./route.js" */
 /** @import {Column, Row} from "./table.js" */
@@ -16,54 +16,58 @@ import { tell } from "./toasts.js";
 
 const PAGE_LENGTH = 100;
 
+const chart = byId("chart", HTMLElement);
 const empty = byId("empty", HTMLElement);
 const waitingButton = byId("waiting", HTMLButtonElement);
 const previous = byId("previous", HTMLButtonElement);
 const next = byId("next", HTMLButtonElement);
 
-/** Where each page up to the present one starts: a call's id, or a number of groups. */
-let starts = [""];
 let nextStart = "";
 /** The table shows another page than the one that is wanted. */
 let outdated = true;
 /** The table was not given the latest order, because it was held. */
 let behind = false;
+/** The rows could not be loaded. */
+let failed = false;
 let waiting = 0;
 let toldNotices = "[]";
 
+/** Returns where each page from the second to the shown one starts. */
+const starts = () => current().pages.split(".").filter(Boolean);
+
 /**
- * @param {() => void} reload is called when another page is wanted
+ * @param {() => void} reload is called to show the same page anew
  * @param {() => void} refresh is called when the table can catch up
  */
 export function startLog(reload, refresh) {
   /** @param {string[]} to */
-  const turn = (to) => {
-    turnTo(to);
-    reload();
-  };
-  previous.addEventListener("click", () => outdated || turn(starts.slice(0, -1)));
-  next.addEventListener("click", () => outdated || turn([...starts, nextStart]));
-  waitingButton.addEventListener("click", () => turn([""]));
-  onButton(empty, () => go(NO_FILTERS));
+  const turn = (to) => go({ pages: to.join(".") });
+  previous.addEventListener("click", () => outdated || turn(starts().slice(0, -1)));
+  next.addEventListener("click", () => outdated || turn([...starts(), nextStart]));
+  waitingButton.addEventListener("click", () => (current().pages ? turn([]) : reload()));
+  onButton(empty, () => go(current().pages ? { pages: "" } : NO_FILTERS));
   table.onHold(() => (behind && !table.isHeld() ? refresh() : showLiveness()));
 }
 
-/** @param {string[]} to the starts of the pages up to the wanted one */
-export function turnTo(to) {
-  [starts, outdated, waiting] = [to, true, 0];
+/** Has the next answer replace the table, even if that is held. */
+export function outdate() {
+  [outdated, waiting] = [true, 0];
   table.setBusy(true);
 }
 
 function showLiveness() {
-  const paused = table.isHeld() || starts.length > 1;
-  patch(byId("live", HTMLElement), el("span", { class: paused ? "state paused" : "state running" }), paused ? "Paused while you read" : "Live");
+  const paused = table.isHeld() || current().pages !== "";
+  const [state, text] = failed ? ["stopped", "Not loaded"] : paused ? ["paused", "Paused while you read"] : ["running", "Live"];
+  patch(byId("live", HTMLElement), el("span", { class: `state ${state}` }), text);
   waitingButton.hidden = waiting === 0;
   patch(waitingButton, waiting < PAGE_LENGTH ? `Show ${waiting} more` : "Show the latest");
 }
 
 /** @param {Route} route */
 function explainEmpty(route) {
-  if (isFiltered(route)) {
+  if (route.pages) {
+    explain(empty, "This page is empty", "Its calls have left the log.", "Go to the first page");
+  } else if (isFiltered(route)) {
     explain(empty, "No calls match", "Calls that fit these filters appear here as they are made.", "Clear filters");
   } else if (projectAt(route.project)?.sandbox.network === "allow") {
     explain(empty, "Nothing was blocked", "In mode Allow, only blocked calls are logged. Choose Log to see them all.");
@@ -85,15 +89,40 @@ function show(route, { columns, rows }, following, total) {
   } else {
     if (outdated) table.replace(capital(route.view), columns, rows);
     else table.update(rows);
-    [outdated, waiting, nextStart] = [false, 0, following];
+    [outdated, failed, waiting, nextStart] = [false, false, 0, following];
     empty.hidden = true;
     if (rows.length === 0) explainEmpty(route);
-    const skipped = (starts.length - 1) * PAGE_LENGTH;
+    const skipped = starts().length * PAGE_LENGTH;
     patch(byId("place", HTMLElement), rows.length > 0 && `${count(skipped + 1)}–${count(skipped + rows.length)}${total}`);
-    [previous.disabled, next.disabled] = [starts.length === 1, following === ""];
+    [previous.disabled, next.disabled] = [route.pages === "", following === ""];
   }
   table.setBusy(false);
   showLiveness();
+}
+
+/** Takes away rows that may be old, or of other filters. */
+function withdrawRows() {
+  table.update([]);
+  [outdated, failed, behind, waiting] = [true, true, false, 0];
+  empty.hidden = previous.disabled = next.disabled = true;
+  patch(byId("place", HTMLElement));
+  showLiveness();
+}
+
+/**
+ * Asks the helper, and if that fails, calls withdraw before it throws.
+ * @param {string} name
+ * @param {object} query
+ * @param {AbortSignal} signal
+ * @param {() => void} withdraw
+ */
+async function ask(name, query, signal, withdraw) {
+  try {
+    return await (await request(name, query, signal)).json();
+  } catch (error) {
+    if (!signal.aborted && !(error instanceof Offline)) withdraw();
+    throw error;
+  }
 }
 
 /** @param {AbortSignal} signal */
@@ -103,8 +132,8 @@ export async function loadCalls(signal) {
    * @param {string | undefined} from
    * @returns {Promise<CallPage>}
    */
-  const list = async (from) => (await request("calls", { filter: filterOf(route), from }, signal)).json();
-  const page = await list(starts.at(-1));
+  const list = (from) => ask("calls", { filter: filterOf(route), from }, signal, withdrawRows);
+  const page = await list(starts().at(-1));
   show(route, callRows(route, page.calls), page.next, "");
   // The newest page has moved on from some of the rows that are held.
   if (waiting > 0) table.updateInPlace(callRows(route, (await list(table.firstId())).calls).rows);
@@ -114,10 +143,14 @@ export async function loadCalls(signal) {
 export async function loadSums(signal) {
   const route = current();
   const groupBy = route.view === "calls" ? "" : route.view.slice(0, -1);
-  const skip = groupBy ? Number(starts.at(-1)) : 0;
+  const skip = groupBy ? Number(starts().at(-1) ?? 0) : 0;
   const query = { filter: filterOf(route), groupBy, order: route.order, skip, utcOffset: -60 * new Date().getTimezoneOffset() };
   /** @type {Sums} */
-  const sums = await (await request("sums", query, signal)).json();
+  const sums = await ask("sums", query, signal, () => {
+    chart.hidden = true;
+    if (groupBy) withdrawRows();
+  });
+  chart.hidden = false;
   setLogged(sums.projects);
   showChart(sums);
   if (groupBy) {
@@ -125,6 +158,6 @@ export async function loadSums(signal) {
     show(route, groupRows(route, sums.groups), end < sums.groupCount ? String(end) : "", ` of ${count(sums.groupCount)}`);
   }
   const notices = JSON.stringify(sums.notices);
-  if (notices !== toldNotices && sums.notices.length > 0) tell("", sums.notices);
+  if (notices !== toldNotices && sums.notices.length > 0) announce(sums.notices);
   toldNotices = notices;
 }

@@ -1,15 +1,15 @@
 // Signs in, and keeps the page in step with its URL and with the helper.
 
-import { Failure, follow, signIn } from "./connection.js";
+import { Offline, follow, signIn } from "./connection.js";
 import { byId, explain, onButton } from "./dom.js";
 import { showFilters } from "./filters.js";
 import { showHeading } from "./heading.js";
-import { loadCalls, loadSums, startLog, turnTo } from "./log.js";
+import { loadCalls, loadSums, outdate, startLog } from "./log.js";
 import { setKnown, showProjects } from "./projects.js";
 import { current, fragment, href } from "./route.js";
 import { loadRules } from "./rules.js";
 import "./steady.js";
-import { tellFailure } from "./toasts.js";
+import { clearFailed, setFailed } from "./trouble.js";
 
 /** @import {Event, State} from "./connection.js" */
 
@@ -33,18 +33,24 @@ let loaders = [];
 function paced(load) {
   const { signal } = wanted;
   let [running, due] = [false, false];
-  return async () => {
+  const run = async () => {
     due = true;
     if (running) return;
     for (running = true; due && !signal.aborted; ) {
       due = false;
       const start = performance.now();
-      // A lost connection is told by the stream of events.
-      await load(signal).then(showFrame, (error) => (error instanceof Failure ? tellFailure(error) : signal.aborted || console.debug(error)));
+      try {
+        await load(signal);
+        clearFailed(load);
+        showFrame();
+      } catch (error) {
+        if (!signal.aborted && !(error instanceof Offline)) setFailed(load, error, run);
+      }
       await new Promise((resolve) => setTimeout(resolve, Math.max(PACE, performance.now() - start)));
     }
     running = false;
   };
+  return run;
 }
 
 function refresh() {
@@ -53,6 +59,7 @@ function refresh() {
 
 function reload() {
   wanted.abort();
+  clearFailed();
   wanted = new AbortController();
   const { view } = current();
   loaders = (view === "rules" ? [loadRules] : view === "calls" ? [loadCalls, loadSums] : [loadSums]).map(paced);
@@ -67,7 +74,7 @@ function showFrame() {
 function navigate() {
   showFrame();
   showFilters();
-  turnTo([""]);
+  outdate();
   reload();
 }
 
@@ -109,5 +116,5 @@ onButton(gate, () => {
   follow(onState, onEvent);
 });
 setInterval(() => document.hidden || app.inert || refresh(), TICK);
-startLog(reload, refresh);
+startLog(navigate, refresh);
 follow(onState, onEvent);

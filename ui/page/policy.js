@@ -7,6 +7,12 @@ import { tell, tellBusy, tellFailure } from "./toasts.js";
 /** @import {Policy, PolicyEdit, Standing} from "./types.js" */
 
 /**
+ * The last change. If it is made again, which does nothing, Undo still leads to before it.
+ * @type {{asked?: string, undo?: PolicyEdit}}
+ */
+let last = {};
+
+/**
  * @param {string} project
  * @param {AbortSignal} [signal]
  * @returns {Promise<Policy>}
@@ -29,7 +35,9 @@ export async function change(project, edit, done) {
     /** @type {Policy} */
     const after = await (await request("update-policy", { ...edit, caller: { dir: project } })).json();
     const news = after.notices.filter(({ text }) => !before?.notices.some((old) => old.text === text));
-    const undo = before && reverse(before, after);
+    const asked = JSON.stringify([project, edit]);
+    const undo = (before && reverse(before, after)) ?? (asked === last.asked ? last.undo : undefined);
+    last = { asked, undo };
     tell(`${done} in ${nameOf(project)}.`, news, undo && (() => change(project, undo, "Undone")));
     return true;
   } catch (error) {

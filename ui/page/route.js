@@ -2,9 +2,13 @@
 
 import { DAY, HOUR, MINUTE } from "./format.js";
 
-/** @typedef {typeof DEFAULTS} Route time is a key of RANGES, or FROM-UNTIL in milliseconds */
+/**
+ * time is a key of RANGES, or FROM-UNTIL in milliseconds. pages has, with dots between them,
+ * where each page from the second to the shown one starts: a call's id, or a number of groups.
+ * @typedef {typeof DEFAULTS} Route
+ */
 
-const DEFAULTS = { project: "", view: "calls", verdict: "", host: "", package: "", time: "", order: "last" };
+const DEFAULTS = { project: "", view: "calls", verdict: "", host: "", package: "", time: "", order: "last", pages: "" };
 
 export const NO_FILTERS = { verdict: "", host: "", package: "", time: "" };
 
@@ -22,6 +26,7 @@ const VALID = {
   view: /^(calls|hosts|packages|rules)$/,
   verdict: /^(allowed|blocked)$/,
   time: new RegExp(`^(${[...RANGES.keys()].join("|")}|\\d{1,13}-\\d{1,13})$`),
+  pages: /^[\da-f]{1,32}(\.[\da-f]{1,32})*$/,
   order: /^(last|first|name|allowed|blocked|sent|received)$/,
 };
 
@@ -33,8 +38,9 @@ export function current() {
   return { ...DEFAULTS, ...Object.fromEntries(given) };
 }
 
-/** @param {Partial<Route>} change */
+/** @param {Partial<Route>} change any but an empty one leads back to the first page */
 export function href(change) {
+  if (Object.keys(change).length > 0) change = { pages: "", ...change };
   const defaults = new Map(Object.entries(DEFAULTS));
   const differing = Object.entries({ ...current(), ...change }).filter(([name, value]) => value !== defaults.get(name));
   return `#${new URLSearchParams(differing)}`;

@@ -30,12 +30,20 @@ const cell = (kind, text) => el("td", { class: kind, title: text }, text);
  */
 const mark = (text, title) => el("span", { class: "badge", title }, text);
 
+/** @param {string[]} projects */
+const nameProjects = (projects) => (projects.length === 1 ? nameOf(projects[0] ?? "") : `${projects.length} projects`);
+
 /**
- * @param {string} name
+ * It names the projects too, for a window that has no room for their column.
+ * @param {string[]} projects
+ * @param {HTMLElement} name
  * @param {...Child} notes
  */
-const hostCell = (name, ...notes) =>
-  el("td", { class: "subject" }, el("div", {}, el("span", { class: "name host", title: name }, el("bdi", { dir: "ltr" }, name)), ...notes));
+const subjectCell = (projects, name, ...notes) =>
+  el("td", { class: "subject" }, el("div", {}, name, el("div", { class: "notes" }, ...notes, el("bdi", { class: "owner" }, nameProjects(projects)))));
+
+/** @param {string} name */
+const hostName = (name) => el("span", { class: "name host", title: name }, el("bdi", { dir: "ltr" }, name));
 
 /**
  * Each button keeps its place, so a second click never undoes the first.
@@ -90,8 +98,9 @@ const CALL_FIELDS = [
     label: "Host",
     kind: "subject",
     cell: ({ call, first }) =>
-      hostCell(
-        call.host || call.address,
+      subjectCell(
+        [call.project],
+        hostName(call.host || call.address),
         call.protocol === "dns" ? el("span", { class: "muted" }, "DNS") : call.port !== 0 && call.port !== 443 && el("span", { class: "muted" }, `:${call.port}`),
         first && mark("New", "The project's first call to this host"),
         call.count !== "1" && el("span", { class: "badge plain" }, `${count(call.count)} calls`),
@@ -117,8 +126,7 @@ const COUNT_FIELDS = [
   {
     label: "Project",
     kind: "project",
-    cell: ({ projects }) =>
-      el("td", { class: "project", title: projects.map(visible).join("\n") }, projects.length === 1 ? nameOf(projects[0] ?? "") : `${projects.length} projects`),
+    cell: ({ projects }) => el("td", { class: "project", title: projects.map(visible).join("\n") }, nameProjects(projects)),
   },
   { label: "Allowed", kind: "count", order: "allowed", cell: (g) => cell(g.allowed === "0" ? "count muted" : "count", g.allowed === "0" ? "–" : count(g.allowed)) },
   { label: "Blocked", kind: "count", order: "blocked", cell: (g) => cell(g.blocked === "0" ? "count muted" : "count blocked", g.blocked === "0" ? "–" : count(g.blocked)) },
@@ -132,7 +140,7 @@ const NEW_HOST = "First called in the last 24 hours";
 
 /** @type {Field<Group>[]} */
 const HOST_FIELDS = [
-  { label: "Host", kind: "subject", order: "name", cell: (g) => hostCell(g.name, g.newHosts > 0 && mark("New", NEW_HOST)) },
+  { label: "Host", kind: "subject", order: "name", cell: (g) => subjectCell(g.projects, hostName(g.name), g.newHosts > 0 && mark("New", NEW_HOST)) },
   { label: "Packages", kind: "peers extra", cell: (g) => cell("peers extra", peersOf(g)) },
   ...COUNT_FIELDS,
   { label: "First seen", kind: "seen", order: "first", cell: (g) => cell("seen", ago(millis(g.first))) },
@@ -147,15 +155,10 @@ const PACKAGE_FIELDS = [
     kind: "subject",
     order: "name",
     cell: (g) =>
-      el(
-        "td",
-        { class: "subject" },
-        el(
-          "div",
-          {},
-          el("bdi", { class: g.name ? "name" : "name muted", title: g.name }, g.name || "No package"),
-          g.newHosts > 0 && mark(g.newHosts === 1 ? "New host" : `${count(g.newHosts)} new hosts`, NEW_HOST),
-        ),
+      subjectCell(
+        g.projects,
+        el("bdi", { class: g.name ? "name" : "name muted", title: g.name }, g.name || "No package"),
+        g.newHosts > 0 && mark(g.newHosts === 1 ? "New host" : `${count(g.newHosts)} new hosts`, NEW_HOST),
       ),
   },
   { label: "Hosts", kind: "peers", cell: (g) => cell("peers", peersOf(g)) },

@@ -37,7 +37,8 @@ function placeTabStops() {
   }
 }
 
-body.addEventListener("click", ({ target }) => {
+body.addEventListener("click", ({ target, detail }) => {
+  if (detail > 1) return; // the first half of a double click may have brought other rows
   const clicked = target instanceof Element ? target.closest("button") : null;
   if (clicked ? !clicked.ariaDisabled : getSelection()?.isCollapsed !== false) rowOf(target)?.row.act(clicked?.dataset.action ?? "open");
 });
