@@ -30,14 +30,18 @@ type Recipe struct {
 	// Space is the most that the build holds on disk at once, in bytes.
 	Space int64
 	Build func(context.Context, *Draft) error
+	// Fits, unless nil, says which of the layers that were built before will do.
+	Fits func(Info) bool
 }
 
 // A Draft is a layer that is being built.
 type Draft struct {
 	// Tree becomes the layer's file system.
 	Tree *fstree.Tree
-	// Labels are kept in the layer's [Info].
+	// Labels, State and Notes are kept in the layer's [Info].
 	Labels map[string]string
+	State  State
+	Notes  json.RawMessage
 
 	cache     *Cache
 	dir       string
@@ -58,10 +62,10 @@ func (d *Draft) attach(name string, write func(*os.File) error) error {
 	return writeFile(filepath.Join(d.dir, name), write)
 }
 
-// Ensure returns the recipe's layer, and builds it if the cache has no whole
+// Ensure returns the recipe's layer, and builds it if the cache has no usable
 // one. Of all who ask at once, in any process, one builds and the rest wait.
 func (c *Cache) Ensure(ctx context.Context, r Recipe, report func(Progress)) (*Layer, error) {
-	layer, err := c.Find(ctx, r.Name, r.Revision)
+	layer, err := c.find(ctx, r)
 	if layer != nil || err != nil {
 		return layer, err
 	}
@@ -69,7 +73,7 @@ func (c *Cache) Ensure(ctx context.Context, r Recipe, report func(Progress)) (*L
 		return nil, c.explain(err, r.Title, r.Space)
 	}
 	err = c.exclusively(ctx, r.Name, r.Title, report, func() error {
-		if layer, err = c.Find(ctx, r.Name, r.Revision); layer != nil || err != nil {
+		if layer, err = c.find(ctx, r); layer != nil || err != nil {
 			return err
 		}
 		if err := c.checkSpace(r.Space); err != nil {
@@ -111,7 +115,7 @@ func (c *Cache) build(ctx context.Context, r Recipe, report func(Progress)) (*La
 	if err != nil {
 		return nil, err
 	}
-	m, err := d.seal(r)
+	m, err := d.seal(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -141,31 +145,48 @@ func (f meteredFile) Write(p []byte) (int, error) {
 }
 
 // seal names the draft by its contents, and writes its manifest.
-func (d *Draft) seal(r Recipe) (manifest, error) {
-	m := manifest{
-		Info:  Info{Name: r.Name, Title: r.Title, Revision: r.Revision, Labels: d.Labels},
-		Built: time.Now(),
-		Sizes: map[string]int64{},
-	}
-	digest := sha256.New()
-	fmt.Fprintf(digest, "%q %d %q\n", r.Name, r.Revision, d.Labels)
-	for _, name := range slices.Sorted(slices.Values(d.files)) {
-		f, err := os.Open(filepath.Join(d.dir, name))
-		if err != nil {
-			return m, err
+func (d *Draft) seal(ctx context.Context, r Recipe) (m manifest, err error) {
+	m.Info = Info{Name: r.Name, Title: r.Title, Revision: r.Revision, Labels: d.Labels, Built: time.Now(), State: d.State, Notes: d.Notes}
+	// It must come before the layers that it supersedes, even if the clock has been set back.
+	for _, other := range d.cache.All() {
+		if other.Name == r.Name && !m.Built.After(other.Built) {
+			m.Built = other.Built.Add(time.Second)
 		}
-		m.Sizes[name], err = io.Copy(digest, f)
-		if err := errors.Join(err, f.Close()); err != nil {
-			return m, err
-		}
-		fmt.Fprintf(digest, "%q %d\n", name, m.Sizes[name])
 	}
-	m.ID = hex.EncodeToString(digest.Sum(nil)[:16])
-	err := writeFile(filepath.Join(d.dir, manifestFile), func(f *os.File) error { return json.NewEncoder(f).Encode(m) })
+	if m.ID, m.Sizes, err = digestOf(ctx, m.Info, d.dir, d.files); err != nil {
+		return m, err
+	}
+	err = writeFile(filepath.Join(d.dir, manifestFile), func(f *os.File) error { return json.NewEncoder(f).Encode(m) })
 	if err != nil {
 		return m, err
 	}
 	return m, errors.Join(os.Chmod(d.dir, 0o755), syncDir(d.dir))
+}
+
+// digestOf returns the ID of the layer that has these files in dir, and their sizes.
+func digestOf(ctx context.Context, info Info, dir string, files []string) (id string, sizes map[string]int64, _ error) {
+	digest, sizes := sha256.New(), map[string]int64{}
+	fmt.Fprintf(digest, "%q %d %q\n", info.Name, info.Revision, info.Labels)
+	for _, name := range slices.Sorted(slices.Values(files)) {
+		size, err := copyFrom(ctx, digest, filepath.Join(dir, name))
+		if err != nil {
+			return "", nil, err
+		}
+		sizes[name] = size
+		fmt.Fprintf(digest, "%q %d\n", name, size)
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:16]), sizes, nil
+}
+
+// copyFrom writes a whole file to w, and stops when ctx ends.
+func copyFrom(ctx context.Context, w io.Writer, path string) (int64, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	defer context.AfterFunc(ctx, func() { _ = f.Close() })()
+	return io.Copy(w, f)
 }
 
 func (c *Cache) publish(ctx context.Context, d *Draft, m manifest) (*Layer, error) {
@@ -190,6 +211,10 @@ func (c *Cache) publish(ctx context.Context, d *Draft, m manifest) (*Layer, erro
 			damaged.Release()
 			return nil, err
 		}
+	}
+	if err := damaged.mendCopies(ctx); err != nil {
+		damaged.Release()
+		return nil, err
 	}
 	return damaged, nil
 }

@@ -2,10 +2,12 @@ package cache
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,12 +35,34 @@ type Info struct {
 	Title    string            `json:"title"`
 	Revision int               `json:"revision"`
 	Labels   map[string]string `json:"labels"`
+	Built    time.Time         `json:"built"`
+	// State and Notes are no part of the ID, and [Cache.Update] changes them.
+	State State           `json:"state,omitempty"`
+	Notes json.RawMessage `json:"notes,omitempty"`
 }
+
+// A State says whether a layer can be relied on.
+type State string
+
+// The states of a layer.
+const (
+	Good State = ""
+	// OnTrial is a layer that has not yet been seen to work, so the last good one of its name is kept.
+	OnTrial State = "trial"
+	// Failed is a layer that did not work. It is kept so that it is not built again.
+	Failed State = "failed"
+	// Damaged is a layer whose files are no longer those that were built.
+	Damaged State = "damaged"
+)
+
+// Usable reports whether [Cache.Find] may return the layer.
+func (i Info) Usable() bool { return i.State == Good || i.State == OnTrial }
 
 type manifest struct {
 	Info
-	Built time.Time        `json:"built"`
 	Sizes map[string]int64 `json:"sizes"`
+	// BuiltLabels are those that went into the ID, once a label has changed.
+	BuiltLabels map[string]string `json:"built_labels,omitzero"`
 }
 
 // A Layer is a read-only file system that is in use. The cache keeps it until
@@ -55,7 +79,10 @@ type Layer struct {
 func (l *Layer) Disk() string { return l.File(diskFile) }
 
 // File returns the path of a file that the layer's recipe attached.
-func (l *Layer) File(name string) string { return l.cache.path(layersDir, l.ID, name) }
+func (l *Layer) File(name string) string { return l.cache.File(l.Info, name) }
+
+// File is [Layer.File] for a layer that is not held, and so may be gone.
+func (c *Cache) File(layer Info, name string) string { return c.path(layersDir, layer.ID, name) }
 
 // Hold returns another hold on the layer, also once this one is released. It
 // fails with [os.ErrNotExist] if the cache has reclaimed the layer since.
@@ -73,12 +100,31 @@ func (l *Layer) Release() {
 
 // SetLabel changes a label for those who find the layer from now on.
 func (l *Layer) SetLabel(key, value string) error {
-	m, whole := l.cache.readManifest(l.ID)
-	if !whole {
-		return fmt.Errorf("%s is damaged", l.File(""))
+	return l.cache.update(l.ID, func(m *manifest) {
+		if m.BuiltLabels == nil {
+			m.BuiltLabels = maps.Clone(m.Labels)
+		}
+		m.Labels[key] = value
+	})
+}
+
+// Update lets change set the State and the Notes of a layer.
+func (c *Cache) Update(id string, change func(*Info)) error {
+	return c.update(id, func(m *manifest) { change(&m.Info) })
+}
+
+func (c *Cache) update(id string, change func(*manifest)) error {
+	if err := c.prepare(); err != nil {
+		return err
 	}
-	m.Labels[key] = value
-	return l.cache.replace(l.File(manifestFile), 1, func(f *os.File) error { return json.NewEncoder(f).Encode(m) })
+	return c.exclusively(context.Background(), id+"-manifest", "", nil, func() error {
+		m, err := c.readManifest(id)
+		if err != nil {
+			return err
+		}
+		change(&m)
+		return c.replace(c.path(layersDir, id, manifestFile), 1, func(f *os.File) error { return json.NewEncoder(f).Encode(m) })
+	})
 }
 
 // touch notes a use. A cache that this user can only read is still usable.
@@ -87,8 +133,13 @@ func touch(path string) {
 	_ = os.Chtimes(path, now, now)
 }
 
-// List describes the layers that are whole, newest first.
+// List describes the layers that are usable, newest first.
 func (c *Cache) List() []Info {
+	return slices.DeleteFunc(c.All(), func(i Info) bool { return !i.Usable() })
+}
+
+// All describes the layers in every state, newest first.
+func (c *Cache) All() []Info {
 	var infos []Info
 	for _, m := range c.manifests() {
 		infos = append(infos, m.Info)
@@ -101,7 +152,7 @@ func (c *Cache) manifests() []manifest {
 	entries, _ := ownEntries(c.path(layersDir))
 	var all []manifest
 	for _, entry := range entries {
-		if m, whole := c.readManifest(entry.Name()); whole {
+		if m, err := c.readManifest(entry.Name()); err == nil {
 			all = append(all, m)
 		}
 	}
@@ -109,19 +160,25 @@ func (c *Cache) manifests() []manifest {
 	return all
 }
 
-func (c *Cache) readManifest(id string) (m manifest, whole bool) {
-	m.Labels = map[string]string{}
-	data, err := os.ReadFile(c.path(layersDir, id, manifestFile))
-	if err != nil || json.Unmarshal(data, &m) != nil || m.Sizes[diskFile] == 0 {
-		return m, false
+// readManifest takes a layer for damaged if one of its files is missing or has another size.
+func (c *Cache) readManifest(id string) (m manifest, err error) {
+	path := c.path(layersDir, id, manifestFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return m, err
 	}
-	m.ID = id
+	if json.Unmarshal(data, &m) != nil || m.Sizes[diskFile] == 0 {
+		return m, fmt.Errorf("%s is damaged", path)
+	}
+	if m.ID = id; m.Labels == nil {
+		m.Labels = map[string]string{}
+	}
 	for name, size := range m.Sizes {
 		if !hasSize(c.path(layersDir, id, name), size) {
-			return m, false
+			m.State = Damaged
 		}
 	}
-	return m, true
+	return m, nil
 }
 
 func hasSize(path string, size int64) bool {
@@ -129,10 +186,14 @@ func hasSize(path string, size int64) bool {
 	return err == nil && info.Mode().IsRegular() && info.Size() == size
 }
 
-// Find returns the newest whole layer of that name and revision, or nil.
+// Find returns the newest usable layer of that name and revision, or nil.
 func (c *Cache) Find(ctx context.Context, name string, revision int) (*Layer, error) {
+	return c.find(ctx, Recipe{Name: name, Revision: revision})
+}
+
+func (c *Cache) find(ctx context.Context, r Recipe) (*Layer, error) {
 	for _, m := range c.manifests() {
-		if m.Name != name || m.Revision != revision {
+		if m.Name != r.Name || m.Revision != r.Revision || !m.Usable() || r.Fits != nil && !r.Fits(m.Info) {
 			continue
 		}
 		layer, err := c.hold(ctx, m)
@@ -163,22 +224,30 @@ func (l *Layer) Derive(name string, size int64, write func(io.Writer) error) (st
 	path := filepath.Join(dir, name+".derived")
 	if hasSize(path, size) {
 		touch(path)
+		touch(digestOfDerived(path))
 		return path, nil
 	}
 	err := l.cache.replace(path, size, func(f *os.File) error {
 		if err := errors.Join(os.MkdirAll(dir, 0o755), removeUnused(dir, derivedLife)); err != nil {
 			return err
 		}
-		if err := write(f); err != nil || hasSize(f.Name(), size) {
+		digest := sha256.New()
+		if err := write(io.MultiWriter(f, digest)); err != nil {
 			return err
 		}
-		return fmt.Errorf("the sources of %s changed while it was written", name)
+		if !hasSize(f.Name(), size) {
+			return fmt.Errorf("the sources of %s changed while it was written", name)
+		}
+		return os.WriteFile(digestOfDerived(path), digest.Sum(nil), 0o644)
 	})
 	if err != nil {
 		return "", err
 	}
 	return path, nil
 }
+
+// digestOfDerived returns where the digest of a derived file is kept. It expires as the file does.
+func digestOfDerived(path string) string { return path + ".sha256.derived" }
 
 // replace writes a file of about size bytes, and puts it at path in one step.
 func (c *Cache) replace(path string, size int64, write func(*os.File) error) (err error) {

@@ -21,7 +21,9 @@ const (
 	attempts      = 4
 	firstBackoff  = 100 * time.Millisecond
 	answerTimeout = 15 * time.Second
-	stallTimeout  = 30 * time.Second
+	// A response has stalled once minFlow bytes take longer than stallTimeout.
+	stallTimeout = 30 * time.Second
+	minFlow      = 4 << 10
 )
 
 // ErrRefused means that a mirror answered that it lacks a file, or will not serve it.
@@ -34,6 +36,8 @@ type Mirror struct {
 	setting string
 	// answered is set once the mirror is known to be within reach.
 	answered atomic.Bool
+	// hasFallback is set if another mirror can be asked, which beats waiting for this one again.
+	hasFallback bool
 }
 
 // NewMirror returns the mirror at an HTTP or HTTPS address. setting is how the
@@ -93,6 +97,7 @@ var errAdvanced = errors.New("the connection was lost")
 
 func (m *Mirror) retry(ctx context.Context, path string, attempt func() error) error {
 	for failures := 0; ; {
+		began := time.Now()
 		err := attempt()
 		if err == nil {
 			return nil
@@ -105,7 +110,8 @@ func (m *Mirror) retry(ctx context.Context, path string, attempt func() error) e
 			continue
 		}
 		failures++
-		if _, again := errors.AsType[transientError](err); !again || failures == attempts {
+		_, again := errors.AsType[transientError](err)
+		if !again || failures == attempts || m.hasFallback && time.Since(began) >= answerTimeout {
 			return m.explain(fmt.Errorf("download %s from %s: %w", path, m, err))
 		}
 		if err := sleep(ctx, firstBackoff<<(failures-1)); err != nil {
@@ -152,7 +158,7 @@ func (m *Mirror) request(ctx context.Context, path string, offset int64, read fu
 
 	switch code := resp.StatusCode; {
 	case code == http.StatusOK, code == http.StatusPartialContent && offset > 0:
-		return read(&watchedBody{ctx, resp.Body, watchdog}, code == http.StatusPartialContent)
+		return read(&watchedBody{ctx: ctx, body: resp.Body, watchdog: watchdog}, code == http.StatusPartialContent)
 	case code == http.StatusRequestedRangeNotSatisfiable && offset > 0:
 		return read(http.NoBody, true)
 	case code == http.StatusRequestTimeout, code == http.StatusTooManyRequests, code >= 500:
@@ -187,12 +193,19 @@ type watchedBody struct {
 	ctx      context.Context
 	body     io.Reader
 	watchdog *time.Timer
+	// waited and got are counted from when minFlow was last reached.
+	waited time.Duration
+	got    int
 }
 
 func (w *watchedBody) Read(p []byte) (int, error) {
-	w.watchdog.Reset(stallTimeout)
+	began := time.Now()
+	w.watchdog.Reset(stallTimeout - w.waited)
 	n, err := w.body.Read(p)
 	w.watchdog.Stop()
+	if w.waited, w.got = w.waited+time.Since(began), w.got+n; w.got >= minFlow {
+		w.waited, w.got = 0, 0
+	}
 	switch {
 	case err == nil || errors.Is(err, io.EOF):
 		return n, err

@@ -28,20 +28,28 @@ func (c *Cache) Reclaim(unusedFor time.Duration) error {
 	// Listed first, so that a layer published meanwhile is not taken for damaged.
 	entries, err := ownEntries(c.path(layersDir))
 	errs := []error{err}
-	newest := map[string]bool{}
-	seen := map[string]bool{}
-	for _, m := range c.manifests() {
-		newest[m.ID] = !seen[m.Name]
-		seen[m.Name] = true
-	}
+	current := c.current()
 	for _, entry := range entries {
 		keepFor := unusedFor
-		if !newest[entry.Name()] {
+		if !current[entry.Name()] {
 			keepFor = 0
 		}
 		errs = append(errs, c.removeLayer(entry.Name(), keepFor))
 	}
 	return errors.Join(append(errs, c.sweep(min(unusedFor, downloadLife)))...)
+}
+
+// current has the IDs of the layers that are not superseded. Of each name, those are the
+// newest, the newest that is usable, and the newest that is good. They are mostly the same.
+func (c *Cache) current() map[string]bool {
+	rank := map[State]int{Failed: 1, OnTrial: 2, Good: 3}
+	ids, best := map[string]bool{}, map[string]int{}
+	for _, m := range c.manifests() {
+		if rank[m.State] > best[m.Name] {
+			ids[m.ID], best[m.Name] = true, rank[m.State]
+		}
+	}
+	return ids
 }
 
 func (c *Cache) removeLayer(id string, unusedFor time.Duration) error {

@@ -10,7 +10,7 @@ func (c *Cache) Retain(wanted func(Info) bool) error {
 	}
 	entries, err := ownEntries(c.path(layersDir))
 	for _, entry := range entries {
-		if m, whole := c.readManifest(entry.Name()); !whole || !wanted(m.Info) {
+		if m, unreadable := c.readManifest(entry.Name()); unreadable != nil || !m.Usable() || !wanted(m.Info) {
 			err = errors.Join(err, c.removeLayer(entry.Name(), 0))
 		}
 	}

@@ -27,7 +27,7 @@ func (l *Layer) Dir(ctx context.Context, report func(Progress)) (string, error) 
 		}
 	}
 	if _, ok := l.cache.checked.Load(l.ID); !ok && !l.matchesListing(dir) {
-		if err := l.mend(ctx, dir, report); err != nil {
+		if err := l.mend(ctx, dir, folder.has, report); err != nil {
 			return "", l.cache.explain(err, l.Name, l.unpackedSize())
 		}
 	}
@@ -72,14 +72,14 @@ func (l *Layer) unpack(ctx context.Context, dir string, report func(Progress)) e
 	return nil
 }
 
-// mend works in place, since a sandbox may be running from the folder.
-func (l *Layer) mend(ctx context.Context, dir string, report func(Progress)) error {
+// mend puts back each entry that is not sound. It works in place, since a sandbox may be running from the folder.
+func (l *Layer) mend(ctx context.Context, dir string, sound func(folder, string, fs.FileInfo) bool, report func(Progress)) error {
 	return l.walk(ctx, dir, func(f folder, name string, info fs.FileInfo) error {
-		if f.has(name, info) {
+		if sound(f, name, info) {
 			return nil
 		}
 		return l.cache.exclusively(ctx, l.ID, l.Name, report, func() error {
-			if f.has(name, info) {
+			if sound(f, name, info) {
 				return nil
 			}
 			if err := f.root.RemoveAll(name); err != nil {
@@ -119,6 +119,13 @@ func (f folder) has(name string, want fs.FileInfo) bool {
 	return listedAs(name, want).isIn(f.root.Name())
 }
 
+func unpackedPerm(info fs.FileInfo) fs.FileMode {
+	if info.IsDir() {
+		return 0o755
+	}
+	return info.Mode() & 0o755
+}
+
 func (f folder) create(name string, info fs.FileInfo) error {
 	switch info.Mode().Type() {
 	case fs.ModeDir:
@@ -133,7 +140,7 @@ func (f folder) create(name string, info fs.FileInfo) error {
 		}
 		return f.root.Symlink(target, name)
 	case 0:
-		return f.copyFile(name, info.Mode()&0o755)
+		return f.copyFile(name, unpackedPerm(info))
 	}
 	return nil
 }

@@ -28,6 +28,7 @@ import (
 const (
 	releaseFile  = "/debian/dists/trixie/InRelease"
 	securityFile = "/debian-security/dists/trixie-security/InRelease"
+	updatesFile  = "/debian/dists/trixie-updates/InRelease"
 	bashFile     = "/debian/pool/bash_1.deb"
 	testRoot     = "-----BEGIN CERTIFICATE-----\nroot\n-----END CERTIFICATE-----"
 )
@@ -52,6 +53,9 @@ type testArchive struct {
 	key     *openpgp.Entity
 	url     string
 	release map[string]testPackage
+	// updates and security are the other suites, and date is what the next InRelease says.
+	updates, security map[string]testPackage
+	date              time.Time
 
 	mu       sync.Mutex
 	files    map[string][]byte
@@ -65,9 +69,21 @@ func newArchive(t testing.TB, arch string) *testArchive {
 	server := httptest.NewServer(a)
 	t.Cleanup(server.Close)
 	a.url = server.URL + "/debian"
-	a.publishRelease()
-	a.publishSecurity(time.Now().Add(24 * time.Hour))
+	a.date, a.updates = time.Now().Add(-100*24*time.Hour), map[string]testPackage{}
+	a.security = map[string]testPackage{
+		"libc": {"1+u1", "", map[string]string{"usr/lib/libc": "mended", "usr/lib/locale/C.utf8/LC_CTYPE": "UTF-8"}},
+		"bash": {version: "1~older"},
+	}
+	a.publishAll()
 	return a
+}
+
+// publishAll signs every suite, a day later than the last time.
+func (a *testArchive) publishAll() {
+	a.date = a.date.Add(24 * time.Hour)
+	a.publishRelease()
+	a.files[updatesFile] = a.sign(a.publish("/debian", "trixie-updates", a.updates), a.key)
+	a.publishSecurity(time.Now().Add(24 * time.Hour))
 }
 
 func newKey(t testing.TB) *openpgp.Entity {
@@ -97,11 +113,14 @@ func (a *testArchive) asked(suffix string) int {
 	return len(slices.DeleteFunc(slices.Clone(a.requests), func(r string) bool { return !strings.HasSuffix(r, suffix) }))
 }
 
-func (a *testArchive) keys() (openpgp.EntityList, error) { return openpgp.EntityList{a.key}, nil }
+func (a *testArchive) options(packages ...string) Options {
+	return Options{Arch: a.arch, Mirror: a.url, Packages: packages, keys: openpgp.EntityList{a.key}}
+}
 
 func (a *testArchive) ensure(c *cache.Cache) (img *Image, notices string, err error) {
-	report := func(p cache.Progress) { notices += p.Notice }
-	img, err = ensure(a.t.Context(), c, Options{Arch: a.arch, Mirror: a.url, Progress: report}, a.keys)
+	opts := a.options()
+	opts.Progress = func(p cache.Progress) { notices += p.Notice }
+	img, err = Ensure(a.t.Context(), c, opts)
 	if err == nil {
 		a.t.Cleanup(img.Release)
 	}
@@ -198,10 +217,7 @@ func (a *testArchive) publishRelease() {
 }
 
 func (a *testArchive) publishSecurity(until time.Time) {
-	text := a.publish("/debian-security", "trixie-security", map[string]testPackage{
-		"libc": {"1+u1", "", map[string]string{"usr/lib/libc": "mended", "usr/lib/locale/C.utf8/LC_CTYPE": "UTF-8"}},
-		"bash": {version: "1~older"},
-	})
+	text := a.publish("/debian-security", "trixie-security", a.security)
 	a.files[securityFile] = a.sign("Valid-Until: "+until.UTC().Format(time.RFC1123)+"\n"+text, a.key)
 }
 
@@ -219,7 +235,8 @@ func (a *testArchive) publish(root, suite string, packages map[string]testPackag
 	digest := sha256.Sum256(index)
 	a.files[fmt.Sprintf("%s/dists/%s/%s/Packages.xz", root, suite, dir)] = index
 	a.files[fmt.Sprintf("%s/dists/%s/%s/by-hash/SHA256/%x", root, suite, dir, digest)] = index
-	return fmt.Sprintf("Codename: %s\nAcquire-By-Hash: yes\nSHA256:\n %x %d %s/Packages.xz\n", suite, digest, len(index), dir)
+	return fmt.Sprintf("Codename: %s\nDate: %s\nAcquire-By-Hash: yes\nSHA256:\n %x %d %s/Packages.xz\n",
+		suite, a.date.UTC().Format(time.RFC1123), digest, len(index), dir)
 }
 
 func (a *testArchive) sign(text string, signers ...*openpgp.Entity) []byte {

@@ -39,47 +39,64 @@ func checkNames(names []string) error {
 	return nil
 }
 
-// extend copies base, which is far quicker than unpacking its packages again,
+// extend copies the base image, which is far quicker than unpacking its packages again,
 // and adds the packages that it lacks or has in another version.
-func extend(base *cache.Layer, names []string) filler {
-	return func(ctx context.Context, d *cache.Draft, archive debian.Archive) error {
-		index, err := archive.Index(ctx, d)
-		if err != nil {
-			return err
+func (b builder) extend(ctx context.Context, d *cache.Draft) error {
+	base, err := b.base().ensure(ctx)
+	if err == nil && base.IsLost(ctx) {
+		// The copy would get a digest of its own, which would hide the damage.
+		base.Release()
+		if err = b.cache.Mend(ctx, cache.Damage{Info: base.Info, Lost: true}); err == nil {
+			base, err = b.base().ensure(ctx)
 		}
-		for _, name := range names {
-			if nearest := index.Nearest(name); nearest != name {
-				return hint.Wrap(fmt.Errorf("runtime.packages: Debian has no package %q", name), "did you mean %q?", nearest)
-			}
-		}
-		all, err := resolveWithNSSRoots(index, slices.Concat(wanted, slices.Sorted(slices.Values(names))))
-		if err != nil {
-			return err
-		}
-		added, err := missingFrom(base, all)
-		if err != nil {
-			return err
-		}
-		if err := d.Include(ctx, base, cache.NewMeter(archive.Progress, "Copying the guest image", 0)); err != nil {
-			return err
-		}
-		if err := unpack(ctx, d, archive, added, nil); err != nil {
-			return err
-		}
-		if err := replaceNSSRoots(d.Tree); err != nil {
-			return err
-		}
-		for _, name := range []string{kernelFile, modulesFile, rootsFile} {
-			data, err := os.ReadFile(base.File(name))
-			if err == nil {
-				err = d.Attach(name, data)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return record(d, all)
 	}
+	if err != nil {
+		return err
+	}
+	defer base.Release()
+	archive, index, err := b.readIndex(ctx, d)
+	if err != nil {
+		return err
+	}
+	for _, name := range b.Packages {
+		if nearest := index.Nearest(name); nearest != name {
+			return hint.Wrap(fmt.Errorf("runtime.packages: Debian has no package %q", name), "did you mean %q?", nearest)
+		}
+	}
+	all, err := resolveWithNSSRoots(index, slices.Concat(wanted, slices.Sorted(slices.Values(b.Packages))))
+	if err != nil {
+		return err
+	}
+	if err := b.refuseOlder(base.Info, all); err != nil {
+		return err
+	}
+	d.State = base.State // It has the same kernel.
+	if err := b.succeed(d, notes{Indexes: index.Dates, Base: base.ID}, all); err != nil {
+		return err
+	}
+	added, err := missingFrom(base.Layer, all)
+	if err != nil {
+		return err
+	}
+	if err := d.Include(ctx, base.Layer, cache.NewMeter(archive.Progress, "Copying the guest image", 0)); err != nil {
+		return err
+	}
+	if err := unpack(ctx, d, archive, added, nil); err != nil {
+		return err
+	}
+	if err := replaceNSSRoots(d.Tree); err != nil {
+		return err
+	}
+	for _, name := range []string{kernelFile, modulesFile, rootsFile} {
+		data, err := os.ReadFile(base.File(name))
+		if err == nil {
+			err = d.Attach(name, data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return record(d, all)
 }
 
 func missingFrom(base *cache.Layer, packages []*debian.Package) ([]*debian.Package, error) {

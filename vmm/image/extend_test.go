@@ -12,7 +12,7 @@ import (
 )
 
 func (a *testArchive) with(c *cache.Cache, packages ...string) (*Image, error) {
-	img, err := ensure(a.t.Context(), c, Options{Arch: a.arch, Mirror: a.url, Packages: packages}, a.keys)
+	img, err := Ensure(a.t.Context(), c, a.options(packages...))
 	if err == nil {
 		a.t.Cleanup(img.Release)
 	}
@@ -104,5 +104,15 @@ func TestTheImageKnowsItsPython(t *testing.T) {
 		if err := img.CheckPython(want); (err == nil) != fits {
 			t.Errorf("%s: %v", want, err)
 		}
+	}
+}
+
+func TestDamageIsNotCopied(t *testing.T) {
+	a, c := archiveWithJq(t), newCache(t, t.TempDir())
+	disk := a.mustHave(c).Disk()
+	data, err := os.ReadFile(disk)
+	check(t, err, os.WriteFile(disk, []byte(strings.Replace(string(data), "mended", "broken", 1)), 0o644))
+	if got := describe(t, a.mustHave(c, "jq"), "usr/lib/libc"); got != "mended" || a.asked(bashFile) != 2 {
+		t.Errorf("libc is %s, after %q", got, a.requests)
 	}
 }

@@ -48,6 +48,10 @@ type Options struct {
 	Packages []string
 	Client   *http.Client
 	Progress func(cache.Progress)
+
+	// keys and source stand in for Debian's in tests.
+	keys   openpgp.EntityList
+	source debian.Source
 }
 
 // An Image is a root file system and its kernel. Release it when no sandbox uses it.
@@ -57,51 +61,90 @@ type Image struct {
 
 // Ensure returns the image. It uses the network only if the cache has none.
 func Ensure(ctx context.Context, c *cache.Cache, opts Options) (*Image, error) {
-	return ensure(ctx, c, opts, debian.Keys)
-}
-
-func ensure(ctx context.Context, c *cache.Cache, opts Options, pinned func() (openpgp.EntityList, error)) (*Image, error) {
-	arch := cmp.Or(opts.Arch, runtime.GOARCH)
-	if arch != "amd64" && arch != "arm64" {
-		return nil, fmt.Errorf("there is no guest image for %q, only for amd64 and arm64", arch)
-	}
-	if err := checkNames(opts.Packages); err != nil {
+	b, err := newBuilder(c, opts)
+	if err != nil {
 		return nil, err
 	}
-	with := func(fill filler) func(context.Context, *cache.Draft) error {
-		return func(ctx context.Context, d *cache.Draft) error {
-			keys, err := pinned()
-			if err != nil {
-				return err
-			}
-			source := debian.FindSource(opts.Mirror, os.DirFS("/"))
-			return fill(ctx, d, debian.Archive{Source: source, Arch: arch, Keys: keys, Client: opts.Client, Progress: opts.Progress})
+	return b.ensure(ctx)
+}
+
+// A builder makes one kind of image: the base image, or a copy of it with a list of packages.
+// The cache may have several versions of each kind.
+type builder struct {
+	Options
+	cache *cache.Cache
+	// fits, unless nil, says which versions will do.
+	fits func(cache.Info) bool
+	// refreshing is set while a version is being replaced, and background if nobody waits for that.
+	refreshing, background bool
+}
+
+func newBuilder(c *cache.Cache, opts Options) (builder, error) {
+	if opts.Arch = cmp.Or(opts.Arch, runtime.GOARCH); opts.Arch != "amd64" && opts.Arch != "arm64" {
+		return builder{}, fmt.Errorf("there is no guest image for %q, only for amd64 and arm64", opts.Arch)
+	}
+	return builder{Options: opts, cache: c}, checkNames(opts.Packages)
+}
+
+func (b builder) extends() bool { return len(b.Packages) > 0 }
+
+func (b builder) base() builder {
+	b.Packages = nil
+	if b.refreshing {
+		b.refreshing, b.fits = false, nil
+	}
+	return b
+}
+
+func (b builder) recipe() cache.Recipe {
+	if b.extends() {
+		return cache.Recipe{
+			Name: layerName(b.Arch, append([]string{layerName(b.Arch, wanted)}, b.Packages...)), Revision: revision + extendRevision,
+			Title: "the image with the project's packages", Space: extendSpace, Build: b.extend, Fits: b.fits,
 		}
 	}
-	layer, err := c.Ensure(ctx, cache.Recipe{
-		Name: layerName(arch, wanted), Revision: revision, Title: "the guest image", Space: buildSpace, Build: with(build),
-	}, opts.Progress)
-	if err == nil && len(opts.Packages) > 0 {
-		base := layer
+	return cache.Recipe{Name: layerName(b.Arch, wanted), Revision: revision, Title: "the guest image", Space: buildSpace, Build: b.build, Fits: b.fits}
+}
+
+func (b builder) ensure(ctx context.Context) (*Image, error) {
+	if b.extends() && b.current() == nil {
+		// The copy would ask for it anyway, but only after it has claimed its own space.
+		base, err := b.base().ensure(ctx)
+		if err != nil {
+			return nil, err
+		}
 		defer base.Release()
-		layer, err = c.Ensure(ctx, cache.Recipe{
-			Name: layerName(arch, append([]string{base.ID}, opts.Packages...)), Revision: revision + extendRevision,
-			Title: "the image with the project's packages", Space: extendSpace, Build: with(extend(base, opts.Packages)),
-		}, opts.Progress)
 	}
+	layer, err := b.cache.Ensure(ctx, b.recipe(), b.Progress)
 	if err != nil {
 		return nil, err
 	}
 	return &Image{layer}, nil
 }
 
-// A filler makes an image of an archive's packages.
-type filler func(context.Context, *cache.Draft, debian.Archive) error
+func (b builder) readIndex(ctx context.Context, d *cache.Draft) (archive debian.Archive, _ *debian.Index, err error) {
+	archive = debian.Archive{
+		Source: b.source, Arch: b.Arch, Keys: b.keys, Client: b.Client, Progress: b.Progress, NotBefore: newestIndexes(b.cache), Background: b.background,
+	}
+	if archive.Release == nil {
+		archive.Source = debian.FindSource(b.Mirror, os.DirFS("/"))
+	}
+	if b.keys == nil {
+		if archive.Keys, err = debian.Keys(); err != nil {
+			return archive, nil, err
+		}
+	}
+	index, err := archive.Index(ctx, d)
+	return archive, index, err
+}
+
+// namePrefix starts the layer name of every image.
+const namePrefix = "image-"
 
 // layerName is the same for the same contents, in any order.
 func layerName(arch string, contents []string) string {
 	sum := sha256.Sum256(fmt.Append(nil, slices.Compact(slices.Sorted(slices.Values(contents)))))
-	return fmt.Sprintf("image-%s-%x", arch, sum[:12])
+	return fmt.Sprintf("%s%s-%x", namePrefix, arch, sum[:12])
 }
 
 // Kernel returns the path of the kernel, in the form that a hypervisor boots.
@@ -110,8 +153,8 @@ func (img *Image) Kernel() string { return img.File(kernelFile) }
 // Roots returns the image's own CA certificates, Mozilla's, as PEM.
 func (img *Image) Roots() ([]byte, error) { return os.ReadFile(img.File(rootsFile)) }
 
-func build(ctx context.Context, d *cache.Draft, archive debian.Archive) error {
-	index, err := archive.Index(ctx, d)
+func (b builder) build(ctx context.Context, d *cache.Draft) error {
+	archive, index, err := b.readIndex(ctx, d)
 	if err != nil {
 		return err
 	}
@@ -124,7 +167,9 @@ func build(ctx context.Context, d *cache.Draft, archive debian.Archive) error {
 		return err
 	}
 	all := append(slices.Clone(userland), kernel)
-
+	if err := b.succeed(d, notes{Indexes: index.Dates}, all); err != nil {
+		return err
+	}
 	if err := unpack(ctx, d, archive, all, kernel); err != nil {
 		return err
 	}
@@ -161,11 +206,15 @@ func unpack(ctx context.Context, d *cache.Draft, archive debian.Archive, package
 // record notes what the image holds.
 func record(d *cache.Draft, packages []*debian.Package) error {
 	notePython(d, packages)
+	return d.Attach(packagesFile, []byte(listOf(packages)))
+}
+
+func listOf(packages []*debian.Package) string {
 	var list strings.Builder
 	for _, p := range packages {
 		fmt.Fprintln(&list, p.Name, p.Version)
 	}
-	return d.Attach(packagesFile, []byte(list.String()))
+	return list.String()
 }
 
 func attachRoots(d *cache.Draft) error {

@@ -133,6 +133,7 @@ func TestImperfectMirrorStillServes(t *testing.T) {
 	}{
 		"expired security": {func(a *testArchive) { a.publishSecurity(time.Now().Add(-time.Hour)) }, "expired", "flawed"},
 		"no security":      {func(a *testArchive) { a.change("/debian-security/", remove) }, "404", "flawed"},
+		"no updates":       {func(a *testArchive) { a.change(updatesFile, remove) }, "stable updates", "mended"},
 		"no by-hash":       {func(a *testArchive) { a.change("/by-hash/", remove) }, "", "mended"},
 		"index in flux":    {func(a *testArchive) { a.change("/Packages.xz", flipBit) }, "", "mended"},
 		"a second signer": {func(a *testArchive) {
@@ -175,11 +176,13 @@ func TestCancelledBuildLeavesNoImage(t *testing.T) {
 	for _, step := range []string{"Contacting", "Reading", "Downloading Debian", "Writing"} {
 		a, c := newArchive(t, "amd64"), newCache(t, t.TempDir())
 		ctx, cancel := context.WithCancel(t.Context())
-		_, err := ensure(ctx, c, Options{Arch: a.arch, Mirror: a.url, Progress: func(p cache.Progress) {
+		opts := a.options()
+		opts.Progress = func(p cache.Progress) {
 			if strings.HasPrefix(p.Step, step) {
 				cancel()
 			}
-		}}, a.keys)
+		}
+		_, err := Ensure(ctx, c, opts)
 		cancel()
 		if !errors.Is(err, context.Canceled) || len(c.List()) != 0 {
 			t.Errorf("%s: got %v and layers %v", step, err, c.List())

@@ -29,15 +29,17 @@ var (
 	vsockModules = []string{"vsock", "vmw_vsock_virtio_transport", "vsock_loopback"}
 )
 
+const kernelPrefix = "linux-image-"
+
 // kernelPackage returns the package that Debian's cloud kernel stands for at present.
 func kernelPackage(index *debian.Index, arch string) (*debian.Package, error) {
-	meta := "linux-image-cloud-" + arch
+	meta := kernelPrefix + "cloud-" + arch
 	packages, err := index.Resolve([]string{meta}, []string{"kmod", "linux-base", "initramfs-tools"})
 	if err != nil {
 		return nil, err
 	}
 	for _, p := range packages {
-		if p.Name != meta && strings.HasPrefix(p.Name, "linux-image-") {
+		if p.Name != meta && strings.HasPrefix(p.Name, kernelPrefix) {
 			return p, nil
 		}
 	}

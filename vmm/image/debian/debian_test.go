@@ -2,6 +2,7 @@ package debian
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -33,19 +34,25 @@ func TestFindSource(t *testing.T) {
 		line           = "deb " + main + "/ bookworm main contrib\n"
 		stanza         = "Types: deb-src deb\n# comment\nURIs: " + main + "\nSuites: trixie\n trixie-updates\nComponents: main\n"
 	)
-	public := Source{defaultMirror, defaultMirror + "-security"}
+	var public Source
+	for _, mirror := range publicMirrors {
+		public = Source{append(public.Release, mirror), append(public.Security, mirror+"-security")}
+	}
+	only := func(release, security string) Source { return Source{[]string{release}, []string{security}} }
+	both := Source{append([]string{main}, public.Release...), append([]string{security}, public.Security...)}
+	noSecurity := Source{both.Release, public.Security}
 	for name, tc := range map[string]struct {
 		mirror string
 		files  map[string]string
 		want   Source
 	}{
 		"no apt":       {"", nil, public},
-		"explicit":     {"https://c.example.test/debian/", map[string]string{list: line}, Source{"https://c.example.test/debian", "https://c.example.test/debian-security"}},
-		"at a root":    {"https://c.example.test/", nil, Source{"https://c.example.test", "https://c.example.test"}},
-		"one line":     {"", map[string]string{list: "# deb http://old.example.test/ sid main\ndeb cdrom:x trixie main\n" + line + "deb [ arch=amd64 ] " + security + " bookworm-security main # note\n"}, Source{main, security}},
-		"deb822":       {"", map[string]string{folder + "debian.sources": stanza + "\n" + strings.NewReplacer(main, security, "trixie\n", "trixie-security\n").Replace(stanza)}, Source{main, security}},
-		"by its key":   {"", map[string]string{folder + "x.sources": stanza + "Signed-By: /keys/debian-archive-keyring.gpg\n"}, Source{Release: main}},
-		"mirror list":  {"", map[string]string{list: "deb mirror+file:///etc/mirrors trixie main", "etc/mirrors": "# note\n" + main + "\tpriority:1\n"}, Source{Release: main}},
+		"explicit":     {"https://c.example.test/debian/", map[string]string{list: line}, only("https://c.example.test/debian", "https://c.example.test/debian-security")},
+		"at a root":    {"https://c.example.test/", nil, only("https://c.example.test", "https://c.example.test")},
+		"one line":     {"", map[string]string{list: "# deb http://old.example.test/ sid main\ndeb cdrom:x trixie main\n" + line + "deb [ arch=amd64 ] " + security + " bookworm-security main # note\n"}, both},
+		"deb822":       {"", map[string]string{folder + "debian.sources": stanza + "\n" + strings.NewReplacer(main, security, "trixie\n", "trixie-security\n").Replace(stanza)}, both},
+		"by its key":   {"", map[string]string{folder + "x.sources": stanza + "Signed-By: /keys/debian-archive-keyring.gpg\n"}, noSecurity},
+		"mirror list":  {"", map[string]string{list: "deb mirror+file:///etc/mirrors trixie main", "etc/mirrors": "# note\n" + main + "\tpriority:1\n"}, noSecurity},
 		"disabled":     {"", map[string]string{folder + "debian.sources": stanza + "Enabled: no\n"}, public},
 		"backup file":  {"", map[string]string{folder + "debian.list.bak": line}, public},
 		"vendor's":     {"", map[string]string{folder + "vendor.list": line}, public},
@@ -56,7 +63,7 @@ func TestFindSource(t *testing.T) {
 		for path, text := range tc.files {
 			host[path] = &fstest.MapFile{Data: []byte(text)}
 		}
-		if got := FindSource(tc.mirror, host); got != tc.want {
+		if got := FindSource(tc.mirror, host); !reflect.DeepEqual(got, tc.want) {
 			t.Errorf("%s: got %v, want %v", name, got, tc.want)
 		}
 	}
@@ -80,7 +87,7 @@ func TestResolve(t *testing.T) {
 		"scripted\nVersion: 1\nDepends: debconf | a",
 		"broken\nVersion: 1\nDepends: b (= 9)",
 	} {
-		if err := index.add(strings.NewReader("Size: 1\nPackage: "+fields), mirror); err != nil {
+		if err := index.add(strings.NewReader("Size: 1\nPackage: "+fields), nil); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -1,6 +1,7 @@
 package debian
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/mikelolasagasti/xz"
@@ -27,6 +29,10 @@ type Archive struct {
 	Keys     openpgp.KeyRing
 	Client   *http.Client
 	Progress func(cache.Progress)
+	// NotBefore has the [Index.Dates] that were used before. Each of those suites is required, and may be no older.
+	NotBefore map[string]time.Time
+	// Background leaves all CPUs but one to other work.
+	Background bool
 }
 
 // A Package is an entry of a verified index.
@@ -34,74 +40,62 @@ type Package struct {
 	Name, Version string
 
 	depends, provides string
-	mirror            *cache.Mirror
+	mirrors           *cache.Mirrors
 	file              cache.Remote
 }
 
 // An Index has the newest version of each package of an archive.
 type Index struct {
+	// Dates says when each suite that was read was signed.
+	Dates map[string]time.Time
+
 	packages map[string]*Package
 	mirror   *cache.Mirror
 }
 
-// Index reads the release and its security updates. If the updates are missing
-// or out of date it says so, and goes on without them.
+// Index reads the release, its updates and its security updates. If either kind
+// of update is missing or has expired, and was never read before, it says so and goes on.
 func (a Archive) Index(ctx context.Context, d *cache.Draft) (*Index, error) {
-	mirror, err := cache.NewMirror(a.Release, mirrorSetting, a.Client)
+	release, err := cache.NewMirrors(a.Release, mirrorSetting, a.Client)
 	if err != nil {
 		return nil, err
 	}
-	cache.NewMeter(a.Progress, "Contacting "+mirror.String(), 0)
-	data, err := getRelease(ctx, mirror, Codename)
+	security, err := cache.NewMirrors(a.Security, mirrorSetting, a.Client)
 	if err != nil {
 		return nil, err
 	}
-	release, err := verifySuite(data, mirror, Codename, a.Keys)
-	if err != nil {
-		return nil, err
-	}
-	security, err := a.securitySuite(ctx)
-	if err != nil {
-		return nil, err
-	}
-	index := &Index{packages: map[string]*Package{}, mirror: mirror}
-	for _, s := range []*suite{release, security} {
-		if s == nil {
+	index := &Index{Dates: map[string]time.Time{}, packages: map[string]*Package{}}
+	for _, s := range []struct {
+		name, title string
+		mirrors     *cache.Mirrors
+	}{{Codename, "", release}, {UpdatesSuite, "stable updates", release}, {SecuritySuite, "security updates", security}} {
+		var faulty bool // A forgery is never passed over.
+		err := s.mirrors.Try(ctx, func(mirror *cache.Mirror) error {
+			cache.NewMeter(a.Progress, "Contacting "+mirror.String(), 0)
+			data, err := getRelease(ctx, mirror, s.name)
+			if err != nil {
+				return err
+			}
+			verified, err := a.verifySuite(data, mirror, s.name)
+			if err == nil {
+				err = a.readIndex(ctx, d, verified, s.mirrors, index)
+			}
+			faulty = faulty || !errors.Is(err, errExpired)
+			return err
+		})
+		if err == nil {
 			continue
 		}
-		if err := a.readIndex(ctx, d, s, index); err != nil {
+		if _, required := a.NotBefore[s.name]; required || s.name == Codename || faulty || ctx.Err() != nil {
 			return nil, err
 		}
+		cache.Notify(a.Progress, "building the image without Debian's "+s.title+": "+err.Error())
 	}
 	return index, nil
 }
 
-// securitySuite returns nil if there is none to be had. One that is forged is an error.
-func (a Archive) securitySuite(ctx context.Context) (*suite, error) {
-	const name = Codename + "-security"
-	without := func(reason error) (*suite, error) {
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		cache.Notify(a.Progress, "building the image without Debian's security updates: "+reason.Error())
-		return nil, nil
-	}
-	mirror, err := cache.NewMirror(a.Security, mirrorSetting, a.Client)
-	if err != nil {
-		return without(errors.New("no mirror is named for them"))
-	}
-	data, err := getRelease(ctx, mirror, name)
-	if err != nil {
-		return without(err)
-	}
-	s, err := verifySuite(data, mirror, name, a.Keys)
-	if errors.Is(err, errExpired) {
-		return without(err)
-	}
-	return s, err
-}
-
-func (a Archive) readIndex(ctx context.Context, d *cache.Draft, s *suite, index *Index) error {
+// readIndex adds a suite's packages to index. They may then come from any of mirrors.
+func (a Archive) readIndex(ctx context.Context, d *cache.Draft, s *suite, mirrors *cache.Mirrors, index *Index) error {
 	files, err := s.indexFiles(a.Arch)
 	if err != nil {
 		return err
@@ -120,15 +114,16 @@ func (a Archive) readIndex(ctx context.Context, d *cache.Draft, s *suite, index 
 	meter = cache.NewMeter(a.Progress, "Reading the package list of "+s.name, files[0].Size)
 	text, err := xz.NewReader(io.TeeReader(cancellable{ctx, f}, meter), 0)
 	if err == nil {
-		err = index.add(text, s.mirror)
+		err = index.add(text, mirrors)
 	}
 	if err != nil {
 		return fmt.Errorf("read the package list of %s: %w", s.name, err)
 	}
+	index.Dates[s.name], index.mirror = s.date, cmp.Or(index.mirror, s.mirror)
 	return nil
 }
 
-func (x *Index) add(r io.Reader, mirror *cache.Mirror) error {
+func (x *Index) add(r io.Reader, mirrors *cache.Mirrors) error {
 	fields := []string{"Package", "Version", "Pre-Depends", "Depends", "Provides", "Filename", "Size", "SHA256"}
 	return scanStanzas(r, fields, func(stanza map[string]string) error {
 		size, err := strconv.ParseInt(stanza["Size"], 10, 64)
@@ -140,20 +135,21 @@ func (x *Index) add(r io.Reader, mirror *cache.Mirror) error {
 			Version:  stanza["Version"],
 			depends:  stanza["Depends"],
 			provides: stanza["Provides"],
-			mirror:   mirror,
+			mirrors:  mirrors,
 			file:     cache.Remote{Path: stanza["Filename"], SHA256: stanza["SHA256"], Size: size},
 		}
 		if first := stanza["Pre-Depends"]; first != "" {
 			p.depends = strings.TrimSuffix(first+", "+p.depends, ", ")
 		}
-		if old := x.packages[p.Name]; old == nil || newer(p.Version, old.Version) {
+		if old := x.packages[p.Name]; old == nil || Newer(p.Version, old.Version) {
 			x.packages[p.Name] = p
 		}
 		return nil
 	})
 }
 
-func newer(a, b string) bool {
+// Newer reports whether version a comes after b.
+func Newer(a, b string) bool {
 	va, errA := version.Parse(a)
 	vb, errB := version.Parse(b)
 	return errA == nil && (errB != nil || version.Compare(va, vb) > 0)

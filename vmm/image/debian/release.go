@@ -22,8 +22,12 @@ import (
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
-// Codename is the release that the pinned keys sign.
-const Codename = "trixie"
+// The suites that the pinned keys sign: the release, and the fixes that come between its point releases.
+const (
+	Codename      = "trixie"
+	UpdatesSuite  = Codename + "-updates"
+	SecuritySuite = Codename + "-security"
+)
 
 // The keys are unchanged from the package debian-archive-keyring 2025.1.
 //
@@ -51,7 +55,10 @@ func Keys() (openpgp.EntityList, error) {
 	return all, nil
 }
 
-const maxReleaseSize = 4 << 20
+const (
+	maxReleaseSize = 4 << 20
+	dateLayout     = "Mon, 2 Jan 2006 15:04:05 MST"
+)
 
 var errExpired = errors.New("it has expired")
 
@@ -60,19 +67,26 @@ type suite struct {
 	name   string
 	mirror *cache.Mirror
 	fields map[string]string
+	// date is when it was signed.
+	date time.Time
 }
 
 func getRelease(ctx context.Context, mirror *cache.Mirror, name string) ([]byte, error) {
 	return mirror.Get(ctx, "dists/"+name+"/InRelease", maxReleaseSize)
 }
 
-func verifySuite(data []byte, mirror *cache.Mirror, name string, keys openpgp.KeyRing) (*suite, error) {
-	fields, err := verifyRelease(data, name, keys)
+func (a Archive) verifySuite(data []byte, mirror *cache.Mirror, name string) (*suite, error) {
+	fields, err := verifyRelease(data, name, a.Keys)
 	if err != nil {
 		err = fmt.Errorf("verify the InRelease of %s from %s: %w", name, mirror, err)
 		return nil, hint.Wrap(err, "check this machine's clock, then %s", hint.Of(mirror.Blame(err)))
 	}
-	return &suite{name, mirror, fields}, nil
+	date, _ := time.Parse(dateLayout, fields["Date"]) // With none, it is older than any other.
+	if seen := a.NotBefore[name]; date.Before(seen) {
+		return nil, mirror.Blame(fmt.Errorf("the InRelease of %s from %s is dated %s, and fend has already used that of %s",
+			name, mirror, date.Format(time.DateTime), seen.Format(time.DateTime)))
+	}
+	return &suite{name, mirror, fields, date}, nil
 }
 
 func verifyRelease(data []byte, name string, keys openpgp.KeyRing) (map[string]string, error) {
@@ -84,7 +98,7 @@ func verifyRelease(data []byte, name string, keys openpgp.KeyRing) (map[string]s
 		return nil, fmt.Errorf("it has no good signature by Debian: %w", err)
 	}
 	fields := map[string]string{}
-	err := scanStanzas(bytes.NewReader(block.Plaintext), []string{"Codename", "Valid-Until", "Acquire-By-Hash", "SHA256"},
+	err := scanStanzas(bytes.NewReader(block.Plaintext), []string{"Codename", "Date", "Valid-Until", "Acquire-By-Hash", "SHA256"},
 		func(stanza map[string]string) error {
 			maps.Copy(fields, stanza)
 			return nil
@@ -96,7 +110,7 @@ func verifyRelease(data []byte, name string, keys openpgp.KeyRing) (map[string]s
 		return nil, fmt.Errorf("it is for %q", fields["Codename"])
 	}
 	if text, ok := fields["Valid-Until"]; ok {
-		until, err := time.Parse("Mon, 2 Jan 2006 15:04:05 MST", text)
+		until, err := time.Parse(dateLayout, text)
 		if err != nil {
 			return nil, fmt.Errorf("read Valid-Until: %w", err)
 		}

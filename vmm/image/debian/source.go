@@ -2,7 +2,6 @@ package debian
 
 import (
 	"bytes"
-	"cmp"
 	"io/fs"
 	"path"
 	"regexp"
@@ -10,28 +9,40 @@ import (
 	"strings"
 )
 
-// defaultMirror is a public mirror that also carries the security updates.
-const defaultMirror = "https://mirror.leaseweb.com/debian"
-
-// A Source has the addresses of an archive. Security may be empty.
-type Source struct {
-	Release, Security string
+// publicMirrors are run by three separate bodies, and also carry the security updates.
+var publicMirrors = []string{
+	"https://mirror.leaseweb.com/debian",
+	"https://mirrors.ocf.berkeley.edu/debian",
+	"https://mirror.csclub.uwaterloo.ca/debian",
 }
 
-// FindSource returns mirror if it is set, else what apt uses on a Debian host,
-// else a public mirror. host is the host's root folder.
-func FindSource(mirror string, host fs.FS) Source {
+// A Source has the addresses of an archive's mirrors, best first.
+type Source struct {
+	Release, Security []string
+}
+
+// FindSource returns mirror alone if it is set, else those that apt uses on a
+// Debian host and then the public ones. host is the host's root folder.
+func FindSource(mirror string, host fs.FS) (s Source) {
+	mirrors := []string{strings.TrimRight(mirror, "/")}
 	if mirror == "" {
-		if s := aptSource(host); s.Release != "" {
-			return s
+		s, mirrors = aptSource(host), publicMirrors
+	}
+	for _, release := range mirrors {
+		security := release + "-security"
+		if strings.Count(release, "/") < 3 {
+			security = release // A mirror at the top of its host has no sibling folder.
 		}
+		s.Release, s.Security = appendNew(s.Release, release), appendNew(s.Security, security)
 	}
-	release := strings.TrimRight(cmp.Or(mirror, defaultMirror), "/")
-	if strings.Count(release, "/") < 3 {
-		// A mirror at the top of its host has no sibling folder.
-		return Source{Release: release, Security: release}
+	return s
+}
+
+func appendNew(list []string, address string) []string {
+	if address == "" || slices.Contains(list, address) {
+		return list
 	}
-	return Source{Release: release, Security: release + "-security"}
+	return append(list, address)
 }
 
 var (
@@ -60,7 +71,7 @@ func aptSource(host fs.FS) Source {
 			if strings.HasSuffix(e.suite, "-security") || strings.HasSuffix(e.suite, "/updates") {
 				field = &s.Security
 			}
-			*field = cmp.Or(*field, webAddress(host, e.uri))
+			*field = appendNew(*field, webAddress(host, e.uri))
 		}
 	}
 	return s

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"runtime"
 	"slices"
 	"strconv"
@@ -45,12 +46,20 @@ func (a Archive) Unpack(ctx context.Context, d *cache.Draft, packages []*Package
 	}, "Unpacking Debian packages", total)
 
 	downloading := make(chan struct{}, downloaders)
-	unpacking := make(chan struct{}, min(runtime.GOMAXPROCS(0), maxUnpackers))
+	unpackers := min(runtime.GOMAXPROCS(0), maxUnpackers)
+	if a.Background {
+		unpackers = 1
+	}
+	unpacking := make(chan struct{}, unpackers)
 	group, ctx := errgroup.WithContext(ctx)
 	for _, p := range packages {
 		downloading <- struct{}{}
 		group.Go(func() error {
-			f, err := d.Download(ctx, p.mirror, p.file, downloaded)
+			var f *os.File
+			err := p.mirrors.Try(ctx, func(mirror *cache.Mirror) (err error) {
+				f, err = d.Download(ctx, mirror, p.file, downloaded)
+				return err
+			})
 			<-downloading
 			if err != nil {
 				return err
