@@ -2751,8 +2751,10 @@ type Policy struct {
 	// The read-only rules.
 	AllowRead []*Rule `protobuf:"bytes,8,rep,name=allow_read,json=allowRead,proto3" json:"allow_read,omitempty"`
 	// The built-in rules, where they apply: the read-only ones, and those that block.
-	BuiltinRead   []*Rule `protobuf:"bytes,9,rep,name=builtin_read,json=builtinRead,proto3" json:"builtin_read,omitempty"`
-	BuiltinDeny   []*Rule `protobuf:"bytes,10,rep,name=builtin_deny,json=builtinDeny,proto3" json:"builtin_deny,omitempty"`
+	BuiltinRead []*Rule `protobuf:"bytes,9,rep,name=builtin_read,json=builtinRead,proto3" json:"builtin_read,omitempty"`
+	BuiltinDeny []*Rule `protobuf:"bytes,10,rep,name=builtin_deny,json=builtinDeny,proto3" json:"builtin_deny,omitempty"`
+	// The mode that UpdatePolicy has set. Empty while the project follows its files.
+	OwnMode       string `protobuf:"bytes,11,opt,name=own_mode,json=ownMode,proto3" json:"own_mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2855,6 +2857,13 @@ func (x *Policy) GetBuiltinDeny() []*Rule {
 		return x.BuiltinDeny
 	}
 	return nil
+}
+
+func (x *Policy) GetOwnMode() string {
+	if x != nil {
+		return x.OwnMode
+	}
+	return ""
 }
 
 type ExplainRequest struct {
@@ -3872,7 +3881,7 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x04deny\x18\x04 \x03(\tR\x04deny\x12\x16\n" +
 	"\x06remove\x18\x05 \x03(\tR\x06remove\x12\x1d\n" +
 	"\n" +
-	"allow_read\x18\x06 \x03(\tR\tallowRead\"\xf5\x02\n" +
+	"allow_read\x18\x06 \x03(\tR\tallowRead\"\x90\x03\n" +
 	"\x06Policy\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x18\n" +
@@ -3887,7 +3896,8 @@ const file_api_helper_proto_rawDesc = "" +
 	"allow_read\x18\b \x03(\v2\r.fend.v1.RuleR\tallowRead\x120\n" +
 	"\fbuiltin_read\x18\t \x03(\v2\r.fend.v1.RuleR\vbuiltinRead\x120\n" +
 	"\fbuiltin_deny\x18\n" +
-	" \x03(\v2\r.fend.v1.RuleR\vbuiltinDeny\"Q\n" +
+	" \x03(\v2\r.fend.v1.RuleR\vbuiltinDeny\x12\x19\n" +
+	"\bown_mode\x18\v \x01(\tR\aownMode\"Q\n" +
 	"\x0eExplainRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\"\xac\x01\n" +

@@ -158,6 +158,7 @@ type CallFilter struct {
 	// "allowed" or "blocked".
 	Verdict string `protobuf:"bytes,2,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	// Each is a part of a name, *.suffix, or a whole name in double quotes.
+	// host may also have a port, or be a URL.
 	Host    string `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
 	Package string `protobuf:"bytes,4,opt,name=package,proto3" json:"package,omitempty"`
 	// The calls that began at since or later, and before until.
@@ -239,18 +240,23 @@ func (x *CallFilter) GetUntil() int64 {
 	return 0
 }
 
-// Standing is what a project's rules say of a host today, whatever its mode.
+// Standing is what a project's rules say of a host today, on the ports that it was called on.
 type Standing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "allowed" or "blocked", or empty if no rule decides.
+	// "allowed" or "blocked", if rules or mode off make it so on every port.
 	Verdict string `protobuf:"bytes,1,opt,name=verdict,proto3" json:"verdict,omitempty"`
-	// The rule that decides, unless the host is allowed as a registry.
+	// The rule that decides the latest call. Empty for a registry, and in mode off.
 	Rule string `protobuf:"bytes,2,opt,name=rule,proto3" json:"rule,omitempty"`
-	// The rules to add in order to allow it, or to deny it.
+	// The rules to add in order to allow the latest call, or to deny the listed ports.
 	Allow []string `protobuf:"bytes,3,rep,name=allow,proto3" json:"allow,omitempty"`
 	Deny  []string `protobuf:"bytes,4,rep,name=deny,proto3" json:"deny,omitempty"`
 	// Allowing it opens an address of the host or of its local network.
-	Private       bool `protobuf:"varint,5,opt,name=private,proto3" json:"private,omitempty"`
+	Private bool `protobuf:"varint,5,opt,name=private,proto3" json:"private,omitempty"`
+	// Where the ports differ: "blocked" if a rule denies one, and else "allowed".
+	Partly string `protobuf:"bytes,6,opt,name=partly,proto3" json:"partly,omitempty"`
+	// At most 32, of port_count. Denied ones come last.
+	Ports         []*PortStanding `protobuf:"bytes,7,rep,name=ports,proto3" json:"ports,omitempty"`
+	PortCount     uint32          `protobuf:"varint,8,opt,name=port_count,json=portCount,proto3" json:"port_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -320,6 +326,99 @@ func (x *Standing) GetPrivate() bool {
 	return false
 }
 
+func (x *Standing) GetPartly() string {
+	if x != nil {
+		return x.Partly
+	}
+	return ""
+}
+
+func (x *Standing) GetPorts() []*PortStanding {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+func (x *Standing) GetPortCount() uint32 {
+	if x != nil {
+		return x.PortCount
+	}
+	return 0
+}
+
+// PortStanding is what Explain says of one port, for a command that is no install.
+type PortStanding struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// HOST:PORT.
+	Target string `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	// "allowed", "blocked" or "ask", and the rule or mode behind it.
+	Verdict string `protobuf:"bytes,2,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	Reason  string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The rules to add in order to allow it.
+	Allow         []string `protobuf:"bytes,4,rep,name=allow,proto3" json:"allow,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PortStanding) Reset() {
+	*x = PortStanding{}
+	mi := &file_api_viewer_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PortStanding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PortStanding) ProtoMessage() {}
+
+func (x *PortStanding) ProtoReflect() protoreflect.Message {
+	mi := &file_api_viewer_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PortStanding.ProtoReflect.Descriptor instead.
+func (*PortStanding) Descriptor() ([]byte, []int) {
+	return file_api_viewer_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PortStanding) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *PortStanding) GetVerdict() string {
+	if x != nil {
+		return x.Verdict
+	}
+	return ""
+}
+
+func (x *PortStanding) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *PortStanding) GetAllow() []string {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
+}
+
 type ListCallsRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -332,7 +431,7 @@ type ListCallsRequest struct {
 
 func (x *ListCallsRequest) Reset() {
 	*x = ListCallsRequest{}
-	mi := &file_api_viewer_proto_msgTypes[4]
+	mi := &file_api_viewer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -344,7 +443,7 @@ func (x *ListCallsRequest) String() string {
 func (*ListCallsRequest) ProtoMessage() {}
 
 func (x *ListCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[4]
+	mi := &file_api_viewer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -357,7 +456,7 @@ func (x *ListCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCallsRequest.ProtoReflect.Descriptor instead.
 func (*ListCallsRequest) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{4}
+	return file_api_viewer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListCallsRequest) GetCaller() *Caller {
@@ -393,7 +492,7 @@ type ListCallsResponse struct {
 
 func (x *ListCallsResponse) Reset() {
 	*x = ListCallsResponse{}
-	mi := &file_api_viewer_proto_msgTypes[5]
+	mi := &file_api_viewer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -405,7 +504,7 @@ func (x *ListCallsResponse) String() string {
 func (*ListCallsResponse) ProtoMessage() {}
 
 func (x *ListCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[5]
+	mi := &file_api_viewer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -418,7 +517,7 @@ func (x *ListCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCallsResponse.ProtoReflect.Descriptor instead.
 func (*ListCallsResponse) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{5}
+	return file_api_viewer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListCallsResponse) GetCalls() []*ListedCall {
@@ -449,7 +548,7 @@ type ListedCall struct {
 
 func (x *ListedCall) Reset() {
 	*x = ListedCall{}
-	mi := &file_api_viewer_proto_msgTypes[6]
+	mi := &file_api_viewer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -461,7 +560,7 @@ func (x *ListedCall) String() string {
 func (*ListedCall) ProtoMessage() {}
 
 func (x *ListedCall) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[6]
+	mi := &file_api_viewer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -474,7 +573,7 @@ func (x *ListedCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListedCall.ProtoReflect.Descriptor instead.
 func (*ListedCall) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{6}
+	return file_api_viewer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListedCall) GetId() string {
@@ -515,15 +614,17 @@ type SumCallsRequest struct {
 	Order string `protobuf:"bytes,4,opt,name=order,proto3" json:"order,omitempty"`
 	// How many groups to leave out at the start.
 	Skip uint32 `protobuf:"varint,5,opt,name=skip,proto3" json:"skip,omitempty"`
-	// Bars are aligned to the time zone that is this many seconds east of UTC.
-	UtcOffset     int32 `protobuf:"varint,6,opt,name=utc_offset,json=utcOffset,proto3" json:"utc_offset,omitempty"`
+	// Bars follow the clocks of time_zone, such as "Europe/Berlin". If the host does not
+	// know it, they are aligned to the zone that is utc_offset seconds east of UTC.
+	UtcOffset     int32  `protobuf:"varint,6,opt,name=utc_offset,json=utcOffset,proto3" json:"utc_offset,omitempty"`
+	TimeZone      string `protobuf:"bytes,7,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SumCallsRequest) Reset() {
 	*x = SumCallsRequest{}
-	mi := &file_api_viewer_proto_msgTypes[7]
+	mi := &file_api_viewer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -535,7 +636,7 @@ func (x *SumCallsRequest) String() string {
 func (*SumCallsRequest) ProtoMessage() {}
 
 func (x *SumCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[7]
+	mi := &file_api_viewer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -548,7 +649,7 @@ func (x *SumCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SumCallsRequest.ProtoReflect.Descriptor instead.
 func (*SumCallsRequest) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{7}
+	return file_api_viewer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SumCallsRequest) GetCaller() *Caller {
@@ -593,9 +694,16 @@ func (x *SumCallsRequest) GetUtcOffset() int32 {
 	return 0
 }
 
+func (x *SumCallsRequest) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
 type SumCallsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The first bar begins at start, and each covers step nanoseconds.
+	// The first bar begins at start, and each covers step nanoseconds unless the clocks change in it.
 	Start int64      `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
 	Step  int64      `protobuf:"varint,2,opt,name=step,proto3" json:"step,omitempty"`
 	Bars  []*CallBar `protobuf:"bytes,3,rep,name=bars,proto3" json:"bars,omitempty"`
@@ -606,15 +714,17 @@ type SumCallsResponse struct {
 	Groups     []*CallGroup `protobuf:"bytes,6,rep,name=groups,proto3" json:"groups,omitempty"`
 	GroupCount uint32       `protobuf:"varint,7,opt,name=group_count,json=groupCount,proto3" json:"group_count,omitempty"`
 	// Every project that the log has rows of, whatever the filter.
-	Projects      []string  `protobuf:"bytes,8,rep,name=projects,proto3" json:"projects,omitempty"`
-	Notices       []*Notice `protobuf:"bytes,9,rep,name=notices,proto3" json:"notices,omitempty"`
+	Projects []string  `protobuf:"bytes,8,rep,name=projects,proto3" json:"projects,omitempty"`
+	Notices  []*Notice `protobuf:"bytes,9,rep,name=notices,proto3" json:"notices,omitempty"`
+	// Those of the projects, or the filter's, whose folder no longer exists.
+	GoneProjects  []string `protobuf:"bytes,10,rep,name=gone_projects,json=goneProjects,proto3" json:"gone_projects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SumCallsResponse) Reset() {
 	*x = SumCallsResponse{}
-	mi := &file_api_viewer_proto_msgTypes[8]
+	mi := &file_api_viewer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +736,7 @@ func (x *SumCallsResponse) String() string {
 func (*SumCallsResponse) ProtoMessage() {}
 
 func (x *SumCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[8]
+	mi := &file_api_viewer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +749,7 @@ func (x *SumCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SumCallsResponse.ProtoReflect.Descriptor instead.
 func (*SumCallsResponse) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{8}
+	return file_api_viewer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SumCallsResponse) GetStart() int64 {
@@ -705,17 +815,26 @@ func (x *SumCallsResponse) GetNotices() []*Notice {
 	return nil
 }
 
+func (x *SumCallsResponse) GetGoneProjects() []string {
+	if x != nil {
+		return x.GoneProjects
+	}
+	return nil
+}
+
 type CallBar struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Allowed       int64                  `protobuf:"varint,1,opt,name=allowed,proto3" json:"allowed,omitempty"`
 	Blocked       int64                  `protobuf:"varint,2,opt,name=blocked,proto3" json:"blocked,omitempty"`
+	Since         int64                  `protobuf:"varint,3,opt,name=since,proto3" json:"since,omitempty"`
+	Until         int64                  `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallBar) Reset() {
 	*x = CallBar{}
-	mi := &file_api_viewer_proto_msgTypes[9]
+	mi := &file_api_viewer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +846,7 @@ func (x *CallBar) String() string {
 func (*CallBar) ProtoMessage() {}
 
 func (x *CallBar) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[9]
+	mi := &file_api_viewer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +859,7 @@ func (x *CallBar) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallBar.ProtoReflect.Descriptor instead.
 func (*CallBar) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{9}
+	return file_api_viewer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CallBar) GetAllowed() int64 {
@@ -753,6 +872,20 @@ func (x *CallBar) GetAllowed() int64 {
 func (x *CallBar) GetBlocked() int64 {
 	if x != nil {
 		return x.Blocked
+	}
+	return 0
+}
+
+func (x *CallBar) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *CallBar) GetUntil() int64 {
+	if x != nil {
+		return x.Until
 	}
 	return 0
 }
@@ -781,7 +914,7 @@ type CallGroup struct {
 
 func (x *CallGroup) Reset() {
 	*x = CallGroup{}
-	mi := &file_api_viewer_proto_msgTypes[10]
+	mi := &file_api_viewer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +926,7 @@ func (x *CallGroup) String() string {
 func (*CallGroup) ProtoMessage() {}
 
 func (x *CallGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[10]
+	mi := &file_api_viewer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +939,7 @@ func (x *CallGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallGroup.ProtoReflect.Descriptor instead.
 func (*CallGroup) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{10}
+	return file_api_viewer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CallGroup) GetName() string {
@@ -902,7 +1035,7 @@ type ExportCallsRequest struct {
 
 func (x *ExportCallsRequest) Reset() {
 	*x = ExportCallsRequest{}
-	mi := &file_api_viewer_proto_msgTypes[11]
+	mi := &file_api_viewer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +1047,7 @@ func (x *ExportCallsRequest) String() string {
 func (*ExportCallsRequest) ProtoMessage() {}
 
 func (x *ExportCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[11]
+	mi := &file_api_viewer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1060,7 @@ func (x *ExportCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportCallsRequest.ProtoReflect.Descriptor instead.
 func (*ExportCallsRequest) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{11}
+	return file_api_viewer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ExportCallsRequest) GetFilter() *CallFilter {
@@ -946,7 +1079,7 @@ type ExportCallsResponse struct {
 
 func (x *ExportCallsResponse) Reset() {
 	*x = ExportCallsResponse{}
-	mi := &file_api_viewer_proto_msgTypes[12]
+	mi := &file_api_viewer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1091,7 @@ func (x *ExportCallsResponse) String() string {
 func (*ExportCallsResponse) ProtoMessage() {}
 
 func (x *ExportCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[12]
+	mi := &file_api_viewer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1104,7 @@ func (x *ExportCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportCallsResponse.ProtoReflect.Descriptor instead.
 func (*ExportCallsResponse) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{12}
+	return file_api_viewer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExportCallsResponse) GetCalls() []*Call {
@@ -989,7 +1122,7 @@ type WatchCallsRequest struct {
 
 func (x *WatchCallsRequest) Reset() {
 	*x = WatchCallsRequest{}
-	mi := &file_api_viewer_proto_msgTypes[13]
+	mi := &file_api_viewer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1134,7 @@ func (x *WatchCallsRequest) String() string {
 func (*WatchCallsRequest) ProtoMessage() {}
 
 func (x *WatchCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[13]
+	mi := &file_api_viewer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1147,7 @@ func (x *WatchCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchCallsRequest.ProtoReflect.Descriptor instead.
 func (*WatchCallsRequest) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{13}
+	return file_api_viewer_proto_rawDescGZIP(), []int{14}
 }
 
 type WatchCallsResponse struct {
@@ -1025,7 +1158,7 @@ type WatchCallsResponse struct {
 
 func (x *WatchCallsResponse) Reset() {
 	*x = WatchCallsResponse{}
-	mi := &file_api_viewer_proto_msgTypes[14]
+	mi := &file_api_viewer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1037,7 +1170,7 @@ func (x *WatchCallsResponse) String() string {
 func (*WatchCallsResponse) ProtoMessage() {}
 
 func (x *WatchCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[14]
+	mi := &file_api_viewer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1050,7 +1183,7 @@ func (x *WatchCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchCallsResponse.ProtoReflect.Descriptor instead.
 func (*WatchCallsResponse) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{14}
+	return file_api_viewer_proto_rawDescGZIP(), []int{15}
 }
 
 type ListCommandsRequest struct {
@@ -1067,7 +1200,7 @@ type ListCommandsRequest struct {
 
 func (x *ListCommandsRequest) Reset() {
 	*x = ListCommandsRequest{}
-	mi := &file_api_viewer_proto_msgTypes[15]
+	mi := &file_api_viewer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1079,7 +1212,7 @@ func (x *ListCommandsRequest) String() string {
 func (*ListCommandsRequest) ProtoMessage() {}
 
 func (x *ListCommandsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[15]
+	mi := &file_api_viewer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1092,7 +1225,7 @@ func (x *ListCommandsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCommandsRequest.ProtoReflect.Descriptor instead.
 func (*ListCommandsRequest) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{15}
+	return file_api_viewer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListCommandsRequest) GetProject() string {
@@ -1128,7 +1261,7 @@ type ListCommandsResponse struct {
 
 func (x *ListCommandsResponse) Reset() {
 	*x = ListCommandsResponse{}
-	mi := &file_api_viewer_proto_msgTypes[16]
+	mi := &file_api_viewer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1273,7 @@ func (x *ListCommandsResponse) String() string {
 func (*ListCommandsResponse) ProtoMessage() {}
 
 func (x *ListCommandsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[16]
+	mi := &file_api_viewer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1286,7 @@ func (x *ListCommandsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCommandsResponse.ProtoReflect.Descriptor instead.
 func (*ListCommandsResponse) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{16}
+	return file_api_viewer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListCommandsResponse) GetCommands() []*ListedCommand {
@@ -1191,7 +1324,7 @@ type ListedCommand struct {
 
 func (x *ListedCommand) Reset() {
 	*x = ListedCommand{}
-	mi := &file_api_viewer_proto_msgTypes[17]
+	mi := &file_api_viewer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1336,7 @@ func (x *ListedCommand) String() string {
 func (*ListedCommand) ProtoMessage() {}
 
 func (x *ListedCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[17]
+	mi := &file_api_viewer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1349,7 @@ func (x *ListedCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListedCommand.ProtoReflect.Descriptor instead.
 func (*ListedCommand) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{17}
+	return file_api_viewer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListedCommand) GetCommand() *Command {
@@ -1291,7 +1424,7 @@ type CommandChanges struct {
 
 func (x *CommandChanges) Reset() {
 	*x = CommandChanges{}
-	mi := &file_api_viewer_proto_msgTypes[18]
+	mi := &file_api_viewer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1436,7 @@ func (x *CommandChanges) String() string {
 func (*CommandChanges) ProtoMessage() {}
 
 func (x *CommandChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[18]
+	mi := &file_api_viewer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1449,7 @@ func (x *CommandChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandChanges.ProtoReflect.Descriptor instead.
 func (*CommandChanges) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{18}
+	return file_api_viewer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CommandChanges) GetId() string {
@@ -1380,7 +1513,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_api_viewer_proto_msgTypes[19]
+	mi := &file_api_viewer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1525,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_api_viewer_proto_msgTypes[19]
+	mi := &file_api_viewer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1538,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_api_viewer_proto_rawDescGZIP(), []int{19}
+	return file_api_viewer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Stop) GetOutcome() string {
@@ -1472,13 +1605,22 @@ const file_api_viewer_proto_rawDesc = "" +
 	"\x04host\x18\x03 \x01(\tR\x04host\x12\x18\n" +
 	"\apackage\x18\x04 \x01(\tR\apackage\x12\x14\n" +
 	"\x05since\x18\x05 \x01(\x03R\x05since\x12\x14\n" +
-	"\x05until\x18\x06 \x01(\x03R\x05until\"|\n" +
+	"\x05until\x18\x06 \x01(\x03R\x05until\"\xe0\x01\n" +
 	"\bStanding\x12\x18\n" +
 	"\averdict\x18\x01 \x01(\tR\averdict\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x14\n" +
 	"\x05allow\x18\x03 \x03(\tR\x05allow\x12\x12\n" +
 	"\x04deny\x18\x04 \x03(\tR\x04deny\x12\x18\n" +
-	"\aprivate\x18\x05 \x01(\bR\aprivate\"|\n" +
+	"\aprivate\x18\x05 \x01(\bR\aprivate\x12\x16\n" +
+	"\x06partly\x18\x06 \x01(\tR\x06partly\x12+\n" +
+	"\x05ports\x18\a \x03(\v2\x15.fend.v1.PortStandingR\x05ports\x12\x1d\n" +
+	"\n" +
+	"port_count\x18\b \x01(\rR\tportCount\"n\n" +
+	"\fPortStanding\x12\x16\n" +
+	"\x06target\x18\x01 \x01(\tR\x06target\x12\x18\n" +
+	"\averdict\x18\x02 \x01(\tR\averdict\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05allow\x18\x04 \x03(\tR\x05allow\"|\n" +
 	"\x10ListCallsRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12+\n" +
 	"\x06filter\x18\x02 \x01(\v2\x13.fend.v1.CallFilterR\x06filter\x12\x12\n" +
@@ -1491,7 +1633,7 @@ const file_api_viewer_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12!\n" +
 	"\x04call\x18\x02 \x01(\v2\r.fend.v1.CallR\x04call\x12\x14\n" +
 	"\x05first\x18\x03 \x01(\bR\x05first\x12-\n" +
-	"\bstanding\x18\x04 \x01(\v2\x11.fend.v1.StandingR\bstanding\"\xcb\x01\n" +
+	"\bstanding\x18\x04 \x01(\v2\x11.fend.v1.StandingR\bstanding\"\xe8\x01\n" +
 	"\x0fSumCallsRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12+\n" +
 	"\x06filter\x18\x02 \x01(\v2\x13.fend.v1.CallFilterR\x06filter\x12\x19\n" +
@@ -1499,7 +1641,8 @@ const file_api_viewer_proto_rawDesc = "" +
 	"\x05order\x18\x04 \x01(\tR\x05order\x12\x12\n" +
 	"\x04skip\x18\x05 \x01(\rR\x04skip\x12\x1d\n" +
 	"\n" +
-	"utc_offset\x18\x06 \x01(\x05R\tutcOffset\"\xa9\x02\n" +
+	"utc_offset\x18\x06 \x01(\x05R\tutcOffset\x12\x1b\n" +
+	"\ttime_zone\x18\a \x01(\tR\btimeZone\"\xce\x02\n" +
 	"\x10SumCallsResponse\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\x03R\x05start\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\x03R\x04step\x12$\n" +
@@ -1510,10 +1653,14 @@ const file_api_viewer_proto_rawDesc = "" +
 	"\vgroup_count\x18\a \x01(\rR\n" +
 	"groupCount\x12\x1a\n" +
 	"\bprojects\x18\b \x03(\tR\bprojects\x12)\n" +
-	"\anotices\x18\t \x03(\v2\x0f.fend.v1.NoticeR\anotices\"=\n" +
+	"\anotices\x18\t \x03(\v2\x0f.fend.v1.NoticeR\anotices\x12#\n" +
+	"\rgone_projects\x18\n" +
+	" \x03(\tR\fgoneProjects\"i\n" +
 	"\aCallBar\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\x03R\aallowed\x12\x18\n" +
-	"\ablocked\x18\x02 \x01(\x03R\ablocked\"\xe0\x02\n" +
+	"\ablocked\x18\x02 \x01(\x03R\ablocked\x12\x14\n" +
+	"\x05since\x18\x03 \x01(\x03R\x05since\x12\x14\n" +
+	"\x05until\x18\x04 \x01(\x03R\x05until\"\xe0\x02\n" +
 	"\tCallGroup\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aallowed\x18\x02 \x01(\x03R\aallowed\x12\x18\n" +
@@ -1591,72 +1738,74 @@ func file_api_viewer_proto_rawDescGZIP() []byte {
 	return file_api_viewer_proto_rawDescData
 }
 
-var file_api_viewer_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_api_viewer_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_api_viewer_proto_goTypes = []any{
 	(*OpenViewerRequest)(nil),    // 0: fend.v1.OpenViewerRequest
 	(*OpenViewerResponse)(nil),   // 1: fend.v1.OpenViewerResponse
 	(*CallFilter)(nil),           // 2: fend.v1.CallFilter
 	(*Standing)(nil),             // 3: fend.v1.Standing
-	(*ListCallsRequest)(nil),     // 4: fend.v1.ListCallsRequest
-	(*ListCallsResponse)(nil),    // 5: fend.v1.ListCallsResponse
-	(*ListedCall)(nil),           // 6: fend.v1.ListedCall
-	(*SumCallsRequest)(nil),      // 7: fend.v1.SumCallsRequest
-	(*SumCallsResponse)(nil),     // 8: fend.v1.SumCallsResponse
-	(*CallBar)(nil),              // 9: fend.v1.CallBar
-	(*CallGroup)(nil),            // 10: fend.v1.CallGroup
-	(*ExportCallsRequest)(nil),   // 11: fend.v1.ExportCallsRequest
-	(*ExportCallsResponse)(nil),  // 12: fend.v1.ExportCallsResponse
-	(*WatchCallsRequest)(nil),    // 13: fend.v1.WatchCallsRequest
-	(*WatchCallsResponse)(nil),   // 14: fend.v1.WatchCallsResponse
-	(*ListCommandsRequest)(nil),  // 15: fend.v1.ListCommandsRequest
-	(*ListCommandsResponse)(nil), // 16: fend.v1.ListCommandsResponse
-	(*ListedCommand)(nil),        // 17: fend.v1.ListedCommand
-	(*CommandChanges)(nil),       // 18: fend.v1.CommandChanges
-	(*Stop)(nil),                 // 19: fend.v1.Stop
-	(*Caller)(nil),               // 20: fend.v1.Caller
-	(*Call)(nil),                 // 21: fend.v1.Call
-	(*Notice)(nil),               // 22: fend.v1.Notice
-	(*Command)(nil),              // 23: fend.v1.Command
-	(*ChangedFile)(nil),          // 24: fend.v1.ChangedFile
+	(*PortStanding)(nil),         // 4: fend.v1.PortStanding
+	(*ListCallsRequest)(nil),     // 5: fend.v1.ListCallsRequest
+	(*ListCallsResponse)(nil),    // 6: fend.v1.ListCallsResponse
+	(*ListedCall)(nil),           // 7: fend.v1.ListedCall
+	(*SumCallsRequest)(nil),      // 8: fend.v1.SumCallsRequest
+	(*SumCallsResponse)(nil),     // 9: fend.v1.SumCallsResponse
+	(*CallBar)(nil),              // 10: fend.v1.CallBar
+	(*CallGroup)(nil),            // 11: fend.v1.CallGroup
+	(*ExportCallsRequest)(nil),   // 12: fend.v1.ExportCallsRequest
+	(*ExportCallsResponse)(nil),  // 13: fend.v1.ExportCallsResponse
+	(*WatchCallsRequest)(nil),    // 14: fend.v1.WatchCallsRequest
+	(*WatchCallsResponse)(nil),   // 15: fend.v1.WatchCallsResponse
+	(*ListCommandsRequest)(nil),  // 16: fend.v1.ListCommandsRequest
+	(*ListCommandsResponse)(nil), // 17: fend.v1.ListCommandsResponse
+	(*ListedCommand)(nil),        // 18: fend.v1.ListedCommand
+	(*CommandChanges)(nil),       // 19: fend.v1.CommandChanges
+	(*Stop)(nil),                 // 20: fend.v1.Stop
+	(*Caller)(nil),               // 21: fend.v1.Caller
+	(*Call)(nil),                 // 22: fend.v1.Call
+	(*Notice)(nil),               // 23: fend.v1.Notice
+	(*Command)(nil),              // 24: fend.v1.Command
+	(*ChangedFile)(nil),          // 25: fend.v1.ChangedFile
 }
 var file_api_viewer_proto_depIdxs = []int32{
-	20, // 0: fend.v1.OpenViewerRequest.caller:type_name -> fend.v1.Caller
-	20, // 1: fend.v1.ListCallsRequest.caller:type_name -> fend.v1.Caller
-	2,  // 2: fend.v1.ListCallsRequest.filter:type_name -> fend.v1.CallFilter
-	6,  // 3: fend.v1.ListCallsResponse.calls:type_name -> fend.v1.ListedCall
-	21, // 4: fend.v1.ListedCall.call:type_name -> fend.v1.Call
-	3,  // 5: fend.v1.ListedCall.standing:type_name -> fend.v1.Standing
-	20, // 6: fend.v1.SumCallsRequest.caller:type_name -> fend.v1.Caller
-	2,  // 7: fend.v1.SumCallsRequest.filter:type_name -> fend.v1.CallFilter
-	9,  // 8: fend.v1.SumCallsResponse.bars:type_name -> fend.v1.CallBar
-	10, // 9: fend.v1.SumCallsResponse.groups:type_name -> fend.v1.CallGroup
-	22, // 10: fend.v1.SumCallsResponse.notices:type_name -> fend.v1.Notice
-	3,  // 11: fend.v1.CallGroup.standing:type_name -> fend.v1.Standing
-	2,  // 12: fend.v1.ExportCallsRequest.filter:type_name -> fend.v1.CallFilter
-	21, // 13: fend.v1.ExportCallsResponse.calls:type_name -> fend.v1.Call
-	17, // 14: fend.v1.ListCommandsResponse.commands:type_name -> fend.v1.ListedCommand
-	23, // 15: fend.v1.ListedCommand.command:type_name -> fend.v1.Command
-	18, // 16: fend.v1.ListedCommand.changes:type_name -> fend.v1.CommandChanges
-	10, // 17: fend.v1.ListedCommand.hosts:type_name -> fend.v1.CallGroup
-	19, // 18: fend.v1.ListedCommand.stops:type_name -> fend.v1.Stop
-	24, // 19: fend.v1.CommandChanges.files:type_name -> fend.v1.ChangedFile
-	0,  // 20: fend.v1.Viewer.OpenViewer:input_type -> fend.v1.OpenViewerRequest
-	4,  // 21: fend.v1.Viewer.ListCalls:input_type -> fend.v1.ListCallsRequest
-	7,  // 22: fend.v1.Viewer.SumCalls:input_type -> fend.v1.SumCallsRequest
-	11, // 23: fend.v1.Viewer.ExportCalls:input_type -> fend.v1.ExportCallsRequest
-	15, // 24: fend.v1.Viewer.ListCommands:input_type -> fend.v1.ListCommandsRequest
-	13, // 25: fend.v1.Viewer.WatchCalls:input_type -> fend.v1.WatchCallsRequest
-	1,  // 26: fend.v1.Viewer.OpenViewer:output_type -> fend.v1.OpenViewerResponse
-	5,  // 27: fend.v1.Viewer.ListCalls:output_type -> fend.v1.ListCallsResponse
-	8,  // 28: fend.v1.Viewer.SumCalls:output_type -> fend.v1.SumCallsResponse
-	12, // 29: fend.v1.Viewer.ExportCalls:output_type -> fend.v1.ExportCallsResponse
-	16, // 30: fend.v1.Viewer.ListCommands:output_type -> fend.v1.ListCommandsResponse
-	14, // 31: fend.v1.Viewer.WatchCalls:output_type -> fend.v1.WatchCallsResponse
-	26, // [26:32] is the sub-list for method output_type
-	20, // [20:26] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	21, // 0: fend.v1.OpenViewerRequest.caller:type_name -> fend.v1.Caller
+	4,  // 1: fend.v1.Standing.ports:type_name -> fend.v1.PortStanding
+	21, // 2: fend.v1.ListCallsRequest.caller:type_name -> fend.v1.Caller
+	2,  // 3: fend.v1.ListCallsRequest.filter:type_name -> fend.v1.CallFilter
+	7,  // 4: fend.v1.ListCallsResponse.calls:type_name -> fend.v1.ListedCall
+	22, // 5: fend.v1.ListedCall.call:type_name -> fend.v1.Call
+	3,  // 6: fend.v1.ListedCall.standing:type_name -> fend.v1.Standing
+	21, // 7: fend.v1.SumCallsRequest.caller:type_name -> fend.v1.Caller
+	2,  // 8: fend.v1.SumCallsRequest.filter:type_name -> fend.v1.CallFilter
+	10, // 9: fend.v1.SumCallsResponse.bars:type_name -> fend.v1.CallBar
+	11, // 10: fend.v1.SumCallsResponse.groups:type_name -> fend.v1.CallGroup
+	23, // 11: fend.v1.SumCallsResponse.notices:type_name -> fend.v1.Notice
+	3,  // 12: fend.v1.CallGroup.standing:type_name -> fend.v1.Standing
+	2,  // 13: fend.v1.ExportCallsRequest.filter:type_name -> fend.v1.CallFilter
+	22, // 14: fend.v1.ExportCallsResponse.calls:type_name -> fend.v1.Call
+	18, // 15: fend.v1.ListCommandsResponse.commands:type_name -> fend.v1.ListedCommand
+	24, // 16: fend.v1.ListedCommand.command:type_name -> fend.v1.Command
+	19, // 17: fend.v1.ListedCommand.changes:type_name -> fend.v1.CommandChanges
+	11, // 18: fend.v1.ListedCommand.hosts:type_name -> fend.v1.CallGroup
+	20, // 19: fend.v1.ListedCommand.stops:type_name -> fend.v1.Stop
+	25, // 20: fend.v1.CommandChanges.files:type_name -> fend.v1.ChangedFile
+	0,  // 21: fend.v1.Viewer.OpenViewer:input_type -> fend.v1.OpenViewerRequest
+	5,  // 22: fend.v1.Viewer.ListCalls:input_type -> fend.v1.ListCallsRequest
+	8,  // 23: fend.v1.Viewer.SumCalls:input_type -> fend.v1.SumCallsRequest
+	12, // 24: fend.v1.Viewer.ExportCalls:input_type -> fend.v1.ExportCallsRequest
+	16, // 25: fend.v1.Viewer.ListCommands:input_type -> fend.v1.ListCommandsRequest
+	14, // 26: fend.v1.Viewer.WatchCalls:input_type -> fend.v1.WatchCallsRequest
+	1,  // 27: fend.v1.Viewer.OpenViewer:output_type -> fend.v1.OpenViewerResponse
+	6,  // 28: fend.v1.Viewer.ListCalls:output_type -> fend.v1.ListCallsResponse
+	9,  // 29: fend.v1.Viewer.SumCalls:output_type -> fend.v1.SumCallsResponse
+	13, // 30: fend.v1.Viewer.ExportCalls:output_type -> fend.v1.ExportCallsResponse
+	17, // 31: fend.v1.Viewer.ListCommands:output_type -> fend.v1.ListCommandsResponse
+	15, // 32: fend.v1.Viewer.WatchCalls:output_type -> fend.v1.WatchCallsResponse
+	27, // [27:33] is the sub-list for method output_type
+	21, // [21:27] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_api_viewer_proto_init() }
@@ -1673,7 +1822,7 @@ func file_api_viewer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_viewer_proto_rawDesc), len(file_api_viewer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -31,6 +31,9 @@ func (s *server) GetPolicy(_ context.Context, req *api.GetPolicyRequest) (*api.P
 	registry := s.defaultRegistry()
 	policy := listPolicy(cfg)
 	policy.Project, policy.Notices = c.Root, configNotices(cfg, registry)
+	if cfg.Network.ModeLayer == config.LayerSettings {
+		policy.OwnMode = policy.GetMode()
+	}
 	for _, rule := range s.expectedPolicy(c, cfg, false).Registries {
 		policy.Registries = append(policy.Registries, rule.String())
 	}

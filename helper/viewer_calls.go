@@ -3,15 +3,10 @@ package helper
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"time"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/project"
-	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
-	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/calllog"
 )
 
@@ -47,7 +42,7 @@ func (v *viewerService) ListCalls(ctx context.Context, req *api.ListCallsRequest
 	response, standing := &api.ListCallsResponse{Next: next}, v.standings(req.GetCaller())
 	for _, e := range page {
 		response.Calls = append(response.Calls, &api.ListedCall{
-			Id: e.Cursor, Call: callRow(e.Call), First: e.First, Standing: standing(e.Project, e.Host, e.Address, e.Port),
+			Id: e.Cursor, Call: callRow(e.Call), First: e.First, Standing: standing(e.Project, e.Host, endpoint{e.Address, e.Port}),
 		})
 	}
 	return response, nil
@@ -91,59 +86,4 @@ func (v *viewerService) WatchCalls(_ *api.WatchCallsRequest, stream api.Viewer_W
 		}
 	}
 	return context.Cause(ctx)
-}
-
-// standings returns a function that reads each project's settings once. It gives
-// nil for what has no settings, such as a scratch workspace.
-func (s *server) standings(from *api.Caller) func(root, host, address string, port uint16) *api.Standing {
-	env, registry := environ.Parse(toStrings(from.GetEnviron())), s.defaultRegistry()
-	policies := map[string]*netpolicy.Policy{}
-	return func(root, host, address string, port uint16) *api.Standing {
-		policy, read := policies[root]
-		if !read && s.state.Known(root) {
-			if cfg, err := s.loadConfig(caller{Project: project.Project{Root: root}, env: env}); err == nil {
-				// In this mode, what no rule decides is told apart by its reason.
-				policy = new(cfg.Policy(false, config.Flags{Mode: netpolicy.ModeDeny}, registry))
-			}
-		}
-		if policies[root] = policy; policy == nil {
-			return nil
-		}
-		return standingOf(*policy, host, address, port)
-	}
-}
-
-// standingOf proposes rules for a host on any port, as the answer "always" does,
-// and for a private address on one.
-func standingOf(policy netpolicy.Policy, host, address string, port uint16) *api.Standing {
-	call, err := netpolicy.NewCall(host, port)
-	if err != nil {
-		return nil
-	}
-	own, named := netpolicy.Policy{Mode: netpolicy.ModeDeny}.Suggest(call)
-	if !named {
-		return nil
-	}
-	if addr, err := netip.ParseAddr(address); err == nil && !call.Addr.IsValid() {
-		call.Addr = addr
-	}
-	standing := &api.Standing{Deny: []string{own.AnyPort().String()}}
-	opener, private := netpolicy.Policy{Mode: netpolicy.ModeLog}.Suggest(call)
-	if standing.Private = private; private {
-		standing.Allow = []string{opener.String()}
-	}
-	if private && opener == own {
-		standing.Deny = standing.GetAllow() // so that each replaces the other
-	} else {
-		standing.Allow = append(standing.Allow, own.AnyPort().String())
-	}
-	switch reason := policy.Decide(call).Reason; reason.Kind {
-	case netpolicy.ByRegistry:
-		standing.Verdict = verdictAllowed
-	case netpolicy.ByAllowRule:
-		standing.Verdict, standing.Rule = verdictAllowed, reason.Rule.String()
-	case netpolicy.ByDenyRule:
-		standing.Verdict, standing.Rule = verdictBlocked, reason.Rule.String()
-	}
-	return standing
 }

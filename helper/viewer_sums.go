@@ -38,13 +38,15 @@ func (v *viewerService) SumCalls(ctx context.Context, req *api.SumCallsRequest) 
 		return nil, hint.Wrap(fmt.Errorf("cannot group by %.40q in the order %.40q", req.GetGroupBy(), req.GetOrder()),
 			"group by host or package, in the order %s", strings.Join(slices.Sorted(maps.Keys(groupOrders)), ", "))
 	}
-	sum, err := v.calls.Sum(ctx, filter, time.FixedZone("", int(req.GetUtcOffset())))
+	sum, err := v.calls.Sum(ctx, filter, zoneOf(req))
 	if err != nil {
 		return nil, err
 	}
 	response := &api.SumCallsResponse{Start: sum.Edges[0].UnixNano(), Step: int64(sum.Step)}
-	for _, bar := range sum.Bars {
-		response.Bars = append(response.Bars, &api.CallBar{Allowed: bar.Allowed, Blocked: bar.Blocked})
+	for i, bar := range sum.Bars {
+		response.Bars = append(response.Bars, &api.CallBar{
+			Allowed: bar.Allowed, Blocked: bar.Blocked, Since: sum.Edges[i].UnixNano(), Until: sum.Edges[i+1].UnixNano(),
+		})
 	}
 	now := time.Now()
 	response.Hosts, response.NewHosts = countHosts(sum.Totals, now)
@@ -56,8 +58,7 @@ func (v *viewerService) SumCalls(ctx context.Context, req *api.SumCallsRequest) 
 		standing := v.standings(req.GetCaller())
 		for _, g := range groups[:min(len(groups), pageLength)] {
 			if g.describe(byHost, now); byHost && len(g.sum.GetProjects()) == 1 {
-				t := slices.MaxFunc(g.totals, func(a, b calllog.Total) int { return a.Last.Compare(b.Last) })
-				g.sum.Standing = standing(t.Project, t.Host, t.Address, t.Port)
+				g.sum.Standing = standing(g.sum.GetProjects()[0], g.sum.GetName(), g.endpoints()...)
 			}
 			response.Groups = append(response.Groups, g.sum)
 		}
@@ -72,7 +73,19 @@ func (v *viewerService) SumCalls(ctx context.Context, req *api.SumCallsRequest) 
 		})
 	}
 	response.Projects, err = v.calls.Projects()
+	for _, root := range append(slices.Clip(response.GetProjects()), filter.Project) {
+		if isGone(root) && !slices.Contains(response.GetGoneProjects(), root) {
+			response.GoneProjects = append(response.GoneProjects, root)
+		}
+	}
 	return response, err
+}
+
+func zoneOf(req *api.SumCallsRequest) *time.Location {
+	if zone, err := time.LoadLocation(req.GetTimeZone()); err == nil && req.GetTimeZone() != "" {
+		return zone
+	}
+	return time.FixedZone("", int(req.GetUtcOffset()))
 }
 
 // countHosts counts a host as new if it is new to any of the projects.
@@ -123,6 +136,15 @@ func groupTotals(totals []calllog.Total, byHost bool) (groups []group) {
 		groups, totals = append(groups, group{sum, totals[:n]}), totals[n:]
 	}
 	return groups
+}
+
+// endpoints returns where the group's calls went, the latest first.
+func (g group) endpoints() (called []endpoint) {
+	slices.SortFunc(g.totals, func(a, b calllog.Total) int { return b.Last.Compare(a.Last) })
+	for _, t := range g.totals {
+		called = append(called, endpoint{t.Address, t.Port})
+	}
+	return called
 }
 
 // describe fills in what only the groups that are shown need.

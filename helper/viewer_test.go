@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,9 +36,40 @@ func TestStandingsSayWhatDecidesAndWhatToAdd(t *testing.T) {
 		{"0.0.0.0/0", ""}:             ` "" [] [] false`,
 		{calllog.OtherHosts, ""}:      ` "" [] [] false`,
 	} {
-		s := standingOf(policy, call[0], call[1], 443)
+		s := (&judge{policy: policy}).standing(call[0], []endpoint{{call[1], 443}})
 		if got := fmt.Sprintf("%s %q %v %v %v", s.GetVerdict(), s.GetRule(), s.GetAllow(), s.GetDeny(), s.GetPrivate()); got != want {
 			t.Errorf("%v: got %s, want %s", call, got, want)
+		}
+	}
+}
+
+func TestAStandingIsOfEveryPort(t *testing.T) {
+	scan := []endpoint{{port: 0}}
+	for port := range uint16(1000) {
+		scan = append(scan, endpoint{port: port + 1})
+	}
+	for _, c := range []struct {
+		mode              netpolicy.Mode
+		allow, deny, host string
+		want              string
+	}{
+		{netpolicy.ModeAsk, "", "localhost:1", "localhost", "/blocked, deny [localhost:2 localhost:3 localhost:1]"},
+		{netpolicy.ModeAsk, "", "localhost:1 localhost:2 localhost:3", "localhost", "blocked/, deny [localhost:1 localhost:2 localhost:3]"},
+		{netpolicy.ModeAsk, "localhost:2", "", "localhost", "/allowed, deny [localhost:1 localhost:2 localhost:3]"},
+		{netpolicy.ModeAsk, "a.test", "a.test:3", "a.test", "/blocked, deny [a.test]"},
+		{netpolicy.ModeAsk, "a.test", "a.test:4", "a.test", "allowed/, deny [a.test]"},
+		{netpolicy.ModeOff, "a.test", "", "a.test", "blocked/, deny [a.test]"},
+	} {
+		allow, _ := netpolicy.ParseRules(strings.Fields(c.allow))
+		deny, _ := netpolicy.ParseRules(strings.Fields(c.deny))
+		j := judge{policy: netpolicy.Policy{Mode: c.mode, Allow: allow, Deny: deny}}
+		s := j.standing(c.host, scan[:4])
+		got := fmt.Sprintf("%s/%s, deny %v", s.GetVerdict(), s.GetPartly(), s.GetDeny())
+		if got != c.want || s.GetPortCount() != 3 {
+			t.Errorf("%+v: got %s, of %d ports", c, got, s.GetPortCount())
+		}
+		if s = j.standing(c.host, scan); len(s.GetPorts()) != shownPorts || len(s.GetDeny()) > shownPorts {
+			t.Errorf("%+v: a scan gives %d ports and %d rules", c, len(s.GetPorts()), len(s.GetDeny()))
 		}
 	}
 }

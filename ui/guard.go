@@ -104,6 +104,10 @@ func (g *guard) redeem(w http.ResponseWriter, r *http.Request) {
 		refuse(w)
 		return
 	}
+	tellSecret(w, g.token)
+}
+
+func tellSecret(w http.ResponseWriter, secret string) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	fmt.Fprint(w, g.token)
+	fmt.Fprint(w, secret)
 }

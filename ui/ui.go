@@ -8,9 +8,11 @@ package ui
 import (
 	"context"
 	"embed"
+	"errors"
 	"io"
 	"io/fs"
 	"net/http"
+	"os"
 	"path"
 	"sync/atomic"
 
@@ -51,6 +53,7 @@ func New(helper *api.Client, address string) *Viewer {
 	v.routes.HandleFunc("POST /api/token", v.guard.redeem)
 	for name, handler := range map[string]http.HandlerFunc{
 		"events": v.events,
+		"ticket": func(w http.ResponseWriter, _ *http.Request) { tellSecret(w, v.guard.issueTicket()) },
 		"export": v.export,
 		"calls": relay(helper.ListCalls, func(req *api.ListCallsRequest) {
 			req.Caller = v.caller("")
@@ -118,6 +121,10 @@ func relay[T any, Request interface {
 		if err == nil {
 			body, err = toJSON.Marshal(response)
 		}
+		if err != nil && projectIsGone(req) {
+			fail(w, http.StatusGone, "the project's folder is gone", "its calls stay in the log")
+			return
+		}
 		if err != nil {
 			failCall(w, err)
 			return
@@ -125,6 +132,16 @@ func relay[T any, Request interface {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(body) // as above
 	}
+}
+
+// projectIsGone is for a failure whose own words would be about a shell's current folder.
+func projectIsGone(req proto.Message) bool {
+	about, ok := req.(interface{ GetCaller() *api.Caller })
+	if !ok || about.GetCaller().GetDir() == "" {
+		return false
+	}
+	_, err := os.Stat(about.GetCaller().GetDir())
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // toJSON spares the page a default for every field but the absent messages.

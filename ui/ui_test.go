@@ -201,6 +201,19 @@ func TestATicketGivesTheTokenOnceAndSoon(t *testing.T) {
 	})
 }
 
+func TestOnlyTheTokenGetsATicketForANewTab(t *testing.T) {
+	r := newRig(t)
+	for _, change := range []func(*http.Request){bearing(""), bearing(r.ticket), header("Origin", "http://127.0.0.1:5173")} {
+		if answer := r.ask("POST /api/ticket", "{}", change); answer.Code < 400 {
+			t.Errorf("got %s", answer.Body)
+		}
+	}
+	ticket := r.ask("POST /api/ticket", "{}").Body.String()
+	if answer := r.ask("POST /api/token", "", bearing(ticket)); answer.Body.String() != r.token || ticket == r.token {
+		t.Errorf("the ticket %s got %s", ticket, answer.Body)
+	}
+}
+
 func TestThePageChoosesOnlyTheProject(t *testing.T) {
 	r := newRig(t)
 	r.ask("POST /api/update-policy", `{"caller": {"dir": "/shop", "environ": ["QT1i"], "version": "9"}, "allow": ["a.test"]}`)
