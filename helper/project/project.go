@@ -4,16 +4,19 @@
 package project
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/privacy"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
 )
@@ -49,6 +52,12 @@ type Project struct {
 // the workspace root or nearest manifest, else s.Dir if that is empty. Outside
 // any project the error wraps [ErrNone]; a refusal of s.Here does not.
 func Find(s Search) (Project, error) {
+	// Else a folder that macOS protects would seem to be missing, or to hold no project.
+	if runtime.GOOS == "darwin" {
+		if err := privacy.CheckFolder(context.Background(), s.Dir); err != nil {
+			return Project{}, err
+		}
+	}
 	dir, err := Canonical(s.Dir)
 	if err != nil {
 		return Project{}, hint.Wrap(fmt.Errorf("find the current folder: %w", err), "cd into a folder that exists and that you may read")

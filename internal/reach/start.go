@@ -13,6 +13,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/privacy"
 	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/internal/service"
 )
@@ -49,6 +50,9 @@ func startDirectly(paths api.Paths, own programs.Dir) error {
 		Path: own.Helper(), Dir: "/", Stderr: stderr, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 		Env: []string{"HOME=" + os.Getenv("HOME"), "FEND_HOME=" + paths.Home, "FEND_CACHE=" + paths.Cache},
 	}
+	if app := os.Getenv(privacy.AppVariable); app != "" { // whose permissions the helper will have
+		helper.Env = append(helper.Env, privacy.AppVariable+"="+app)
+	}
 	err = helper.Start()
 	stderr.Close()
 	if err != nil {
@@ -75,9 +79,15 @@ func refusal(text string) error {
 // keepDescriptorsHere stops the helper inheriting what fend inherited: it would
 // hold a caller's pipe or lock open for days, and could pass it to a sandbox.
 func keepDescriptorsHere() {
-	entries, _ := os.ReadDir("/dev/fd")
-	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	// On macOS, ReadDir stops at a kqueue, whose type it cannot find.
+	names, _ := dir.Readdirnames(0)
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil && fd > 2 {
 			syscall.CloseOnExec(fd)
 		}
 	}
