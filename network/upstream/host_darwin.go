@@ -5,14 +5,16 @@ import (
 	"crypto/x509"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/fend-dev/fend/internal/privacy"
 )
 
-const (
-	unreachableRemedy = "if the address is on your local network, allow fend in System Settings > Privacy & Security > Local Network"
+var unreachableRemedy = "if the address is on your local network, " + privacy.Remedy("Local Network")
 
-	appleKeychain  = "/System/Library/Keychains/SystemRootCertificates.keychain"
+const (
 	systemKeychain = "/Library/Keychains/System.keychain"
 	trustSettings  = "/Library/Trust Settings/Admin.plist"
 	networkPrefs   = "/Library/Preferences/SystemConfiguration/preferences.plist"
@@ -46,20 +48,28 @@ func systemProxy() proxySettings {
 	return lastProxy.settings
 }
 
+// hostStore leaves the public roots to the image. Apple's have limits that PEM cannot express.
 func hostStore() rootStore {
 	return rootStore{
-		files: []string{appleKeychain, systemKeychain, trustSettings},
-		read:  func() (public, added [][]byte) { return keychainRoots(appleKeychain), keychainRoots(systemKeychain) },
+		files: []string{systemKeychain, trustSettings},
+		read:  func() (public, added [][]byte) { return nil, administratorsRoots() },
 		pool:  x509.SystemCertPool,
 	}
 }
 
-func keychainRoots(keychain string) [][]byte {
-	output, err := run("/usr/bin/security", "find-certificate", "-a", "-p", keychain)
+func administratorsRoots() [][]byte {
+	dir, err := os.MkdirTemp("", "fend-trust-")
 	if err != nil {
 		return nil
 	}
-	return trustedAuthorities(output, nil)
+	defer os.RemoveAll(dir)
+	exported := filepath.Join(dir, "settings.plist")
+	if _, err := run("/usr/bin/security", "trust-settings-export", "-d", exported); err != nil {
+		return nil // as on most Macs, which have none
+	}
+	settings, _ := os.ReadFile(exported) // without either, nothing is trusted
+	keychain, _ := run("/usr/bin/security", "find-certificate", "-a", "-p", systemKeychain)
+	return trustedByAdministrator(keychain, settings)
 }
 
 func run(program string, args ...string) ([]byte, error) {

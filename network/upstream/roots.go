@@ -166,16 +166,3 @@ func encode(certs, except [][]byte) []byte {
 	}
 	return slices.Clip(text)
 }
-
-// trustedAuthorities returns the CA certificates in text that verify against
-// roots. A keychain lists all that it holds, whether it is trusted or not.
-func trustedAuthorities(text []byte, roots *x509.CertPool) [][]byte {
-	return slices.DeleteFunc(certificates(text), func(der []byte) bool {
-		cert, err := x509.ParseCertificate(der)
-		if err != nil || !cert.IsCA {
-			return true
-		}
-		_, err = cert.Verify(x509.VerifyOptions{Roots: roots, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}})
-		return err != nil
-	})
-}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
+	"crypto/sha1"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -102,13 +103,36 @@ func TestCallersRootsApplyAsSoonAsTheyChange(t *testing.T) {
 	}
 }
 
-func TestKeychainYieldsTrustedAuthoritiesOnly(t *testing.T) {
-	trusted, _ := selfSigned(t, "trusted", true)
-	untrusted, _ := selfSigned(t, "untrusted", true)
-	leaf, _ := selfSigned(t, "leaf", false)
-	got := trustedAuthorities(bundle(untrusted, trusted, leaf), addTo(x509.NewCertPool(), [][]byte{trusted, leaf}))
-	if len(got) != 1 || !bytes.Equal(got[0], trusted) {
-		t.Errorf("got %d certificates", len(got))
+func TestKeychainYieldsWhatAnAdministratorTrustsForServers(t *testing.T) {
+	const (
+		tls    = "<key>kSecTrustSettingsPolicy</key><data>KoZIhvdjZAED</data>"
+		mail   = "<key>kSecTrustSettingsPolicy</key><data>KoZIhvdjZAEI</data>"
+		denied = "<key>kSecTrustSettingsResult</key><integer>3</integer>"
+	)
+	rules := func(each ...string) string {
+		return "<key>trustSettings</key><array><dict>" + strings.Join(each, "</dict><dict>") + "</dict></array>"
+	}
+	unlisted, _ := selfSigned(t, "unlisted", true)
+	for entry, want := range map[string]bool{
+		"":                                 true,
+		"<key>trustSettings</key><array/>": true,
+		rules(""):                          true,
+		rules(mail+denied, tls):            true,
+		rules(tls + "<key>kSecTrustSettingsResult</key><integer>2</integer>"): true,
+		rules(tls + "<key>kSecTrustSettingsResult</key><integer>4</integer>"): false,
+		rules(mail):            false,
+		rules(denied):          false,
+		rules(tls, tls+denied): false,
+		rules(tls + "<key>kSecTrustSettingsPolicyString</key><string>one.example.test</string>"): false,
+		rules(tls + "<key>kSecTrustSettingsApplication</key><data>AA==</data>"):                  false,
+		"<broken": false,
+	} {
+		cert, _ := selfSigned(t, "company", true)
+		settings := fmt.Appendf(nil, "<plist><dict><key>trustList</key><dict><key>%X</key><dict>%s</dict></dict></dict></plist>", sha1.Sum(cert), entry)
+		got := trustedByAdministrator(bundle(unlisted, cert), settings)
+		if (len(got) > 0) != want || want && !bytes.Equal(bundle(got...), bundle(cert)) {
+			t.Errorf("%s: got %d certificates", entry, len(got))
+		}
 	}
 }
 
