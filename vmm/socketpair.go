@@ -5,11 +5,11 @@ import (
 	"syscall"
 )
 
-// Buffers of a frame socket. Virtualization.framework wants the receive buffer
-// to be at least twice the send buffer.
+// Virtualization.framework wants a frame socket's receive buffer to be at least
+// twice its send buffer. A stream socket has only 8 KB on macOS unless it asks.
 const (
-	frameSendBuffer    = 1 << 20
-	frameReceiveBuffer = 4 << 20
+	sendBuffer    = 1 << 20
+	receiveBuffer = 4 << 20
 )
 
 // StreamPair returns two connected stream sockets: ours, whose Close unblocks
@@ -31,7 +31,7 @@ func socketPair(kind int) (ours, theirs *os.File, err error) {
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	err = configurePair(fds, kind)
+	err = configurePair(fds)
 	ours, theirs = os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket")
 	if err != nil {
 		_, _ = ours.Close(), theirs.Close()
@@ -40,15 +40,13 @@ func socketPair(kind int) (ours, theirs *os.File, err error) {
 	return ours, theirs, nil
 }
 
-func configurePair(fds [2]int, kind int) error {
-	if kind == syscall.SOCK_DGRAM {
-		for _, fd := range fds {
-			if err := syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_SNDBUF, frameSendBuffer); err != nil {
-				return err
-			}
-			if err := syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_RCVBUF, frameReceiveBuffer); err != nil {
-				return err
-			}
+func configurePair(fds [2]int) error {
+	for _, fd := range fds {
+		if err := syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_SNDBUF, sendBuffer); err != nil {
+			return err
+		}
+		if err := syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_RCVBUF, receiveBuffer); err != nil {
+			return err
 		}
 	}
 	return syscall.SetNonblock(fds[0], true)

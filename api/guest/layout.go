@@ -76,9 +76,6 @@ const (
 
 	ControlPort = "fend.control"
 	VsockPort   = 1024
-	// VsockReadyPort is the host's port that the agent dials, and hangs up on,
-	// once it listens on [VsockPort].
-	VsockReadyPort = 1025
 )
 
 // What the agent inherits with [TransportProcess]. Its arguments after the

@@ -27,7 +27,7 @@ func (framework) Limits() fendvm.Limits {
 	}
 }
 
-func (framework) Create(c fendvm.Config, frames *os.File) (fendvm.VM, error) {
+func (framework) Create(c fendvm.Config, d fendvm.Devices) (fendvm.VM, error) {
 	loader, err := vz.NewLinuxBootLoader(c.Kernel, vz.WithInitrd(c.Initramfs), vz.WithCommandLine(c.CommandLine))
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func (framework) Create(c fendvm.Config, frames *os.File) (fendvm.VM, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(setBasics(cfg), setConsole(cfg, c), setDisks(cfg, c), setShares(cfg, c), setNetwork(cfg, c, frames)); err != nil {
+	if err := errors.Join(setBasics(cfg), setConsole(cfg, d), setDisks(cfg, c), setShares(cfg, c), setNetwork(cfg, c, d.Frames)); err != nil {
 		return nil, err
 	}
 	if valid, err := cfg.Validate(); err != nil {
@@ -74,12 +74,12 @@ func setBasics(cfg *vz.VirtualMachineConfiguration) error {
 	return nil
 }
 
-func setConsole(cfg *vz.VirtualMachineConfiguration, c fendvm.Config) error {
-	file, err := vz.NewFileSerialPortAttachment(c.Console, true)
+func setConsole(cfg *vz.VirtualMachineConfiguration, d fendvm.Devices) error {
+	pipes, err := vz.NewFileHandleSerialPortAttachment(d.ConsoleInput, d.ConsoleOutput)
 	if err != nil {
 		return err
 	}
-	port, err := vz.NewVirtioConsoleDeviceSerialPortConfiguration(file)
+	port, err := vz.NewVirtioConsoleDeviceSerialPortConfiguration(pipes)
 	if err != nil {
 		return err
 	}
@@ -179,5 +179,4 @@ func (m machine) Wait() error {
 	}
 }
 
-func (m machine) Listen(port uint32) (net.Listener, error) { return m.socket.Listen(port) }
-func (m machine) Connect(port uint32) (net.Conn, error)    { return m.socket.Connect(port) }
+func (m machine) Connect(port uint32) (net.Conn, error) { return m.socket.Connect(port) }

@@ -2,14 +2,8 @@ package vzhost
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
-	"syscall"
-	"time"
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/internal/hint"
@@ -22,12 +16,14 @@ const (
 	// stays put, and the driver ends the VM when the console shows it.
 	stayPut = "panic=0"
 
+	// From the M4 on, Apple's CPUs have SME without SVE. Programs that take the one
+	// for the other crash, so the guest is not told of it. Other kernels ignore the option.
+	noSME = "arm64.nosme"
+
 	diskBlock = 4096
 
 	// mtu is the framework's default. Its link is reported to stall with larger frames.
 	mtu = 1500
-	// consentWait is how long the user has to answer macOS's question about a protected folder.
-	consentWait = time.Minute
 )
 
 // configure translates spec, and checks and pads the files that it names.
@@ -35,11 +31,10 @@ func configure(spec vmm.Spec, h host) (fendvm.Config, error) {
 	hostArch := h.arch
 	config := fendvm.Config{
 		Kernel: spec.Kernel, Initramfs: spec.Initramfs,
-		CommandLine: vmm.CommandLine(guest.TransportVsock, stayPut, vmm.ShareFiles(h.shareFiles())),
+		CommandLine: vmm.CommandLine(guest.TransportVsock, stayPut, noSME, vmm.ShareFiles(h.shareFiles())),
 		CPUs:        uint(max(spec.CPUs, 0)), Memory: uint64(max(spec.Memory, 0)),
 		Shares: map[string]fendvm.Share{},
 		MAC:    guest.SharedLink.MAC(), MTU: mtu,
-		Console: filepath.Join(spec.RunDir, "console"),
 	}
 	for _, share := range spec.Shares() {
 		config.Shares[share.Tag] = fendvm.Share{Dir: share.Dir, ReadOnly: share.ReadOnly}
@@ -97,40 +92,4 @@ func pad(disk fendvm.Disk) error {
 		return hint.Wrap(err, "delete it, and run `fend setup`")
 	}
 	return os.Truncate(disk.Path, (info.Size()/diskBlock+1)*diskBlock)
-}
-
-// checkReadable runs list, which reads the project folder. macOS guards
-// Documents, Desktop and Downloads for each program, and holds the call while it
-// asks the user; a VM that is refused would only see an unreadable folder.
-func checkReadable(ctx context.Context, dir string, list func(dir string) error) error {
-	const remedy = "allow Fend to use the folder in System Settings > Privacy & Security > Files and Folders, or move the project"
-	result := make(chan error, 1)
-	go func() { result <- list(dir) }() // cannot be interrupted; it ends with the question
-	select {
-	case err := <-result:
-		if err == nil {
-			return nil
-		}
-		err = fmt.Errorf("read the project folder: %w", err)
-		if errors.Is(err, syscall.EPERM) {
-			return hint.Wrap(err, remedy)
-		}
-		return err
-	case <-time.After(consentWait):
-		return hint.Wrap(fmt.Errorf("macOS has not granted access to %q after %v", dir, consentWait), "answer its question, or "+remedy)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func listFolder(dir string) error {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	if _, err := folder.Readdirnames(1); !errors.Is(err, io.EOF) {
-		return err
-	}
-	return nil
 }

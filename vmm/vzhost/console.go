@@ -1,11 +1,9 @@
 package vzhost
 
 import (
-	"fmt"
 	"io"
 	"os"
 	"regexp"
-	"syscall"
 
 	"github.com/fend-dev/fend/vmm"
 )
@@ -14,33 +12,10 @@ import (
 // A command cannot forge it, since only the agent and the kernel hold the console.
 var panicEnd = regexp.MustCompile(`---\[ end (Kernel panic - not syncing: [^\r\n]*) \]---`)
 
-// A console receives the guest's output. The framework writes that to a path,
-// without limit; so the path is a FIFO, and only the tail is kept.
+// A console receives the guest's output, which has no limit, and keeps only its tail.
 type console struct {
-	tail vmm.Tail
-	// Holding a writer keeps the reader from an early end of file.
-	reader, writer *os.File
-}
-
-func openConsole(path string) (*console, error) {
-	if err := syscall.Mkfifo(path, 0o600); err != nil {
-		return nil, fmt.Errorf("make the console %s: %w", path, err)
-	}
-	// Both ends block: Go cannot poll a FIFO on macOS. O_NONBLOCK is for the open alone.
-	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, fmt.Errorf("open the console %s: %w", path, err)
-	}
-	err = syscall.SetNonblock(fd, false)
-	c := &console{reader: os.NewFile(uintptr(fd), path)}
-	if err == nil {
-		c.writer, err = os.OpenFile(path, os.O_WRONLY, 0)
-	}
-	if err != nil {
-		_ = c.reader.Close()
-		return nil, fmt.Errorf("open the console: %w", err)
-	}
-	return c, nil
+	tail   vmm.Tail
+	reader *os.File
 }
 
 // watch reads until every writer has closed, and reports a kernel panic.

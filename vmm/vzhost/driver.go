@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/fend-dev/fend/vmm"
 )
@@ -32,6 +33,8 @@ type host struct {
 	// macOS is the system's version, such as "14.5", and empty on any other system.
 	macOS      string
 	hypervisor bool
+	// translated says that this program is for Intel, and runs under Rosetta.
+	translated bool
 	// processFiles and systemFiles are the most descriptors of one process and of all, or zero if unknown.
 	processFiles, systemFiles int
 	// entitlements returns those that a program is signed with.
@@ -48,13 +51,15 @@ func (h host) shareFiles() int {
 type driver struct {
 	Options
 	host host
+	// entitled is fend-vm as it was when its signature last passed. Reading that takes a run of codesign.
+	entitled atomic.Pointer[os.FileInfo]
 }
 
 // New returns the driver. It starts no program.
 func New(options Options) vmm.Driver {
 	h := thisHost()
 	h.arch = runtime.GOARCH
-	return &driver{options, h}
+	return &driver{Options: options, host: h}
 }
 
 func (d *driver) Info() vmm.Info { return vmm.Info{Name: "vz", VM: true, Accelerated: true, MTU: mtu} }
@@ -72,22 +77,34 @@ func (d *driver) Needs() []vmm.Need {
 		system.Remedy = "update macOS with Software Update"
 	}
 
+	if d.host.translated { // Rosetta hides the hypervisor, so the next need would mislead
+		return []vmm.Need{system, {
+			Name: "programs for Apple silicon", Detail: "these are for Intel, and run under Rosetta",
+			Remedy: "install fend for arm64, or build it with Go for arm64",
+		}}
+	}
+
 	hardware := vmm.Need{Name: "hardware virtualisation", Met: d.host.hypervisor, Detail: "kern.hv_support is 1"}
 	if !hardware.Met {
 		hardware.Detail, hardware.Remedy = "kern.hv_support is 0", "run fend on the Mac itself, not inside a VM"
 	}
 
 	program := vmm.Need{Name: "fend-vm", Met: true, Detail: d.Program}
-	if info, err := os.Stat(d.Program); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+	info, err := os.Stat(d.Program)
+	if err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 		program.Met, program.Detail, program.Remedy = false, fmt.Sprintf("%q is missing or not a program", d.Program), reinstall
 		return []vmm.Need{system, hardware, program}
 	}
-	return []vmm.Need{system, hardware, program, d.entitlement()}
+	return []vmm.Need{system, hardware, program, d.entitlement(info)}
 }
 
-func (d *driver) entitlement() vmm.Need {
+func (d *driver) entitlement(program os.FileInfo) vmm.Need {
 	const key = "com.apple.security.virtualization"
 	need := vmm.Need{Name: "the virtualization entitlement"}
+	if last := d.entitled.Load(); last != nil && os.SameFile(*last, program) && (*last).ModTime().Equal(program.ModTime()) {
+		need.Met, need.Detail = true, key
+		return need
+	}
 	switch plist, err := d.host.entitlements(d.Program); {
 	case err != nil:
 		need.Detail, need.Remedy = "read fend-vm's signature: "+err.Error(), reinstall
@@ -95,6 +112,7 @@ func (d *driver) entitlement() vmm.Need {
 		need.Detail, need.Remedy = "fend-vm is signed without "+key, reinstall
 	default:
 		need.Met, need.Detail = true, key
+		d.entitled.Store(&program)
 	}
 	return need
 }

@@ -5,9 +5,9 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
-	"testing/synctest"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/vmm"
@@ -23,6 +23,7 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 		"not a Mac":                func(d *driver, _ *vmm.Spec) { d.host.macOS = "" },
 		"13 or later: macOS 12.7":  func(d *driver, _ *vmm.Spec) { d.host.macOS = "12.7" },
 		"kern.hv_support is 0":     func(d *driver, _ *vmm.Spec) { d.host.hypervisor = false },
+		"under Rosetta":            func(d *driver, _ *vmm.Spec) { d.host.translated, d.host.hypervisor = true, false },
 		"missing or not a program": func(d *driver, _ *vmm.Spec) { d.Program += "-gone" },
 		"signed without":           signed("<key>com.apple.security.virtualization</key><false/>", nil),
 		"signature: not signed":    signed("", errors.New("not signed")),
@@ -55,7 +56,7 @@ func TestConfigurationPadsAndProtectsDisks(t *testing.T) {
 			t.Errorf("%+v: only the project is writable", share)
 		}
 	}
-	if len(config.Disks) != 2 || len(config.Shares) != 2 || !strings.HasSuffix(config.CommandLine, " -- vsock") {
+	if len(config.Disks) != 2 || len(config.Shares) != 2 || !regexp.MustCompile(` arm64.nosme .*-- vsock$`).MatchString(config.CommandLine) {
 		t.Errorf("config = %+v", config)
 	}
 	if _, err := configure(spec, host{arch: "amd64"}); err == nil {
@@ -63,22 +64,29 @@ func TestConfigurationPadsAndProtectsDisks(t *testing.T) {
 	}
 }
 
-func TestProtectedFolderPointsToSystemSettings(t *testing.T) {
-	dir := t.TempDir()
-	synctest.Test(t, func(t *testing.T) {
-		must(t, checkReadable(t.Context(), dir, listFolder))
-		for name, list := range map[string]func(string) error{
-			"refused":    func(string) error { return &os.PathError{Op: "open", Path: dir, Err: syscall.EPERM} },
-			"unanswered": func(string) error { <-t.Context().Done(); return nil },
-		} {
-			if err := checkReadable(t.Context(), dir, list); !strings.Contains(hint.Of(err), "Files and Folders") {
-				t.Errorf("%s: %v, with the remedy %q", name, err, hint.Of(err))
-			}
+func TestSignatureIsReadOnceForEachProgram(t *testing.T) {
+	d, reads := onAMac(t.TempDir()+"/fend-vm"), 0
+	read := d.host.entitlements
+	d.host.entitlements = func(program string) ([]byte, error) { reads++; return read(program) }
+	for want := 1; want <= 2; want++ {
+		must(t, os.WriteFile(d.Program+".new", nil, 0o700), os.Rename(d.Program+".new", d.Program), vmm.Usable(d), vmm.Usable(d))
+		if reads != want {
+			t.Errorf("%d reads of %d programs", reads, want)
 		}
-		if err := checkReadable(t.Context(), dir+"/gone", listFolder); !errors.Is(err, os.ErrNotExist) || hint.Of(err) != "" {
-			t.Errorf("a missing folder: %v, with the remedy %q", err, hint.Of(err))
-		}
-	})
+	}
+}
+
+func TestDataDiskIsExcludedFromBackups(t *testing.T) {
+	d, spec := setUp(t, "")
+	if err := unix.Setxattr(spec.Kernel, backupAttribute, []byte("x"), 0); err != nil {
+		t.Skip("the temporary folder has no extended attributes:", err)
+	}
+	start(t, d, spec)
+	value := make([]byte, 100)
+	n, err := unix.Getxattr(spec.Data, backupAttribute, value)
+	if err != nil || !strings.HasPrefix(string(value[:n]), "bplist00_\x10\x11com.apple.backupd") {
+		t.Errorf("got %q, %v", value, err)
+	}
 }
 
 func TestEachVMGetsPartOfTheSystemsDescriptors(t *testing.T) {

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -51,7 +51,7 @@ func playHelper(program, specJSON string) error {
 }
 
 func onAMac(program string) *driver {
-	return &driver{Options{program}, host{
+	return &driver{Options: Options{program}, host: host{
 		arch: "arm64", macOS: "14.5", hypervisor: true,
 		entitlements: func(string) ([]byte, error) { return os.ReadFile("../../entitlements/fend-vm.plist") },
 	}}
@@ -63,25 +63,22 @@ func (fakeFramework) Limits() fendvm.Limits {
 	return fendvm.Limits{MinCPUs: 1, MaxCPUs: 8, MinMemory: 128 << 20, MaxMemory: 16 << 30}
 }
 
-func (fakeFramework) Create(config fendvm.Config, frames *os.File) (fendvm.VM, error) {
+func (fakeFramework) Create(config fendvm.Config, devices fendvm.Devices) (fendvm.VM, error) {
 	fault, _ := os.ReadFile(config.Initramfs)
-	console, err := os.OpenFile(config.Console, os.O_WRONLY|os.O_APPEND, 0)
 	// A FIFO in the project, if the test made one, hears of each call, and closes with the process.
 	calls, _ := os.OpenFile(filepath.Join(config.Shares["workspace"].Dir, "calls"), os.O_WRONLY, 0)
 	return &fakeVM{
-		config: config, fault: string(fault), console: console, calls: calls, frames: frames,
-		announcements: make(chan net.Conn), announced: make(chan struct{}), ended: make(chan error, 1),
-	}, err
+		config: config, fault: string(fault), console: devices.ConsoleOutput, calls: calls, frames: devices.Frames,
+		ended: make(chan error, 1),
+	}, nil
 }
 
 // A fakeVM misbehaves as its initramfs says. Its agent obeys lines of text.
 type fakeVM struct {
-	net.Listener
 	config                 fendvm.Config
 	fault                  string
 	console, calls, frames *os.File
-	announcements          chan net.Conn
-	announced              chan struct{}
+	dials                  atomic.Int32
 	ended                  chan error
 }
 
@@ -96,11 +93,10 @@ func (vm *fakeVM) called(name string) error {
 	return nil
 }
 
-func (vm *fakeVM) Pause() error              { return vm.called("pause") }
-func (vm *fakeVM) Resume() error             { return vm.called("resume") }
-func (vm *fakeVM) Stop() error               { return vm.called("stop") }
-func (vm *fakeVM) Wait() error               { return <-vm.ended }
-func (vm *fakeVM) Accept() (net.Conn, error) { return <-vm.announcements, nil }
+func (vm *fakeVM) Pause() error  { return vm.called("pause") }
+func (vm *fakeVM) Resume() error { return vm.called("resume") }
+func (vm *fakeVM) Stop() error   { return vm.called("stop") }
+func (vm *fakeVM) Wait() error   { return <-vm.ended }
 
 func (vm *fakeVM) Start() error {
 	go func() {
@@ -109,23 +105,7 @@ func (vm *fakeVM) Start() error {
 			_, _ = vm.frames.Write(frame[:n])
 		}
 	}()
-	go func() {
-		// Each call must be hung up on before the guest makes the next.
-		for range 3 {
-			theirs, ours := net.Pipe()
-			vm.announcements <- theirs
-			_, _ = io.Copy(io.Discard, ours)
-		}
-		close(vm.announced)
-	}()
 	return vm.called("start")
-}
-
-func (vm *fakeVM) Listen(port uint32) (net.Listener, error) {
-	if port != guest.VsockReadyPort {
-		return nil, errors.New("wrong port")
-	}
-	return vm, nil
 }
 
 // Connect returns a connection that, like vsock's, has no CloseWrite.
@@ -133,7 +113,9 @@ func (vm *fakeVM) Connect(port uint32) (net.Conn, error) {
 	if port != guest.VsockPort {
 		return nil, errors.New("wrong port")
 	}
-	<-vm.announced
+	if vm.dials.Add(1) < 3 {
+		return nil, errors.New("the agent does not listen yet")
+	}
 	theirs, ours := net.Pipe()
 	go vm.agent(ours)
 	return theirs, nil

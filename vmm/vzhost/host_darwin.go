@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const backupAttribute = "com.apple.metadata:com_apple_backup_excludeItem"
+
 func thisHost() host {
 	version, err := unix.Sysctl("kern.osproductversion")
 	if err != nil {
@@ -16,8 +18,9 @@ func thisHost() host {
 	support, err := unix.SysctlUint32("kern.hv_support")
 	processFiles, _ := unix.SysctlUint32("kern.maxfilesperproc") // 0 if it fails
 	systemFiles, _ := unix.SysctlUint32("kern.maxfiles")
+	translated, _ := unix.SysctlUint32("sysctl.proc_translated") // an Intel Mac may lack it
 	return host{
-		macOS: version, hypervisor: err == nil && support != 0, entitlements: entitlements,
+		macOS: version, hypervisor: err == nil && support != 0, translated: translated == 1, entitlements: entitlements,
 		processFiles: int(processFiles), systemFiles: int(systemFiles),
 	}
 }

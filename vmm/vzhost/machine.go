@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/privacy"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/vmm"
 	"github.com/fend-dev/fend/vmm/vzhost/fendvm"
@@ -34,7 +35,7 @@ type machine struct {
 	requests, control, frames *os.File
 	// programControl keeps the control stream open until Err can say why it closed.
 	programControl *os.File
-	console        *console
+	console        console
 	log            vmm.Tail
 
 	// turn is held by the one call that may have a request under way.
@@ -56,11 +57,12 @@ func (d *driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) 
 		return nil, err
 	}
 	for _, share := range spec.Shares() {
-		if err := checkReadable(ctx, share.Dir, listFolder); err != nil {
+		if err := privacy.CheckFolder(ctx, share.Dir); err != nil {
 			return nil, err
 		}
 	}
-	m, err := launch(d.Program, config.Console)
+	excludeFromBackups(spec.Data)
+	m, err := launch(d.Program)
 	if err != nil {
 		return nil, err
 	}
@@ -72,28 +74,26 @@ func (d *driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) 
 	return m, nil
 }
 
-func launch(program, consolePath string) (_ *machine, err error) {
+func launch(program string) (_ *machine, err error) {
 	m := &machine{
 		turn: make(chan struct{}, 1), replies: make(chan fendvm.Report, 1),
 		ending: make(chan struct{}), done: make(chan struct{}),
 	}
-	if m.console, err = openConsole(consolePath); err != nil {
-		return nil, err
-	}
-	var requests, frames *os.File
-	var errs [3]error
+	var requests, frames, console *os.File
+	var errs [4]error
 	m.requests, requests, errs[0] = vmm.StreamPair()
 	m.control, m.programControl, errs[1] = vmm.StreamPair()
 	m.frames, frames, errs[2] = vmm.FramePair()
-	defer vmm.CloseAll(requests, frames)
+	m.console.reader, console, errs[3] = os.Pipe()
+	defer vmm.CloseAll(requests, frames, console)
 	if err = errors.Join(errs[:]...); err == nil {
 		cmd := exec.Command(program)
 		cmd.Env, cmd.Dir, cmd.Stderr = []string{}, "/", &m.log
-		cmd.ExtraFiles = []*os.File{requests, m.programControl, frames}
+		cmd.ExtraFiles = []*os.File{requests, m.programControl, frames, console}
 		m.program, err = vmm.StartChild(cmd)
 	}
 	if err != nil {
-		vmm.CloseAll(m.requests, m.control, m.programControl, m.frames, m.console.reader, m.console.writer)
+		vmm.CloseAll(m.requests, m.control, m.programControl, m.frames, m.console.reader)
 		return nil, hint.Wrap(fmt.Errorf("start fend-vm: %w", err), reinstall)
 	}
 	go m.supervise()
@@ -205,7 +205,6 @@ func (m *machine) supervise() {
 	awaitFor(m.program.Done(), exitWait)
 	m.program.Kill()
 	<-listened
-	vmm.CloseAll(m.console.writer)
 	awaitFor(watched, consoleWait)
 	vmm.CloseAll(m.console.reader, m.control, m.programControl, m.frames)
 	close(m.done)

@@ -1,8 +1,8 @@
 //go:build linux
 
 // Command vsockhost is a guest's first program in a test. It starts the agent
-// as a Mac would, and plays fend-vm beside it, over vsock's loopback: it awaits
-// the agent's call, connects, and relays that stream to the serial port.
+// as a Mac would, and plays fend-vm beside it, over vsock's loopback: it calls
+// the agent until that listens, and relays that stream to the serial port.
 package main
 
 import (
@@ -42,14 +42,14 @@ func startAgent() error {
 	relay := exec.Command("/init", relayRole)
 	relay.Stderr, relay.Stdin = os.Stderr, os.Stdin
 	relay.SysProcAttr = &syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWNS}
-	listening, err := relay.StdoutPipe()
+	prepared, err := relay.StdoutPipe()
 	if err != nil {
 		return err
 	}
 	if err := relay.Start(); err != nil {
 		return err
 	}
-	if _, err := listening.Read(make([]byte, 1)); err != nil {
+	if _, err := prepared.Read(make([]byte, 1)); err != nil {
 		return err
 	}
 	if err := os.Rename("/agent", "/init"); err != nil {
@@ -78,19 +78,10 @@ func relay() error {
 	if err != nil {
 		return err
 	}
-	listener, err := vsock.ListenContextID(unix.VMADDR_CID_ANY, guest.VsockReadyPort, nil)
-	if err != nil {
-		return err
-	}
 	fmt.Println()
-	call, err := listener.Accept()
-	if err != nil {
-		return err
-	}
-	call.Close()
 	agent, err := vsock.Dial(vsock.Local, guest.VsockPort, nil)
-	if err != nil {
-		return err
+	for ; err != nil; agent, err = vsock.Dial(vsock.Local, guest.VsockPort, nil) {
+		time.Sleep(50 * time.Millisecond)
 	}
 	greeting := make([]byte, 1)
 	if _, err := agent.Read(greeting); err != nil {

@@ -24,7 +24,7 @@ type (
 type (
 	LinuxBootLoader                     struct{ BootLoader }
 	GenericPlatformConfiguration        struct{ PlatformConfiguration }
-	FileSerialPortAttachment            struct{ SerialPortAttachment }
+	FileHandleSerialPortAttachment      struct{ SerialPortAttachment }
 	DiskImageStorageDeviceAttachment    struct{ StorageDeviceAttachment }
 	VirtioBlockDeviceConfiguration      struct{ StorageDeviceConfiguration }
 	SingleDirectoryShare                struct{ DirectoryShare }
@@ -43,7 +43,6 @@ type (
 	VirtualMachine                             struct{}
 	VirtualMachineConfiguration                struct{}
 
-	VirtioSocketListener   struct{ net.Listener }
 	VirtioSocketConnection struct{ net.Conn }
 
 	LinuxBootLoaderOption              func(*LinuxBootLoader)
@@ -77,7 +76,7 @@ func VirtualMachineConfigurationMaximumAllowedMemorySize() uint64
 func NewGenericPlatformConfiguration(opts ...GenericPlatformConfigurationOption) (*GenericPlatformConfiguration, error)
 func (*VirtualMachineConfiguration) SetPlatformVirtualMachineConfiguration(c PlatformConfiguration)
 
-func NewFileSerialPortAttachment(path string, shouldAppend bool) (*FileSerialPortAttachment, error)
+func NewFileHandleSerialPortAttachment(read, write *os.File) (*FileHandleSerialPortAttachment, error)
 func NewVirtioConsoleDeviceSerialPortConfiguration(attachment SerialPortAttachment) (*VirtioConsoleDeviceSerialPortConfiguration, error)
 func (*VirtualMachineConfiguration) SetSerialPortsVirtualMachineConfiguration(cs []*VirtioConsoleDeviceSerialPortConfiguration)
 
@@ -104,7 +103,6 @@ func (*VirtualMachineConfiguration) SetNetworkDevicesVirtualMachineConfiguration
 
 func NewVirtioSocketDeviceConfiguration() (*VirtioSocketDeviceConfiguration, error)
 func (*VirtualMachineConfiguration) SetSocketDevicesVirtualMachineConfiguration(cs []SocketDeviceConfiguration)
-func (*VirtioSocketDevice) Listen(port uint32) (*VirtioSocketListener, error)
 func (*VirtioSocketDevice) Connect(port uint32) (*VirtioSocketConnection, error)
 
 func NewVirtualMachine(config *VirtualMachineConfiguration) (*VirtualMachine, error)

@@ -30,8 +30,6 @@ type Config struct {
 	Shares map[string]Share `json:"shares"`
 	MAC    net.HardwareAddr `json:"mac"`
 	MTU    int              `json:"mtu"`
-	// Console is the path that the guest's console is written to.
-	Console string `json:"console"`
 }
 
 // A Disk is a raw image.
@@ -56,7 +54,7 @@ type Limits struct {
 // Validate finds the mistakes that the framework would answer with an
 // exception, which no Go code can catch, or with no explanation.
 func (c Config) Validate() error {
-	paths := []string{c.Kernel, c.Initramfs, c.Console}
+	paths := []string{c.Kernel, c.Initramfs}
 	for tag, share := range c.Shares {
 		if tag == "" || len(tag) > maxTag || !utf8.ValidString(tag) {
 			return fmt.Errorf("share tag %q is not 1 to %d bytes of UTF-8", tag, maxTag)

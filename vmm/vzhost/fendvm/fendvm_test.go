@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,7 +14,7 @@ import (
 
 func validConfig() Config {
 	return Config{
-		Kernel: "/kernel", Initramfs: "/initramfs", Shares: map[string]Share{"tag": {Dir: "/é, project"}}, Console: "/console", CPUs: 2, Memory: 1 << 30,
+		Kernel: "/kernel", Initramfs: "/initramfs", Shares: map[string]Share{"tag": {Dir: "/é, project"}}, CPUs: 2, Memory: 1 << 30,
 		Disks: []Disk{{Path: "/a", Serial: "a"}, {Path: "/b", Serial: "b"}}, MAC: make([]byte, 6), MTU: 1500,
 	}
 }
@@ -53,7 +54,7 @@ func TestMemoryIsClampedToWholeMebibytesWithinTheLimits(t *testing.T) {
 func TestHelperOfAnotherVersionIsRefused(t *testing.T) {
 	ours, theirs := net.Pipe()
 	defer ours.Close()
-	go run(t.Context(), nil, theirs, nil, nil)
+	go run(t.Context(), nil, theirs, nil, Devices{})
 	var report Report
 	request := Request{ID: 1, Action: Start, Version: Version + 1, Config: new(validConfig())}
 	if err := errors.Join(json.NewEncoder(ours).Encode(request), json.NewDecoder(ours).Decode(&report)); err != nil {
@@ -71,16 +72,24 @@ type dialler struct {
 
 func (d dialler) Connect(uint32) (net.Conn, error) { return d.dial() }
 
-func TestConnectGivesUpAndClosesALateResult(t *testing.T) {
+func TestConnectOutlastsACallThatHangsAndTakesALateResult(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		agent, late := net.Pipe()
-		_, err := connect(dialler{dial: func() (net.Conn, error) {
-			time.Sleep(2 * connectWait)
-			return late, nil
+		_, late := net.Pipe()
+		var calls atomic.Int32
+		got := connect(dialler{dial: func() (net.Conn, error) {
+			switch calls.Add(1) {
+			case 1:
+				<-t.Context().Done()
+			case 2:
+				time.Sleep(3 * unansweredAfter)
+				return late, nil
+			}
+			return nil, errors.New("reset")
 		}})
-		if _, readErr := agent.Read(make([]byte, 1)); err == nil || !errors.Is(readErr, io.EOF) {
-			t.Errorf("connect: %v; the late connection: %v", err, readErr)
+		if got != late {
+			t.Errorf("got %v", got)
 		}
+		t.Cleanup(func() { time.Sleep(2 * retryAfter) })
 	})
 }
 

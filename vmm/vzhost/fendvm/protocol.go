@@ -10,7 +10,7 @@
 package fendvm
 
 // Version is the protocol's. fend-vm refuses any other.
-const Version = 2
+const Version = 3
 
 // The descriptors that fend-vm inherits, in blocking mode.
 const (
@@ -20,6 +20,8 @@ const (
 	ControlFD
 	// FramesFD is the datagram socket of the guest's network device.
 	FramesFD
+	// ConsoleFD is a pipe for what the guest writes to its console.
+	ConsoleFD
 )
 
 // An Action is what a request asks for.

@@ -20,8 +20,15 @@ const stopWait = 3 * time.Second
 // A Framework makes VMs.
 type Framework interface {
 	Limits() Limits
-	// Create returns a VM that has not started, whose network is frames.
-	Create(config Config, frames *os.File) (VM, error)
+	// Create returns a VM that has not started.
+	Create(config Config, devices Devices) (VM, error)
+}
+
+// Devices are the host's ends of a VM's network and console.
+type Devices struct {
+	Frames *os.File
+	// ConsoleInput never has data, and never ends.
+	ConsoleInput, ConsoleOutput *os.File
 }
 
 // A VM is one machine of a [Framework]. Any call may block for good.
@@ -33,8 +40,7 @@ type VM interface {
 	Stop() error
 	// Wait returns once the VM has ended: nil if it was powered off.
 	Wait() error
-	// Listen and Connect use vsock. Accept may outlast the listener's Close.
-	Listen(port uint32) (net.Listener, error)
+	// Connect uses vsock.
 	Connect(port uint32) (net.Conn, error)
 }
 
@@ -49,23 +55,29 @@ func Main(framework Framework) int {
 		}
 		files[i] = os.NewFile(uintptr(fd), "socket")
 	}
-	inherited = files
+	input, unwritten, err := os.Pipe()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "fend-vm: make the console's input:", err)
+		return 1
+	}
+	devices := Devices{Frames: files[2], ConsoleInput: input, ConsoleOutput: os.NewFile(ConsoleFD, "console")}
+	keptOpen = append(files[:], input, unwritten, devices.ConsoleOutput)
 	// A write to the stderr of a helper that has died must not cut the stop short.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer cancel()
-	run(ctx, framework, files[0], files[1], files[2])
+	run(ctx, framework, files[0], files[1], devices)
 	return 0
 }
 
-// inherited keeps the files from being collected, and so closed: the framework
-// uses the network's descriptor without duplicating it.
-var inherited [3]*os.File //nolint:unused // only ever written, by design
+// keptOpen keeps the files from being collected, and so closed: the framework
+// uses the devices' descriptors without duplicating them.
+var keptOpen []*os.File //nolint:unused // only ever written, by design
 
 type session struct {
 	framework Framework
 	control   io.ReadWriter
-	frames    *os.File
+	devices   Devices
 	end       context.CancelCauseFunc
 
 	mu      sync.Mutex
@@ -77,9 +89,9 @@ var errPoweredOff = errors.New("the guest powered off")
 
 // run returns once the VM has ended or the helper has hung up. It never calls
 // the framework itself but to stop, so no stuck call can keep a VM alive.
-func run(ctx context.Context, framework Framework, helper, control io.ReadWriter, frames *os.File) {
+func run(ctx context.Context, framework Framework, helper, control io.ReadWriter, devices Devices) {
 	ctx, end := context.WithCancelCause(ctx)
-	s := &session{framework: framework, control: control, frames: frames, end: end, reports: json.NewEncoder(helper)}
+	s := &session{framework: framework, control: control, devices: devices, end: end, reports: json.NewEncoder(helper)}
 	// The helper waits for one request before it sends the next, unless it gives up.
 	requests := make(chan Request, 64)
 	go func() { end(receive(helper, requests)) }()
@@ -170,7 +182,7 @@ func (s *session) start(request Request) error {
 	if err := request.Config.Validate(); err != nil {
 		return err
 	}
-	vm, err := s.framework.Create(request.Config.clamped(s.framework.Limits()), s.frames)
+	vm, err := s.framework.Create(request.Config.clamped(s.framework.Limits()), s.devices)
 	if err != nil {
 		return fmt.Errorf("configure the VM: %w", err)
 	}
@@ -178,10 +190,6 @@ func (s *session) start(request Request) error {
 	s.vm = vm
 	s.mu.Unlock()
 
-	ready, err := awaitAgent(vm)
-	if err != nil {
-		return err
-	}
 	if err := vm.Start(); err != nil {
 		return fmt.Errorf("start the VM: %w", err)
 	}
@@ -192,9 +200,6 @@ func (s *session) start(request Request) error {
 		}
 		s.end(err)
 	}()
-	go func() {
-		<-ready
-		s.end(relay(vm, s.control))
-	}()
+	go func() { s.end(relay(vm, s.control)) }()
 	return nil
 }
