@@ -99,3 +99,12 @@ func TestNpmLauncherHashesOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestNpmLauncherSeesThroughRosetta(t *testing.T) {
+	p := newUnpacked(t)
+	for translated, want := range []string{"platform=darwin-amd64", "platform=darwin-arm64"} {
+		// Functions stand in, since the launcher puts the system's folders first on its PATH.
+		out, _ := p.try(t, fmt.Sprintf("uname() { echo Darwin x86_64; }; sysctl() { echo %d; }; set -x; . package/fend", translated))
+		contains(t, out, want)
+	}
+}
