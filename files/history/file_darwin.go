@@ -8,20 +8,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// undeletable are the flags that a clone would inherit. They are not cleared afterwards:
+// some take root, and a compressed file that loses its own flag reads as empty.
+const undeletable = unix.UF_IMMUTABLE | unix.UF_APPEND | unix.SF_IMMUTABLE | unix.SF_APPEND | unix.SF_NOUNLINK
+
 // clone makes a file at path that shares the blocks of source. It reports false across volumes, and off APFS.
 func clone(source *os.File, path string) bool {
-	if unix.Fclonefileat(int(source.Fd()), unix.AT_FDCWD, path, 0) != nil {
+	var stat unix.Stat_t
+	if unix.Fstat(int(source.Fd()), &stat) != nil || stat.Flags&undeletable != 0 || unix.Fclonefileat(int(source.Fd()), unix.AT_FDCWD, path, 0) != nil {
 		return false
 	}
-	// A clone has its source's flags and mode, which could keep fend from reading or deleting it.
-	_ = unix.Chflags(path, 0)
-	_ = os.Chmod(path, 0o600)
+	// A clone has its source's mode, which could keep fend from reading it.
+	if os.Chmod(path, 0o600) != nil {
+		_ = os.Remove(path)
+		return false
+	}
 	return true
-}
-
-// setModified keeps only microseconds. Versions are then told apart by their sums.
-func setModified(file *os.File, when time.Time) error {
-	return unix.Futimes(int(file.Fd()), []unix.Timeval{unix.NsecToTimeval(time.Now().UnixNano()), unix.NsecToTimeval(when.UnixNano())})
 }
 
 func changeTimeOf(stat *syscall.Stat_t) time.Time { return time.Unix(stat.Ctimespec.Unix()) }

@@ -158,7 +158,7 @@ func (s spot) contents(want Stamp) (io.ReadCloser, error) {
 // replace puts v in place of now. It never removes a folder that holds anything.
 func (s spot) replace(now, v Version, contents io.Reader) error {
 	if now.Exists() && (!v.hasContents() || now.IsFolder()) && (!v.IsFolder() || !now.IsFolder()) {
-		if err := s.dir.Remove(s.base); err != nil {
+		if err := s.remove(); err != nil {
 			return err
 		}
 	}
@@ -178,7 +178,7 @@ func (s spot) replace(now, v Version, contents io.Reader) error {
 		if err != nil {
 			return err
 		}
-		return fill(file, v, contents)
+		return s.fill(s.base, file, v, contents)
 	}
 	temporary := protect.Temporary + rand.Text()
 	err := s.create(temporary, v, contents)
@@ -189,6 +189,21 @@ func (s spot) replace(now, v Version, contents io.Reader) error {
 		_ = s.dir.Remove(temporary)
 	}
 	return err
+}
+
+// remove also takes a folder that is empty but for what the Finder has left there.
+func (s spot) remove() error {
+	err := s.dir.Remove(s.base)
+	if !errors.Is(err, unix.ENOTEMPTY) {
+		return err
+	}
+	_ = descend(s.dir, s.base+"/"+protect.FinderFile, func(inner spot) error {
+		if entries, err := fs.ReadDir(inner.dir.FS(), "."); err != nil || len(entries) != 1 {
+			return err
+		}
+		return inner.dir.Remove(inner.base)
+	}) // the next call fails likewise
+	return s.dir.Remove(s.base)
 }
 
 func (s spot) create(base string, v Version, contents io.Reader) error {
@@ -203,17 +218,18 @@ func (s spot) create(base string, v Version, contents io.Reader) error {
 	if err != nil {
 		return err
 	}
-	return fill(file, v, contents)
+	return s.fill(base, file, v, contents)
 }
 
-// fill makes file the version v, and closes it.
-func fill(file *os.File, v Version, contents io.Reader) error {
+// fill makes file, whose name is base, the version v, and closes it.
+func (s spot) fill(base string, file *os.File, v Version, contents io.Reader) error {
 	n, err := io.Copy(file, contents)
 	if err == nil && n != v.Size {
 		err = errors.New("fend's copy of it is damaged")
 	}
 	if err == nil {
-		err = errors.Join(file.Truncate(n), file.Chmod(v.FileMode()), setModified(file, time.Unix(0, v.Modified)))
+		// By name, since on macOS the call for a descriptor keeps only microseconds. It follows no symlink out of the folder.
+		err = errors.Join(file.Truncate(n), file.Chmod(v.FileMode()), s.dir.Chtimes(base, time.Time{}, time.Unix(0, v.Modified)))
 	}
 	return errors.Join(err, file.Close())
 }
