@@ -235,6 +235,25 @@ func TestNamesThatTheHostCannotHoldAreLeftOutOnce(t *testing.T) {
 	r.says("longer than 1024 bytes")
 }
 
+func TestAnUnassignedCodePointDoesNotStopTheCopy(t *testing.T) {
+	defer func(usual func(string) bool) { foldsNames = usual }(foldsNames)
+	foldsNames = func(string) bool { return true }
+	r := newRig(t, "touch a")
+	r.run(guest, "touch \uffff \u4e16")
+	check(t, r.Complete(true))
+	r.has(host, "a \u4e16")
+	r.says("cannot hold that name")
+}
+
+func TestALookInTheFinderDoesNotBringBackAPackage(t *testing.T) {
+	r := newRig(t, "mkdir seen edited; touch seen/f edited/f")
+	r.run(host, "touch seen/.DS_Store edited/notes")
+	r.run(guest, "rm -r seen edited")
+	check(t, r.Complete(true))
+	r.has(host, "edited edited/notes")
+	r.has(guest, "edited edited/notes")
+}
+
 func TestTheHostsOwnPackagesStayOutOfTheSandboxsReach(t *testing.T) {
 	const own, withOwn = "node_modules/p/node_modules/@p/mac", "p p/f p/node_modules p/node_modules/@p p/node_modules/@p/mac p/node_modules/@p/mac/bin"
 	r := newRig(t, "mkdir p; touch p/f")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
@@ -32,6 +33,8 @@ type plan struct {
 	tooLong, clashing []string
 	// foldsNames says that the host's disk takes names that differ by case for one.
 	foldsNames bool
+	// textNames says that it refuses a name that is not Unicode, as APFS does even where case counts.
+	textNames bool
 }
 
 // outermost plans for one node_modules. The files at its top are the package managers' records of what
@@ -75,15 +78,16 @@ func (p *plan) children(path string, dir *node) {
 	for _, name := range names {
 		child, below := dir.children[name], path+"/"+name
 		clashes := false
-		if p.foldsNames && !child.now[host].exists() && child.now[guest].exists() && child.changed(guest) {
+		isNew := !child.now[host].exists() && child.now[guest].exists() && child.changed(guest)
+		if isNew && p.foldsNames {
 			if taken == nil {
 				taken = foldedNames(dir)
 			}
-			clashes = taken[protect.Fold(name)] || !utf8.ValidString(name)
+			clashes = taken[protect.Fold(name)]
 			taken[protect.Fold(name)] = true
 		}
 		switch {
-		case clashes:
+		case clashes, isNew && p.textNames && !isUnicode(name):
 			p.clashing = append(p.clashing, below)
 			child.each((*node).accept)
 		case len(below) > replica.MaxPath:
@@ -93,6 +97,13 @@ func (p *plan) children(path string, dir *node) {
 			p.entry(below, child)
 		}
 	}
+}
+
+// isUnicode reports whether name is UTF-8, and has only code points that are assigned.
+func isUnicode(name string) bool {
+	return utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsGraphic(r) && !unicode.In(r, unicode.Z, unicode.Cc, unicode.Cf, unicode.Co)
+	})
 }
 
 func (n *node) isDeleted(s int) bool { return !n.now[s].exists() && n.agreed[s] != 0 }

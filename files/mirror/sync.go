@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -51,6 +52,7 @@ func (m *Mirror) plan() *plan {
 	for _, path := range m.paths() {
 		if f := m.folders[path]; f.pending {
 			p.foldsNames = foldsNames(filepath.Join(m.Project, path))
+			p.textNames = p.foldsNames || runtime.GOOS == "darwin"
 			p.outermost(path, &f.node)
 		}
 	}

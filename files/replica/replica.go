@@ -8,6 +8,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -143,15 +145,22 @@ func Vanished(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
 
-// names lists a folder that was just opened.
+// names lists a folder that was just opened. It avoids unix.ReadDirent, which on macOS opens
+// the folder anew for each buffer and skips ahead, and so can miss an entry while others change.
 func names(dir int) (all []string, _ error) {
-	var buf [8 << 10]byte
+	fd, err := unix.FcntlInt(uintptr(dir), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	folder := os.NewFile(uintptr(fd), "folder")
+	defer folder.Close()
 	for len(all) <= MaxEntries {
-		n, err := retry(func() (int, error) { return unix.ReadDirent(dir, buf[:]) })
-		if n <= 0 {
+		some, err := folder.Readdirnames(1 << 10)
+		if all = append(all, some...); errors.Is(err, io.EOF) {
+			return all, nil
+		} else if err != nil {
 			return all, err
 		}
-		_, _, all = unix.ParseDirent(buf[:n], -1, all)
 	}
 	return nil, fmt.Errorf("a folder has more than %d entries", MaxEntries)
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/api/guest/protect"
 )
 
 // A folder is one that a scan has seen.
@@ -182,7 +183,7 @@ func (r *Replica) list(f *folder, path string, fd int) ([]*control.Entry, error)
 		if err != nil && !Vanished(err) && !errors.Is(err, unix.EACCES) {
 			return nil, err
 		}
-		if err != nil || !ValidName(name) || !Copies(modeOf(&st)) {
+		if err != nil || !ValidName(name) || !Copies(modeOf(&st)) || isFinderFile(name, &st) {
 			continue
 		}
 		isFolder := kindOf(&st) == unix.S_IFDIR
@@ -198,4 +199,9 @@ func (r *Replica) list(f *folder, path string, fd int) ([]*control.Entry, error)
 		}
 	}
 	return entries, nil
+}
+
+// isFinderFile is true of what neither side lists. As a change on the host, it would bring back a package that was removed.
+func isFinderFile(name string, st *unix.Stat_t) bool {
+	return name == protect.FinderFile && kindOf(st) == unix.S_IFREG
 }

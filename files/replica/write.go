@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/api/guest/protect"
 )
 
 // A Writer makes edits. A new file or folder appears under its name only once it is whole.
@@ -107,7 +108,7 @@ func (w *Writer) begin(edit *control.Edit) (uint64, error) {
 	content := edit.GetContent()
 	switch kind := content.GetMode() & unix.S_IFMT; {
 	case edit.GetAction() == control.Edit_REMOVE && kindOf(&old) == unix.S_IFDIR:
-		return Gone, unix.Unlinkat(dir, base, unix.AT_REMOVEDIR)
+		return Gone, removeFolder(dir, base)
 	case edit.GetAction() == control.Edit_REMOVE:
 		return Gone, unix.Unlinkat(dir, base, 0)
 	case edit.GetAction() == control.Edit_SET_ASIDE:
@@ -204,6 +205,21 @@ func update(dir int, base string, old *unix.Stat_t, content *control.Content) (u
 		}
 	}
 	return stampAt(dir, base)
+}
+
+// removeFolder removes one that a listing shows as empty.
+func removeFolder(dir int, base string) error {
+	err := unix.Unlinkat(dir, base, unix.AT_REMOVEDIR)
+	if !errors.Is(err, unix.ENOTEMPTY) {
+		return err
+	}
+	inner, err := openFolder(dir, base)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(inner)
+	_ = unix.Unlinkat(inner, protect.FinderFile, 0) // the next call fails likewise
+	return unix.Unlinkat(dir, base, unix.AT_REMOVEDIR)
 }
 
 func setAside(dir int, base string) error {
