@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/fend-dev/fend/e2e/harness"
+	"github.com/fend-dev/fend/e2e/mocknet"
 )
 
 // chromium is driven over the DevTools protocol, on a pair of pipes.
@@ -20,6 +21,7 @@ type chromium struct {
 
 func startChromium(t *testing.T, user harness.Folder, downloads string) *chromium {
 	t.Helper()
+	mocknet.Settle(t)
 	flags := strings.Fields(`--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
 		--disable-component-update --disable-sync --no-proxy-server --remote-debugging-pipe`)
 	flags = append(flags, "--user-data-dir="+user.Home+"/chromium", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")

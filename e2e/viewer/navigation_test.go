@@ -60,8 +60,17 @@ func TestThePageBehavesAsAnyOther(t *testing.T) {
 	b.eval("(window.fetch = working, trouble.querySelector('button').click())")
 	b.shows("#trouble, #place", "1–100")
 
+	t.Log("Ctrl-click opens a tab that works, with no secret left in its address or in shared storage")
+	x, y := b.point("#projects a")
+	b.clicks(x, y, 1, true)
+	b.await(`document.querySelector("[href*=ticket]")`, "null")
+	b.shows("#title", "shop")
+	harness.Eventually(t, "a tab opens", b.turnToNewTab)
+	b.resize(1400, 800)
+	b.shows("#title, #place", "All projects", "1–100")
+	b.await("location.hash + document.cookie + localStorage.length", "#verdict=blocked0")
+
 	t.Log("a narrow window has both buttons, and names the project")
-	b.click("#projects a")
 	for _, width := range []int{920, 420} {
 		b.resize(width, 800)
 		for _, view := range []string{"hosts", "calls"} {

@@ -1,7 +1,7 @@
 // Allowed and blocked calls over time. Blocked ones lie at the bottom, where few still show.
 
 import { arrowKeys, byId, el, onButton, patch } from "./dom.js";
-import { DAY, HOUR, MINUTE, count, day, millis, minute, nouns, period, second } from "./format.js";
+import { DAY, HOUR, MINUTE, beginsDay, count, day, millis, minute, nouns, period, second } from "./format.js";
 import { go } from "./route.js";
 
 /** @import {Sums} from "./types.js" */
@@ -29,27 +29,39 @@ function ceiling(n) {
 }
 
 /**
+ * Returns the time of the nth label, counted from the midnight before start.
+ * Hours and days go by the clock, so they keep their place when it changes.
+ * @param {number} start
+ * @param {number} step
+ * @param {number} n
+ */
+function labelTime(start, step, n) {
+  const midnight = new Date(start).setHours(0, 0, 0, 0);
+  return step <= HOUR ? midnight + n * step : new Date(start).setHours((n * step) / HOUR, 0, 0, 0);
+}
+
+/**
  * @param {number} start
  * @param {number} length
  */
 function showAxis(start, length) {
   const step = LABEL_STEPS.find((step) => length / step <= MAX_LABELS) ?? Math.ceil(length / MAX_LABELS / DAY) * DAY;
-  const west = new Date().getTimezoneOffset() * MINUTE;
-  const labels = [];
-  for (let at = Math.ceil((start - west) / step) * step + west; at < start + length * 0.96; at += step) {
-    const clock = step < MINUTE ? second : minute;
-    // By its noon, a day keeps its name across a change of the clocks.
-    const label = el("span", {}, (at - west) % DAY === 0 ? day(at + DAY / 2) : clock(at));
-    label.style.left = `${(100 * (at - start)) / length}%`;
-    labels.push(label);
-  }
+  const first = Math.floor((start - labelTime(start, step, 0)) / step);
+  const times = Array.from({ length: MAX_LABELS + 3 }, (_, i) => labelTime(start, step, first + i));
+  const labels = times
+    .filter((at) => at >= start && at < start + length * 0.96)
+    .map((at) => {
+      const label = el("span", {}, (beginsDay(at) ? day : step < MINUTE ? second : minute)(at));
+      label.style.left = `${(100 * (at - start)) / length}%`;
+      return label;
+    });
   byId("axis", HTMLElement).replaceChildren(...labels);
 }
 
 /** @param {Sums} sums */
 export function showChart(sums) {
-  const [start, step] = [millis(sums.start), millis(sums.step)];
-  const counts = sums.bars.map((bar) => ({ allowed: Number(bar.allowed), blocked: Number(bar.blocked) }));
+  const counts = sums.bars.map((bar) => ({ allowed: Number(bar.allowed), blocked: Number(bar.blocked), since: millis(bar.since), until: millis(bar.until) }));
+  const [start, end] = [counts[0]?.since ?? 0, counts.at(-1)?.until ?? 0];
   const most = Math.max(...counts.map((bar) => bar.allowed + bar.blocked));
   const peak = ceiling(most);
 
@@ -58,18 +70,18 @@ export function showChart(sums) {
     bars.append(el("button", { type: "button" }, el("span", { class: "allowed" }), el("span", { class: "blocked" })));
   }
   bars.querySelectorAll("button").forEach((bar, i) => {
-    const { allowed = 0, blocked = 0 } = counts[i] ?? {};
-    const from = start + i * step;
-    bar.value = `${from}-${from + step}`;
+    const { allowed = 0, blocked = 0, since = 0, until = 0 } = counts[i] ?? {};
+    bar.value = `${since}-${until}`;
+    bar.style.flexGrow = String((until - since) / 1000);
     bar.tabIndex = i === counts.length - 1 ? 0 : -1;
-    bar.ariaLabel = `${period(from, from + step)}: ${count(allowed)} allowed, ${count(blocked)} blocked`;
+    bar.ariaLabel = `${period(since, until)}: ${count(allowed)} allowed, ${count(blocked)} blocked`;
     bar.querySelectorAll("span").forEach((part) => {
       const n = part.className === "allowed" ? allowed : blocked;
       part.style.height = n ? `max(2px, ${(100 * n) / peak}%)` : "0";
     });
   });
   patch(byId("peak", HTMLElement), most > 0 && count(peak));
-  showAxis(start, step * counts.length);
+  showAxis(start, end - start);
 
   /**
    * @param {number} n

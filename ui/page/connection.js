@@ -7,13 +7,16 @@
 /** @import {Notice, Project} from "./types.js" */
 
 /** @typedef {"live" | "lost" | "ended" | "refused"} State */
-/** @typedef {{overview?: {projects: Project[]}}} Event */
+/** @typedef {{overview?: {projects: Project[]}, gone?: string}} Event gone is a project whose folder a request did not find */
 
 const RETRY_AFTER = 1000;
+const GONE = 410;
 
 let token = "";
 let proof = "";
 let trusted = false;
+/** @type {(event: Event) => void} */
+let onEvent = () => {};
 
 /** A request that was not sent, since the stream of events is down. That tells of it. */
 export class Offline extends Error {}
@@ -66,12 +69,13 @@ export async function signIn(link) {
 
 /**
  * @param {string} name
- * @param {object} body
+ * @param {Record<string, any>} body
  * @param {AbortSignal} [signal]
  */
 export async function request(name, body, signal) {
   if (!trusted) throw new Offline();
   const response = await send(name, token, body, signal);
+  if (response.status === GONE) onEvent({ gone: body.caller.dir });
   if (!response.ok) throw new Failure(await response.json());
   return response;
 }
@@ -79,11 +83,10 @@ export async function request(name, body, signal) {
 /**
  * Passes on the events of one stream, and says how it ended.
  * @param {(state: State) => void} onState
- * @param {(event: Event) => void} onEvent
  * @param {AbortSignal} signal
  * @returns {Promise<State | "broken">}
  */
-async function listen(onState, onEvent, signal) {
+async function listen(onState, signal) {
   const response = token ? await send("events", token, {}, signal).catch(() => undefined) : null;
   if (response === undefined) return "lost";
   const shown = response?.headers.get("Fend-Proof");
@@ -110,16 +113,17 @@ async function listen(onState, onEvent, signal) {
  * Follows the helper until it cannot be reached. A hidden tab lets go of its
  * stream, since a browser opens only six connections to one server.
  * @param {(state: State) => void} onState
- * @param {(event: Event) => void} onEvent
+ * @param {(event: Event) => void} listener
  */
-export async function follow(onState, onEvent) {
+export async function follow(onState, listener) {
+  onEvent = listener;
   for (;;) {
     while (document.hidden && proof) {
       await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
     }
     const stream = new AbortController();
     document.addEventListener("visibilitychange", () => document.hidden && stream.abort(), { signal: stream.signal });
-    const end = await listen(onState, onEvent, stream.signal);
+    const end = await listen(onState, stream.signal);
     if (stream.signal.aborted) continue;
     stream.abort();
     if (end !== "broken") return onState(end);

@@ -1,7 +1,7 @@
 // The dialog: all that the log has of one call, or a question before a wide rule.
 
 import { button, byId, el } from "./dom.js";
-import { bytes, capital, count, millis, visible } from "./format.js";
+import { bytes, capital, count, millis, nouns, visible } from "./format.js";
 import { addRules } from "./policy.js";
 import { nameOf, projectAt } from "./projects.js";
 import { go } from "./route.js";
@@ -37,29 +37,41 @@ function open(title, ...content) {
 }
 
 /**
+ * Asks before a private address is opened, and opens one port at a time.
  * @param {string} project
  * @param {Standing} standing
  */
 export function confirmPrivate(project, standing) {
+  const closed = standing.ports.filter(({ verdict }) => verdict !== "allowed");
+  const unlisted = standing.portCount - standing.ports.length;
   open(
     `Let ${nameOf(project)} reach a private address?`,
-    el("p", {}, `${standing.allow[0]} is on this computer or its local network. Every command of the project could reach it, install scripts too.`),
-    el("p", { class: "muted" }, "This allows ", ...standing.allow.flatMap((rule, i) => [i > 0 && " and ", el("code", {}, rule)])),
-    el("div", { class: "buttons" }, el("span", {}), closing("Allow", () => addRules(project, "allow", standing)), closing("Cancel", () => {}, WAY_OUT)),
+    el("p", {}, "It is on this computer or its local network. Every command of the project could reach it, install scripts too."),
+    el(
+      "ul",
+      { class: "ports" },
+      ...closed.map(({ allow }) =>
+        el(
+          "li",
+          {},
+          el("span", {}, ...allow.flatMap((rule, i) => [i > 0 && " and ", el("code", {}, rule)])),
+          closing("Allow", () => addRules(project, "allow", { allow, deny: [] }), { "aria-label": `Allow ${allow.join(" and ")}` }),
+        ),
+      ),
+    ),
+    unlisted > 0 && el("p", { class: "muted" }, `It was called on ${count(unlisted)} more ${nouns(unlisted, "port")}. Each of its calls has an Allow of its own.`),
+    el("div", { class: "buttons" }, el("span", {}), closing("Cancel", () => {}, WAY_OUT)),
   );
 }
 
 /** @param {Standing} standing */
-function describe({ verdict, rule }) {
-  if (verdict === "") return "None, so the mode decides";
-  return rule === "" ? "Allowed, as your registry" : `${verdict === "allowed" ? "allow" : "deny"} ${rule}`;
-}
+export const describePorts = ({ ports }) => ports.map(({ target, verdict, reason }) => `${target}: ${verdict} (${reason})`).join("\n");
 
 /** @param {ListedCall} listed */
 export function showDetails({ call, standing, first }) {
   const host = call.host || call.address;
   const facts = Object.entries({
-    Time: new Date(millis(call.time)).toLocaleString() + (first ? ", the first call to this host" : ""),
+    Time: new Date(millis(call.time)).toLocaleString(undefined, { timeZoneName: "short" }) + (first ? ", the first call to this host" : ""),
     Project: visible(call.project),
     Command: call.command,
     Package: call.package,
@@ -69,7 +81,7 @@ export function showDetails({ call, standing, first }) {
     Secret: call.secret,
     Calls: call.count === "1" ? "" : count(call.count),
     Traffic: call.durationMs === "0" ? "" : `${bytes(call.bytesSent)} sent and ${bytes(call.bytesReceived)} received, in ${count(call.durationMs)} ms`,
-    "Rule now": standing && !(standing.private && !standing.verdict) ? describe(standing) : "",
+    Now: standing?.ports[0] ? `${capital(standing.ports[0].verdict)}: ${standing.ports[0].reason}` : "",
   }).filter(([, value]) => value !== "");
   const rules = projectAt(call.project) && standing;
   open(

@@ -7,6 +7,7 @@ export const DAY = 24 * HOUR;
 const numbers = new Intl.NumberFormat();
 const days = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 const minutes = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const zonedMinutes = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23", timeZoneName: "short" });
 const seconds = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
 
 /** @param {string} nanoseconds */
@@ -34,13 +35,22 @@ export const second = (at) => seconds.format(at);
 export const isToday = (at) => new Date(at).toDateString() === new Date().toDateString();
 
 /**
+ * Reports whether a day begins then, even one whose midnight the clocks skip.
+ * @param {number} at
+ */
+export const beginsDay = (at) => day(at) !== day(at - 1);
+
+/**
+ * Near a change of the clocks it names the zone, since an hour may come twice.
  * @param {number} from
  * @param {number} until
  */
 export function period(from, until) {
-  const clock = until - from < MINUTE ? second : minute;
-  if (until - from >= DAY) return days.formatRange(from, until - 1);
-  return `${day(from)}, ${clock(from)}–${clock(until)}`;
+  if (beginsDay(from) && beginsDay(until) && from < until) return days.formatRange(from, until - 1);
+  const changing = new Date(from - HOUR).getTimezoneOffset() !== new Date(until + HOUR).getTimezoneOffset();
+  /** @param {number} at */
+  const clock = (at) => (until - from < MINUTE ? seconds : changing ? zonedMinutes : minutes).format(at);
+  return `${day(from)}, ${clock(from)}–${until - from < DAY - HOUR ? "" : `${day(until)}, `}${clock(until)}`;
 }
 
 /** @param {number} at */

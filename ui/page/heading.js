@@ -4,7 +4,7 @@ import { request } from "./connection.js";
 import { byId, el, onButton, patch } from "./dom.js";
 import { capital, nouns, visible } from "./format.js";
 import { change } from "./policy.js";
-import { nameOf, projectAt, roots } from "./projects.js";
+import { isGone, nameOf, projectAt, roots } from "./projects.js";
 import { current, filterOf, href } from "./route.js";
 import { tellFailure } from "./toasts.js";
 
@@ -50,7 +50,7 @@ export function showHeading() {
   const title = root ? nameOf(root) : "All projects";
   document.title = `${title} – fend`;
   patch(byId("title", HTMLElement), title);
-  patch(byId("subtitle", HTMLElement), root ? visible(root) : describeAll());
+  patch(byId("subtitle", HTMLElement), isGone(root) && el("b", {}, "This folder is gone: "), root ? visible(root) : describeAll());
 
   const project = projectAt(root);
   const mode = project?.sandbox.network ?? "";

@@ -144,14 +144,15 @@ export async function loadSums(signal) {
   const route = current();
   const groupBy = route.view === "calls" ? "" : route.view.slice(0, -1);
   const skip = groupBy ? Number(starts().at(-1) ?? 0) : 0;
-  const query = { filter: filterOf(route), groupBy, order: route.order, skip, utcOffset: -60 * new Date().getTimezoneOffset() };
+  const zone = { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone, utcOffset: -60 * new Date().getTimezoneOffset() };
+  const query = { filter: filterOf(route), groupBy, order: route.order, skip, ...zone };
   /** @type {Sums} */
   const sums = await ask("sums", query, signal, () => {
     chart.hidden = true;
     if (groupBy) withdrawRows();
   });
   chart.hidden = false;
-  setLogged(sums.projects);
+  setLogged(sums.projects, sums.goneProjects);
   showChart(sums);
   if (groupBy) {
     const end = skip + sums.groups.length;

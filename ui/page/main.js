@@ -5,7 +5,8 @@ import { byId, explain, onButton } from "./dom.js";
 import { showFilters } from "./filters.js";
 import { showHeading } from "./heading.js";
 import { loadCalls, loadSums, outdate, startLog } from "./log.js";
-import { setKnown, showProjects } from "./projects.js";
+import { stockTickets } from "./newtab.js";
+import { markGone, setKnown, showProjects } from "./projects.js";
 import { current, fragment, href } from "./route.js";
 import { loadRules } from "./rules.js";
 import "./steady.js";
@@ -54,6 +55,7 @@ function paced(load) {
 }
 
 function refresh() {
+  stockTickets();
   for (const loader of loaders) loader();
 }
 
@@ -79,7 +81,8 @@ function navigate() {
 }
 
 /** @param {Event} event */
-function onEvent({ overview }) {
+function onEvent({ overview, gone }) {
+  if (gone && !markGone(gone)) return;
   if (overview) setKnown(overview.projects);
   if (!app.hidden) {
     showFrame();

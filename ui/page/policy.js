@@ -64,7 +64,7 @@ function reverse(before, after) {
   const allowRead = only("allowRead", before, after);
   const deny = only("deny", before, after);
   const remove = [...only("allow", after, before), ...only("allowRead", after, before), ...only("deny", after, before)];
-  const mode = before.mode === after.mode ? "" : before.mode;
+  const mode = before.ownMode === after.ownMode ? "" : before.ownMode || "default";
   return mode || allow.length + allowRead.length + deny.length + remove.length > 0 ? { mode, allow, allowRead, deny, remove } : undefined;
 }
 
@@ -74,5 +74,7 @@ function reverse(before, after) {
  * @param {Pick<Standing, "allow" | "deny">} rules
  */
 export function addRules(project, verb, rules) {
-  return change(project, { [verb]: rules[verb] }, `Added ${verb === "allow" ? "an allow" : "a deny"} rule for ${rules[verb].join(" and ")}`);
+  const list = rules[verb];
+  const named = list.length > 3 ? `${list[0]} and ${list.length - 1} more` : list.join(" and ");
+  return change(project, { [verb]: list }, `Added ${verb === "allow" ? "an allow" : "a deny"} rule for ${named}`);
 }

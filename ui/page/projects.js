@@ -12,11 +12,16 @@ const list = byId("projects", HTMLElement);
 let known = new Map();
 /** @type {string[]} */
 let logged = [];
+/** @type {Set<string>} */
+let gone = new Set();
 
 export const roots = () => [...new Set([...known.keys(), ...logged, current().project])].filter(Boolean);
 
 /** @param {string} root */
-export const projectAt = (root) => known.get(root);
+export const isGone = (root) => gone.has(root);
+
+/** @param {string} root gives nothing for a project that can no longer be changed */
+export const projectAt = (root) => (isGone(root) ? undefined : known.get(root));
 
 /** @param {string} root */
 export const nameOf = (root) => shortName(root, [...known.keys(), ...logged]);
@@ -26,9 +31,22 @@ export function setKnown(projects) {
   known = new Map(projects.map((project) => [project.sandbox.project, project]));
 }
 
-/** @param {string[]} projects */
-export function setLogged(projects) {
-  logged = projects;
+/**
+ * @param {string[]} projects
+ * @param {string[]} missing those whose folder is gone
+ */
+export function setLogged(projects, missing) {
+  [logged, gone] = [projects, new Set(missing)];
+}
+
+/**
+ * Reports whether that is news.
+ * @param {string} root
+ */
+export function markGone(root) {
+  const news = !isGone(root);
+  gone.add(root);
+  return news;
 }
 
 export function showProjects() {
@@ -50,7 +68,7 @@ export function showProjects() {
         root,
         el("span", { class: `state ${state}`, role: "img", "aria-label": state, title: capital(state) }),
         el("bdi", { class: "name" }, name),
-        el("span", { class: "muted" }, capital(network)),
+        el("span", { class: "muted" }, isGone(root) ? "Gone" : capital(network)),
       );
     }),
   );

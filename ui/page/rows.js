@@ -1,6 +1,6 @@
 // The columns and rows of the three views of the log.
 
-import { confirmPrivate, showDetails } from "./details.js";
+import { confirmPrivate, describePorts, showDetails } from "./details.js";
 import { el } from "./dom.js";
 import { ago, bytes, capital, count, day, isToday, millis, minute, second, visible } from "./format.js";
 import { addRules } from "./policy.js";
@@ -67,10 +67,11 @@ function actionsCell(host, project, standing, news) {
       text,
     );
   const [allowed, denied] = [standing.verdict === "allowed", standing.verdict === "blocked"];
+  const off = denied && standing.rule === "";
   return el(
     "td",
-    { class: "actions" },
-    choice("deny", denied, denied ? "Denied" : "Deny", denied && news.deny),
+    { class: "actions", title: describePorts(standing) },
+    choice("deny", denied, off ? "Mode off" : denied ? "Denied" : "Deny", off || (denied && news.deny)),
     choice("allow", allowed, allowed ? "✓ Allowed" : standing.private ? "Allow…" : "Allow", !denied && news.allow),
   );
 }
@@ -138,9 +139,13 @@ const LAST_SEEN = { label: "Last seen", kind: "seen", order: "last", cell: (g) =
 
 const NEW_HOST = "First called in the last 24 hours";
 
+/** @param {Standing | undefined} standing */
+const partlyMark = (standing) =>
+  standing?.partly ? el("span", { class: "badge plain", title: describePorts(standing) }, standing.partly === "blocked" ? "Partly denied" : "Partly allowed") : undefined;
+
 /** @type {Field<Group>[]} */
 const HOST_FIELDS = [
-  { label: "Host", kind: "subject", order: "name", cell: (g) => subjectCell(g.projects, hostName(g.name), g.newHosts > 0 && mark("New", NEW_HOST)) },
+  { label: "Host", kind: "subject", order: "name", cell: (g) => subjectCell(g.projects, hostName(g.name), g.newHosts > 0 && mark("New", NEW_HOST), partlyMark(g.standing)) },
   { label: "Packages", kind: "peers extra", cell: (g) => cell("peers extra", peersOf(g)) },
   ...COUNT_FIELDS,
   { label: "First seen", kind: "seen", order: "first", cell: (g) => cell("seen", ago(millis(g.first))) },

@@ -22,7 +22,8 @@
  * @property {string} secret
  */
 
-/** @typedef {{verdict: string, rule: string, allow: string[], deny: string[], private: boolean}} Standing */
+/** @typedef {{target: string, verdict: string, reason: string, allow: string[]}} PortStanding */
+/** @typedef {{verdict: string, rule: string, allow: string[], deny: string[], private: boolean, partly: string, ports: PortStanding[], portCount: number}} Standing */
 /** @typedef {{id: string, call: Call, first: boolean, standing?: Standing}} ListedCall */
 /** @typedef {{calls: ListedCall[], next: string}} CallPage */
 
@@ -44,20 +45,19 @@
 
 /**
  * @typedef {object} Sums
- * @property {string} start
- * @property {string} step
- * @property {{allowed: string, blocked: string}[]} bars
+ * @property {{allowed: string, blocked: string, since: string, until: string}[]} bars
  * @property {number} hosts
  * @property {number} newHosts
  * @property {Group[]} groups
  * @property {number} groupCount
  * @property {string[]} projects
+ * @property {string[]} goneProjects
  * @property {Notice[]} notices
  */
 
 /** @typedef {{sandbox: {project: string, state: string, network: string}, problem?: Notice}} Project */
 /** @typedef {{rule: string, source: string}} Rule */
-/** @typedef {{mode: string, install: string, allow: Rule[], allowRead: Rule[], deny: Rule[], registries: string[], notices: Notice[]}} Policy */
+/** @typedef {{mode: string, ownMode: string, install: string, allow: Rule[], allowRead: Rule[], deny: Rule[], registries: string[], notices: Notice[]}} Policy */
 /** @typedef {{mode?: string, allow?: string[], allowRead?: string[], deny?: string[], remove?: string[]}} PolicyEdit */
 
 export {};
