@@ -14,6 +14,7 @@ import (
 // The browser is in New York, and the helper is not. The log has a call at half
 // past each hour, in the five days around each of the last two changes of the clocks.
 func TestTheChartFollowsAChangeOfTheClocks(t *testing.T) {
+	harness.Slow(t)
 	p := newProject(t)
 	zone, err := time.LoadLocation("America/New_York")
 	harness.Check(t, err)

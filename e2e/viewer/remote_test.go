@@ -3,6 +3,7 @@
 package viewer_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"testing"
@@ -44,6 +45,8 @@ func (r *remote) try(method string, params object, result any) error {
 		}
 		harness.Check(r.t, json.Unmarshal(message, &answer))
 		switch {
+		case answer.ID == 0 && bytes.Contains(message, []byte("require-trusted-types-for")):
+			// Firefox reports a refusal that a test provokes. One that the page caused would throw as well.
 		case answer.Method == "Runtime.exceptionThrown", answer.Method == "log.entryAdded" && answer.Params.Type == "javascript":
 			r.t.Errorf("the page threw %s", message)
 		case answer.ID != r.sent:

@@ -42,8 +42,12 @@ const nameProjects = (projects) => (projects.length === 1 ? nameOf(projects[0] ?
 const subjectCell = (projects, name, ...notes) =>
   el("td", { class: "subject" }, el("div", {}, name, el("div", { class: "notes" }, ...notes, el("bdi", { class: "owner" }, nameProjects(projects)))));
 
-/** @param {string} name */
-const hostName = (name) => el("span", { class: "name host", title: name }, el("bdi", { dir: "ltr" }, name));
+/**
+ * @param {string} name
+ * @param {string | false} [suffix]
+ */
+const hostName = (name, suffix) =>
+  el("div", {}, el("span", { class: "name host", title: name }, el("bdi", { dir: "ltr" }, name)), suffix && el("span", { class: "muted" }, suffix));
 
 /**
  * Each button keeps its place, so a second click never undoes the first.
@@ -101,8 +105,7 @@ const CALL_FIELDS = [
     cell: ({ call, first }) =>
       subjectCell(
         [call.project],
-        hostName(call.host || call.address),
-        call.protocol === "dns" ? el("span", { class: "muted" }, "DNS") : call.port !== 0 && call.port !== 443 && el("span", { class: "muted" }, `:${call.port}`),
+        hostName(call.host || call.address, call.protocol === "dns" ? "DNS" : call.port !== 0 && call.port !== 443 && `:${call.port}`),
         first && mark("New", "The project's first call to this host"),
         call.count !== "1" && el("span", { class: "badge plain" }, `${count(call.count)} calls`),
         call.secret !== "" && el("span", { class: "badge plain", title: call.secret }, "Secret"),

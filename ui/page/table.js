@@ -67,7 +67,9 @@ onButton(columns, ({ value }) => go({ order: value }));
 /** Reports whether a row that moved now could be taken for another. */
 export function isHeld() {
   const aimed = body.querySelector(":focus-visible, .actions:hover") !== null;
-  return shown.size > 0 && (pointing || aimed || scroller.scrollTop > 0);
+  // In a narrow window it is the whole page that scrolls.
+  const scrolled = scroller.scrollTop > 0 || scroller.getBoundingClientRect().top <= -1;
+  return shown.size > 0 && (pointing || aimed || scrolled);
 }
 
 /** @param {() => void} listener is called when isHeld may have changed */
@@ -83,7 +85,7 @@ export function onHold(listener) {
   for (const type of ["pointermove", "pointerdown"]) body.addEventListener(type, () => point(true));
   // A finger leaves after each tap, and may be back for another.
   body.addEventListener("pointerleave", ({ pointerType }) => point(pointerType === "touch"));
-  for (const type of ["focusin", "focusout", "scroll"]) scroller.addEventListener(type, () => setTimeout(listener));
+  for (const type of ["focusin", "focusout", "scroll"]) addEventListener(type, () => setTimeout(listener), true);
 }
 
 export const firstId = () => shown.keys().next().value ?? "";
@@ -115,6 +117,7 @@ export function replace(label, heads, rows) {
   body.replaceChildren();
   shown = new Map();
   scroller.scrollTop = 0;
+  if (scroller.getBoundingClientRect().top <= -1) scroller.scrollIntoView();
   update(rows);
   if (focused) body.rows[0]?.focus();
 }
