@@ -12,6 +12,7 @@ import (
 	"github.com/fend-dev/fend/helper/pages"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // endingTime is how long the guest has to end a nested command whose caller is gone,
@@ -45,7 +46,7 @@ func (s *server) takeCalls(cmd *command, cfg *config.Config) (end func()) {
 	}
 	if streams.callers[life] == nil {
 		streams.callers[life] = map[string]*openCalls{}
-		go s.followCalls(cmd.lease) // ends with the sandbox
+		go panics.Guard(life, func() { s.followCalls(cmd.lease) })() // ends with the sandbox
 	}
 	streams.callers[life][cmd.id] = open
 	return func() {
@@ -120,7 +121,9 @@ func (s *server) beginCall(life context.Context, call *control.Call, reply func(
 	})
 	open.work.Add(1)
 	go func() {
-		answer := s.runNested(open.cmd, open.cfg, call, client)
+		defer panics.Recover(life)
+		answer := &control.CallAnswer{Status: api.StatusFailed}
+		panics.Guard(ctx, func() { answer = s.runNested(open.cmd, open.cfg, call, client) })()
 		cancel()
 		open.work.Done() // before the reply, which a hostile guest need not read
 		reply(answer)

@@ -16,6 +16,7 @@ import (
 	"github.com/fend-dev/fend/helper/secrets/keyring"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // This file has what is left from when Claude Code was installed in each project's home.
@@ -63,7 +64,7 @@ func (s *server) moveClaudesHome(ctx context.Context, cmd *command) error {
 	archive, writer := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
-		packed <- script(shared, packClaudesHome, nil, writer)
+		packed <- panics.Catch(func() error { return script(shared, packClaudesHome, nil, writer) })
 		writer.Close()
 	}()
 	err := script(cmd.lease, unpackClaudesHome, archive, io.Discard)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/session"
 )
@@ -41,6 +42,7 @@ func newDecisionFeed(cmd *command) *decisionFeed {
 	f := &decisionFeed{cmd: cmd, queue: make(chan session.Decision, 1024), done: make(chan struct{})}
 	go func() {
 		defer close(f.done)
+		defer panics.Recover(cmd.client.Context())
 		for decision := range f.queue {
 			cmd.client.send(&api.RunResponse{Response: &api.RunResponse_Decision{Decision: cmd.describe(decision, 1)}})
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/variables"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // errStopping ends a call as the helper's end would, only sooner.
@@ -23,8 +24,15 @@ var errStopping = status.Error(codes.Unavailable, "the helper has stopped")
 
 func (s *server) unaryFailure(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	defer s.callEnded()
-	response, err := handler(ctx, req)
-	return response, s.failure(err)
+	var response any
+	err := isolate(ctx, func(ctx context.Context) (err error) {
+		response, err = handler(ctx, req)
+		return err
+	})
+	if err != nil {
+		return nil, s.failure(err)
+	}
+	return response, nil
 }
 
 func (s *server) streamFailure(srv any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
@@ -33,8 +41,23 @@ func (s *server) streamFailure(srv any, stream grpc.ServerStream, _ *grpc.Stream
 	if err := stream.SendHeader(nil); err != nil {
 		return err
 	}
-	return s.failure(handler(srv, stream))
+	return s.failure(isolate(stream.Context(), func(ctx context.Context) error { return handler(srv, streamIn{stream, ctx}) }))
 }
+
+// isolate serves a call so that a panic in any of its goroutines ends that call alone.
+func isolate(ctx context.Context, serve func(context.Context) error) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	ctx = panics.WithHandler(ctx, end)
+	return panics.Wait(ctx, func() error { return serve(ctx) })
+}
+
+type streamIn struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s streamIn) Context() context.Context { return s.ctx }
 
 func (s *server) failure(err error) error {
 	if err == nil || errors.Is(err, errStopping) {

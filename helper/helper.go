@@ -30,6 +30,7 @@ import (
 	"github.com/fend-dev/fend/helper/tools"
 	"github.com/fend-dev/fend/helper/watch"
 	"github.com/fend-dev/fend/internal/localrpc"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/calllog"
@@ -107,7 +108,8 @@ func serve(ctx context.Context, paths api.Paths, lock *os.File) error {
 	s.callEnded = sync.OnceFunc(func() { close(served) })
 	ctx, s.quit = context.WithCancel(ctx)
 	defer s.quit()
-	s.life = ctx
+	// Work in the background that panics has been logged, and there is nothing more to end.
+	s.life = panics.WithHandler(ctx, func(error) {})
 	if err := s.open(); err != nil {
 		return err
 	}
@@ -136,7 +138,7 @@ func serve(ctx context.Context, paths api.Paths, lock *os.File) error {
 
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() { s.reclaimRegularly(ctx, served) })
+	tasks.Go(panics.Guard(s.life, func() { s.reclaimRegularly(ctx, served) }))
 	tasks.Go(func() {
 		<-ctx.Done()
 		s.gate.close()
@@ -188,7 +190,7 @@ func (s *server) newNetwork(project string, frames io.ReadWriteCloser, mtu int, 
 		Project: s.scratch.Name(project), Frames: frames, MTU: mtu, Owner: owner, Record: s.calls.Record, Questions: &s.questions,
 		Remember: func(rule netpolicy.Rule, allow bool) error { return s.rememberAnswer(project, rule, allow) },
 		Tarballs: s.tarballs,
-		Logger:   s.logger.With("project", project),
+		Logger: s.logger.With("project", project),
 	})
 }
 

@@ -12,9 +12,11 @@ import (
 	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/helper/starter"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 func (s *server) Init(_ context.Context, req *api.InitRequest) (*api.InitResponse, error) {
+	panics.Simulate("call", req.GetCaller().GetDir())
 	c, err := s.locate(req.GetCaller())
 	if err != nil {
 		return nil, err

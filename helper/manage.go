@@ -12,6 +12,7 @@ import (
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
@@ -85,7 +86,10 @@ func (s *server) eachProject(from *api.Caller, all bool, act func(root string) (
 	acted, errs := make([]bool, len(roots)), make([]error, len(roots))
 	var acts sync.WaitGroup
 	for i, root := range roots {
-		acts.Go(func() { acted[i], errs[i] = act(root) })
+		acts.Go(func() {
+			defer panics.AsError(&errs[i])
+			acted[i], errs[i] = act(root)
+		})
 	}
 	acts.Wait()
 	var done []string

@@ -14,6 +14,7 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
@@ -64,7 +65,7 @@ func (c *command) execOwnProgram(ctx context.Context, lease *sandbox.Lease, argv
 		Guard: &control.Guard{DenyWrite: c.guard.Rules.GetDenyWrite(), Protected: c.guard.Rules.GetProtected()},
 	}}})
 	if stdin != nil {
-		go sendStdin(agent, stdin) // ends with stdin, or with the program
+		go panics.Guard(ctx, func() { sendStdin(agent, stdin) })() // ends with stdin, or with the program
 	}
 	var stderr boundedBuffer
 	for {

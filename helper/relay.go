@@ -11,6 +11,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/units"
 )
@@ -34,7 +35,7 @@ func (c *command) execute(ctx context.Context, start *control.ExecStart) (*api.E
 	// If this fails, Recv says why.
 	_ = agent.Send(&control.ExecRequest{Request: &control.ExecRequest_Start{Start: start}})
 	c.client.send(&api.RunResponse{Response: &api.RunResponse_Started{Started: &api.Started{CommandId: c.id, Project: c.caller.Root}}})
-	go c.relayInput(ctx, agent)
+	go panics.Guard(ctx, func() { c.relayInput(ctx, agent) })()
 
 	for {
 		output, err := agent.Recv()
@@ -54,6 +55,7 @@ func (c *command) execute(ctx context.Context, start *control.ExecStart) (*api.E
 			return exit, nil
 		}
 		c.client.send(&api.RunResponse{Response: &api.RunResponse_Output{Output: output}})
+		panics.Simulate("relay", c.line)
 	}
 }
 
@@ -61,6 +63,7 @@ func (c *command) execute(ctx context.Context, start *control.ExecStart) (*api.E
 func (c *command) relayInput(ctx context.Context, agent control.Agent_ExecClient) {
 	inputs := make(chan *api.Input)
 	go func() { // ends with the client's call
+		defer panics.Recover(ctx)
 		for {
 			request, err := c.client.Recv()
 			if err != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/fend-dev/fend/helper/scratch"
 	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/network/calllog"
 	"github.com/fend-dev/fend/network/session"
 )
@@ -90,6 +92,8 @@ func (s *server) Run(stream api.Helper_RunServer) error {
 	if err != nil {
 		return err
 	}
+	leave = sync.OnceFunc(leave)
+	defer leave()
 	cmd := &command{
 		id: rand.Text(), start: start, install: install.Is(toStrings(start.GetArgv())),
 		client: &runClient{Helper_RunServer: stream}, hostPorts: make(chan []uint16, 1),
@@ -135,6 +139,7 @@ func (s *server) run(ctx context.Context, cmd *command) (_ *api.Exit, err error)
 		return nil, err
 	}
 	defer cmd.lease.Release()
+	defer panics.Follow(ctx, cmd.lease.Life)()
 	s.setRetention(cmd.caller, req.Config)
 
 	cmd.client.notify(configNotices(req.Config, cmd.lease.DefaultRegistry)...)
@@ -181,7 +186,7 @@ func (s *server) prepare(ctx context.Context, cmd *command) (sandbox.Request, er
 
 // supervise puts the command's rules in force, runs it, and reports on it.
 // changes counts the changes of policy before its settings were read.
-func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Request, changes int) (_ *api.Exit, err error) {
+func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Request, changes int) (exit *api.Exit, err error) {
 	cfg, policy := req.Config, cmd.policy(req.Config)
 	cmd.liftOff = offRemedy(cfg, cmd.flags, cmd.install)
 	decisions := newDecisionFeed(cmd)
@@ -194,50 +199,57 @@ func (s *server) supervise(ctx context.Context, cmd *command, req sandbox.Reques
 		decisions.close()
 		return nil, cmd.lease.Explain(err)
 	}
-	forget := s.track(cmd, changes)
+	// All that ends the command is deferred, so that a panic leaves none of its rules in force.
+	endNetwork := sync.OnceValue(func() session.Summary {
+		defer decisions.close()
+		return cmd.network.End()
+	})
+	defer endNetwork()
+	forget := sync.OnceFunc(s.track(cmd, changes))
+	defer forget()
 	row := calllog.Command{
 		ID: calllog.NewID(), Time: time.Now(), Project: s.scratch.Name(cmd.caller.Root), Line: cmd.line,
 		Install: cmd.install, Mode: policy.Mode.String(), Status: api.StatusFailed,
 	}
 	s.recordCommand(row)
-	leaveLocks := cmd.lease.Locks.Join(cmd.id, cmd.client.notify)
-	leaveMirror := cmd.joinMirror()
-	endDevLoop := s.startDevLoop(cmd, cfg)
-	endCalls := s.takeCalls(cmd, cfg)
+	defer func() {
+		row.Finished, row.Duration = true, time.Since(row.Time)
+		if err == nil && exit != nil {
+			row.Status = int(exit.GetStatus())
+		}
+		row.Stops = activity.Stops(cmd.gate.Outcome(), cmd.withheld, cmd.typedValues())
+		s.recordCommand(row)
+	}()
+	defer cmd.joinMirror()()
 	cmd.noteRefused = func(port *api.RefusedPort) { s.noteRefused(cmd, port) }
 	if !cmd.isNarrowed() {
 		s.beginRecording(cmd, cfg)
 	}
+	defer func() {
+		if !cmd.isNarrowed() {
+			s.reportFiles(cmd, exit)
+		}
+		if exit == nil {
+			cmd.completeCopy(nil)
+		}
+	}()
+	defer func() {
+		forget()
+		summary := endNetwork()
+		cmd.reportNotes(summary.Notes)
+		cmd.reportNetwork(summary, cfg, exit)
+		cmd.reportReleaseAge(exit)
+	}()
+	defer cmd.lease.Locks.Join(cmd.id, cmd.client.notify)()
+	defer s.startDevLoop(cmd, cfg)()
+	defer s.takeCalls(cmd, cfg)()
 
-	exit, err := s.executeWhole(ctx, cmd, &control.ExecStart{
+	exit, err = s.executeWhole(ctx, cmd, &control.ExecStart{
 		Id: cmd.id, Argv: cmd.tool.argv(cmd.argv()), Dir: cmd.dir(), Umask: umaskOf(cmd.start),
 		Env: commandEnv(cmd.caller, cmd.dir(), cmd.lease.Env, cfg.Env, cmd.guard.EnvAt(cmd.lease.Places), cmd.env), Guard: cmd.guard.Rules,
 		Stdio: cmd.start.GetStdio(), Link: uint32(cmd.network.Link()), HostPorts: portList(policy.HostPorts()),
 	}, cfg.Audit)
 	s.supplyHostPackages(ctx, cmd, cfg, exit, cmd.lease.Mirror)
-
-	endCalls()
-	endDevLoop()
-	leaveLocks()
-	forget()
-	summary := cmd.network.End()
-	decisions.close()
-	cmd.reportNotes(summary.Notes)
-	cmd.reportNetwork(summary, cfg, exit)
-	cmd.reportReleaseAge(exit)
-	if !cmd.isNarrowed() {
-		s.reportFiles(cmd, exit)
-	}
-	if exit == nil {
-		cmd.completeCopy(nil)
-	}
-	leaveMirror()
-	row.Finished, row.Duration = true, time.Since(row.Time)
-	if err == nil {
-		row.Status = int(exit.GetStatus())
-	}
-	row.Stops = activity.Stops(cmd.gate.Outcome(), cmd.withheld, cmd.typedValues())
-	s.recordCommand(row)
 	return exit, err
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
@@ -37,7 +38,7 @@ func (s *server) openGate(cmd *command, cfg *config.Config) (err error) {
 			}, cmd.start.GetCanAsk())
 		},
 		Notify:     func(text, remedy string) { cmd.client.notify(&api.Notice{Text: text, Hint: remedy}) },
-		Background: func(check func(context.Context)) { go check(s.life) },
+		Background: func(check func(context.Context)) { go panics.Guard(s.life, func() { check(s.life) })() },
 	}
 	if cfg.Audit.Level != config.AuditOff {
 		if gate.Auditor, err = s.auditor(cmd.caller, cfg); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -39,7 +40,8 @@ func (c *Client) Records(ctx context.Context, hits []Hit) (map[Hit]*Record, erro
 			continue
 		}
 		asked[hit] = true
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer panics.AsError(&err)
 			record, err := c.record(ctx, hit)
 			if err != nil {
 				return fmt.Errorf("get %.80q: %w", hit.ID, err)

@@ -19,6 +19,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 const (
@@ -119,6 +121,7 @@ func (c *Client) send(ctx context.Context, path string, body []byte) ([]byte, er
 		answered()
 	}
 	probing.Go(func() {
+		defer panics.Recover(ctx)
 		if c.probe(unanswered) {
 			alive()
 		}

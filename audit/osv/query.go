@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 const (
@@ -56,7 +57,10 @@ func (c *Client) Ask(ctx context.Context, queries []*Query) error {
 	group.SetLimit(parallelBatches)
 	var rejected atomic.Int32
 	for batch := range slices.Chunk(queries, maxBatch) {
-		group.Go(func() error { return c.askBatch(ctx, batch, &rejected) })
+		group.Go(func() (err error) {
+			defer panics.AsError(&err)
+			return c.askBatch(ctx, batch, &rejected)
+		})
 	}
 	return group.Wait()
 }

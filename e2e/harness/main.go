@@ -165,7 +165,7 @@ func BuildProgram(path, pkg, arch, version string) error {
 	if version != "" {
 		ldflags += " -X github.com/fend-dev/fend/api.Version=" + version
 	}
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace,maclike", "-ldflags", ldflags, "-o", path, pkg)
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace,maclike,simulatepanics", "-ldflags", ldflags, "-o", path, pkg)
 	cmd.Dir, cmd.Env = Repo, append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
 	return run(cmd)
 }

@@ -7,6 +7,8 @@ import (
 	"path"
 	"syscall"
 	"time"
+
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // summingTime bounds the reading of what a command has left, during which no other can change a file.
@@ -40,10 +42,11 @@ type Outcome struct {
 func (c *Recording) End(lost bool) Outcome {
 	s := c.store
 	s.Lock()
+	unlock := s.Unlock
+	defer func() { unlock() }()
 	c.ended = true
 	r := c.record
 	if r == nil {
-		s.Unlock()
 		return Outcome{Incomplete: c.header.Incomplete, LostHeld: c.lostHeld}
 	}
 	c.abandon()
@@ -62,15 +65,16 @@ func (c *Recording) End(lost bool) Outcome {
 	}
 	delete(s.running, r.dir)
 	outcome := Outcome{Set: s.snapshot(r), Incomplete: r.Incomplete, LostHeld: c.lostHeld}
-	go func() {
+	unlock = func() {}
+	go panics.Catch(func() error { //nolint:errcheck // the next command tries again
 		defer s.Unlock()
 		s.addSums(r)
 		r.close()
-		s.supersede(r)
-		if !c.nested {
-			_ = s.prune(c.header.Time) // the next command tries again
+		if s.supersede(r); c.nested {
+			return nil
 		}
-	}()
+		return s.prune(c.header.Time)
+	})
 	return outcome
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/units"
 )
 
@@ -85,6 +86,7 @@ func (c *Recording) Accept(batch *control.ChangeBatch) (*control.BatchAnswer, er
 		c.moved(Name(move.GetFrom()), Name(move.GetTo()))
 	}
 	for _, name := range batch.GetSave() {
+		panics.Simulate("history", string(name))
 		c.save(Name(name))
 	}
 	for _, name := range batch.GetHold() {

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // Streams passes each sandbox's batches to the recordings of its commands. Its zero value is ready.
@@ -40,7 +41,7 @@ func (s *Streams) Join(life context.Context, agent control.FilesClient, id strin
 	st.recordings[id] = recording
 	if !st.open {
 		st.open = true
-		go s.serve(life, agent, st, broken) // ends with the sandbox
+		go panics.Guard(life, func() { s.serve(life, agent, st, broken) })() // ends with the sandbox
 	}
 	return func() {
 		s.mu.Lock()

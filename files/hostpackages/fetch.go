@@ -15,6 +15,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/ecosystem/optional"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 const (
@@ -55,8 +56,9 @@ func (f *fetcher) prefetch(ctx context.Context, wants []optional.Want) {
 	var group errgroup.Group
 	group.SetLimit(parallel)
 	for _, w := range wants[:min(len(wants), optional.MaxReleases)] {
-		group.Go(func() error {
-			_, err := f.lookUp(ctx, w.Pin)
+		group.Go(func() (err error) {
+			defer panics.AsError(&err)
+			_, err = f.lookUp(ctx, w.Pin)
 			return err
 		})
 	}
@@ -127,6 +129,7 @@ func (f *fetcher) download(ctx context.Context, placements map[string]optional.P
 			continue
 		}
 		group.Go(func() error {
+			defer panics.AsError(&r.err)
 			r.err = f.store.add(r.Release, func(w io.Writer) (err error) {
 				r.Digests, err = r.registry.Download(ctx, r.Release, limitedWriter{w, &f.stored})
 				return err

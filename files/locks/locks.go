@@ -18,6 +18,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 const (
@@ -60,6 +61,7 @@ func Serve(agent grpc.ClientConnInterface, project, gitDir string) *Server {
 	go func() {
 		defer close(s.ended)
 		defer s.cancel() // the agent then fails every lock that it would ask for
+		defer panics.Recover(ctx)
 		stream, err := control.NewLocksClient(agent).Requests(ctx, grpc.MaxCallRecvMsgSize(maxRequest))
 		for err == nil {
 			var request *control.LockRequest

@@ -3,6 +3,8 @@ package mirror
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 const (
@@ -28,7 +30,7 @@ func (m *Mirror) follow(install bool) (leave func()) {
 		m.installs.Add(1)
 	}
 	if m.timer == nil {
-		m.timer = time.AfterFunc(hostInterval, m.look)
+		m.timer = time.AfterFunc(hostInterval, panics.Guard(m.life, m.look))
 		m.guestInterval, m.guestDue = minGuestInterval, time.Now().Add(minGuestInterval)
 	}
 	return func() {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fend-dev/fend/files/replica"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 const (
@@ -88,6 +89,7 @@ func (m *Mirror) saveSoon() {
 		return
 	}
 	m.saving = time.AfterFunc(saveDelay, func() {
+		defer panics.Recover(m.life)
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.save()

@@ -19,6 +19,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/replica"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // Options describe one boot of a project's sandbox.
@@ -94,7 +95,7 @@ func Start(life context.Context, opts Options) (*Mirror, error) {
 	if m.root, err = unix.Open(opts.Project, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
 		return nil, &fs.PathError{Op: "open", Path: opts.Project, Err: err}
 	}
-	go m.serveReleases() // ends with life
+	go panics.Guard(life, m.serveReleases)() // ends with life
 	return m, nil
 }
 

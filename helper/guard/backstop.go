@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/protect"
@@ -122,8 +123,10 @@ func (s *snapshot) add(dir, top string, paths []string) {
 // check compares the project with what [Guard.Begin] noted. It takes nothing on the guest's word.
 func (g *Guard) check() *api.Notice {
 	g.memory.mu.Lock()
+	unlock := sync.OnceFunc(g.memory.mu.Unlock)
+	defer unlock()
 	tree := g.memory.survey(true)
-	g.memory.mu.Unlock()
+	unlock()
 	before, after := g.before, g.snapshot(slices.Concat(g.guarded(g.tree), g.guarded(tree)))
 	changed := map[string]bool{}
 	for _, rel := range slices.Concat(slices.Collect(maps.Keys(before.files)), slices.Collect(maps.Keys(after.files))) {

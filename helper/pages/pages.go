@@ -12,6 +12,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/netpolicy"
 )
@@ -84,20 +85,20 @@ func (o *Opener) Request(address string, secretFiles []string) error {
 	if ok, news := o.cmd.Budget.take(); !ok {
 		err := fmt.Errorf("a command can ask for %d pages in a minute, and for %d in all", maxInMinute, maxInAll)
 		if news {
-			o.work.Go(func() { o.decline("", err) })
+			o.work.Go(panics.Guard(o.life, func() { o.decline("", err) }))
 		}
 		return err
 	}
 	page, err := parse(address)
 	if err != nil {
-		o.work.Go(func() { o.decline(safetext.Line(address, 300), err) })
+		o.work.Go(panics.Guard(o.life, func() { o.decline(safetext.Line(address, 300), err) }))
 		return err
 	}
 	q := questions.Question{Kind: questions.KindBrowser}
 	for _, file := range secretFiles[:min(len(secretFiles), 3)] {
 		q.SecretFiles = append(q.SecretFiles, safetext.Line(file, 100))
 	}
-	o.work.Go(func() { o.open(page, q) })
+	o.work.Go(panics.Guard(o.life, func() { o.open(page, q) }))
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // A forward is one port of the host's loopback.
@@ -28,9 +29,10 @@ func (fw *forward) close() {
 	}
 }
 
-func (fw *forward) serve(handle func(*net.TCPConn)) {
+func (fw *forward) serve(ctx context.Context, handle func(*net.TCPConn)) {
 	for _, listener := range fw.listeners {
 		go func() {
+			defer panics.Recover(ctx)
 			for {
 				conn, err := listener.AcceptTCP()
 				switch {
@@ -39,7 +41,7 @@ func (fw *forward) serve(handle func(*net.TCPConn)) {
 				case err != nil: // out of descriptors, for now
 					time.Sleep(50 * time.Millisecond)
 				default:
-					go handle(conn)
+					go panics.Guard(ctx, func() { handle(conn) })()
 				}
 			}
 		}()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
@@ -64,6 +65,7 @@ func (f *Forwarder) Join(sandbox Sandbox, commandID string, notify func(...*api.
 	cmd := newCommand()
 	var telling sync.WaitGroup
 	telling.Go(func() {
+		defer panics.Recover(sandbox.Life)
 		for notice := range cmd.notices {
 			notify(notice)
 		}
@@ -79,7 +81,7 @@ func (f *Forwarder) Join(sandbox Sandbox, commandID string, notify func(...*api.
 			f.guests = map[context.Context]*guest{}
 		}
 		f.guests[sandbox.Life] = g
-		go f.follow(g)
+		go panics.Guard(g.ctx, func() { f.follow(g) })()
 	}
 	g.commands[commandID] = cmd
 	return func() {
@@ -173,6 +175,7 @@ func (f *Forwarder) open(g *guest, port uint16, owners map[uint16]string) error 
 	}
 	fw.commandID = owners[port]
 	fw.announcement = time.AfterFunc(stayTime(port), func() {
+		defer panics.Recover(g.ctx)
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		switch cmd := g.commands[fw.commandID]; {
@@ -184,7 +187,7 @@ func (f *Forwarder) open(g *guest, port uint16, owners map[uint16]string) error 
 		}
 	})
 	g.forwards[port] = fw
-	fw.serve(func(conn *net.TCPConn) {
+	fw.serve(g.ctx, func(conn *net.TCPConn) {
 		if g.connect(conn, port) {
 			return
 		}

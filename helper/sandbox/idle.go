@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // becomeIdle schedules the pause and the stop. A time of zero means never. It needs Manager.mu.
@@ -34,6 +35,7 @@ func (s *sandbox) becomeIdle(in *instance, host config.Host) {
 func (s *sandbox) whenIdleFor(wait time.Duration, in *instance, step func()) {
 	var timer *time.Timer
 	timer = time.AfterFunc(wait, func() {
+		defer panics.Recover(in.ctx)
 		s.turn <- struct{}{}
 		defer func() { <-s.turn }()
 		s.mu.Lock()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/vmm"
 	"github.com/fend-dev/fend/vmm/cache"
 )
@@ -195,8 +196,9 @@ func (s *sandbox) replace(ctx context.Context, req Request, chooseTools toolChoo
 	s.settle()
 	s.mu.Unlock()
 	go func() {
+		defer panics.Recover(in.ctx)
+		defer s.retire(in)
 		in.live()
-		s.retire(in)
 	}()
 	tools, _ := chooseTools() // the boot had them
 	return in, in.sync(in.ctx, in.patience(), in.changedFiles(req, tools))
@@ -233,9 +235,10 @@ func (s *sandbox) stop(in *instance, reason error) {
 func (s *sandbox) settle() {
 	switch due := s.instance != nil && s.commands > 0 && !s.held; {
 	case due && s.unwatch == nil:
-		var watching context.Context
-		watching, s.unwatch = context.WithCancel(s.instance.ctx)
-		go s.instance.watch(watching)
+		in := s.instance
+		watching, unwatch := context.WithCancel(in.ctx)
+		s.unwatch = unwatch
+		go panics.Guard(watching, func() { in.watch(watching) })()
 	case !due && s.unwatch != nil:
 		s.unwatch()
 		s.unwatch = nil

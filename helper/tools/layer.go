@@ -13,6 +13,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/vmm/cache/fstree"
 )
 
@@ -65,7 +66,9 @@ func (in Install) copyFolder(ctx context.Context, tree *fstree.Tree, dir string,
 	archive, writer := io.Pipe()
 	ended := make(chan error, 1)
 	go func() {
-		err := in.Sandbox(ctx, append([]string{"/bin/tar", "--create", "--file=-"}, tarArgs...), writer)
+		err := panics.Catch(func() error {
+			return in.Sandbox(ctx, append([]string{"/bin/tar", "--create", "--file=-"}, tarArgs...), writer)
+		})
 		writer.CloseWithError(err)
 		ended <- err
 	}()

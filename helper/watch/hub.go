@@ -8,6 +8,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 const (
@@ -105,7 +106,7 @@ func (h *Hub) start(sandbox Sandbox) *feed {
 			send(ctx, sandbox.Agent, changes)
 		}
 	}
-	go w.run(ctx, f.ready)
+	go panics.Guard(ctx, func() { w.run(ctx, f.ready) })()
 	return f
 }
 
@@ -120,6 +121,7 @@ func (h *Hub) leave(sandbox Sandbox, f *feed) {
 		wait = 0
 	}
 	f.idle = time.AfterFunc(wait, func() {
+		defer panics.Recover(sandbox.Life)
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if f.commands == 0 && h.feeds[sandbox] == f {

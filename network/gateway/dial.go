@@ -115,7 +115,7 @@ func (g *Gateway) race(ctx context.Context, addrs []netip.Addr, dial func(contex
 		if extra := running > 0; len(addrs) > 0 && (!extra || g.extraDials.tryTake()) {
 			addr := addrs[0]
 			addrs, running = addrs[1:], running+1
-			g.work.Go(func() {
+			g.spawn(func() {
 				conn, err := dial(ctx, addr)
 				if extra {
 					g.extraDials.give()

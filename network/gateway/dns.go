@@ -41,7 +41,7 @@ func (g *Gateway) serveDNSDatagram(s Socket, query []byte) {
 		send()
 	case g.udpFlows.tryTake():
 		f := g.newFlow(s, true)
-		g.work.Go(func() {
+		g.spawn(func() {
 			defer g.udpFlows.give()
 			g.answerFromHost(f, x)
 			send()

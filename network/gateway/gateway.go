@@ -20,9 +20,10 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
-// Config describes a gateway. Every field but MTU is required.
+// Config describes a gateway. Every field but MTU and Panicked is required.
 type Config struct {
 	// Frames carries one Ethernet frame in each Read and Write. The gateway closes it.
 	Frames io.ReadWriteCloser
@@ -30,7 +31,9 @@ type Config struct {
 	MTU int
 	// Supervise is told of each new flow. It must not block.
 	Supervise func(*Flow) Supervisor
-	Logger    *slog.Logger
+	// Panicked hears of a panic, and must end the sandbox. Without it, the program ends.
+	Panicked func(error)
+	Logger   *slog.Logger
 }
 
 // An Upstream is the host's network. Its methods return once ctx is done.
@@ -98,14 +101,14 @@ func start(cfg Config, l limits) (*Gateway, error) {
 		busyStreams: make(slots, l.busyStreams),
 		bulkStreams: make(slots, l.bulkStreams),
 	}
-	g.ctx, g.cancel = context.WithCancel(context.Background())
+	g.ctx, g.cancel = context.WithCancel(panics.WithHandler(context.Background(), cfg.Panicked))
 	if err := g.startStack(); err != nil {
 		g.cancel()
 		return nil, errors.Join(fmt.Errorf("start the sandbox's network: %w", err), cfg.Frames.Close())
 	}
 	g.stop = sync.OnceValue(g.shutDown)
-	g.work.Go(func() { g.wire.transmit(g.ctx) })
-	g.work.Go(func() {
+	g.spawn(func() { g.wire.transmit(g.ctx) })
+	g.spawn(func() {
 		if err := g.wire.receive(g.dispatch); g.ctx.Err() == nil {
 			g.log.Debug("the guest's link ended", "error", err)
 			g.cancel()
@@ -113,6 +116,9 @@ func start(cfg Config, l limits) (*Gateway, error) {
 	})
 	return g, nil
 }
+
+// spawn starts work that Close waits for.
+func (g *Gateway) spawn(work func()) { g.work.Go(panics.Guard(g.ctx, work)) }
 
 // Close ends every flow and closes the frames. When it returns, each
 // [Supervisor] has been told and nothing of the gateway runs.

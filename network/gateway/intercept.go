@@ -96,7 +96,7 @@ func (g *Gateway) opening(f *Flow, inside *guestConn, outside net.Conn) Opening 
 	}
 	stop := onDone(f.ctx, func() { interrupt(inside, outside) })
 	banner := make(chan []byte)
-	g.work.Go(func() {
+	g.spawn(func() {
 		first := make([]byte, 1)
 		n, _ := outside.Read(first) // the splice meets the same error
 		interrupt(inside)

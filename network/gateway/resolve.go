@@ -43,7 +43,7 @@ func (g *Gateway) resolve(ctx context.Context, up Upstream, n *name) ([]netip.Ad
 	if l == nil {
 		l = &lookup{done: make(chan struct{})}
 		r.current = l
-		g.work.Go(func() {
+		g.spawn(func() {
 			l.addrs, l.err = g.lookUpAddresses(up, n.text)
 			r.mu.Lock()
 			r.current = nil

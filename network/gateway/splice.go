@@ -30,7 +30,7 @@ func (g *Gateway) splice(f *Flow, call netpolicy.Call, inside *guestConn, outsid
 	})()
 
 	downloaded := make(chan struct{})
-	g.work.Go(func() {
+	g.spawn(func() {
 		defer close(downloaded)
 		download(f, inside, outside)
 	})

@@ -7,6 +7,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // serveTCP handles one SYN. The guest gets no answer until the host's side is
@@ -18,6 +19,7 @@ func (g *Gateway) serveTCP(req *tcp.ForwarderRequest) {
 		return
 	}
 	defer g.work.Done()
+	defer panics.Recover(g.ctx)
 	s := Socket{
 		Protocol: "tcp",
 		Local:    netip.AddrPortFrom(addrOf(id.RemoteAddress), id.RemotePort),
@@ -43,6 +45,7 @@ func (g *Gateway) serveTCP(req *tcp.ForwarderRequest) {
 
 	d := g.destinationOf(s.Remote)
 	defer g.names.release(d.name)
+	panics.Simulate("gateway", d.call.Target())
 	f := g.newFlow(s, false)
 	outside, err := g.connect(f.owned, f, d)
 	g.pending.remove(s.Remote)
@@ -65,6 +68,7 @@ func onDone(ctx context.Context, f func()) (stop func()) {
 	finished := make(chan struct{})
 	cancel := context.AfterFunc(ctx, func() {
 		defer close(finished)
+		defer panics.Recover(ctx)
 		f()
 	})
 	return func() {

@@ -35,7 +35,7 @@ func (g *Gateway) serveUDP(s Socket, data []byte) {
 	queue := g.datagrams.add(s)
 	g.datagrams.push(s, data)
 	f := g.newFlow(s, false)
-	g.work.Go(func() {
+	g.spawn(func() {
 		d := g.destinationOf(s.Remote)
 		defer g.names.release(d.name)
 		outside, err := g.connect(f.ctx, f, d)
@@ -59,7 +59,7 @@ func (g *Gateway) relayUDP(f *Flow, queue <-chan []byte, outside net.Conn) (refu
 		<-failed
 	}()
 	defer onDone(f.ctx, func() { outside.Close() })()
-	g.work.Go(func() {
+	g.spawn(func() {
 		defer close(failed)
 		// One byte more shows a datagram that does not fit.
 		buf := make([]byte, g.wire.maxDatagram()+1)

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 var copyBuffers = sync.Pool{New: func() any { return new([chunkSize]byte) }}
@@ -30,6 +31,13 @@ type relay struct {
 }
 
 func (y *relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := panics.Catch(func() error { y.serve(w, r); return nil }); err != nil {
+		panics.Report(r.Context(), err)
+		panic(http.ErrAbortHandler) // or the guest would get an empty success
+	}
+}
+
+func (y *relay) serve(w http.ResponseWriter, r *http.Request) {
 	if !y.work.enter() {
 		panic(http.ErrAbortHandler)
 	}
@@ -40,7 +48,7 @@ func (y *relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	res := y.answer(y.outgoing(r, body), r.Host)
 	defer res.Body.Close()
 	if conn, ok := res.Body.(upgraded); ok {
-		y.tunnel(w, res.Header, conn)
+		y.tunnel(r.Context(), w, res.Header, conn)
 		return
 	}
 	dropHopHeaders(res.Header)
@@ -157,7 +165,7 @@ func writeAnswer(w http.ResponseWriter, res *http.Response) error {
 }
 
 // tunnel carries an upgraded connection until the server ends it, or the guest is gone.
-func (y *relay) tunnel(w http.ResponseWriter, header http.Header, outside upgraded) {
+func (y *relay) tunnel(ctx context.Context, w http.ResponseWriter, header http.Header, outside upgraded) {
 	inside, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		panic(http.ErrAbortHandler)
@@ -174,6 +182,7 @@ func (y *relay) tunnel(w http.ResponseWriter, header http.Header, outside upgrad
 		return
 	}
 	upload.Go(func() {
+		defer panics.Recover(ctx)
 		if _, err := io.Copy(outside.WriteCloser, buffered.Reader); err != nil || closeWrite(outside.WriteCloser) != nil {
 			outside.Close()
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
@@ -42,6 +43,7 @@ func (s *Session) ask(call netpolicy.Call, owner Owner, tried attempt) *question
 	rule, _ := s.policy.Suggest(call)
 
 	n.work.Go(func() {
+		defer panics.Recover(n.ctx)
 		defer withdraw()
 		answer, err := n.cfg.Questions.Ask(ctx, questions.Question{
 			Kind: questions.KindNetwork, Project: n.cfg.Project,

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/calllog"
 	"github.com/fend-dev/fend/network/gateway"
@@ -21,7 +22,7 @@ import (
 	"github.com/fend-dev/fend/network/registry"
 )
 
-// Config describes a sandbox's network. Every field but MTU and Tarballs is required.
+// Config describes a sandbox's network. Every field but MTU, Tarballs and Panicked is required.
 type Config struct {
 	Project string
 	// Frames is the guest's Ethernet. The network closes it.
@@ -38,6 +39,8 @@ type Config struct {
 	Remember func(rule netpolicy.Rule, allow bool) error
 	// Tarballs is shared by all sandboxes.
 	Tarballs *registry.Cache
+	// Panicked hears of a panic, and must end the sandbox. Without it, the program ends.
+	Panicked func(error)
 	Logger   *slog.Logger
 }
 
@@ -86,8 +89,8 @@ func New(cfg Config) (*Network, error) {
 		lastLink:     guest.SharedLink,
 		changed:      make(chan struct{}),
 	}
-	n.ctx, n.cancel = context.WithCancel(context.Background())
-	n.gateway, err = gateway.New(gateway.Config{Frames: cfg.Frames, MTU: cfg.MTU, Supervise: n.supervise, Logger: cfg.Logger})
+	n.ctx, n.cancel = context.WithCancel(panics.WithHandler(context.Background(), cfg.Panicked))
+	n.gateway, err = gateway.New(gateway.Config{Frames: cfg.Frames, MTU: cfg.MTU, Supervise: n.supervise, Panicked: cfg.Panicked, Logger: cfg.Logger})
 	if err != nil {
 		n.cancel()
 		return nil, err

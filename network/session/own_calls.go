@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/gateway"
 )
@@ -122,6 +123,7 @@ func (o *ownCalls) open(address string, secure bool) (net.Conn, error) {
 	}
 	go func() {
 		defer o.running.Done()
+		defer panics.Recover(o.network.ctx)
 		serve()
 		outside.Close()
 		f.Closed(nil)

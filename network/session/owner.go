@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
@@ -37,6 +38,7 @@ func (f *flow) findOwner(ctx context.Context) {
 	ctx, stop := context.WithTimeout(n.ctx, ownerTimeout)
 	f.searchOver, f.stopSearch = ctx.Done(), stop
 	n.work.Go(func() {
+		defer panics.Recover(n.ctx)
 		defer stop()
 		select {
 		case n.ownerQueries <- struct{}{}:

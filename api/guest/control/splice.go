@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"net"
+
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // A SegmentStream is either end of a call of Connect.
@@ -22,8 +24,8 @@ const segmentSize = 32 << 10
 func Splice(ctx context.Context, conn *net.TCPConn, stream SegmentStream) error {
 	defer conn.Close()
 	results := make(chan error, 2)
-	go func() { results <- sendSegments(conn, stream) }()
-	go func() { results <- receiveSegments(conn, stream) }()
+	go func() { results <- panics.Catch(func() error { return sendSegments(conn, stream) }) }()
+	go func() { results <- panics.Catch(func() error { return receiveSegments(conn, stream) }) }()
 	for range 2 {
 		var err error
 		select {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // For returns the keyring of the user whose environment is env.
@@ -64,9 +65,10 @@ func call(ctx context.Context, item Item, do func() ([]byte, error)) ([]byte, er
 	var value []byte
 	done := make(chan error, 1)
 	go func() {
-		var err error
-		value, err = do()
-		done <- err
+		done <- panics.Catch(func() (err error) {
+			value, err = do()
+			return err
+		})
 	}()
 	select {
 	case <-ctx.Done():
