@@ -22,6 +22,12 @@ export const count = (n) => numbers.format(Number(n));
  */
 export const nouns = (n, noun) => (n === 1 ? noun : `${noun}s`);
 
+/**
+ * @param {number} n
+ * @param {string} noun
+ */
+export const counted = (n, noun) => `${count(n)} ${nouns(n, noun)}`;
+
 /** @param {number} at */
 export const day = (at) => days.format(at);
 
@@ -80,6 +86,12 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
  * @param {string} text
  */
 export const visible = (text) => text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (c) => `\\u${c.codePointAt(0)?.toString(16).padStart(4, "0")}`);
+
+/** @param {{path: string, folder: boolean}} file whose path is in base64 */
+export function pathOf({ path, folder }) {
+  const name = new TextDecoder("utf-8", { ignoreBOM: true }).decode(Uint8Array.from(atob(path), (c) => c.charCodeAt(0)));
+  return visible(name) + (folder ? "/" : "");
+}
 
 /**
  * Returns as much of the end of a project's path as tells it from the others.

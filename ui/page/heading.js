@@ -5,7 +5,7 @@ import { byId, el, onButton, patch } from "./dom.js";
 import { capital, nouns, visible } from "./format.js";
 import { change } from "./policy.js";
 import { isGone, nameOf, projectAt, roots } from "./projects.js";
-import { current, filterOf, href } from "./route.js";
+import { current, filterOf, href, isReview } from "./route.js";
 import { tellFailure } from "./toasts.js";
 
 const MODES = new Map([
@@ -15,6 +15,12 @@ const MODES = new Map([
   ["deny", "A host with no rule is blocked"],
   ["off", "Every host is blocked, the registry too"],
 ]);
+
+/**
+ * The element of each view that is not one of the log's.
+ * @type {Record<string, string>}
+ */
+const PLACES = { commands: "commands", stopped: "commands", rules: "rules" };
 
 /** A browser needs the file until the user has said where to save it. */
 const KEEP_FILE_FOR = 5 * 60_000;
@@ -62,6 +68,7 @@ export function showHeading() {
     tab.href = href({ view: tab.dataset.view });
     tab.ariaCurrent = tab.dataset.view === view ? "page" : null;
   }
-  byId("log", HTMLElement).hidden = exportButtons.hidden = view === "rules";
-  byId("rules", HTMLElement).hidden = view !== "rules";
+  const shown = isReview(current()) ? "review" : (PLACES[view] ?? "log");
+  for (const id of ["log", "commands", "review", "rules"]) byId(id, HTMLElement).hidden = id !== shown;
+  exportButtons.hidden = shown !== "log";
 }

@@ -1,13 +1,16 @@
 // Signs in, and keeps the page in step with its URL and with the helper.
 
+import { loadCommands, showCommands } from "./commands.js";
 import { Offline, follow, signIn } from "./connection.js";
 import { byId, explain, onButton } from "./dom.js";
 import { showFilters } from "./filters.js";
 import { showHeading } from "./heading.js";
+import { showHeld } from "./held.js";
 import { loadCalls, loadSums, outdate, startLog } from "./log.js";
 import { stockTickets } from "./newtab.js";
 import { markGone, setKnown, showProjects } from "./projects.js";
-import { current, fragment, href } from "./route.js";
+import { loadReview, showReview, startReview } from "./review.js";
+import { current, fragment, href, isReview } from "./route.js";
 import { loadRules } from "./rules.js";
 import "./steady.js";
 import { clearFailed, setFailed } from "./trouble.js";
@@ -18,6 +21,9 @@ import { clearFailed, setFailed } from "./trouble.js";
 const PACE = 300;
 /** How often the page follows the clock when nothing happens. */
 const TICK = 30_000;
+
+/** @type {Record<string, ((signal: AbortSignal) => Promise<void>)[]>} */
+const LOADERS = { calls: [loadCalls, loadSums], commands: [loadCommands], stopped: [loadCommands], rules: [loadRules] };
 
 const app = byId("app", HTMLElement);
 const gate = byId("gate", HTMLElement);
@@ -63,19 +69,22 @@ function reload() {
   wanted.abort();
   clearFailed();
   wanted = new AbortController();
-  const { view } = current();
-  loaders = (view === "rules" ? [loadRules] : view === "calls" ? [loadCalls, loadSums] : [loadSums]).map(paced);
+  const route = current();
+  loaders = (isReview(route) ? [loadReview] : (LOADERS[route.view] ?? [loadSums])).map(paced);
   refresh();
 }
 
 function showFrame() {
   showProjects();
   showHeading();
+  showHeld();
 }
 
 function navigate() {
   showFrame();
   showFilters();
+  showCommands();
+  showReview();
   outdate();
   reload();
 }
@@ -120,4 +129,5 @@ onButton(gate, () => {
 });
 setInterval(() => document.hidden || app.inert || refresh(), TICK);
 startLog(navigate, refresh);
+startReview(refresh);
 follow(onState, onEvent);

@@ -4,11 +4,12 @@ import { DAY, HOUR, MINUTE } from "./format.js";
 
 /**
  * time is a key of RANGES, or FROM-UNTIL in milliseconds. pages has, with dots between them,
- * where each page from the second to the shown one starts: a call's id, or a number of groups.
+ * where each page from the second to the shown one starts: a call's id, a command's time, or a number of groups or files.
+ * changes is the id of the command under review, and part which of its changes are shown.
  * @typedef {typeof DEFAULTS} Route
  */
 
-const DEFAULTS = { project: "", view: "calls", verdict: "", host: "", package: "", time: "", order: "last", pages: "" };
+const DEFAULTS = { project: "", view: "calls", verdict: "", host: "", package: "", time: "", order: "last", pages: "", only: "", changes: "", part: "" };
 
 export const NO_FILTERS = { verdict: "", host: "", package: "", time: "" };
 
@@ -23,7 +24,10 @@ export const RANGES = new Map([
 
 /** @type {Record<string, RegExp>} */
 const VALID = {
-  view: /^(calls|hosts|packages|rules)$/,
+  view: /^(calls|hosts|packages|commands|stopped|rules)$/,
+  only: /^(held|changed)$/,
+  changes: /^[\dA-Za-z]{1,32}$/,
+  part: /^(held|landed)$/,
   verdict: /^(allowed|blocked)$/,
   time: new RegExp(`^(${[...RANGES.keys()].join("|")}|\\d{1,13}-\\d{1,13})$`),
   pages: /^[\da-f]{1,32}(\.[\da-f]{1,32})*$/,
@@ -38,9 +42,10 @@ export function current() {
   return { ...DEFAULTS, ...Object.fromEntries(given) };
 }
 
-/** @param {Partial<Route>} change any but an empty one leads back to the first page */
+/** @param {Partial<Route>} change any but an empty one leads back to the first page, and one of view or project ends a review */
 export function href(change) {
   if (Object.keys(change).length > 0) change = { pages: "", ...change };
+  if ("view" in change || "project" in change) change = { changes: "", part: "", ...change };
   const defaults = new Map(Object.entries(DEFAULTS));
   const differing = Object.entries({ ...current(), ...change }).filter(([name, value]) => value !== defaults.get(name));
   return `#${new URLSearchParams(differing)}`;
@@ -58,6 +63,9 @@ export function go(change) {
 export function amend(change) {
   location.replace(href(change));
 }
+
+/** @param {Route} route */
+export const isReview = (route) => route.view === "commands" && route.changes !== "";
 
 /** @param {Route} route */
 export const isFiltered = (route) => Boolean(route.verdict || route.host || route.package || route.time);

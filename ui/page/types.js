@@ -55,9 +55,9 @@
  * @property {Notice[]} notices
  */
 
-/** @typedef {{sandbox: {project: string, state: string, network: string}, problem?: Notice}} Project */
-/** @typedef {{rule: string, source: string}} Rule */
-/** @typedef {{mode: string, ownMode: string, install: string, allow: Rule[], allowRead: Rule[], deny: Rule[], registries: string[], notices: Notice[]}} Policy */
+/** @typedef {{sandbox: {project: string, state: string, network: string}, held: {changes: {id: string}}[], problem?: Notice}} Project */
+/** @typedef {{rule: string, source: string, reason?: string}} Rule */
+/** @typedef {{mode: string, ownMode: string, install: string, allow: Rule[], allowRead: Rule[], deny: Rule[], builtinRead: Rule[], builtinDeny: Rule[], registries: string[], notices: Notice[]}} Policy */
 /** @typedef {{mode?: string, allow?: string[], allowRead?: string[], deny?: string[], remove?: string[]}} PolicyEdit */
 
 export {};
