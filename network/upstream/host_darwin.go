@@ -62,7 +62,7 @@ func administratorsRoots() [][]byte {
 	if err != nil {
 		return nil
 	}
-	defer os.RemoveAll(dir)
+	defer os.RemoveAll(dir) //nolint:errcheck // only a temporary folder
 	exported := filepath.Join(dir, "settings.plist")
 	if _, err := run("/usr/bin/security", "trust-settings-export", "-d", exported); err != nil {
 		return nil // as on most Macs, which have none

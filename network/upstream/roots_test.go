@@ -22,11 +22,11 @@ import (
 	"github.com/fend-dev/fend/internal/environ"
 )
 
-func selfSigned(t *testing.T, name string, isCA bool) (cert, key []byte) {
+func selfSigned(t *testing.T, name string) (cert, key []byte) {
 	t.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
 	must(t, err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, IsCA: isCA, BasicConstraintsValid: true, NotAfter: time.Now().AddDate(1, 0, 0)}
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, IsCA: true, BasicConstraintsValid: true, NotAfter: time.Now().AddDate(1, 0, 0)}
 	cert, err = x509.CreateCertificate(rand.Reader, template, template, public, private)
 	must(t, err)
 	key, err = x509.MarshalPKCS8PrivateKey(private)
@@ -44,10 +44,10 @@ func writeFile(t *testing.T, parts ...[]byte) string {
 }
 
 func TestRootsAreCertificatesOnlyAndEachOnce(t *testing.T) {
-	public, _ := selfSigned(t, "public", true)
-	distrusted, _ := selfSigned(t, "in the image alone", true)
-	company, key := selfSigned(t, "company", true)
-	windows, _ := selfSigned(t, "saved on Windows", true)
+	public, _ := selfSigned(t, "public")
+	distrusted, _ := selfSigned(t, "in the image alone")
+	company, key := selfSigned(t, "company")
+	windows, _ := selfSigned(t, "saved on Windows")
 	files := rootFiles{
 		writeFile(t, []byte("# caf\xe9\n"), bundle(public, company),
 			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: key})),
@@ -112,7 +112,7 @@ func TestKeychainYieldsWhatAnAdministratorTrustsForServers(t *testing.T) {
 	rules := func(each ...string) string {
 		return "<key>trustSettings</key><array><dict>" + strings.Join(each, "</dict><dict>") + "</dict></array>"
 	}
-	unlisted, _ := selfSigned(t, "unlisted", true)
+	unlisted, _ := selfSigned(t, "unlisted")
 	for entry, want := range map[string]bool{
 		"":                                 true,
 		"<key>trustSettings</key><array/>": true,
@@ -127,7 +127,7 @@ func TestKeychainYieldsWhatAnAdministratorTrustsForServers(t *testing.T) {
 		rules(tls + "<key>kSecTrustSettingsApplication</key><data>AA==</data>"):                  false,
 		"<broken": false,
 	} {
-		cert, _ := selfSigned(t, "company", true)
+		cert, _ := selfSigned(t, "company")
 		settings := fmt.Appendf(nil, "<plist><dict><key>trustList</key><dict><key>%X</key><dict>%s</dict></dict></dict></plist>", sha1.Sum(cert), entry)
 		got := trustedByAdministrator(bundle(unlisted, cert), settings)
 		if (len(got) > 0) != want || want && !bytes.Equal(bundle(got...), bundle(cert)) {
