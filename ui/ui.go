@@ -68,10 +68,10 @@ func New(helper *api.Client, address string) *Viewer {
 		"apply":   v.settle(helper.Changes.Apply, true),
 		"discard": v.settle(helper.Changes.Discard, true),
 		"undo":    v.settle(helper.Changes.Undo, false),
-		"policy": relay(helper.GetPolicy, func(req *api.GetPolicyRequest) {
+		"policy": relayKnown(v, helper.GetPolicy, func(req *api.GetPolicyRequest) {
 			req.Caller = v.caller(req.GetCaller().GetDir())
 		}),
-		"update-policy": relay(helper.UpdatePolicy, func(req *api.UpdatePolicyRequest) {
+		"update-policy": relayKnown(v, helper.UpdatePolicy, func(req *api.UpdatePolicyRequest) {
 			req.Caller = v.caller(req.GetCaller().GetDir())
 		}),
 	} {

@@ -29,6 +29,7 @@ type helper struct {
 	asked     int
 	update    *api.UpdatePolicyRequest
 	exportEnd error
+	projects  []*api.Project
 	changes   *changes
 }
 
@@ -75,7 +76,7 @@ func (h *helper) ExportCalls(context.Context, *api.ExportCallsRequest, ...grpc.C
 
 func (h *helper) Watch(context.Context, *api.WatchRequest, ...grpc.CallOption) (api.Projects_WatchClient, error) {
 	h.asked++
-	return &stream[api.Overview]{message: &api.Overview{Version: "1"}, end: io.EOF}, nil
+	return &stream[api.Overview]{message: &api.Overview{Version: "1", Projects: h.projects}, end: io.EOF}, nil
 }
 
 func (*helper) WatchCalls(context.Context, *api.WatchCallsRequest, ...grpc.CallOption) (api.Viewer_WatchCallsClient, error) {
@@ -129,6 +130,7 @@ func bearing(secret string) func(*http.Request) { return header("Authorization",
 
 func TestOnlyThePageWithItsTokenIsAnswered(t *testing.T) {
 	r := newRig(t)
+	r.helper.projects = []*api.Project{{}} // which an empty request names
 	for _, name := range []string{"calls", "sums", "policy", "update-policy", "export", "events"} {
 		r.helper.asked = 0
 		for fault, change := range map[string]func(*http.Request){
@@ -150,7 +152,7 @@ func TestOnlyThePageWithItsTokenIsAnswered(t *testing.T) {
 				t.Errorf("%s with %s: status %d, after %d calls of the helper", name, fault, answer.Code, r.helper.asked)
 			}
 		}
-		if answer := r.ask("POST /api/"+name, "{}"); answer.Code != http.StatusOK || r.helper.asked != 1 {
+		if answer := r.ask("POST /api/"+name, "{}"); answer.Code != http.StatusOK || r.helper.asked == 0 {
 			t.Errorf("%s: status %d: %s", name, answer.Code, answer.Body)
 		}
 	}
@@ -216,6 +218,12 @@ func TestOnlyTheTokenGetsATicketForANewTab(t *testing.T) {
 
 func TestThePageChoosesOnlyTheProject(t *testing.T) {
 	r := newRig(t)
+	r.helper.projects = []*api.Project{{Sandbox: &api.Sandbox{Project: "/shop"}}}
+	for _, dir := range []string{"", "/", "/shop/src", "/shop/../etc"} {
+		if r.ask("POST /api/update-policy", `{"caller": {"dir": "`+dir+`"}, "allow": ["a.test"]}`); r.helper.update != nil {
+			t.Fatalf("the helper got %v", r.helper.update)
+		}
+	}
 	r.ask("POST /api/update-policy", `{"caller": {"dir": "/shop", "environ": ["QT1i"], "version": "9"}, "allow": ["a.test"]}`)
 	if c := r.helper.update.GetCaller(); c.GetDir() != "/shop" || !c.GetHere() || c.GetVersion() != "" || string(c.GetEnviron()[0]) != "HOME=/home/a" {
 		t.Errorf("the helper got %v", r.helper.update)

@@ -44,6 +44,7 @@ func TestWhoAnswersAQuestion(t *testing.T) {
 			if got := g.Outcome().Status; got != c.status || (refusal == nil) != (c.status == 0) {
 				t.Errorf("status %d, and %v", got, refusal)
 			}
+			equal(t, "the user declined it", len(g.Outcome().Declined) == 1, name == "no")
 		})
 	}
 }

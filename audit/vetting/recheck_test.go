@@ -58,7 +58,11 @@ func TestMalwareFoundInTheBackgroundIsDeletedByTheNextCommand(t *testing.T) {
 	r.background[0](t.Context())
 
 	r.failOnce()
-	equal(t, "the next one, in an outage", r.start(r.command(standard), false), "[] [empty list remove /a]")
+	g = r.command(standard)
+	equal(t, "the next one, in an outage", r.start(g, false), "[] [empty list remove /a]")
+	if deleted := g.Outcome().Deleted; len(deleted) != 1 || deleted[0].ID != "MAL-2" {
+		t.Errorf("it reports that it deleted %v", deleted)
+	}
 	equal(t, "the one after", r.start(r.command(standard), true), "[] []")
 }
 

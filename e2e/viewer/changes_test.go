@@ -150,6 +150,24 @@ func TestApplyTakesOnlyWhatWasShown(t *testing.T) {
 	b.shows("#no-review h2, #review-bar button", "These changes cannot be shown")
 }
 
+func TestALongReviewHasPagesAndApplyTakesOne(t *testing.T) {
+	harness.Slow(t)
+	p := newProject(t)
+	p.Run(t, "sh", "-c", "mkdir .husky; for i in $(seq 101 250); do echo $i >.husky/$i; done").Expect(t, 0, "held back")
+	b := openTab(t, p, link(t, p))
+	b.click("#held")
+	b.mentions("#review-end", "Changes 1–100 of 151")
+	b.click("#review-end [rel=next]")
+	b.mentions("#review-end", "Changes 101–151 of 151")
+	b.agree("Apply 51 changes")
+	b.shows(".review-head a", "Held (99)", "Landed (52)") // with their folder
+	harness.Equal(t, "the last of each page exists", fmt.Sprint(p.Exists(".husky/199"), p.Exists(".husky/250")), "false true")
+	b.click(".review-head a:last-child")
+	b.agree("Undo 52 changes")
+	b.mentions(toast, "Undid 52 changes")
+	harness.Equal(t, "the folder exists", p.Exists(".husky"), false)
+}
+
 func TestWhatWasStoppedAndTheReadOnlyRules(t *testing.T) {
 	t.Parallel()
 	user, registry := mocknet.NewUser(t, harness.Process), mocknet.NewRegistry(t)

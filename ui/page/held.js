@@ -12,5 +12,5 @@ export function showHeld() {
   const [first] = held;
   flag.hidden = held.every(({ id }) => id === changes);
   flag.href = href(first && held.length === 1 ? { view: "commands", project: first.project, changes: first.id } : { view: "commands", only: "held" });
-  patch(flag, held.length > 1 ? `${held.length === 2 ? "Two" : "Several"} commands have held changes` : "Changes are held", el("b", {}, "Review"));
+  patch(flag, held.some(({ id }) => id === changes) ? "More is held" : "Changes are held", el("b", {}, "Review"));
 }

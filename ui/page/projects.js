@@ -68,8 +68,9 @@ export function showProjects() {
         root,
         el("span", { class: `state ${state}`, role: "img", "aria-label": state, title: capital(state) }),
         el("bdi", { class: "name" }, name),
-        Boolean(projectAt(root)?.held.length) && el("span", { class: "badge held", title: "Changes are held" }, "Held"),
-        el("span", { class: "muted" }, isGone(root) ? "Gone" : capital(network)),
+        projectAt(root)?.held.length
+          ? el("span", { class: "badge held", title: "Changes are held" }, "Held")
+          : el("span", { class: "muted" }, isGone(root) ? "Gone" : capital(network)),
       );
     }),
   );

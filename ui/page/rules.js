@@ -67,7 +67,7 @@ function folded(id, title, verdict, rules) {
     el(
       "li",
       {},
-      el("p", { class: "muted" }, capital(reason ?? "")),
+      el("p", { class: "muted" }, reason),
       ...rules.filter((rule) => rule.reason === reason).map(({ rule }) => el("p", { class: `verdict ${verdict}` }, rule)),
     ),
   );
