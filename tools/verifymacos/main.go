@@ -49,8 +49,8 @@ func verify(bin string, files int, steps []step) (err error) {
 	runSteps(ctx, u, steps, runtime.GOOS, report)
 	report.add("cleanup", outcomeOf("stopped its helper, and removed its folder", u.remove()))
 	report.summary(u.timings)
-	if report.count[failed] > 0 || ctx.Err() != nil {
+	if report.count[failed] > 0 {
 		return errors.New("not every step passed")
 	}
-	return nil
+	return context.Cause(ctx)
 }
