@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
@@ -47,7 +48,8 @@ func CheckFolder(ctx context.Context, dir string) error { return checkFolder(ctx
 func checkFolder(ctx context.Context, dir string, list func(dir string) error) error {
 	const pane = "Files and Folders"
 	result := make(chan error, 1)
-	go func() { result <- list(dir) }() // macOS holds the call while it asks, and it cannot be interrupted
+	// macOS holds the call while it asks, and it cannot be interrupted.
+	go func() { result <- panics.Catch(func() error { return list(dir) }) }()
 	select {
 	case err := <-result:
 		if !errors.Is(err, syscall.EPERM) {
