@@ -74,13 +74,19 @@ func (u *user) writeOld(name string) error {
 
 func checkUndo(ctx context.Context, u *user) (string, error) {
 	return "contents, times and a deleted file come back", inOrder(
-		func() error { return errors.Join(u.writeOld("changed"), u.write(map[string]string{"deleted": "1"})) },
-		func() error { return errorOf(u.fend(ctx, "sh", "-c", "echo new > changed; rm deleted; mkdir added")) },
+		func() error {
+			return errors.Join(u.writeOld("changed"), u.write(map[string]string{"deleted": "1", "Renamed": "2"}))
+		},
+		func() error {
+			return errorOf(u.fend(ctx, "sh", "-c", "echo new > changed; rm deleted; mv Renamed renamed; mkdir added"))
+		},
 		func() error {
 			return errors.Join(u.has("changed", "new\n"), u.write(map[string]string{"added/.DS_Store": ""}))
 		},
 		func() error { return errorOf(u.fend(ctx, "undo", "-y")) },
-		func() error { return errors.Join(u.has("changed", large), u.has("deleted", "1")) },
+		func() error {
+			return errors.Join(u.has("changed", large), u.has("deleted", "1"), u.has("Renamed", "2"))
+		},
 		func() error {
 			if info, err := os.Stat(u.path("changed")); err != nil || !info.ModTime().Equal(longAgo) || u.exists("added") {
 				return errors.New("undo has left a new time, or a new folder")
