@@ -2,7 +2,6 @@ package watch
 
 import (
 	"errors"
-	"io"
 	"os"
 	"path"
 	"slices"
@@ -64,13 +63,26 @@ type tree struct {
 	// entering is called before a new folder is read, and leaving once it is gone.
 	entering, leaving func(dir string)
 
+	// lstat is replaced by tests, with one that folds names.
+	lstat func(folder *os.File, name string) (unix.Stat_t, error)
+	// listings last until the changes are taken.
+	listings map[*entry]*listing
+
 	changes []Change
 	// quiet is set while nobody needs to hear of what is found.
 	quiet bool
 }
 
 func newTree(root *os.Root) *tree {
-	return &tree{root: root, top: &entry{children: map[string]*entry{}}, entering: func(string) {}, leaving: func(string) {}}
+	return &tree{
+		root: root, top: &entry{children: map[string]*entry{}}, entering: func(string) {}, leaving: func(string) {},
+		lstat: lstat, listings: map[*entry]*listing{},
+	}
+}
+
+func lstat(folder *os.File, name string) (stat unix.Stat_t, err error) {
+	err = unix.Fstatat(int(folder.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	return stat, err
 }
 
 // shallow folders are watched at their top level only. They hold most of a
@@ -117,6 +129,9 @@ func (t *tree) check(file string, written bool) {
 	// If the folder is gone, its own event follows.
 	if folder, err := t.open(dir); err == nil {
 		defer folder.Close()
+		if now, err := t.lstat(folder, path.Base(file)); err == nil && !known.children[path.Base(file)].wasWritten(&now) {
+			file = t.respell(folder, known, file)
+		}
 		t.compare(folder, known, file, written, false)
 	}
 }
@@ -133,17 +148,16 @@ func (t *tree) scan(dir string, known *entry) {
 	if unix.Fstat(int(folder.Fd()), &self) != nil || (known != t.top && self.Ino != known.inode) {
 		return
 	}
-	names, err := folder.Readdirnames(maxEntries)
-	if err != nil && !errors.Is(err, io.EOF) {
+	listed, err := list(folder)
+	if err != nil {
 		return
 	}
-	listed := make(map[string]bool, len(names))
-	for _, name := range names {
-		listed[name] = true
+	t.removeRespelled(dir, known, listed)
+	for _, name := range listed.names {
 		t.compare(folder, known, path.Join(dir, name), false, true)
 	}
 	for name := range known.children {
-		if !listed[name] {
+		if !listed.has[name] {
 			t.compare(folder, known, path.Join(dir, name), false, true)
 		}
 	}
@@ -153,8 +167,8 @@ func (t *tree) scan(dir string, known *entry) {
 func (t *tree) compare(folder *os.File, parent *entry, file string, written, deep bool) {
 	name := path.Base(file)
 	before := parent.children[name]
-	var stat unix.Stat_t
-	if err := unix.Fstatat(int(folder.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+	stat, err := t.lstat(folder, name)
+	if err != nil {
 		if before != nil && errors.Is(err, unix.ENOENT) {
 			t.remove(parent, file)
 		}
@@ -234,5 +248,6 @@ func (t *tree) take() []Change {
 	}
 	changes := slices.DeleteFunc(t.changes, func(change Change) bool { return change.Path == "" })
 	t.changes = nil
+	clear(t.listings)
 	return changes
 }
