@@ -20,6 +20,7 @@ import (
 	"github.com/fend-dev/fend/guest-agent/command"
 	"github.com/fend-dev/fend/guest-agent/layers"
 	"github.com/fend-dev/fend/guest-agent/network"
+	"github.com/fend-dev/fend/guest-agent/shares"
 	"github.com/fend-dev/fend/guest-agent/workspace"
 )
 
@@ -74,6 +75,7 @@ func (s *server) Sync(_ context.Context, req *control.SyncRequest) (*control.Syn
 	if err := s.system.SetClock(time.Unix(0, req.GetTime())); err != nil {
 		return nil, err
 	}
+	shares.Kernel.SetLimit(int(req.GetDescriptors()))
 	for name, content := range req.GetFiles() {
 		if err := replaceFile(filepath.Join(guest.FilesDir, name), content); err != nil {
 			return nil, err
@@ -119,5 +121,8 @@ func (s *server) SocketOwner(_ context.Context, req *control.Socket) (*control.O
 }
 
 func (s *server) Flush(_ context.Context, req *control.FlushRequest) (*emptypb.Empty, error) {
+	if !req.GetStopping() {
+		defer shares.Kernel.Release()
+	}
 	return &emptypb.Empty{}, s.system.Flush(req.GetStopping())
 }

@@ -32,6 +32,10 @@ type Info struct {
 	Accelerated bool
 	// MTU is that of the guest's network device. Zero stands for [guest.MTU].
 	MTU int
+	// Descriptors bound what guests may cache of their shares.
+	Descriptors Descriptors
+	// FoldsNames is true where the host's folders usually ignore letter case and Unicode form.
+	FoldsNames bool
 }
 
 // A Need is one thing that a driver asks of the host.

@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/fend-dev/fend/api/guest"
 )
 
 // CheckKernel refuses a kernel that is not in the form that hypervisors boot.
@@ -39,9 +36,6 @@ var skippedSteps = []string{
 	// These look for modules, which holds the boot until the initramfs is unpacked.
 	"crypto_kdf108_init", "init_encrypted", "crc_t10dif_mod_init", "crc64_rocksoft_mod_init",
 }
-
-// ShareFiles returns the option that tells a guest how many files of its shares it may keep cached.
-func ShareFiles(limit int) string { return guest.ShareFilesOption + strconv.Itoa(limit) }
 
 // CommandLine returns the kernel's, with a driver's own options, for an agent that uses transport.
 func CommandLine(transport string, options ...string) string {

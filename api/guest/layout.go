@@ -59,10 +59,6 @@ const (
 	LayersTag    = "layers"
 )
 
-// ShareFilesOption is on the kernel's command line, followed by the number of
-// cached files that the host's file server can bear. Without it there is no limit.
-const ShareFilesOption = "fend.share_files="
-
 // How the agent finds the control stream. A driver passes one transport as the
 // agent's first argument; in a VM that is the end of the kernel's command line,
 // after "--".

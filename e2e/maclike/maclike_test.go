@@ -16,18 +16,12 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// many is more files than the share has descriptors.
-const many = 11_000
-
 const probe = `
-import errno, os, socket
+import errno, os
 def outcome(act):
     try: act(); return "ok"
     except OSError as e: return errno.errorcode[e.errno]
 print("case", outcome(lambda: os.stat("CAF\u00c9")), "form", outcome(lambda: os.stat("Cafe\u0301")), ascii(os.listdir("names")))
-print("create", outcome(lambda: os.close(os.open("unreadable", os.O_CREAT | os.O_WRONLY, 0o200))))
-print("mkdir", outcome(lambda: os.mkdir("closed", 0)))
-print("socket", outcome(lambda: socket.socket(socket.AF_UNIX).bind("socket")))
 print("links differ", os.stat("one").st_ino != os.stat("two").st_ino)
 `
 
@@ -39,15 +33,14 @@ func TestStandIn(t *testing.T) {
 	p := user.Project(t, "app", harness.Files{"Caf\u00e9": "", "names/Caf\u00e9": "", "one": ""})
 	p.Host(t, "ln one two").Expect(t, 0)
 
-	// The filter makes up for the share's refusal to create without the owner's bits.
 	t.Run("the guest meets the quirks", func(t *testing.T) {
 		p.Run(t, "python3", "-c", probe).Prints(t, `case ok form ok ['Caf\xe9']
-create ok
-mkdir ok
-socket ENOTSUP
 links differ True
 `)
 	})
+	t.Run("an entry gets any mode", func(t *testing.T) { testModes(t, p) })
+	t.Run("commands talk over a socket in the project", func(t *testing.T) { testSockets(t, p) })
+	t.Run("a hard link does not lift the guard", func(t *testing.T) { testLinks(t, p) })
 	t.Run("an install crosses the link", func(t *testing.T) {
 		var noise strings.Builder
 		for noise.Len() < 2<<20 {
@@ -66,21 +59,7 @@ links differ True
 		harness.Equal(t, "the install's MTU", p.Read(t, "node_modules/big/seen"), "1500\n")
 		p.Run(t, "node_modules/.bin/big").Prints(t, "1500\n")
 	})
-	t.Run("descriptors limit open files, and not the files that a command reads", func(t *testing.T) {
-		files := harness.Files{}
-		for i := range many {
-			files[fmt.Sprint("many/", i)] = ""
-		}
-		p.Write(t, files)
-		p.In(p.Join("many")).Run(t, "python3", "-c", fmt.Sprintf(`
-import errno, os, resource
-for i in range(%[1]d): os.stat(str(i))
-print("saw all")
-resource.setrlimit(resource.RLIMIT_NOFILE, (20000, 20000))
-try: [os.open(str(i), os.O_RDONLY) for i in range(%[1]d)]
-except OSError as e: print(errno.errorcode[e.errno])`, many)).Prints(t, "saw all\nEMFILE\n")
-		p.Must(t, "cat", "package.json")
-	})
+	t.Run("descriptors", func(t *testing.T) { testDescriptors(t, p) })
 }
 
 // printMTU asks for IP_MTU, which is 14, of the route to the gateway.

@@ -46,19 +46,19 @@ func (s *System) MountProject(req *control.MountDataRequest) (*workspace.Workspa
 	if err != nil {
 		return nil, places, err
 	}
-	project, err := s.mountFilter(places, req.GetPrivate(), req.GetWorktree())
+	project, err := s.mountFilter(places, req)
 	return project, places, err
 }
 
-func (s *System) mountFilter(places guest.Places, private []string, worktree string) (*workspace.Workspace, error) {
+func (s *System) mountFilter(places guest.Places, req *control.MountDataRequest) (*workspace.Workspace, error) {
 	opts := workspace.Options{
-		Project: s.shares.project, Git: s.shares.git, Worktree: worktree, Private: private,
+		Project: s.shares.project, Git: s.shares.git, Worktree: req.GetWorktree(), Private: req.GetPrivate(), FoldsNames: req.GetFoldsNames(),
 		DiskDir: DataDir, Copies: s.Copies, OverlayDir: overlayDir, Reporter: s.Reporter,
 	}
 	var st steps
 	if s.VM() {
-		opts.Project, opts.Crowded = st.takeVirtioFS(guest.WorkspaceTag, places.Project), trimmer(shareFiles())
-		if worktree != "" {
+		opts.Project = st.takeVirtioFS(guest.WorkspaceTag, places.Project)
+		if opts.Worktree != "" {
 			opts.Git = st.takeVirtioFS(guest.GitTag, places.Git)
 		}
 	}

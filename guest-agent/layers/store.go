@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/guest-agent/shares"
 )
 
 const (
@@ -37,12 +38,23 @@ type Store struct {
 func NewStore(vm bool) (*Store, error) {
 	err := mountAt(storeDir, "tmpfs", "tmpfs", inert, "mode=700,size=64k")
 	if err == nil && vm {
-		err = mountAt(imagesDir, guest.LayersTag, "virtiofs", readOnly, "")
+		err = mountImages()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("prepare for layers: %w", err)
 	}
 	return &Store{vm: vm}, nil
+}
+
+func mountImages() error {
+	if err := mountAt(imagesDir, guest.LayersTag, "virtiofs", readOnly, ""); err != nil {
+		return err
+	}
+	root, err := unix.Open(imagesDir, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err == nil {
+		shares.Kernel.Add(root)
+	}
+	return err
 }
 
 func mountAt(dir, source, kind string, flags uintptr, options string) error {
@@ -78,7 +90,8 @@ func (s *Store) Set(ids []string) error {
 
 // mountImage needs no loop device: since Linux 6.12, EROFS reads a plain file.
 func mountImage(id string) error {
-	return mountAt(dirOf(id), imagesDir+"/"+id, "erofs", readOnly, "")
+	shares.Kernel.Use(0, id)
+	return shares.Kernel.Retry(func() error { return mountAt(dirOf(id), imagesDir+"/"+id, "erofs", readOnly, "") })
 }
 
 func unmount(ids []string) {

@@ -99,8 +99,10 @@ func (at place) freshness() int {
 // sees under its name. Any other node stands for one file, whoever asks.
 func (f *filter) fileFor(c caller, id uint64) (*file, error) {
 	file, err := f.nodes.file(id)
-	switch {
-	case err != nil:
+	if err != nil {
+		return nil, err
+	}
+	switch file.path = f.view(c).respell(file.path); {
 	case file.node.kind == unix.S_IFDIR:
 		file.place = f.view(c).resolve(file.place)
 	case file.node.overlay != nil:
@@ -108,7 +110,7 @@ func (f *filter) fileFor(c caller, id uint64) (*file, error) {
 	default:
 		file.store = f.store
 	}
-	return file, err
+	return file, nil
 }
 
 // sees reports whether the caller would find file under its name, and not another command's version.

@@ -4,13 +4,13 @@ package workspace
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -26,6 +26,8 @@ type diskFolder struct {
 	// copied is set for a node_modules. The host has that folder too, with a copy of its
 	// contents. Else it is private, and what the host has under its name is not shown.
 	copied bool
+	// socket is set for what is no folder, but a Unix socket that a command has made.
+	socket bool
 	mountState
 }
 
@@ -46,7 +48,7 @@ type diskFolders struct {
 
 func (d *diskFolders) open(opts Options) (err error) {
 	const privateDir = "private"
-	d.copies, d.mountPoint, d.all = opts.Copies, opts.Project.MountPoint, map[string]*diskFolder{}
+	d.copies, d.mountPoint = opts.Copies, opts.Project.MountPoint
 	for _, rel := range opts.Private {
 		d.private = append(d.private, path.Clean(rel))
 	}
@@ -56,7 +58,8 @@ func (d *diskFolders) open(opts Options) (err error) {
 			d.set(rel, &diskFolder{path: rel, name: fmt.Sprintf("%s/%.16x", privateDir, sha256.Sum256([]byte(rel)))})
 		}
 	}
-	if err := os.MkdirAll(filepath.Join(opts.DiskDir, privateDir), 0o700); err != nil {
+	sockets := filepath.Join(opts.DiskDir, socketsDir)
+	if err := errors.Join(os.MkdirAll(filepath.Join(opts.DiskDir, privateDir), 0o700), os.RemoveAll(sockets), os.Mkdir(sockets, 0o700)); err != nil {
 		return err
 	}
 	d.root, err = makeFolder(opts.DiskDir)
@@ -69,6 +72,9 @@ func (d *diskFolders) set(rel string, folder *diskFolder) {
 	defer d.mu.Unlock()
 	if old := d.all[rel]; old != nil {
 		_ = d.unmount(old) // what it showed is about to be deleted
+	}
+	if d.all == nil {
+		d.all = map[string]*diskFolder{}
 	}
 	if delete(d.all, rel); folder != nil {
 		d.all[rel] = folder
@@ -98,27 +104,11 @@ func (s *store) diskFolderOf(rel string) (_ *diskFolder, below string) {
 		if folder == nil {
 			folder = (*byPath)[protect.Fold(rel[:end])]
 		}
-		if folder != nil && (folder.path == rel[:end] || s.sameOnHost(folder.path, rel[:end])) {
+		if folder != nil && s.sameOnHost(folder.path, rel[:end]) {
 			return folder, rel[end:]
 		}
 	}
 	return nil, ""
-}
-
-// sameOnHost reports whether two spellings lead to one folder there, as they do on a Mac.
-func (s *store) sameOnHost(a, b string) bool {
-	var found [2]identity
-	for i, rel := range []string{a, b} {
-		s.used.Store(true)
-		fd, err := openBeneath(s.root, rel, unix.O_PATH, 0)
-		if err != nil {
-			return false
-		}
-		st, _ := stat(fd, "")
-		found[i] = identify(&st)
-		closeFD(fd)
-	}
-	return found[0] == found[1]
 }
 
 func (s *store) onDisk(rel string) bool {
@@ -131,35 +121,53 @@ func (s *store) isPrivate(rel string) bool {
 	return folder != nil && !folder.copied
 }
 
-// privateBelow returns the private folders that would be below the shared folder dir.
+// privateBelow returns the private folders and the sockets that would be below the shared folder dir.
 func (s *store) privateBelow(dir string) (found []*diskFolder) {
-	for _, rel := range s.folders.private {
-		if folder := (*s.folders.byPath.Load())[rel]; folder != nil && folder.path == rel && (dir == "." || strings.HasPrefix(rel, dir+"/")) {
-			found = append(found, folder)
+	byPath := s.folders.byPath.Load()
+	if byPath == nil {
+		return nil
+	}
+	for rel, entry := range *byPath {
+		if entry.copied || entry.path != rel {
+			continue
+		}
+		if rest, ok := s.cutFolded(rel, dir); dir == "." || ok && rest != "" {
+			found = append(found, entry)
 		}
 	}
 	return found
 }
 
 // leadsToPrivate reports whether a private folder would be below the shared folder dir.
-func (s *store) leadsToPrivate(dir string) bool { return len(s.privateBelow(dir)) > 0 }
+func (s *store) leadsToPrivate(dir string) bool {
+	return slices.ContainsFunc(s.privateBelow(dir), func(entry *diskFolder) bool { return !entry.socket })
+}
 
-// holdsPrivate reports whether a private folder exists below the shared folder dir.
-func (s *store) holdsPrivate(dir string) bool {
-	return slices.ContainsFunc(s.privateBelow(dir), func(private *diskFolder) bool {
-		_, err := stat(s.folders.root, private.name)
-		return err == nil
+// holdsPrivate reports whether a private folder exists below the shared folder dir, on either
+// side: the host's would show once dir had another name. With sockets, one of those counts too.
+func (s *store) holdsPrivate(dir string, sockets bool) bool {
+	return slices.ContainsFunc(s.privateBelow(dir), func(entry *diskFolder) bool {
+		if entry.socket {
+			return sockets
+		}
+		s.reach(entry.path)
+		fd, err := openBeneath(s.root, entry.path, unix.O_PATH, 0)
+		if closeFD(fd); errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESTALE) {
+			_, err = stat(s.folders.root, entry.name)
+			return err == nil
+		}
+		return true
 	})
 }
 
-// withPrivate puts the private folders in dir in place of the host's.
+// withPrivate puts the private folders and the sockets in dir in place of the host's entries.
 func (s *store) withPrivate(dir string, entries []fuse.DirEntry) []fuse.DirEntry {
 	for _, private := range s.privateBelow(dir) {
-		if path.Dir(private.path) != dir {
+		if !s.sameOnHost(path.Dir(private.path), dir) {
 			continue
 		}
 		base := path.Base(private.path)
-		entries = slices.DeleteFunc(entries, func(entry fuse.DirEntry) bool { return entry.Name == base })
+		entries = slices.DeleteFunc(entries, func(entry fuse.DirEntry) bool { return s.sameOnHost(join(dir, entry.Name), join(dir, base)) })
 		if st, err := stat(s.folders.root, private.name); err == nil {
 			entries = append(entries, fuse.DirEntry{Name: base, Mode: kindOf(&st), Ino: st.Ino})
 		}

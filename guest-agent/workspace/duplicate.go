@@ -26,8 +26,12 @@ func (s *store) pinByName(rel string) (pinned int, st unix.Statx_t, err error) {
 }
 
 // reopen opens the regular file that pinned holds.
-func (s *store) reopen(pinned, flags int) (int, error) {
-	return unix.Openat(s.proc, procLink(pinned), flags|unix.O_CLOEXEC, 0)
+func (s *store) reopen(pinned, flags int) (fd int, err error) {
+	err = retry(func() (err error) {
+		fd, err = unix.Openat(s.proc, procLink(pinned), flags|unix.O_CLOEXEC, 0)
+		return err
+	})
+	return fd, err
 }
 
 func (s *store) contentOfPinned(pinned int, limit int64) ([]byte, error) {
@@ -50,17 +54,17 @@ func (s *store) duplicate(pinned int, st *unix.Statx_t, content []byte, dir int,
 	case unix.S_IFLNK:
 		var target string
 		if target, err = readLink(pinned, ""); err == nil {
-			err = unix.Symlinkat(target, dir, temporary)
+			err = symlink(target, dir, temporary)
 		}
 	case unix.S_IFIFO, unix.S_IFSOCK:
-		err = unix.Mknodat(dir, temporary, kindOf(st)|mode, 0)
+		err = s.mknod(dir, temporary, kindOf(st), mode)
 	default:
 		return unix.EPERM
 	}
 	if err == nil {
 		times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, {Sec: st.Mtime.Sec, Nsec: int64(st.Mtime.Nsec)}}
 		_ = unix.UtimesNanoAt(dir, temporary, times, unix.AT_SYMLINK_NOFOLLOW) // a share may keep none for a symlink
-		err = unix.Renameat(dir, temporary, dir, base)
+		err = retry(func() error { return unix.Renameat(dir, temporary, dir, base) })
 	}
 	if err != nil {
 		_ = unix.Unlinkat(dir, temporary, 0)

@@ -101,6 +101,9 @@ func (f *filter) survey(rel string) (st *unix.Statx_t, echo bool) {
 	f.echoes.writing.Lock()
 	defer f.echoes.writing.Unlock()
 	_ = f.store.inParent(rel, func(dir int, base string) error {
+		if f.store.caches {
+			f.store.lookUpAgain(dir, base) // or a watcher could read the file that a save has replaced
+		}
 		found, err := statWith(dir, base, unix.AT_STATX_FORCE_SYNC)
 		if err == nil {
 			st = &found

@@ -58,7 +58,7 @@ func (f *filter) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *
 	if at.packages == nil {
 		at, _ = f.copyShown(c, at) // an open tries again, and fails
 	}
-	st, err := at.store.statWith(at.path, at.freshness())
+	st, err := at.store.lookUp(at.path, at.freshness())
 	if err == nil {
 		f.enter(at, &st, out)
 		out.SetAttrTimeout(max(out.AttrTimeout(), lookupLifetime))
@@ -144,15 +144,6 @@ func (f *filter) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, base string, out *fu
 	})
 }
 
-// mkdir gives the owner's bits first, since a Mac's share makes no folder without them.
-func (s *store) mkdir(dir int, base string, mode uint32) error {
-	mode = permissions(unix.S_IFDIR, mode)
-	if err := unix.Mkdirat(dir, base, mode|unix.S_IRWXU); err != nil || mode&unix.S_IRWXU == unix.S_IRWXU {
-		return err
-	}
-	return s.chmodFolder(dir, base, mode)
-}
-
 // setFolderMode is for a folder that stands in for a new one, and describes it afterwards.
 func (f *filter) setFolderMode(c caller, at place, mode uint32) (st unix.Statx_t, err error) {
 	defer c.journal.heldChanged()
@@ -163,22 +154,13 @@ func (f *filter) setFolderMode(c caller, at place, mode uint32) (st unix.Statx_t
 		err = f.holdMode(c, at.path, mode)
 	} else {
 		err = at.store.inParent(at.path, func(dir int, base string) error {
-			return f.record(c, at, fresh(dir, base), func() error { return f.store.chmodFolder(dir, base, mode) })
+			return f.record(c, at, fresh(dir, base), func() error { return f.store.chmod(dir, base, unix.S_IFDIR, mode) })
 		})
 	}
 	if err != nil {
 		return st, err
 	}
 	return at.store.stat(at.path)
-}
-
-func (s *store) chmodFolder(dir int, base string, mode uint32) error {
-	fd, err := openBeneath(dir, base, unix.O_PATH|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return err
-	}
-	defer closeFD(fd)
-	return unix.Fchmodat(s.proc, procLink(fd), permissions(unix.S_IFDIR, mode), 0)
 }
 
 // makeFile makes anything but a folder.
@@ -188,8 +170,15 @@ func (f *filter) makeFile(in *fuse.InHeader, base string, kind uint32, out *fuse
 		if err == nil {
 			at, err = f.prepareEntry(c, at, verdict)
 		}
-		if err == nil {
-			_, err = f.makeEntry(c, at, out, create)
+		undo := func() {}
+		if err == nil && kind == unix.S_IFSOCK {
+			undo, err = f.placeSocket(at)
+		}
+		if err != nil {
+			return err
+		}
+		if _, err = f.makeEntry(c, at, out, create); err != nil {
+			undo()
 		}
 		return err
 	})
@@ -201,12 +190,12 @@ func (f *filter) Mknod(_ <-chan struct{}, in *fuse.MknodIn, base string, out *fu
 		return fuse.EPERM
 	}
 	return f.makeFile(&in.InHeader, base, kind, out, func(dir int, base string) error {
-		return unix.Mknodat(dir, base, kind|permissions(kind, in.Mode), 0)
+		return f.store.mknod(dir, base, kind, in.Mode)
 	})
 }
 
 func (f *filter) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, base string, out *fuse.EntryOut) fuse.Status {
-	return f.makeFile(in, base, unix.S_IFLNK, out, func(dir int, base string) error { return unix.Symlinkat(target, dir, base) })
+	return f.makeFile(in, base, unix.S_IFLNK, out, func(dir int, base string) error { return symlink(target, dir, base) })
 }
 
 func (f *filter) Link(_ <-chan struct{}, in *fuse.LinkIn, base string, out *fuse.EntryOut) fuse.Status {
@@ -240,7 +229,7 @@ func (f *filter) Link(_ <-chan struct{}, in *fuse.LinkIn, base string, out *fuse
 		err = f.record(c, source.place, fresh(fd, ""), func() error { return nil })
 		if err == nil {
 			st, err = f.makeEntry(c, at, out, func(dir int, base string) error {
-				return unix.Linkat(f.store.proc, procLink(fd), dir, base, unix.AT_SYMLINK_FOLLOW)
+				return retry(func() error { return unix.Linkat(f.store.proc, procLink(fd), dir, base, unix.AT_SYMLINK_FOLLOW) })
 			})
 		}
 		if err == nil {
@@ -264,7 +253,7 @@ func (f *filter) Rmdir(_ <-chan struct{}, in *fuse.InHeader, base string) fuse.S
 
 func (f *filter) remove(in *fuse.InHeader, base string, folder bool) fuse.Status {
 	return f.alter(in, base, func(c caller, at place) error {
-		if f.store.holdsPrivate(at.path) {
+		if f.store.holdsPrivate(at.path, true) {
 			return unix.ENOTEMPTY
 		}
 		st, err := at.store.stat(at.path)
@@ -315,10 +304,14 @@ func (f *filter) removeEntry(c caller, at place, folder bool, verdict protect.Ve
 		}
 	}
 	err = at.store.inParent(at.path, func(dir int, base string) error {
-		return f.record(c, at, fresh(dir, base), func() error { return unix.Unlinkat(dir, base, flags) })
+		return f.record(c, at, fresh(dir, base), func() error {
+			return retry(func() error { return unix.Unlinkat(dir, base, flags) })
+		})
 	})
 	if err == nil && at.overlay != nil {
 		at.overlay.replaced(at.path)
+	} else if socket := f.store.socketAt(at.path); err == nil && socket != nil {
+		f.store.folders.set(socket.path, nil)
 	}
 	return false, err
 }

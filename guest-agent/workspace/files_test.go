@@ -4,9 +4,7 @@ package workspace
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"sync/atomic"
 	"testing"
 
 	"github.com/hanwen/go-fuse/v2/posixtest"
@@ -86,15 +84,6 @@ func TestAFolderSwappedForASymlinkIsNotFollowed(t *testing.T) {
 	r.onHost("rmdir d; ln -s .vscode d")
 	if _, err := unix.Openat(int(dir.Fd()), "f", unix.O_CREAT|unix.O_WRONLY, 0o644); !errors.Is(err, unix.ESTALE) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestAGrowingCacheIsAnnounced(t *testing.T) {
-	var calls atomic.Int32
-	r := newRig(t, fmt.Sprintf("seq %d | xargs touch", crowdStep), func(_ *rig, opts *Options) { opts.Crowded = func() { calls.Add(1) } })
-	r.prints(nil, "cat *", "")
-	if calls.Load() == 0 {
-		t.Error("Crowded was not called")
 	}
 }
 

@@ -4,6 +4,7 @@ package workspace
 
 import (
 	"cmp"
+	"errors"
 	"path"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/guest-agent/shares"
 )
 
 // judged returns the path by which a policy knows rel. The project's own part of
@@ -111,7 +113,11 @@ func unknownContent() ([]byte, error) { return nil, unix.ENODATA }
 func (f *filter) hidden(c caller, at place, st *unix.Statx_t) *api.Refusal {
 	names := []string{at.path}
 	if c.policy.HidesAny() {
-		names = append(names, f.aliasesOf(c, at, st)...)
+		aliases, err := f.aliasesOf(c, at, st)
+		if err != nil {
+			return &api.Refusal{Path: f.judged(at.path), Read: true, Reason: "its other names could not be checked"}
+		}
+		names = append(names, aliases...)
 	}
 	for _, rel := range names {
 		if refusal := c.policy.Read(f.judged(rel), func() ([]byte, error) { return f.store.contentUpTo(rel, maxExamined) }); refusal != nil {
@@ -139,7 +145,11 @@ func (f *filter) permitAliases(c caller, at place, st *unix.Statx_t, read, write
 	if !write {
 		return nil
 	}
-	for _, alias := range f.aliasesOf(c, at, st) {
+	aliases, err := f.aliasesOf(c, at, st)
+	if err != nil {
+		return err
+	}
+	for _, alias := range aliases {
 		name := f.judged(alias)
 		switch verdict := c.policy.Write(protect.Change{Path: name}); {
 		case verdict.Refusal != nil:
@@ -153,44 +163,64 @@ func (f *filter) permitAliases(c caller, at place, st *unix.Statx_t, read, write
 	return nil
 }
 
-// aliasesOf returns the guarded names that may be hard links to the file st. It
-// goes by size and times, since a Mac's share gives each link its own inode number.
-func (f *filter) aliasesOf(c caller, at place, st *unix.Statx_t) (aliases []string) {
+// aliasesOf returns the guarded names that may be hard links to the file st.
+func (f *filter) aliasesOf(c caller, at place, st *unix.Statx_t) (aliases []string, err error) {
 	if st.Nlink < 2 || kindOf(st) != unix.S_IFREG {
-		return nil
+		return nil, nil
 	}
-	find, _ := c.aliases.LoadOrStore(f, sync.OnceValue(func() []string { return f.guardedLinks(c.policy) }))
-	for _, rel := range find.(func() []string)() {
-		pinned, other, err := f.store.pinByName(rel)
-		if err != nil {
-			continue
-		}
-		closeFD(pinned)
-		alike := other.Size == st.Size && other.Mtime == st.Mtime && other.Ctime == st.Ctime
-		if rel != at.path && (identify(&other) == identify(st) || f.store.caches && alike) {
+	find, _ := c.aliases.LoadOrStore(f, sync.OnceValues(func() ([]string, error) { return f.guardedLinks(c.policy) }))
+	links, err := find.(func() ([]string, error))()
+	if err != nil {
+		c.aliases.Delete(f)
+		return nil, err
+	}
+	for _, rel := range links {
+		if rel != at.path && f.store.mayBeLinked(at.path, st, rel) {
 			aliases = append(aliases, rel)
 		}
 	}
-	return aliases
+	return aliases, nil
+}
+
+// mayBeLinked reports whether other may be a name of the file that was st, at rel. A Mac's share
+// gives each link its own inode number, so there only a size or a time can tell two files apart.
+func (s *store) mayBeLinked(rel string, st *unix.Statx_t, other string) bool {
+	theirs, err := s.statWith(other, unix.AT_STATX_FORCE_SYNC)
+	switch {
+	case err != nil:
+		return !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESTALE)
+	case identify(&theirs) == identify(st):
+		return true
+	case !s.caches:
+		return false
+	}
+	alike := func(now *unix.Statx_t) bool {
+		return now.Size == st.Size && now.Mtime == st.Mtime && now.Ctime == st.Ctime
+	}
+	// The difference proves nothing if the file has changed between the two looks.
+	now, err := s.statWith(rel, unix.AT_STATX_FORCE_SYNC)
+	return alike(&theirs) || s.folds && (err != nil || !alike(&now))
 }
 
 // guardedLinks finds the guarded files that have several names.
-func (f *filter) guardedLinks(policy *protect.Policy) (links []string) {
-	// What cannot be listed holds nothing that the host's tools would find.
-	_ = f.store.walk(".", func(rel string, kind uint32) bool {
+func (f *filter) guardedLinks(policy *protect.Policy) (links []string, _ error) {
+	err := f.store.walk(".", func(rel string, kind uint32) bool {
 		name := f.judged(rel)
 		if kind != unix.S_IFREG {
 			// A local clone links every object, and git checks them by their hashes.
 			return policy.Reaches(name) && !strings.HasSuffix("/"+name, "/.git/objects")
 		}
 		if policy.Write(protect.Change{Path: name}).Guarded || policy.Read(name, unknownContent) != nil {
-			if st, err := f.store.stat(rel); err == nil && st.Nlink > 1 {
+			if st, err := f.store.stat(rel); err == nil && st.Nlink > 1 || shares.Exhausted(err) {
 				links = append(links, rel)
 			}
 		}
 		return false
 	})
-	return links
+	if shares.Exhausted(err) {
+		return nil, err
+	}
+	return links, nil // what else cannot be listed holds nothing that the host's tools would find
 }
 
 // permitLink lets no guarded file have a second name, since the next command

@@ -127,7 +127,7 @@ func (t *table) othersWriteBelow(c *Command, dir string) bool {
 	defer t.mu.Unlock()
 	for _, h := range t.handles {
 		if h.writable && h.opener.Command != c && h.node.overlay == nil && !h.opener.isEnded() {
-			if at, exists := t.placeOf(h.node.parent, h.node.base); exists && within(at.path, dir) {
+			if at, exists := t.placeOf(h.node.parent, h.node.base); exists && within(protect.Fold(at.path), protect.Fold(dir)) {
 				return true
 			}
 		}

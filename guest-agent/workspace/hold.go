@@ -27,6 +27,7 @@ func (f *filter) hold(c caller, at place, start contents) (place, error) {
 	o := c.overlays[f]
 	o.adding.Lock()
 	defer o.adding.Unlock()
+	at.path = f.hostSpelling(o, at.path)
 	entry, top, exists := o.find(at.path)
 	if !exists || entry.copyOf != (version{}) {
 		if err := c.announce(f.hostPath(at.path)); err != nil {
@@ -159,6 +160,7 @@ func (f *filter) copyShown(c caller, at place) (place, error) {
 	o := c.overlays[f]
 	o.adding.Lock()
 	defer o.adding.Unlock()
+	at.path = f.hostSpelling(o, at.path)
 	entry, _, exists := o.find(at.path)
 	if exists && entry.copyOf == (version{}) {
 		return o.view.resolve(at), nil

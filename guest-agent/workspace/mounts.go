@@ -50,7 +50,7 @@ func (f *filter) settleMounts() error {
 	d.settling.Lock()
 	defer d.settling.Unlock()
 	for _, folder := range d.list() {
-		allowed := !f.commands.restrict(folder.path)
+		allowed := !folder.socket && !f.commands.restrict(folder.path)
 		var err error
 		d.mu.Lock()
 		// The kernel takes a mount away when the host removes or replaces a folder on its path.

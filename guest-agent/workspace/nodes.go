@@ -10,12 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// maxRemains bounds the descriptors held for replaced files.
-	maxRemains = 64
-	// crowdStep is how many new nodes there are to each call of Options.Crowded.
-	crowdStep = 2048
-)
+// maxRemains bounds the descriptors held for replaced files.
+const maxRemains = 64
 
 // An identity tells files apart even when an inode number is used again.
 type identity struct {
@@ -67,8 +63,7 @@ type node struct {
 
 // A table holds the nodes and the open files, by the numbers that the kernel uses.
 type table struct {
-	crowded func()
-	device  uint64
+	device uint64
 
 	mu      sync.Mutex
 	lastID  uint64
@@ -76,7 +71,6 @@ type table struct {
 	nodes   map[uint64]*node
 	handles map[uint64]*handle
 	remains int
-	created int
 	// trustedUntil is when the kernel's trust in node_modules ends.
 	trustedUntil time.Time
 }
@@ -124,9 +118,6 @@ func (t *table) remember(at place, st *unix.Statx_t, attr *fuse.Attr) *node {
 		t.lastID++
 		n = &node{id: t.lastID, kind: kindOf(st), identity: identify(st)}
 		n.attach(at)
-		if t.created++; t.crowded != nil && t.created%crowdStep == 0 {
-			t.crowded()
-		}
 	}
 	t.nodes[n.id] = n
 	n.lookups++

@@ -215,10 +215,11 @@ func (f *filter) holdOpened(o *opening, file *file) error {
 	if o.truncates {
 		start = emptyFile
 	}
-	if _, err := f.hold(o.opener, file.place, start); file.overlay != nil || err != nil && !errors.Is(err, unix.ENOENT) {
+	held, err := f.hold(o.opener, file.place, start)
+	if file.overlay != nil || err != nil && !errors.Is(err, unix.ENOENT) {
 		return err
 	}
-	o.opener.overlays[f].awaited.Store(file.path, true)
+	o.opener.overlays[f].awaited.Store(held.path, true)
 	o.opener.journal.heldChanged()
 	return unix.ESTALE
 }

@@ -38,12 +38,15 @@ type overlay struct {
 	tag string
 	// adding lets one request at a time add or drop an override.
 	adding sync.Mutex
+	// listed has the paths in the host's folder that was last searched for a spelling. adding guards it.
+	listed map[string]bool
 
 	mu        sync.RWMutex
 	overrides map[string]*override
 	// inFolder has the names of each folder's overrides, and below counts those at any depth.
 	inFolder map[string]map[string]bool
 	below    map[string]int
+	spelled  spellings
 	// modes are those that the command has given to folders of the host.
 	modes map[string]uint32
 	// awaited has the paths whose open the kernel is about to repeat. It does so only
@@ -65,6 +68,7 @@ func newOverlay(base *store, disk *overlayDisk) *overlay {
 	o := &overlay{
 		disk: disk, view: *base, tag: "/" + disk.newName(),
 		overrides: map[string]*override{}, inFolder: map[string]map[string]bool{}, below: map[string]int{}, modes: map[string]uint32{},
+		spelled: spellings{},
 	}
 	o.view.overlay = o
 	return o
@@ -111,6 +115,9 @@ func (o *overlay) set(rel string, entry override) error {
 		}
 		o.inFolder[dir][path.Base(rel)] = true
 		o.count(rel, 1)
+		if o.view.folds {
+			o.spelled.add(rel)
+		}
 	}
 	o.overrides[rel] = &entry
 	return nil
@@ -176,6 +183,12 @@ func (o *overlay) adjust(rel string, st *unix.Statx_t) {
 func (o *overlay) merge(dir string, entries []fuse.DirEntry) []fuse.DirEntry {
 	if _, _, inside := o.find(dir); o == nil || inside {
 		return entries
+	}
+	if o.view.folds {
+		entries = slices.DeleteFunc(entries, func(entry fuse.DirEntry) bool {
+			_, _, overridden := o.find(o.view.respell(join(dir, entry.Name)))
+			return overridden
+		})
 	}
 	o.mu.RLock()
 	defer o.mu.RUnlock()

@@ -4,11 +4,10 @@ package workspace
 
 import (
 	"crypto/rand"
+	"path"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
-
-	"github.com/fend-dev/fend/api/guest/protect"
 )
 
 func (f *filter) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase string) fuse.Status {
@@ -36,8 +35,14 @@ func (f *filter) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase s
 	if err != nil {
 		return fuse.ToStatus(err)
 	}
+	if from.path == to.path && oldBase != newBase {
+		to.path, to.overlay = join(path.Dir(to.path), newBase), nil // only the spelling changes
+	}
+	if from.overlay == nil && f.store.socketAt(from.path) != nil {
+		return fuse.ToStatus(f.renameSocket(c, from, to, in.Flags))
+	}
 	// As between two disks, the caller may copy instead.
-	if f.store.onDisk(from.path) != f.store.onDisk(to.path) || f.store.holdsPrivate(from.path) || f.store.leadsToPrivate(to.path) {
+	if f.store.onDisk(from.path) != f.store.onDisk(to.path) || f.store.holdsPrivate(from.path, in.Flags&unix.RENAME_EXCHANGE != 0) || f.store.leadsToPrivate(to.path) {
 		return fuse.EXDEV
 	}
 	return fuse.ToStatus(f.rename(c, from, to, uint(in.Flags)))
@@ -98,7 +103,7 @@ func (f *filter) rename(c caller, from, to place, flags uint) error {
 func (m *move) renameOnHost(flags uint) error {
 	f, c := m.filter, m.caller
 	// On a Mac, a rename that changes only the letter case finds its own file at the target.
-	respells := m.replaces && protect.Fold(m.from.path) == protect.Fold(m.to.path) && identify(&m.source) == identify(&m.target)
+	respells := m.replaces && m.from.path != m.to.path && f.store.sameOnHost(m.from.path, m.to.path)
 	saved := map[string]bool{}
 	var unsaved []string
 	save := func(at place) {
@@ -129,6 +134,7 @@ func (m *move) renameOnHost(flags uint) error {
 	if err := f.store.rename(source, m.to.path, flags); err != nil {
 		return err
 	}
+	f.store.moveSockets(m.from.path, m.to.path)
 	for _, entry := range m.entries {
 		if f.undoable(c, entry.from) && flags&unix.RENAME_EXCHANGE == 0 && respells {
 			c.journal.wrote(f.hostPath(entry.from.path), fileState{}, false)
@@ -157,7 +163,7 @@ func (m *move) renameOnHost(flags uint) error {
 func (s *store) rename(from, to string, flags uint) error {
 	return s.inParent(from, func(oldDir int, oldBase string) error {
 		return s.inParent(to, func(newDir int, newBase string) error {
-			return unix.Renameat2(oldDir, oldBase, newDir, newBase, flags)
+			return retry(func() error { return unix.Renameat2(oldDir, oldBase, newDir, newBase, flags) })
 		})
 	})
 }

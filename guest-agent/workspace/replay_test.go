@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/guest-agent/shares"
 )
 
 var eventNames = map[uint32]string{
@@ -131,7 +132,7 @@ func TestACommandsOwnChangesAreNotEchoed(t *testing.T) {
 func TestAWatchOutlivesTheKernelsCache(t *testing.T) {
 	r := newRig(t, "mkdir -p a/b/c").join()
 	events := r.watch("a/b/c")
-	r.replayer.onThread(func() { check(t, remount(r.replayer.root)) })
+	r.replayer.onThread(func() { check(t, shares.DropNames(r.replayer.root)) })
 	eventually(t, "the kernel forgets a/b", func() bool { return r.lookups("a/b") == 0 })
 	r.onHost("mkdir a/b/c/d")
 	r.tell("CREATED a/b/c/d/")

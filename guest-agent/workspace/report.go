@@ -198,7 +198,7 @@ func (r *heldReport) dropSettled(f *filter, o *overlay) {
 		keep(rel.(string))
 	}
 	for _, rel := range f.nodes.openIn(o) {
-		keep(rel)
+		keep(o.view.respell(rel))
 	}
 	dropped := slices.DeleteFunc(slices.Collect(maps.Keys(states)), func(rel string) bool {
 		_, top, _ := o.find(rel)

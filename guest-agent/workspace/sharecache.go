@@ -3,11 +3,14 @@
 package workspace
 
 import (
+	"errors"
 	"path"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/guest-agent/shares"
 )
 
 // In a VM the store is a FUSE mount too, the VirtioFS share. The kernel keeps its
@@ -18,6 +21,17 @@ func isFUSE(fd int) bool {
 	var disk unix.Statfs_t
 	return unix.Fstatfs(fd, &disk) == nil && disk.Type == unix.FUSE_SUPER_MAGIC
 }
+
+// reach comes before a lookup of the share's path rel.
+func (s *store) reach(rel string) {
+	if s.caches && rel != "." {
+		s.used.Store(true)
+		shares.Kernel.Use(s.root, rel)
+	}
+}
+
+// retry is for each system call that may take one of the host's descriptors.
+func retry(call func() error) error { return shares.Kernel.Retry(call) }
 
 // dropShareCache leaves the kernel with nothing old of the share. It costs
 // nothing if no name was looked up since the last call.
@@ -33,7 +47,7 @@ func (f *filter) dropShareCache() {
 // dropShareNames also looks up again the names of these open files, and reports whether
 // there were any. The caller holds f.renaming.
 func (f *filter) dropShareNames(open []*handle) bool {
-	_ = remount(f.store.root) // a mount of the host's own refuses
+	_ = shares.DropNames(f.store.root) // a mount of the host's own refuses
 	// The names of open files stay in the cache, and so do the folders above them.
 	held := f.heldNames(open)
 	for _, rel := range held {
@@ -87,17 +101,19 @@ func (s *store) pathOf(fd int) string {
 	return name
 }
 
+// lookUp is statWith, but does not trust a cached name whose file the host has replaced or deleted.
+func (s *store) lookUp(rel string, flags int) (unix.Statx_t, error) {
+	st, err := s.statWith(rel, flags)
+	if !s.caches || !errors.Is(err, unix.ESTALE) && (err != nil || st.Nlink > 0) {
+		return st, err
+	}
+	_ = s.inParent(rel, func(dir int, base string) error { // the stat meets the same error
+		s.lookUpAgain(dir, base)
+		return nil
+	})
+	return s.statWith(rel, flags)
+}
+
 // lookUpAgain makes the kernel ask a FUSE server for a name, whatever it has
 // cached. A link from another file system fails, but only after a fresh lookup.
 func (s *store) lookUpAgain(dir int, base string) { _ = unix.Linkat(s.proc, ".", dir, base, 0) }
-
-// remount changes no option. Its use is that every remount drops the cached names
-// that are not in use.
-func remount(root int) error {
-	mount, err := unix.Fspick(root, "", unix.FSPICK_EMPTY_PATH|unix.FSPICK_CLOEXEC)
-	if err != nil {
-		return err
-	}
-	defer closeFD(mount)
-	return unix.FsconfigReconfigure(mount)
-}

@@ -14,6 +14,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/guest-agent/shares"
 )
 
 const pathFlags = unix.O_PATH | unix.O_CLOEXEC
@@ -25,6 +27,9 @@ type store struct {
 	// caches says that root is a FUSE mount, and used that the kernel may have cached a name of it.
 	caches bool
 	used   *atomic.Bool
+	// folds says that the host usually ignores letter case and Unicode form. fixed has the rewritten files.
+	folds bool
+	fixed spellings
 	// overlay, if this is a command's view, has its own versions of some paths.
 	overlay *overlay
 	// folders are those that the sandbox's disk has in place of the host's.
@@ -51,15 +56,13 @@ func (s *store) locate(rel string) (root int, below string) {
 	if folder, below := s.diskFolderOf(rel); folder != nil {
 		return s.folders.root, folder.name + below
 	}
-	if s.caches && rel != "." {
-		s.used.Store(true)
-	}
+	s.reach(rel)
 	return s.root, rel
 }
 
 // resolve returns a place as this view has it.
 func (s *store) resolve(at place) place {
-	at.store, at.overlay = s, nil
+	at.store, at.overlay, at.path = s, nil, s.respell(at.path)
 	if _, _, ok := s.overlay.find(at.path); ok {
 		at.overlay, at.packages = s.overlay, nil // the kernel may trust nothing that other commands must not see
 	}
@@ -72,8 +75,8 @@ func (s *store) isFolder(rel string) bool {
 }
 
 func (s *store) isEmpty(dir string) bool {
-	entries, _ := s.list(dir)
-	return len(entries) <= len([]string{".", ".."})
+	entries, err := s.list(dir)
+	return !shares.Exhausted(err) && len(entries) <= len([]string{".", ".."})
 }
 
 func openBeneath(root int, rel string, flags int, mode uint32) (int, error) {
@@ -82,9 +85,13 @@ func openBeneath(root int, rel string, flags int, mode uint32) (int, error) {
 
 func openResolving(root int, rel string, flags int, mode uint32, resolve uint64) (int, error) {
 	for {
-		fd, err := unix.Openat2(root, rel, &unix.OpenHow{
-			Flags: uint64(flags | unix.O_NOFOLLOW | unix.O_CLOEXEC), Mode: uint64(mode),
-			Resolve: resolve | unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+		var fd int
+		err := retry(func() (err error) {
+			fd, err = unix.Openat2(root, rel, &unix.OpenHow{
+				Flags: uint64(flags | unix.O_NOFOLLOW | unix.O_CLOEXEC), Mode: uint64(mode),
+				Resolve: resolve | unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+			})
+			return err
 		})
 		switch {
 		case errors.Is(err, unix.EINTR):
@@ -138,14 +145,18 @@ func stat(fd int, base string) (unix.Statx_t, error) { return statWith(fd, base,
 
 func statWith(fd int, base string, flags int) (st unix.Statx_t, err error) {
 	flags |= unix.AT_EMPTY_PATH | unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT
-	err = unix.Statx(fd, base, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &st)
+	err = retry(func() error { return unix.Statx(fd, base, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &st) })
 	return st, err
 }
 
 // readLink reads the entry base of the folder fd, or fd itself if base is empty.
 func readLink(fd int, base string) (string, error) {
 	var buf [unix.PathMax]byte
-	n, err := unix.Readlinkat(fd, base, buf[:])
+	var n int
+	err := retry(func() (err error) {
+		n, err = unix.Readlinkat(fd, base, buf[:])
+		return err
+	})
 	return string(buf[:max(n, 0)]), err
 }
 
@@ -194,7 +205,8 @@ func (s *store) contentUpTo(rel string, limit int64) ([]byte, error) {
 
 // list returns a folder's entries, "." and ".." among them.
 func (s *store) list(dir string) ([]fuse.DirEntry, error) {
-	fd, err := s.open(dir, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	root, below := s.locate(dir)
+	fd, err := openBeneath(root, below, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -204,7 +216,11 @@ func (s *store) list(dir string) ([]fuse.DirEntry, error) {
 	const size = 16 << 10
 	var buf [size + 2*unix.NAME_MAX]byte
 	for {
-		n, err := unix.Getdents(fd, buf[:size])
+		var n int
+		err := retry(func() (err error) {
+			n, err = unix.Getdents(fd, buf[:size])
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -214,6 +230,9 @@ func (s *store) list(dir string) ([]fuse.DirEntry, error) {
 		for at := 0; at < n; {
 			var entry fuse.DirEntry
 			at += entry.Parse(buf[at:])
+			if s.caches && root == s.root {
+				s.reach(join(dir, entry.Name)) // a server may answer a listing with each entry's inode
+			}
 			if entry.Mode == 0 {
 				st, _ := stat(fd, entry.Name) // of an entry that has gone, the kind stays unknown
 				entry.Mode = kindOf(&st)
@@ -231,7 +250,7 @@ func (s *store) walk(dir string, visit func(rel string, kind uint32) (enter bool
 			continue
 		}
 		if rel := join(dir, entry.Name); visit(rel, entry.Mode) && entry.Mode == unix.S_IFDIR {
-			if failure := s.walk(rel, visit); err == nil {
+			if failure := s.walk(rel, visit); err == nil || shares.Exhausted(failure) {
 				err = failure
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/guest-agent/shares"
 )
 
 // Outside node_modules the kernel asks about every file each time, so nothing
@@ -71,7 +73,7 @@ func (t *table) takeTrusted() (nodes []*node, open []string, trusted bool) {
 func (r *replayer) endTrust() (err error) {
 	nodes, open, trusted := r.nodes.takeTrusted()
 	if trusted && !r.onThread(func() {
-		err = remount(r.root)
+		err = shares.DropNames(r.root)
 		for _, rel := range open {
 			r.at(rel, func(at spot) { r.store.lookUpAgain(at.dir, at.base) })
 		}

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/guest-agent/shares"
 )
 
 // A Share is a folder of the host, and the place where commands see it.
@@ -43,8 +44,8 @@ type Options struct {
 	// OverlayDir is for the commands' held changes, which Reporter sends to the host.
 	OverlayDir string
 	Reporter   *Reporter
-	// Crowded, if set, is called now and then while the number of cached files grows.
-	Crowded func()
+	// FoldsNames says that the shares usually ignore letter case and Unicode form.
+	FoldsNames bool
 }
 
 // A Workspace is the mounted project. It serves until it is unmounted.
@@ -72,13 +73,12 @@ func Mount(opts Options) (*Workspace, error) {
 	if w.overlays.root, err = makeFolder(opts.OverlayDir); err != nil {
 		return nil, err
 	}
-	if w.project, err = w.newFilter(opts.Project); err != nil {
+	if w.project, err = w.newFilter(opts.Project, opts.FoldsNames); err != nil {
 		return nil, err
 	}
 	if err := w.project.store.folders.open(opts); err != nil {
 		return nil, err
 	}
-	w.project.nodes.crowded = opts.Crowded
 	devices := []int{opts.Project.Device}
 	if opts.Worktree != "" {
 		if err := w.mountGit(opts); err != nil {
@@ -100,7 +100,7 @@ func Mount(opts Options) (*Workspace, error) {
 // mountGit shows the two files that tie a worktree to its git folder with the
 // guest's paths in them.
 func (w *Workspace) mountGit(opts Options) error {
-	git, err := w.newFilter(opts.Git)
+	git, err := w.newFilter(opts.Git, opts.FoldsNames)
 	if err != nil {
 		return err
 	}
@@ -108,6 +108,12 @@ func (w *Workspace) mountGit(opts Options) error {
 	git.rewritten = map[string]string{git.worktree + "/gitdir": opts.Project.MountPoint + "/.git\n", git.worktree + "/commondir": "../..\n"}
 	w.project.rewritten = map[string]string{".git": "gitdir: " + opts.Git.MountPoint + "/" + git.worktree + "\n"}
 	w.git, w.project.linked = git, true
+	for _, f := range []*filter{git, w.project} {
+		for rel := range f.rewritten {
+			f.store.fixed.add(rel)
+		}
+	}
+	git.store.folders.root = w.project.store.folders.root // for its sockets
 	return git.serve(git, opts.Git.MountPoint)
 }
 
@@ -202,14 +208,22 @@ type filter struct {
 	planning sync.Mutex
 }
 
-func (w *Workspace) newFilter(share Share) (*filter, error) {
+func (w *Workspace) newFilter(share Share, folds bool) (*filter, error) {
 	st, err := stat(share.Root, "")
 	if err != nil {
 		return nil, fmt.Errorf("examine the shared folder: %w", err)
 	}
+	caches := isFUSE(share.Root)
+	if caches {
+		shares.Kernel.Add(share.Root)
+	}
 	return &filter{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(), device: newDevice(share.Device), commands: w.commands, overlays: w.overlays,
-		store: &store{root: share.Root, proc: w.commands.threads.proc, caches: isFUSE(share.Root), used: new(atomic.Bool), folders: new(diskFolders)}, nodes: newTable(&st),
+		store: &store{
+			root: share.Root, proc: w.commands.threads.proc, caches: caches, used: new(atomic.Bool),
+			folds: folds, fixed: spellings{}, folders: new(diskFolders),
+		},
+		nodes:      newTable(&st),
 		lockStream: w.lockStream,
 	}, nil
 }

@@ -29,7 +29,7 @@ func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{info: driver.Info(), places: wantedPlaces(req), ended: make(chan struct{})}
+	in := &instance{info: driver.Info(), places: wantedPlaces(req), ended: make(chan struct{}), runningVMs: m.runningVMs}
 	in.timeout.Store(int64(req.Config.Host.GuestTimeout))
 	if in.shape, err = shapeOf(req); err != nil {
 		return nil, err

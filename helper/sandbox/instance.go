@@ -38,6 +38,8 @@ type instance struct {
 	repaired   bool
 	// timeout is how long the guest may take to answer, by the latest command's settings.
 	timeout atomic.Int64
+	// runningVMs is the manager's.
+	runningVMs func() int
 
 	image *image.Image
 	// roots are the image's own CA certificates.
@@ -180,12 +182,13 @@ func (in *instance) flush(stopping bool) {
 	}
 }
 
-// sync sets the guest's clock and files. If the guest does not answer within
-// limit, the instance has ended by the time sync returns.
+// sync sets the guest's clock, files and budget of descriptors. If the guest does
+// not answer within limit, the instance has ended by the time sync returns.
 func (in *instance) sync(ctx context.Context, limit time.Duration, files map[string][]byte) error {
 	call, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	response, err := in.agent.Sync(call, &control.SyncRequest{Time: time.Now().UnixNano(), Files: files})
+	descriptors := in.info.Descriptors.PerVM(in.runningVMs())
+	response, err := in.agent.Sync(call, &control.SyncRequest{Time: time.Now().UnixNano(), Files: files, Descriptors: uint32(descriptors)})
 	switch deadline, _ := call.Deadline(); {
 	case err == nil:
 		in.diskFailed.Store(response.GetDiskFailed())
@@ -211,7 +214,7 @@ func (in *instance) broken(call error) error {
 }
 
 // heartbeat is how often a guest with commands must show that it answers. It
-// also sets the clock right after the host has slept.
+// also sets the clock right after the host has slept, and the budget as other VMs come and go.
 const heartbeat = 2 * time.Second
 
 func (in *instance) watch(ctx context.Context) {

@@ -2,10 +2,16 @@ package maclike
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strconv"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/fend-dev/fend/vmm"
 	"github.com/fend-dev/fend/vmm/qemu"
@@ -22,22 +28,52 @@ const (
 	refusalPeriod = 97
 )
 
-// Main is [share.Main] with the quirks.
-func Main(args []string) int { return share.MainWith(args, withQuirks) }
+// Main is [share.Main] with the quirks. Its first arguments are the table's path, and the VM's place in it.
+func Main(args []string) int {
+	table, tableErr := OpenTable(args[0])
+	vm, vmErr := strconv.Atoi(args[1])
+	if err := errors.Join(tableErr, vmErr); err != nil {
+		fmt.Fprintln(os.Stderr, "file server:", err)
+		return 1
+	}
+	return share.MainWith(args[2:], func(fs fuse.RawFileSystem) fuse.RawFileSystem { return withQuirks(fs, table, vm) })
+}
 
 // New is [qemu.New] with the quirks.
 func New(options qemu.Options) vmm.Driver {
-	options.ShareCommand, options.ShareFiles, options.MTU = Command, maxDescriptors, mtu
-	return driver{qemu.New(options)}
+	options.MTU = mtu
+	return driver{qemu.New(options), options}
 }
 
-type driver struct{ vmm.Driver }
+type driver struct {
+	vmm.Driver
+	options qemu.Options
+}
+
+func (d driver) Info() vmm.Info {
+	info := d.Driver.Info()
+	info.Descriptors, info.FoldsNames = vmm.Descriptors{Process: processFiles, System: systemFiles}, true
+	return info
+}
+
+// started gives each machine of this process its place in the table.
+var started atomic.Int64
 
 func (d driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) {
-	m, err := d.Driver.Start(ctx, spec)
+	path, vm := filepath.Join(filepath.Dir(spec.RunDir), TableName), int(started.Add(1)%maxVMs)
+	table, err := OpenTable(path)
 	if err != nil {
 		return nil, err
 	}
+	d.options.ShareCommand = []string{Command, path, strconv.Itoa(vm)}
+	m, err := qemu.New(d.options).Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		<-m.Done()
+		table.vms[vm].Store(0)
+	}()
 	return machine{m, &link{ReadWriteCloser: m.Frames()}}, nil
 }
 

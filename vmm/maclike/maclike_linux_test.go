@@ -40,7 +40,7 @@ func newGuest(t *testing.T, quirky bool, files ...string) guest {
 	must(t, err)
 	t.Cleanup(done)
 	if g.RawFileSystem = fs; quirky {
-		g.RawFileSystem = withQuirks(fs)
+		g.RawFileSystem = withQuirks(fs, new(FileTable), 0)
 	}
 	return g
 }
@@ -133,7 +133,9 @@ func TestCachedInodesAndOpenFilesUseUpTheDescriptors(t *testing.T) {
 		names = append(names, fmt.Sprint("FILE", i))
 	}
 	g := newGuest(t, true, append(names, "extra")...)
-	g.RawFileSystem.(*quirks).limit = limit
+	table := g.RawFileSystem.(*quirks).table
+	table.add(0, processFiles-limit) // by the VM's other shares
+	const tooManyFiles = fuse.Status(unix.EMFILE)
 	var last fuse.EntryOut
 	for i := range limit {
 		if last, _ = g.lookup(fmt.Sprint("file", i)); last.NodeId == 0 {
@@ -155,6 +157,14 @@ func TestCachedInodesAndOpenFilesUseUpTheDescriptors(t *testing.T) {
 	}
 	if g.Forget(first.NodeId, 1); !open().Ok() || g.finds("extra") {
 		t.Error("the forgotten inode's descriptor did not go to the open file")
+	}
+	table.add(0, -limit)
+	table.add(1, processFiles)
+	if table.Others.Store(systemFiles - table.Held()); open() != fuse.Status(unix.ENFILE) {
+		t.Error("other VMs and programs did not use up the system's descriptors")
+	}
+	if table.add(1, -1); !open().Ok() {
+		t.Error("another VM's descriptor did not go to this one")
 	}
 }
 

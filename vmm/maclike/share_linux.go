@@ -3,27 +3,33 @@ package maclike
 import (
 	"hash/fnv"
 	"sync"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 )
 
-// maxDescriptors is what a process gets on a Mac with under 12 GB of memory.
-const maxDescriptors = 10_240
+// The descriptors of a Mac with under 12 GB of memory.
+const (
+	processFiles = 10_240
+	systemFiles  = 30_720
+)
 
-const tooManyFiles = fuse.Status(unix.EMFILE)
+// nameLifetime, which a folder's attributes have too, is a guess.
+// Apple's is above zero, or a guest would not keep the files that it has used.
+const nameLifetime = time.Second
 
 // quirks makes fend's file server behave as Apple's does. Neither takes locks on
 // the host, so that needs no change.
 type quirks struct {
 	fuse.RawFileSystem
-	limit int
+	// Each cached inode takes one of the descriptors of this VM, and so does each open file.
+	table *FileTable
+	vm    int
 
 	// mu also keeps two spellings of one name from being created at once.
-	mu sync.Mutex
-	// Each cached inode takes a descriptor, and so does each open file.
+	mu     sync.Mutex
 	inodes map[uint64]*inode
-	open   int
 }
 
 type inode struct {
@@ -32,12 +38,9 @@ type inode struct {
 	salt uint64
 }
 
-func withQuirks(fs fuse.RawFileSystem) fuse.RawFileSystem {
-	return &quirks{RawFileSystem: fs, limit: maxDescriptors, inodes: map[uint64]*inode{}}
+func withQuirks(fs fuse.RawFileSystem, table *FileTable, vm int) fuse.RawFileSystem {
+	return &quirks{RawFileSystem: fs, table: table, vm: vm, inodes: map[uint64]*inode{}}
 }
-
-// spare is the number of free descriptors. The caller holds mu.
-func (q *quirks) spare() int { return q.limit - len(q.inodes) - q.open }
 
 // renumber gives a file with several hard links a number that depends on the name last used.
 func (n *inode) renumber(attr *fuse.Attr) {
@@ -47,11 +50,11 @@ func (n *inode) renumber(attr *fuse.Attr) {
 }
 
 // enter runs a request that gives the guest the entry name of dir, and that needs so many descriptors beforehand.
-func (q *quirks) enter(dir uint64, name string, needs int, out *fuse.EntryOut, act func(spelling string) fuse.Status) fuse.Status {
+func (q *quirks) enter(dir uint64, name string, needs int64, out *fuse.EntryOut, act func(spelling string) fuse.Status) fuse.Status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.spare() < needs {
-		return tooManyFiles
+	if status := q.table.room(q.vm, needs); !status.Ok() {
+		return status
 	}
 	name = q.spelling(dir, name)
 	if status := act(name); !status.Ok() || out.NodeId == 0 {
@@ -59,10 +62,11 @@ func (q *quirks) enter(dir uint64, name string, needs int, out *fuse.EntryOut, a
 	}
 	n := q.inodes[out.NodeId]
 	if n == nil {
-		if q.spare() < 1 {
+		if status := q.table.room(q.vm, 1); !status.Ok() {
 			q.RawFileSystem.Forget(out.NodeId, 1)
-			return tooManyFiles
+			return status
 		}
+		q.table.add(q.vm, 1)
 		n = &inode{}
 		q.inodes[out.NodeId] = n
 	}
@@ -70,6 +74,9 @@ func (q *quirks) enter(dir uint64, name string, needs int, out *fuse.EntryOut, a
 	hash.Write([]byte(name))
 	n.lookups, n.salt = n.lookups+1, (uint64(hash.Sum32())+dir)<<32
 	n.renumber(&out.Attr)
+	if out.SetEntryTimeout(nameLifetime); out.IsDir() {
+		out.SetAttrTimeout(nameLifetime)
+	}
 	return fuse.OK
 }
 
@@ -79,6 +86,7 @@ func (q *quirks) Forget(id, lookups uint64) {
 	if n := q.inodes[id]; n != nil {
 		if n.lookups -= min(n.lookups, lookups); n.lookups == 0 {
 			delete(q.inodes, id)
+			q.table.add(q.vm, -1)
 		}
 	}
 	q.RawFileSystem.Forget(id, lookups)
@@ -124,7 +132,7 @@ func (q *quirks) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, 
 			q.RawFileSystem.Forget(out.NodeId, 1)
 			return fuse.EACCES
 		}
-		q.open++
+		q.table.add(q.vm, 1)
 		return fuse.OK
 	})
 }
@@ -138,20 +146,14 @@ func (q *quirks) Tmpfile(<-chan struct{}, *fuse.CreateIn, *fuse.CreateOut) fuse.
 func (q *quirks) opening(act func() fuse.Status) fuse.Status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.spare() < 1 {
-		return tooManyFiles
+	if status := q.table.room(q.vm, 1); !status.Ok() {
+		return status
 	}
 	status := act()
 	if status.Ok() {
-		q.open++
+		q.table.add(q.vm, 1)
 	}
 	return status
-}
-
-func (q *quirks) closed() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.open--
 }
 
 func (q *quirks) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
@@ -164,19 +166,21 @@ func (q *quirks) OpenDir(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.Open
 
 func (q *quirks) Release(cancel <-chan struct{}, in *fuse.ReleaseIn) {
 	q.RawFileSystem.Release(cancel, in)
-	q.closed()
+	q.table.add(q.vm, -1)
 }
 
 func (q *quirks) ReleaseDir(in *fuse.ReleaseIn) {
 	q.RawFileSystem.ReleaseDir(in)
-	q.closed()
+	q.table.add(q.vm, -1)
 }
 
 // described finishes a request that describes the file id.
 func (q *quirks) described(id uint64, status fuse.Status, out *fuse.AttrOut) fuse.Status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.inodes[id].renumber(&out.Attr)
+	if q.inodes[id].renumber(&out.Attr); out.IsDir() {
+		out.SetTimeout(nameLifetime)
+	}
 	return status
 }
 

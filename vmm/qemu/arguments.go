@@ -20,9 +20,9 @@ const (
 
 // abilities are what the host, its QEMU and the file server offer.
 type abilities struct {
-	hostArch        string
-	kvm, seccomp    bool
-	mtu, shareFiles int
+	hostArch     string
+	kvm, seccomp bool
+	mtu          int
 }
 
 // arguments returns QEMU's command line, without the program.
@@ -92,9 +92,6 @@ func commandLine(arch string, can abilities) string {
 	if !can.kvm {
 		// An emulated CPU has none of the flaws that these guard against.
 		words = append(words, "mitigations=off")
-	}
-	if can.shareFiles > 0 {
-		words = append(words, vmm.ShareFiles(can.shareFiles))
 	}
 	return vmm.CommandLine(guest.TransportSerial, words...)
 }

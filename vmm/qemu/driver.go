@@ -22,10 +22,8 @@ type Options struct {
 	Arch string
 	// ShareProgram is the path of fend-helper, which also serves the project folder.
 	ShareProgram string
-	// ShareCommand is that program's first argument. The default is [share.Command].
-	ShareCommand string
-	// ShareFiles, unless zero, is how many cached files that program can bear.
-	ShareFiles int
+	// ShareCommand has that program's first arguments. The default is [share.Command].
+	ShareCommand []string
 	// MTU is the link's. The default is [guest.MTU].
 	MTU int
 }
@@ -38,7 +36,9 @@ type driver struct {
 // New returns the driver. It starts no program.
 func New(options Options) vmm.Driver {
 	options.Arch = cmp.Or(options.Arch, runtime.GOARCH)
-	options.ShareCommand = cmp.Or(options.ShareCommand, share.Command)
+	if options.ShareCommand == nil {
+		options.ShareCommand = []string{share.Command}
+	}
 	options.MTU = cmp.Or(options.MTU, guest.MTU)
 	return &driver{options, thisHost()}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/fend-dev/fend/internal/hint"
@@ -31,13 +32,13 @@ func (d *driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) 
 		err := fmt.Errorf("the only %s on PATH is inside the project", programName(d.Arch))
 		return nil, hint.Wrap(err, "%s", installAdvice(d.host.osRelease(), d.Arch))
 	}
-	can := abilities{hostArch: d.host.arch, kvm: d.Info().Accelerated, seccomp: hasSeccomp(ctx, program), mtu: d.MTU, shareFiles: d.ShareFiles}
+	can := abilities{hostArch: d.host.arch, kvm: d.Info().Accelerated, seccomp: hasSeccomp(ctx, program), mtu: d.MTU}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	var servers []*exec.Cmd
 	for _, folder := range spec.Shares() {
-		server := exec.Command(d.ShareProgram, d.ShareCommand, folder.Dir)
+		server := exec.Command(d.ShareProgram, slices.Concat(d.ShareCommand, []string{folder.Dir})...)
 		if folder.ReadOnly {
 			server.Args = append(server.Args, share.ReadOnly)
 		}

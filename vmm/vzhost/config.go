@@ -31,7 +31,7 @@ func configure(spec vmm.Spec, h host) (fendvm.Config, error) {
 	hostArch := h.arch
 	config := fendvm.Config{
 		Kernel: spec.Kernel, Initramfs: spec.Initramfs,
-		CommandLine: vmm.CommandLine(guest.TransportVsock, stayPut, noSME, vmm.ShareFiles(h.shareFiles())),
+		CommandLine: vmm.CommandLine(guest.TransportVsock, stayPut, noSME),
 		CPUs:        uint(max(spec.CPUs, 0)), Memory: uint64(max(spec.Memory, 0)),
 		Shares: map[string]fendvm.Share{},
 		MAC:    guest.SharedLink.MAC(), MTU: mtu,

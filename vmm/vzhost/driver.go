@@ -41,11 +41,9 @@ type host struct {
 	entitlements func(program string) ([]byte, error)
 }
 
-// shareFiles is how many cached files one VM may have. Apple's file server holds a
-// descriptor for each, and other VMs and programs need some of the system's.
-func (h host) shareFiles() int {
-	const smallestProcess, smallestSystem = 10_240, 30_720 // of a Mac with under 12 GB
-	return min(cmp.Or(h.processFiles, smallestProcess), cmp.Or(h.systemFiles, smallestSystem)/4)
+// descriptors takes a limit that is unknown for that of a Mac with under 12 GB of memory.
+func (h host) descriptors() vmm.Descriptors {
+	return vmm.Descriptors{Process: cmp.Or(h.processFiles, 10_240), System: cmp.Or(h.systemFiles, 30_720)}
 }
 
 type driver struct {
@@ -62,7 +60,9 @@ func New(options Options) vmm.Driver {
 	return &driver{Options: options, host: h}
 }
 
-func (d *driver) Info() vmm.Info { return vmm.Info{Name: "vz", VM: true, Accelerated: true, MTU: mtu} }
+func (d *driver) Info() vmm.Info {
+	return vmm.Info{Name: "vz", VM: true, Accelerated: true, MTU: mtu, Descriptors: d.host.descriptors(), FoldsNames: true}
+}
 
 func (d *driver) Needs() []vmm.Need {
 	system := vmm.Need{Name: fmt.Sprintf("macOS %d or later", oldestMacOS)}

@@ -89,9 +89,9 @@ func TestDataDiskIsExcludedFromBackups(t *testing.T) {
 	}
 }
 
-func TestEachVMGetsPartOfTheSystemsDescriptors(t *testing.T) {
+func TestEachOfTwoVMsGetsPartOfTheSystemsDescriptors(t *testing.T) {
 	for _, c := range []struct{ process, system, want int }{{0, 0, 7680}, {61_440, 122_880, 30_720}, {2000, 122_880, 2000}} {
-		if got := (host{processFiles: c.process, systemFiles: c.system}).shareFiles(); got != c.want {
+		if got := (&driver{host: host{processFiles: c.process, systemFiles: c.system}}).Info().Descriptors.PerVM(2); got != c.want {
 			t.Errorf("with %d for a process and %d in all: %d, want %d", c.process, c.system, got, c.want)
 		}
 	}

@@ -148,8 +148,10 @@ type MountDataRequest struct {
 	// Folders below the home folder that a check deletes, since it cannot tell if their files are whole.
 	Caches []string `protobuf:"bytes,6,rep,name=caches,proto3" json:"caches,omitempty"`
 	// Where commands should see the project, and a linked worktree's git folder.
-	ProjectPath   string `protobuf:"bytes,7,opt,name=project_path,json=projectPath,proto3" json:"project_path,omitempty"`
-	GitPath       string `protobuf:"bytes,8,opt,name=git_path,json=gitPath,proto3" json:"git_path,omitempty"`
+	ProjectPath string `protobuf:"bytes,7,opt,name=project_path,json=projectPath,proto3" json:"project_path,omitempty"`
+	GitPath     string `protobuf:"bytes,8,opt,name=git_path,json=gitPath,proto3" json:"git_path,omitempty"`
+	// The host's folders usually ignore letter case and Unicode form.
+	FoldsNames    bool `protobuf:"varint,9,opt,name=folds_names,json=foldsNames,proto3" json:"folds_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -238,6 +240,13 @@ func (x *MountDataRequest) GetGitPath() string {
 		return x.GitPath
 	}
 	return ""
+}
+
+func (x *MountDataRequest) GetFoldsNames() bool {
+	if x != nil {
+		return x.FoldsNames
+	}
+	return false
 }
 
 type MountDataResponse struct {
@@ -361,7 +370,9 @@ type SyncRequest struct {
 	// The host's clock, as Unix time in nanoseconds.
 	Time int64 `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
 	// Files to replace in guest.FilesDir, by name.
-	Files         map[string][]byte `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Files map[string][]byte `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// How many of the host's descriptors the guest's shares may take, or 0 for any number.
+	Descriptors   uint32 `protobuf:"varint,3,opt,name=descriptors,proto3" json:"descriptors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -408,6 +419,13 @@ func (x *SyncRequest) GetFiles() map[string][]byte {
 		return x.Files
 	}
 	return nil
+}
+
+func (x *SyncRequest) GetDescriptors() uint32 {
+	if x != nil {
+		return x.Descriptors
+	}
+	return 0
 }
 
 type SetLayersRequest struct {
@@ -1234,7 +1252,7 @@ var File_api_guest_control_agent_proto protoreflect.FileDescriptor
 const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\n" +
 	"\x1dapi/guest/control/agent.proto\x12\n" +
-	"fend.guest\x1a\x11api/command.proto\x1a\x1dapi/guest/control/files.proto\x1a\x1bgoogle/protobuf/empty.proto\"\xe0\x01\n" +
+	"fend.guest\x1a\x11api/command.proto\x1a\x1dapi/guest/control/files.proto\x1a\x1bgoogle/protobuf/empty.proto\"\x81\x02\n" +
 	"\x10MountDataRequest\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\bR\x06format\x12\x12\n" +
 	"\x04grow\x18\x02 \x01(\bR\x04grow\x12\x18\n" +
@@ -1243,7 +1261,9 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\x05check\x18\x05 \x01(\bR\x05check\x12\x16\n" +
 	"\x06caches\x18\x06 \x03(\tR\x06caches\x12!\n" +
 	"\fproject_path\x18\a \x01(\tR\vprojectPath\x12\x19\n" +
-	"\bgit_path\x18\b \x01(\tR\agitPath\"\x8d\x01\n" +
+	"\bgit_path\x18\b \x01(\tR\agitPath\x12\x1f\n" +
+	"\vfolds_names\x18\t \x01(\bR\n" +
+	"foldsNames\"\x8d\x01\n" +
 	"\x11MountDataResponse\x12\x1a\n" +
 	"\brepaired\x18\x01 \x01(\bR\brepaired\x12&\n" +
 	"\x0fproject_at_path\x18\a \x01(\bR\rprojectAtPath\x12\x1e\n" +
@@ -1251,10 +1271,11 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\x05homes\x18\t \x03(\tR\x05homes\"/\n" +
 	"\fSyncResponse\x12\x1f\n" +
 	"\vdisk_failed\x18\x01 \x01(\bR\n" +
-	"diskFailed\"\x95\x01\n" +
+	"diskFailed\"\xb7\x01\n" +
 	"\vSyncRequest\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x128\n" +
-	"\x05files\x18\x02 \x03(\v2\".fend.guest.SyncRequest.FilesEntryR\x05files\x1a8\n" +
+	"\x05files\x18\x02 \x03(\v2\".fend.guest.SyncRequest.FilesEntryR\x05files\x12 \n" +
+	"\vdescriptors\x18\x03 \x01(\rR\vdescriptors\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -52,8 +52,8 @@ type AgentClient interface {
 	// Changed tells the guest what has changed in the project folder, so that
 	// its watchers hear of it. The guest's own writes may be among the changes.
 	Changed(ctx context.Context, in *Changes, opts ...grpc.CallOption) (*emptypb.Empty, error)
-	// Flush puts the sandbox's own disk in order. Stopping flushes for good, and
-	// fails if a write to the disk has.
+	// Flush puts the sandbox's own disk in order, and gives the host its descriptors
+	// back. Stopping flushes for good, and fails if a write to the disk has.
 	Flush(ctx context.Context, in *FlushRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 }
 
@@ -157,8 +157,8 @@ type AgentServer interface {
 	// Changed tells the guest what has changed in the project folder, so that
 	// its watchers hear of it. The guest's own writes may be among the changes.
 	Changed(context.Context, *Changes) (*emptypb.Empty, error)
-	// Flush puts the sandbox's own disk in order. Stopping flushes for good, and
-	// fails if a write to the disk has.
+	// Flush puts the sandbox's own disk in order, and gives the host its descriptors
+	// back. Stopping flushes for good, and fails if a write to the disk has.
 	Flush(context.Context, *FlushRequest) (*emptypb.Empty, error)
 	mustEmbedUnimplementedAgentServer()
 }
