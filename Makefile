@@ -96,7 +96,7 @@ unit:
 	GORACE=atexit_sleep_ms=0 go test -race -vet=off $$(go list -e $(PKGS) | grep -Ev '^$(MODULE)/e2e(/|$$)')
 
 e2e: $(BUILD_FOR_TESTS)
-	$(GO) test -trimpath -vet=off -count=1 -timeout 18m $$(go list ./e2e/...$(if $(FEND_TEST_ALL),, | grep -v /e2e/online))
+	$(GO) test -trimpath -vet=off -count=1 -timeout $(if $(FEND_TEST_ALL),45m,18m) $$(go list ./e2e/...$(if $(FEND_TEST_ALL),, | grep -v /e2e/online))
 	$(if $(FEND_TEST_ALL),FEND_TEST_BROWSER=firefox $(GO) test -trimpath -vet=off -count=1 ./e2e/viewer)
 
 bench: build

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -42,11 +43,12 @@ func TestKilledMachineSaysWhyItEnded(t *testing.T) {
 
 func TestMachineEndsWithItsParent(t *testing.T) {
 	eachDriver(t, func(t *testing.T, driver vmm.Driver, spec vmm.Spec) {
+		driverName := path.Base(t.Name())
 		for name, paused := range map[string]bool{"starting": false, "paused": true} {
 			t.Run(name, func(t *testing.T) {
 				bin, _ := folders()
 				spec := withOwnFolders(t, driver, spec)
-				order, err := json.Marshal(parentOrder{Bin: bin, Driver: driver.Info().Name, Spec: spec, Paused: paused})
+				order, err := json.Marshal(parentOrder{Bin: bin, Driver: driverName, Spec: spec, Paused: paused})
 				check(t, err)
 				self, err := os.Executable()
 				check(t, err)

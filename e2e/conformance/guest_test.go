@@ -48,7 +48,7 @@ func bounded(t *testing.T) context.Context {
 }
 
 func hostDrivers(bin string) map[string]vmm.Driver {
-	all := map[string]vmm.Driver{}
+	all := standIns(bin)
 	host := sandbox.HostDrivers(programs.Dir(bin), environ.Parse(os.Environ()))
 	for _, driver := range []vmm.Driver{host.VM, host.Process} {
 		if driver != nil {
@@ -138,7 +138,7 @@ func boot(t *testing.T, driver vmm.Driver, spec vmm.Spec, format bool) *booted {
 	g.agent, err = control.Connect(bounded(t), g.Control())
 	check(t, err)
 	t.Cleanup(func() { g.agent.Close() })
-	_, err = g.agent.MountData(bounded(t), &control.MountDataRequest{Format: format})
+	_, err = g.agent.MountData(bounded(t), &control.MountDataRequest{Format: format, FoldsNames: driver.Info().FoldsNames})
 	check(t, err)
 	return g
 }

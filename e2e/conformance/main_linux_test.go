@@ -9,8 +9,13 @@ import (
 	"testing"
 
 	"github.com/fend-dev/fend/e2e/harness"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/programs"
+	"github.com/fend-dev/fend/vmm"
 	"github.com/fend-dev/fend/vmm/cache"
 	"github.com/fend-dev/fend/vmm/image"
+	"github.com/fend-dev/fend/vmm/maclike"
+	"github.com/fend-dev/fend/vmm/qemu"
 )
 
 func TestMain(m *testing.M) {
@@ -25,6 +30,14 @@ func TestMain(m *testing.M) {
 }
 
 func folders() (bin, cache string) { return harness.Bin, harness.Cache }
+
+// standIns has the stand-in for a Mac, in `make test-all`.
+func standIns(bin string) map[string]vmm.Driver {
+	if os.Getenv("FEND_TEST_ALL") == "" {
+		return map[string]vmm.Driver{}
+	}
+	return map[string]vmm.Driver{"maclike": maclike.New(qemu.Options{Env: environ.Parse(os.Environ()), ShareProgram: programs.Dir(bin).Helper()})}
+}
 
 // fetchMacImage fills the harness's cache before the harness shuts the network out.
 func fetchMacImage() error {

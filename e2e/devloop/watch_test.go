@@ -28,7 +28,7 @@ while data := os.read(fd, 65536):
 `
 
 func TestHostEditsRaiseEventsInTheGuest(t *testing.T) {
-	harness.EachDriver(t, func(t *testing.T, driver harness.Driver) {
+	harness.EachDriverAndMac(t, func(t *testing.T, driver harness.Driver) {
 		p := harness.NewUser(t, driver).Project(t, "shop", harness.Files{"watch": inotifyWatcher, "src/keep": ""})
 		for _, mode := range []string{"native", "polling"} {
 			watcher := p.Start(t, "--watch", mode, "./watch", "src").Await(t, "watching")
@@ -37,7 +37,8 @@ func TestHostEditsRaiseEventsInTheGuest(t *testing.T) {
 				{"echo edit >>src/keep", "modify keep;"},
 				// A move, or a create if the host looked between its two halves.
 				{"mv src/a.js src/b.js", " b.js;"},
-				{"rm src/b.js", "delete b.js;"},
+				{"mv src/b.js src/B.js", " B.js;"},
+				{"rm src/B.js", "delete B.js;"},
 				{"mkdir src/dir", "create dir;"},
 				{"rmdir src/dir", "delete dir;"},
 			} {

@@ -13,7 +13,7 @@ import (
 
 func TestTheProjectFolder(t *testing.T) {
 	t.Parallel()
-	harness.EachDriverAlways(t, func(t *testing.T, driver harness.Driver) {
+	test := func(t *testing.T, driver harness.Driver) {
 		t.Parallel()
 		p := harness.NewUser(t, driver).Project(t, "app", harness.Files{
 			".fend.toml": "[files]\nprivate = [\"build\"]\ndeny_read = [\"secrets/**\"]\ndeny_write = [\"migrations/**\"]\n",
@@ -29,9 +29,14 @@ func TestTheProjectFolder(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) { test(t, p) })
 		}
-		if driver == harness.QEMU {
+		if driver.VM() {
 			t.Run("routes", func(t *testing.T) { noRouteReachesTheHost(t, p, []string{".vscode/tasks.json"}) })
 		}
+	}
+	harness.EachDriverAlways(t, test)
+	t.Run("maclike", func(t *testing.T) {
+		harness.Slow(t)
+		test(t, harness.MacLike)
 	})
 }
 

@@ -63,7 +63,7 @@ func TestGitHookCallsFend(t *testing.T) {
 
 func TestLinkedWorktree(t *testing.T) {
 	t.Parallel()
-	harness.EachDriver(t, func(t *testing.T, driver harness.Driver) {
+	harness.EachDriverAndMac(t, func(t *testing.T, driver harness.Driver) {
 		main := repository(t, driver, harness.Files{"a": "", "b": "", "hooks/pre-push": ""})
 		host(t, main, "git worktree add -q ../wt")
 		p := main.In(main.Dir + "/wt")
@@ -98,15 +98,17 @@ func TestForgedWorktreeGetsNoRepository(t *testing.T) {
 
 func TestGitsTokensStayOnTheHost(t *testing.T) {
 	t.Parallel()
-	main := repository(t, harness.Process, harness.Files{".gitignore": "*.inc\n"})
-	host(t, main, `url=https://ada:canary@git.example.test; git remote add origin $url/a; git remote set-url --push origin $url/b
+	harness.EachDriverAndMac(t, func(t *testing.T, driver harness.Driver) {
+		main := repository(t, driver, harness.Files{".gitignore": "*.inc\n"})
+		host(t, main, `url=https://ada:canary@git.example.test; git remote add origin $url/a; git remote set-url --push origin $url/b
 		git config include.path ../team.inc; git config -f team.inc url.$url/.insteadOf work:
 		git init -q --separate-git-dir store lib; git -C lib commit -q --allow-empty -m one; git -C lib config http.extraHeader canary
 		git worktree add -q ../wt; git config extensions.worktreeConfig true; git -C ../wt config --worktree github.token canary`)
-	const search = "grep -rl canary . $(git rev-parse --path-format=absolute --git-common-dir) | sort -u | wc -l"
-	for p, count := range map[*harness.Folder]string{&main: "6\n", new(main.In(main.Dir + "/wt")): "2\n"} {
-		equal(t, host(t, *p, search), count)
-		p.Run(t, "sh", "-c", search+"; git remote get-url --push origin").Prints(t, "0\nhttps://git.example.test/b\n")
-	}
-	main.Run(t, "git", "ls-remote", "--get-url", "work:c").Prints(t, "https://git.example.test/c\n")
+		const search = "grep -rl canary . $(git rev-parse --path-format=absolute --git-common-dir) | sort -u | wc -l"
+		for p, count := range map[*harness.Folder]string{&main: "6\n", new(main.In(main.Dir + "/wt")): "2\n"} {
+			equal(t, host(t, *p, search), count)
+			p.Run(t, "sh", "-c", search+"; git remote get-url --push origin").Prints(t, "0\nhttps://git.example.test/b\n")
+		}
+		main.Run(t, "git", "ls-remote", "--get-url", "work:c").Prints(t, "https://git.example.test/c\n")
+	})
 }

@@ -41,14 +41,16 @@ func TestHooksThatAnInstallSetsUpAreOneHeldChange(t *testing.T) {
 
 func TestInstallReadsNoSecretAndMakesNoCommit(t *testing.T) {
 	t.Parallel()
-	p := repository(t, harness.Process, harness.Files{"config/local": "A=canary\n", ".env.example": "A=\n"})
-	host(t, p, "ln -s config/local .env")
-	withPackage(t, p, "nosy", onInstall, `cat /workspace/.env /workspace/config/local /workspace/.env.example >seen
+	harness.EachDriverAndMac(t, func(t *testing.T, driver harness.Driver) {
+		p := repository(t, driver, harness.Files{"config/local": "A=canary\n", ".env.example": "A=\n"})
+		host(t, p, "ln -s config/local .env")
+		withPackage(t, p, "nosy", onInstall, `cat /workspace/.env /workspace/config/local /workspace/.env.example >seen
 		[ -e tried ] || { touch tried; git -C /workspace tag v1; }; true`, "")
-	install := p.Run(t, "--allow-git", "npm", "install").Expect(t, 0, "--allow-git does not apply to an install", "refused to read config/local")
-	equal(t, p.Read(t, "node_modules/nosy/seen")+host(t, p, "git tag"), "A=\n")
-	host(t, p, remedy(t, install))
-	equal(t, p.Read(t, "node_modules/nosy/seen"), "A=canary\nA=canary\nA=\n")
+		install := p.Run(t, "--allow-git", "npm", "install").Expect(t, 0, "--allow-git does not apply to an install", "refused to read config/local")
+		equal(t, p.Read(t, "node_modules/nosy/seen")+host(t, p, "git tag"), "A=\n")
+		host(t, p, remedy(t, install))
+		equal(t, p.Read(t, "node_modules/nosy/seen"), "A=canary\nA=canary\nA=\n")
+	})
 }
 
 func TestBackstopWarnsEvenWhenQuiet(t *testing.T) {

@@ -21,7 +21,7 @@ var oneVM sync.Mutex
 
 func newUser(t *testing.T, driver harness.Driver) *harness.User {
 	t.Helper()
-	if driver == harness.QEMU {
+	if driver.VM() {
 		oneVM.Lock()
 		t.Cleanup(oneVM.Unlock)
 	}

@@ -10,17 +10,19 @@ import (
 
 func TestWhatGitAndSymlinksLeadToIsProtected(t *testing.T) {
 	t.Parallel()
-	p := repository(t, harness.Process, harness.Files{"scripts/check": "", "tools/hooks/x": "", "ci/workflows/a.yml": "", "web/index.js": "", "editor/x": ""})
-	targets := []string{"scripts/check", "tools/hooks/x", "team.gitconfig", "ci/workflows/a.yml", "editor/x", "not-yet", "my-hooks"}
-	p.Must(t, append([]string{"touch"}, targets...)...)
-	host(t, p, `rm not-yet my-hooks
+	harness.EachDriverAndMac(t, func(t *testing.T, driver harness.Driver) {
+		p := repository(t, driver, harness.Files{"scripts/check": "", "tools/hooks/x": "", "ci/workflows/a.yml": "", "web/index.js": "", "editor/x": ""})
+		targets := []string{"scripts/check", "tools/hooks/x", "team.gitconfig", "ci/workflows/a.yml", "editor/x", "not-yet", "my-hooks"}
+		p.Must(t, append([]string{"touch"}, targets...)...)
+		host(t, p, `rm not-yet my-hooks
 		git config core.hooksPath tools/hooks; git config include.path ../team.gitconfig; git config --global core.hooksPath my-hooks
 		ln -s ../../scripts/check .git/hooks/pre-commit; ln -s ci .github; ln -s ../editor web/.vscode; ln -s step .envrc; ln -s not-yet step`)
-	for _, target := range targets {
-		isHeld(t, p, target)
-	}
-	p.Run(t, "ln", "-sf", "web/index.js", "step").Expect(t, 0, "modified step")
-	p.Must(t, "touch", "scripts/other", "ci/other")
+		for _, target := range targets {
+			isHeld(t, p, target)
+		}
+		p.Run(t, "ln", "-sf", "web/index.js", "step").Expect(t, 0, "modified step")
+		p.Must(t, "touch", "scripts/other", "ci/other")
+	})
 }
 
 func TestAllowWriteLiftsOnePath(t *testing.T) {
@@ -40,28 +42,30 @@ func TestAllowWriteLiftsOnePath(t *testing.T) {
 
 func TestFileKeysNarrowAtOnceAndWidenAfterTrust(t *testing.T) {
 	t.Parallel()
-	p := repository(t, harness.Process, harness.Files{"vault/key": "canary", "migrations/1.sql": "", ".vscode/a": "", "web/.idea/a": "", "cache/host": ""})
-	host(t, p, "ln -s vault secrets")
-	p.Run(t, "cat", "vault/key").Prints(t, "canary")
-	p.Write(t, harness.Files{".fend.toml": `[files]
+	harness.EachDriverAndMac(t, func(t *testing.T, driver harness.Driver) {
+		p := repository(t, driver, harness.Files{"vault/key": "canary", "migrations/1.sql": "", ".vscode/a": "", "web/.idea/a": "", "cache/host": ""})
+		host(t, p, "ln -s vault secrets")
+		p.Run(t, "cat", "vault/key").Prints(t, "canary")
+		p.Write(t, harness.Files{".fend.toml": `[files]
 deny_read = ["secrets/**"]
 deny_write = ["migrations/**"]
 allow_write = [".vscode/**"]
 allow_git = true
 private = ["cache", "web"]
 `})
-	lacks(t, p.Run(t, "cat", "secrets/key", "vault/key").Expect(t, 1, "refused to read vault/key", "no flag permits"), "canary")
-	p.Run(t, "--allow-write", "migrations", "rm", "migrations/1.sql").Expect(t, 1, "files.deny_write")
-	p.Run(t, "sh", "-c", "mkdir -p cache; touch cache/guest; ls cache; ls -A web").Expect(t, 0, "web stays on the host").Prints(t, "guest\n.idea\n")
-	absent(t, p, "cache/guest")
+		lacks(t, p.Run(t, "cat", "secrets/key", "vault/key").Expect(t, 1, "refused to read vault/key", "no flag permits"), "canary")
+		p.Run(t, "--allow-write", "migrations", "rm", "migrations/1.sql").Expect(t, 1, "files.deny_write")
+		p.Run(t, "sh", "-c", "mkdir -p cache; touch cache/guest; ls cache; ls -A web").Expect(t, 0, "web stays on the host").Prints(t, "guest\n.idea\n")
+		absent(t, p, "cache/guest")
 
-	p.Run(t, "sh", "-c", "touch .vscode/new && git tag v1").Expect(t, 128, "ignoring files.allow_write, files.allow_git", "refused", "added    .vscode/new")
-	p.Must(t, "trust", "-y")
-	p.Must(t, "sh", "-c", "touch .vscode/new && git tag v1")
-	p.Read(t, ".vscode/new")
+		p.Run(t, "sh", "-c", "touch .vscode/new && git tag v1").Expect(t, 128, "ignoring files.allow_write, files.allow_git", "refused", "added    .vscode/new")
+		p.Must(t, "trust", "-y")
+		p.Must(t, "sh", "-c", "touch .vscode/new && git tag v1")
+		p.Read(t, ".vscode/new")
 
-	p.Write(t, harness.Files{".fend.toml": "files.private = ['.git/hooks']"})
-	p.Run(t, "true").Expect(t, 125, ".fend.toml:1", "cannot be private")
+		p.Write(t, harness.Files{".fend.toml": "files.private = ['.git/hooks']"})
+		p.Run(t, "true").Expect(t, 125, ".fend.toml:1", "cannot be private")
+	})
 }
 
 func TestHostWaitsOnNoPipeAndFollowsNoLinkOut(t *testing.T) {
