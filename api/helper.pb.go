@@ -1598,9 +1598,11 @@ func (x *MoveLeftoversResponse) GetNotices() []*Notice {
 }
 
 type SetupRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	Isolation     string                 `protobuf:"bytes,2,opt,name=isolation,proto3" json:"isolation,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Caller    *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Isolation string                 `protobuf:"bytes,2,opt,name=isolation,proto3" json:"isolation,omitempty"`
+	// Rebuild the image with Debian's current packages.
+	Update        bool `protobuf:"varint,3,opt,name=update,proto3" json:"update,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1649,13 +1651,22 @@ func (x *SetupRequest) GetIsolation() string {
 	return ""
 }
 
+func (x *SetupRequest) GetUpdate() bool {
+	if x != nil {
+		return x.Update
+	}
+	return false
+}
+
 type SetupResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Response:
 	//
 	//	*SetupResponse_Progress
 	//	*SetupResponse_Notice
-	Response      isSetupResponse_Response `protobuf_oneof:"response"`
+	Response isSetupResponse_Response `protobuf_oneof:"response"`
+	// The packages of tools whose files are lost. The client has them installed again.
+	LostTools     []string `protobuf:"bytes,3,rep,name=lost_tools,json=lostTools,proto3" json:"lost_tools,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1711,6 +1722,13 @@ func (x *SetupResponse) GetNotice() *Notice {
 		if x, ok := x.Response.(*SetupResponse_Notice); ok {
 			return x.Notice
 		}
+	}
+	return nil
+}
+
+func (x *SetupResponse) GetLostTools() []string {
+	if x != nil {
+		return x.LostTools
 	}
 	return nil
 }
@@ -3802,13 +3820,16 @@ const file_api_helper_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"B\n" +
 	"\x15MoveLeftoversResponse\x12)\n" +
-	"\anotices\x18\x01 \x03(\v2\x0f.fend.v1.NoticeR\anotices\"U\n" +
+	"\anotices\x18\x01 \x03(\v2\x0f.fend.v1.NoticeR\anotices\"m\n" +
 	"\fSetupRequest\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.fend.v1.CallerR\x06caller\x12\x1c\n" +
-	"\tisolation\x18\x02 \x01(\tR\tisolation\"w\n" +
+	"\tisolation\x18\x02 \x01(\tR\tisolation\x12\x16\n" +
+	"\x06update\x18\x03 \x01(\bR\x06update\"\x96\x01\n" +
 	"\rSetupResponse\x12/\n" +
 	"\bprogress\x18\x01 \x01(\v2\x11.fend.v1.ProgressH\x00R\bprogress\x12)\n" +
-	"\x06notice\x18\x02 \x01(\v2\x0f.fend.v1.NoticeH\x00R\x06noticeB\n" +
+	"\x06notice\x18\x02 \x01(\v2\x0f.fend.v1.NoticeH\x00R\x06notice\x12\x1d\n" +
+	"\n" +
+	"lost_tools\x18\x03 \x03(\tR\tlostToolsB\n" +
 	"\n" +
 	"\bresponse\"8\n" +
 	"\rStatusRequest\x12'\n" +

@@ -30,22 +30,26 @@ func (a *app) toolInstallCommand(use, short string, args cobra.PositionalArgs, u
 		f.BoolVar(&install.AllowScripts, "allow-scripts", false, "run its install scripts, whatever your settings of npm say")
 	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		start, err := flags.start(nil, a.say)
-		if err != nil {
-			return err
-		}
 		for _, name := range names {
 			install.Names = append(install.Names, strings.ToValidUTF8(name, "?"))
 		}
-		start.InstallTools = install
-		err = a.run(cmd.Context(), start)
-		// Also after a failure, since an earlier one of the tools may have been added.
-		if shimsErr := a.refreshShims(cmd.Context()); shimsErr != nil && errors.Is(err, exitStatus(0)) {
-			return shimsErr
-		}
-		return err
+		return a.installTools(cmd.Context(), &flags, install)
 	}
 	return cmd
+}
+
+func (a *app) installTools(ctx context.Context, flags *runFlags, install *api.ToolInstall) error {
+	start, err := flags.start(nil, a.say)
+	if err != nil {
+		return err
+	}
+	start.InstallTools = install
+	err = a.run(ctx, start)
+	// Also after a failure, since an earlier one of the tools may have been added.
+	if shimsErr := a.refreshShims(ctx); shimsErr != nil && errors.Is(err, exitStatus(0)) {
+		return shimsErr
+	}
+	return err
 }
 
 func (a *app) toolListCommand() *cobra.Command {

@@ -11,6 +11,7 @@ demo=$(cd "$demo" && pwd -P)
 # The made-up user shares your registry, and the image once it is built.
 export npm_config_userconfig=${npm_config_userconfig:-$HOME/.npmrc}
 export FEND_CACHE=${FEND_CACHE:-$HOME/.cache/fend-demo}
+export FEND_IMAGE_REFRESH=off
 export HOME=$demo/home FEND_HOME=$demo/home/.fend DEMO_CANARY_TOKEN=made-up-token
 trap '"$fend" -q daemon stop; rm -rf "$demo"' EXIT
 

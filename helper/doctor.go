@@ -1,10 +1,13 @@
 package helper
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -16,7 +19,7 @@ import (
 	"github.com/fend-dev/fend/vmm"
 )
 
-func (s *server) Doctor(_ context.Context, req *api.DoctorRequest) (*api.DoctorResponse, error) {
+func (s *server) Doctor(ctx context.Context, req *api.DoctorRequest) (*api.DoctorResponse, error) {
 	leave, err := s.gate.enter(req.GetCaller().GetVersion())
 	if err != nil {
 		return nil, err
@@ -42,6 +45,12 @@ func (s *server) Doctor(_ context.Context, req *api.DoctorRequest) (*api.DoctorR
 	}
 	free, err := s.checkSpace()
 	own("disk space", free, err)
+	for _, age := range s.sandboxes.ImageAges(wanted) {
+		response.Checks = append(response.Checks, &api.Check{
+			Group: "fend", Name: age.Name, Met: age.Remedy == "", Optional: true, Detail: validText(age.Detail), Remedy: age.Remedy,
+		})
+	}
+	own("layers", "none is damaged", s.checkLayers(ctx))
 
 	drivers := sandbox.HostDrivers(s.programs, sandbox.WithoutProject(c.env, c.Root))
 	chosen, _, err := drivers.Choose(wanted.Isolation)
@@ -67,6 +76,19 @@ func (s *server) Doctor(_ context.Context, req *api.DoctorRequest) (*api.DoctorR
 		}
 	}
 	return response, nil
+}
+
+func (s *server) checkLayers(ctx context.Context) error {
+	damage, err := s.sandboxes.Verify(ctx)
+	ofTools, toolsErr := s.tools.Verify(ctx)
+	var found []string
+	for _, d := range append(damage, ofTools...) {
+		found = append(found, d.String())
+	}
+	if len(found) > 0 {
+		return hint.Wrap(errors.New(strings.Join(found, "; ")), "run `fend setup`")
+	}
+	return cmp.Or(err, toolsErr)
 }
 
 func (s *server) checkSpace() (string, error) {

@@ -190,7 +190,7 @@ func (s *server) newNetwork(project string, frames io.ReadWriteCloser, mtu int, 
 		Project: s.scratch.Name(project), Frames: frames, MTU: mtu, Owner: owner, Record: s.calls.Record, Questions: &s.questions,
 		Remember: func(rule netpolicy.Rule, allow bool) error { return s.rememberAnswer(project, rule, allow) },
 		Tarballs: s.tarballs,
-		Logger: s.logger.With("project", project),
+		Logger:   s.logger.With("project", project),
 	})
 }
 

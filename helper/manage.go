@@ -41,11 +41,19 @@ func (s *server) Setup(req *api.SetupRequest, stream api.Helper_SetupServer) err
 	if err := readNeeds(&wanted, c, nil); err != nil {
 		return err
 	}
-	versions, err := s.sandboxes.Setup(stream.Context(), wanted)
-	if err == nil {
-		cache.Notify(report, "ready, with "+versions)
+	mended, lost, err := s.tools.Mend(stream.Context(), report)
+	if err != nil {
+		return err
 	}
-	return err
+	versions, err := s.sandboxes.Setup(stream.Context(), wanted, sandbox.SetupOptions{Update: req.GetUpdate(), Restart: mended})
+	if err != nil {
+		return err
+	}
+	cache.Notify(report, "ready, with "+versions)
+	if len(lost) == 0 {
+		return nil
+	}
+	return stream.Send(&api.SetupResponse{LostTools: lost})
 }
 
 func (s *server) Status(_ context.Context, req *api.StatusRequest) (*api.StatusResponse, error) {

@@ -193,6 +193,7 @@ func (s *scene) baseEnvironment() []string {
 	return []string{
 		"HOME=" + s.path(homeDir), "FEND_HOME=" + s.path(fendHomeDir), "PATH=" + s.Env["PATH"], "TERM=xterm", "LANG=C.UTF-8",
 		"FEND_ISOLATION=" + isolation, fmt.Sprintf("FEND_GUEST_TIMEOUT=%.0fs", max(s.settings.Host.GuestTimeout.Seconds(), 1)),
+		"FEND_IMAGE_REFRESH=off",
 		// The real one lies beside the npm on the PATH, and may hold a token.
 		"npm_config_globalconfig=" + s.path("npmrc"),
 	}

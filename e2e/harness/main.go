@@ -6,6 +6,7 @@ package harness
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -14,12 +15,16 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/vmm/cache"
+	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
 // Where the suite keeps what outlasts a run. [Main] sets them.
@@ -131,12 +136,28 @@ func prepare(managers ...string) error {
 		cmd.Dir, cmd.Env = project, append(os.Environ(), baseEnv(home)...)
 		return run(cmd)
 	}
+	// Each setup checks the whole cache, so there is one only for what is missing.
+	managers = slices.DeleteFunc(slices.Clone(managers), isCached)
 	err = fend("setup")
 	for _, manager := range managers {
 		manifest := fmt.Appendf(nil, `{"packageManager": %q}`, manager)
 		err = errors.Join(err, os.WriteFile(filepath.Join(project, "package.json"), manifest, 0o644), fend("setup"))
 	}
 	return errors.Join(err, fend("daemon", "stop"))
+}
+
+// isCached also counts as a use of the manager's layer, which keeps it from expiring.
+func isCached(manager string) bool {
+	layers, err := cache.Open(Cache)
+	if err != nil {
+		return false
+	}
+	name := strings.Replace(manager, "@", "-"+runtime.GOARCH+"-", 1)
+	layer, _ := layers.Find(context.Background(), name, runtimes.ToolRevision)
+	if layer != nil {
+		layer.Release()
+	}
+	return layer != nil
 }
 
 func run(cmd *exec.Cmd) error {

@@ -82,6 +82,8 @@ func baseEnv(home string) []string {
 		"HOME=" + home, "FEND_HOME=" + filepath.Join(home, ".fend"), "FEND_CACHE=" + Cache,
 		"PATH=" + Bin + ":" + os.Getenv("PATH"), "TERM=xterm", "LANG=C.UTF-8",
 		"FEND_OSV_URL=http://127.0.0.1:9", "FEND_NODE_MIRROR=http://127.0.0.1:9",
+		// The suite's image grows old too.
+		"FEND_IMAGE_REFRESH=off",
 		// A busy test machine must not pass for a dead guest.
 		"FEND_GUEST_TIMEOUT=2m",
 	}

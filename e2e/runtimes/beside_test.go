@@ -150,8 +150,8 @@ func TestADamagedLayerStopsOnlyItsCommand(t *testing.T) {
 	damaged.Write(t, harness.Files{"disk.erofs": strings.Repeat("x", len(damaged.Read(t, "disk.erofs")))})
 
 	finish := hold(t, p, "node")
-	next.Run(t, "node").Expect(t, 125, "cannot mount Node 93.0.0", "delete "+dir)
-	harness.Check(t, os.RemoveAll(dir))
+	next.Run(t, "node").Expect(t, 125, "cannot mount Node 93.0.0", "fend setup")
+	next.Run(t, "setup").Expect(t, 0, "Node 93.0.0 is damaged")
 	next.Run(t, "node").Prints(t, "v93.0.0\n")
 	finish().Prints(t, "v92.0.0\n")
 }

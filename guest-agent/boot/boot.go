@@ -26,7 +26,7 @@ const (
 	// DataDir is the sandbox's own disk. Commands see only the parts of it
 	// that are mounted elsewhere.
 	DataDir = "/data"
-	// TempDir is on that disk, and is emptied at each boot.
+	// TempDir is on that disk, and is emptied at each boot. A restart for a new image keeps what commands put there.
 	TempDir = DataDir + "/tmp"
 	// overlayDir holds the changes that are held for running commands.
 	overlayDir = TempDir + "/held"

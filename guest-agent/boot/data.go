@@ -21,11 +21,13 @@ func (s *System) MountData(ctx context.Context, req *control.MountDataRequest) (
 		}
 	}
 	var st steps
-	st.do("empty", TempDir, func() error { return os.RemoveAll(TempDir) })
+	st.do("empty", TempDir, func() error { return emptyTempDir(req.GetKeepTemp()) })
 	st.mkdir(TempDir)
 	for _, name := range HomeNames() {
 		home := NamedHome(name)
-		_ = os.RemoveAll(home.Temp) // the next boot tries again
+		if !req.GetKeepTemp() {
+			_ = os.RemoveAll(home.Temp) // the next boot tries again
+		}
 		home.dropCaches(req)
 	}
 	ProjectHome.dropCaches(req)
@@ -34,4 +36,19 @@ func (s *System) MountData(ctx context.Context, req *control.MountDataRequest) (
 	st.bind(ProjectHome.Temp, "/tmp", inertAttr)
 	st.bind(ProjectHome.Temp, "/var/tmp", inertAttr)
 	return repaired, st.err
+}
+
+func emptyTempDir(keepShared bool) error {
+	if !keepShared {
+		return os.RemoveAll(TempDir)
+	}
+	entries, _ := os.ReadDir(TempDir) // a new disk has none
+	for _, entry := range entries {
+		if path := TempDir + "/" + entry.Name(); path != ProjectHome.Temp {
+			if err := os.RemoveAll(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

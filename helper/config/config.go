@@ -78,6 +78,8 @@ type Host struct {
 	// UndoRetention and UndoSize, in bytes, limit the old contents that are kept for undo.
 	UndoRetention time.Duration
 	UndoSize      int64
+	// ImageRefresh is the age at which an image is rebuilt. Zero is "off".
+	ImageRefresh time.Duration
 }
 
 // VM is the size of a sandbox. Memory and Disk are in bytes.
@@ -108,6 +110,7 @@ func Load(s Sources) (*Config, error) {
 		Host: Host{
 			Isolation: "auto", IdlePause: 5 * time.Minute, IdleStop: 30 * time.Minute, GuestTimeout: 30 * time.Second,
 			LogRetention: 30 * units.Day, OSVURL: "https://api.osv.dev", UndoRetention: 7 * units.Day, UndoSize: 2 * units.GB,
+			ImageRefresh: 30 * units.Day,
 		},
 		VM:         VM{CPUs: defaultCPUs, Memory: defaultMemory, Disk: 32 * units.GB},
 		Network:    Network{Mode: netpolicy.ModeAsk, Install: netpolicy.ModeAsk, Builtin: true},

@@ -75,7 +75,7 @@ func expect(t *testing.T, what string, got any, want string) {
 func TestDefaults(t *testing.T) {
 	c, err := Load(Sources{FendHome: t.TempDir()})
 	must(t, err)
-	expect(t, "host", c.Host, "{auto 5m0s 30m0s 720h0m0s 30s https://api.osv.dev   168h0m0s 2147483648}")
+	expect(t, "host", c.Host, "{auto 5m0s 30m0s 720h0m0s 30s https://api.osv.dev   168h0m0s 2147483648 720h0m0s}")
 	expect(t, "modes", []any{c.Network.Mode, c.Network.Install}, "[ask ask]")
 	if c.VM != (VM{2, 2 * units.GB, 32 * units.GB}) || len(c.Untrusted)+len(c.Notices)+len(c.Npmrc()) != 0 {
 		t.Errorf("got %+v", c)
@@ -106,7 +106,7 @@ undo_size = "500 mb"
 	if c.Node != "22" || c.VM != (VM{2, 512 * units.MB, 64 * units.MB}) || !slices.Equal(c.Env, []string{"A"}) || len(c.Untrusted) != 0 {
 		t.Errorf("got %+v", c)
 	}
-	if want := (Host{"vm", time.Hour, 30 * time.Minute, 7 * units.Day, 30 * time.Second, "http://127.0.0.1:9", "", "", 7 * units.Day, 500 * units.MB}); c.Host != want {
+	if want := (Host{"vm", time.Hour, 30 * time.Minute, 7 * units.Day, 30 * time.Second, "http://127.0.0.1:9", "", "", 7 * units.Day, 500 * units.MB, 30 * units.Day}); c.Host != want {
 		t.Errorf("host = %+v", c.Host)
 	}
 	expect(t, "layers", []Layer{c.Network.Deny[0].Layer, c.Network.Deny[1].Layer, c.Network.ModeLayer}, "[config.toml fend net fend net]")
@@ -179,7 +179,7 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 func TestMistakeInAVariableNamesIt(t *testing.T) {
 	for name, value := range map[string]string{
 		"FEND_ISOLATION": "docker", "FEND_IDLE_STOP": "30", "FEND_LOG_RETENTION": "0d", "FEND_GUEST_TIMEOUT": "0s",
-		"FEND_NODE_MIRROR": "ftp://ada:hunter@a.test", "FEND_UNDO_RETENTION": "7", "FEND_UNDO_SIZE": "0GB",
+		"FEND_NODE_MIRROR": "ftp://ada:hunter@a.test", "FEND_UNDO_RETENTION": "7", "FEND_UNDO_SIZE": "0GB", "FEND_IMAGE_REFRESH": "30",
 	} {
 		_, err := Load(Sources{FendHome: t.TempDir(), Env: environ.Env{name: value}})
 		if hint.Of(err) == "" || !strings.HasPrefix(err.Error(), name+": ") || strings.Contains(err.Error(), "hunter") {

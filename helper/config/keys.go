@@ -49,6 +49,7 @@ var keys = []key{
 	scalar("host.log_retention", parseDuration, func(c *Config, v time.Duration, _ Layer) { c.Host.LogRetention = v }, nil),
 	scalar("host.undo_retention", parseDuration, func(c *Config, v time.Duration, _ Layer) { c.Host.UndoRetention = v }, nil),
 	scalar("host.undo_size", sizeBetween(units.MB, 8*units.TB), func(c *Config, v size, _ Layer) { c.Host.UndoSize = int64(v) }, nil),
+	scalar("host.image_refresh", parseImageRefresh, func(c *Config, v MinAge, _ Layer) { c.Host.ImageRefresh = time.Duration(v) }, nil),
 	scalar("host.osv_url", parseServer, func(c *Config, v string, _ Layer) { c.Host.OSVURL = v }, nil),
 	scalar("host.node_mirror", parseServer, func(c *Config, v string, _ Layer) { c.Host.NodeMirror = v }, nil),
 	scalar("host.debian_mirror", parseServer, func(c *Config, v string, _ Layer) { c.Host.DebianMirror = v }, nil),
@@ -108,6 +109,10 @@ func addOnce(list *[]string, item string) {
 	if !slices.Contains(*list, item) {
 		*list = append(*list, item)
 	}
+}
+
+func parseImageRefresh(raw any) (MinAge, error) {
+	return fromString(raw, `"30d" or "off"`, ParseMinAge)
 }
 
 func widensEnv(user *Config, name string) string {

@@ -60,7 +60,7 @@ func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser
 	if err != nil {
 		return nil, err
 	}
-	in.disk = disk
+	in.disk, in.keepTemp = disk, req.keepTemp
 	if in.runDir, err = os.MkdirTemp(m.RunDir, ""); err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser
 	spec.Workspace, spec.GitDir, spec.RunDir = req.Project, req.Shares.GitDir, in.runDir
 	if err := in.start(ctx, driver, spec); err != nil {
 		m.Logger.Error("sandbox did not start", "project", req.Project, "error", err, "console", in.console())
-		return nil, err
+		return nil, in.blameImage(err)
 	}
 	in.locks = locks.Serve(in.agent.Services, req.Project, req.Shares.GitDir)
 	if in.mirror, err = mirror.Start(in.ctx, mirror.Options{

@@ -27,6 +27,7 @@ func (in *instance) mountData(ctx context.Context) error {
 	response, err := in.agent.MountData(ctx, &control.MountDataRequest{
 		Format: in.disk.New, Grow: in.disk.Grown, Check: in.disk.Unchecked && !in.starved(), Caches: installed.Caches(),
 		Private: in.shape.shares.Private, Worktree: in.shape.shares.Worktree, ProjectPath: wanted.Project, GitPath: wanted.Git,
+		KeepTemp:   in.keepTemp,
 		FoldsNames: in.info.FoldsNames,
 	})
 	if err == nil {

@@ -41,7 +41,10 @@ type instance struct {
 	// runningVMs is the manager's.
 	runningVMs func() int
 
-	image *image.Image
+	image    *image.Image
+	imageUse imageUse
+	// keepTemp is set for a boot that does not empty /tmp.
+	keepTemp bool
 	// roots are the image's own CA certificates.
 	roots   []byte
 	choices choices

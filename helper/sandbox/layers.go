@@ -140,12 +140,12 @@ func mountError(layers []*mountedLayer, err error) error {
 	if status.Code(err) != codes.Unknown {
 		return err
 	}
-	var titles, dirs []string
+	var titles []string
 	for _, m := range layers {
-		titles, dirs = append(titles, m.Title), append(dirs, m.File(""))
+		titles = append(titles, m.Title)
 	}
 	err = fmt.Errorf("the sandbox cannot mount %s: %s", strings.Join(titles, ", "), safetext.Line(status.Convert(err).Message(), 400))
-	return hint.Wrap(err, "its copy in the cache may be damaged: delete %s", strings.Join(dirs, " and "))
+	return hint.Wrap(err, "its copy in the cache may be damaged, which `fend setup` mends")
 }
 
 // releaseLayers follows the machine's end.

@@ -64,6 +64,7 @@ func newLease(s *sandbox, in *instance, release func()) *Lease {
 
 // provide gives the command its tools, until the lease is released.
 func (l *Lease) provide(ctx context.Context, req Request, tools *toolset) error {
+	l.sandbox.noteCommand(l.in, req)
 	if err := checkPython(l.in.image, req); err != nil {
 		return err
 	}
@@ -75,6 +76,7 @@ func (l *Lease) provide(ctx context.Context, req Request, tools *toolset) error 
 	l.Release = func() {
 		done()
 		release()
+		l.sandbox.afterCommand(l.in)
 	}
 	l.in.choices.remember(tools)
 	tools.equip(l, req)

@@ -41,7 +41,8 @@ type Manager struct {
 	Changed func()
 	Logger  *slog.Logger
 
-	memory memoryReturner
+	memory    memoryReturner
+	refresher refresher
 
 	// mu guards these, and the fields of each sandbox that say so.
 	mu        sync.Mutex
@@ -69,6 +70,9 @@ type Request struct {
 	Upstream *upstream.Upstream
 	// Report hears of downloads, and of what the user should know.
 	Report func(cache.Progress)
+
+	// keepTemp boots with the /tmp that is on the disk, and previousImage passes over an image that is on trial.
+	keepTemp, previousImage bool
 }
 
 // Shares says how the project's folder is put together in the guest.
@@ -184,6 +188,7 @@ func (m *Manager) Close() {
 		stops.Go(func() { s.halt(errClosed, func(bool) {}) })
 	}
 	stops.Wait()
+	m.refresher.close()
 }
 
 // Reclaim deletes the state, images and overlays that nothing will use again.
@@ -208,6 +213,10 @@ func (m *Manager) Reclaim() {
 		<-s.turn
 	}
 	m.Changed()
+	m.reclaimLayers()
+}
+
+func (m *Manager) reclaimLayers() {
 	if err := m.Cache.Reclaim(state.MaxUnused); err != nil {
 		m.Logger.Warn("cache not reclaimed", "error", err)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/internal/panics"
-	"github.com/fend-dev/fend/vmm"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
@@ -20,6 +19,8 @@ type sandbox struct {
 	project string
 	// turn is held by whoever boots, pauses, resumes or stops the instance.
 	turn chan struct{}
+	// restarting is set from a stop for a new image until the boot that follows. The turn guards it.
+	restarting bool
 
 	// Guarded by Manager.mu.
 	instance *instance
@@ -37,6 +38,8 @@ type sandbox struct {
 	unwatch context.CancelFunc
 	// idle is the timer of the next step toward stopping.
 	idle *time.Timer
+	// notices are those of a restart in the background, which the next command is told.
+	notices []string
 }
 
 func (s *sandbox) current() *instance {
@@ -139,6 +142,9 @@ func (s *sandbox) reuse(req Request, chooseTools toolChooser) (*instance, error)
 	switch mismatch, err := s.mismatchOf(in, req); {
 	case err != nil:
 		return nil, err
+	case mismatch == nil && !busy && in.imageUse.outdated.Load():
+		s.stopForRestart(in)
+		return nil, nil
 	case mismatch == nil:
 	case !busy:
 		in.stop(errStopped)
@@ -173,16 +179,12 @@ func (s *sandbox) reuse(req Request, chooseTools toolChooser) (*instance, error)
 }
 
 func (s *sandbox) replace(ctx context.Context, req Request, chooseTools toolChooser) (*instance, error) {
-	in, err := s.boot(ctx, req, chooseTools)
-	if vmm.Crashed(err) {
-		// An emulated one now and then does as its CPUs start, and no command has run yet.
-		in, err = s.boot(ctx, req, chooseTools)
-	}
+	in, err := s.bootSomeImage(ctx, req, chooseTools)
 	if lost, ok := errors.AsType[diskLostError](err); ok {
 		if err = os.Remove(lost.path); err == nil {
 			cache.Notify(req.Report, "the sandbox's disk could not be repaired, so it gets a new one: what was in its ~ is lost, "+
 				"and the project's files, rules and changes are kept")
-			in, err = s.boot(ctx, req, chooseTools)
+			in, err = s.bootSomeImage(ctx, req, chooseTools)
 		}
 	}
 	if err != nil {

@@ -55,7 +55,7 @@ func newUser(bin string, files int) (u *user, err error) {
 	home := filepath.Join(u.root, "home")
 	u.cache = cmp.Or(os.Getenv("FEND_CACHE"), filepath.Join(u.root, "cache"))
 	u.base = append(realVariables([]string{"PATH", "TMPDIR", "FEND_ISOLATION", "FEND_GUEST_TIMEOUT", "FEND_TEST_MACLIKE"}),
-		"HOME="+home, "FEND_HOME="+u.fendHome(), "FEND_CACHE="+u.cache, "TERM=xterm")
+		"HOME="+home, "FEND_HOME="+u.fendHome(), "FEND_CACHE="+u.cache, "FEND_IMAGE_REFRESH=off", "TERM=xterm")
 	u.folder = folder{dir: filepath.Join(u.root, "project"), program: filepath.Join(u.bin, "fend")}
 	if u.mocks, err = startMocks(); err == nil {
 		roots := filepath.Join(home, "roots.pem")

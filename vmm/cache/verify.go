@@ -17,6 +17,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // A Damage is a layer that no longer holds what was built.
@@ -28,6 +30,11 @@ type Damage struct {
 	Lost bool
 }
 
+// String names the layer, and says what was found.
+func (d Damage) String() string {
+	return fmt.Sprintf("%s is damaged: %s", cmp.Or(d.Title, d.Name), d.Detail)
+}
+
 // Verify reads all of every layer, and mends none. Older releases changed labels and did
 // not keep those that went into the ID, so formerLabels, unless nil, says what they may have been.
 func (c *Cache) Verify(ctx context.Context, formerLabels func(Info) []map[string]string) ([]Damage, error) {
@@ -36,7 +43,8 @@ func (c *Cache) Verify(ctx context.Context, formerLabels func(Info) []map[string
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, m := range all {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer panics.AsError(&err)
 			held, err := lock(ctx, c.path(layersDir, m.ID), os.O_RDONLY, unix.LOCK_SH)
 			if errors.Is(err, fs.ErrNotExist) {
 				return nil

@@ -3,11 +3,9 @@ package image
 import (
 	"archive/tar"
 	"bytes"
-	"crypto/sha256"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -18,11 +16,9 @@ import (
 	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
-	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
-	"github.com/ProtonMail/go-crypto/openpgp/packet"
-	"github.com/ulikunitz/xz"
 
 	"github.com/fend-dev/fend/vmm/cache"
+	"github.com/fend-dev/fend/vmm/image/debian/debiantest"
 )
 
 const (
@@ -65,7 +61,7 @@ type testArchive struct {
 }
 
 func newArchive(t testing.TB, arch string) *testArchive {
-	a := &testArchive{t: t, arch: arch, key: newKey(t), files: map[string][]byte{}, release: testPackages(t, arch)}
+	a := &testArchive{t: t, arch: arch, key: debiantest.NewKey(t), files: map[string][]byte{}, release: testPackages(t, arch)}
 	server := httptest.NewServer(a)
 	t.Cleanup(server.Close)
 	a.url = server.URL + "/debian"
@@ -84,12 +80,6 @@ func (a *testArchive) publishAll() {
 	a.publishRelease()
 	a.files[updatesFile] = a.sign(a.publish("/debian", "trixie-updates", a.updates), a.key)
 	a.publishSecurity(time.Now().Add(24 * time.Hour))
-}
-
-func newKey(t testing.TB) *openpgp.Entity {
-	key, err := openpgp.NewEntity("Archive", "", "archive@example.test", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA})
-	check(t, err)
-	return key
 }
 
 func (a *testArchive) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -141,7 +131,7 @@ func testPackages(t testing.TB, arch string) map[string]testPackage {
 		"virtio_blk": "", "virtio-rng": "", "virtio_net": "net_failover,virtio_pci", "net_failover": "failover", "failover": "",
 		"vsock": "", "vmw_vsock_virtio_transport": "common,vsock", "vsock_loopback": "common", "common": "vsock", "unused": "",
 	} {
-		kernel["usr/lib/modules/6/kernel/"+name+".ko.xz"] = string(compress(t, testModule(t, depends)))
+		kernel["usr/lib/modules/6/kernel/"+name+".ko.xz"] = string(debiantest.Compress(t, testModule(t, depends)))
 	}
 	maps.Copy(packages, map[string]testPackage{
 		"linux-image-cloud-" + arch: {version: "1", fields: "Depends: linux-image-6 (= 1)\n"},
@@ -175,16 +165,7 @@ func testModule(t testing.TB, depends string) []byte {
 	return append(b.Bytes(), info...)
 }
 
-func compress(t testing.TB, data []byte) []byte {
-	var b bytes.Buffer
-	w, err := xz.WriterConfig{DictCap: 1 << 12}.NewWriter(&b)
-	check(t, err)
-	_, err = w.Write(data)
-	check(t, err, w.Close())
-	return b.Bytes()
-}
-
-func (p testPackage) deb(t testing.TB, name string) []byte {
+func (p testPackage) tar(t testing.TB) []byte {
 	var files bytes.Buffer
 	w := tar.NewWriter(&files)
 	for _, file := range slices.Sorted(maps.Keys(p.files)) {
@@ -198,18 +179,10 @@ func (p testPackage) deb(t testing.TB, name string) []byte {
 		check(t, err)
 	}
 	check(t, w.Close())
-	deb := []byte("!<arch>\n")
-	member := func(name string, data []byte) {
-		deb = fmt.Appendf(deb, "%-48s%-10d`\n%s%s", name, len(data), data, "\n"[:len(data)%2])
-	}
-	member("debian-binary", []byte("2.0\n"))
-	member("control.tar", []byte(name))
 	if len(p.files) == 0 {
-		member("data.tar", files.Bytes())
-	} else {
-		member("data.tar.xz", compress(t, files.Bytes()))
+		return files.Bytes()
 	}
-	return deb
+	return debiantest.Compress(t, files.Bytes())
 }
 
 func (a *testArchive) publishRelease() {
@@ -223,33 +196,16 @@ func (a *testArchive) publishSecurity(until time.Time) {
 
 // publish serves a suite's packages and index, and returns the text for its InRelease.
 func (a *testArchive) publish(root, suite string, packages map[string]testPackage) string {
-	var list []byte
+	s := debiantest.Suite{Root: root, Name: suite, Arch: a.arch, Date: a.date}
 	for _, name := range slices.Sorted(maps.Keys(packages)) {
 		p := packages[name]
-		deb, file := p.deb(a.t, name), "pool/"+name+"_"+p.version+".deb"
-		a.files[root+"/"+file] = deb
-		list = fmt.Appendf(list, "Package: %s\nVersion: %s\n%sDescription: one\n two\nFilename: %s\nSize: %d\nSHA256: %x\n\n",
-			name, p.version, p.fields, file, len(deb), sha256.Sum256(deb))
+		s.Packages = append(s.Packages, debiantest.Package{Name: name, Version: p.version, Fields: p.fields, Tar: p.tar(a.t)})
 	}
-	index, dir := compress(a.t, list), "main/binary-"+a.arch
-	digest := sha256.Sum256(index)
-	a.files[fmt.Sprintf("%s/dists/%s/%s/Packages.xz", root, suite, dir)] = index
-	a.files[fmt.Sprintf("%s/dists/%s/%s/by-hash/SHA256/%x", root, suite, dir, digest)] = index
-	return fmt.Sprintf("Codename: %s\nDate: %s\nAcquire-By-Hash: yes\nSHA256:\n %x %d %s/Packages.xz\n",
-		suite, a.date.UTC().Format(time.RFC1123), digest, len(index), dir)
+	return s.Publish(a.t, a.files)
 }
 
 func (a *testArchive) sign(text string, signers ...*openpgp.Entity) []byte {
-	var keys []*packet.PrivateKey
-	for _, signer := range signers {
-		keys = append(keys, signer.PrivateKey)
-	}
-	var b bytes.Buffer
-	w, err := clearsign.EncodeMulti(&b, keys, nil)
-	check(a.t, err)
-	_, err = w.Write([]byte(text))
-	check(a.t, err, w.Close())
-	return append(b.Bytes(), '\n')
+	return debiantest.Sign(a.t, text, signers...)
 }
 
 // change edits each served file whose path contains part. A nil result removes it.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/vmm/cache"
+	"github.com/fend-dev/fend/vmm/image/debian/debiantest"
 )
 
 // describe returns a file's content, "->target" for a symlink, a folder's names in brackets, or "absent".
@@ -99,7 +100,7 @@ func TestBrokenChainLeavesNoImage(t *testing.T) {
 	}{
 		"tampered InRelease": {func(a *testArchive) { a.change(releaseFile, forge) }, "no good signature"},
 		"tampered security":  {func(a *testArchive) { a.change(securityFile, forge) }, "no good signature"},
-		"unknown key":        {func(a *testArchive) { a.key = newKey(a.t) }, "no good signature"},
+		"unknown key":        {func(a *testArchive) { a.key = debiantest.NewKey(a.t) }, "no good signature"},
 		"unsigned":           {func(a *testArchive) { a.files[releaseFile] = []byte(a.publish("/debian", "trixie", a.release)) }, "not signed"},
 		"other suite":        {func(a *testArchive) { a.files[releaseFile] = a.files[securityFile] }, `for "trixie-security"`},
 		"expired":            {resign(func(s string) string { return "Valid-Until: Wed, 1 Jan 2020 00:00:00 UTC\n" + s }), "expired"},
@@ -137,7 +138,7 @@ func TestImperfectMirrorStillServes(t *testing.T) {
 		"no by-hash":       {func(a *testArchive) { a.change("/by-hash/", remove) }, "", "mended"},
 		"index in flux":    {func(a *testArchive) { a.change("/Packages.xz", flipBit) }, "", "mended"},
 		"a second signer": {func(a *testArchive) {
-			a.files[releaseFile] = a.sign(a.publish("/debian", "trixie", a.release), newKey(a.t), a.key)
+			a.files[releaseFile] = a.sign(a.publish("/debian", "trixie", a.release), debiantest.NewKey(a.t), a.key)
 		}, "", "mended"},
 		"text outside the signature": {func(a *testArchive) {
 			a.change(releaseFile, func(b []byte) []byte { return slices.Concat([]byte("Codename: x\n\n"), b, []byte("\nCodename: x\n")) })

@@ -166,13 +166,14 @@ func (b builder) refuseOlder(old cache.Info, packages []*debian.Package) error {
 
 // A Status says how well an image is kept up to date.
 type Status struct {
-	Title string
+	// Extended is set for the copy that has a project's packages.
+	Extended bool
 	// Checked is when it was built, or when Debian last had nothing newer.
 	Checked time.Time
 	// NoSecurity is set if it is known to lack the security updates.
 	NoSecurity bool
-	// Failure, unless empty, says why the last refresh did not replace it.
-	Failure string
+	// Failure, unless empty, says when and why the last refresh failed, and BootFailure why a newer image is not used.
+	Failure, BootFailure string
 }
 
 // Statuses describes the base image and the copy with opts.Packages, as far as the cache has them.
@@ -184,11 +185,13 @@ func Statuses(c *cache.Cache, opts Options) (all []Status) {
 		if current == nil || latest == nil {
 			continue
 		}
-		status := Status{Title: current.Title, Checked: checked(*current), NoSecurity: notesOf(*current).lacksSecurity()}
-		if n := notesOf(*latest); n.Failure != "" {
+		status := Status{Extended: b.extends(), Checked: checked(*current), NoSecurity: notesOf(*current).lacksSecurity()}
+		n := notesOf(*latest)
+		if n.Failure != "" {
 			status.Failure = fmt.Sprintf("the last update failed at %s: %s", n.Tried.Local().Format("2006-01-02 15:04"), n.Failure)
-		} else if latest.State == cache.Failed {
-			status.Failure = "a newer one does not boot: " + n.BootFailure
+		}
+		if latest.State == cache.Failed {
+			status.BootFailure = n.BootFailure
 		}
 		all = append(all, status)
 	}

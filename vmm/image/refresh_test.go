@@ -12,6 +12,7 @@ import (
 
 	"github.com/fend-dev/fend/vmm/cache"
 	"github.com/fend-dev/fend/vmm/image/debian"
+	"github.com/fend-dev/fend/vmm/image/debian/debiantest"
 )
 
 const month = 30 * 24 * time.Hour
@@ -240,7 +241,7 @@ func TestImageThatDoesNotBootIsNotBuiltAgain(t *testing.T) {
 	check(t, Reject(c, bad.Info, errors.New("a panic")))
 	backdate(t, c, 24*time.Hour)
 	check(t, a.refresh(c))
-	if status := Statuses(c, a.options())[0]; a.mustHave(c).ID != old.ID || a.asked("/linux-image-6.2_2.deb") != 1 || !strings.Contains(status.Failure, "a panic") {
+	if status := Statuses(c, a.options())[0]; a.mustHave(c).ID != old.ID || a.asked("/linux-image-6.2_2.deb") != 1 || !strings.Contains(status.BootFailure, "a panic") {
 		t.Errorf("got %+v after %q", status, a.requests)
 	}
 	if changed, err := Update(t.Context(), c, a.options()); !changed || err != nil || a.mustHave(c).ID != bad.ID {
@@ -254,7 +255,7 @@ func TestSecondMirrorMakesUpForTheFirst(t *testing.T) {
 		"down": func(a *testArchive) {
 			a.intercept = func(w http.ResponseWriter, _ *http.Request) bool { panic(http.ErrAbortHandler) }
 		},
-		"forged":         func(a *testArchive) { a.key = newKey(a.t); a.publishAll() },
+		"forged":         func(a *testArchive) { a.key = debiantest.NewKey(a.t); a.publishAll() },
 		"stale":          func(a *testArchive) { a.date = a.date.Add(-month); a.publishAll() },
 		"expired":        func(a *testArchive) { a.publishSecurity(time.Now().Add(-time.Hour)) },
 		"no security":    func(a *testArchive) { a.change("/debian-security/", remove) },

@@ -127,5 +127,10 @@ func Confirm(c *cache.Cache, img cache.Info) error {
 
 // Reject ends the trial of an image that has failed to boot where its predecessor did.
 func Reject(c *cache.Cache, img cache.Info, cause error) error {
-	return editNotes(c, img.ID, func(info *cache.Info, n *notes) { info.State, n.BootFailure = cache.Failed, cause.Error() })
+	return editNotes(c, img.ID, func(info *cache.Info, n *notes) {
+		// If another sandbox has booted it meanwhile, its predecessor may be gone.
+		if info.State == cache.OnTrial {
+			info.State, n.BootFailure = cache.Failed, cause.Error()
+		}
+	})
 }

@@ -79,7 +79,7 @@ func (t *Tool) Launchers() (map[string][]byte, error) {
 		return err
 	})
 	if err != nil {
-		return nil, hint.Wrap(fmt.Errorf("read %s: %w", t.Title, err), "its copy in the cache may be damaged: delete %s", t.File(""))
+		return nil, hint.Wrap(fmt.Errorf("read %s: %w", t.Title, err), "its copy in the cache may be damaged, which `fend setup` mends")
 	}
 	return scripts, nil
 }

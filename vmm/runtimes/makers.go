@@ -57,7 +57,7 @@ func (f toolFinder) fromRegistry(ctx context.Context) (*cache.Layer, error) {
 		}
 		if r, _ := f.want.pick(p.releases(), f.opts.Node); r.version != "" {
 			return f.cache.Ensure(ctx, cache.Recipe{
-				Name: f.name(r.version), Revision: toolRevision, Title: f.want.Name + " " + r.version, Space: toolSpace,
+				Name: f.name(r.version), Revision: ToolRevision, Title: f.want.Name + " " + r.version, Space: toolSpace,
 				Build: func(ctx context.Context, d *cache.Draft) error { return f.build(ctx, d, p, r) },
 			}, f.opts.Progress)
 		}

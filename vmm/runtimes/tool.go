@@ -33,8 +33,8 @@ const (
 )
 
 const (
-	// toolRevision must grow with each change to what a tool's layer holds.
-	toolRevision = 1
+	// ToolRevision must grow with each change to what a tool's layer holds.
+	ToolRevision = 1
 	toolSpace    = 300e6
 )
 
@@ -147,7 +147,7 @@ func (f toolFinder) name(version string) string {
 func (f toolFinder) find(ctx context.Context) (*cache.Layer, error) {
 	var cached []toolRelease
 	for _, info := range f.cache.List() {
-		if version, ok := strings.CutPrefix(info.Name, f.name("")); ok && info.Revision == toolRevision {
+		if version, ok := strings.CutPrefix(info.Name, f.name("")); ok && info.Revision == ToolRevision {
 			cached = append(cached, toolRelease{version, info.Labels[labelEngines]})
 		}
 	}
@@ -160,7 +160,7 @@ func (f toolFinder) find(ctx context.Context) (*cache.Layer, error) {
 		}
 		failure = err
 	}
-	if layer, err := f.cache.Find(ctx, f.name(best.version), toolRevision); layer != nil || err != nil {
+	if layer, err := f.cache.Find(ctx, f.name(best.version), ToolRevision); layer != nil || err != nil {
 		return layer, err
 	}
 	if failure != nil {

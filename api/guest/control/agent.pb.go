@@ -151,7 +151,9 @@ type MountDataRequest struct {
 	ProjectPath string `protobuf:"bytes,7,opt,name=project_path,json=projectPath,proto3" json:"project_path,omitempty"`
 	GitPath     string `protobuf:"bytes,8,opt,name=git_path,json=gitPath,proto3" json:"git_path,omitempty"`
 	// The host's folders usually ignore letter case and Unicode form.
-	FoldsNames    bool `protobuf:"varint,9,opt,name=folds_names,json=foldsNames,proto3" json:"folds_names,omitempty"`
+	FoldsNames bool `protobuf:"varint,9,opt,name=folds_names,json=foldsNames,proto3" json:"folds_names,omitempty"`
+	// Commands' temporary folders stay as they are.
+	KeepTemp      bool `protobuf:"varint,10,opt,name=keep_temp,json=keepTemp,proto3" json:"keep_temp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -245,6 +247,13 @@ func (x *MountDataRequest) GetGitPath() string {
 func (x *MountDataRequest) GetFoldsNames() bool {
 	if x != nil {
 		return x.FoldsNames
+	}
+	return false
+}
+
+func (x *MountDataRequest) GetKeepTemp() bool {
+	if x != nil {
+		return x.KeepTemp
 	}
 	return false
 }
@@ -1252,7 +1261,7 @@ var File_api_guest_control_agent_proto protoreflect.FileDescriptor
 const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\n" +
 	"\x1dapi/guest/control/agent.proto\x12\n" +
-	"fend.guest\x1a\x11api/command.proto\x1a\x1dapi/guest/control/files.proto\x1a\x1bgoogle/protobuf/empty.proto\"\x81\x02\n" +
+	"fend.guest\x1a\x11api/command.proto\x1a\x1dapi/guest/control/files.proto\x1a\x1bgoogle/protobuf/empty.proto\"\x9e\x02\n" +
 	"\x10MountDataRequest\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\bR\x06format\x12\x12\n" +
 	"\x04grow\x18\x02 \x01(\bR\x04grow\x12\x18\n" +
@@ -1263,7 +1272,9 @@ const file_api_guest_control_agent_proto_rawDesc = "" +
 	"\fproject_path\x18\a \x01(\tR\vprojectPath\x12\x19\n" +
 	"\bgit_path\x18\b \x01(\tR\agitPath\x12\x1f\n" +
 	"\vfolds_names\x18\t \x01(\bR\n" +
-	"foldsNames\"\x8d\x01\n" +
+	"foldsNames\x12\x1b\n" +
+	"\tkeep_temp\x18\n" +
+	" \x01(\bR\bkeepTemp\"\x8d\x01\n" +
 	"\x11MountDataResponse\x12\x1a\n" +
 	"\brepaired\x18\x01 \x01(\bR\brepaired\x12&\n" +
 	"\x0fproject_at_path\x18\a \x01(\bR\rprojectAtPath\x12\x1e\n" +

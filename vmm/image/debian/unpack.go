@@ -17,6 +17,7 @@ import (
 	"github.com/mikelolasagasti/xz"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
@@ -54,9 +55,10 @@ func (a Archive) Unpack(ctx context.Context, d *cache.Draft, packages []*Package
 	group, ctx := errgroup.WithContext(ctx)
 	for _, p := range packages {
 		downloading <- struct{}{}
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer panics.AsError(&err)
 			var f *os.File
-			err := p.mirrors.Try(ctx, func(mirror *cache.Mirror) (err error) {
+			err = p.mirrors.Try(ctx, func(mirror *cache.Mirror) (err error) {
 				f, err = d.Download(ctx, mirror, p.file, downloaded)
 				return err
 			})

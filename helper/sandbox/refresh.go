@@ -1,0 +1,242 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fend-dev/fend/internal/panics"
+	"github.com/fend-dev/fend/vmm"
+	"github.com/fend-dev/fend/vmm/cache"
+	"github.com/fend-dev/fend/vmm/image"
+)
+
+// ageCheckInterval is how often a sandbox's commands have the age of its image looked at.
+const ageCheckInterval = time.Minute
+
+// A refresher runs a manager's work on images in the background. Its zero value is ready.
+type refresher struct {
+	// rebuilding lets one rebuild run at a time.
+	rebuilding sync.Mutex
+	tasks      sync.WaitGroup
+	// ctx and cancel are guarded by Manager.mu.
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+// imageUse is what an instance needs in order to move to a new image.
+type imageUse struct {
+	// outdated is set once the instance should be restarted.
+	outdated atomic.Bool
+	// request is that of the latest command, and checked is when the image's age was last looked at. Manager.mu guards both.
+	request Request
+	checked time.Time
+}
+
+// inBackground runs work until the manager closes. The caller holds m.mu.
+func (m *Manager) inBackground(work func(context.Context)) {
+	r := &m.refresher
+	if m.closed {
+		return
+	}
+	if r.ctx == nil {
+		r.ctx, r.cancel = context.WithCancel(context.Background())
+	}
+	r.tasks.Go(func() {
+		// A panic is logged, and the sandboxes go on with the image that they have.
+		defer panics.AsError(new(error))
+		work(r.ctx)
+	})
+}
+
+// close follows the manager's, so that no more work starts.
+func (r *refresher) close() {
+	if r.cancel != nil {
+		r.cancel()
+	}
+	r.tasks.Wait()
+}
+
+// noteCommand starts a refresh if one may be due, and passes on what a restart in the background had to say.
+func (s *sandbox) noteCommand(in *instance, req Request) {
+	s.mu.Lock()
+	use, maxAge := &in.imageUse, req.Config.Host.ImageRefresh
+	due := time.Since(use.checked) > ageCheckInterval || use.request.Config.Host.ImageRefresh != maxAge || maxAge > 0 && time.Since(use.checked) > maxAge
+	use.request = req
+	use.request.Report, use.request.Layers = nil, nil
+	if due {
+		use.checked = time.Now()
+		quiet := use.request
+		s.inBackground(func(ctx context.Context) {
+			s.refreshImage(ctx, quiet)
+			// Another helper that shares the cache may have built one, too.
+			s.restartOutdated(ctx, func(in *instance) bool { return in.image.Superseded(s.Cache) })
+		})
+	}
+	s.mu.Unlock()
+	s.tellNotices(req.Report)
+}
+
+func (s *sandbox) tellNotices(report func(cache.Progress)) {
+	s.mu.Lock()
+	notices := s.notices
+	s.notices = nil
+	s.mu.Unlock()
+	for _, notice := range notices {
+		cache.Notify(report, notice)
+	}
+}
+
+func (m *Manager) refreshImage(ctx context.Context, req Request) {
+	if req.Config.Host.ImageRefresh == 0 {
+		return
+	}
+	m.refresher.rebuilding.Lock()
+	defer m.refresher.rebuilding.Unlock()
+	if err := image.Refresh(ctx, m.Cache, imageOptions(req), req.Config.Host.ImageRefresh); err != nil && ctx.Err() == nil {
+		m.Logger.Warn("image not refreshed", "error", err)
+	}
+}
+
+// restartOutdated restarts each such instance, now or once it is idle.
+func (m *Manager) restartOutdated(ctx context.Context, isOutdated func(*instance) bool) {
+	m.mu.Lock()
+	all := slices.Collect(maps.Values(m.sandboxes))
+	m.mu.Unlock()
+	all = slices.DeleteFunc(all, func(s *sandbox) bool {
+		in := s.current()
+		if in == nil || !isOutdated(in) {
+			return true
+		}
+		in.imageUse.outdated.Store(true)
+		return false
+	})
+	for _, s := range all {
+		s.restartIfIdle(ctx)
+	}
+}
+
+// afterCommand restarts an outdated instance, unless it has other commands.
+func (s *sandbox) afterCommand(in *instance) {
+	if in.imageUse.outdated.Load() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.inBackground(s.restartIfIdle)
+	}
+}
+
+// restartIfIdle boots at once, so that the next command finds a warm sandbox.
+func (s *sandbox) restartIfIdle(ctx context.Context) {
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return
+	}
+	s.mu.Lock()
+	in, wanted := s.instance, s.wanted
+	if s.closed || in == nil || !in.imageUse.outdated.Load() || s.commands > 0 || s.held || in.stopping.Err() != nil || in.ctx.Err() != nil {
+		s.mu.Unlock()
+		return
+	}
+	req := in.imageUse.request
+	s.mu.Unlock()
+	if req.Config == nil {
+		return
+	}
+	// The folder may have moved, which is for the next command to sort out.
+	if mismatch, err := s.mismatchOf(in, req); mismatch != nil || err != nil {
+		return
+	}
+	s.stopForRestart(in)
+	req.Report = func(p cache.Progress) {
+		if p.Notice != "" {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.notices = append(s.notices, p.Notice)
+		}
+	}
+	chooseTools, releaseTools := s.toolChooser(wanted, req)
+	defer releaseTools()
+	next, err := s.replace(wanted, req, chooseTools)
+	if err != nil {
+		s.Logger.Warn("sandbox not restarted", "project", s.project, "error", err)
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	req.Report = nil
+	next.imageUse.request = req
+	s.cancelIdle()
+	s.becomeIdle(next, req.Config.Host)
+}
+
+// stopForRestart keeps /tmp for the next boot, since the user did not ask for a stop. The caller holds the turn.
+func (s *sandbox) stopForRestart(in *instance) {
+	s.stop(in, errStopped)
+	s.restarting = true
+}
+
+// A trialError is the failure to boot of an image that is on trial.
+type trialError struct {
+	error
+	image cache.Info
+}
+
+func (e trialError) Unwrap() error { return e.error }
+
+// blameImage marks the error of a boot if the image may be its cause.
+func (in *instance) blameImage(err error) error {
+	if in.image.State != cache.OnTrial {
+		return err
+	}
+	return trialError{err, in.image.Info}
+}
+
+// bootSomeImage falls back on the previous image if a new one does not boot. The caller holds the turn.
+func (s *sandbox) bootSomeImage(ctx context.Context, req Request, chooseTools toolChooser) (*instance, error) {
+	boot := func() (*instance, error) {
+		in, err := s.boot(ctx, req, chooseTools)
+		if vmm.Crashed(err) {
+			// An emulated one now and then does as its CPUs start, and no command has run yet.
+			return s.boot(ctx, req, chooseTools)
+		}
+		return in, err
+	}
+	req.keepTemp, s.restarting = s.restarting, false
+	in, err := boot()
+	if trial, ok := errors.AsType[trialError](err); ok && ctx.Err() == nil {
+		// This comes before a disk is given up for lost, since only the new kernel may be unable to mount it.
+		req.previousImage = true
+		if in, err = boot(); errors.Is(err, image.ErrNoPrevious) {
+			return nil, trial
+		} else if err == nil && in.image.ID != trial.image.ID {
+			cache.Notify(req.Report, fmt.Sprintf("the updated image does not boot, so fend goes on with the one before (%v)", trial))
+			s.warnOf(image.Reject(s.Cache, trial.image, trial))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	onTrial := in.image.State == cache.OnTrial
+	if onTrial {
+		s.warnOf(image.Confirm(s.Cache, in.image.Info))
+	}
+	if onTrial || req.keepTemp {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.inBackground(func(context.Context) { s.reclaimLayers() })
+	}
+	return in, nil
+}
+
+func (m *Manager) warnOf(err error) {
+	if err != nil {
+		m.Logger.Warn("the image's trial is not recorded", "error", err)
+	}
+}

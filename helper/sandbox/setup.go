@@ -1,0 +1,166 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/units"
+	"github.com/fend-dev/fend/vmm/cache"
+	"github.com/fend-dev/fend/vmm/image"
+	"github.com/fend-dev/fend/vmm/runtimes"
+)
+
+// Verify returns the damaged layers of the cache.
+func (m *Manager) Verify(ctx context.Context) ([]cache.Damage, error) {
+	return m.Cache.Verify(ctx, runtimes.FormerLabels)
+}
+
+// SetupOptions say what [Manager.Setup] does besides.
+type SetupOptions struct {
+	// Update rebuilds the image with Debian's current packages.
+	Update bool
+	// Restart is set if a layer that is not in the cache, such as a tool's, has been mended.
+	Restart bool
+}
+
+// Setup mends the cache, fetches all that a command would, and names the versions of its Node and package managers.
+func (m *Manager) Setup(ctx context.Context, req Request, opts SetupOptions) (string, error) {
+	driver, _, err := m.drivers(req).Choose(req.Isolation)
+	if err != nil {
+		return "", err
+	}
+	damage, err := m.mend(ctx, req.Report)
+	if err != nil {
+		return "", err
+	}
+	// An earlier version must not take the place of an image that is lost.
+	if opts.Update || slices.ContainsFunc(damage, m.hasEarlierImage) {
+		if err := m.updateImage(ctx, req); err != nil {
+			return "", err
+		}
+	}
+	versions, err := m.fetchAll(ctx, req, driver.Info().VM)
+	if err != nil {
+		return "", err
+	}
+	// A running sandbox has the damaged files open.
+	m.restartOutdated(ctx, func(in *instance) bool { return opts.Restart || len(damage) > 0 || in.image.Superseded(m.Cache) })
+	if req.Project != "" {
+		m.sandbox(req.Project).tellNotices(req.Report)
+	}
+	if len(damage) > 0 {
+		m.reclaimLayers()
+	}
+	return versions, nil
+}
+
+func (m *Manager) mend(ctx context.Context, report func(cache.Progress)) ([]cache.Damage, error) {
+	damage, err := m.Verify(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range damage {
+		if err := m.Cache.Mend(ctx, d); err != nil {
+			return nil, err
+		}
+		if d.Lost {
+			cache.Notify(report, d.String()+"; fend builds it again where it is needed")
+		} else {
+			cache.Notify(report, d.String()+"; that is now mended")
+		}
+	}
+	return damage, nil
+}
+
+func (m *Manager) hasEarlierImage(d cache.Damage) bool {
+	return d.Lost && image.IsImage(d.Info) && slices.ContainsFunc(m.Cache.List(), func(other cache.Info) bool {
+		return other.Name == d.Name && other.Built.Before(d.Built)
+	})
+}
+
+func (m *Manager) updateImage(ctx context.Context, req Request) error {
+	changed, err := image.Update(ctx, m.Cache, imageOptions(req))
+	switch {
+	case err != nil:
+	case changed:
+		cache.Notify(req.Report, "updated the image; a sandbox takes it once its running commands have ended")
+	default:
+		cache.Notify(req.Report, "the image is up to date")
+	}
+	return err
+}
+
+func (m *Manager) fetchAll(ctx context.Context, req Request, vm bool) (string, error) {
+	tools, err := m.chooseTools(ctx, req, &choices{})
+	if err != nil {
+		return "", err
+	}
+	defer tools.release()
+	img, _, err := m.fetchImage(ctx, req, vm)
+	if err != nil {
+		return "", err
+	}
+	defer img.Release()
+	var titles []string
+	for _, layer := range tools.layers {
+		if _, err := sourceOf(ctx, layer.Layer, vm, req.Report); err != nil {
+			return "", err
+		}
+		titles = append(titles, layer.Title)
+	}
+	return strings.Join(titles, ", "), nil
+}
+
+// An ImageAge is a line of `fend doctor`. Remedy is empty if all is well.
+type ImageAge struct{ Name, Detail, Remedy string }
+
+// ImageAges describes the images that a request would use. Its Config may be nil.
+func (m *Manager) ImageAges(req Request) (ages []ImageAge) {
+	var maxAge time.Duration
+	var opts image.Options
+	if req.Config != nil {
+		maxAge, opts.Packages = req.Config.Host.ImageRefresh, packagesOf(req)
+	}
+	for _, status := range image.Statuses(m.Cache, opts) {
+		age := max(time.Since(status.Checked), 0)
+		line := ImageAge{Name: "image", Detail: fmt.Sprintf("%s old (%s)", days(age), status.Checked.Local().Format(time.DateOnly))}
+		if status.Extended {
+			line.Name = "image with runtime.packages"
+		}
+		overdue := maxAge > 0 && age >= maxAge
+		if overdue {
+			line.Detail += ", and due for an update"
+		} else if maxAge == 0 && req.Config != nil {
+			line.Detail += `, and host.image_refresh is "off"`
+		}
+		if status.NoSecurity {
+			line.Detail += "; it lacks Debian's security updates"
+		}
+		failed := status.Failure != "" && (overdue || status.NoSecurity)
+		if failed {
+			line.Detail += "; " + safetext.Line(status.Failure, 1000)
+		}
+		if status.BootFailure != "" {
+			line.Detail += "; a newer one does not boot: " + safetext.Line(status.BootFailure, 1000)
+		}
+		if overdue || status.NoSecurity || status.BootFailure != "" {
+			line.Remedy = "run `fend setup --update`"
+		}
+		ages = append(ages, line)
+	}
+	if ages == nil {
+		return []ImageAge{{Name: "image", Detail: "not built yet"}}
+	}
+	return ages
+}
+
+func days(d time.Duration) string {
+	if n := d / units.Day; n != 1 {
+		return fmt.Sprintf("%d days", n)
+	}
+	return "1 day"
+}
