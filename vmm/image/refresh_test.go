@@ -18,7 +18,8 @@ import (
 const month = 30 * 24 * time.Hour
 
 // patch publishes a kernel as a security update, and a time zone as a stable update.
-func (a *testArchive) patch(version string) {
+func (a *testArchive) patch() {
+	const version = "2"
 	kernel := testPackage{version, "", maps.Clone(a.release["linux-image-6"].files)}
 	kernel.files["boot/vmlinuz-6"] += version
 	a.security["linux-image-6."+version] = kernel
@@ -46,23 +47,23 @@ func (a *testArchive) refresh(c *cache.Cache, packages ...string) error {
 	return Refresh(a.t.Context(), c, a.options(packages...), month)
 }
 
-func kernelEndsIn(img *Image, suffix string) bool {
+func hasPatchedKernel(img *Image) bool {
 	kernel, _ := os.ReadFile(img.Kernel())
-	return strings.HasSuffix(string(kernel), suffix)
+	return strings.HasSuffix(string(kernel), "2")
 }
 
 func TestOldImageIsReplacedAndThenReclaimed(t *testing.T) {
 	t.Parallel()
 	a, c := newArchive(t, "amd64"), newCache(t, t.TempDir())
 	old := a.mustHave(c)
-	a.patch("2")
+	a.patch()
 	if check(t, a.refresh(c)); a.asked(releaseFile) != 1 || old.Superseded(c) {
 		t.Fatal("a young image was refreshed")
 	}
 	backdate(t, c, month)
 	check(t, a.refresh(c))
 	img := a.mustHave(c)
-	if !old.Superseded(c) || img.Superseded(c) || !kernelEndsIn(img, "2") || describe(t, img, "usr/share/zone") != "2" {
+	if !old.Superseded(c) || img.Superseded(c) || !hasPatchedKernel(img) || describe(t, img, "usr/share/zone") != "2" {
 		t.Fatalf("the new image lacks an update: %v", c.All())
 	}
 	old.Release()
@@ -117,7 +118,7 @@ func TestRefreshNeverGoesBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			a, c := archiveWithJq(t), newCache(t, t.TempDir())
 			earlier := maps.Clone(a.files)
-			a.patch("2")
+			a.patch()
 			img := a.mustHave(c)
 			if tc.undated {
 				check(t, c.Update(img.ID, func(info *cache.Info) { info.Notes = nil }))
@@ -178,7 +179,7 @@ func TestStoppedRefreshHoldsNobodyUpAndIsResumed(t *testing.T) {
 	a, c := newArchive(t, "amd64"), newCache(t, t.TempDir())
 	old := a.mustHave(c)
 	backdate(t, c, month)
-	a.patch("2")
+	a.patch()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	opts := a.options()
@@ -202,14 +203,14 @@ func TestCopyWithPackagesFollowsTheBase(t *testing.T) {
 	t.Parallel()
 	a, c := archiveWithJq(t), newCache(t, t.TempDir())
 	old := a.mustHave(c, "jq")
-	a.patch("2")
+	a.patch()
 	_, err := Update(t.Context(), c, a.options())
 	check(t, err, Confirm(c, a.mustHave(c).Info), c.Reclaim(month))
 	if before := a.asked(""); a.mustHave(c, "jq").ID != old.ID || a.asked("") != before {
 		t.Error("a command would wait for a new copy")
 	}
 	check(t, a.refresh(c, "jq"))
-	if img := a.mustHave(c, "jq"); !kernelEndsIn(img, "2") || describe(t, img, "usr/bin/jq") != "jq" {
+	if img := a.mustHave(c, "jq"); !hasPatchedKernel(img) || describe(t, img, "usr/bin/jq") != "jq" {
 		t.Errorf("the copy did not follow: %v", c.All())
 	}
 	a.security["jq"] = testPackage{"2", "", map[string]string{"usr/bin/jq": "mended"}}
@@ -227,14 +228,14 @@ func TestImageThatDoesNotBootIsNotBuiltAgain(t *testing.T) {
 		t.Errorf("in an empty cache: %v", err)
 	}
 	old := a.mustHave(c)
-	a.patch("2")
+	a.patch()
 	backdate(t, c, month)
 	check(t, a.refresh(c))
 	bad, badCopy := a.mustHave(c), a.mustHave(c, "jq")
 	for _, packages := range [][]string{nil, {"jq"}} {
 		previous, err := Previous(t.Context(), c, a.options(packages...))
 		check(t, err)
-		if previous.Release(); kernelEndsIn(previous, "2") || badCopy.State != cache.OnTrial {
+		if previous.Release(); hasPatchedKernel(previous) || badCopy.State != cache.OnTrial {
 			t.Errorf("with %v, the previous image has the new kernel", packages)
 		}
 	}
@@ -253,7 +254,7 @@ func TestSecondMirrorMakesUpForTheFirst(t *testing.T) {
 	t.Parallel()
 	for name, spoil := range map[string]func(*testArchive){
 		"down": func(a *testArchive) {
-			a.intercept = func(w http.ResponseWriter, _ *http.Request) bool { panic(http.ErrAbortHandler) }
+			a.intercept = func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) }
 		},
 		"forged":         func(a *testArchive) { a.key = debiantest.NewKey(a.t); a.publishAll() },
 		"stale":          func(a *testArchive) { a.date = a.date.Add(-month); a.publishAll() },
@@ -267,8 +268,8 @@ func TestSecondMirrorMakesUpForTheFirst(t *testing.T) {
 			first, second, c := newArchive(t, "amd64"), newArchive(t, "amd64"), newCache(t, t.TempDir())
 			second.mustHave(c)
 			first.key = second.key
-			first.patch("2")
-			second.patch("2")
+			first.patch()
+			second.patch()
 			spoil(first)
 			opts := second.options()
 			opts.Mirror = first.url
@@ -278,7 +279,7 @@ func TestSecondMirrorMakesUpForTheFirst(t *testing.T) {
 			opts.source = debian.Source{Release: []string{first.url, second.url}, Security: []string{first.url + "-security", second.url + "-security"}}
 			_, err := Update(t.Context(), c, opts)
 			check(t, err)
-			if img := second.mustHave(c); !kernelEndsIn(img, "2") || describe(t, img, "usr/lib/libc") != "mended" {
+			if img := second.mustHave(c); !hasPatchedKernel(img) || describe(t, img, "usr/lib/libc") != "mended" {
 				t.Error("the image lacks an update")
 			}
 		})
