@@ -185,12 +185,12 @@ func (s *server) open() (err error) {
 	return err
 }
 
-func (s *server) newNetwork(project string, frames io.ReadWriteCloser, mtu int, owner sandbox.OwnerFunc) (*session.Network, error) {
+func (s *server) newNetwork(project string, frames io.ReadWriteCloser, mtu int, owner sandbox.OwnerFunc, panicked func(error)) (*session.Network, error) {
 	return session.New(session.Config{
 		Project: s.scratch.Name(project), Frames: frames, MTU: mtu, Owner: owner, Record: s.calls.Record, Questions: &s.questions,
 		Remember: func(rule netpolicy.Rule, allow bool) error { return s.rememberAnswer(project, rule, allow) },
-		Tarballs: s.tarballs,
-		Logger:   s.logger.With("project", project),
+		Tarballs: s.tarballs, Panicked: panicked,
+		Logger: s.logger.With("project", project),
 	})
 }
 

@@ -53,11 +53,11 @@ func newServer(project, gitDir string) *Server {
 	}
 }
 
-// Serve answers the agent until [Server.Close].
-func Serve(agent grpc.ClientConnInterface, project, gitDir string) *Server {
+// Serve answers the agent until [Server.Close]. life has the handler for a panic.
+func Serve(life context.Context, agent grpc.ClientConnInterface, project, gitDir string) *Server {
 	s := newServer(project, gitDir)
 	var ctx context.Context
-	ctx, s.cancel = context.WithCancel(context.Background())
+	ctx, s.cancel = context.WithCancel(context.WithoutCancel(life))
 	go func() {
 		defer close(s.ended)
 		defer s.cancel() // the agent then fails every lock that it would ask for

@@ -16,6 +16,7 @@ import (
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/helper/watch"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/internal/units"
 	"github.com/fend-dev/fend/network/session"
@@ -42,13 +43,14 @@ func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser
 	if in.image, spec, err = m.fetchImage(ctx, req, in.info.VM); err != nil {
 		return nil, err
 	}
-	in.ctx, in.end = context.WithCancelCause(context.Background())
+	in.ctx, in.end = context.WithCancelCause(panics.WithHandler(context.Background(), in.panicked))
 	in.stopping, in.beginStop = context.WithCancelCause(context.Background())
 	defer func() {
 		if err != nil {
 			in.dismantle()
 		}
 	}()
+	defer panics.AsError(&err)
 	if notice != "" {
 		cache.Notify(req.Report, notice)
 	}
@@ -75,7 +77,7 @@ func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser
 		m.Logger.Error("sandbox did not start", "project", req.Project, "error", err, "console", in.console())
 		return nil, in.blameImage(err)
 	}
-	in.locks = locks.Serve(in.agent.Services, req.Project, req.Shares.GitDir)
+	in.locks = locks.Serve(in.ctx, in.agent.Services, req.Project, req.Shares.GitDir)
 	if in.mirror, err = mirror.Start(in.ctx, mirror.Options{
 		Project: req.Project, StateDir: m.State.Dir(req.Project), Agent: control.NewCopiesClient(in.agent.Services), Private: req.Shares.Private,
 		LostWrites: disk.Unchecked, Poll: watch.Polls("auto", req.Project), MaxBytes: max(req.Config.VM.Disk, disk.Size),
@@ -90,7 +92,7 @@ func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser
 			return nil, err
 		}
 	}
-	if in.network, err = m.NewNetwork(req.Project, in.machine.Frames(), in.info.MTU, in.socketOwner); err != nil {
+	if in.network, err = m.NewNetwork(req.Project, in.machine.Frames(), in.info.MTU, in.socketOwner, in.panicked); err != nil {
 		return nil, err
 	}
 	m.Logger.Info("sandbox started", "project", req.Project, "driver", in.info.Name, "pid", in.machine.PID())

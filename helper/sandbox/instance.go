@@ -18,6 +18,7 @@ import (
 	"github.com/fend-dev/fend/files/mirror"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/vmm"
@@ -77,6 +78,7 @@ func (in *instance) patience() time.Duration { return time.Duration(in.timeout.L
 
 // live waits for the instance to end or to be ended, and then dismantles it.
 func (in *instance) live() {
+	defer in.dismantle()
 	select {
 	case <-in.machine.Done():
 		in.fail(machineEnd(in.machine))
@@ -85,10 +87,10 @@ func (in *instance) live() {
 	if orderly(context.Cause(in.ctx)) {
 		in.flush(true)
 	}
-	in.dismantle()
 }
 
 func (in *instance) dismantle() {
+	defer close(in.ended)
 	in.end(nil)
 	if in.agent != nil {
 		in.agent.Close()
@@ -96,20 +98,19 @@ func (in *instance) dismantle() {
 	if in.machine != nil {
 		in.machine.Stop()
 	}
-	if in.locks != nil {
-		in.locks.Close()
+	// After a panic one of these may never return, and the project must still get a new sandbox.
+	closeIf := func(exists bool, closePart func()) {
+		if exists {
+			_ = panics.Wait(in.ctx, func() error { closePart(); return nil }) // a panic has been logged
+		}
 	}
-	if in.mirror != nil {
-		in.mirror.Close()
-	}
-	if in.network != nil {
-		in.network.Close()
-	}
+	closeIf(in.locks != nil, func() { in.locks.Close() })
+	closeIf(in.mirror != nil, func() { in.mirror.Close() })
+	closeIf(in.network != nil, func() { in.network.Close() })
 	if in.runDir != "" {
 		_ = os.RemoveAll(in.runDir) // else the next helper does it
 	}
 	in.releaseLayers()
-	close(in.ended)
 }
 
 // A stopError ends an instance that is in good order.
@@ -160,6 +161,8 @@ func (in *instance) fail(cause error) {
 	in.end(hint.Wrap(fmt.Errorf("the sandbox was lost: %w", cause),
 		"run the command again, which starts a new one; helper.log in FEND_HOME has the guest's last output"))
 }
+
+func (in *instance) panicked(bug error) { in.end(fmt.Errorf("the sandbox was ended: %w", bug)) }
 
 func machineEnd(machine vmm.Machine) error {
 	if err := machine.Err(); err != nil {

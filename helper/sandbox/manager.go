@@ -36,7 +36,7 @@ type Manager struct {
 	Programs programs.Dir
 	// RunDir is a folder for what lasts only as long as a sandbox.
 	RunDir     string
-	NewNetwork func(project string, frames io.ReadWriteCloser, mtu int, owner OwnerFunc) (*session.Network, error)
+	NewNetwork func(project string, frames io.ReadWriteCloser, mtu int, owner OwnerFunc, panicked func(error)) (*session.Network, error)
 	// Changed is called when [Manager.List] may have changed. It must not block.
 	Changed func()
 	Logger  *slog.Logger

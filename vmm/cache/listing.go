@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/fend-dev/fend/internal/panics"
 )
 
 // listed is one entry of a layer's listing, which says what its unpacked folder
@@ -53,11 +55,18 @@ func (l *Layer) matchesListing(dir string) bool {
 	var checks sync.WaitGroup
 	for part := range slices.Chunk(listing, len(listing)/runtime.GOMAXPROCS(0)+1) {
 		checks.Go(func() {
-			if slices.ContainsFunc(part, func(e listed) bool { return !e.isIn(dir) }) {
+			if panics.Catch(func() error { return findMissing(part, dir) }) != nil {
 				damaged.Store(true)
 			}
 		})
 	}
 	checks.Wait()
 	return !damaged.Load()
+}
+
+func findMissing(entries []listed, dir string) error {
+	if slices.ContainsFunc(entries, func(e listed) bool { return !e.isIn(dir) }) {
+		return fs.ErrNotExist
+	}
+	return nil
 }
