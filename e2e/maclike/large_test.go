@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -27,16 +26,17 @@ mkdir -p node_modules/large
 curl -fsS "$2" | tar xzm --strip-components=1 -C node_modules/large
 `
 
-// reader makes fewer requests than cat would.
+// reader makes fewer requests than cat would. It stays, so that its VM keeps what it has cached.
 const reader = `
-import os
+import os, signal
 size = 0
 for folder in os.listdir("src"):
     for name in os.listdir("src/" + folder):
         fd = os.open(f"src/{folder}/{name}", os.O_RDONLY)
         size += len(os.read(fd, 1))
         os.close(fd)
-print(size)`
+print(size, "bytes", flush=True)
+signal.pause()`
 
 // tree returns n files of one byte, a hundred to a folder.
 func tree(dir string, n int) harness.Files {
@@ -68,7 +68,6 @@ func TestThreeLargeProjectsFitAnEightGigabyteMac(t *testing.T) {
 	harness.Slow(t)
 	user, registry := mocknet.NewUser(t, harness.MacLike), mocknet.NewRegistry(t)
 	registry.Adopt(t, user)
-	user.In(user.FendHome).Write(t, harness.Files{"config.toml": "[vm]\ncpus = 1\n"})
 	large := tree("lib", installed-1)
 	large["package.json"] = `{"name": "large", "version": "1.0.0"}`
 	registry.Publish(t, large)
@@ -78,29 +77,23 @@ func TestThreeLargeProjectsFitAnEightGigabyteMac(t *testing.T) {
 		p.Write(t, harness.Files{"npm": installer})
 		projects = append(projects, p)
 	}
-	inAllAtOnce := func(t *testing.T, want string, args ...string) {
-		var jobs []*harness.Job
-		for _, p := range projects {
-			jobs = append(jobs, p.Start(t, args...))
-		}
-		for i, job := range jobs {
-			for !job.Ended() { // on a busy machine it outlasts the harness's patience
-				time.Sleep(time.Second)
-			}
-			if got := job.Wait(t); got.Status != 0 || got.Stdout != want || strings.Contains(got.Stderr, "Too many") {
-				t.Errorf("%s: want %q, got %v", projects[i].Path, want, got)
-			}
-		}
-	}
 
+	// They take turns, since three busy emulators starve each other.
 	t.Run("each installs 30,000 files", func(t *testing.T) {
-		inAllAtOnce(t, "", "./npm", "install", registry.URL()+"large/-/large-1.0.0.tgz")
 		for _, p := range projects {
+			got := p.Run(t, "./npm", "install", registry.URL()+"large/-/large-1.0.0.tgz").Expect(t, 0)
+			harness.Lacks(t, got.Stderr, "Too many")
 			harness.Equal(t, "the files on the host", countFiles(p.Join("node_modules/large")), installed)
 		}
 	})
 	t.Run("each reads 15,000 source files", func(t *testing.T) {
-		inAllAtOnce(t, fmt.Sprintln(sources), "python3", "-ISc", reader)
+		for _, p := range projects {
+			job := p.Start(t, "python3", "-ISc", reader)
+			for !job.Ended() && job.Output().Stdout == "" { // on a busy machine it outlasts the harness's patience
+				time.Sleep(time.Second)
+			}
+			job.Await(t, fmt.Sprintln(sources, "bytes"))
+		}
 	})
 	t.Run("half of the system's descriptors stay free", func(t *testing.T) {
 		table := fileTable(t, user)
