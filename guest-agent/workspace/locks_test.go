@@ -27,7 +27,7 @@ func (r *rig) connectLocks(opts Options) {
 	if opts.Worktree != "" {
 		gitDir = r.git.store.pathOf(opts.Git.Root)
 	}
-	server := hostlocks.Serve(conn.Services, r.host, gitDir)
+	server := hostlocks.Serve(r.t.Context(), conn.Services, r.host, gitDir)
 	r.dropLocks = func() {
 		conn.Close()
 		server.Close()

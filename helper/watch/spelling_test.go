@@ -44,7 +44,7 @@ func TestAnotherSpellingIsARenameWhereNamesFold(t *testing.T) {
 			if shell(t, root.Name(), step.script); way == "scan" {
 				tree.scan(".", tree.top)
 			} else {
-				for _, name := range strings.Fields(step.hints) {
+				for name := range strings.FieldsSeq(step.hints) {
 					tree.check(name, false)
 				}
 			}
