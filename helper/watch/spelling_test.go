@@ -37,7 +37,7 @@ func TestAnotherSpellingIsARenameWhereNamesFold(t *testing.T) {
 			{"mv Foo.js foo.js", "Foo.js foo.js", "rename foo.js Foo.js"},
 			{"mv foo.js FOO.js", "FOO.js foo.js", "rename FOO.js foo.js"},
 			{"echo edit >FOO.js", "foo.js", "modify FOO.js"},
-			{"rm FOO.js; touch foo.js", "FOO.js foo.js", "remove FOO.js, create foo.js"},
+			{"touch new; rm FOO.js; mv new foo.js", "FOO.js foo.js", "remove FOO.js, create foo.js"},
 			{"mv caf\u00e9 cafe\u0301", "caf\u00e9 cafe\u0301", "rename cafe\u0301 caf\u00e9"},
 			{"mv Lib lib", "Lib lib", "remove Lib/a, remove Lib, create lib, create lib/a"},
 		} {
