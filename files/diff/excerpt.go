@@ -26,9 +26,9 @@ type Excerpt struct {
 func ExcerptOf(before, after Side, lines, size int) Excerpt {
 	var whole strings.Builder
 	_ = Write(&whole, "", before, after) // a builder cannot fail
-	head, hunks := whole.String(), ""
-	if i := strings.Index(head, "\n@@"); i >= 0 {
-		head, hunks = head[:i], head[i+1:]
+	head, hunks, found := strings.Cut(whole.String(), "\n@@")
+	if found {
+		hunks = "@@" + hunks
 	}
 	e := Excerpt{Special: isSpecial(before, after)}
 	for line := range strings.Lines(head) {

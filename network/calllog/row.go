@@ -153,10 +153,11 @@ func (c Command) row() row {
 	value := encode([]string{c.Line, c.Mode}, bit(c.Install), bit(c.Finished), int64(c.Status), int64(c.Duration))
 	// Last, where a row without them reads as having none, and an earlier release does not look.
 	if len(c.Stops) > 0 {
-		value += encode(nil, int64(c.MoreStops), int64(len(c.Stops)))
-	}
-	for _, stop := range c.Stops {
-		value += stop.encoded()
+		parts := []string{value, encode(nil, int64(c.MoreStops), int64(len(c.Stops)))}
+		for _, stop := range c.Stops {
+			parts = append(parts, stop.encoded())
+		}
+		value = strings.Join(parts, "")
 	}
 	return row{place{c.Project, commands, keyOf(c.Time, c.ID)}, value}
 }
