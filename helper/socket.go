@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -77,7 +78,7 @@ const (
 // stayReachable serves until ctx ends. It replaces a socket that was deleted, as
 // cleaners of /tmp do. If the lock was deleted, and so FEND_HOME, no client will
 // come again, and the helper ends with its last command.
-func (s *server) stayReachable(ctx context.Context, rpc *grpc.Server, current *socket, lock *os.File) error {
+func stayReachable(ctx context.Context, server *grpc.Server, current *socket, lock *os.File, paths api.Paths, retireIfIdle func(), logger *slog.Logger) error {
 	claim, err := lock.Stat()
 	if err != nil {
 		return errors.Join(err, current.Close())
@@ -85,7 +86,7 @@ func (s *server) stayReachable(ctx context.Context, rpc *grpc.Server, current *s
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	// Serve fails only with its listener, which it then closes: that too is mended below.
-	serve := func(l *socket) { serving.Go(func() { _ = rpc.Serve(l) }) }
+	serve := func(l *socket) { serving.Go(func() { _ = server.Serve(l) }) }
 	serve(current)
 	ticker := time.NewTicker(unwatchedCheck)
 	defer ticker.Stop()
@@ -94,7 +95,7 @@ func (s *server) stayReachable(ctx context.Context, rpc *grpc.Server, current *s
 		home = &fsnotify.Watcher{} // whose channels never deliver
 	} else {
 		defer home.Close()
-		if home.Add(s.paths.Home) == nil {
+		if home.Add(paths.Home) == nil {
 			ticker.Reset(watchedCheck)
 		}
 	}
@@ -110,15 +111,15 @@ func (s *server) stayReachable(ctx context.Context, rpc *grpc.Server, current *s
 				continue
 			}
 		}
-		if !isAt(claim, s.paths.Lock()) {
+		if !isAt(claim, paths.Lock()) {
 			ticker.Reset(unwatchedCheck)
-			s.gate.retireIfIdle()
+			retireIfIdle()
 		} else if !isAt(current.file, current.path) {
-			next, err := listen(s.paths)
+			next, err := listen(paths)
 			if err != nil {
-				s.logger.Error("socket not replaced", "error", err)
+				logger.Error("socket not replaced", "error", err)
 				ticker.Reset(unwatchedCheck)
-				s.gate.retireIfIdle()
+				retireIfIdle()
 				continue
 			}
 			current.Close()

@@ -1,5 +1,3 @@
-// Package activity tells what commands have done: it joins the call log's commands
-// with their calls and their changes, and pages their diffs. Start at [Source.List].
 package activity
 
 import (

@@ -125,3 +125,6 @@ func find(matches func(*Agent) bool) *Agent {
 	}
 	return nil
 }
+
+// Claude is the name of Claude Code.
+const Claude = "claude"

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -186,3 +187,9 @@ func upward(path string) []string {
 }
 
 func shown(path string) string { return safetext.Line(path, 300) }
+
+// IsGone reports whether a project's folder no longer exists.
+func IsGone(root string) bool {
+	_, err := os.Stat(root)
+	return root != "" && errors.Is(err, fs.ErrNotExist)
+}

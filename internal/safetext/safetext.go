@@ -39,3 +39,6 @@ func Lines(s string, limit int) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// Path is [Line] with a limit that suits a path.
+func Path(path string) string { return Line(path, 300) }

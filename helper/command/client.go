@@ -1,0 +1,49 @@
+package command
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+// runClient lets several goroutines send to one client.
+type runClient struct {
+	api.Helper_RunServer
+	mu sync.Mutex
+	// said has the first notices.
+	said []string
+}
+
+const maxSaid = 100
+
+func (c *runClient) send(response *api.RunResponse) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if notice := response.GetNotice(); notice != nil && len(c.said) < maxSaid {
+		c.said = append(c.said, notice.GetText())
+	}
+	_ = c.Send(response) // a failure ends the call's context, and so the command
+}
+
+func (c *runClient) hasSaid(notice *api.Notice) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Contains(c.said, notice.GetText())
+}
+
+func (c *runClient) notify(notices ...*api.Notice) {
+	for _, notice := range notices {
+		c.send(&api.RunResponse{Response: &api.RunResponse_Notice{Notice: notice}})
+	}
+}
+
+func (c *runClient) report(p cache.Progress) {
+	if p.Notice != "" {
+		c.notify(&api.Notice{Text: wire.Text(p.Notice)})
+	} else {
+		c.send(&api.RunResponse{Response: &api.RunResponse_Progress{Progress: &api.Progress{Step: p.Step, Done: p.Done, Total: p.Total}}})
+	}
+}

@@ -1,0 +1,67 @@
+package command
+
+import (
+	"slices"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/guard"
+	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/internal/wire"
+)
+
+// prepareGuard settles what the command may do in its project.
+func (c *placed) prepareGuard(cfg *config.Config) (*guard.Guard, error) {
+	line := c.line
+	if start := c.start; len(start.GetEnv())+len(start.GetAllow())+len(start.GetAllowRead())+len(start.GetSecrets()) > 0 ||
+		start.GetNetwork()+start.GetIsolation()+start.GetWatch()+start.GetMinAge() != "" || start.GetClaude() {
+		line = "" // a remedy that left out those flags would be another command
+	}
+	prepared, err := c.runner.guards.Prepare(guard.Command{
+		Project: c.caller.Project, Search: c.runner.Callers.Search(c.start.GetCaller()), Env: c.caller.Env,
+		Argv: wire.Strings(c.start.GetArgv()), Line: line, Install: c.install, Scratch: c.scratch != nil,
+		Files: cfg.Files, AllowWrite: c.start.GetAllowWrite(), AllowGit: c.start.GetAllowGit(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.client.notify(prepared.Notices...)
+	return prepared, nil
+}
+
+func sharesOf(g *guard.Guard) sandbox.Shares {
+	return sandbox.Shares{GitDir: g.Worktree.GitDir, Worktree: g.Worktree.Name, Private: g.Private}
+}
+
+// reportFiles tells what became of the project's files. exit is nil if the command was lost.
+func (c *running) reportFiles(exit *api.Exit) {
+	notices := c.guard.Report(exit)
+	c.client.notify(notices...)
+	c.endRecording(exit)
+	if exit != nil {
+		exit.Files = nil // it is the guest's word, and has been put into fend's
+	}
+	for _, alarm := range slices.DeleteFunc(notices, func(n *api.Notice) bool { return !n.GetUrgent() }) {
+		if c.scratch != nil {
+			c.scratch.alarmed.Store(true)
+		}
+		// The client may be gone.
+		c.runner.Logger.Warn("the check of the project's files failed", "project", c.caller.Root, "reason", alarm.GetText())
+	}
+}
+
+// followFiles records the command's changes to the project. The function that it returns
+// reports on them. Its exit is nil if the command was lost.
+func (c *running) followFiles() (end func(*api.Exit)) {
+	if !c.isNarrowed() {
+		c.beginRecording(c.sandbox.Config)
+	}
+	return func(exit *api.Exit) {
+		if !c.isNarrowed() {
+			c.reportFiles(exit)
+		}
+		if exit == nil {
+			c.completeCopy(nil)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/ecosystem/install"
+	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/ecosystem/optional"
+	"github.com/fend-dev/fend/files/hostpackages"
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/policy"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/network/session"
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+const (
+	hostPackagesTimeout = 5 * time.Minute
+	// slowHostPackages is when the user is told what the wait is for.
+	slowHostPackages = 2 * time.Second
+)
+
+// supplyHostPackages gives the host's copy the optional packages of the host's platform, if
+// the command was an install that succeeded. After any other, it only deletes those that the
+// audit has blocked meanwhile. exit is nil if the command was lost.
+func (c *running) supplyHostPackages(ctx context.Context, cfg *config.Config, exit *api.Exit, hostCopy hostpackages.Copy) {
+	sides := optional.Sides{Host: c.caller.Platform(), Sandbox: optional.Sandbox()}
+	if sides.Host == sides.Sandbox {
+		return
+	}
+	root, argv := c.caller.Root, wire.Strings(c.start.GetArgv())
+	supplier := &hostpackages.Supplier{Root: root, Dir: filepath.Join(c.runner.State.Dir(root), "host-packages"), Copy: hostCopy, Blocks: c.gate.Blocks}
+	if target, _ := install.TargetOf(argv); !c.install || target != install.TargetProject || exit.GetStatus() != 0 || c.wasCutOff(exit) {
+		c.withdrawHostPackages(supplier)
+		return
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, hostPackagesTimeout)
+	defer cancel()
+	defer context.AfterFunc(c.lease.Stopping, cancel)()
+	defer time.AfterFunc(slowHostPackages, func() { c.client.report(cache.Progress{Step: "fetching your editor's packages"}) }).Stop()
+	client, done := c.network.OwnClient()
+	defer done()
+	supplier.Source = c.hostPackageSource(cfg, client)
+	supplier.Search = optional.Search{
+		Sides: sides, Omitted: install.OmitsOptional(argv),
+		Locked: func(dir string) []lockfile.File { return c.gate.Inventory.Lockfiles(root, dir, false).Files },
+	}
+	supplier.Audit = func(ctx context.Context, releases []lockfile.Package) map[lockfile.Package]error {
+		refused, warning := c.gate.CheckForHost(ctx, releases)
+		if warning != nil {
+			c.client.notify(&api.Notice{Urgent: true, Text: "your editor's packages: " + safetext.Line(warning.Error(), 500), Hint: hint.Of(warning)})
+		}
+		return refused
+	}
+	if failures := supplier.Supply(ctx); len(failures) > 0 {
+		c.client.notify(c.missingHostPackages(cfg, sides.Host, failures))
+	}
+}
+
+func (c *running) withdrawHostPackages(supplier *hostpackages.Supplier) {
+	switch reasons, err := supplier.Withdraw(); {
+	case err != nil:
+		c.client.notify(&api.Notice{
+			Urgent: true, Text: "the audit blocks a package of your editor's, which could not be deleted: " + safetext.Line(err.Error(), 500),
+			Hint: "delete node_modules on the host, and install again",
+		})
+	case len(reasons) > 0:
+		c.client.notify(&api.Notice{Urgent: true, Text: "deleted from your editor's packages: " + firstOf(reasons)})
+	}
+}
+
+// hostPackageSource chooses among the user's own registries, as npm would.
+func (c *running) hostPackageSource(cfg *config.Config, client *http.Client) func(optional.Pin) (optional.Registry, lockfile.Package, error) {
+	own := cfg.OwnRegistries(c.lease.DefaultRegistry)
+	byScope, known := map[string]string{}, []string{c.lease.DefaultRegistry}
+	for _, source := range own {
+		byScope[source.Scope], known = source.URL, append(known, source.URL)
+	}
+	for _, registry := range c.lease.Registries {
+		known = append(known, registry.URL)
+	}
+	namesOther := sync.OnceValue(func() bool {
+		return slices.ContainsFunc(c.unapprovedRegistries(cfg)(), func(r session.Registry) bool {
+			return !r.Python && !slices.ContainsFunc(known, func(url string) bool { return strings.TrimSuffix(url, "/") == strings.TrimSuffix(r.URL, "/") })
+		})
+	})
+	return func(pin optional.Pin) (optional.Registry, lockfile.Package, error) {
+		scope, _, _ := strings.Cut(pin.Name, "/")
+		registry, audited := optional.Registry{URL: cmp.Or(byScope[scope], byScope[""]), Client: client}, pin.Package
+		audited.Public = cfg.Registry.HasScopeOf(pin.Name) && !cfg.Registry.ServesOwnScope(pin.Name, registry.URL)
+		// The user's registry may have a stranger's package under the name that the project's has.
+		if registry.URL == "" || pin.Integrity == "" && namesOther() {
+			return registry, audited, hint.Wrap(errors.New("the project names a registry that is not one of yours, and no lockfile gives the package's integrity"),
+				"if you trust that registry, name it in your ~/.npmrc, and install again")
+		}
+		return registry, audited, nil
+	}
+}
+
+func (c *running) missingHostPackages(cfg *config.Config, host optional.Platform, failures []error) *api.Notice {
+	advice := hint.Of(failures[0])
+	if blocked, ok := errors.AsType[*session.BlockedError](failures[0]); ok {
+		advice = cmp.Or(policy.Removal(cfg, blocked.Remove), policy.Remedy(blocked.Allow, blocked.Remove, blocked.Reason, c.liftOff))
+	}
+	return &api.Notice{
+		Text: fmt.Sprintf("your editor lacks packages for %v: %s", host, firstOf(failures)),
+		Hint: cmp.Or(advice, "commands in the sandbox do not need them; the next install tries again"),
+	}
+}
+
+// firstOf shows the first of failures, and counts those that differ from it.
+func firstOf(failures []error) string {
+	distinct := map[string]bool{}
+	for _, failure := range failures {
+		distinct[failure.Error()] = true
+	}
+	text := safetext.Line(failures[0].Error(), 500)
+	if len(distinct) > 1 {
+		text += fmt.Sprintf(" (and %d more)", len(distinct)-1)
+	}
+	return text
+}

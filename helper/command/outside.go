@@ -1,0 +1,101 @@
+package command
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/wire"
+)
+
+var interpreters = strings.Fields("node python bun deno sh bash")
+
+// scriptOf returns an interpreter's first argument, if that is no flag. A #! line puts its file there.
+func scriptOf(argv []string) string {
+	if len(argv) > 1 && slices.Contains(interpreters, strings.TrimRight(argv[0], "0123456789.")) && !strings.HasPrefix(argv[1], "-") {
+		return argv[1]
+	}
+	return ""
+}
+
+// hostFile returns the path of the file that arg names on the host, if that is outside
+// the command's project. absent says that the sandbox cannot have one of its own there.
+func (c *planned) hostFile(arg string) (file string, absent bool) {
+	if file = arg; !filepath.IsAbs(file) {
+		dir := filepath.Join(c.caller.Root, c.caller.Subdir)
+		if c.scratch != nil {
+			dir = c.scratch.Dest
+		} else if filepath.IsLocal(arg) {
+			return "", false
+		}
+		file = filepath.Join(dir, arg)
+	}
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() ||
+		project.Controls(c.caller.Root, file) || project.Controls(c.guard.Worktree.GitDir, file) {
+		return "", false
+	}
+	_, inTemp := guest.TempEntry(file)
+	_, inHome := guest.Below(c.caller.Env["HOME"], file)
+	return file, guest.MayKeepPath(file) && (!inTemp || inHome) || c.scratch != nil && project.Contains(c.scratch.Dest, filepath.Dir(file))
+}
+
+// checkScript refuses a command whose script the sandbox cannot see.
+func (c *planned) checkScript() error {
+	if script := scriptOf(wire.Strings(c.start.GetArgv())); script != "" {
+		if file, absent := c.hostFile(script); absent {
+			return c.outsideError(file)
+		}
+	}
+	return nil
+}
+
+// reportHostFile explains a failure that an argument outside the project may have caused.
+func (c *running) reportHostFile(exit *api.Exit) {
+	const maxArguments = 32
+	if exit.GetStatus() == 0 || c.interrupted.Load() {
+		return
+	}
+	argv := wire.Strings(c.start.GetArgv())
+	for i, arg := range argv[:min(len(argv), maxArguments)] {
+		if i == 0 && !strings.Contains(arg, "/") {
+			continue // it was looked for on the PATH
+		}
+		// The sandbox has its own /bin/sh and /etc/hosts, and an interpreter's script is seldom among those.
+		if file, absent := c.hostFile(arg); absent || file != "" && arg == scriptOf(argv) {
+			err := c.outsideError(file)
+			c.client.notify(&api.Notice{Text: err.Error(), Hint: hint.Of(err)})
+			return
+		}
+	}
+}
+
+func (c *placed) outsideError(file string) error {
+	onHost := "leave out `fend`"
+	if _, err := os.Stat(filepath.Join(c.runner.Paths.Home, "shims", "node")); err == nil {
+		onHost = "put FEND_HOOK=off before it, since fend is on"
+	}
+	cause, inSandbox := "is outside the project", "copy the file into the project"
+	if c.scratch != nil {
+		cause, inSandbox = "is in no project", "move the file into a project"
+		here := c.runner.Callers.Search(c.start.GetCaller())
+		here.Here = true
+		if _, err := project.Find(here); err == nil && project.Contains(c.scratch.Dest, file) {
+			inSandbox = "put `fend --here` before it, which shares this folder"
+		}
+	}
+	err := fmt.Errorf("%s %s, so the sandbox cannot see it", safetext.Path(file), cause)
+	return hint.Wrap(err, "to run the command on the host, %s; for a sandbox, %s", onHost, inSandbox)
+}
+
+// explainFailure names what the sandbox lacks, where that may be why the command failed.
+func (c *running) explainFailure(exit *api.Exit) {
+	c.reportRefused(exit)
+	c.reportHostFile(exit)
+}

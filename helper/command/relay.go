@@ -1,0 +1,188 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/ecosystem/install"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/panics"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/units"
+	"github.com/fend-dev/fend/internal/wire"
+)
+
+// execStart is what the agent is told to run.
+func (c *running) execStart(argv []string) *control.ExecStart {
+	cfg := c.sandbox.Config
+	start := &control.ExecStart{
+		Id: c.id, Argv: wire.Bytes(argv), Dir: c.dir(), Umask: umaskOf(c.start), Stdio: c.start.GetStdio(),
+		Env: c.environment(c.lease.Env, cfg.Env, c.guard.EnvAt(c.lease.Places)), Guard: c.guard.Rules,
+		Link: uint32(c.network.Link()), HostPorts: portList(c.policy(cfg).HostPorts()),
+	}
+	if c.install && !cfg.Audit.Rebuild {
+		args, env := install.WithoutScripts(argv, !strings.HasPrefix(c.lease.Tools["yarn"], "1."))
+		// A script may have set them otherwise, as `yarn run` does, and in any case of letters.
+		start.Env = slices.DeleteFunc(start.Env, func(pair []byte) bool {
+			name, _, _ := strings.Cut(strings.ToLower(string(pair)), "=")
+			return slices.ContainsFunc(env, func(own string) bool { return strings.HasPrefix(strings.ToLower(own), name+"=") })
+		})
+		start.Argv, start.Env = wire.Bytes(args), append(start.Env, wire.Bytes(env)...)
+	}
+	return start
+}
+
+func umaskOf(start *api.Start) uint32 {
+	if start.Umask == nil {
+		return 0o022
+	}
+	return start.GetUmask()
+}
+
+// execute has the agent run the command, and relays its traffic until it ends.
+func (c *running) execute(ctx context.Context, start *control.ExecStart) (*api.Exit, error) {
+	if err := c.complete(start); err != nil {
+		return nil, err
+	}
+	if err := checkArguments(start); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	kills := c.lease.OOMKills()
+	agent, err := c.lease.Exec(ctx)
+	if err != nil {
+		return nil, c.lease.Explain(err)
+	}
+	c.sent = true
+	// If this fails, Recv says why.
+	_ = agent.Send(&control.ExecRequest{Request: &control.ExecRequest_Start{Start: start}})
+	c.client.send(&api.RunResponse{Response: &api.RunResponse_Started{Started: &api.Started{CommandId: c.id, Project: c.caller.Root}}})
+	go panics.Guard(ctx, func() { c.relayInput(ctx, agent) })()
+
+	for {
+		output, err := agent.Recv()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil, hint.Wrap(errors.New("the sandbox did not say how the command ended"), "`fend stop` restarts it")
+		case err != nil:
+			c.lease.Wake() // else the command would not hear of its end
+			return nil, c.lease.Explain(err)
+		case output.GetRefused() != nil:
+			c.noteRefused(output.GetRefused())
+			continue
+		case output.GetExit() != nil:
+			exit := checkedExit(output.GetExit())
+			exit.OutOfMemory = exit.GetOutOfMemory() || (exit.GetStatus() != 0 && c.lease.OOMKills() > kills)
+			c.client.notify(c.shortages(exit)...)
+			return exit, nil
+		}
+		c.client.send(&api.RunResponse{Response: &api.RunResponse_Output{Output: output}})
+		panics.Simulate("relay", c.line)
+	}
+}
+
+// relayInput is the only sender to the agent, and ends with ctx.
+func (c *running) relayInput(ctx context.Context, agent control.Agent_ExecClient) {
+	inputs := make(chan *api.Input)
+	go func() { // ends with the client's call
+		defer panics.Recover(ctx)
+		for {
+			request, err := c.client.Recv()
+			if err != nil {
+				return
+			}
+			select {
+			case inputs <- request.GetInput():
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	stopping := c.lease.Stopping.Done()
+	for {
+		var request control.ExecRequest
+		select {
+		case <-ctx.Done():
+			return
+		case input := <-inputs:
+			if input.GetSignal() != "" || input.GetKeys() != nil {
+				c.lease.Wake()
+			}
+			request.Request = &control.ExecRequest_Input{Input: input}
+		case <-c.gate.Halts():
+			request.Request = signalRequest("SIGTERM")
+		case <-stopping:
+			// A command that was suspended could not act on SIGTERM. If this fails, so does the next.
+			_ = agent.Send(&control.ExecRequest{Request: signalRequest("SIGCONT")})
+			stopping, request.Request = nil, signalRequest("SIGTERM")
+		case ports := <-c.hostPorts:
+			request.Request = &control.ExecRequest_HostPorts{HostPorts: portList(ports)}
+		}
+		switch request.GetInput().GetSignal() {
+		case "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT":
+			c.interrupted.Store(true)
+		}
+		if agent.Send(&request) != nil {
+			return
+		}
+	}
+}
+
+func signalRequest(name string) *control.ExecRequest_Input {
+	return &control.ExecRequest_Input{Input: &api.Input{Input: &api.Input_Signal{Signal: name}}}
+}
+
+func portList(ports []uint16) *control.HostPorts {
+	list := &control.HostPorts{}
+	for _, port := range ports {
+		list.Ports = append(list.Ports, uint32(port))
+	}
+	return list
+}
+
+// checkedExit makes the guest's word fit to act on and to show.
+func checkedExit(exit *api.Exit) *api.Exit {
+	if exit.GetStatus() < 0 || exit.GetStatus() > 255 {
+		exit.Status, exit.Reason = api.StatusFailed, fmt.Sprintf("the sandbox reported the impossible exit status %d", exit.GetStatus())
+	}
+	if unix.SignalNum(exit.GetSignal()) == 0 {
+		exit.Signal = ""
+	}
+	exit.Reason = safetext.Line(exit.GetReason(), 400)
+	return exit
+}
+
+// shortages explains a failure that the sandbox's limits may have caused.
+func (c *running) shortages(exit *api.Exit) (notices []*api.Notice) {
+	if exit.GetOutOfMemory() {
+		notices = append(notices, &api.Notice{
+			Text: fmt.Sprintf("the sandbox ran out of memory (%s), and a process was killed", units.FormatSize(c.lease.Size.Memory)),
+			Hint: fmt.Sprintf("raise the limit: put memory = %q under [vm] in .fend.toml", units.FormatSize(2*c.lease.Size.Memory)),
+		})
+	}
+	switch {
+	case exit.GetDiskFull() && c.lease.VM:
+		notices = append(notices, &api.Notice{
+			Text: fmt.Sprintf("the sandbox's own disk (%s), which holds ~, /tmp and node_modules, is full", units.FormatSize(c.lease.Size.Disk)),
+			Hint: "delete files there with `fend rm`, raise disk under [vm] in .fend.toml, or start afresh with `fend clean`",
+		})
+	case exit.GetDiskFull():
+		notices = append(notices, &api.Notice{
+			Text: "the host's disk that holds FEND_HOME, and so the sandbox's ~, /tmp and node_modules, is full",
+			Hint: "delete files there with `fend rm`, or start afresh with `fend clean`",
+		})
+	}
+	if exit.GetWorkspaceFull() {
+		notices = append(notices, &api.Notice{Text: "the host's disk that holds the project is full", Hint: "free some space on it"})
+	}
+	return notices
+}

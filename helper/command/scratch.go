@@ -1,0 +1,214 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/history"
+	"github.com/fend-dev/fend/files/landing"
+	"github.com/fend-dev/fend/helper/caller"
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/helper/scratch"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/units"
+)
+
+// A scratchWorkspace stands in for a project. A command shares it with those that it starts.
+type scratchWorkspace struct {
+	*scratch.Workspace
+	// host has the limits of the history in which its changes are held.
+	host config.Host
+	// alarmed says that the host's check has found fault with the files, so none moves unasked.
+	alarmed atomic.Bool
+}
+
+// placeInScratch opens a workspace whose files are meant for the folder dest.
+func (c *request) placeInScratch(dest string, from caller.Caller) (*placed, error) {
+	workspace, err := c.runner.Scratch.Open(dest)
+	if err != nil {
+		return nil, fmt.Errorf("make a scratch workspace: %w", err)
+	}
+	from.Project = project.Project{Root: workspace.Root, Subdir: "."}
+	return &placed{request: c, caller: from, scratch: &scratchWorkspace{Workspace: workspace}}, nil
+}
+
+// maxNamed is how many of a workspace's files a message names.
+const maxNamed = 20
+
+func (c *planned) announceScratch() {
+	if c.scratch == nil {
+		return
+	}
+	text := fmt.Sprintf("%s is not a project, so this runs in an empty scratch workspace", safetext.Path(c.scratch.Dest))
+	if c.tool.held != nil {
+		text += ", where a tool keeps no login"
+	}
+	c.client.notify(&api.Notice{Text: text})
+}
+
+// closeScratch moves what may move unasked, and has the client ask about the rest.
+func (c *placed) closeScratch() {
+	if c.scratch == nil {
+		return
+	}
+	root, host := c.scratch.Root, c.scratch.host
+	held := c.runner.Changes.Open(root, c.scratchHistoryDir(), project.Worktree{}, host)
+	defer held.Remove() //nolint:errcheck // else the next helper does it
+	// What is held at the top moves only if the user agrees, like any loose file.
+	c.landInScratch(held, func(name history.Name) bool {
+		top, _, deeper := strings.Cut(string(name), "/")
+		info, err := os.Lstat(filepath.Join(root, top))
+		return !deeper || err != nil || !info.IsDir()
+	})
+	kept, err := c.runner.Scratch.Close(c.scratch.Workspace)
+	if err != nil {
+		c.client.notify(&api.Notice{Urgent: true, Text: fmt.Sprintf("what the command made is still in %s: %v", c.scratch.Root, err)})
+	}
+	if err != nil || kept == nil {
+		return
+	}
+	dest := c.scratch.Dest
+	entries, err := c.runner.movable(kept, dest)
+	if err != nil {
+		c.client.notify(keptNotice(kept, "nothing was moved, since "+err.Error()))
+		return
+	}
+	var unasked []scratch.Entry
+	if !c.scratch.alarmed.Load() {
+		unasked = scratch.Unasked(entries, dest, c.runner.Callers.Search(c.start.GetCaller()).Home)
+	}
+	// There is nothing to ask about one that cannot move.
+	unasked = append(unasked, scratch.Blocked(entries, unasked, dest)...)
+	c.client.notify(moveOut(kept, unasked, dest)...)
+	for _, e := range unasked {
+		if _, err := os.Lstat(filepath.Join(kept.Dir, e.Name)); errors.Is(err, fs.ErrNotExist) {
+			c.handOver(held, e.Name, filepath.Join(dest, e.Name))
+		}
+	}
+	c.landInScratch(c.runner.Changes.Open(kept.Dir, held.Dir, project.Worktree{}, host), func(history.Name) bool { return true })
+	if rest := slices.DeleteFunc(entries, func(e scratch.Entry) bool { return slices.Contains(unasked, e) }); len(rest) > 0 {
+		c.client.send(&api.RunResponse{Response: &api.RunResponse_Leftovers{Leftovers: &api.Leftovers{
+			Id:       kept.ID,
+			Question: fmt.Sprintf("the command made %s\nMove to %s?", entryNames(rest), safetext.Path(dest)),
+			Kept:     keptNotice(kept, "not moved here without your yes: "+entryNames(rest)),
+		}}})
+	}
+}
+
+// landInScratch writes held changes to the workspace. If the user's tools would run
+// any of them it says so, and nothing more moves unasked.
+func (c *placed) landInScratch(held *history.Store, wanted func(history.Name) bool) {
+	applied, err := held.ApplyAll(wanted)
+	if err != nil {
+		c.client.notify(&api.Notice{Urgent: true, Text: fmt.Sprintf("some of the command's held changes are lost: %v", err)})
+	}
+	var protected []string
+	for _, e := range applied {
+		_, inner := protect.Protected(path.Dir(string(e.Path)))
+		if e.Reason == protect.ByInstall || e.Reason == landing.Dependent {
+			continue
+		}
+		if c.scratch.alarmed.Store(true); !inner && len(protected) < maxNamed {
+			protected = append(protected, safetext.Path(string(e.Path)))
+		}
+	}
+	if len(protected) > 0 {
+		c.client.notify(&api.Notice{Urgent: true, Text: "the command made files that your tools run or trust, so look at them first: " + strings.Join(protected, ", ")})
+	}
+}
+
+// handOver gives a folder that has left the workspace what is held in it.
+func (c *placed) handOver(held *history.Store, folder, root string) {
+	sets, err := held.HandOver(history.Name(folder), func() (*history.Store, error) {
+		if err := c.runner.State.Follow(root, c.runner.Sandboxes.StopIfIdle); err != nil {
+			return nil, err
+		}
+		_, err := c.runner.State.Update(root, nil)
+		return c.runner.Changes.Open(root, c.runner.Changes.Dir(root), project.Worktree{}, c.scratch.host), err
+	})
+	if err != nil {
+		c.client.notify(&api.Notice{Urgent: true, Text: fmt.Sprintf("the changes that were held in %s are lost: %v", safetext.Path(root), err)})
+	}
+	for _, set := range sets {
+		c.client.tellHeld(root, set)
+	}
+}
+
+// MoveLeftovers moves what a command left in its scratch workspace to the caller's folder, once the user has agreed.
+func (r *Runner) MoveLeftovers(req *api.MoveLeftoversRequest) (*api.MoveLeftoversResponse, error) {
+	kept := r.Scratch.Kept(req.GetId())
+	if kept == nil || !filepath.IsAbs(req.GetCaller().GetDir()) {
+		return nil, errors.New("the request must name leftovers, and the caller's folder")
+	}
+	dest, err := filepath.EvalSymlinks(req.GetCaller().GetDir())
+	var entries []scratch.Entry
+	if err == nil {
+		entries, err = r.movable(kept, dest)
+	}
+	if err != nil {
+		return nil, hint.Wrap(fmt.Errorf("move the command's files: %w", err), "look for them in %s", kept.Dir)
+	}
+	// The user has heard of those that cannot move.
+	if blocked := scratch.Blocked(entries, nil, dest); len(blocked) < len(entries) {
+		entries = slices.DeleteFunc(entries, func(e scratch.Entry) bool { return slices.Contains(blocked, e) })
+	}
+	return &api.MoveLeftoversResponse{Notices: moveOut(kept, entries, dest)}, nil
+}
+
+func (r *Runner) movable(kept *scratch.Kept, dest string) ([]scratch.Entry, error) {
+	for _, own := range []string{r.Paths.Home, r.Paths.Cache} {
+		if project.Contains(own, dest) {
+			return nil, errors.New("this folder is one of fend's own")
+		}
+	}
+	return kept.Entries()
+}
+
+// moveOut tells only of what did not move: the rest is where the bare command would have put it.
+func moveOut(kept *scratch.Kept, entries []scratch.Entry, dest string) (notices []*api.Notice) {
+	var stayed []scratch.Entry
+	var cause error
+	for _, e := range entries {
+		if err := kept.Move(e, dest); err != nil {
+			stayed, cause = append(stayed, e), err
+		}
+	}
+	if len(stayed) > 0 {
+		notices = append(notices, keptNotice(kept, fmt.Sprintf("did not move %s to %s: %s", entryNames(stayed), safetext.Path(dest), safetext.Path(cause.Error()))))
+	}
+	return notices
+}
+
+func keptNotice(kept *scratch.Kept, text string) *api.Notice {
+	return &api.Notice{Urgent: true, Text: text, Hint: fmt.Sprintf("kept for %d days in %s", scratch.KeptFor/units.Day, safetext.Path(kept.Dir))}
+}
+
+func entryNames(entries []scratch.Entry) string {
+	var names []string
+	for _, e := range entries[:min(len(entries), maxNamed)] {
+		names = append(names, e.String())
+	}
+	if len(entries) > maxNamed {
+		names = append(names, fmt.Sprintf("and %d more", len(entries)-maxNamed))
+	}
+	return strings.Join(names, ", ")
+}
+
+// discardScratch deletes a workspace with its sandbox, and all that a command has left there.
+func (c *placed) discardScratch() {
+	_ = c.runner.Changes.Open(c.scratch.Root, c.scratchHistoryDir(), project.Worktree{}, config.Host{}).Remove() // else the next helper does it
+	if err := c.runner.Scratch.Discard(c.scratch.Workspace); err != nil {
+		c.runner.Logger.Warn("the workspace of a tool's install is not deleted", "error", err)
+	}
+}

@@ -1,0 +1,145 @@
+package command
+
+import (
+	"crypto/rand"
+	"errors"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/audit/age"
+	"github.com/fend-dev/fend/audit/vetting"
+	"github.com/fend-dev/fend/ecosystem/install"
+	"github.com/fend-dev/fend/helper/caller"
+	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/helper/guard"
+	"github.com/fend-dev/fend/helper/pages"
+	"github.com/fend-dev/fend/helper/policy"
+	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/helper/secrets"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/network/session"
+)
+
+// A request is what the client has asked for.
+type request struct {
+	runner *Runner
+	id     string
+	start  *api.Start
+	client *runClient
+	flags  config.Flags
+	// install says that the command installs packages, and so gets the stricter rules.
+	install bool
+	// line is the command as it may be shown and logged.
+	line string
+	// parent and nested are nil, except for a command that another has started.
+	parent *running
+	nested *nestedStart
+}
+
+// A placed command has a project, or a scratch workspace in place of one.
+type placed struct {
+	*request
+	caller caller.Caller
+	// scratch is nil in a project.
+	scratch *scratchWorkspace
+}
+
+// A planned command has its settings, secrets and rules.
+type planned struct {
+	*placed
+	// sandbox is what the command needs of one, and has the settings.
+	sandbox sandbox.Request
+	// policyChanges is how often any policy had changed before those settings were read.
+	policyChanges int
+
+	tool   toolUse
+	tokens []*secrets.Token
+	// env has the variables of the flags, and the tokens' placeholders.
+	env environ.Env
+	// passed has those of the caller's variables that the command gets without their being named.
+	passed environ.Env
+	guard  *guard.Guard
+	gate   *vetting.Gate
+	// age and output are nil if the minimum release age is off.
+	age    *age.Filter
+	output *outputTail
+}
+
+// A leased command has a sandbox that is up.
+type leased struct {
+	*planned
+	lease *sandbox.Lease
+}
+
+// A running command has its network policy in force.
+type running struct {
+	*leased
+	network *session.Session
+	// leaveNetwork ends the command's connections, and sums them up. Later calls return the same.
+	leaveNetwork func() session.Summary
+	// hostPorts holds the latest list that the agent has not been sent.
+	hostPorts chan []uint16
+	// liftOff is the remedy for a call that mode off blocks.
+	liftOff string
+
+	// recording is nil until the command is about to start, and for one that is narrowed.
+	recording atomic.Pointer[recording]
+	// sent says that the agent has been told to start the command.
+	sent bool
+	// interrupted says that the command was sent a signal that ends most programs.
+	interrupted atomic.Bool
+	// withheld has the releases that were too young, once the command has ended.
+	withheld []age.Withheld
+
+	// The outermost command keeps these, also for the commands that it starts.
+	refused    refusedPorts
+	pageBudget pages.Budget
+}
+
+// parse refuses a request with a bad flag.
+func (r *Runner) parse(stream api.Helper_RunServer, start *api.Start) (_ *request, err error) {
+	argv := wire.Strings(start.GetArgv())
+	if len(argv) == 0 && start.GetInstallTools() == nil {
+		return nil, errors.New("the first request must name a command")
+	}
+	if err := checkWatchMode(start.GetWatch()); err != nil {
+		return nil, err
+	}
+	c := &request{runner: r, id: rand.Text(), start: start, client: &runClient{Helper_RunServer: stream}, install: install.Is(argv)}
+	c.line = install.Describe(argv, c.typedValues())
+	c.flags, err = policy.ParseFlags(start)
+	return c, err
+}
+
+// typedEnv has the variables of the --env flags.
+func (c *request) typedEnv() environ.Env { return environ.Parse(wire.Strings(c.start.GetEnv())) }
+
+// typedValues are those of the user's --env flags, which no log may show.
+func (c *request) typedValues() []string {
+	if c.parent != nil {
+		return c.parent.typedValues()
+	}
+	return slices.Collect(maps.Values(c.typedEnv()))
+}
+
+// in gives the command a sandbox.
+func (c *planned) in(lease *sandbox.Lease) *leased {
+	l := &leased{planned: c, lease: lease}
+	c.gate.Sandbox = l.installedPackages()
+	return l
+}
+
+// isNarrowed is true of a nested command that is no install. It has a network
+// policy of its own, and its changes to files are its parent's.
+func (c *request) isNarrowed() bool { return c.parent != nil && !c.install }
+
+// outermost returns the command that the user has started.
+func (c *running) outermost() *running {
+	for c.parent != nil {
+		c = c.parent
+	}
+	return c
+}

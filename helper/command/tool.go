@@ -1,0 +1,127 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/agents"
+	"github.com/fend-dev/fend/helper/caller"
+	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/helper/secrets"
+	"github.com/fend-dev/fend/helper/secrets/keyring"
+	"github.com/fend-dev/fend/helper/tools"
+	"github.com/fend-dev/fend/internal/envvars"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/wire"
+)
+
+// toolUse is what a command has of the user's tools. It is zero for most.
+type toolUse struct {
+	held *tools.Held
+	// agent is the coding agent whose token the command gets, and session has that token.
+	agent   *agents.Agent
+	session *agents.Session
+}
+
+func (t toolUse) release() {
+	if t.held != nil {
+		t.held.Files.Release()
+	}
+}
+
+// findTool settles whether the command is a tool, and adds an agent at its first
+// use. stopped is set if the audit has stopped that.
+func (c *request) findTool(ctx context.Context) (use toolUse, stopped *api.Exit, err error) {
+	start := c.start
+	if start.GetClaude() {
+		use.agent = agents.Named(agents.Claude)
+	} else if !start.GetFindTool() {
+		return use, nil, nil
+	}
+	name := string(start.GetArgv()[0])
+	if use.held, err = c.runner.Tools.Hold(ctx, name); err != nil {
+		return use, nil, err
+	}
+	agent := agents.Named(name)
+	if agent == nil {
+		return use, nil, nil
+	}
+	use.agent, start.AllowGit = agent, true
+	if use.held != nil {
+		return use, nil, nil // no other package can have an agent's name
+	}
+	// Before the download, which is large.
+	env := caller.Env(start.GetCaller())
+	if _, err := c.runner.Secrets.Open(ctx, secrets.Command{Env: env, Keyring: keyring.For(env), Flags: start.GetSecrets(), Variables: c.typedEnv(), Agent: agent}); err != nil {
+		return use, nil, err
+	}
+	// The other flags are meant for the agent, and not for its install.
+	flags := &api.Start{Isolation: start.GetIsolation(), MinAge: start.GetMinAge()}
+	if stopped, err := c.installTool(ctx, tools.AgentWant(agent), flags); stopped != nil || err != nil {
+		return use, stopped, err
+	}
+	if use.held, err = c.runner.Tools.Hold(ctx, name); use.held == nil && err == nil {
+		err = hint.Wrap(fmt.Errorf("%s has no program named %s", agent.Package, name), "add another version with `fend tool add %s@VERSION`", name)
+	}
+	return use, nil, err
+}
+
+// prepareTool gives a tool its layer and its home, and none of the variables by
+// which the project's settings could have it load the project's code.
+func (c *planned) prepareTool() {
+	tool, req := c.tool.held, &c.sandbox
+	if tool == nil {
+		return
+	}
+	req.Layers, req.Home = []sandbox.Layer{{Name: tool.MountName(), Layer: tool.Files}}, tool.Package
+	typed := strings.Fields(c.caller.Env[envvars.Typed])
+	withheld := func(name string) bool { return tools.Alters(name, c.caller.Env[name]) && !slices.Contains(typed, name) }
+	req.Config.Env = slices.DeleteFunc(req.Config.Env, withheld)
+	maps.DeleteFunc(c.passed, func(name, _ string) bool { return withheld(name) })
+}
+
+// readyTool comes once the sandbox runs. It puts the tool's packages to the audit, and readies an agent's home.
+func (c *leased) readyTool(ctx context.Context) error {
+	tool, session := c.tool.held, c.tool.session
+	if tool == nil {
+		return nil
+	}
+	name := string(c.start.GetArgv()[0])
+	switch malware, err := c.runner.toolChecks.Check(ctx, c.gate, tool.Packages); {
+	case err != nil:
+		return err
+	case malware:
+		c.client.notify(&api.Notice{
+			Urgent: true, Text: fmt.Sprintf("the tool %s %s has a package that is now listed as malware", tool.Package, tool.Version),
+			Hint: fmt.Sprintf("run `fend tool update %s` or `fend tool rm %[1]s`, and replace the secrets that it could read", name),
+		})
+	}
+	if agents.Named(name) == nil {
+		return nil
+	}
+	if err := c.moveClaudesHome(ctx); err != nil {
+		return err
+	}
+	if _, err := c.runOwnProgram(ctx, c.lease, session.SettingsArgv(time.Now())); err != nil {
+		return fmt.Errorf("write the settings of %s: %w", session.Title, err)
+	}
+	return nil
+}
+
+// argv has a command's line start the tool's own program, whatever its PATH is.
+func (t toolUse) argv(typed [][]byte) [][]byte {
+	if t.held == nil {
+		return typed
+	}
+	name := string(typed[0])
+	program := []string{t.held.Path(name)}
+	if agent := agents.Named(name); agent != nil {
+		program = append(program, agent.Args...)
+	}
+	return append(wire.Bytes(program), typed[1:]...)
+}

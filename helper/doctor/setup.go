@@ -1,0 +1,46 @@
+package doctor
+
+import (
+	"context"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/helper/caller"
+	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/vmm/cache"
+)
+
+// Setup downloads and builds all that a sandbox needs, and mends what is damaged.
+func (s *Service) Setup(ctx context.Context, req *api.SetupRequest, send func(*api.SetupResponse) error) error {
+	c, err := s.Callers.LocateIfAny(req.GetCaller())
+	if err != nil {
+		return err
+	}
+	report := func(p cache.Progress) {
+		response := &api.SetupResponse{Response: &api.SetupResponse_Progress{Progress: &api.Progress{Step: p.Step, Done: p.Done, Total: p.Total}}}
+		if p.Notice != "" {
+			response.Response = &api.SetupResponse_Notice{Notice: &api.Notice{Text: wire.Text(p.Notice)}}
+		}
+		_ = send(response) // a failure ends the call's context
+	}
+	wanted, err := s.Callers.SandboxRequest(c, req.GetIsolation(), report)
+	if err != nil {
+		return err
+	}
+	if err := caller.ReadNeeds(&wanted, c, nil); err != nil {
+		return err
+	}
+	mended, lost, err := s.Tools.Mend(ctx, report)
+	if err != nil {
+		return err
+	}
+	versions, err := s.Sandboxes.Setup(ctx, wanted, sandbox.SetupOptions{Update: req.GetUpdate(), Restart: mended})
+	if err != nil {
+		return err
+	}
+	cache.Notify(report, "ready, with "+versions)
+	if len(lost) == 0 {
+		return nil
+	}
+	return send(&api.SetupResponse{LostTools: lost})
+}

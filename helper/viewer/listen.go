@@ -1,0 +1,63 @@
+package viewer
+
+import (
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/net/netutil"
+)
+
+// maxViewerConns keeps a neighbour from using up the helper's descriptors.
+const maxViewerConns = 128
+
+// listenForBrowsers takes a free port. While it is held, no sandbox's port can be
+// forwarded to it, since that needs both of the loopback addresses.
+func listenForBrowsers() (net.Listener, error) {
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, err
+	}
+	return netutil.LimitListener(outsidersOnly{listener}, maxViewerConns), nil
+}
+
+// outsidersOnly drops the connections that this process made. The gateways dial
+// from it, so no rule and no spelling of an address lets a sandbox in.
+type outsidersOnly struct{ *net.TCPListener }
+
+func (l outsidersOnly) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.AcceptTCP()
+		if err != nil {
+			return nil, err
+		}
+		if from, ok := conn.RemoteAddr().(*net.TCPAddr); ok && !mayBeOwn(from.AddrPort()) {
+			return conn, nil
+		}
+		conn.Close()
+	}
+}
+
+// mayBeOwn reports whether a socket of this process may be bound to address.
+func mayBeOwn(address netip.AddrPort) bool {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return true
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	return err != nil || slices.ContainsFunc(names, func(name string) bool {
+		fd, _ := strconv.Atoi(name)
+		bound, _ := syscall.Getsockname(fd) // most are no sockets
+		switch bound := bound.(type) {
+		case *syscall.SockaddrInet4:
+			return bound.Port == int(address.Port()) && netip.AddrFrom4(bound.Addr) == address.Addr().Unmap()
+		case *syscall.SockaddrInet6:
+			return bound.Port == int(address.Port()) && netip.AddrFrom16(bound.Addr).Unmap() == address.Addr().Unmap()
+		}
+		return false
+	})
+}
