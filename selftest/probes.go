@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/project"
 )
 
 // maxFile bounds what is read of a file that a probe could write.

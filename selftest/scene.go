@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 )

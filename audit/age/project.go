@@ -13,7 +13,7 @@ import (
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/ecosystem/packument"
-	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/project"
 )
 
 // These bound the search for the lockfiles of other folders, as `npm --prefix web` uses.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/fend-dev/fend/audit/osv"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/project"
 )
 
 // Edit sets one string in a package.json, or in pnpm's settings.

@@ -14,10 +14,10 @@ import (
 	"syscall"
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/atomicfile"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/textfile"
+	"github.com/fend-dev/fend/project"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/project"
 )
 
 // Project is a folder with a lockfile, and the manifests that belong to it.

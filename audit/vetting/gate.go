@@ -18,11 +18,11 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/audit"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/installed"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/internal/safetext"
 )
 

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/audit"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/internal/questions"
 )
 
 func TestWhoAnswersAQuestion(t *testing.T) {

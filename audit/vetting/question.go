@@ -8,7 +8,7 @@ import (
 
 	"github.com/fend-dev/fend/audit"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
-	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/internal/questions"
 )
 
 // A consent is what has become of the question that a release's findings call for.

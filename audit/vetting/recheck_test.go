@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/audit/osv/osvtest"
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
 )
 
 const standard = config.AuditStandard

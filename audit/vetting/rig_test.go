@@ -14,10 +14,10 @@ import (
 	"github.com/fend-dev/fend/audit"
 	"github.com/fend-dev/fend/audit/osv"
 	"github.com/fend-dev/fend/audit/osv/osvtest"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/installed"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/internal/questions"
 )
 
 // A rig is a project whose commands each get a gate. Its sandbox only notes what it is told to do.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/fend-dev/fend/e2e/harness"
-	"github.com/fend-dev/fend/helper/secrets/keyring/keyringtest"
+	"github.com/fend-dev/fend/secrets/keyring/keyringtest"
 )
 
 // launchctl stands in for launchd with one job, whose program it really starts.

@@ -16,7 +16,7 @@ import (
 	"github.com/fend-dev/fend/audit/osv/osvtest"
 	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/e2e/mocknet"
-	"github.com/fend-dev/fend/helper/secrets/keyring/keyringtest"
+	"github.com/fend-dev/fend/secrets/keyring/keyringtest"
 )
 
 const (

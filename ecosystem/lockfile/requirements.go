@@ -10,10 +10,10 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
+	"github.com/fend-dev/fend/project"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/internal/hint"
 )
 

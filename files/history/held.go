@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/protect"
 )
 
 // Rules are what the host knows of a command's policy.

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/api/guest/protect"
 	"github.com/fend-dev/fend/files/history/historytest"
+	"github.com/fend-dev/fend/files/protect"
 )
 
 func check(t *testing.T, err error) {

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/protect"
 )
 
 // A Result is what an apply, a discard or an undo has done, or would do.

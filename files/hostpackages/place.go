@@ -9,8 +9,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/fend-dev/fend/api/guest/protect"
 	"github.com/fend-dev/fend/ecosystem/optional"
+	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/internal/safetext"
 )
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fend-dev/fend/api/guest/protect"
 	"github.com/fend-dev/fend/ecosystem/manifest"
 	"github.com/fend-dev/fend/files/history"
+	"github.com/fend-dev/fend/files/protect"
 )
 
 // A Decision has what lands, and better reasons for some of what does not.

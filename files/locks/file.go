@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/api/guest/ranges"
+	"github.com/fend-dev/fend/files/ranges"
 )
 
 var errBusy = errors.New("another program holds the lock")

@@ -16,7 +16,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/api/guest/ranges"
+	"github.com/fend-dev/fend/files/ranges"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/api/guest/ranges"
+	"github.com/fend-dev/fend/files/ranges"
 )
 
 // The processes that use some databases also map one file, and talk through that

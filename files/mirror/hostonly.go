@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/files/replica"
 	"github.com/fend-dev/fend/internal/jsonstore"
 )

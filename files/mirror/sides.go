@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/files/replica"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/files/replica"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/protect"
 )
 
 // A diskFolder is shown at path, and kept under name on the sandbox's disk.

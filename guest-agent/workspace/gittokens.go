@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/protect"
 )
 
 // hideLogTokens shows a reader one of git's logs without its tokens, and lets a writer only add to one that has any.

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/guest-agent/shares"
 )
 

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/protect"
 )
 
 // What an override starts with.

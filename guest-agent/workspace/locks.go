@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/api/guest/ranges"
+	"github.com/fend-dev/fend/files/ranges"
 )
 
 // The filter settles locks among the sandbox's processes. For a file that the host

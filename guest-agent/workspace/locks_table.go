@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/api/guest/ranges"
+	"github.com/fend-dev/fend/files/ranges"
 )
 
 // A lockTable has the locks of one kind on one file.

@@ -22,8 +22,8 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/api/guest/protect"
 	"github.com/fend-dev/fend/files/history"
+	"github.com/fend-dev/fend/files/protect"
 )
 
 const enclosed = "FEND_TEST_ENCLOSED"

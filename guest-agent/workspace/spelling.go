@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/files/protect"
 )
 
 // A Mac takes names that differ in letter case or Unicode form for one. The filter keeps

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/files/history"
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/helper/changes"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/policy"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/network/calllog"
+	"github.com/fend-dev/fend/project"
 )
 
 // A Service answers questions about the past.

@@ -12,12 +12,12 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/project"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 

@@ -5,9 +5,9 @@ import (
 	"sync"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/panics"
+	"github.com/fend-dev/fend/project"
 )
 
 // EachProject calls act for the caller's project or for all, side by side, and

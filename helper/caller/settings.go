@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/ecosystem/toolchain"
 	"github.com/fend-dev/fend/helper/sandbox"
-	"github.com/fend-dev/fend/helper/toolchain"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/network/upstream"
 	"github.com/fend-dev/fend/vmm/cache"

@@ -10,10 +10,10 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/files/history"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/project"
 )
 
 const (

@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/files/guard"
 	"github.com/fend-dev/fend/files/history"
 	"github.com/fend-dev/fend/helper/caller"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/guard"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/project"
 )
 
 // A Service has the history of every project.

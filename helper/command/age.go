@@ -12,9 +12,9 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/audit/age"
 	"github.com/fend-dev/fend/audit/fix"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/ecosystem/packument"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/wire"
 )

@@ -10,10 +10,10 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/helper/agents"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/panics"
+	"github.com/fend-dev/fend/secrets/agents"
 )
 
 const (

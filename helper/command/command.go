@@ -11,10 +11,10 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/caller"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/project"
 )
 
 // Run takes a command from the client's request to its exit status.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/policy"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/network/session"

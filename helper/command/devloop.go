@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/ports"
-	"github.com/fend-dev/fend/helper/watch"
+	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/files/watch"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/network/ports"
 )
 
 func checkWatchMode(mode string) error {

@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/settings"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/helper/variables"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/project"
 )
 
 // forwarded are the variables that cross whatever their values are.

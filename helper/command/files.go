@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/guard"
+	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/files/guard"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/internal/wire"
 )

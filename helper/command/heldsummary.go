@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/api/guest/protect"
 	"github.com/fend-dev/fend/files/history"
 	"github.com/fend-dev/fend/files/landing"
+	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/internal/safetext"
 )
 

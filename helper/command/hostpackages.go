@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/ecosystem/optional"
 	"github.com/fend-dev/fend/files/hostpackages"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/policy"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"

@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/policy"
 	"github.com/fend-dev/fend/helper/sandbox"
-	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/secrets"
 )
 
 // A narrowing has the flags of the sandbox's own fend that are stricter than the

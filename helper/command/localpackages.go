@@ -14,10 +14,10 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/ecosystem/local"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/project"
 )
 
 const localRemedy = "run `npm pack` in that package, and install a copy of the file from inside this project; " +

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/policy"
-	"github.com/fend-dev/fend/helper/ports"
+	"github.com/fend-dev/fend/network/ports"
 )
 
 // maxRefusedPorts is how many of a command's refused ports are looked at, and maxRefusedLines how many get a line.

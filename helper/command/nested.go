@@ -13,13 +13,13 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/home"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/ecosystem/settings"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/internal/wire"
 )
 

@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/policy"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/session"

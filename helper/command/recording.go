@@ -12,9 +12,9 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/files/history"
 	"github.com/fend-dev/fend/files/landing"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/internal/safetext"
 )
 

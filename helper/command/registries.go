@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/audit/vetting"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/archive"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/ecosystem/sources"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/policy"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/wire"

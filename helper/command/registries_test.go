@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/network/session"
 )

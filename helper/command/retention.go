@@ -4,8 +4,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/caller"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/internal/jsonstore"
 	"github.com/fend-dev/fend/network/calllog"
 )

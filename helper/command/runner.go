@@ -11,22 +11,22 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/audit/vetting"
+	"github.com/fend-dev/fend/files/guard"
 	"github.com/fend-dev/fend/files/history"
+	"github.com/fend-dev/fend/files/scratch"
+	"github.com/fend-dev/fend/files/watch"
 	"github.com/fend-dev/fend/helper/audits"
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/helper/changes"
-	"github.com/fend-dev/fend/helper/guard"
 	"github.com/fend-dev/fend/helper/policy"
-	"github.com/fend-dev/fend/helper/ports"
-	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/helper/sandbox"
-	"github.com/fend-dev/fend/helper/scratch"
-	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/helper/tools"
-	"github.com/fend-dev/fend/helper/watch"
+	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/network/calllog"
+	"github.com/fend-dev/fend/network/ports"
+	"github.com/fend-dev/fend/secrets"
 )
 
 // A Runner runs the commands of every project. Set its exported fields before use.

@@ -12,16 +12,16 @@ import (
 	"sync/atomic"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/api/guest/protect"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/files/history"
 	"github.com/fend-dev/fend/files/landing"
+	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/files/scratch"
 	"github.com/fend-dev/fend/helper/caller"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/project"
-	"github.com/fend-dev/fend/helper/scratch"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/units"
+	"github.com/fend-dev/fend/project"
 )
 
 // A scratchWorkspace stands in for a project. A command shares it with those that it starts.

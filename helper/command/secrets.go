@@ -5,15 +5,15 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/install"
-	"github.com/fend-dev/fend/helper/agents"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/secrets"
-	"github.com/fend-dev/fend/helper/secrets/keyring"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/network/registry"
+	"github.com/fend-dev/fend/secrets"
+	"github.com/fend-dev/fend/secrets/agents"
+	"github.com/fend-dev/fend/secrets/keyring"
 )
 
 // openSecrets settles which secrets a command has. It returns them, and the

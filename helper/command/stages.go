@@ -10,17 +10,17 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/audit/age"
 	"github.com/fend-dev/fend/audit/vetting"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/install"
+	"github.com/fend-dev/fend/files/guard"
 	"github.com/fend-dev/fend/helper/caller"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/guard"
 	"github.com/fend-dev/fend/helper/pages"
 	"github.com/fend-dev/fend/helper/policy"
 	"github.com/fend-dev/fend/helper/sandbox"
-	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/network/session"
+	"github.com/fend-dev/fend/secrets"
 )
 
 // A request is what the client has asked for.

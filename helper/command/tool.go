@@ -9,15 +9,15 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/agents"
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/helper/sandbox"
-	"github.com/fend-dev/fend/helper/secrets"
-	"github.com/fend-dev/fend/helper/secrets/keyring"
 	"github.com/fend-dev/fend/helper/tools"
 	"github.com/fend-dev/fend/internal/envvars"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/secrets"
+	"github.com/fend-dev/fend/secrets/agents"
+	"github.com/fend-dev/fend/secrets/keyring"
 )
 
 // toolUse is what a command has of the user's tools. It is zero for most.

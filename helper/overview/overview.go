@@ -10,18 +10,18 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/helper/changes"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/helper/policy"
-	"github.com/fend-dev/fend/helper/ports"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/helper/sandbox"
-	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/network/ports"
+	"github.com/fend-dev/fend/project"
+	"github.com/fend-dev/fend/secrets"
 )
 
 // A Service gathers the state of all projects.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/internal/panics"
+	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/netpolicy"
 )

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/session"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/caller"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
 )

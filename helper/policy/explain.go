@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/caller"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/netpolicy"
 )
 

@@ -1,8 +1,8 @@
 package policy
 
 import (
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/caller"
-	"github.com/fend-dev/fend/helper/config"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/vmm/image"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/caller"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/project"
 )
 
 // shownPorts bounds the ports that a standing lists, since a guest can call them all.

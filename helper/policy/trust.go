@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/internal/hint"
 )
 

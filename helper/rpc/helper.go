@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/starter"
+	"github.com/fend-dev/fend/config/starter"
 	"github.com/fend-dev/fend/internal/panics"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/internal/questions"
 )
 
 func (s helperService) Questions(req *api.QuestionsRequest, stream api.Helper_QuestionsServer) error {

@@ -20,14 +20,14 @@ import (
 	"github.com/fend-dev/fend/helper/doctor"
 	"github.com/fend-dev/fend/helper/overview"
 	"github.com/fend-dev/fend/helper/policy"
-	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/helper/sandbox"
-	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/helper/tools"
 	"github.com/fend-dev/fend/helper/viewer"
 	"github.com/fend-dev/fend/internal/localrpc"
+	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/network/calllog"
+	"github.com/fend-dev/fend/secrets"
 )
 
 // Backend has the parts of the helper that answer calls.

@@ -6,13 +6,13 @@ import (
 	"fmt"
 
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/helper/agents"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/caller"
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/secrets"
-	"github.com/fend-dev/fend/helper/secrets/keyring"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/wire"
+	"github.com/fend-dev/fend/secrets"
+	"github.com/fend-dev/fend/secrets/agents"
+	"github.com/fend-dev/fend/secrets/keyring"
 )
 
 type secretsService struct {

@@ -3,7 +3,7 @@ package sandbox
 import (
 	"time"
 
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/internal/panics"
 )
 

@@ -14,15 +14,15 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/ecosystem/toolchain"
 	"github.com/fend-dev/fend/helper/state"
-	"github.com/fend-dev/fend/helper/toolchain"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/network/upstream"
+	"github.com/fend-dev/fend/project"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 

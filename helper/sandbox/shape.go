@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/internal/hint"
 )
 

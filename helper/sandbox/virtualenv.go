@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/helper/toolchain"
+	"github.com/fend-dev/fend/ecosystem/toolchain"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 )

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fend-dev/fend/helper/config"
-	"github.com/fend-dev/fend/helper/project"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/internal/removal"
+	"github.com/fend-dev/fend/project"
 )
 
 // A StopFunc stops the sandbox at root, and calls then before another can start there.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fend-dev/fend/helper/config"
+	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/netpolicy"
 )
 

@@ -16,10 +16,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/atomicfile"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/removal"
+	"github.com/fend-dev/fend/project"
 )
 
 // format covers the record, and the layout of the disk and the data folder.

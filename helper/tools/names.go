@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/helper/agents"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/secrets/agents"
 )
 
 // programName is safe as a file's name, in a shell script and on a terminal.

@@ -14,11 +14,11 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
-	"github.com/fend-dev/fend/helper/agents"
 	"github.com/fend-dev/fend/internal/atomicfile"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/jsonstore"
 	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/secrets/agents"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 

@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/fend-dev/fend/helper/agents"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/secrets/agents"
 )
 
 // A Want is what the user has asked for. An update asks for the same again.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/dotenv"
 	"github.com/fend-dev/fend/internal/envvars"
+	"github.com/fend-dev/fend/project"
 )
 
 // Each command pays for the search, in a folder that may be hostile.

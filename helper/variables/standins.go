@@ -8,11 +8,11 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/ecosystem/settings"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/envvars"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/network/registry"
+	"github.com/fend-dev/fend/project"
 )
 
 // StandIns returns a value for each variable from which the project's settings take a registry's

@@ -11,11 +11,11 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/ecosystem/settings"
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/envvars"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/project"
 )
 
 // A Command is about to run.

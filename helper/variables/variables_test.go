@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/fend-dev/fend/helper/project"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/project"
 )
 
 func must(t *testing.T, err error) {

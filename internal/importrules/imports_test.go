@@ -64,7 +64,7 @@ var rules = []rule{
 	{
 		packages: []string{"./guest-agent/...", "./cmd/fend-agent"},
 		banned:   []string{"./..."},
-		except:   []string{"./api/...", "./guest-agent/...", "./ecosystem/install", "./files/replica", "./internal/dotenv", "./internal/envvars", "./internal/hint"},
+		except:   []string{"./api/...", "./guest-agent/...", "./ecosystem/install", "./files/protect", "./files/ranges", "./files/replica", "./internal/wire", "./internal/dotenv", "./internal/envvars", "./internal/hint"},
 		direct:   true, // the rule above holds what the API brings along
 		reason:   "the guest is not trusted, and knows the host through the API alone",
 	},
@@ -74,13 +74,37 @@ var rules = []rule{
 		reason:   "the network stack, the log and the secrets stay on the host",
 	},
 	{
+		packages: []string{"./audit/...", "./config/...", "./ecosystem/...", "./files/...", "./internal/...", "./netpolicy/...", "./network/...", "./project/...", "./secrets/...", "./vmm/..."},
+		banned:   []string{"./helper/...", "./cli/...", "./app/...", "./ui/...", "./guest-agent/..."},
+		reason:   "the helper is built from these parts, and none of them knows of it or of its clients",
+	},
+	{
+		packages: []string{"./project/..."},
+		banned:   []string{"./..."},
+		except:   []string{"./api/...", "./internal/...", "./project/..."},
+		reason:   "every other part reads the project through this one",
+	},
+	{
+		packages: []string{"./ecosystem/..."},
+		banned:   []string{"./audit/...", "./network/...", "./secrets/..."},
+		reason:   "what fend knows of package managers does not depend on what it does with that",
+	},
+	{
+		packages: []string{
+			"./helper/activity", "./helper/audits", "./helper/caller", "./helper/changes", "./helper/doctor", "./helper/overview", "./helper/pages",
+			"./helper/policy", "./helper/sandbox", "./helper/state", "./helper/tools", "./helper/variables", "./helper/viewer",
+		},
+		banned: []string{"./helper/rpc", "./helper/command"},
+		reason: "the handlers call the logic, and a command uses the other parts, never the other way round",
+	},
+	{
 		packages: []string{"./vmm/..."},
-		banned:   []string{"./helper/...", "./cli/...", "./netpolicy/...", "./network/..."},
+		banned:   []string{"./config/...", "./secrets/...", "./netpolicy/...", "./network/..."},
 		reason:   "a driver hands over frames and a stream, and knows nothing of who uses them",
 	},
 	{
 		packages: []string{"./netpolicy/...", "./network/gateway/...", "./network/inject", "./network/registry", "./network/calllog"},
-		banned:   []string{"./helper/...", "./cli/...", "./vmm/..."},
+		banned:   []string{"./config/...", "./vmm/..."},
 		reason:   "the network behaves the same under every driver, and is tested without one",
 	},
 	{

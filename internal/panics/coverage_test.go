@@ -18,9 +18,9 @@ var unguarded = []string{
 	// These run in other processes.
 	"internal/reach/", "selftest/", "vmm/share/",
 	// These serve the whole helper, and no one project.
-	"helper/helper.go", "helper/socket.go", "helper/viewer.go", "helper/sandbox/manager.go", "helper/sandbox/memory.go", "network/calllog/",
+	"helper/helper.go", "helper/socket.go", "helper/viewer/", "helper/sandbox/manager.go", "helper/sandbox/memory.go", "network/calllog/",
 	// These only wait for a child process, or pass on events.
-	"vmm/child.go", "vmm/qemu/", "vmm/process/driver_linux.go", "helper/watch/source_", "files/locks/notices.go", "ui/streams.go",
+	"vmm/child.go", "vmm/qemu/", "vmm/process/driver_linux.go", "files/watch/source_", "files/locks/notices.go", "ui/streams.go",
 	"internal/panics/",
 }
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/internal/panics"
+	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
 )
 

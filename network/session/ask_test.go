@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
 )
 

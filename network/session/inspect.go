@@ -7,13 +7,13 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/gateway"
 	"github.com/fend-dev/fend/network/inject"
 	"github.com/fend-dev/fend/network/readonly"
+	"github.com/fend-dev/fend/secrets"
 )
 
 // An attempt is something that a connection for downloads was used for, and that

@@ -10,12 +10,12 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/fend-dev/fend/helper/questions"
-	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/gateway"
 	"github.com/fend-dev/fend/network/inject"
+	"github.com/fend-dev/fend/secrets"
 )
 
 // CA returns the certificate, as PEM, with which the gateway ends the guest's TLS.

@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/network/inject"
+	"github.com/fend-dev/fend/secrets"
 )
 
 // bound is among the names in the certificate of httptest.

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/internal/panics"
+	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/calllog"
 	"github.com/fend-dev/fend/network/gateway"

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/helper/questions"
+	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/calllog"
 	"github.com/fend-dev/fend/network/gateway/gatewaytest"

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/ecosystem/archive"
-	"github.com/fend-dev/fend/helper/questions"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/inject"
 	"github.com/fend-dev/fend/network/registry"

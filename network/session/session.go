@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/gateway"
+	"github.com/fend-dev/fend/secrets"
 )
 
 const (

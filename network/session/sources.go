@@ -4,9 +4,9 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/fend-dev/fend/helper/secrets"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/registry"
+	"github.com/fend-dev/fend/secrets"
 )
 
 // A source is a registry, or a URL on its host that has a token.

@@ -1,0 +1,134 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/ecosystem/settings"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/textfile"
+	"github.com/fend-dev/fend/project"
+)
+
+// Managers is what may cross of the user's settings for the package managers,
+// other than the npmrc. It holds no credential and no path of the host.
+type Managers struct {
+	// Files has the content of each of [settings.Files], by its name.
+	Files map[string][]byte
+	// Pip has the settings of pip.conf, by section.
+	Pip map[string]map[string]string
+	// Env has the variables, as NAME=VALUE.
+	Env []string
+	// Notices and Errors are by program. The notices for variables are under "".
+	Notices map[string][]string
+	Errors  map[string]error
+}
+
+// LoadManagers reads the user's files and variables. What the project at root can change does not count.
+func LoadManagers(env environ.Env, root string) Managers {
+	m := Managers{Files: map[string][]byte{}, Notices: map[string][]string{}, Errors: map[string]error{}}
+	var lost []settings.Loss
+	m.Env, lost = settings.Variables(env)
+	m.noticeLost("", "the environment", lost)
+
+	all := map[string]settings.Values{}
+	for _, file := range settings.Files {
+		all[file.Name] = settings.Values{}
+		for _, path := range file.OnHost(env) {
+			text := m.read(file.Program, path, root)
+			if text == "" {
+				continue
+			}
+			values, err := parseSettings(file.Format, text)
+			if err != nil {
+				m.Errors[file.Program] = hint.Wrap(fmt.Errorf("%s: %w", shown(path), err), "mend the file, as it may restrict what %s does", file.Program)
+			}
+			kept, lost := settings.Filter(values, nil)
+			settings.Merge(all[file.Name], kept)
+			m.noticeLost(file.Program, path, lost)
+		}
+	}
+	// The sandbox may have pnpm 10 where the host has a later one, whose settings that does not read.
+	for _, newer := range []settings.Values{all[settings.PnpmYAML], settings.PnpmVariables(m.Env)} {
+		for name, value := range newer {
+			all[settings.PnpmRC][settings.Kebab(name)] = value
+		}
+	}
+	for _, file := range settings.Files {
+		var err error
+		if m.Files[file.Name], err = file.Format.Write(all[file.Name]); err != nil {
+			m.Errors[file.Program] = fmt.Errorf("write your settings of %s for the sandbox: %w", file.Program, err)
+		}
+	}
+	m.loadPip(env, root)
+	return m
+}
+
+func (m *Managers) read(program, path, root string) string {
+	data, err := readHostFile(path)
+	if len(data) == 0 && err == nil || root != "" && project.Controls(root, path) {
+		return ""
+	}
+	var text string
+	if err == nil {
+		text, err = textfile.DecodeLoosely(data)
+		if err != nil {
+			err = fmt.Errorf("%s: %w", shown(path), err)
+		}
+	}
+	if err != nil {
+		m.Errors[program] = err
+	}
+	return text
+}
+
+func parseSettings(format settings.Format, text string) (settings.Values, error) {
+	if format != settings.Npmrc {
+		return format.Parse(text)
+	}
+	values := settings.Values{}
+	for key, value := range parseNpmrc("", text) {
+		maps.Copy(values, npmSetting(key, value.text))
+	}
+	return values, nil
+}
+
+func (m *Managers) loadPip(env environ.Env, root string) {
+	m.Pip = map[string]map[string]string{}
+	for _, path := range pipFiles(env) {
+		values := parsePipConf(path, m.read("pip", path, root))
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			section, name, _ := strings.Cut(key, ".")
+			text := strings.TrimSpace(values[key].text)
+			kept, lost := settings.Filter(settings.Values{name: settings.Switch(text)}, nil)
+			m.noticeLost("pip", path, lost)
+			if len(kept) == 0 || !consistsOf(section, letters) {
+				continue
+			}
+			if m.Pip[section] == nil {
+				m.Pip[section] = map[string]string{}
+			}
+			m.Pip[section][name] = text
+		}
+	}
+}
+
+func (m *Managers) noticeLost(program, place string, lost []settings.Loss) {
+	for _, loss := range lost {
+		m.Notices[program] = append(m.Notices[program], lossNotice(shown(place), loss, ""))
+	}
+}
+
+// lossNotice never shows the value, which may be a secret.
+func lossNotice(place string, loss settings.Loss, value string) string {
+	why := "its value is not a plain word or number"
+	if odd := textfile.Oddity(value); odd != "" {
+		why = "its value holds " + odd + ": type it again"
+	} else if loss.Unknown {
+		why = "fend cannot tell its value from a secret"
+	}
+	return fmt.Sprintf("%s: %s has no effect in the sandbox, as %s", place, shown(loss.Name), why)
+}

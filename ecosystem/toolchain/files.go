@@ -1,0 +1,197 @@
+package toolchain
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/textfile"
+	"github.com/fend-dev/fend/internal/units"
+	"github.com/fend-dev/fend/project"
+)
+
+const (
+	maxVersionFile = 64 * units.KB
+	// maxExtends bounds a chain of volta.extends, which may be a circle.
+	maxExtends = 8
+)
+
+// files are the parts of a project that name versions.
+type files struct {
+	root string
+	// folders run from the caller's up to the root.
+	folders []folder
+	notices []string
+	// miseEnv is the caller's MISE_ENV.
+	miseEnv string
+}
+
+type folder struct {
+	path     string
+	manifest manifest
+	// mise returns the folder's files of mise, the strongest first.
+	mise func() []miseFile
+}
+
+// A manifest is a package.json. Its fields are whatever their author wrote.
+type manifest struct{ project.Manifest }
+
+// An ask is a version or a range, and the place where it is written.
+type ask struct{ text, source string }
+
+// when passes over a range that does not parse, of which npm at most warns.
+func (a ask) when(parses func(string) bool) ask {
+	if a.text != "" && !parses(a.text) {
+		return ask{}
+	}
+	return a
+}
+
+func openFiles(p project.Project) *files {
+	f := &files{root: p.Root}
+	if p.Root == "" {
+		return f
+	}
+	for dir := path.Clean(filepath.ToSlash(p.Subdir)); ; dir = path.Dir(dir) {
+		m, err := f.manifest(path.Join(dir, project.ManifestFile))
+		if err != nil {
+			// The command may be the editor that mends it.
+			f.notice("%v; any version that it asks for is ignored", err)
+		}
+		f.noticeMistakes(m)
+		f.folders = append(f.folders, folder{dir, m, sync.OnceValue(func() []miseFile { return f.readMise(dir) })})
+		if dir == path.Dir(dir) {
+			return f
+		}
+	}
+}
+
+func (f *files) notice(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(f.notices, text) {
+		f.notices = append(f.notices, text)
+	}
+}
+
+func shown(text string) string { return safetext.Line(text, 200) }
+
+// manifest has no fields for a file that does not exist.
+func (f *files) manifest(name string) (manifest, error) {
+	m, err := project.ReadManifest(f.root, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return manifest{m}, err
+}
+
+// ask returns the zero value unless the field holds some text.
+func (m manifest) ask(keys ...string) ask {
+	text := versionText(m.At(keys...))
+	if text == "" {
+		return ask{}
+	}
+	return ask{text, m.place(keys...)}
+}
+
+func versionText(value any) string {
+	text, _ := value.(string)
+	return strings.TrimSpace(textfile.Plain(text))
+}
+
+func (m manifest) place(keys ...string) string {
+	return strings.Join(keys, ".") + " in " + shown(m.Path)
+}
+
+// devEngine looks for a name in one of the fields of devEngines, an object or a list of them.
+func (m manifest) devEngine(field, name string) ask {
+	value := m.At("devEngines", field)
+	entries, ok := value.([]any)
+	if !ok {
+		entries = []any{value}
+	}
+	for _, entry := range entries {
+		if object, _ := entry.(map[string]any); object["name"] == name {
+			return ask{versionText(object["version"]), m.place("devEngines", field)}
+		}
+	}
+	return ask{}
+}
+
+// volta follows volta.extends, as far as that stays in the project.
+func (f *files) volta(m manifest, name string) (ask, error) {
+	for range maxExtends {
+		extends := m.ask("volta", "extends")
+		if pin := m.ask("volta", name); pin.text != "" || extends.text == "" {
+			return pin, nil
+		}
+		next, err := f.manifest(path.Join(path.Dir(m.Path), m.Text("volta", "extends")))
+		if err == nil && next.Fields == nil {
+			err = fmt.Errorf("%s is missing or empty", shown(next.Path))
+		}
+		if err != nil {
+			return ask{}, hint.Wrap(fmt.Errorf("%s: %w", extends.source, err), "point it at a JSON file inside the project")
+		}
+		m = next
+	}
+	return ask{}, hint.Wrap(fmt.Errorf("%s leads through more than %d files", m.place("volta", "extends"), maxExtends), "check it for a circle")
+}
+
+// lines returns the lines of a version file that hold more than a comment, as they look.
+func (f *files) lines(name string) (lines []string, _ error) {
+	data, err := project.ReadFile(f.root, name, maxVersionFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	text, err := textfile.DecodeLoosely(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", shown(name), err)
+	}
+	for line := range strings.Lines(textfile.Plain(text)) {
+		line, _, _ = strings.Cut(line, "#")
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines, nil
+}
+
+// punctuation is what people carry over from other formats, as in nodejs = "22".
+var punctuation = strings.NewReplacer(`"`, " ", "'", " ", " = ", " ", ": ", " ")
+
+// toolVersions returns the first version that the folder's .tool-versions gives under one of names.
+func (f *files) toolVersions(dir folder, names ...string) (ask, error) {
+	name := path.Join(dir.path, ".tool-versions")
+	lines, err := f.lines(name)
+	for _, line := range lines {
+		words := strings.Fields(punctuation.Replace(line))
+		if len(words) == 0 || !slices.Contains(names, strings.ToLower(words[0])) {
+			continue
+		}
+		if len(words) == 1 {
+			return ask{}, hint.Wrap(fmt.Errorf("%s gives no version for %s", shown(name), words[0]), "write the version after the name")
+		}
+		return ask{strings.TrimPrefix(words[1], "prefix:"), shown(name)}, nil
+	}
+	return ask{}, err
+}
+
+// A finder looks for a version in one folder.
+type finder func(folder) (ask, error)
+
+// nearest tries each finder on each folder, from the caller's upward.
+func (f *files) nearest(finders ...finder) (ask, error) {
+	for _, dir := range f.folders {
+		for _, find := range finders {
+			if found, err := find(dir); found.source != "" || err != nil {
+				return found, err
+			}
+		}
+	}
+	return ask{}, nil
+}

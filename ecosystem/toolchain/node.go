@@ -1,0 +1,76 @@
+package toolchain
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/vmm/runtimes"
+)
+
+// nvmSetting is a key=value line, which a range such as >=20 is not.
+var nvmSetting = regexp.MustCompile(`^[\w.-]+\s*=`)
+
+// node puts every pin before every range: in a monorepo the root's .nvmrc says
+// which Node to use, and a package's engines only which ones it supports.
+func (f *files) node(cfg *config.Config) (ask, error) {
+	configured := setting("runtime.node", cfg.Node, cfg.NodeLayer)
+	if configured.source != "" && cfg.NodeLayer == config.LayerProject {
+		return configured, nil
+	}
+	found, err := f.nearest(
+		f.versionFile(".nvmrc"),
+		f.versionFile(".node-version"),
+		func(dir folder) (ask, error) { return f.mise(dir, "node", "nodejs") },
+		func(dir folder) (ask, error) { return f.toolVersions(dir, "nodejs", "node") },
+		func(dir folder) (ask, error) { return f.volta(dir.manifest, "node") },
+	)
+	if found.source == "" && err == nil {
+		found, err = f.nearest(
+			func(dir folder) (ask, error) {
+				return dir.manifest.devEngine("runtime", "node").when(runtimes.IsNodeWant), nil
+			},
+			func(dir folder) (ask, error) {
+				return dir.manifest.ask("engines", "node").when(runtimes.IsNodeWant), nil
+			},
+		)
+	}
+	if found.text == "" || strings.EqualFold(found.text, "system") {
+		return configured, err
+	}
+	if codename, ok := strings.CutPrefix(strings.ToLower(found.text), "lts-"); ok {
+		found.text = "lts/" + codename // as asdf and mise write it
+	}
+	return found, err
+}
+
+func (f *files) versionFile(base string) finder {
+	return func(dir folder) (ask, error) {
+		name := path.Join(dir.path, base)
+		lines, err := f.lines(name)
+		written := len(lines)
+		switch lines = slices.Compact(slices.DeleteFunc(lines, nvmSetting.MatchString)); len(lines) {
+		case 0:
+			if written > 0 {
+				f.notice("%s names no version, as a line with = is a setting: write the version alone, such as 22", shown(name))
+			}
+			return ask{}, err
+		case 1:
+			return ask{strings.Trim(lines[0], `"'`), shown(name)}, nil
+		}
+		return ask{}, hint.Wrap(fmt.Errorf("%s has %d lines where one version should be", shown(name), len(lines)), "leave one, such as 22")
+	}
+}
+
+// setting is a key of [runtime]. In the user's own file it is only a default,
+// which gives way to all that a project says.
+func setting(key, value string, layer config.Layer) ask {
+	if value == "" {
+		return ask{}
+	}
+	return ask{value, key + " in " + layer.String()}
+}

@@ -1,0 +1,88 @@
+package toolchain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/ecosystem/settings"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/vmm/runtimes"
+)
+
+// userSettings are the user's own settings for the package managers, as the sandbox gets them.
+type userSettings struct{ config.Managers }
+
+// readUserSettings tells only of the settings of the programs that the command
+// runs. A file of theirs that cannot be read is an error, as it may hold a restriction.
+func (n *Needs) readUserSettings(env environ.Env, root string, typed [][]string) error {
+	n.user.Managers = config.LoadManagers(env, root)
+	programs := map[string]bool{}
+	for _, words := range typed {
+		name := strings.TrimRight(words[0], "0123456789.")
+		switch {
+		case runtimes.ToolOf(name) != "":
+			name = runtimes.ToolOf(name)
+		case name == "uvx":
+			name = "uv"
+		case name == "python" && slices.Contains(words, "pip"):
+			name = "pip"
+		}
+		if slices.Contains([]string{"npm", "npx", "pnpm", "yarn", "bun", "pip", "uv"}, name) {
+			programs[name], programs[""] = true, true
+		}
+	}
+	for _, program := range slices.Sorted(maps.Keys(programs)) {
+		if err := n.user.Errors[program]; err != nil {
+			return err
+		}
+		n.Notices = append(n.Notices, n.user.Notices[program]...)
+	}
+	return nil
+}
+
+// addTo completes the files of [guest.FilesDir], which have fend's own pip.conf.
+func (u userSettings) addTo(files map[string][]byte) {
+	maps.Copy(files, u.Files)
+	if len(files[settings.UvFile]) == 0 {
+		delete(files, settings.UvFile)
+	}
+	files[guest.PipFile] = u.pipConf(string(files[guest.PipFile]))
+}
+
+// pipConf adds the user's settings to fend's own, which are all under [global].
+// pip refuses a file that has a key twice, so the user's replace those.
+func (u userSettings) pipConf(own string) (text []byte) {
+	for line := range strings.Lines(own) {
+		// no-index stands in for an index that could not be read, and has to stay.
+		if name, _, _ := strings.Cut(line, " = "); u.Pip["global"][name] == "" || name == "no-index" {
+			text = append(text, line...)
+		}
+	}
+	add := func(section string) {
+		for _, name := range slices.Sorted(maps.Keys(u.Pip[section])) {
+			if name != "no-index" || !strings.Contains(own, "\nno-index = ") {
+				text = fmt.Appendf(text, "%s = %s\n", name, u.Pip[section][name])
+			}
+		}
+	}
+	add("global")
+	for _, section := range slices.Sorted(maps.Keys(u.Pip)) {
+		if section != "global" {
+			text = fmt.Appendf(text, "[%s]\n", section)
+			add(section)
+		}
+	}
+	return text
+}
+
+// UserEnv returns the variables, as NAME=VALUE, that carry the user's settings of the package managers.
+func (n Needs) UserEnv() []string {
+	if len(n.user.Files[settings.UvFile]) == 0 {
+		return n.user.Env
+	}
+	return append(slices.Clip(n.user.Env), "XDG_CONFIG_DIRS="+guest.FilesDir+":/etc/xdg")
+}

@@ -1,0 +1,127 @@
+package guard
+
+import (
+	"bytes"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/files/gitrepo"
+	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/project"
+)
+
+// gitPaths are the variables by which git tells a hook where to work.
+var gitPaths = []string{"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
+
+// calledByGit goes by what git sets for a commit's hooks, and for every hook.
+func calledByGit(env environ.Env) bool {
+	_, prefix := env["GIT_PREFIX"]
+	return env["GIT_INDEX_FILE"] != "" || (prefix && env["GIT_EXEC_PATH"] != "")
+}
+
+// findRepository settles which git folder is shared, and says so if git will find none.
+func (g *Guard) findRepository() *api.Notice {
+	const prefix = "git will not work in this sandbox: "
+	var err error
+	if g.Worktree, err = project.FindWorktree(g.cmd.Root, g.cmd.Search); err != nil {
+		return &api.Notice{Text: prefix + err.Error(), Hint: "run git on the host; for a worktree that was moved, `git worktree repair` mends the link"}
+	}
+	if top := project.RepositoryAbove(g.cmd.Root, g.cmd.Search); top != "" {
+		return &api.Notice{
+			Text: prefix + "the repository is at " + shown(top) + ", above the project's root",
+			Hint: "run git on the host, or share the whole repository: keep " + project.ConfigFile + " at its top level only, and leave out --here",
+		}
+	}
+	return nil
+}
+
+// shareIndex has the guest's git compare files by time and size alone. Their
+// owners and inodes differ there, so it would else read them all again, and on
+// writing the index could hide from the host's git an edit made in the same second.
+func (g *Guard) shareIndex() {
+	if g.exists(".git") {
+		g.Env["GIT_CONFIG_COUNT"], g.Env["GIT_CONFIG_KEY_0"], g.Env["GIT_CONFIG_VALUE_0"] = "1", "core.checkStat", "minimal"
+	}
+}
+
+// passGitEnv passes on a hook's paths. `git commit -a` and `git commit FILE`
+// stage into an index of their own, which the hook must use.
+func (g *Guard) passGitEnv() {
+	if !g.Rules.GetAllowGit() || !calledByGit(g.cmd.Env) {
+		return
+	}
+	for _, name := range gitPaths {
+		value := g.cmd.Env[name]
+		if _, visible := g.guestPath(guest.Places{}, value); !visible {
+			g.Notices = append(g.Notices, &api.Notice{Text: name + " names " + shown(value) + ", which the sandbox cannot see, so the command does not get it"})
+		} else if value != "" {
+			g.Env[name] = value
+		}
+	}
+}
+
+// EnvAt returns Env for a sandbox with these places. A path changes only if it
+// goes through a symlink, or its folder could not keep the host's path.
+func (g *Guard) EnvAt(places guest.Places) environ.Env {
+	env := environ.Env{}
+	for name, value := range g.Env {
+		env[name], _ = g.guestPath(places, value)
+	}
+	return env
+}
+
+func (g *Guard) guestPath(places guest.Places, host string) (string, bool) {
+	if !filepath.IsAbs(host) {
+		return host, true
+	}
+	if rel, ok := project.Relative(g.cmd.Root, host); ok {
+		return path.Join(places.Project, rel), true
+	}
+	if g.Worktree.GitDir != "" {
+		if rel, ok := project.Relative(g.Worktree.GitDir, host); ok {
+			return path.Join(places.Git, rel), true
+		}
+	}
+	return "", false
+}
+
+// Repo returns the repository whose top level is the project's root. It is zero if there is none.
+func (g *Guard) Repo() gitrepo.Repo { return RepoOf(g.cmd.Root, g.Worktree) }
+
+// RepoOf is [Guard.Repo] where no command runs.
+func RepoOf(root string, worktree project.Worktree) gitrepo.Repo {
+	if worktree.GitDir != "" {
+		return gitrepo.Repo{GitDir: filepath.Join(worktree.GitDir, "worktrees", worktree.Name), CommonDir: worktree.GitDir}
+	}
+	dir := filepath.Join(root, ".git")
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return gitrepo.Repo{}
+	}
+	return gitrepo.Repo{GitDir: dir, CommonDir: dir}
+}
+
+// findCommittedTokens lets a command that may commit see a file whole if git has
+// that very content. It could read the tokens from git anyway, and without them
+// its git would take the file for changed, and commit that.
+func (g *Guard) findCommittedTokens() {
+	if !g.Rules.GetAllowGit() {
+		return
+	}
+	policy := protect.New(g.Rules)
+	for _, rel := range slices.Concat(g.tree.named[:min(len(g.tree.named), maxFound)], g.Rules.GetGitConfigs()) {
+		kind := policy.TokenFile(rel)
+		if kind == 0 || !utf8.ValidString(rel) {
+			continue
+		}
+		content, err := project.ReadFile(g.cmd.Root, rel, maxSettingsFile)
+		if repo := g.Repo(); err == nil && repo.GitDir != "" && !bytes.Equal(content, kind.Strip(content)) && repo.Indexed(content) {
+			g.Rules.CommittedTokens = append(g.Rules.CommittedTokens, rel)
+		}
+	}
+}

@@ -1,0 +1,215 @@
+package guard
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/project"
+)
+
+const (
+	// maxFound bounds the list that the filter consults on every change.
+	maxFound = 1000
+	// maxRounds is how many linked folders are followed, each found in the last.
+	maxRounds       = 8
+	maxRepositories = 200
+	maxSettingsFile = 1 << 20
+)
+
+// hookNames are protected one by one where the root itself is the folder of hooks.
+var hookNames = strings.Fields(`applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg
+	commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update
+	reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate fsmonitor-watchman post-index-change`)
+
+// A finder adds to a command's rules what only the host can know.
+type finder struct {
+	root  string
+	rules *control.Guard
+	// ends are the paths whose contents count, unlike those of a link on the way.
+	ends []*control.ProtectedPath
+	// missed are the paths that it could not protect.
+	missed []string
+}
+
+// findProtected returns notices if something that should be protected is not.
+func (g *Guard) findProtected(t tree) (notices []*api.Notice) {
+	f := &finder{root: g.cmd.Root, rules: g.Rules}
+	nested := t.repositories[:min(len(t.repositories), maxRepositories)]
+	for _, p := range project.GitPaths(g.cmd.Env, f.root, nested) {
+		f.gitPath(p)
+	}
+	f.followProtected(t.links)
+	f.followDenied(&g.Rules.DenyWrite, t.links, "files.deny_write")
+	f.followDenied(&g.Rules.DenyRead, t.links, "files.deny_read")
+	f.followSecrets(t.links)
+	if len(t.crowded) > 0 {
+		notices = append(notices, &api.Notice{Text: "too large to search for protected symlinks, whose targets there stay writable: " + listed(t.crowded, 3)})
+	}
+	if len(f.missed) == 0 {
+		return notices
+	}
+	return append(notices, &api.Notice{
+		Text: "not fully protected, though a protected path leads there: " + listed(f.missed, 3),
+		Hint: fmt.Sprintf("fend follows symlinks to up to %d paths, through %d folders, and not to the project's root; replace them with real files", maxFound, maxRounds),
+	})
+}
+
+func (f *finder) gitPath(p project.GitPath) {
+	switch _, named := protect.Protected(p.End); {
+	case p.Use == project.GitOwnConfig: // it is protected with its folder, or as a symlink's target
+		f.hideGitTokens(p.End)
+	case p.Use == project.GitConfigFile:
+		f.hideGitTokens(p.End)
+		f.route(p.Route, "git's configuration includes it")
+	case p.Use == project.GitFolder && named: // where the table knows what a commit may write
+		f.route(project.Route{Turns: p.Turns}, "a .git file leads through it")
+	case p.Use == project.GitFolder:
+		f.route(p.Route, "it is the git folder that a .git file names")
+	case p.End == ".":
+		f.route(project.Route{Turns: p.Turns}, "core.hooksPath leads through it")
+		for _, name := range hookNames {
+			f.route(project.Route{End: name}, "git runs it as a hook, as core.hooksPath says")
+		}
+	default:
+		f.route(p.Route, "git runs these hooks, as core.hooksPath says")
+	}
+}
+
+// hideGitTokens tells the filter of a configuration file that it would not know by its name.
+func (f *finder) hideGitTokens(rel string) {
+	switch {
+	case rel == "" || protect.New(nil).GitFile(rel) == protect.GitConfig || slices.Contains(f.rules.GetGitConfigs(), rel):
+	case !utf8.ValidString(rel) || len(f.rules.GetGitConfigs()) == maxFound:
+		f.missed = append(f.missed, rel)
+	default:
+		f.rules.GitConfigs = append(f.rules.GitConfigs, rel)
+	}
+}
+
+func (f *finder) route(r project.Route, reason string) {
+	for _, turn := range r.Turns {
+		f.add(turn, reason, false)
+	}
+	f.add(r.End, reason, false)
+	if _, named := protect.Protected(r.End); !named && r.End != "" && r.End != "." && len(f.ends) < maxFound {
+		f.ends = append(f.ends, &control.ProtectedPath{Path: r.End})
+	}
+}
+
+func (f *finder) add(rel, reason string, hidden bool) {
+	for !utf8.ValidString(rel) { // which the rules cannot carry
+		rel = path.Dir(rel)
+	}
+	_, named := protect.Protected(rel)
+	switch {
+	case rel == "":
+	case named && !hidden && !inGitFolder(rel+"/"): // in there, --allow-git would lift the table's
+	case rel == "." || len(f.rules.GetProtected()) == maxFound:
+		f.missed = append(f.missed, rel)
+	case !slices.ContainsFunc(f.rules.GetProtected(), func(p *control.ProtectedPath) bool { return p.GetPath() == rel && p.GetHidden() == hidden }):
+		f.rules.Protected = append(f.rules.Protected, &control.ProtectedPath{Path: rel, Reason: reason, Hidden: hidden})
+	}
+}
+
+func linkedFrom(link string) string { return shown(link) + " is a symlink that leads there" }
+
+// followProtected goes round again while it finds more, since a target may be a
+// folder with links of its own.
+func (f *finder) followProtected(links []string) {
+	links = slices.Clone(links)
+	for round, before := 0, -1; before != len(f.ends); round++ {
+		if round == maxRounds {
+			f.missed = append(f.missed, f.ends[before].GetPath())
+			return
+		}
+		before = len(f.ends)
+		policy := protect.New(&control.Guard{Protected: f.ends})
+		links = slices.DeleteFunc(links, func(link string) bool {
+			// A link in the place of .github decides what .github/workflows is.
+			found := false
+			for _, rel := range append([]string{link}, protect.Below(link)...) {
+				if !policy.Write(protect.Change{Path: rel}).Lands() {
+					route := project.Trace(f.root, rel)
+					route.Turns = slices.DeleteFunc(route.Turns, func(turn string) bool { return turn == rel })
+					f.route(route, linkedFrom(link))
+					found = true
+				}
+			}
+			return found
+		})
+	}
+}
+
+// followDenied extends a deny list to the other names of what it covers, and
+// keeps the links in place, so that the next command finds them too.
+func (f *finder) followDenied(patterns *[]string, links []string, key string) {
+	deny := func(from, wildcards string) bool {
+		route := project.Trace(f.root, from)
+		f.route(project.Route{Turns: route.Turns}, key+" leads through it")
+		target := path.Join(route.End, wildcards)
+		switch {
+		case route.End == "" || slices.Contains(*patterns, target):
+			return false
+		case target == "." || !utf8.ValidString(target) || len(*patterns) >= maxFound:
+			f.missed = append(f.missed, target)
+			return false
+		}
+		*patterns = append(*patterns, target)
+		return true
+	}
+	for _, pattern := range slices.Clone(*patterns) {
+		fixed := fixedPart(pattern)
+		deny(pattern[:fixed], pattern[fixed:])
+	}
+	for round, more := 0, len(*patterns) > 0; more; round++ {
+		if round == maxRounds {
+			f.missed = append(f.missed, (*patterns)[len(*patterns)-1])
+			return
+		}
+		more = false
+		policy := protect.New(&control.Guard{DenyRead: *patterns})
+		for _, link := range links {
+			if policy.Read(link, nil) != nil && deny(link, "") {
+				more = true
+			}
+		}
+	}
+}
+
+// fixedPart returns the length of a pattern before its first name with a wildcard.
+func fixedPart(pattern string) int {
+	if i := strings.IndexAny(pattern, `*?[{\`); i >= 0 {
+		return max(strings.LastIndexByte(pattern[:i], '/'), 0)
+	}
+	return len(pattern)
+}
+
+// followSecrets hides what the filter would hide under the name of a link to it.
+func (f *finder) followSecrets(links []string) {
+	policy := protect.New(&control.Guard{Install: f.rules.GetInstall(), AllowWrite: f.rules.GetAllowWrite()})
+	for _, link := range links {
+		content := func() ([]byte, error) {
+			return project.ReadFile(f.root, project.Trace(f.root, link).End, maxSettingsFile)
+		}
+		var reason string
+		if refusal := policy.Read(link, content); refusal != nil {
+			reason = refusal.GetReason()
+		} else if kind := policy.TokenFile(link); kind != 0 && kind != protect.New(f.rules).TokenFile(project.Trace(f.root, link).End) {
+			if text, _ := content(); !bytes.Equal(text, kind.Strip(text)) {
+				reason = "it holds a token"
+			}
+		}
+		if reason != "" {
+			route := project.Trace(f.root, link)
+			f.add(route.End, reason+", and "+linkedFrom(link), true)
+			f.route(project.Route{Turns: route.Turns}, "it is the link to a secret")
+		}
+	}
+}
