@@ -5,7 +5,7 @@ func (m *Manager) runningVMs() (n int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, s := range m.sandboxes {
-		if in := s.instance; in != nil && in.info.VM && !in.gone() && !s.paused {
+		if in := s.instance; in != nil && in.info.VM && !in.gone() && !s.state.frozen() {
 			n++
 		}
 	}

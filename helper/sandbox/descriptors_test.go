@@ -13,7 +13,7 @@ func TestOnlyRunningVMsShareTheDescriptors(t *testing.T) {
 	}
 	m.sandbox("stopped")
 	all := m.runningVMs()
-	m.sandbox("one").paused = true
+	m.sandbox("one").state = statePaused
 	close(m.sandbox("two").instance.ended)
 	if left := m.runningVMs(); all != 3 || left != 1 {
 		t.Errorf("%d run, and after a pause and an end %d", all, left)

@@ -7,51 +7,59 @@ import (
 	"github.com/fend-dev/fend/internal/panics"
 )
 
-// becomeIdle schedules the pause and the stop. A time of zero means never. It needs Manager.mu.
-func (s *sandbox) becomeIdle(in *instance, host config.Host) {
-	stop := func() {
+// startIdleTimer schedules the pause of an idle sandbox, or its stop if that comes first.
+// A time of zero means never. The caller holds Manager.mu.
+func (s *sandbox) startIdleTimer(in *instance, host config.Host) {
+	if host.IdlePause > 0 && (host.IdlePause < host.IdleStop || host.IdleStop == 0) {
+		s.setIdleTimer(in, host.IdlePause, func() {
+			if s.currentState().frozen() || in.freeze() {
+				s.changeState(in, pausedByTimer, &host)
+			}
+		})
+		return
+	}
+	s.startStopTimer(in, host.IdleStop)
+}
+
+// startStopTimer schedules the stop, unless wait is zero or less. The caller holds Manager.mu.
+func (s *sandbox) startStopTimer(in *instance, wait time.Duration) {
+	if wait <= 0 {
+		s.cancelIdleTimer()
+		return
+	}
+	s.setIdleTimer(in, wait, func() {
 		s.stop(in, errStopped)
 		// From here on, the project counts as unused.
 		if _, err := s.State.Update(s.project, nil); err != nil {
 			s.Logger.Warn("state not updated", "project", s.project, "error", err)
 		}
-	}
-	switch {
-	case host.IdlePause > 0 && (host.IdlePause < host.IdleStop || host.IdleStop == 0):
-		s.whenIdleFor(host.IdlePause, in, func() {
-			s.pause(in)
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			if host.IdleStop > 0 {
-				s.whenIdleFor(host.IdleStop-host.IdlePause, in, stop)
-			}
-		})
-	case host.IdleStop > 0:
-		s.whenIdleFor(host.IdleStop, in, stop)
-	}
+	})
 }
 
-// whenIdleFor calls step, with the turn, unless a command comes first. It needs Manager.mu.
-func (s *sandbox) whenIdleFor(wait time.Duration, in *instance, step func()) {
+// setIdleTimer replaces the idle timer with one that calls step, with opLock held.
+// The caller holds Manager.mu.
+func (s *sandbox) setIdleTimer(in *instance, wait time.Duration, step func()) {
+	s.cancelIdleTimer()
 	var timer *time.Timer
 	timer = time.AfterFunc(wait, func() {
 		defer panics.Recover(in.ctx)
-		s.turn <- struct{}{}
-		defer func() { <-s.turn }()
+		s.opLock <- struct{}{}
+		defer func() { <-s.opLock }()
+		// A command may have started while this goroutine waited for opLock.
 		s.mu.Lock()
-		due := s.idle == timer && s.instance == in
+		due := s.idleTimer == timer
 		s.mu.Unlock()
 		if due {
 			step()
 		}
 	})
-	s.idle = timer
+	s.idleTimer = timer
 }
 
-// cancelIdle needs Manager.mu.
-func (s *sandbox) cancelIdle() {
-	if s.idle != nil {
-		s.idle.Stop()
-		s.idle = nil
+// cancelIdleTimer also disarms a timer that has fired and waits for opLock. The caller holds Manager.mu.
+func (s *sandbox) cancelIdleTimer() {
+	if s.idleTimer != nil {
+		s.idleTimer.Stop()
+		s.idleTimer = nil
 	}
 }

@@ -108,8 +108,8 @@ func (m *Manager) sandbox(project string) *sandbox {
 	}
 	s := m.sandboxes[project]
 	if s == nil {
-		s = &sandbox{Manager: m, project: project, turn: make(chan struct{}, 1)}
-		s.wanted, s.interrupt = context.WithCancelCause(context.Background())
+		s = &sandbox{Manager: m, project: project, opLock: make(chan struct{}, 1)}
+		s.untilStop, s.interrupt = context.WithCancelCause(context.Background())
 		m.sandboxes[project] = s
 	}
 	return s
@@ -137,7 +137,7 @@ func (m *Manager) List() []Status {
 		if in := s.instance; in != nil && !in.gone() {
 			status := Status{State: "running", PID: in.machine.PID(), Commands: s.commands}
 			status.Project, status.Driver, status.Accelerated = project, in.info.Name, in.info.Accelerated
-			if s.paused {
+			if s.state.frozen() {
 				status.State = "paused"
 			}
 			all[project] = status
@@ -196,7 +196,7 @@ func (m *Manager) Reclaim() {
 	for _, record := range m.State.List() {
 		s := m.sandbox(record.Project)
 		select {
-		case s.turn <- struct{}{}:
+		case s.opLock <- struct{}{}:
 		default:
 			continue
 		}
@@ -210,7 +210,7 @@ func (m *Manager) Reclaim() {
 		if err != nil {
 			m.Logger.Warn("state not reclaimed", "project", record.Project, "error", err)
 		}
-		<-s.turn
+		<-s.opLock
 	}
 	m.Changed()
 	m.reclaimLayers()

@@ -15,7 +15,7 @@ var errMoved = hint.Wrap(errors.New("the project's folder was moved or replaced"
 func (m *Manager) StopIfIdle(project string, then func() error) (err error) {
 	s := m.sandbox(project)
 	m.mu.Lock()
-	busy := s.instance != nil && s.commands > 0
+	busy := s.commands > 0
 	m.mu.Unlock()
 	if busy {
 		return hint.Wrap(fmt.Errorf("the project's folder was moved or replaced, and commands are still running in the sandbox of %s", safetext.Line(project, 300)),

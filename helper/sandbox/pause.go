@@ -13,41 +13,40 @@ var errNotUp = hint.Wrap(errors.New("the project's sandbox is not running"), "an
 // [Lease.Wake] or the next command.
 func (m *Manager) Pause(ctx context.Context, project string) error {
 	s := m.sandbox(project)
-	return s.withTurn(ctx, func(in *instance) {
-		s.mu.Lock()
-		s.held = true
-		s.settle()
-		s.mu.Unlock()
-		s.pause(in)
+	return s.withOpLock(ctx, func(in *instance) {
+		s.changeState(in, pauseRequested, nil)
+		if s.currentState() == statePausing && in.freeze() {
+			s.changeState(in, pausedByUser, nil)
+		}
 	})
 }
 
 // Resume lets a paused sandbox go on.
 func (m *Manager) Resume(ctx context.Context, project string) error {
 	s := m.sandbox(project)
-	return s.withTurn(ctx, s.wake)
+	return s.withOpLock(ctx, s.wake)
 }
 
 // Wake ends a pause that the user asked for, so that the command can take a key or a signal.
 func (l *Lease) Wake() {
 	s := l.sandbox
 	s.mu.Lock()
-	held := s.held && s.instance == l.in
+	paused := s.state.pausedByUser() && s.instance == l.in
 	s.mu.Unlock()
-	if held {
-		_ = s.withTurn(l.in.ctx, s.wake) // fails only if the sandbox has ended
+	if paused {
+		_ = s.withOpLock(l.in.ctx, s.wake) // fails only if the sandbox has ended
 	}
 }
 
-// withTurn fails if there is no instance, or if step loses it.
-func (s *sandbox) withTurn(ctx context.Context, step func(*instance)) error {
-	// While it boots, the turn may be held for a whole download.
+// withOpLock calls step with opLock held. It fails if there is no instance, or if the instance ends during step.
+func (s *sandbox) withOpLock(ctx context.Context, step func(*instance)) error {
+	// Fail early: during a boot, opLock may be held for a whole download.
 	if s.current() == nil {
 		return errNotUp
 	}
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.opLock <- struct{}{}:
+		defer func() { <-s.opLock }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
@@ -59,54 +58,33 @@ func (s *sandbox) withTurn(ctx context.Context, step func(*instance)) error {
 	return context.Cause(in.ctx)
 }
 
-func (s *sandbox) isPaused() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.paused
-}
-
-// pause, resume and wake need the turn. A failure ends the instance.
-func (s *sandbox) pause(in *instance) {
-	if s.isPaused() {
-		return
-	}
-	// A paused guest may never run again, and its writes should not go with it.
+// freeze pauses the machine, and reports whether that worked. A failure ends the instance.
+// The caller holds opLock.
+func (in *instance) freeze() bool {
+	// A paused guest may be killed without ever running again, so its writes go to disk first.
 	in.flush(false)
 	ctx, cancel := context.WithTimeout(in.ctx, in.patience())
 	defer cancel()
-	if err := in.machine.Pause(ctx); err != nil {
+	err := in.machine.Pause(ctx)
+	if err != nil {
 		in.fail(err)
-		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.paused = true
-	s.settle()
+	return err == nil
 }
 
+// resume lets a frozen machine run. A failure ends the instance.
 func (s *sandbox) resume(in *instance) {
 	if err := in.machine.Resume(in.ctx); err != nil {
 		in.fail(err)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.paused, s.held = false, false
-	s.settle()
+	s.changeState(in, resumed, nil)
 }
 
-// wake resumes the instance where no new command follows to set its clock.
+// wake resumes the instance and sets the guest's clock, which [Manager.Acquire] does for a new
+// command. The caller holds opLock.
 func (s *sandbox) wake(in *instance) {
-	if !s.isPaused() {
-		return
-	}
-	s.resume(in)
-	if in.sync(in.ctx, in.patience(), nil) != nil {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.commands == 0 {
-		s.cancelIdle()
-		s.becomeIdle(in, s.host)
+	if s.currentState().frozen() {
+		s.resume(in)
+		_ = in.sync(in.ctx, in.patience(), nil) // a failure ends the instance
 	}
 }

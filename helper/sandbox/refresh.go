@@ -133,14 +133,14 @@ func (s *sandbox) afterCommand(in *instance) {
 // restartIfIdle boots at once, so that the next command finds a warm sandbox.
 func (s *sandbox) restartIfIdle(ctx context.Context) {
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.opLock <- struct{}{}:
+		defer func() { <-s.opLock }()
 	case <-ctx.Done():
 		return
 	}
 	s.mu.Lock()
-	in, wanted := s.instance, s.wanted
-	if s.closed || in == nil || !in.imageUse.outdated.Load() || s.commands > 0 || s.held || in.stopping.Err() != nil || in.ctx.Err() != nil {
+	in, untilStop := s.instance, s.untilStop
+	if s.closed || in == nil || !in.imageUse.outdated.Load() || s.commands > 0 || s.state.pausedByUser() || in.stopping.Err() != nil || in.ctx.Err() != nil {
 		s.mu.Unlock()
 		return
 	}
@@ -161,9 +161,9 @@ func (s *sandbox) restartIfIdle(ctx context.Context) {
 			s.notices = append(s.notices, p.Notice)
 		}
 	}
-	chooseTools, releaseTools := s.toolChooser(wanted, req)
+	chooseTools, releaseTools := s.toolChooser(untilStop, req)
 	defer releaseTools()
-	next, err := s.replace(wanted, req, chooseTools)
+	next, err := s.replace(untilStop, req, chooseTools)
 	if err != nil {
 		s.Logger.Warn("sandbox not restarted", "project", s.project, "error", err)
 		return
@@ -172,11 +172,10 @@ func (s *sandbox) restartIfIdle(ctx context.Context) {
 	defer s.mu.Unlock()
 	req.Report = nil
 	next.imageUse.request = req
-	s.cancelIdle()
-	s.becomeIdle(next, req.Config.Host)
 }
 
-// stopForRestart keeps /tmp for the next boot, since the user did not ask for a stop. The caller holds the turn.
+// stopForRestart stops the instance but keeps /tmp for the next boot, since the user did not ask for a
+// stop. The caller holds opLock.
 func (s *sandbox) stopForRestart(in *instance) {
 	s.stop(in, errStopped)
 	s.restarting = true
@@ -198,8 +197,8 @@ func (in *instance) blameImage(err error) error {
 	return trialError{err, in.image.Info}
 }
 
-// bootSomeImage falls back on the previous image if a new one does not boot. The caller holds the turn.
-func (s *sandbox) bootSomeImage(ctx context.Context, req Request, chooseTools toolChooser) (*instance, error) {
+// bootWithFallback boots the sandbox, with the previous image if a new one does not boot. The caller holds opLock.
+func (s *sandbox) bootWithFallback(ctx context.Context, req Request, chooseTools toolChooser) (*instance, error) {
 	boot := func() (*instance, error) {
 		in, err := s.boot(ctx, req, chooseTools)
 		if vmm.Crashed(err) {

@@ -13,32 +13,34 @@ import (
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
-// A sandbox is one project's place in the manager, whether or not it is up.
+// A sandbox is the manager's entry for one project. It outlives each [instance], and its states
+// are described at [sandboxState].
 type sandbox struct {
 	*Manager
 	project string
-	// turn is held by whoever boots, pauses, resumes or stops the instance.
-	turn chan struct{}
-	// restarting is set from a stop for a new image until the boot that follows. The turn guards it.
+	// opLock is held to boot, pause, resume or stop the instance. It is a channel so that a wait
+	// for it can be cancelled: sending locks it, and receiving unlocks it.
+	opLock chan struct{}
+	// restarting is set from a stop for a new image until the boot that follows. opLock guards it.
 	restarting bool
 
-	// Guarded by Manager.mu.
-	instance *instance
-	paused   bool
-	// held is set from when the user asks for a pause until it is over.
-	held     bool
+	// Manager.mu guards these, and only changeState changes them.
+	state    sandboxState
+	instance *instance // nil in stateStopped
 	commands int
-	// host has the latest command's settings.
-	host config.Host
-	// wanted ends at the next stop, and with it every command that waits for
-	// the sandbox: each in turn might otherwise begin a download.
-	wanted    context.Context
+	// host has the settings of the command that started last.
+	host          config.Host
+	stopHeartbeat context.CancelFunc
+	// idleTimer pauses or stops a sandbox that has no command.
+	idleTimer *time.Timer
+
+	// Manager.mu guards the rest too.
+
+	// untilStop is cancelled by the next stop, which calls interrupt. That fails every command that
+	// is waiting for the sandbox. Otherwise each would boot it again, perhaps with a download.
+	untilStop context.Context
 	interrupt context.CancelCauseFunc
-	// unwatch ends the heartbeat, which runs while there are commands that are not paused.
-	unwatch context.CancelFunc
-	// idle is the timer of the next step toward stopping.
-	idle *time.Timer
-	// notices are those of a restart in the background, which the next command is told.
+	// notices come from a restart in the background, and are shown to the next command.
 	notices []string
 }
 
@@ -53,28 +55,28 @@ func (s *sandbox) current() *instance {
 func (m *Manager) Acquire(ctx context.Context, req Request) (*Lease, error) {
 	s := m.sandbox(req.Project)
 	m.mu.Lock()
-	closed, wanted := m.closed, s.wanted
+	closed, untilStop := m.closed, s.untilStop
 	m.mu.Unlock()
 	if closed {
 		return nil, errClosed
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(wanted, func() { cancel(context.Cause(wanted)) })()
+	defer context.AfterFunc(untilStop, func() { cancel(context.Cause(untilStop)) })()
 	chooseTools, releaseTools := s.toolChooser(ctx, req)
 	defer releaseTools()
-	// A download must not keep the other commands of a running sandbox waiting for the turn.
+	// Download the tools before taking opLock, or a running sandbox's other commands would wait too.
 	if s.current() != nil {
 		if _, err := chooseTools(); err != nil {
 			return nil, cmp.Or(context.Cause(ctx), err)
 		}
 	}
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.opLock <- struct{}{}:
+		defer func() { <-s.opLock }()
 	case <-ctx.Done():
 	}
-	if err := cmp.Or(context.Cause(wanted), context.Cause(ctx)); err != nil {
+	if err := cmp.Or(context.Cause(untilStop), context.Cause(ctx)); err != nil {
 		return nil, err
 	}
 
@@ -85,7 +87,7 @@ func (m *Manager) Acquire(ctx context.Context, req Request) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	tools, _ := chooseTools() // either has called it
+	tools, _ := chooseTools() // reuse or replace has already called it without error
 	lease := s.lease(in, req)
 	if err := lease.provide(ctx, req, tools); err != nil {
 		lease.Release()
@@ -94,7 +96,7 @@ func (m *Manager) Acquire(ctx context.Context, req Request) (*Lease, error) {
 	return lease, nil
 }
 
-// A toolChooser returns the same each time, and does the work at the first call.
+// A toolChooser chooses and downloads a command's tools at its first call. Later calls return the same result.
 type toolChooser func() (*toolset, error)
 
 func (s *sandbox) toolChooser(ctx context.Context, req Request) (_ toolChooser, release func()) {
@@ -114,10 +116,11 @@ func (s *sandbox) toolChooser(ctx context.Context, req Request) (_ toolChooser, 
 	}
 }
 
-// reuse returns the running instance, or nil once it is out of the way.
+// reuse returns the running instance, resumed and up to date. It returns nil if a new one has to be
+// booted, and the old one has then ended.
 func (s *sandbox) reuse(req Request, chooseTools toolChooser) (*instance, error) {
 	s.mu.Lock()
-	in, busy, paused := s.instance, s.commands > 0, s.paused
+	in, busy, paused := s.instance, s.commands > 0, s.state.frozen()
 	s.mu.Unlock()
 	if in == nil {
 		return nil, nil
@@ -159,7 +162,7 @@ func (s *sandbox) reuse(req Request, chooseTools toolChooser) (*instance, error)
 		s.resume(in)
 	}
 	in.timeout.Store(int64(req.Config.Host.GuestTimeout))
-	// An idle guest has no excuse, and replacing it harms no command.
+	// A guest with no command should answer quickly, and replacing it harms nobody, so it gets less time.
 	limit := in.patience()
 	if !busy {
 		limit /= 3
@@ -179,12 +182,12 @@ func (s *sandbox) reuse(req Request, chooseTools toolChooser) (*instance, error)
 }
 
 func (s *sandbox) replace(ctx context.Context, req Request, chooseTools toolChooser) (*instance, error) {
-	in, err := s.bootSomeImage(ctx, req, chooseTools)
+	in, err := s.bootWithFallback(ctx, req, chooseTools)
 	if lost, ok := errors.AsType[diskLostError](err); ok {
 		if err = os.Remove(lost.path); err == nil {
 			cache.Notify(req.Report, "the sandbox's disk could not be repaired, so it gets a new one: what was in its ~ is lost, "+
 				"and the project's files, rules and changes are kept")
-			in, err = s.bootSomeImage(ctx, req, chooseTools)
+			in, err = s.bootWithFallback(ctx, req, chooseTools)
 		}
 	}
 	if err != nil {
@@ -193,28 +196,19 @@ func (s *sandbox) replace(ctx context.Context, req Request, chooseTools toolChoo
 		}
 		return nil, err
 	}
-	s.mu.Lock()
-	s.instance, s.paused, s.held, s.commands, s.host = in, false, false, 0, req.Config.Host
-	s.settle()
-	s.mu.Unlock()
+	s.changeState(in, booted, &req.Config.Host)
 	go func() {
 		defer panics.Recover(in.ctx)
 		defer s.retire(in)
 		in.live()
 	}()
-	tools, _ := chooseTools() // the boot had them
+	tools, _ := chooseTools() // the boot has already called it without error
 	return in, in.sync(in.ctx, in.patience(), in.changedFiles(req, tools))
 }
 
 // retire forgets an instance that has ended.
 func (s *sandbox) retire(in *instance) {
-	s.mu.Lock()
-	if s.instance == in {
-		s.instance, s.commands = nil, 0
-		s.cancelIdle()
-		s.settle()
-	}
-	s.mu.Unlock()
+	s.changeState(in, ended, nil)
 	cause := context.Cause(in.ctx)
 	if orderly(cause) {
 		s.Logger.Info("sandbox stopped", "project", s.project)
@@ -223,52 +217,20 @@ func (s *sandbox) retire(in *instance) {
 	}
 }
 
-// stop needs the turn. The sandbox is listed as stopped when it returns.
+// stop ends the instance, and returns once the sandbox is listed as stopped. The caller holds opLock.
 func (s *sandbox) stop(in *instance, reason error) {
 	in.stop(reason)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.instance = nil
-	s.settle()
-}
-
-// settle follows each change of state: it starts or ends the heartbeat, and
-// tells of the change. It needs Manager.mu.
-func (s *sandbox) settle() {
-	switch due := s.instance != nil && s.commands > 0 && !s.held; {
-	case due && s.unwatch == nil:
-		in := s.instance
-		watching, unwatch := context.WithCancel(in.ctx)
-		s.unwatch = unwatch
-		go panics.Guard(watching, func() { in.watch(watching) })()
-	case !due && s.unwatch != nil:
-		s.unwatch()
-		s.unwatch = nil
-	}
-	s.Changed()
+	s.changeState(in, ended, nil)
 }
 
 func (s *sandbox) lease(in *instance, req Request) *Lease {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.cancelIdle()
-	s.commands++
-	s.host = req.Config.Host
-	s.settle()
+	s.changeState(in, commandStarted, &req.Config.Host)
 	return newLease(s, in, func() {
 		s.memory.afterRest()
 		if in.starved() {
 			cache.Notify(req.Report, "the host's disk that holds FEND_HOME has filled up, so writes to the sandbox's ~ and /tmp "+
 				"may be lost: free some space on it, and the next command repairs the sandbox's disk")
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.instance != in {
-			return
-		}
-		if s.commands--; s.commands == 0 {
-			s.becomeIdle(in, req.Config.Host)
-		}
-		s.settle()
+		s.changeState(in, commandEnded, &req.Config.Host)
 	})
 }

@@ -10,7 +10,7 @@ func TestStopEndsEveryCommandThatWaitsForTheSandbox(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := &Manager{}
 		s := m.sandbox("/app")
-		s.turn <- struct{}{} // as while it boots
+		s.opLock <- struct{}{} // as while it boots
 		results := make(chan error)
 		for range 3 {
 			go func() {
@@ -25,7 +25,7 @@ func TestStopEndsEveryCommandThatWaitsForTheSandbox(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		}
-		<-s.turn
+		<-s.opLock
 		m.Close()
 		if _, err := m.Acquire(t.Context(), Request{Project: "/other"}); !errors.Is(err, errClosed) {
 			t.Errorf("after Close, got %v", err)

@@ -5,15 +5,15 @@ import (
 	"time"
 )
 
-// graceTime is how long commands get between SIGTERM and the end of their
-// sandbox. With flushTime, it fits the wait of `fend daemon stop`.
+// graceTime is how long commands get between SIGTERM and the end of their sandbox. Added to flushTime,
+// it has to fit in the time that `fend daemon stop` waits.
 const graceTime = 5 * time.Second
 
 // halt stops the instance, if there is one, and calls then before another can start.
 func (s *sandbox) halt(reason error, then func(stopped bool)) {
 	s.mu.Lock()
 	s.interrupt(reason)
-	s.wanted, s.interrupt = context.WithCancelCause(context.Background())
+	s.untilStop, s.interrupt = context.WithCancelCause(context.Background())
 	first := s.instance
 	if first != nil {
 		first.beginStop(reason)
@@ -21,10 +21,10 @@ func (s *sandbox) halt(reason error, then func(stopped bool)) {
 	s.mu.Unlock()
 	if first != nil {
 		s.awaitCommands(first)
-		first.end(stopError{reason}) // whoever holds the turn may be waiting for the guest
+		first.end(stopError{reason}) // the holder of opLock may be waiting for the guest
 	}
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
+	s.opLock <- struct{}{}
+	defer func() { <-s.opLock }()
 	in := s.current()
 	if in != nil {
 		s.stop(in, reason)
@@ -38,7 +38,7 @@ func (s *sandbox) awaitCommands(in *instance) {
 	defer cancel()
 	for ctx.Err() == nil {
 		s.mu.Lock()
-		busy, paused := s.instance == in && s.commands > 0, s.paused
+		busy, paused := s.instance == in && s.commands > 0, s.state.frozen()
 		s.mu.Unlock()
 		if !busy {
 			return
