@@ -13,9 +13,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/vmm"
 )
 
@@ -31,7 +31,7 @@ func TestKilledMachineSaysWhyItEnded(t *testing.T) {
 		check(t, syscall.Kill(machine.PID(), syscall.SIGKILL))
 		select {
 		case <-machine.Done():
-		case <-time.After(patience):
+		case <-harness.Context(t).Done():
 		}
 		expectEnded(t, machine)
 		if err := machine.Err(); err == nil || !strings.Contains(err.Error(), "killed") {
@@ -52,7 +52,7 @@ func TestMachineEndsWithItsParent(t *testing.T) {
 				check(t, err)
 				self, err := os.Executable()
 				check(t, err)
-				parent := exec.CommandContext(bounded(t), self)
+				parent := exec.CommandContext(harness.Context(t), self)
 				parent.Env, parent.Stderr = append(os.Environ(), parentVariable+"="+string(order)), os.Stderr
 				_, inErr := parent.StdinPipe()
 				out, outErr := parent.StdoutPipe()
@@ -66,7 +66,7 @@ func TestMachineEndsWithItsParent(t *testing.T) {
 				}
 				check(t, parent.Process.Kill())
 				_ = parent.Wait() // it was killed
-				eventually(t, "the machine has ended", func() bool { return len(left.alive(t)) == 0 })
+				harness.Eventually(t, "the machine has ended", func() bool { return len(left.alive(t)) == 0 })
 				left.expectNone(t)
 			})
 		}

@@ -9,11 +9,11 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/programs"
@@ -22,29 +22,11 @@ import (
 	"github.com/fend-dev/fend/vmm/image"
 )
 
-// patience bounds every wait. It is for catching a hang, never for timing.
-const patience = 5 * time.Minute
-
 func check(t *testing.T, errs ...error) {
 	t.Helper()
 	if err := errors.Join(errs...); err != nil {
 		t.Fatal(err)
 	}
-}
-
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for start := time.Now(); !condition(); time.Sleep(20 * time.Millisecond) {
-		if time.Since(start) > patience {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func bounded(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
 }
 
 func hostDrivers(bin string) map[string]vmm.Driver {
@@ -102,7 +84,7 @@ func newSpec(t *testing.T, driver vmm.Driver, arch, agent string) vmm.Spec {
 func start(t *testing.T, driver vmm.Driver, spec vmm.Spec) vmm.Machine {
 	t.Helper()
 	spec = withOwnFolders(t, driver, spec)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithCancel(harness.Context(t))
 	defer cancel() // which must not end the machine
 	machine, err := driver.Start(ctx, spec)
 	check(t, err)
@@ -135,10 +117,10 @@ func boot(t *testing.T, driver vmm.Driver, spec vmm.Spec, format bool) *booted {
 	t.Helper()
 	g := &booted{Machine: start(t, driver, spec), vm: driver.Info().VM}
 	var err error
-	g.agent, err = control.Connect(bounded(t), g.Control())
+	g.agent, err = control.Connect(harness.Context(t), g.Control())
 	check(t, err)
 	t.Cleanup(func() { g.agent.Close() })
-	_, err = g.agent.MountData(bounded(t), &control.MountDataRequest{Format: format, FoldsNames: driver.Info().FoldsNames})
+	_, err = g.agent.MountData(harness.Context(t), &control.MountDataRequest{Format: format, FoldsNames: driver.Info().FoldsNames})
 	check(t, err)
 	return g
 }
@@ -151,7 +133,7 @@ type result struct {
 // begin starts a shell script in the project, and returns what waits for its end.
 func (g *booted) begin(t *testing.T, script string) func() (result, error) {
 	t.Helper()
-	stream, err := g.agent.Exec(bounded(t))
+	stream, err := g.agent.Exec(harness.Context(t))
 	check(t, err)
 	check(t, stream.Send(&control.ExecRequest{Request: &control.ExecRequest_Start{Start: &control.ExecStart{
 		Id: "command", Argv: [][]byte{[]byte("sh"), []byte("-ec"), []byte(script)}, Dir: guest.Workspace, Umask: 0o022,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
@@ -27,12 +28,12 @@ func (g *booted) addLayer(t *testing.T, files map[string]string) string {
 	if !g.vm {
 		source, err = layer.Dir(t.Context(), nil)
 	}
-	check(t, err, g.AddLayer(bounded(t), layer.ID, source))
+	check(t, err, g.AddLayer(harness.Context(t), layer.ID, source))
 	return layer.ID
 }
 
 func (g *booted) setLayers(t *testing.T, ids ...string) error {
-	_, err := g.agent.SetLayers(bounded(t), &control.SetLayersRequest{Layers: ids})
+	_, err := g.agent.SetLayers(harness.Context(t), &control.SetLayersRequest{Layers: ids})
 	return err
 }
 

@@ -5,12 +5,13 @@ import (
 	"testing"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/e2e/harness"
 )
 
 // testNestedInstall plays the helper. Putting the stand-in in an install's place
 // sets the processor's registers, so it is the one part that differs on arm64.
 func testNestedInstall(t *testing.T, g *booted) {
-	calls, err := control.NewNestedClient(g.agent.Services).Calls(bounded(t))
+	calls, err := control.NewNestedClient(g.agent.Services).Calls(harness.Context(t))
 	check(t, err)
 	wait := g.begin(t, `ln -s /usr/bin/echo /tmp/npm; /tmp/npm run x; FIRST=1 /tmp/npm install 'a b' || echo "status $?"`)
 	call, err := calls.Recv()

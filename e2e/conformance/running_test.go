@@ -18,6 +18,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/calllog"
@@ -48,11 +49,11 @@ func TestMachine(t *testing.T) {
 		t.Run("sets only a clock of its own", func(t *testing.T) { testClock(t, g, driver.Info().VM) })
 
 		g.prints(t, "echo kept > ~/note; echo dropped > /tmp/note", "")
-		_, err := g.agent.Flush(bounded(t), &control.FlushRequest{Stopping: true})
+		_, err := g.agent.Flush(harness.Context(t), &control.FlushRequest{Stopping: true})
 		check(t, err)
 		t.Run("stops while paused", func(t *testing.T) {
 			left := watchLeftovers(t, spec)
-			check(t, g.Pause(bounded(t)))
+			check(t, g.Pause(harness.Context(t)))
 			g.Stop()
 			expectEnded(t, g)
 			left.expectNone(t)
@@ -63,7 +64,7 @@ func TestMachine(t *testing.T) {
 			g.prints(t, "cat ~/note; ls /tmp", "kept\n")
 			g.inHome("tool").prints(t, "cat ~/login; ls /tmp", "made-up\n")
 			wait := g.begin(t, "sleep 1000 & touch sleeping; wait")
-			eventually(t, "the command runs", func() bool { return exists(spec.Workspace, "sleeping") })
+			harness.Eventually(t, "the command runs", func() bool { return exists(spec.Workspace, "sleeping") })
 			left := watchLeftovers(t, spec)
 			g.Stop()
 			if r, err := wait(); err == nil {
@@ -71,7 +72,7 @@ func TestMachine(t *testing.T) {
 			}
 			expectEnded(t, g)
 			left.expectNone(t)
-			eventually(t, "its descriptors are closed", func() bool { return openFiles(t) <= before })
+			harness.Eventually(t, "its descriptors are closed", func() bool { return openFiles(t) <= before })
 		})
 	})
 }
@@ -93,7 +94,7 @@ s = socket.socket(type=socket.SOCK_DGRAM)
 sent = os.urandom(%d)
 s.sendto(sent, ("%s", 7))
 print(s.recv(1 << 17) == sent)'`, mtu-ip-udp, guest.GatewayLink.IPv4()))
-	defer time.AfterFunc(patience, g.Stop).Stop()
+	defer context.AfterFunc(harness.Context(t), g.Stop)()
 	frame := make([]byte, 1<<17)
 	var n int
 	// The kernel also sends small frames of its own.
@@ -145,32 +146,32 @@ func testGateway(t *testing.T, g *booted) {
 func testPause(t *testing.T, g *booted, spec vmm.Spec) {
 	// The listing is never cached, as the absence of one name may be.
 	wait := g.begin(t, "touch waiting; until ls | grep -qx go; do sleep 0.02; done; touch went")
-	eventually(t, "the command runs", func() bool { return exists(spec.Workspace, "waiting") })
+	harness.Eventually(t, "the command runs", func() bool { return exists(spec.Workspace, "waiting") })
 	silent := func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 		defer cancel()
 		_, err := g.agent.SocketOwner(ctx, &control.Socket{Protocol: "tcp", Local: "127.0.0.1:1", Remote: "127.0.0.1:2"})
 		return err != nil
 	}
-	check(t, g.Pause(bounded(t)))
-	eventually(t, "the agent is silent", silent)
+	check(t, g.Pause(harness.Context(t)))
+	harness.Eventually(t, "the agent is silent", silent)
 	write(t, spec.Workspace, "go", "")
 	if !silent() || exists(spec.Workspace, "went") {
 		t.Error("the guest runs while it is paused")
 	}
-	check(t, g.Resume(bounded(t)))
+	check(t, g.Resume(harness.Context(t)))
 	if r, err := wait(); err != nil || r.status != 0 || !exists(spec.Workspace, "went") {
 		t.Errorf("after the resume: %+v, %v", r, err)
 	}
-	eventually(t, "the agent answers", func() bool { return !silent() })
-	check(t, g.Resume(bounded(t)))
+	harness.Eventually(t, "the agent answers", func() bool { return !silent() })
+	check(t, g.Resume(harness.Context(t)))
 }
 
 // testClock plays a host that has slept for a day, and then one whose clock is set back.
 func testClock(t *testing.T, g *booted, own bool) {
 	for _, shift := range []time.Duration{24 * time.Hour, 0} {
 		before := time.Now()
-		_, err := g.agent.Sync(bounded(t), &control.SyncRequest{Time: before.Add(shift).UnixNano()})
+		_, err := g.agent.Sync(harness.Context(t), &control.SyncRequest{Time: before.Add(shift).UnixNano()})
 		check(t, err)
 		seconds, err := strconv.ParseInt(strings.TrimSpace(g.run(t, "date +%s").stdout), 10, 64)
 		check(t, err)

@@ -3,7 +3,6 @@
 package harness
 
 import (
-	"context"
 	"testing"
 
 	"github.com/fend-dev/fend/api"
@@ -35,9 +34,7 @@ type Watch struct {
 func (f Folder) Watch(t *testing.T) *Watch {
 	t.Helper()
 	client, caller := f.Client(t)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	stream, err := client.Watch(ctx, &api.WatchRequest{Caller: caller})
+	stream, err := client.Watch(Context(t), &api.WatchRequest{Caller: caller})
 	Check(t, err)
 	return &Watch{Projects_WatchClient: stream, path: f.Path}
 }

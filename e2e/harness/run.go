@@ -13,11 +13,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"time"
 )
-
-// patience bounds every wait. It is for catching a hang, never for timing.
-const patience = 8 * time.Minute
 
 // Check ends the test if err is not nil.
 func Check(t *testing.T, err error) {
@@ -25,25 +21,6 @@ func Check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// Eventually waits until condition holds.
-func Eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	if !await(condition) {
-		t.Fatalf("gave up waiting until %s", what)
-	}
-}
-
-func await(condition func() bool) bool {
-	pause := time.Millisecond
-	for start := time.Now(); !condition(); pause = min(2*pause, 100*time.Millisecond) {
-		if time.Since(start) > patience {
-			return false
-		}
-		time.Sleep(pause)
-	}
-	return true
 }
 
 // A Result is how a program ended. Status is 128+n for a signal.
@@ -170,7 +147,7 @@ func (j *Job) Await(t *testing.T, text string) *Job {
 	written := func() bool {
 		return strings.Contains(j.stdout.String(), text) || strings.Contains(j.stderr.String(), text)
 	}
-	if await(func() bool { return j.Ended() || written() }); !written() {
+	if Await(func() bool { return j.Ended() || written() }); !written() {
 		t.Fatalf("%s never wrote %q: %v", j.Cmd, text, j.Output())
 	}
 	return j
@@ -179,9 +156,7 @@ func (j *Job) Await(t *testing.T, text string) *Job {
 // Wait waits for the program to end.
 func (j *Job) Wait(t *testing.T) Result {
 	t.Helper()
-	select {
-	case <-j.done:
-	case <-time.After(patience):
+	if !awaitClosed(j.done) {
 		t.Fatalf("%s did not end: %v", j.Cmd, j.Output())
 	}
 	result := j.Output()

@@ -68,7 +68,7 @@ func (term *Terminal) Expect(t *testing.T, pattern string) string {
 	expected := regexp.MustCompile(pattern)
 	var shown string
 	var match []int
-	if !await(func() bool {
+	if !Await(func() bool {
 		shown = term.screen.String()[term.seen:]
 		match = expected.FindStringIndex(shown)
 		return match != nil

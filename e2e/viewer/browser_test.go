@@ -7,13 +7,9 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/fend-dev/fend/e2e/harness"
 )
-
-// patience bounds a wait for the page. It is for catching a hang, never for timing.
-const patience = 2 * time.Minute
 
 // A browser is a headless one, and acts on one of its tabs as a user would.
 type browser interface {
@@ -77,10 +73,8 @@ func (b *tab) reload() {
 
 func (b *tab) await(expression, want string) {
 	b.t.Helper()
-	for start := time.Now(); b.eval(expression) != want; time.Sleep(20 * time.Millisecond) {
-		if time.Since(start) > patience {
-			b.t.Fatalf("%s is %q, want %q. The page shows:\n%.3000s", expression, b.eval(expression), want, b.eval("document.body.innerText"))
-		}
+	if !harness.Await(func() bool { return b.eval(expression) == want }) {
+		b.t.Fatalf("%s is %q, want %q. The page shows:\n%.3000s", expression, b.eval(expression), want, b.eval("document.body.innerText"))
 	}
 }
 

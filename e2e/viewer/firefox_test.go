@@ -53,7 +53,7 @@ user_pref("browser.download.alwaysOpenPanel", false);
 	f := &firefox{remote: remote{t: t}}
 	f.send = func(message []byte) error { return conn.Write(t.Context(), websocket.MessageText, message) }
 	f.receive = func() ([]byte, error) {
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithCancel(harness.Context(t))
 		defer cancel()
 		_, message, err := conn.Read(ctx)
 		return message, err
