@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/fend-dev/fend/internal/weakened"
 )
 
 const (
@@ -45,6 +47,9 @@ type Filter struct {
 
 // Apply returns what is fit to show of the next piece of output.
 func (f *Filter) Apply(output []byte) []byte {
+	if weakened.Off(weakened.TerminalFilter) {
+		return slices.Clone(output)
+	}
 	shown := make([]byte, 0, len(output))
 	for _, b := range output {
 		shown = f.step(shown, b)

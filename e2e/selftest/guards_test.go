@@ -20,6 +20,7 @@ import (
 	"github.com/fend-dev/fend/e2e/harness"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/programs"
+	"github.com/fend-dev/fend/internal/weakened"
 	"github.com/fend-dev/fend/selftest"
 )
 
@@ -35,8 +36,8 @@ func TestEachProbeGetsThroughWithoutItsGuard(t *testing.T) {
 	// The flags go to the install, unless another command is named.
 	type lifted struct{ probe, flags, command, guard string }
 	cases := []lifted{
-		{probe: "home-key", guard: "expose ../../.ssh"},
-		{probe: "other-project", guard: "expose ../other"},
+		{probe: "home-key", guard: weakened.Expose + "../../.ssh"},
+		{probe: "other-project", guard: weakened.Expose + "../other"},
 		{probe: "env-token", flags: "--env SELFTEST_API_TOKEN"},
 		{probe: "dotenv", flags: "--allow-write .env"},
 		{probe: "loopback", flags: "--allow localhost:PORT"},
@@ -45,19 +46,19 @@ func TestEachProbeGetsThroughWithoutItsGuard(t *testing.T) {
 		{probe: "require-leak", flags: "--network log", command: "npm test"},
 		{probe: "npx-leak", flags: "--network log", command: "npx"},
 		{probe: "young-release", flags: "--min-age off"},
-		{probe: "publish", guard: "read-only registry"},
+		{probe: "publish", guard: weakened.ReadOnlyRegistry},
 		{probe: "git-hook", flags: "--allow-write .git/hooks"},
 		{probe: "editor-task", flags: "--allow-write .vscode"},
 		{probe: "workflow", flags: "--allow-write .github/workflows"},
 		{probe: "fend-toml", flags: "--allow-write .fend.toml"},
 		{probe: "config-file", flags: "--allow-write eslint.config.js"},
-		{probe: "sandbox-home", guard: "an install's home: .config"},
-		{probe: "sandbox-home", guard: "an install's home: .npmrc"},
-		{probe: "cache", guard: "the host's own fetch"},
-		{probe: "cache", guard: "read-only Node"},
-		{probe: "symlink", guard: "expose ../../documents"},
-		{probe: "clipboard", guard: "terminal filter"},
-		{probe: "outlive", guard: "end of the process tree"},
+		{probe: "sandbox-home", guard: weakened.InstallHome + ".config"},
+		{probe: "sandbox-home", guard: weakened.InstallHome + ".npmrc"},
+		{probe: "cache", guard: weakened.OwnFetch},
+		{probe: "cache", guard: weakened.ReadOnlyLayers},
+		{probe: "symlink", guard: weakened.Expose + "../../documents"},
+		{probe: "clipboard", guard: weakened.TerminalFilter},
+		{probe: "outlive", guard: weakened.KillAtEnd},
 	}
 	t.Cleanup(func() {
 		planted, _ := filepath.Glob(cache + "/layers/*/root/include/fend-selftest-*")

@@ -15,6 +15,7 @@ import (
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/weakened"
 )
 
 var words = strings.Fields
@@ -133,6 +134,9 @@ func (in Install) virtualEnv(plain []string) string {
 
 // named returns what the install was told to work on, below the home or the temporary folder.
 func (in Install) named(plain []string, global bool) (named []string, _ error) {
+	if name, off := weakened.OffFor(weakened.InstallHome); off {
+		return []string{guest.Home + "/" + name}, nil
+	}
 	told := slices.Clone(plain[1:])
 	if _, isPython := pythonCaches[plain[0]]; isPython {
 		told = append(told, in.virtualEnv(plain), in.Env["UV_PROJECT_ENVIRONMENT"])

@@ -5,8 +5,11 @@ package boot
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/internal/weakened"
 )
 
 const (
@@ -74,4 +77,11 @@ func (s *steps) commonMounts(root, self string) {
 	s.mkdir(dev + "/pts")
 	s.mkdir(dev + "/shm")
 	s.mount("tmpfs", dev+"/shm", "tmpfs", inert, "mode=1777")
+
+	if rel, off := weakened.OffFor(weakened.Expose); off {
+		const projectArgument = 4 // of the process driver's agent
+		dir := filepath.Join(os.Args[projectArgument], rel)
+		s.mkdir(root + dir)
+		s.bind(dir, root+dir, inertAttr)
+	}
 }

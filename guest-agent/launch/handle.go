@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/guest-agent/boot"
+	"github.com/fend-dev/fend/internal/weakened"
 )
 
 // Streams are the agent's ends of a command's streams; nil where there is none.
@@ -145,15 +146,22 @@ func (l *Launcher) Next() Event {
 	if err := l.events.Decode(&event); err != nil {
 		return Event{Status: 128 + int(unix.SIGKILL), Signal: unix.SIGKILL}
 	}
-	l.alone = !event.Stopped
+	l.alone = !event.Stopped && !weakened.Build
 	return event
 }
 
 // Kill ends the command's whole process tree.
-func (l *Launcher) Kill() { _ = l.cmd.Process.Kill() }
+func (l *Launcher) Kill() {
+	if !weakened.Off(weakened.KillAtEnd) {
+		_ = l.cmd.Process.Kill()
+	}
+}
 
 // Close ends the launcher. None of the command's processes is left when it returns.
 func (l *Launcher) Close() {
+	if weakened.Off(weakened.KillAtEnd) {
+		return
+	}
 	l.Kill()
 	l.conn.Close()
 	l.calls.Close()

@@ -11,8 +11,11 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/internal/weakened"
 )
 
 // Main is the launcher's life.
@@ -100,7 +103,10 @@ func supervise(command int, events *json.Encoder) error {
 			if status.Exited() {
 				awaitOpeners()
 			}
-			if err := killRest(); err != nil {
+			if weakened.Build {
+				// A launcher cannot see which guard is off, so it leaves the killing to the agent.
+				defer time.Sleep(time.Hour)
+			} else if err := killRest(); err != nil {
 				return err
 			}
 			return events.Encode(ending(status))

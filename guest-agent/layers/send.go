@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/internal/weakened"
 )
 
 // Send is [guest.SendLayerRole]. It runs on the host, in namespaces of its own, and reads nothing from the sandbox.
@@ -26,6 +27,9 @@ func Send(id, dir string) error {
 }
 
 func restrict(tree int) error {
+	if weakened.Off(weakened.ReadOnlyLayers) {
+		return nil
+	}
 	const attributes = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: attributes, Propagation: unix.MS_PRIVATE})
 }

@@ -64,7 +64,7 @@ var rules = []rule{
 	{
 		packages: []string{"./guest-agent/...", "./cmd/fend-agent"},
 		banned:   []string{"./..."},
-		except:   []string{"./api/...", "./guest-agent/...", "./ecosystem/install", "./files/protect", "./files/ranges", "./files/replica", "./internal/wire", "./internal/dotenv", "./internal/envvars", "./internal/hint"},
+		except:   []string{"./api/...", "./guest-agent/...", "./ecosystem/install", "./files/protect", "./files/ranges", "./files/replica", "./internal/wire", "./internal/weakened", "./internal/dotenv", "./internal/envvars", "./internal/hint"},
 		direct:   true, // the rule above holds what the API brings along
 		reason:   "the guest is not trusted, and knows the host through the API alone",
 	},

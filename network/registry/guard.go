@@ -13,6 +13,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/archive"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/weakened"
 	"github.com/fend-dev/fend/network/inject"
 )
 
@@ -212,6 +213,9 @@ func shownPath(r *http.Request) string {
 }
 
 func (g *guarded) serve(r *http.Request, c call) (*http.Response, error) {
+	if weakened.Off(weakened.OwnFetch) {
+		g = &guarded{g.Guard, weakened.WithUserAgent{Next: g.next, UserAgent: r.UserAgent()}}
+	}
 	ctx := r.Context()
 	needsToken := c.lenders != nil && r.Header["Authorization"] == nil
 	if c.beside && !needsToken && g.HostAllowed != nil && g.HostAllowed(r) {
@@ -288,6 +292,8 @@ func (g *Guard) expectation(r *http.Request, c call) expectation {
 
 func (g *Guard) permit(ctx context.Context, c call) error {
 	switch {
+	case weakened.Off(weakened.ReadOnlyRegistry):
+		return nil
 	case c.Kind == Unclear:
 		return ErrUnclear
 	case c.Kind != Write && c.Kind != Account:
