@@ -23,8 +23,8 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/vmm/cache"
-	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
 // Where the suite keeps what outlasts a run. [Main] sets them.

@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/project"
-	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
 // usualPnpm is for a project that does not say. Later ones ignore settings that

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/internal/hint"
-	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
 // nvmSetting is a key=value line, which a range such as >=20 is not.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/optional"
+	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/project"
-	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
 // Needs is what a command needs of its sandbox.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/internal/environ"
-	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
 // userSettings are the user's own settings for the package managers, as the sandbox gets them.

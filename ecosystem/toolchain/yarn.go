@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/ecosystem/optional"
+	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/project"
-	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
 // Under Plug'n'Play there is no node_modules: .pnp.cjs leads to the archives in yarn's

@@ -7,12 +7,12 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/ecosystem/toolchain"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/network/upstream"
 	"github.com/fend-dev/fend/vmm/cache"
-	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
 // Config reads the settings that apply to c.

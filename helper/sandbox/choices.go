@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fend-dev/fend/vmm/runtimes"
+	"github.com/fend-dev/fend/ecosystem/runtimes"
 )
 
 // choices remembers the versions that one boot's commands were given. A warm command

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/units"
 	"github.com/fend-dev/fend/vmm/cache"
 	"github.com/fend-dev/fend/vmm/image"
-	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
 // Verify returns the damaged layers of the cache.

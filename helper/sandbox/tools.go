@@ -15,10 +15,10 @@ import (
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/audit/age"
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/ecosystem/toolchain"
 	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/vmm/cache"
-	"github.com/fend-dev/fend/vmm/runtimes"
 )
 
 // A Layer is shown to a command at [guest.ToolDir] of its name.
