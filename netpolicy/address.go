@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// An embedding is an IPv6 range whose addresses carry an IPv4 address right
-// after the prefix, and lead to it.
-var embeddings = prefixes(
+// ipv4Embeddings are the IPv6 ranges whose addresses hold an IPv4 address right after the
+// prefix. A connection to such an address reaches that IPv4 address.
+var ipv4Embeddings = prefixes(
 	"::ffff:0:0/96",   // IPv4-mapped
 	"::ffff:0:0:0/96", // IPv4-translated
 	"::/96",           // IPv4-compatible
@@ -44,13 +44,14 @@ func prefixes(texts ...string) []netip.Prefix {
 	return out
 }
 
-// canonical returns the one spelling of a that rules are matched against.
+// canonical returns the form of a that rules are matched against: without a zone, and as
+// IPv4 if it embeds an IPv4 address.
 func canonical(a netip.Addr) netip.Addr {
 	a = a.WithZone("")
 	if a == netip.IPv6Loopback() || a == netip.IPv6Unspecified() {
 		return a
 	}
-	for _, e := range embeddings {
+	for _, e := range ipv4Embeddings {
 		if e.Contains(a) {
 			return embedded(a, e)
 		}
@@ -63,7 +64,9 @@ func embedded(a netip.Addr, embedding netip.Prefix) netip.Addr {
 	return netip.AddrFrom4([4]byte(b[embedding.Bits()/8:]))
 }
 
-// isPrivate reports whether the canonical address a needs a rule that names it.
+// isPrivate reports whether the canonical address a is outside the public internet, or is
+// one of this machine's own (local). In every mode, a call to such an address needs a rule
+// that names it.
 func isPrivate(a netip.Addr, local []netip.Addr) bool {
 	return (a.Is6() && !globalUnicast6.Contains(a)) ||
 		slices.ContainsFunc(privateRanges, func(p netip.Prefix) bool { return p.Contains(a) }) ||
@@ -86,7 +89,7 @@ func parseIPv4(s string) (netip.Addr, bool) {
 		if i == len(parts)-1 {
 			width = 4 - i
 		}
-		digits, base := numeral(part)
+		digits, base := splitBase(part)
 		n, err := strconv.ParseUint(digits, base, 8*width)
 		if err != nil {
 			return netip.Addr{}, false
@@ -98,7 +101,7 @@ func parseIPv4(s string) (netip.Addr, bool) {
 	return netip.AddrFrom4(b), true
 }
 
-func numeral(s string) (digits string, base int) {
+func splitBase(s string) (digits string, base int) {
 	if hex, ok := strings.CutPrefix(s, "0x"); ok {
 		return "0" + hex, 16
 	}

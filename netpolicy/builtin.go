@@ -19,7 +19,8 @@ type BuiltinRule struct {
 	Reason string
 }
 
-// Builtins are the rules that make mode ask bearable with no settings.
+// Builtins are rules for well-known downloads and telemetry. They keep mode ask from asking
+// about every common tool in a project that has no rules of its own.
 type Builtins struct {
 	// Read are read-only rules. Block are blocked without a question or a notice.
 	Read, Block []BuiltinRule
@@ -28,7 +29,7 @@ type Builtins struct {
 // HasBuiltins reports whether the built-in rules apply under p.
 func (p Policy) HasBuiltins() bool { return p.Builtin && p.Mode == ModeAsk }
 
-// BuiltinRules returns those that apply under p. The caller must not change them.
+// BuiltinRules returns the built-in rules that apply under p. The caller must not change them.
 func (p Policy) BuiltinRules() Builtins {
 	if !p.HasBuiltins() {
 		return Builtins{}

@@ -24,14 +24,17 @@ type Call struct {
 	Port uint16
 	// LocalAddrs are the addresses of the machine that dials. They count as private.
 	LocalAddrs []netip.Addr
-	// BesideRegistry is for a request to a registry's host that is not for the registry.
+	// BesideRegistry marks a request to a registry's host whose path is outside the registry,
+	// such as a git fetch from a GitLab that also serves packages. The host then gets no
+	// access for being a registry.
 	BesideRegistry bool
-	// Redirected is for the host's own download of an archive, from where a registry has sent it.
+	// Redirected marks a download that fend makes on the host because a registry redirected
+	// an archive there, as to a CDN.
 	Redirected bool
-	// Inspected says that the gateway will judge each HTTP request of the connection.
-	// Only such a call can go ahead under a read-only rule, or for a secret.
+	// Inspected says that the gateway will check each HTTP request of the connection against
+	// the policy. Read-only rules and secrets allow only inspected calls.
 	Inspected bool
-	// Plain is set once such a connection has turned out to have no TLS, and so can carry no secret.
+	// Plain marks an inspected connection without TLS. Secrets are never sent over one.
 	Plain bool
 	// Request is set where the call is one request of an inspected connection.
 	Request *Request
@@ -99,7 +102,8 @@ func (c Call) Target() string {
 // String returns the call as HOST:PORT.
 func (c Call) String() string { return joinPort(c.Target(), c.Port) }
 
-// normalized returns c in the spelling that rules have, if it has a valid target.
+// normalized returns c with its host and address in the canonical form that rules use. It
+// reports false if c has no valid host or address.
 func (c Call) normalized() (Call, bool) {
 	if c.Host != "" {
 		name, addr, err := parseHost(c.Host)

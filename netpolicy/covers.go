@@ -1,13 +1,13 @@
 package netpolicy
 
-// Names reports whether c's host and port are among those that r names. For a
-// call by name, the address that it resolves to does not count.
+// Names reports whether r matches the host and port of c. For a call by name, the address
+// that the name resolves to is ignored.
 func (r Rule) Names(c Call) bool {
 	c, ok := c.normalized()
 	return ok && r.hasPort(c.Port) && r.hasTarget(c)
 }
 
-// Covers reports whether r names every call that other does.
+// Covers reports whether r matches every call that other matches.
 func (r Rule) Covers(other Rule) bool {
 	switch {
 	case !r.hasPort(other.port):
@@ -20,7 +20,7 @@ func (r Rule) Covers(other Rule) bool {
 	return r.hasName(other.name)
 }
 
-// Overlaps reports whether some call is named by both r and other.
+// Overlaps reports whether some call matches both r and other.
 func (r Rule) Overlaps(other Rule) bool {
 	if !r.hasPort(other.port) && !other.hasPort(r.port) {
 		return false

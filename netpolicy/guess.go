@@ -57,7 +57,7 @@ func guesses(s string) []string {
 	if isURL(s) {
 		s = authority(s)
 	}
-	// A bad port is dropped, and so is one after a range.
+	// One guess omits the port, which may be invalid or may follow a CIDR range.
 	host, port, _ := splitPort(s)
 	out := []string{s, joinPort(host, port), host}
 

@@ -101,5 +101,5 @@ func joinPort(host string, port uint16) string {
 	return host + ":" + strconv.Itoa(int(port))
 }
 
-// quote makes input that was refused fit for an error message.
+// quote shortens and escapes invalid input for an error message.
 func quote(s string) string { return fmt.Sprintf("%.100q", s) }

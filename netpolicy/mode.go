@@ -7,9 +7,8 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-// A Mode says what becomes of a call to a public host that no rule names.
-// A greater mode is stricter. The zero value is no mode: a [Policy] that has it
-// blocks every call.
+// A Mode says what happens to a call to a public host that no rule matches. A greater mode
+// is stricter. The zero Mode is invalid, and a [Policy] that has it blocks every call.
 type Mode uint8
 
 // The modes, from loosest to strictest.

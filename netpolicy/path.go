@@ -31,7 +31,7 @@ func ResolvePath(path string) (string, bool) {
 		case err != nil:
 			return "", false
 		case name != "." && name != "..":
-			if mayClimb(name) {
+			if mayHideDotDot(name) {
 				return "", false
 			}
 			kept = append(kept, raw)
@@ -49,10 +49,10 @@ func ResolvePath(path string) (string, bool) {
 	return "/" + strings.Join(kept, "/"), true
 }
 
-// mayClimb reports whether a lenient server could find a ".." in one decoded
-// segment: by decoding it again, by taking look-alikes for dots, or by splitting
-// it at a backslash or a semicolon.
-func mayClimb(segment string) bool {
+// mayHideDotDot reports whether a lenient server could find a ".." in one decoded segment:
+// by decoding it again, by treating Unicode look-alikes as dots, or by splitting it at a
+// backslash or a semicolon.
+func mayHideDotDot(segment string) bool {
 	for range 3 {
 		if !utf8.ValidString(segment) || strings.ContainsFunc(segment, unicode.IsControl) {
 			return true
@@ -64,7 +64,7 @@ func mayClimb(segment string) bool {
 		}
 		decoded, err := url.PathUnescape(segment)
 		if err != nil || decoded == segment {
-			return err != nil // "%u002e" is a dot to some
+			return err != nil // some servers read "%u002e" as a dot
 		}
 		segment = decoded
 	}

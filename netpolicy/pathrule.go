@@ -11,18 +11,19 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-// A PathRule names a host, or the paths of it that begin with the same segments.
-// Rules that name the same set are equal, however they were written.
+// A PathRule matches a host, or only the paths below a prefix on it, as
+// example.com/downloads does. Rules that match the same requests are equal, however they
+// were written.
 type PathRule struct {
 	host Rule
 	// path is empty, or "/a/b" with each segment escaped in one way. "*" is any one segment.
 	path string
-	// exact leaves out the paths below it.
+	// exact limits the rule to path itself, without the paths below it.
 	exact bool
 }
 
-// ParsePathRule reads HOST[:PORT][/PATH], where HOST is as for [ParseRule], but no range.
-// A PATH that ends in "$" stands for itself alone.
+// ParsePathRule reads HOST[:PORT][/PATH], where HOST is as for [ParseRule] but cannot be a
+// CIDR range. A PATH that ends in "$" matches only that exact path.
 func ParsePathRule(s string) (PathRule, error) {
 	r, err := parsePathRule(strings.TrimSpace(s))
 	if err == nil {
@@ -67,7 +68,7 @@ func parsePathRule(s string) (PathRule, error) {
 			return PathRule{}, errors.New("a wildcard must be a whole segment of the path")
 		}
 		if raw != "*" {
-			raw = respell(raw)
+			raw = canonicalSegment(raw)
 		}
 		r.path += "/" + raw
 	}
@@ -77,8 +78,8 @@ func parsePathRule(s string) (PathRule, error) {
 	return r, nil
 }
 
-// respell returns the one spelling of a segment that [ResolvePath] has accepted.
-func respell(segment string) string {
+// canonicalSegment returns the canonical escaping of a segment that [ResolvePath] has accepted.
+func canonicalSegment(segment string) string {
 	name, _ := url.PathUnescape(segment)
 	return strings.ReplaceAll(url.PathEscape(name), "$", "%24")
 }
@@ -93,7 +94,7 @@ func (r PathRule) String() string {
 		return text + "$"
 	}
 	if _, err := netip.ParsePrefix(text); err == nil {
-		return text + "/" // the path "/8" of an address is no range
+		return text + "/" // the slash keeps an address with the path "/8" from parsing as a range
 	}
 	return text
 }
@@ -104,13 +105,13 @@ func (r PathRule) Host() Rule { return r.host }
 // HasPath reports whether the rule names only a part of its host.
 func (r PathRule) HasPath() bool { return r.path != "" }
 
-// At reports whether r is for the host and port of c. A rule with no port is for 443 and 80.
+// At reports whether r matches the host and port of c. A rule with no port matches 443 and 80.
 func (r PathRule) At(c Call) bool {
 	c, ok := c.normalized()
-	return ok && r.at(c)
+	return ok && r.matchesHostPort(c)
 }
 
-func (r PathRule) at(c Call) bool {
+func (r PathRule) matchesHostPort(c Call) bool {
 	web := r.host.port == 0 && (c.Port == httpsPort || c.Port == httpPort)
 	return r.host.hasTarget(c) && c.Port != 0 && (web || c.Port == r.host.port)
 }
@@ -126,7 +127,7 @@ func (r PathRule) CoversPath(path string) bool {
 		return false
 	}
 	for i := 1; i < len(wanted); i++ {
-		segment := respell(got[i])
+		segment := canonicalSegment(got[i])
 		if wanted[i] == "*" {
 			// A server might split an escaped slash, and so shift the segments that follow.
 			if segment == "" || strings.Contains(segment, "%2F") || strings.Contains(segment, "%5C") || strings.Contains(segment, "%25") {

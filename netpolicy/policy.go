@@ -1,5 +1,8 @@
-// Package netpolicy decides which hosts a sandbox may reach. It does no I/O:
-// the gateway describes a [Call], asks [Policy.Decide], and acts on the verdict.
+// Package netpolicy decides which hosts a sandbox may reach. It does no I/O: the caller
+// describes a [Call], asks [Policy.Decide], and acts on the [Verdict].
+//
+// A [Rule] allows or denies a host. A [PathRule] is a read-only rule, which allows downloads
+// from a host and nothing else. The [Mode] decides what no rule matches.
 package netpolicy
 
 import "slices"
@@ -9,19 +12,26 @@ import "slices"
 type Policy struct {
 	Mode        Mode
 	Allow, Deny []Rule
-	// Registries are the user's own package registries, each one host with its
-	// port, or else with 443 and 80. They need no allow rule, wherever they resolve.
+	// Registries are the user's own package registries. Each is one host and port, where no
+	// port means 443 and 80. They need no allow rule, even at a private address.
 	Registries []Rule
 	// Read are the read-only rules.
 	Read []PathRule
-	// Builtin and Secrets count in mode ask alone.
+	// Builtin turns on the built-in rules. Builtin and Secrets apply only in mode ask.
 	Builtin bool
 	Secrets []Secret
 }
 
-// Decide returns the verdict on c. The first of these decides: mode off, a deny
-// rule, a registry, a private address that no rule names, an allow rule, a registry's
-// redirect, what opens a host to an inspected call, a built-in block, the mode.
+// Decide returns the verdict on c. The first of these that applies decides:
+//   - mode off blocks;
+//   - a deny rule blocks;
+//   - a registry connects;
+//   - a private address that no rule names is blocked;
+//   - an allow rule connects;
+//   - a download that a registry redirected connects;
+//   - a read-only rule or a secret lets an inspected call connect;
+//   - a built-in block rule blocks;
+//   - the mode decides.
 func (p Policy) Decide(c Call) Verdict {
 	if p.Mode == ModeOff || !p.Mode.valid() {
 		return Verdict{Block, Reason{Kind: ByMode, Mode: ModeOff}}
@@ -37,18 +47,18 @@ func (p Policy) Decide(c Call) Verdict {
 		return Verdict{Connect, Reason{Kind: ByRegistry, Rule: r}}
 	}
 	private := c.Host == Localhost || (c.Addr.IsValid() && isPrivate(c.Addr, c.LocalAddrs))
-	opener, opened := first(p.Allow, c.openedBy)
-	if private && !opened && c.Inspected && (c.Host == "" || c.Host == Localhost) {
+	privateRule, privateAllowed := first(p.Allow, c.privateAllowedBy)
+	if private && !privateAllowed && c.Inspected && (c.Host == "" || c.Host == Localhost) {
 		// The user's own read-only rule may name the private address itself.
 		if reason, ok := (Policy{Read: p.Read}).inspectedReason(c); ok {
 			return Verdict{Connect, reason}
 		}
 	}
-	if private && !opened {
+	if private && !privateAllowed {
 		return Verdict{Block, Reason{Kind: ByPrivateAddress}}
 	}
 	if private && (c.Host == "" || p.Mode <= ModeLog) {
-		return Verdict{Connect, Reason{Kind: ByAllowRule, Rule: opener}}
+		return Verdict{Connect, Reason{Kind: ByAllowRule, Rule: privateRule}}
 	}
 	if r, ok := first(p.Allow, c.allowedBy); ok {
 		return Verdict{Connect, Reason{Kind: ByAllowRule, Rule: r}}
@@ -73,9 +83,9 @@ func (p Policy) Decide(c Call) Verdict {
 	return Verdict{Block, Reason{Kind: ByMode, Mode: p.Mode}}
 }
 
-// Suggest returns the narrowest allow rule that removes what holds c back. It
-// reports false if c connects, or if no allow rule can help: in mode off, under
-// a deny rule, or for an invalid host.
+// Suggest returns the narrowest allow rule that lifts the block on c, or avoids the question
+// about it. It reports false if c already connects, or if no allow rule can help: in mode
+// off, under a deny rule, or for an invalid host.
 func (p Policy) Suggest(c Call) (Rule, bool) {
 	v := p.Decide(c)
 	c, _ = c.normalized()
@@ -122,9 +132,10 @@ func (c Call) allowedBy(r Rule) bool {
 	return r.hasTarget(c) && (c.Port == 0 || r.hasPort(c.Port))
 }
 
-// openedBy reports whether r names the private address of c. A range of all
-// addresses names none in particular.
-func (c Call) openedBy(r Rule) bool {
+// privateAllowedBy reports whether r names the private address of c. A range of all
+// addresses, such as 0.0.0.0/0, does not count: a private address must be allowed on
+// purpose.
+func (c Call) privateAllowedBy(r Rule) bool {
 	if c.Host == Localhost {
 		return r.isLocalhost() && r.port == c.Port
 	}

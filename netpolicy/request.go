@@ -4,22 +4,24 @@ import "slices"
 
 // A Request is what the gateway has seen of one HTTP request.
 type Request struct {
-	// Path is spelled as the client did, and has no query.
+	// Path is exactly as the client sent it, without the query.
 	Path string
 	// Download is true of GET and HEAD with no body, and of git's fetch.
 	Download bool
-	// Secrets names the secrets whose placeholders it carries to one of their own hosts.
+	// Secrets names the secrets that are bound to this host and whose placeholders the
+	// request carries.
 	Secrets []string
-	// OtherCredential is true if it carries any credential besides those.
+	// OtherCredential is true if the request carries any credential besides Secrets.
 	OtherCredential bool
 }
 
-// A Secret is a token of the command's. In mode ask, it opens its own hosts to
-// the downloads that carry its placeholder.
+// A Secret is a token that the command was given. In mode ask, a download from one of Hosts
+// needs no rule if it carries the secret's placeholder.
 type Secret struct {
 	Name  string
 	Hosts []Rule
-	// ModelAPI is where a coding agent's token may also be sent with any other request.
+	// ModelAPI lists the paths where a coding agent's token also allows requests that are not
+	// downloads, such as the POST of a prompt.
 	ModelAPI []PathRule
 }
 
@@ -29,7 +31,7 @@ func (p Policy) inspectedReason(c Call) (Reason, bool) {
 	if r != nil && r.OtherCredential {
 		return Reason{}, false
 	}
-	covers := func(rule PathRule) bool { return rule.at(c) && (r == nil || rule.CoversPath(r.Path)) }
+	covers := func(rule PathRule) bool { return rule.matchesHostPort(c) && (r == nil || rule.CoversPath(r.Path)) }
 	reason := func(kind ReasonKind, rule PathRule) Reason { return Reason{Kind: kind, Rule: rule.host} }
 	download := r == nil || r.Download
 	if rule, ok := first(p.Read, covers); ok && download {
@@ -47,8 +49,9 @@ func (p Policy) inspectedReason(c Call) (Reason, bool) {
 	if rule, ok := first(p.BuiltinRules().Read, func(b BuiltinRule) bool { return covers(b.PathRule) }); ok && download {
 		return reason(ByBuiltinRead, rule.PathRule), true
 	}
-	// To block one path in silence, the gateway must see which is asked for.
-	if rule, ok := first(p.BuiltinRules().Block, func(b BuiltinRule) bool { return b.HasPath() && b.at(c) }); ok && r == nil {
+	// A built-in rule blocks one path of this host. The connection must be accepted for the
+	// gateway to see which path is requested.
+	if rule, ok := first(p.BuiltinRules().Block, func(b BuiltinRule) bool { return b.HasPath() && b.matchesHostPort(c) }); ok && r == nil {
 		return reason(ByBuiltinInspection, rule.PathRule), true
 	}
 	return Reason{}, false
@@ -58,7 +61,7 @@ func (p Policy) inspectedReason(c Call) (Reason, bool) {
 func (p Policy) builtinBlock(c Call) (BuiltinRule, bool) {
 	return first(p.BuiltinRules().Block, func(b BuiltinRule) bool {
 		if b.HasPath() {
-			return c.Request != nil && b.at(c) && b.CoversPath(c.Request.Path)
+			return c.Request != nil && b.matchesHostPort(c) && b.CoversPath(c.Request.Path)
 		}
 		return c.deniedBy(b.host)
 	})

@@ -9,8 +9,9 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-// A Rule names a set of calls. Rules that name the same set are equal, however
-// they were written. The zero Rule names none.
+// A Rule matches calls by host name, wildcard, address or range, and optionally by port.
+// Rules that match the same calls are equal, however they were written. The zero Rule
+// matches none.
 type Rule struct {
 	name       string
 	subdomains bool
@@ -20,8 +21,8 @@ type Rule struct {
 
 var errURL = errors.New("expected a host, not a URL")
 
-// ParseRule reads host, *.host, an address, any of them with :port, a CIDR
-// range, or localhost:PORT. 127.0.0.1:PORT and [::1]:PORT mean the last.
+// ParseRule reads host, *.host, an address, any of them with :port, a CIDR range, or
+// localhost:PORT. 127.0.0.1:PORT and [::1]:PORT mean localhost:PORT.
 func ParseRule(s string) (Rule, error) {
 	r, err := parseRule(strings.TrimSpace(s))
 	if err == nil {
@@ -91,7 +92,7 @@ func parseRange(s string) (Rule, error) {
 		return addressRule(canonical(p.Addr()), 0), nil
 	}
 	p = p.Masked()
-	for _, e := range embeddings {
+	for _, e := range ipv4Embeddings {
 		if e.Contains(p.Addr()) && p.Bits() >= e.Bits() {
 			// Calls are matched by their IPv4 address, so this range would match none.
 			ipv4 := Rule{prefix: netip.PrefixFrom(embedded(p.Addr(), e), min(p.Bits()-e.Bits(), 32))}
@@ -139,8 +140,9 @@ func (r Rule) hasAddr(a netip.Addr) bool {
 	return r.prefix.Contains(a) || (r.isLocalhost() && isLocalhost(a))
 }
 
-// hasTarget matches a call by its name if it has one. What the name resolves to
-// cannot allow it, for a name is resolved only once it is allowed.
+// hasTarget matches a call by its name if it has one, and otherwise by its address. An
+// address rule cannot allow a call by name, because the name is resolved only after it has
+// been allowed.
 func (r Rule) hasTarget(c Call) bool {
 	if c.Host != "" {
 		return r.hasName(c.Host)

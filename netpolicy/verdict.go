@@ -1,7 +1,6 @@
 package netpolicy
 
-// An Action is what becomes of a call. A lesser action is stricter, and the
-// zero value blocks.
+// An Action is what to do with a call. A lesser action is stricter, and the zero value blocks.
 type Action uint8
 
 // The actions, from strictest to loosest.
@@ -19,16 +18,16 @@ type Verdict struct {
 	Reason Reason
 }
 
-// A Reason is the ground of a verdict.
+// A Reason says why a verdict was given.
 type Reason struct {
 	Kind ReasonKind
 	// Mode is set for [ByMode].
 	Mode Mode
 	// Rule is the rule that decided, or the host of a [PathRule] that did.
 	Rule Rule
-	// Path is that of a built-in block, if it has one.
+	// Path is the path of the built-in block rule that decided, if it has one.
 	Path string
-	// Secret is a name, for [BySecret].
+	// Secret is the secret's name, for [BySecret].
 	Secret string
 }
 
@@ -82,8 +81,9 @@ func (r Reason) String() string {
 	}
 }
 
-// Quiet reports whether the block of c needs no notice: it is known telemetry, or
-// the user has denied that very host. A name that leads to a denied address is news.
+// Quiet reports whether c can be blocked without telling the user: it is known telemetry, or
+// the user denied that very host. A block of a name that resolves to a denied address is not
+// quiet, since the user may not expect it.
 func (r Reason) Quiet(c Call) bool {
 	return r.Kind == ByBuiltinBlock || (r.Kind == ByDenyRule && r.Rule.Names(c))
 }

@@ -10,17 +10,18 @@ import (
 // as it moves data, while the sandbox has some left. That bounds what a guest can
 // hold by neither reading nor letting its servers read.
 const (
-	leanSocketBuffer = 16 << 10
-	busySocketBuffer = 128 << 10
-	bulkSocketBuffer = 1 << 20
+	smallSocketBuffer = 16 << 10
+	busySocketBuffer  = 128 << 10
+	bulkSocketBuffer  = 1 << 20
 
-	// A stream is busy, or bulk, once it has moved so many bytes.
+	// A stream gets a busy or a bulk buffer after it has moved this many bytes.
 	busyAfter = 4 << 10
 	bulkAfter = 64 << 10
 
 	copyBuffer = 8 << 10
-	// A burst of full segments, after the IPv4 header and TCP's with its timestamps.
-	bulkCopyBuffer = maxJoined * (guest.MTU - 52)
+	// bulkCopyBuffer holds the data of one full segmentBatch. The 52 bytes are each segment's
+	// IPv4 header and its TCP header with timestamps.
+	bulkCopyBuffer = maxBatchSegments * (guest.MTU - 52)
 )
 
 var (
@@ -28,50 +29,52 @@ var (
 	bulkBuffers = sync.Pool{New: func() any { return new([bulkCopyBuffer]byte) }}
 )
 
-// An allowance is one direction's share of the sandbox's larger buffers.
-type allowance struct {
-	busy, bulk slots
+// A bufferQuota tracks which of the sandbox's limited larger buffers one direction of a
+// connection has.
+type bufferQuota struct {
+	busy, bulk semaphore
 
 	mu    sync.Mutex
 	moved int
-	// held is nil, busy or bulk.
-	held     slots
+	// pool is the semaphore of which this stream holds a slot: busy, bulk or nil.
+	pool     semaphore
 	released bool
 }
 
 // add counts n more bytes, and returns the size that the socket's buffer may now have.
-func (a *allowance) add(n int) int {
+func (a *bufferQuota) add(n int) int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch a.moved = min(a.moved+n, bulkAfter); {
-	case a.released || a.held == a.bulk:
-	case a.moved == bulkAfter && a.bulk.tryTake():
-		a.hold(a.bulk)
-	case a.moved >= busyAfter && a.held == nil && a.busy.tryTake():
-		a.hold(a.busy)
+	case a.released || a.pool == a.bulk:
+	case a.moved == bulkAfter && a.bulk.tryAcquire():
+		a.switchPool(a.bulk)
+	case a.moved >= busyAfter && a.pool == nil && a.busy.tryAcquire():
+		a.switchPool(a.busy)
 	}
-	switch a.held {
+	switch a.pool {
 	case a.bulk:
 		return bulkSocketBuffer
 	case a.busy:
 		return busySocketBuffer
 	}
-	return leanSocketBuffer
+	return smallSocketBuffer
 }
 
-func (a *allowance) isBulk() bool { return a.add(0) == bulkSocketBuffer }
+func (a *bufferQuota) isBulk() bool { return a.add(0) == bulkSocketBuffer }
 
-func (a *allowance) hold(next slots) {
-	if a.held != nil {
-		a.held.give()
+func (a *bufferQuota) switchPool(next semaphore) {
+	if a.pool != nil {
+		a.pool.release()
 	}
-	a.held = next
+	a.pool = next
 }
 
-// release is for when the socket is gone. Until then it may hold data, though the copying has ended.
-func (a *allowance) release() {
+// release returns the slot. Call it only once the socket is closed, because a socket may
+// still hold data after the copying has ended.
+func (a *bufferQuota) release() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.hold(nil)
+	a.switchPool(nil)
 	a.released = true
 }

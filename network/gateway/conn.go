@@ -15,7 +15,9 @@ import (
 
 const (
 	handshakeTimeout = 30 * time.Second
-	// The guest forgets a closed socket without a word. Probes find that out.
+	// halfClosedProbe is the keep-alive time of a half-closed connection. The guest's kernel
+	// eventually drops a closed socket without sending anything, and only a probe detects
+	// that.
 	halfClosedProbe = 30 * time.Second
 
 	maxWaitingWrites = 256
@@ -29,19 +31,20 @@ type guestConn struct {
 	endpoint tcpip.Endpoint
 	// gone is done once the connection is reset, or closed and acknowledged both ways.
 	gone context.Context
-	// up is for what the guest sends, and down for what it is sent.
-	up, down allowance
+	// up is for data from the guest, and down for data to the guest.
+	up, down bufferQuota
 
-	// These are the reader's alone. unread was looked at, and is yet to be read.
+	// Only the reading goroutine uses these two fields. unread holds bytes that were peeked
+	// at, which the next Read returns first.
 	unread        []byte
 	receiveBuffer int
 }
 
-// accept completes the handshake with the guest, and with it req.
+// accept completes the TCP handshake with the guest. It always completes req.
 func (g *Gateway) accept(ctx context.Context, req *tcp.ForwarderRequest) (*guestConn, error) {
-	gone, hangUp := context.WithCancel(context.Background())
+	gone, markGone := context.WithCancel(context.Background())
 	var events waiter.Queue
-	events.EventRegister(new(waiter.NewFunctionEntry(waiter.EventHUp, func(waiter.EventMask) { hangUp() })))
+	events.EventRegister(new(waiter.NewFunctionEntry(waiter.EventHUp, func(waiter.EventMask) { markGone() })))
 
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
@@ -54,16 +57,16 @@ func (g *Gateway) accept(ctx context.Context, req *tcp.ForwarderRequest) (*guest
 	if err != nil {
 		return nil, errHandshake
 	}
-	if g.nic.burst != nil {
-		endpoint = burstingEndpoint{endpoint, g.nic.burst}
+	if g.nic.batch != nil {
+		endpoint = batchingEndpoint{endpoint, g.nic.batch}
 	}
 	c := &guestConn{
 		TCPConn: gonet.NewTCPConn(&events, endpoint), endpoint: endpoint, gone: gone,
-		up: allowance{busy: g.busyStreams, bulk: g.bulkStreams}, down: allowance{busy: g.busyStreams, bulk: g.bulkStreams},
+		up: bufferQuota{busy: g.busyStreams, bulk: g.bulkStreams}, down: bufferQuota{busy: g.busyStreams, bulk: g.bulkStreams},
 	}
-	// Setting the sizes also stops the stack from growing them without a bound for the sandbox.
-	endpoint.SocketOptions().SetSendBufferSize(leanSocketBuffer, true)
-	c.setReceiveBuffer(leanSocketBuffer)
+	// Fixed sizes turn off the stack's auto-tuning, which has no limit per sandbox.
+	endpoint.SocketOptions().SetSendBufferSize(smallSocketBuffer, true)
+	c.setReceiveBuffer(smallSocketBuffer)
 	return c, nil
 }
 
@@ -104,8 +107,9 @@ func (c *guestConn) setReceiveBuffer(size int) {
 	}
 }
 
-// Write lets less wait for the guest when p is small. The stack counts only
-// bytes, and keeps each write in a structure far larger than a tiny one.
+// Write shrinks the send buffer when p is small, so that at most maxWaitingWrites writes are
+// queued. The stack counts only payload bytes, but each tiny write costs it far more memory
+// than that.
 func (c *guestConn) Write(p []byte) (int, error) {
 	c.endpoint.SocketOptions().SetSendBufferSize(int64(min(len(p)*maxWaitingWrites, c.down.add(len(p)))), false)
 	return c.TCPConn.Write(p)
@@ -119,13 +123,13 @@ func (c *guestConn) reset() {
 	c.down.release()
 }
 
-// awaitEnd is for a connection that the guest has closed its half of. It returns
-// once the guest has acknowledged the end of ours, or has forgotten the connection.
+// awaitEnd waits, after the guest has closed its half of the connection, until the guest
+// acknowledges the gateway's FIN or drops the connection.
 func (c *guestConn) awaitEnd(ctx context.Context) {
 	_ = c.endpoint.SetSockOpt(new(tcpip.KeepaliveIdleOption(halfClosedProbe))) // cannot fail
 	c.endpoint.SocketOptions().SetKeepAlive(true)
-	// Once it has had to send its FIN twice, the stack loses track of the guest's,
-	// and waits for it in FIN-WAIT-2 without raising any event.
+	// Poll the state: after retransmitting its FIN, the stack loses track of the guest's FIN,
+	// and stays in FIN-WAIT-2 without raising any event.
 	for pause := 100 * time.Millisecond; tcp.EndpointState(c.endpoint.State()) != tcp.StateFinWait2; pause = min(2*pause, 5*time.Second) {
 		select {
 		case <-c.gone.Done():

@@ -12,33 +12,36 @@ import (
 )
 
 const (
-	// maxJoined full segments fit the 17 pieces of 32 KiB that Linux gives a frame.
-	maxJoined = 8
+	// maxBatchSegments is how many full segments fit in the 17 pieces of 32 KiB that Linux
+	// gives a frame.
+	maxBatchSegments = 8
 	// maxViews keeps a frame's pieces far below what one writev takes. Only a
 	// segment that is made of many tiny writes has more.
 	maxViews = 16
 )
 
-// A Device is a [Config.Frames] that never waits for the guest, such as a TAP
-// device. It gets TCP straight from the stack's buffers, with no queue, no copy and
-// no sum over the data.
+// A Device is a [Config.Frames] whose writes never block, such as a TAP device. The gateway
+// writes TCP to it straight from the stack's buffers, without a queue, a copy or a checksum
+// of the data.
 type Device interface {
-	// WriteTCP writes one frame. The first piece holds all headers. TCP's begins
-	// at tcpAt, and its checksum covers only the pseudo-header.
+	// WriteTCP writes one frame. The first piece holds all headers. The TCP header begins at
+	// tcpAt, and its checksum covers only the pseudo-header.
 	//
-	// Unless segmentSize is zero, the frame is IPv4 and stands for several segments
-	// of at most that size. Its total length is zero if that exceeds 16 bits. A
-	// device that cannot deliver such a frame must fail.
+	// Unless segmentSize is zero, the frame is IPv4 and stands for several segments of at
+	// most that size. Its total length is zero if that exceeds 16 bits. A device that cannot
+	// deliver such a frame must fail.
 	WriteTCP(pieces [][]byte, tcpAt, segmentSize int) error
 }
 
-// A burst is consecutive segments of one connection, which a device gets as one
-// frame. Most of a frame's cost is the wake-up and the ACK that it causes.
-type burst struct {
+// A segmentBatch joins consecutive segments of one connection into one frame for a [Device].
+// Most of a frame's cost is the wake-up and the ACK that it causes, so fewer frames are
+// faster.
+type segmentBatch struct {
 	device Device
 
 	mu sync.Mutex
-	// Segments wait only while a write to the stack is under way, which may make more.
+	// writers counts the writes to the stack that are in progress. Segments are held back
+	// only during such a write, since it may produce more of them.
 	writers  int
 	segments []*stack.PacketBuffer
 
@@ -47,10 +50,10 @@ type burst struct {
 }
 
 // add takes over one reference to p.
-func (b *burst) add(p *stack.PacketBuffer) {
+func (b *segmentBatch) add(p *stack.PacketBuffer) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if n := len(b.segments); n == maxJoined || (n > 0 && !continues(b.segments[n-1], p)) {
+	if n := len(b.segments); n == maxBatchSegments || (n > 0 && !continues(b.segments[n-1], p)) {
 		b.flush()
 	}
 	if b.segments = append(b.segments, p); b.writers == 0 {
@@ -58,32 +61,34 @@ func (b *burst) add(p *stack.PacketBuffer) {
 	}
 }
 
-func (b *burst) begin() {
+func (b *segmentBatch) begin() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.writers++
 }
 
-func (b *burst) end() {
+func (b *segmentBatch) end() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.writers--
 	b.flush()
 }
 
-// A burstingEndpoint sends the segments of each Write together. That Write never waits for room.
-type burstingEndpoint struct {
+// A batchingEndpoint sends the segments of each Write as one batch. The stack's Write never
+// blocks, so no segment is held back for long.
+type batchingEndpoint struct {
 	tcpip.Endpoint
-	burst *burst
+	batch *segmentBatch
 }
 
-func (e burstingEndpoint) Write(p tcpip.Payloader, opts tcpip.WriteOptions) (int64, tcpip.Error) {
-	e.burst.begin()
-	defer e.burst.end()
+func (e batchingEndpoint) Write(p tcpip.Payloader, opts tcpip.WriteOptions) (int64, tcpip.Error) {
+	e.batch.begin()
+	defer e.batch.end()
 	return e.Endpoint.Write(p, opts)
 }
 
-// continues reports whether next has the data that follows last's, and says nothing else that is new.
+// continues reports whether next can be joined to last: its data follows directly, and its
+// headers are otherwise the same.
 func continues(last, next *stack.PacketBuffer) bool {
 	if last.NetworkProtocolNumber != header.IPv4ProtocolNumber || next.NetworkProtocolNumber != header.IPv4ProtocolNumber {
 		return false
@@ -98,7 +103,7 @@ func continues(last, next *stack.PacketBuffer) bool {
 		a.AckNumber() == b.AckNumber() && a.WindowSize() == b.WindowSize() && bytes.Equal(a.Options(), b.Options())
 }
 
-func (b *burst) flush() {
+func (b *segmentBatch) flush() {
 	if len(b.segments) > 0 && b.write(b.segments) != nil && len(b.segments) > 1 {
 		for i := range b.segments {
 			_ = b.write(b.segments[i : i+1]) // Ethernet may lose a frame
@@ -111,10 +116,10 @@ func (b *burst) flush() {
 	b.segments = b.segments[:0]
 }
 
-func (b *burst) write(segments []*stack.PacketBuffer) error {
+func (b *segmentBatch) write(segments []*stack.PacketBuffer) error {
 	first, last := segments[0], segments[len(segments)-1]
 	ethernet, ip := b.headers[:header.EthernetMinimumSize], first.NetworkHeader().Slice()
-	if !address(ethernet, ip) {
+	if !writeEthernetHeader(ethernet, ip) {
 		return nil
 	}
 	headers, tcpAt := append(append(ethernet, ip...), first.TransportHeader().Slice()...), len(ethernet)+len(ip)

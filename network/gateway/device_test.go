@@ -128,7 +128,7 @@ func (s segment) packet() *stack.PacketBuffer {
 
 func framesFor(limit int, segments ...segment) string {
 	device := &recording{limit: limit}
-	b := &burst{device: device}
+	b := &segmentBatch{device: device}
 	b.begin()
 	for _, s := range segments {
 		b.add(s.packet())
@@ -161,7 +161,7 @@ func TestOnlyConsecutiveDataOfOneConnectionIsJoined(t *testing.T) {
 
 func TestBurstIsBoundedAndFallsBackToSegments(t *testing.T) {
 	var segments []segment
-	for i := range maxJoined + 2 {
+	for i := range maxBatchSegments + 2 {
 		segments = append(segments, segmentAt(i, fmt.Sprint(i)))
 	}
 	for limit, want := range map[int]string{100: "[01234567 89]", 2: "[0 1 2 3 4 5 6 7 89]"} {

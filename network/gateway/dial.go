@@ -13,18 +13,19 @@ import (
 
 const (
 	dialTimeout = 30 * time.Second
-	// headStart is how long one address is tried alone, as RFC 8305 advises.
-	headStart = 250 * time.Millisecond
+	// attemptDelay is how long one address is tried before the next is tried too (RFC 8305).
+	attemptDelay = 250 * time.Millisecond
 )
 
 var loopbacks = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 
-// A destination is what an address means that the guest dialled.
+// A destination is the host that the guest meant by the address that it dialled.
 type destination struct {
 	call netpolicy.Call
-	// name is held for a call by name.
+	// name is set for a call by name. The caller must release it to the nameTable.
 	name *name
-	// internal marks a link's address, or a synthetic one that stands for nothing.
+	// internal marks an address that leads nowhere outside the sandbox: a link's own address,
+	// or a synthetic one that no name has.
 	internal bool
 }
 
@@ -33,14 +34,14 @@ func (g *Gateway) destinationOf(remote netip.AddrPort) destination {
 	if addr == guest.HostLoopback {
 		return destination{call: netpolicy.Call{Host: netpolicy.Localhost, Port: port}}
 	}
-	if n := g.names.hold(addr); n != nil {
+	if n := g.names.acquire(addr); n != nil {
 		return destination{call: netpolicy.Call{Host: n.text, Port: port}, name: n}
 	}
 	_, isLink := guest.LinkOf(addr)
 	return destination{call: netpolicy.Call{Addr: addr, Port: port}, internal: isLink || syntheticRange.Contains(addr)}
 }
 
-// connect makes the host's side of f, if its supervisor permits.
+// connect dials the server for f, if f's supervisor permits it.
 func (g *Gateway) connect(ctx context.Context, f *Flow, d destination) (net.Conn, error) {
 	if d.internal {
 		f.supervisor.Refused(ctx, d.call, Refusal{Reason: reasonInternal})
@@ -94,14 +95,14 @@ func (g *Gateway) dialDirect(ctx context.Context, f *Flow, d destination) (net.C
 	if addrs = f.supervisor.Screen(ctx, addrs, false); len(addrs) == 0 {
 		return nil, netip.Addr{}, errBlocked
 	}
-	return g.race(ctx, alternateFamilies(addrs), func(ctx context.Context, a netip.Addr) (net.Conn, error) {
+	return g.dialFirst(ctx, alternateFamilies(addrs), func(ctx context.Context, a netip.Addr) (net.Conn, error) {
 		return up.DialContext(ctx, f.Protocol, netip.AddrPortFrom(a, d.call.Port).String())
 	})
 }
 
-// race returns the first of addrs to answer. Each is tried when the one before
-// it has failed or has had its head start.
-func (g *Gateway) race(ctx context.Context, addrs []netip.Addr, dial func(context.Context, netip.Addr) (net.Conn, error)) (net.Conn, netip.Addr, error) {
+// dialFirst returns a connection to the first of addrs that answers ("Happy Eyeballs"). Each
+// address is tried once the one before it has failed, or after attemptDelay.
+func (g *Gateway) dialFirst(ctx context.Context, addrs []netip.Addr, dial func(context.Context, netip.Addr) (net.Conn, error)) (net.Conn, netip.Addr, error) {
 	type result struct {
 		conn net.Conn
 		addr netip.Addr
@@ -112,13 +113,13 @@ func (g *Gateway) race(ctx context.Context, addrs []netip.Addr, dial func(contex
 	results := make(chan result)
 	var firstErr error
 	for running := 0; running > 0 || len(addrs) > 0; {
-		if extra := running > 0; len(addrs) > 0 && (!extra || g.extraDials.tryTake()) {
+		if extra := running > 0; len(addrs) > 0 && (!extra || g.extraDials.tryAcquire()) {
 			addr := addrs[0]
 			addrs, running = addrs[1:], running+1
 			g.spawn(func() {
 				conn, err := dial(ctx, addr)
 				if extra {
-					g.extraDials.give()
+					g.extraDials.release()
 				}
 				select {
 				case results <- result{conn, addr, err}:
@@ -131,7 +132,7 @@ func (g *Gateway) race(ctx context.Context, addrs []netip.Addr, dial func(contex
 		}
 		var next <-chan time.Time
 		if len(addrs) > 0 {
-			next = time.After(headStart)
+			next = time.After(attemptDelay)
 		}
 		select {
 		case r := <-results:

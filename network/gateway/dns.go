@@ -20,8 +20,8 @@ const (
 	maxDNSQuery = 1232
 )
 
-// An exchange is a DNS query and the reply so far.
-type exchange struct {
+// A dnsExchange is the reply to one DNS query while it is being built.
+type dnsExchange struct {
 	reply *dns.Msg
 	// udpSize is the largest datagram that the client takes.
 	udpSize int
@@ -39,15 +39,15 @@ func (g *Gateway) serveDNSDatagram(s Socket, query []byte) {
 	switch {
 	case x.name == "":
 		send()
-	case g.udpFlows.tryTake():
+	case g.udpFlows.tryAcquire():
 		f := g.newFlow(s, true)
 		g.spawn(func() {
-			defer g.udpFlows.give()
+			defer g.udpFlows.release()
 			g.answerFromHost(f, x)
 			send()
 		})
 	default:
-		g.newFlow(s, true).turnAway(netpolicy.Call{Host: x.name}, g.limits.tooManyUDPFlows())
+		g.newFlow(s, true).refuseOverLimit(netpolicy.Call{Host: x.name}, g.limits.tooManyUDPFlows())
 		x.reply.Rcode = dns.RcodeServerFailure
 		send()
 	}
@@ -87,19 +87,19 @@ func (g *Gateway) answerOnStream(s Socket, conn *guestConn) bool {
 		g.answerFromHost(g.newFlow(s, true), x)
 	}
 	reply := x.pack(dns.MaxMsgSize)
-	_ = conn.SetDeadline(time.Now().Add(dnsStreamIdle)) // as above
+	_ = conn.SetDeadline(time.Now().Add(dnsStreamIdle)) // cannot fail
 	_, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(reply))), reply...))
 	return err == nil
 }
 
-// answerLocally does all that needs no word to the outside. It reports false for
-// what is not a query.
-func (g *Gateway) answerLocally(packed []byte) (exchange, bool) {
+// answerLocally builds as much of the reply as it can without the host's resolver. It
+// reports false if packed is not a DNS query.
+func (g *Gateway) answerLocally(packed []byte) (dnsExchange, bool) {
 	var query dns.Msg
 	if len(packed) > maxDNSQuery || query.Unpack(packed) != nil || query.Response {
-		return exchange{}, false
+		return dnsExchange{}, false
 	}
-	x := exchange{reply: new(dns.Msg).SetReply(&query), udpSize: dns.MinMsgSize}
+	x := dnsExchange{reply: new(dns.Msg).SetReply(&query), udpSize: dns.MinMsgSize}
 	x.reply.RecursionAvailable = true
 	if opt := query.IsEdns0(); opt != nil {
 		x.udpSize = min(max(int(opt.UDPSize()), dns.MinMsgSize), g.wire.maxDatagram())
@@ -127,13 +127,13 @@ func (g *Gateway) answerLocally(packed []byte) (exchange, bool) {
 	return x, true
 }
 
-func (x exchange) header() dns.RR_Header {
+func (x dnsExchange) header() dns.RR_Header {
 	q := x.reply.Question[0]
 	return dns.RR_Header{Name: q.Name, Rrtype: q.Qtype, Class: dns.ClassINET, Ttl: dnsTTL}
 }
 
 // pack returns the reply in at most size bytes.
-func (x exchange) pack(size int) []byte {
+func (x dnsExchange) pack(size int) []byte {
 	x.reply.Truncate(size)
 	packed, err := x.reply.Pack()
 	if err != nil {

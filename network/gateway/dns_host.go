@@ -26,20 +26,21 @@ var hostLookups = map[uint16]func(context.Context, Upstream, string, dns.RR_Head
 }
 
 // answerFromHost completes x if its name is permitted, and closes f.
-func (g *Gateway) answerFromHost(f *Flow, x exchange) {
+func (g *Gateway) answerFromHost(f *Flow, x dnsExchange) {
 	header := x.header()
-	if !f.supervisor.Permit(f.owned, netpolicy.Call{Host: x.name}) {
+	if !f.supervisor.Permit(f.ownerAlive, netpolicy.Call{Host: x.name}) {
 		x.reply.Rcode = dns.RcodeRefused
 		f.close(nil)
 		return
 	}
-	f.supervisor.Opened(f.owned, netip.Addr{})
-	err := g.withResolver(f.owned, func(ctx context.Context) (err error) {
+	f.supervisor.Opened(f.ownerAlive, netip.Addr{})
+	err := g.withResolver(f.ownerAlive, func(ctx context.Context) (err error) {
 		x.reply.Answer, err = hostLookups[header.Rrtype](ctx, f.supervisor.Upstream(), x.name, header)
 		return err
 	})
-	// The resolver does not tell a missing name from a missing type. An empty
-	// answer is true of both, and does not contradict the synthetic address.
+	// Go's resolver does not distinguish a missing name from a missing record type. Reply
+	// with an empty answer for both, since NXDOMAIN would contradict the synthetic address
+	// that every name gets.
 	if dnsErr, ok := errors.AsType[*net.DNSError](err); ok && dnsErr.IsNotFound {
 		err = nil
 	}

@@ -84,13 +84,13 @@ func TestLongAnswerIsTruncatedOverUDPAndWholeOverTCP(t *testing.T) {
 func TestFloodOfNamesRebindsNoAddress(t *testing.T) {
 	names := newNameTable(8)
 	held, forgotten := names.addressOf("held.test"), names.addressOf("forgotten.test")
-	n := names.hold(held)
+	n := names.acquire(held)
 	for i := range 1000 {
 		if a := names.addressOf(fmt.Sprintf("h%d.test", i)); a == held || a == forgotten {
 			t.Fatalf("%v was given to another name", a)
 		}
 	}
-	if len(names.byAddr) != 9 || len(names.byText) != 9 || names.hold(forgotten) != nil {
+	if len(names.byAddr) != 9 || len(names.byText) != 9 || names.acquire(forgotten) != nil {
 		t.Errorf("the table has %d names", len(names.byAddr))
 	}
 	names.last = netip.MustParseAddr("247.255.255.255")

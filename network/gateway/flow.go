@@ -19,19 +19,19 @@ type Socket struct {
 	Local, Remote netip.AddrPort
 }
 
-// A Supervisor decides the fate of one [Flow] and hears what became of it. Its
-// methods are called one at a time, and may wait until ctx is done.
+// A Supervisor decides whether one [Flow] may connect, and is told how it went. Its methods
+// are called one at a time, and may wait until ctx is done.
 type Supervisor interface {
 	// Permit is asked first about the flow's destination, and later about each
 	// other host that a TLS hello or HTTP request in it names. The guest's
 	// socket lives until it returns.
 	Permit(ctx context.Context, call netpolicy.Call) bool
-	// Screen returns those of the destination's addresses that may be dialled.
-	// A proxy chooses among them by itself, so then it is all of them or none.
+	// Screen returns those of the destination's addresses that may be dialled. If proxied is
+	// set it must return all or none, because the proxy picks the address.
 	Screen(ctx context.Context, addrs []netip.Addr, proxied bool) []netip.Addr
-	// Refused tells of a call that the gateway turns down by itself.
+	// Refused reports a call that the gateway itself refused, such as one over a limit.
 	Refused(ctx context.Context, call netpolicy.Call, why Refusal)
-	// Upstream returns the way out for a flow that was permitted.
+	// Upstream returns the host network through which a permitted flow connects.
 	Upstream() Upstream
 	// Opened is called before the guest learns that the call went through. The
 	// address is invalid for a DNS question, and behind a proxy.
@@ -43,7 +43,7 @@ type Supervisor interface {
 // A Refusal says why the gateway itself turns a call down.
 type Refusal struct {
 	Reason string
-	// Limit is what a sandbox can have at once, such as "1024 UDP flows", if that is the reason.
+	// Limit names the limit that was reached, such as "1024 UDP flows", if that is the reason.
 	Limit string
 }
 
@@ -66,19 +66,19 @@ type Flow struct {
 
 	supervisor     Supervisor
 	sent, received atomic.Int64
-	// dialled is invalid behind a proxy.
+	// dialled is the server's address. It is the zero value behind a proxy.
 	dialled netip.Addr
 
 	ctx context.Context
-	// owned is done with ctx, and also once the socket's process is gone.
-	owned         context.Context
-	abort, orphan context.CancelFunc
+	// ownerAlive is done when ctx is, and also once the process that owns the socket has exited.
+	ownerAlive       context.Context
+	abort, ownerGone context.CancelFunc
 }
 
 func (g *Gateway) newFlow(s Socket, dns bool) *Flow {
 	f := &Flow{Socket: s, DNS: dns}
 	f.ctx, f.abort = context.WithCancel(g.ctx)
-	f.owned, f.orphan = context.WithCancel(f.ctx)
+	f.ownerAlive, f.ownerGone = context.WithCancel(f.ctx)
 	f.supervisor = g.supervise(f)
 	return f
 }
@@ -88,7 +88,7 @@ func (f *Flow) Abort() { f.abort() }
 
 // Finish says that the socket's process is gone. The flow delivers what that
 // process had sent, and ends without waiting for an answer.
-func (f *Flow) Finish() { f.orphan() }
+func (f *Flow) Finish() { f.ownerGone() }
 
 // Bytes returns how much the guest has sent and received so far.
 func (f *Flow) Bytes() (sent, received int64) { return f.sent.Load(), f.received.Load() }
@@ -101,14 +101,14 @@ func (f *Flow) close(err error) {
 	f.supervisor.Closed(err)
 }
 
-// turnAway reports a flow for which there is no room. It does not block.
-func (g *Gateway) turnAway(s Socket, why Refusal) {
+// refuseOverLimit reports a flow that would exceed a limit. It does not block.
+func (g *Gateway) refuseOverLimit(s Socket, why Refusal) {
 	d := g.destinationOf(s.Remote)
 	defer g.names.release(d.name)
-	g.newFlow(s, false).turnAway(d.call, why)
+	g.newFlow(s, false).refuseOverLimit(d.call, why)
 }
 
-func (f *Flow) turnAway(call netpolicy.Call, why Refusal) {
+func (f *Flow) refuseOverLimit(call netpolicy.Call, why Refusal) {
 	f.abort()
 	f.supervisor.Refused(f.ctx, call, why)
 	f.close(nil)

@@ -1,9 +1,23 @@
-// Package gateway is a sandbox's only way out. It ends the guest's Ethernet in
-// a userspace network stack, answers its DNS, and makes from the host the TCP
-// and UDP calls that a [Supervisor] permits.
+// Package gateway is a sandbox's only route to the network. It terminates the guest's
+// Ethernet in a userspace network stack (gVisor's), answers the guest's DNS, and makes from
+// the host the TCP and UDP calls that a [Supervisor] permits. Start at [New], then read
+// serveTCP in tcp.go.
 //
-// Address questions get synthetic answers, so every connection has a name, and
-// a name is resolved on the host only once a call to it is permitted.
+// A DNS question for an address is answered with a synthetic address that stands for the
+// name. The gateway therefore knows the name behind each connection, and resolves it on the
+// host only once the call is permitted.
+//
+// The files, from the guest outwards:
+//   - wire.go, packet.go, segments.go, device.go: Ethernet frames to and from the
+//     guest.
+//   - stack.go, syn.go, conn.go, buffers.go: the TCP stack and its connections.
+//   - dns.go, dns_host.go, names.go: DNS and the synthetic addresses.
+//   - tcp.go, udp.go, flow.go: the life of one [Flow].
+//   - dial.go, resolve.go: connecting to the server.
+//   - splice.go, head*.go: copying bytes, after checking the host in the TLS hello or
+//     HTTP head.
+//   - intercept.go: handing a connection to an [Interceptor] instead.
+//   - limits.go: what one guest may use.
 package gateway
 
 import (
@@ -31,7 +45,8 @@ type Config struct {
 	MTU int
 	// Supervise is told of each new flow. It must not block.
 	Supervise func(*Flow) Supervisor
-	// Panicked hears of a panic, and must end the sandbox. Without it, the program ends.
+	// Panicked is called after a panic, and must stop the sandbox. If it is nil, a panic ends
+	// the program.
 	Panicked func(error)
 	Logger   *slog.Logger
 }
@@ -67,8 +82,8 @@ type Gateway struct {
 	stack *stack.Stack
 	names *nameTable
 
-	connections, intercepted, longHeads, udpFlows slots
-	lookups, extraDials, busyStreams, bulkStreams slots
+	connections, intercepted, longHeads, udpFlows semaphore
+	lookups, extraDials, busyStreams, bulkStreams semaphore
 
 	syns      recentSYNs
 	pending   pendingCounts
@@ -92,14 +107,14 @@ func start(cfg Config, l limits) (*Gateway, error) {
 		limits:      l,
 		wire:        newWire(cfg.Frames, cmp.Or(cfg.MTU, guest.MTU)),
 		names:       newNameTable(l.names),
-		connections: make(slots, l.connections),
-		udpFlows:    make(slots, l.udpFlows),
-		intercepted: make(slots, l.intercepted),
-		longHeads:   make(slots, l.longHeads),
-		lookups:     make(slots, l.lookups),
-		extraDials:  make(slots, l.extraDials),
-		busyStreams: make(slots, l.busyStreams),
-		bulkStreams: make(slots, l.bulkStreams),
+		connections: make(semaphore, l.connections),
+		udpFlows:    make(semaphore, l.udpFlows),
+		intercepted: make(semaphore, l.intercepted),
+		longHeads:   make(semaphore, l.longHeads),
+		lookups:     make(semaphore, l.lookups),
+		extraDials:  make(semaphore, l.extraDials),
+		busyStreams: make(semaphore, l.busyStreams),
+		bulkStreams: make(semaphore, l.bulkStreams),
 	}
 	g.ctx, g.cancel = context.WithCancel(panics.WithHandler(context.Background(), cfg.Panicked))
 	if err := g.startStack(); err != nil {
@@ -134,8 +149,8 @@ func (g *Gateway) shutDown() error {
 	return err
 }
 
-// enter counts a piece of work that Close must wait for, unless it is too late for any.
-func (g *Gateway) enter() bool {
+// beginWork registers work that Close must wait for. It reports false once Close has begun.
+func (g *Gateway) beginWork() bool {
 	g.closing.RLock()
 	defer g.closing.RUnlock()
 	if g.ctx.Err() != nil {

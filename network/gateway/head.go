@@ -9,36 +9,39 @@ import (
 )
 
 const (
-	// Any head may be as long as shortHead, and a few at once as long as maxHead.
+	// Every connection may buffer shortHead bytes of head. Up to limits.longHeads of them at
+	// once may buffer maxHead.
 	shortHead    = 8 << 10
 	maxHead      = 64 << 10
 	minHeadSpace = 1 << 10
 )
 
 var (
-	// errMalformed is for TLS or HTTP whose host cannot be told for certain.
+	// errMalformed means that the stream is TLS or HTTP, but its host cannot be read with certainty.
 	errMalformed = errors.New("malformed head")
-	// errOtherProtocol is for a stream that has turned out to be neither.
+	// errOtherProtocol means that the stream is neither TLS nor HTTP.
 	errOtherProtocol = errors.New("neither TLS nor HTTP")
 )
 
-// A head is the start of the guest's stream, read to find the hosts it names.
+// A head reads the start of the guest's stream to find the hosts that it names: the server
+// name of a TLS hello, or the Host of an HTTP request.
 //
-// While the bytes could be any protocol's they are passed on before each wait
-// for more, so nothing is delayed. From the moment they are surely TLS or HTTP
-// they are held. Either way, those that complete a hello or a request stay here
-// until flush.
+// While the protocol is unknown, bytes are forwarded before each wait for more, so that
+// other protocols are not delayed. Once the stream is surely TLS or HTTP, bytes are held
+// back. Either way, the bytes that complete a hello or a request head are forwarded only by
+// flush, after the hosts have been checked.
 type head struct {
 	src       io.Reader
 	dst       io.Writer
-	longHeads slots
-	// long says that the head has one of longHeads, and crowded that there was none for it.
-	long, crowded bool
+	longHeads semaphore
+	// long is set while the head holds a slot of longHeads, and noLongSlot if it needed one
+	// and none was free.
+	long, noLongSlot bool
 
 	buf []byte
-	// buf[:parsed] has been understood, and buf[:passed] has gone to dst.
-	parsed, passed int
-	holding        bool
+	// buf[:parsed] has been parsed, and buf[:forwarded] has been written to dst.
+	parsed, forwarded int
+	holding           bool
 	// overflowed is set once the start of buf has been dropped.
 	overflowed bool
 }
@@ -80,25 +83,26 @@ func (h *head) take(n int) ([]byte, error) {
 	return b, err
 }
 
-func (h *head) room() int {
+func (h *head) maxSize() int {
 	if h.long {
 		return maxHead
 	}
 	return shortHead
 }
 
-// full reports whether buf can take no more, after making room if it may.
+// full reports whether buf has reached its limit. It first raises the limit if a slot of
+// longHeads is free.
 func (h *head) full() bool {
 	if len(h.buf) == shortHead && !h.long {
-		h.long = h.longHeads.tryTake()
-		h.crowded = h.crowded || !h.long
+		h.long = h.longHeads.tryAcquire()
+		h.noLongSlot = h.noLongSlot || !h.long
 	}
-	return len(h.buf) >= h.room()
+	return len(h.buf) >= h.maxSize()
 }
 
 func (h *head) release() {
 	if h.long {
-		h.longHeads.give()
+		h.longHeads.release()
 	}
 }
 
@@ -113,7 +117,7 @@ func (h *head) fill() error {
 		}
 	}
 	h.buf = slices.Grow(h.buf, minHeadSpace)
-	n, err := h.src.Read(h.buf[len(h.buf):min(cap(h.buf), h.room())])
+	n, err := h.src.Read(h.buf[len(h.buf):min(cap(h.buf), h.maxSize())])
 	h.buf = h.buf[:len(h.buf)+n]
 	if n > 0 {
 		return nil
@@ -121,12 +125,12 @@ func (h *head) fill() error {
 	return err
 }
 
-// flush passes on all that has been read.
+// flush forwards all that has been read.
 func (h *head) flush() error {
-	if h.passed == len(h.buf) {
+	if h.forwarded == len(h.buf) {
 		return nil
 	}
-	n, err := h.dst.Write(h.buf[h.passed:])
-	h.passed += n
+	n, err := h.dst.Write(h.buf[h.forwarded:])
+	h.forwarded += n
 	return err
 }

@@ -18,8 +18,9 @@ const lineTail = 256
 
 var httpVersion = regexp.MustCompile(`^(?i:HTTP)/[0-9]+(\.[0-9]+)?$`)
 
-// readHTTP returns the hosts of a request's target and Host header. It takes for
-// HTTP whatever a lenient server would, and refuses what servers disagree on.
+// readHTTP returns the hosts in a request's target and Host header. Anything that a lenient
+// server would accept counts as HTTP. A request whose host servers would read differently is
+// errMalformed.
 func (h *head) readHTTP(port uint16) ([]netpolicy.Call, error) {
 	method, target, err := h.readRequestLine()
 	if err != nil {
@@ -73,7 +74,7 @@ func (h *head) readRequestLine() (method, target string, err error) {
 			return "", "", errOtherProtocol
 		}
 		if h.parsed++; h.parsed == len(h.buf) && h.full() {
-			if err := h.forget(0); err != nil {
+			if err := h.discardStart(0); err != nil {
 				return "", "", err
 			}
 		}
@@ -124,9 +125,10 @@ func (h *head) readLine() (string, error) {
 			h.parsed = searched + i + 1
 			return string(bytes.TrimSuffix(line, []byte("\r"))), nil
 		}
-		// Another protocol may have a first line of any length. Only its end tells.
+		// Another protocol may have a first line of any length, and only the end of the line
+		// shows whether it is HTTP.
 		if !h.holding && h.full() {
-			if err := h.forget(lineTail); err != nil {
+			if err := h.discardStart(lineTail); err != nil {
 				return "", err
 			}
 		}
@@ -137,13 +139,13 @@ func (h *head) readLine() (string, error) {
 	}
 }
 
-// forget passes on a full buffer, and keeps only its end.
-func (h *head) forget(keep int) error {
+// discardStart forwards a full buffer, and keeps only its last keep bytes.
+func (h *head) discardStart(keep int) error {
 	if err := h.flush(); err != nil {
 		return err
 	}
 	h.buf = append(h.buf[:0], h.buf[len(h.buf)-keep:]...)
-	h.parsed, h.passed, h.overflowed = 0, keep, true
+	h.parsed, h.forwarded, h.overflowed = 0, keep, true
 	return nil
 }
 
@@ -181,7 +183,7 @@ func splitAuthority(authority string) (host, port string) {
 func hostCall(host string, port uint16) (netpolicy.Call, error) {
 	call, err := netpolicy.NewCall(host, port)
 	if err != nil {
-		// The text may be anything, a secret included, so it goes no further.
+		// Drop err, which quotes the host: that text could be anything, even a secret.
 		return call, errMalformed
 	}
 	return call, nil

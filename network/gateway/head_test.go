@@ -49,12 +49,12 @@ func sniff(t *testing.T, stream []byte, wrap func(io.Reader) io.Reader) string {
 	t.Helper()
 	src := bytes.NewReader(stream)
 	var out bytes.Buffer
-	h := head{src: wrap(src), dst: &out, longHeads: make(slots, 1)}
+	h := head{src: wrap(src), dst: &out, longHeads: make(semaphore, 1)}
 	calls, err := h.hosts(8080)
 	if err != nil {
 		return err.Error()
 	}
-	if len(calls) > 0 && h.passed >= h.parsed {
+	if len(calls) > 0 && h.forwarded >= h.parsed {
 		t.Errorf("the whole head for %v was passed on unchecked", calls)
 	}
 	if err := h.flush(); err != nil {

@@ -33,7 +33,8 @@ func (h *head) readTLS(port uint16) ([]netpolicy.Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Servers are lenient about a record's version, so other starts are followed too, only not held.
+	// Hold bytes back only for a standard start of a hello. Servers accept odd record
+	// versions, so other starts are still parsed, but are forwarded meanwhile.
 	h.holding = start[0] == recordHandshake && start[1] == 3 && 1 <= start[2] && start[2] <= 4 &&
 		start[recordHeaderSize] == messageClientHello
 	implausible := errOtherProtocol

@@ -10,18 +10,21 @@ import (
 	"github.com/fend-dev/fend/netpolicy"
 )
 
-// spareLifetime is how long a server is trusted to keep a silent connection.
-const spareLifetime = 5 * time.Second
+// firstConnLifetime is how long the connection that was dialled for a flow may stay unused
+// before it is replaced. Servers close idle connections.
+const firstConnLifetime = 5 * time.Second
 
 // An Interceptor is a [Supervisor] that serves some TCP connections itself.
 type Interceptor interface {
-	// Intercept is asked once the destination is connected. Nil has the flow spliced.
+	// Intercept is called once the destination is connected. If it returns nil, the flow is
+	// spliced: its bytes are copied unchanged.
 	Intercept(call netpolicy.Call) *Interception
 }
 
-// An Interception takes the place of a splice.
+// An Interception serves a connection in place of copying its bytes.
 type Interception struct {
-	// Choose, unless nil, is asked once either side has spoken. It may wait until ctx is done.
+	// Choose, unless nil, is called once either side has sent its first byte. It may wait
+	// until ctx is done.
 	Choose func(ctx context.Context, first Opening) Handling
 	// Serve closes guest and all that it dials, and returns once ctx is done. dial
 	// leads to the address that was permitted, and may be called concurrently.
@@ -31,16 +34,16 @@ type Interception struct {
 // An Opening is how a connection begins, going by its first byte.
 type Opening uint8
 
-// The openings. OpensOther takes in a server that speaks first.
+// The openings. OpensOther includes protocols in which the server sends first, such as SMTP.
 const (
 	OpensOther Opening = iota
 	OpensTLS
 	OpensHTTP
-	// OpensNever is for a connection that ended before either side spoke.
+	// OpensNever means that the connection ended before either side sent anything.
 	OpensNever
 )
 
-// A Handling is what becomes of an intercepted flow.
+// A Handling says what to do with an intercepted flow.
 type Handling uint8
 
 // The handlings.
@@ -50,68 +53,69 @@ const (
 	Splice
 )
 
-// carry serves a connected flow until it ends, and closes both connections.
-func (g *Gateway) carry(f *Flow, call netpolicy.Call, inside *guestConn, outside net.Conn) {
+// serveFlow serves a connected flow until it ends, and closes both connections.
+func (g *Gateway) serveFlow(f *Flow, call netpolicy.Call, guestSide *guestConn, serverSide net.Conn) {
 	var how *Interception
 	if interceptor, ok := f.supervisor.(Interceptor); ok {
 		how = interceptor.Intercept(call)
 	}
 	handling := Splice
 	if how != nil && how.Choose != nil {
-		handling = how.Choose(f.ctx, g.opening(f, inside, outside))
+		handling = how.Choose(f.ctx, g.sniffOpening(f, guestSide, serverSide))
 	} else if how != nil {
 		handling = Serve
 	}
 	if handling == Splice {
-		g.splice(f, call, inside, outside)
+		g.splice(f, call, guestSide, serverSide)
 		return
 	}
-	defer inside.reset()
+	defer guestSide.reset()
 	dialer := &redialer{flow: f, call: call, upstream: f.supervisor.Upstream(), since: time.Now()}
-	dialer.spare.Store(&outside)
-	defer dialer.dropSpare()
+	dialer.firstConn.Store(&serverSide)
+	defer dialer.closeFirstConn()
 	if handling == Reset {
 		return
 	}
-	if !g.intercepted.tryTake() {
+	if !g.intercepted.tryAcquire() {
 		f.supervisor.Refused(f.ctx, call, tooMany(g.limits.intercepted, "connections to registries and to hosts that have a secret or a read-only rule"))
 		return
 	}
-	defer g.intercepted.give()
-	defer onDone(f.ctx, inside.reset)()
+	defer g.intercepted.release()
+	defer onDone(f.ctx, guestSide.reset)()
 
-	how.Serve(f.ctx, servedConn{inside, f}, dialer.dial)
-	// A reset would take back the end of the last answer.
-	ctx, cancel := context.WithTimeout(f.owned, halfClosedProbe)
+	how.Serve(f.ctx, servedConn{guestSide, f}, dialer.dial)
+	// Wait before the deferred reset, which would discard the undelivered end of the last response.
+	ctx, cancel := context.WithTimeout(f.ownerAlive, halfClosedProbe)
 	defer cancel()
-	inside.awaitEnd(ctx)
+	guestSide.awaitEnd(ctx)
 }
 
-// opening waits for either side to speak. What it reads is not lost.
-func (g *Gateway) opening(f *Flow, inside *guestConn, outside net.Conn) Opening {
+// sniffOpening waits for the first byte from either side, and classifies it. The byte is
+// still delivered.
+func (g *Gateway) sniffOpening(f *Flow, guestSide *guestConn, serverSide net.Conn) Opening {
 	interrupt := func(conns ...net.Conn) {
 		for _, conn := range conns {
 			_ = conn.SetReadDeadline(time.Now()) // a closed connection has no read to interrupt
 		}
 	}
-	stop := onDone(f.ctx, func() { interrupt(inside, outside) })
+	stop := onDone(f.ctx, func() { interrupt(guestSide, serverSide) })
 	banner := make(chan []byte)
 	g.spawn(func() {
 		first := make([]byte, 1)
-		n, _ := outside.Read(first) // the splice meets the same error
-		interrupt(inside)
+		n, _ := serverSide.Read(first) // the splice meets the same error
+		interrupt(guestSide)
 		banner <- first[:n]
 	})
 	first := make([]byte, 1)
-	n, _ := inside.Read(first) // as above
-	interrupt(outside)
+	n, _ := guestSide.Read(first) // the splice meets the same error
+	interrupt(serverSide)
 	said := <-banner
 	stop()
-	_, _ = inside.SetReadDeadline(time.Time{}), outside.SetReadDeadline(time.Time{})
-	inside.unread = first[:n]
+	_, _ = guestSide.SetReadDeadline(time.Time{}), serverSide.SetReadDeadline(time.Time{})
+	guestSide.unread = first[:n]
 	switch {
 	case len(said) > 0:
-		_, _ = counted{inside, &f.received}.Write(said) // as above
+		_, _ = countingWriter{guestSide, &f.received}.Write(said) // the splice meets the same error
 	case n == 0:
 		return OpensNever
 	case first[0] == recordHandshake:
@@ -142,18 +146,18 @@ func (c servedConn) Write(p []byte) (int, error) {
 
 // A redialer hands out the flow's own connection first, and then new ones.
 type redialer struct {
-	flow     *Flow
-	call     netpolicy.Call
-	upstream Upstream
-	spare    atomic.Pointer[net.Conn]
-	since    time.Time
+	flow      *Flow
+	call      netpolicy.Call
+	upstream  Upstream
+	firstConn atomic.Pointer[net.Conn]
+	since     time.Time
 }
 
 func (r *redialer) dial(ctx context.Context) (net.Conn, error) {
-	if time.Since(r.since) > spareLifetime {
-		r.dropSpare()
+	if time.Since(r.since) > firstConnLifetime {
+		r.closeFirstConn()
 	}
-	if conn := r.spare.Swap(nil); conn != nil {
+	if conn := r.firstConn.Swap(nil); conn != nil {
 		return *conn, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
@@ -164,8 +168,8 @@ func (r *redialer) dial(ctx context.Context) (net.Conn, error) {
 	return r.upstream.DialContext(ctx, "tcp", netip.AddrPortFrom(r.flow.dialled, r.call.Port).String())
 }
 
-func (r *redialer) dropSpare() {
-	if conn := r.spare.Swap(nil); conn != nil {
+func (r *redialer) closeFirstConn() {
+	if conn := r.firstConn.Swap(nil); conn != nil {
 		(*conn).Close()
 	}
 }

@@ -35,10 +35,10 @@ func tooMany(limit int, what string) Refusal {
 
 func (l limits) tooManyUDPFlows() Refusal { return tooMany(l.udpFlows, "UDP flows") }
 
-// slots is a counting semaphore.
-type slots chan struct{}
+// A semaphore limits how many of something are in use at once.
+type semaphore chan struct{}
 
-func (s slots) tryTake() bool {
+func (s semaphore) tryAcquire() bool {
 	select {
 	case s <- struct{}{}:
 		return true
@@ -47,7 +47,7 @@ func (s slots) tryTake() bool {
 	}
 }
 
-func (s slots) give() { <-s }
+func (s semaphore) release() { <-s }
 
 // pendingCounts counts the connections that wait for each destination.
 type pendingCounts struct {

@@ -133,11 +133,11 @@ func TestWaitingDatagramsAreBounded(t *testing.T) {
 }
 
 func TestLargerBuffersAreSharedOutAndGivenBack(t *testing.T) {
-	busy, bulk := make(slots, 1), make(slots, 1)
-	var streams [3]*allowance
-	for i, want := range []int{bulkSocketBuffer, busySocketBuffer, leanSocketBuffer} {
-		streams[i] = &allowance{busy: busy, bulk: bulk}
-		if got := streams[i].add(busyAfter - 1); got != leanSocketBuffer {
+	busy, bulk := make(semaphore, 1), make(semaphore, 1)
+	var streams [3]*bufferQuota
+	for i, want := range []int{bulkSocketBuffer, busySocketBuffer, smallSocketBuffer} {
+		streams[i] = &bufferQuota{busy: busy, bulk: bulk}
+		if got := streams[i].add(busyAfter - 1); got != smallSocketBuffer {
 			t.Errorf("a quiet stream gets %d bytes", got)
 		}
 		streams[i].add(1)

@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// syntheticRange holds the addresses that stand for names: part of the reserved
-// 240/4, clear of the links and of the host's loopback.
+// syntheticRange holds the addresses that stand for names. It is part of the reserved 240/4,
+// and overlaps neither the links' addresses nor guest.HostLoopback.
 var syntheticRange = netip.MustParsePrefix("244.0.0.0/6")
 
 // A name is a host name that the guest has asked about.
@@ -70,8 +70,8 @@ func (t *nameTable) nextAddress() netip.Addr {
 	}
 }
 
-// hold returns the name that addr stands for, or nil, and keeps it until release.
-func (t *nameTable) hold(addr netip.Addr) *name {
+// acquire returns the name that addr stands for, or nil. The name stays in the table until release.
+func (t *nameTable) acquire(addr netip.Addr) *name {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n := t.byAddr[addr]

@@ -13,8 +13,8 @@ const (
 	lookupTimeout = 20 * time.Second
 	maxAddresses  = 64
 
-	// Behind a proxy the host's resolver may never answer. A call waits this
-	// long for it, and after that the name's calls do not wait for a while.
+	// Behind a proxy the host's resolver may never answer. A call waits proxiedLookupWait for
+	// it. After a timeout, calls to that name skip the lookup for proxiedLookupPause.
 	proxiedLookupWait  = time.Second
 	proxiedLookupPause = time.Minute
 )
@@ -22,9 +22,9 @@ const (
 // A resolution lets the calls to one name share the lookup that is under way.
 // Results are not kept: each call sees what the host sees at that moment.
 type resolution struct {
-	mu          sync.Mutex
-	current     *lookup
-	silentUntil time.Time
+	mu            sync.Mutex
+	current       *lookup
+	skipWaitUntil time.Time
 }
 
 type lookup struct {
@@ -48,7 +48,7 @@ func (g *Gateway) resolve(ctx context.Context, up Upstream, n *name) ([]netip.Ad
 			r.mu.Lock()
 			r.current = nil
 			if l.err == nil {
-				r.silentUntil = time.Time{}
+				r.skipWaitUntil = time.Time{}
 			}
 			r.mu.Unlock()
 			close(l.done)
@@ -68,7 +68,7 @@ func (g *Gateway) resolve(ctx context.Context, up Upstream, n *name) ([]netip.Ad
 func (g *Gateway) resolveIfQuick(ctx context.Context, up Upstream, n *name) []netip.Addr {
 	r := &n.resolution
 	r.mu.Lock()
-	silent := time.Now().Before(r.silentUntil)
+	silent := time.Now().Before(r.skipWaitUntil)
 	r.mu.Unlock()
 	if silent {
 		return nil
@@ -78,7 +78,7 @@ func (g *Gateway) resolveIfQuick(ctx context.Context, up Upstream, n *name) []ne
 	addrs, err := g.resolve(ctx, up, n)
 	if errors.Is(err, context.DeadlineExceeded) {
 		r.mu.Lock()
-		r.silentUntil = time.Now().Add(proxiedLookupPause)
+		r.skipWaitUntil = time.Now().Add(proxiedLookupPause)
 		r.mu.Unlock()
 	}
 	return addrs
@@ -104,7 +104,7 @@ func (g *Gateway) withResolver(ctx context.Context, query func(context.Context) 
 	defer cancel()
 	select {
 	case g.lookups <- struct{}{}:
-		defer g.lookups.give()
+		defer g.lookups.release()
 		return query(ctx)
 	case <-ctx.Done():
 		return ctx.Err()

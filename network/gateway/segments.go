@@ -6,18 +6,19 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 )
 
-// maxUncut is the size of the TCP packets that the stack makes for a link with a small
-// MTU. Its cost is for each packet, so the wire cuts them into segments, as a network card would.
-const maxUncut = 64 << 10
+// maxGSOSize is the size of the TCP packets that the stack makes for a link with a small
+// MTU. The stack's cost is per packet, so it makes large ones and the wire cuts them into
+// segments, as a network card would (segmentation offload).
+const maxGSOSize = 64 << 10
 
-// writeSegments writes a TCP packet, whose data is in pieces, as segments with their
-// checksums. Once one is lost so is the rest, since the guest is not reading.
-func (w *wire) writeSegments(room []byte, p *stack.PacketBuffer, pieces [][]byte) {
-	if !address(room, p.NetworkHeader().Slice()) {
+// writeSegments cuts a TCP packet, whose data is in pieces, into segments with checksums,
+// and writes them. It stops at the first that fails, since the guest is then not reading.
+func (w *wire) writeSegments(frameBuf []byte, p *stack.PacketBuffer, pieces [][]byte) {
+	if !writeEthernetHeader(frameBuf, p.NetworkHeader().Slice()) {
 		return
 	}
-	headers := append(append(room, p.NetworkHeader().Slice()...), p.TransportHeader().Slice()...)
-	ipAt, tcpAt := len(room), len(room)+len(p.NetworkHeader().Slice())
+	headers := append(append(frameBuf, p.NetworkHeader().Slice()...), p.TransportHeader().Slice()...)
+	ipAt, tcpAt := len(frameBuf), len(frameBuf)+len(p.NetworkHeader().Slice())
 	tcp, network := header.TCP(headers[tcpAt:]), p.Network()
 	flags, sequence := tcp.Flags(), tcp.SequenceNumber()
 	addresses := header.PseudoHeaderChecksum(header.TCPProtocolNumber, network.SourceAddress(), network.DestinationAddress(), 0)

@@ -10,77 +10,78 @@ import (
 	"github.com/fend-dev/fend/netpolicy"
 )
 
-// lastWordsTime is how long a server that has stopped reading is still listened to.
-const lastWordsTime = time.Second
+// serverDrainTime is how long the gateway keeps reading from a server that has stopped
+// accepting data.
+const serverDrainTime = time.Second
 
 // errWrite marks a failure of the receiving side of a copy.
 var errWrite = errors.New("write failed")
 
 // splice carries both directions until they end, and closes both connections.
-func (g *Gateway) splice(f *Flow, call netpolicy.Call, inside *guestConn, outside net.Conn) {
-	defer inside.reset()
-	defer outside.Close()
+func (g *Gateway) splice(f *Flow, call netpolicy.Call, guestSide *guestConn, serverSide net.Conn) {
+	defer guestSide.reset()
+	defer serverSide.Close()
 	defer onDone(f.ctx, func() {
 		// A reset tells the server that what it got is incomplete.
-		if tcp, ok := outside.(*net.TCPConn); ok {
+		if tcp, ok := serverSide.(*net.TCPConn); ok {
 			_ = tcp.SetLinger(0) // fails only on a connection that is closed already
 		}
-		outside.Close()
-		inside.reset()
+		serverSide.Close()
+		guestSide.reset()
 	})()
 
 	downloaded := make(chan struct{})
 	g.spawn(func() {
 		defer close(downloaded)
-		download(f, inside, outside)
+		download(f, guestSide, serverSide)
 	})
 	endDownloadBy := func(t time.Time) {
-		_, _ = outside.SetReadDeadline(t), inside.SetWriteDeadline(t) // as above
+		_, _ = serverSide.SetReadDeadline(t), guestSide.SetWriteDeadline(t) // fails only on a connection that is closed already
 	}
 
-	switch err := g.upload(f, call, inside, outside); {
+	switch err := g.upload(f, call, guestSide, serverSide); {
 	case err == nil:
 		// The connection counts against the limit until the guest has taken all of it.
-		inside.awaitEnd(f.owned)
+		guestSide.awaitEnd(f.ownerAlive)
 		endDownloadBy(time.Now())
 	case errors.Is(err, errWrite):
 		// A server that stopped reading may have said why. That still goes to the guest.
-		endDownloadBy(time.Now().Add(lastWordsTime))
+		endDownloadBy(time.Now().Add(serverDrainTime))
 	default:
 		f.abort()
 	}
 	<-downloaded
 }
 
-func download(f *Flow, inside *guestConn, outside net.Conn) {
-	err := copyStream(counted{inside, &f.received}, outside, &inside.down)
+func download(f *Flow, guestSide *guestConn, serverSide net.Conn) {
+	err := copyStream(countingWriter{guestSide, &f.received}, serverSide, &guestSide.down)
 	switch {
 	case err == nil:
-		_ = inside.CloseWrite() // upload notices a guest that is gone
+		_ = guestSide.CloseWrite() // upload notices a guest that is gone
 	case !errors.Is(err, errWrite):
-		inside.reset()
+		guestSide.reset()
 	}
 }
 
-func (g *Gateway) upload(f *Flow, call netpolicy.Call, inside *guestConn, outside net.Conn) error {
-	out := counted{outside, &f.sent}
-	if err := g.checkHead(f, call, inside, out); err != nil {
+func (g *Gateway) upload(f *Flow, call netpolicy.Call, guestSide *guestConn, serverSide net.Conn) error {
+	out := countingWriter{serverSide, &f.sent}
+	if err := g.checkHead(f, call, guestSide, out); err != nil {
 		return err
 	}
-	err := copyStream(out, inside, &inside.up)
-	if half, ok := outside.(interface{ CloseWrite() error }); ok && err == nil {
+	err := copyStream(out, guestSide, &guestSide.up)
+	if half, ok := serverSide.(interface{ CloseWrite() error }); ok && err == nil {
 		_ = half.CloseWrite() // download notices a server that is gone
 	}
 	return err
 }
 
 // checkHead passes on the start of the guest's stream, if the hosts it names are permitted.
-func (g *Gateway) checkHead(f *Flow, call netpolicy.Call, inside io.Reader, outside io.Writer) error {
-	h := head{src: inside, dst: outside, longHeads: g.longHeads}
+func (g *Gateway) checkHead(f *Flow, call netpolicy.Call, guestSide io.Reader, serverSide io.Writer) error {
+	h := head{src: guestSide, dst: serverSide, longHeads: g.longHeads}
 	defer h.release()
 	named, err := h.hosts(call.Port)
 	switch {
-	case errors.Is(err, errMalformed) && h.crowded:
+	case errors.Is(err, errMalformed) && h.noLongSlot:
 		f.supervisor.Refused(f.ctx, call, tooMany(g.limits.longHeads, "unfinished TLS hellos or HTTP heads of over 8 KiB"))
 	case errors.Is(err, errMalformed):
 		f.supervisor.Refused(f.ctx, call, Refusal{Reason: reasonMalformed})
@@ -102,10 +103,10 @@ func sameDestination(outer, inner netpolicy.Call) bool {
 }
 
 // copyStream moves src to dst until src ends.
-func copyStream(dst io.Writer, src io.Reader, share *allowance) error {
+func copyStream(dst io.Writer, src io.Reader, quota *bufferQuota) error {
 	small := copyBuffers.Get().(*[copyBuffer]byte)
 	defer copyBuffers.Put(small)
-	for !share.isBulk() {
+	for !quota.isBulk() {
 		if ended, err := copyOnce(dst, src, small[:]); ended {
 			return err
 		}
@@ -132,13 +133,13 @@ func copyOnce(dst io.Writer, src io.Reader, buf []byte) (ended bool, err error) 
 	return err != nil, err
 }
 
-// counted adds up what is written, and marks its errors with errWrite.
-type counted struct {
+// A countingWriter adds up what is written, and marks its errors with errWrite.
+type countingWriter struct {
 	w     io.Writer
 	total *atomic.Int64
 }
 
-func (c counted) Write(p []byte) (int, error) {
+func (c countingWriter) Write(p []byte) (int, error) {
 	n, err := c.w.Write(p)
 	c.total.Add(int64(n))
 	if err != nil {

@@ -75,11 +75,11 @@ func TestConnectionEndsThoughItsLastFINIsSentTwice(t *testing.T) {
 	conn := r.dial("tcp", server)
 	r.wantEcho(conn, "hello")
 	endpoint := r.gateway.stack.RegisteredEndpoints()[0].(*tcp.Endpoint)
-	r.guest.Deaf.Store(true)
+	r.guest.DropFrames.Store(true)
 	_ = conn.CloseWrite()
 	eventually(t, "the FIN is sent again", func() bool { return endpoint.Stats().(*tcp.Stats).SendErrors.Retransmits.Value() > 0 })
 	endpoint.SocketOptions().SetKeepAlive(false) // or a probe would free it in the end
-	r.guest.Deaf.Store(false)
+	r.guest.DropFrames.Store(false)
 	eventually(t, "the flow ends", func() bool { return r.openFlows() == 0 })
 }
 

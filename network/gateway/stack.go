@@ -21,14 +21,14 @@ const nicID tcpip.NICID = 1
 type nic struct {
 	*channel.Endpoint
 	wire *wire
-	// burst takes TCP past the wire's queue, if the frames are a [Device].
-	burst *burst
+	// batch is set if the frames are a [Device]. TCP then bypasses the wire's queue.
+	batch *segmentBatch
 }
 
 func (n nic) WritePackets(packets stack.PacketBufferList) (int, tcpip.Error) {
 	for _, p := range packets.AsSlice() {
-		if n.burst != nil && p.TransportProtocolNumber == header.TCPProtocolNumber {
-			n.burst.add(p.IncRef())
+		if n.batch != nil && p.TransportProtocolNumber == header.TCPProtocolNumber {
+			n.batch.add(p.IncRef())
 		} else {
 			n.wire.enqueue(p.IncRef())
 		}
@@ -36,12 +36,13 @@ func (n nic) WritePackets(packets stack.PacketBufferList) (int, tcpip.Error) {
 	return packets.Len(), nil
 }
 
-// GSOMaxSize leaves no short segment at a packet's end, over IPv4. The stack takes off
-// what it keeps for headers, and one more.
+// GSOMaxSize returns a size at which an IPv4 packet divides into full segments, with no
+// short one at the end. The stack subtracts its room for headers plus one byte, so that much
+// is added.
 func (n nic) GSOMaxSize() uint32 {
 	const reserved = header.TCPTotalHeaderMaximumSize + 1
 	segment := n.wire.mtu - header.IPv4MinimumSize - header.TCPHeaderMaximumSize
-	return uint32((maxUncut-reserved)/segment*segment + reserved)
+	return uint32((maxGSOSize-reserved)/segment*segment + reserved)
 }
 
 // startStack sets up a stack that speaks TCP as every address. It forwards
@@ -54,22 +55,23 @@ func (g *Gateway) startStack() error {
 	g.stack, g.nic = s, nic{Endpoint: channel.New(0, uint32(g.wire.mtu), ""), wire: g.wire}
 	g.nic.LinkEPCapabilities = stack.CapabilityRXChecksumOffload
 	if device, ok := g.wire.frames.(Device); ok {
-		g.nic.burst = &burst{device: device}
+		g.nic.batch = &segmentBatch{device: device}
 		g.nic.LinkEPCapabilities |= stack.CapabilityTXChecksumOffload
-	} else if g.wire.mtu < maxUncut/2 {
+	} else if g.wire.mtu < maxGSOSize/2 {
 		g.nic.SupportedGSOKind = stack.HostGSOSupported
 	}
 
-	// The link never reorders and seldom loses. So there are no stray segments to
-	// outwait, and RACK or a short timeout would only mistake a busy guest for loss.
+	// The link never reorders packets and seldom loses one. TIME-WAIT is therefore needless,
+	// and RACK or a short retransmission timeout would only mistake a busy guest for packet
+	// loss.
 	for _, err := range []tcpip.Error{
 		s.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPTimeWaitTimeoutOption(0))),
 		s.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPRecovery(0))),
 		s.SetTransportProtocolOption(tcp.ProtocolNumber, new(tcpip.TCPMinRTOOption(time.Second))),
 		s.SetTransportProtocolOption(tcp.ProtocolNumber,
-			&tcpip.TCPSendBufferSizeRangeOption{Min: tcp.MinBufferSize, Default: leanSocketBuffer, Max: bulkSocketBuffer}),
+			&tcpip.TCPSendBufferSizeRangeOption{Min: tcp.MinBufferSize, Default: smallSocketBuffer, Max: bulkSocketBuffer}),
 		s.SetTransportProtocolOption(tcp.ProtocolNumber,
-			&tcpip.TCPReceiveBufferSizeRangeOption{Min: tcp.MinBufferSize, Default: leanSocketBuffer, Max: bulkSocketBuffer}),
+			&tcpip.TCPReceiveBufferSizeRangeOption{Min: tcp.MinBufferSize, Default: smallSocketBuffer, Max: bulkSocketBuffer}),
 		s.CreateNIC(nicID, g.nic),
 		s.SetPromiscuousMode(nicID, true),
 		s.SetSpoofing(nicID, true),
@@ -83,8 +85,9 @@ func (g *Gateway) startStack() error {
 		{Destination: header.IPv4EmptySubnet, NIC: nicID},
 		{Destination: header.IPv6EmptySubnet, NIC: nicID},
 	})
-	// The forwarder ignores what exceeds its own bound, so that lies above ours, which resets.
-	forwarder := tcp.NewForwarder(s, leanSocketBuffer, 2*defaultLimits.connections, g.serveTCP)
+	// The forwarder silently drops SYNs over its limit. Its limit is above the gateway's, so
+	// that the guest gets a reset instead of a hang.
+	forwarder := tcp.NewForwarder(s, smallSocketBuffer, 2*defaultLimits.connections, g.serveTCP)
 	s.SetTransportProtocolHandler(tcp.ProtocolNumber, func(id stack.TransportEndpointID, p *stack.PacketBuffer) bool {
 		return g.syns.forward(forwarder, id, p)
 	})

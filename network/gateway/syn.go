@@ -9,15 +9,15 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 )
 
-// synGeneration is how many SYNs are remembered at least, and half of the most.
+// synGeneration is the size of each of the two maps in recentSYNs.
 const synGeneration = 4096
 
-// recentSYNs tells a new call from the repetition of one that was refused. A guest
-// repeats its SYN after a second, and that may cross the reset. Its socket is gone
-// by then, so it would count as another call, of an unknown owner.
+// recentSYNs recognizes a retransmitted SYN of a call that was already refused. The guest
+// retransmits after a second, which may cross the reset on its way. Without this the SYN
+// would count as a second call, with an unknown owner because its socket is gone.
 type recentSYNs struct {
-	mu         sync.Mutex
-	young, old map[stack.TransportEndpointID]*syn
+	mu                sync.Mutex
+	current, previous map[stack.TransportEndpointID]*syn
 }
 
 type syn struct {
@@ -26,10 +26,11 @@ type syn struct {
 }
 
 func (r *recentSYNs) find(id stack.TransportEndpointID) *syn {
-	return cmp.Or(r.young[id], r.old[id])
+	return cmp.Or(r.current[id], r.previous[id])
 }
 
-// forward is for a packet that belongs to no connection. The stack resets one that it does not take.
+// forward handles a packet that belongs to no connection. If it reports false, the stack
+// answers with a reset.
 func (r *recentSYNs) forward(to *tcp.Forwarder, id stack.TransportEndpointID, p *stack.PacketBuffer) bool {
 	segment := header.TCP(p.TransportHeader().Slice())
 	if !segment.Flags().Contains(header.TCPFlagSyn) {
@@ -40,10 +41,10 @@ func (r *recentSYNs) forward(to *tcp.Forwarder, id stack.TransportEndpointID, p 
 	if seen := r.find(id); seen != nil && seen.sequence == segment.SequenceNumber() {
 		return !seen.refused && to.HandlePacket(id, p)
 	}
-	if r.young == nil || len(r.young) == synGeneration {
-		r.young, r.old = map[stack.TransportEndpointID]*syn{}, r.young
+	if r.current == nil || len(r.current) == synGeneration {
+		r.current, r.previous = map[stack.TransportEndpointID]*syn{}, r.current
 	}
-	r.young[id] = &syn{sequence: segment.SequenceNumber()}
+	r.current[id] = &syn{sequence: segment.SequenceNumber()}
 	return to.HandlePacket(id, p)
 }
 

@@ -14,7 +14,7 @@ import (
 // connected, and its retransmissions are ignored until then.
 func (g *Gateway) serveTCP(req *tcp.ForwarderRequest) {
 	id := req.ID()
-	if id.LocalPort == 0 || !g.enter() {
+	if id.LocalPort == 0 || !g.beginWork() {
 		g.syns.refuse(req)
 		return
 	}
@@ -27,18 +27,18 @@ func (g *Gateway) serveTCP(req *tcp.ForwarderRequest) {
 	}
 	s.Link, _ = guest.LinkOf(s.Local.Addr())
 
-	if !g.connections.tryTake() {
-		g.turnAway(s, tooMany(g.limits.connections, "TCP connections"))
+	if !g.connections.tryAcquire() {
+		g.refuseOverLimit(s, tooMany(g.limits.connections, "TCP connections"))
 		g.syns.refuse(req)
 		return
 	}
-	defer g.connections.give()
+	defer g.connections.release()
 	if s.Remote.Port() == dnsPort {
 		g.serveDNSStream(s, req)
 		return
 	}
 	if !g.pending.add(s.Remote, g.limits.pendingTo) {
-		g.turnAway(s, tooMany(g.limits.pendingTo, "connections that wait for one host and port"))
+		g.refuseOverLimit(s, tooMany(g.limits.pendingTo, "connections that wait for one host and port"))
 		g.syns.refuse(req)
 		return
 	}
@@ -47,18 +47,18 @@ func (g *Gateway) serveTCP(req *tcp.ForwarderRequest) {
 	defer g.names.release(d.name)
 	panics.Simulate("gateway", d.call.Target())
 	f := g.newFlow(s, false)
-	outside, err := g.connect(f.owned, f, d)
+	serverSide, err := g.connect(f.ownerAlive, f, d)
 	g.pending.remove(s.Remote)
 	if err != nil {
 		f.close(err)
 		g.syns.refuse(req)
 		return
 	}
-	inside, err := g.accept(f.ctx, req)
+	guestSide, err := g.accept(f.ctx, req)
 	if err != nil {
-		outside.Close()
+		serverSide.Close()
 	} else {
-		g.carry(f, d.call, inside, outside)
+		g.serveFlow(f, d.call, guestSide, serverSide)
 	}
 	f.close(err)
 }

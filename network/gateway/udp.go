@@ -27,8 +27,8 @@ func (g *Gateway) serveUDP(s Socket, data []byte) {
 	if g.datagrams.push(s, data) {
 		return
 	}
-	if !g.udpFlows.tryTake() {
-		g.turnAway(s, g.limits.tooManyUDPFlows())
+	if !g.udpFlows.tryAcquire() {
+		g.refuseOverLimit(s, g.limits.tooManyUDPFlows())
 		g.wire.send(unreachablePacket(s))
 		return
 	}
@@ -38,10 +38,10 @@ func (g *Gateway) serveUDP(s Socket, data []byte) {
 	g.spawn(func() {
 		d := g.destinationOf(s.Remote)
 		defer g.names.release(d.name)
-		outside, err := g.connect(f.ctx, f, d)
-		refused := err != nil || g.relayUDP(f, queue, outside)
+		serverSide, err := g.connect(f.ctx, f, d)
+		refused := err != nil || g.relayUDP(f, queue, serverSide)
 		g.datagrams.remove(s)
-		g.udpFlows.give()
+		g.udpFlows.release()
 		f.close(err)
 		if refused {
 			g.wire.send(unreachablePacket(s))
@@ -49,22 +49,23 @@ func (g *Gateway) serveUDP(s Socket, data []byte) {
 	})
 }
 
-// relayUDP carries datagrams until the flow ends, and reports whether it was cut off.
-func (g *Gateway) relayUDP(f *Flow, queue <-chan []byte, outside net.Conn) (refused bool) {
+// relayUDP relays datagrams until the flow ends. It reports whether the flow was refused or
+// aborted, as opposed to going idle.
+func (g *Gateway) relayUDP(f *Flow, queue <-chan []byte, serverSide net.Conn) (refused bool) {
 	idle := time.NewTimer(g.limits.udpIdle)
 	defer idle.Stop()
 	failed := make(chan struct{})
 	defer func() {
-		outside.Close()
+		serverSide.Close()
 		<-failed
 	}()
-	defer onDone(f.ctx, func() { outside.Close() })()
+	defer onDone(f.ctx, func() { serverSide.Close() })()
 	g.spawn(func() {
 		defer close(failed)
 		// One byte more shows a datagram that does not fit.
 		buf := make([]byte, g.wire.maxDatagram()+1)
 		for {
-			n, err := outside.Read(buf)
+			n, err := serverSide.Read(buf)
 			if err != nil {
 				return
 			}
@@ -81,12 +82,12 @@ func (g *Gateway) relayUDP(f *Flow, queue <-chan []byte, outside net.Conn) (refu
 		case data := <-queue:
 			g.datagrams.taken(data)
 			idle.Reset(g.limits.udpIdle)
-			n, err := outside.Write(data)
+			n, err := serverSide.Write(data)
 			if errors.Is(err, syscall.ECONNREFUSED) {
 				return true
 			}
 			f.sent.Add(int64(n))
-		case <-f.owned.Done():
+		case <-f.ownerAlive.Done():
 			if len(queue) == 0 {
 				return f.ctx.Err() != nil
 			}

@@ -79,7 +79,7 @@ func (w *wire) enqueue(p *stack.PacketBuffer) {
 }
 
 func (w *wire) transmit(ctx context.Context) {
-	room := make([]byte, header.EthernetMinimumSize, maxFrame)
+	frameBuf := make([]byte, header.EthernetMinimumSize, maxFrame)
 	var pieces [][]byte
 	for {
 		select {
@@ -88,10 +88,10 @@ func (w *wire) transmit(ctx context.Context) {
 		case p := <-w.queue:
 			if p.GSOOptions.NeedsCsum {
 				pieces = appendData(pieces[:0], p)
-				w.writeSegments(room, p, pieces)
+				w.writeSegments(frameBuf, p, pieces)
 				clear(pieces)
 			} else {
-				w.writeWhole(room, p)
+				w.writeWhole(frameBuf, p)
 			}
 			w.queuedBytes.Add(-int64(p.Size()))
 			p.DecRef()
@@ -99,19 +99,21 @@ func (w *wire) transmit(ctx context.Context) {
 	}
 }
 
-// writeWhole writes a packet that is complete. room holds an Ethernet header, and has space for a frame.
-func (w *wire) writeWhole(room []byte, p *stack.PacketBuffer) {
-	frame := room
+// writeWhole writes a packet that needs no segmentation. frameBuf has the length of an
+// Ethernet header and the capacity of a frame.
+func (w *wire) writeWhole(frameBuf []byte, p *stack.PacketBuffer) {
+	frame := frameBuf
 	for _, piece := range p.AsSlices() {
 		frame = append(frame, piece...)
 	}
-	if address(frame, frame[len(room):]) {
+	if writeEthernetHeader(frame, frame[len(frameBuf):]) {
 		w.write(frame)
 	}
 }
 
-// address writes the Ethernet header, which follows from the packet's destination.
-func address(ethernet header.Ethernet, ip []byte) bool {
+// writeEthernetHeader fills in the header for the link that the IP packet is addressed to.
+// It reports false if there is no such link.
+func writeEthernetHeader(ethernet header.Ethernet, ip []byte) bool {
 	var to tcpip.Address
 	network := header.IPv4ProtocolNumber
 	if header.IPVersion(ip) == header.IPv4Version {
@@ -128,7 +130,7 @@ func address(ethernet header.Ethernet, ip []byte) bool {
 	return ok
 }
 
-// write loses a frame that cannot be written, as Ethernet may.
+// write drops a frame that cannot be written, as Ethernet is allowed to.
 func (w *wire) write(frame []byte) (written bool) {
 	for range fullSocketRetries {
 		if _, err := w.frames.Write(frame); !errors.Is(err, syscall.ENOBUFS) {

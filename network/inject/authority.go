@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// All certificates share one long validity, so that none needs renewing and a
-	// guest whose clock stood still takes a new one. The keys end with the process.
+	// All certificates are valid from long before now until long after. None then needs
+	// renewing, and a guest whose clock stopped during a pause accepts a new one. The long
+	// validity is safe because the keys exist only in this process's memory.
 	validBefore = 30 * 24 * time.Hour
 	validAfter  = 10 * 365 * 24 * time.Hour
 
@@ -42,7 +43,8 @@ func newAuthority() (*authority, error) {
 	}
 	now := time.Now()
 	template := &x509.Certificate{
-		// OpenSSL finds an issuer by name, and the guest's disk may hold an earlier CA.
+		// The name is random because OpenSSL finds an issuer by name, and the guest's disk may
+		// still hold an earlier CA.
 		Subject:               pkix.Name{CommonName: "fend sandbox CA " + rand.Text()[:8]},
 		NotBefore:             now.Add(-validBefore),
 		NotAfter:              now.Add(validAfter),

@@ -82,7 +82,8 @@ func isGRPC(h http.Header) bool {
 	return strings.HasPrefix(kind, "application/grpc") && !strings.HasPrefix(kind, "application/grpc-web-text")
 }
 
-// narrowEncodings leaves a request asking only for what can be masked.
+// narrowEncodings makes a request accept only the encodings that fend can decode, since a
+// response must be decoded to be masked.
 func narrowEncodings(h http.Header) {
 	h.Del("Sec-Websocket-Extensions")
 	if h["Grpc-Accept-Encoding"] != nil {
@@ -113,7 +114,7 @@ func tokens(h http.Header, name string) []string {
 	return items
 }
 
-// decoded takes the Content-Encoding off res and its body.
+// decoded returns the decompressed body, and removes Content-Encoding from res.
 func decoded(res *http.Response, body io.Reader) (io.Reader, error) {
 	codings := slices.DeleteFunc(tokens(res.Header, "Content-Encoding"), func(c string) bool { return c == "identity" })
 	if len(codings) == 0 {
@@ -132,7 +133,8 @@ func decoded(res *http.Response, body io.Reader) (io.Reader, error) {
 	return nil, ErrUnreadable
 }
 
-// A lazyDecoder lets an answer's head go to the guest before any of its body has come.
+// A lazyDecoder opens its decompressor on the first Read. Opening reads from the body, which
+// would delay the response's headers until the body begins.
 type lazyDecoder struct {
 	src     io.Reader
 	open    func(io.Reader) (io.Reader, error)

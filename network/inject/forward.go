@@ -11,22 +11,23 @@ import (
 	"sync"
 )
 
-// A forwarder is the only place where values are in requests and answers.
+// A forwarder puts real values into a request, sends it, and masks the response. No other
+// code sees requests or responses that contain values.
 type forwarder struct {
 	target Target
 	masks  *masks
 	server http.RoundTripper
 }
 
-func (f *forwarder) RoundTrip(guests *http.Request) (*http.Response, error) {
-	ctx := guests.Context()
-	r := guests.WithContext(ctx)
+func (f *forwarder) RoundTrip(guestRequest *http.Request) (*http.Response, error) {
+	ctx := guestRequest.Context()
+	r := guestRequest.WithContext(ctx)
 	r.Header = r.Header.Clone()
 	s := substitution{target: f.target, masks: f.masks}
 	if err := s.apply(r); err != nil {
 		// The server would answer a placeholder with 401, and the user would go and
 		// replace a token that was never wrong.
-		return Explain(guests, http.StatusForbidden, fmt.Errorf("the request to %s was not sent: %w", f.target.Host, err)), nil
+		return Explain(guestRequest, http.StatusForbidden, fmt.Errorf("the request to %s was not sent: %w", f.target.Host, err)), nil
 	}
 	if header, _ := ctx.Value(authorizationKey{}).(Value); !header.IsZero() && !f.target.Plain && !asksForEcho(r) {
 		f.masks.addAuthorization(f.target.Host, header.Reveal())
@@ -41,8 +42,8 @@ func (f *forwarder) RoundTrip(guests *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, f.failure(ctx, err)
 	}
-	res.Request, res.Status = guests, ""
-	k := masker{current: func() *matcher { return f.masks.matcher(f.target.Host) }, own: s.own}
+	res.Request, res.Status = guestRequest, ""
+	k := masker{current: func() *matcher { return f.masks.matcher(f.target.Host) }, overrides: s.overrides}
 	if err := f.mask(res, k); err != nil {
 		res.Body.Close()
 		return nil, f.failure(ctx, err)
@@ -50,8 +51,9 @@ func (f *forwarder) RoundTrip(guests *http.Request) (*http.Response, error) {
 	return res, nil
 }
 
-// failure reports err, and returns it fit to show. The errors of net/http quote
-// pieces of what the server sent, so only those from before a request keep their text.
+// failure reports err to the target, and returns an error that is safe to show. net/http's
+// errors quote what the server sent, which may echo a value, so only an error from before
+// the request was sent keeps its text.
 func (f *forwarder) failure(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -72,7 +74,7 @@ func (f *forwarder) mask(res *http.Response, k masker) error {
 		return f.maskUpgrade(res, k)
 	}
 	ctx := res.Request.Context()
-	body := &answerBody{
+	body := &responseBody{
 		Closer: res.Body,
 		src:    res.Body,
 		ended:  sync.OnceFunc(func() { k.header(res.Trailer) }),
@@ -134,8 +136,9 @@ type upgraded struct {
 	io.WriteCloser
 }
 
-// An answerBody lets neither trailers nor errors by as the server made them.
-type answerBody struct {
+// A responseBody masks the trailers at the end of the body, and replaces read errors, since
+// either could hold a value.
+type responseBody struct {
 	io.Closer
 	src     io.Reader
 	archive bool
@@ -143,7 +146,7 @@ type answerBody struct {
 	failed  func(error) error
 }
 
-func (b *answerBody) Read(p []byte) (int, error) {
+func (b *responseBody) Read(p []byte) (int, error) {
 	n, err := b.src.Read(p)
 	if errors.Is(err, io.EOF) {
 		b.ended()

@@ -6,15 +6,15 @@ import (
 	"sync"
 )
 
-// A group counts work that net/http starts and does not wait for.
-type group struct {
+// A workGroup tracks goroutines that net/http starts and does not wait for, so that Serve can.
+type workGroup struct {
 	mu      sync.Mutex
 	closed  bool
 	running sync.WaitGroup
 }
 
 // enter reports whether work may still begin. If so, leave must follow.
-func (g *group) enter() bool {
+func (g *workGroup) enter() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.closed {
@@ -23,19 +23,19 @@ func (g *group) enter() bool {
 	return !g.closed
 }
 
-func (g *group) leave() { g.running.Done() }
+func (g *workGroup) leave() { g.running.Done() }
 
-func (g *group) closeAndWait() {
+func (g *workGroup) closeAndWait() {
 	g.mu.Lock()
 	g.closed = true
 	g.mu.Unlock()
 	g.running.Wait()
 }
 
-// own counts conn as work until it is closed, and closes it once ctx is done.
-// The caller must have entered the group, or be the one that closes it.
-func (g *group) own(ctx context.Context, conn net.Conn) *ownedConn {
-	c := &ownedConn{Conn: conn}
+// track counts conn as work until it is closed, and closes it once ctx is done. The caller
+// must have entered the group, or be the goroutine that calls closeAndWait.
+func (g *workGroup) track(ctx context.Context, conn net.Conn) *trackedConn {
+	c := &trackedConn{Conn: conn}
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	c.closeOnce = sync.OnceValue(conn.Close)
 	g.running.Add(1)
@@ -46,7 +46,7 @@ func (g *group) own(ctx context.Context, conn net.Conn) *ownedConn {
 	return c
 }
 
-type ownedConn struct {
+type trackedConn struct {
 	net.Conn
 	// ctx is done once the connection is closed, or about to be.
 	ctx       context.Context
@@ -54,12 +54,12 @@ type ownedConn struct {
 	closeOnce func() error
 }
 
-func (c *ownedConn) Close() error {
+func (c *trackedConn) Close() error {
 	defer c.cancel()
 	return c.closeOnce()
 }
 
-func (c *ownedConn) CloseWrite() error { return closeWrite(c.Conn) }
+func (c *trackedConn) CloseWrite() error { return closeWrite(c.Conn) }
 
 // closeWrite ends the sending half of w, or else all of it.
 func closeWrite(w interface{ Close() error }) error {

@@ -1,9 +1,15 @@
-// Package inject stands inside one of a guest's connections: it ends the guest's
-// TLS, relays HTTP to the real server, puts real values in place of placeholders
-// on the way out, and masks them on the way back.
+// Package inject is an HTTP proxy inside one of a guest's connections. It terminates the
+// guest's TLS, relays requests to the real server, replaces secrets' placeholders with their
+// real values on the way out, and masks those values in responses.
 //
-// Make one [Injector] for each sandbox, have the guest trust [Injector.CA], and
-// hand each connection to [Injector.Serve].
+// Make one [Injector] for each sandbox, have the guest trust [Injector.CA], and hand each
+// connection to [Injector.Serve].
+//
+// A request passes through serve.go (TLS with the guest), relay.go (the HTTP handler), the
+// target's [Middleware], forward.go and substitute.go (placeholders), and server.go (TLS
+// with the server). For responses, masks.go remembers which values each host was sent,
+// match.go finds them however they are escaped, and masker.go, body.go and websocket.go
+// replace them.
 package inject
 
 import (
@@ -24,10 +30,12 @@ var (
 	ErrMisdirected = errors.New("the request names another host than its connection")
 	// ErrNotHTTP is for a client that speaks neither HTTP/1 nor HTTP/2.
 	ErrNotHTTP = errors.New("the client does not speak HTTP")
-	// ErrHandshake is for a client that gave up TLS, as one does that distrusts the CA.
+	// ErrHandshake means that the client aborted the TLS handshake, usually because it does
+	// not trust the CA.
 	ErrHandshake = errors.New("the client's TLS handshake failed")
-	// ErrHungUp is for a client that saw the certificate and left without a word. That
-	// is how Node and bun reject one, and also what a process does that has just ended.
+	// ErrHungUp means that the client closed the connection after it got the certificate,
+	// without a TLS alert. Node and bun reject a certificate that way, but a process that has
+	// just exited looks the same.
 	ErrHungUp = errors.New("the client hung up on seeing the certificate")
 	// ErrUnreadable is for an answer that is withheld because it cannot be searched for values.
 	ErrUnreadable = errors.New("the answer is in an encoding that fend cannot check for secrets")
@@ -59,15 +67,15 @@ type Target struct {
 	// Roots verify the server. Nil means the system's.
 	Roots *x509.CertPool
 
-	// Resolve is nil if no secret is bound to the host. Placeholders then pass as
-	// they are, and so do answers until the host has been sent a value.
+	// Resolve is nil if no secret is bound to the host. Placeholders are then forwarded
+	// unchanged. Responses are too, unless the host has been sent a value before.
 	Resolve Resolver
 	// Middleware may be nil.
 	Middleware Middleware
-	// Failed, unless nil, hears why a request got no whole answer from the server:
-	// a [*CertificateError], [ErrMisdirected], [ErrUnreadable], or an error of Dial
-	// or of the connection, but not what Resolve or Middleware refused. It may be
-	// called concurrently. No error holds a value.
+	// Failed, unless nil, is told why a request got no complete response from the server: a
+	// [*CertificateError], [ErrMisdirected], [ErrUnreadable], or an error of Dial or of the
+	// connection. It is not told what Resolve or Middleware refused. It may be called
+	// concurrently. No error holds a value.
 	Failed func(error)
 }
 
@@ -87,7 +95,7 @@ type Injector struct {
 // New returns an injector with a new CA. It also puts a filter on the standard
 // log, for one message of net/http that could quote a value.
 func New() (*Injector, error) {
-	quietStandardLog()
+	filterStandardLog()
 	a, err := newAuthority()
 	if err != nil {
 		return nil, fmt.Errorf("make the sandbox's CA: %w", err)
@@ -115,8 +123,8 @@ func (t Target) scheme() string {
 	return "https"
 }
 
-// authority is the Host that the server gets. A shared front might send another
-// spelling of it to another site.
+// authority returns the canonical Host header for the server. The guest's own spelling is
+// not used, because a CDN might route a different spelling to a different site.
 func (t Target) authority() string {
 	usual := ":443"
 	if t.Plain {
@@ -125,8 +133,8 @@ func (t Target) authority() string {
 	return strings.TrimSuffix(net.JoinHostPort(t.Host, strconv.Itoa(int(t.Port))), usual)
 }
 
-// named reports whether HOST[:PORT] is the target.
-func (t Target) named(authority string) bool {
+// matchesHost reports whether HOST[:PORT] is the target.
+func (t Target) matchesHost(authority string) bool {
 	host, port, err := net.SplitHostPort(authority)
 	if err != nil {
 		host = authority
@@ -134,7 +142,7 @@ func (t Target) named(authority string) bool {
 		return false
 	}
 	call, err := netpolicy.NewCall(host, t.Port)
-	// The host's loopback is at each of the guest's own spellings of it.
+	// The guest may write the host's loopback as 127.0.0.1 or [::1] as well as localhost.
 	return err == nil && (call.Target() == t.Host || (t.Host == netpolicy.Localhost && call.Addr.IsLoopback()))
 }
 

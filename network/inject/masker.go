@@ -7,13 +7,15 @@ import (
 	"strings"
 )
 
-// A masker replaces values in one stream. A copy of an unused one serves for another.
+// A masker replaces values in one stream. An unused masker can be copied for another stream.
 type masker struct {
 	// current is asked for each chunk: a stream may outlast the first use of a value.
 	current func() *matcher
-	// own overrides the stand-ins of patterns, by their text.
-	own map[string]string
-	// keepLength cuts or pads stand-ins, for formats that count their bytes.
+	// overrides maps a pattern's text to the replacement to use in this stream instead of the
+	// pattern's own.
+	overrides map[string]string
+	// keepLength cuts or pads each replacement to the length of the match, for formats with
+	// length prefixes.
 	keepLength bool
 
 	held []byte
@@ -38,11 +40,11 @@ func (k *masker) mask(out, chunk []byte, last bool) []byte {
 			i++
 			continue
 		}
-		standIn := cmp.Or(k.own[found.text], found.standIn)
+		replacement := cmp.Or(k.overrides[found.text], found.replacement)
 		if k.keepLength {
-			standIn = (standIn + strings.Repeat("*", length))[:length]
+			replacement = (replacement + strings.Repeat("*", length))[:length]
 		}
-		out = append(append(out, data[copied:i]...), standIn...)
+		out = append(append(out, data[copied:i]...), replacement...)
 		i += length
 		copied = i
 	}
@@ -58,7 +60,7 @@ func (k *masker) header(h http.Header) {
 		return
 	}
 	for name, lines := range h {
-		// The name's own letter case is lost by now.
+		// Compare in lower case, since net/http has changed the case of the name.
 		lower := strings.ToLower(name)
 		if slices.ContainsFunc(patterns, func(p pattern) bool {
 			return len(p.text) <= len(lower) && strings.Contains(lower, strings.ToLower(p.text))

@@ -8,16 +8,17 @@ import (
 )
 
 const (
-	// Only the user can bring new values, so a guest cannot crowd one out.
+	// When there are more than maxMasks values, the oldest is forgotten. Only the user can
+	// add values, so a guest cannot force one out.
 	maxMasks = 256
 	// A value that went to more hosts than this is masked for all.
 	maxMaskHosts = 64
 	maxEncodings = 8
 	maxMatchers  = 256
-	// Less base64 than this would turn up everywhere.
+	// A base64 pattern shorter than this would match unrelated text.
 	minBase64 = 4
 	// A shorter password may be an ordinary word, such as a package's name.
-	minLonePassword = 12
+	minMaskedPassword = 12
 )
 
 // A mask is a value that some hosts have been sent.
@@ -32,7 +33,8 @@ func (m *mask) covers(host string) bool {
 	return len(m.hosts) > maxMaskHosts || slices.Contains(m.hosts, host)
 }
 
-// masks outlast connections and commands, as a server's memory does.
+// masks holds the values that each host has been sent. It lasts as long as the sandbox,
+// because a server may echo a value in a later connection or to a later command.
 type masks struct {
 	mu sync.Mutex
 	// all has the most recently sent last.
@@ -41,7 +43,7 @@ type masks struct {
 }
 
 // add has value masked in all that host sends from now on.
-func (ms *masks) add(host, value, standIn string) {
+func (ms *masks) add(host, value, replacement string) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	m := &mask{pattern: pattern{text: value}}
@@ -55,13 +57,14 @@ func (ms *masks) add(host, value, standIn string) {
 	if !m.covers(host) {
 		m.hosts, ms.matchers = append(m.hosts, host), nil
 	}
-	if m.standIn != standIn {
-		m.standIn, ms.matchers = standIn, nil
+	if m.replacement != replacement {
+		m.replacement, ms.matchers = replacement, nil
 	}
 }
 
-// addEncoding makes an echo of whole credentials decode to the guest's own.
-// The value in them is masked even without that.
+// addEncoding registers the base64 of Basic credentials that hold value, so that an echo of
+// them is replaced by exactly what the guest sent. The value inside them is masked even
+// without this.
 func (ms *masks) addEncoding(value string, p pattern) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
@@ -85,9 +88,9 @@ func (ms *masks) addAuthorization(host, header string) {
 	if len(pair) > 1 {
 		ms.add(host, pair, redacted)
 	}
-	if len(password) >= minLonePassword {
+	if len(password) >= minMaskedPassword {
 		ms.add(host, password, redacted)
-	} else if password == "" && len(user) >= minLonePassword {
+	} else if password == "" && len(user) >= minMaskedPassword {
 		ms.add(host, user, redacted)
 	}
 }
@@ -129,7 +132,7 @@ func inBase64(p pattern) []pattern {
 			}
 			text := core(p.text)
 			if len(text) >= minBase64 && !slices.ContainsFunc(forms, func(f pattern) bool { return f.text == text }) {
-				forms = append(forms, pattern{text, core(p.standIn)})
+				forms = append(forms, pattern{text, core(p.replacement)})
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // A pattern is text that the guest must not see, and what it sees instead.
-type pattern struct{ text, standIn string }
+type pattern struct{ text, replacement string }
 
 // A matcher finds patterns however their characters are escaped. No two
 // encoders agree on which ones to escape, so each is matched by itself.
@@ -69,7 +69,7 @@ func (m *matcher) longest(data []byte) (found pattern, length int, open bool) {
 // matchStart returns the length of the longest spelling of text that data begins
 // with, or zero, and whether data ends inside one.
 func matchStart(text string, data []byte) (length int, partial bool) {
-	// "%", "&" and "\" are themselves and begin escapes, so a match can have several ends.
+	// "%", "&" and "\" can be literal or begin an escape, so a match can end in several places.
 	var one, other [4]int
 	ends, next := append(one[:0], 0), other[:0]
 	for text != "" {

@@ -40,12 +40,12 @@ func ForArchive(r *http.Request) *http.Request {
 
 // IsArchive reports whether res has a body that [ForArchive] kept as the server sent it.
 func IsArchive(res *http.Response) bool {
-	body, ok := res.Body.(*answerBody)
+	body, ok := res.Body.(*responseBody)
 	return ok && body.archive
 }
 
-// Answer returns an answer to r that is given in the server's place. It first
-// takes in r's body, since many clients read nothing until they have sent that.
+// Answer returns a response to r that fend gives instead of the server. It first drains r's
+// body, since many clients read nothing until they have sent all of it.
 func Answer(r *http.Request, status int, contentType, text string) *http.Response {
 	if r.Body != nil && r.ContentLength > 0 && r.ContentLength <= maxDrained && r.Header.Get("Expect") == "" {
 		_, _ = io.Copy(io.Discard, r.Body) // the answer is the same

@@ -13,8 +13,8 @@ type Placeholder string
 
 const marker = "fendplaceholder"
 
-// publicPrefixes begin every token of their kind, and tools go by them. Each
-// comes before those that it begins with.
+// publicPrefixes are the well-known prefixes by which tools recognize a kind of token. A
+// longer prefix comes before a shorter one that it begins with.
 var publicPrefixes = []string{
 	"sk-ant-oat01-", "sk-ant-api03-", "sk-ant-", "sk-proj-", "sk-or-v1-", "sk-",
 	"sk_live_", "sk_test_", "rk_live_", "rk_test_",

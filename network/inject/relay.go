@@ -27,7 +27,7 @@ type relay struct {
 	// misdirected is set if the connection's TLS named another server.
 	misdirected bool
 	next        http.RoundTripper
-	work        *group
+	work        *workGroup
 }
 
 func (y *relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -43,9 +43,9 @@ func (y *relay) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	defer y.work.leave()
 	body := &requestBody{src: r.Body}
-	defer body.over.Store(true)
+	defer body.handlerDone.Store(true)
 
-	res := y.answer(y.outgoing(r, body), r.Host)
+	res := y.respond(y.outgoing(r, body), r.Host)
 	defer res.Body.Close()
 	if conn, ok := res.Body.(upgraded); ok {
 		y.tunnel(r.Context(), w, res.Header, conn)
@@ -57,14 +57,14 @@ func (y *relay) serve(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 has it
 		res.Header.Set("Connection", "close")
 	}
-	if err := writeAnswer(w, res); err != nil {
-		// Ending as usual would pass off a part as the whole.
+	if err := writeResponse(w, res); err != nil {
+		// Abort the connection, or the guest would take the truncated response for a complete one.
 		panic(http.ErrAbortHandler)
 	}
 }
 
-func (y *relay) answer(r *http.Request, host string) *http.Response {
-	other := func(host string) bool { return !y.target.named(host) }
+func (y *relay) respond(r *http.Request, host string) *http.Response {
+	other := func(host string) bool { return !y.target.matchesHost(host) }
 	if y.misdirected || other(host) || slices.ContainsFunc(r.Header["Host"], other) || r.Method == http.MethodConnect {
 		err := hint.Wrap(fmt.Errorf("%s: %w", y.target.authority(), ErrMisdirected), "open a connection of its own to each host")
 		y.target.fail(err)
@@ -119,9 +119,9 @@ func dropHopHeaders(h http.Header) {
 	}
 }
 
-func writeAnswer(w http.ResponseWriter, res *http.Response) error {
+func writeResponse(w http.ResponseWriter, res *http.Response) error {
 	h := w.Header()
-	// Nil keeps net/http from making them up.
+	// A nil entry keeps net/http from adding its own Date and Content-Type.
 	h["Date"], h["Content-Type"] = nil, nil
 	maps.Copy(h, res.Header)
 	if len(res.Trailer) > 0 {
@@ -165,15 +165,15 @@ func writeAnswer(w http.ResponseWriter, res *http.Response) error {
 }
 
 // tunnel carries an upgraded connection until the server ends it, or the guest is gone.
-func (y *relay) tunnel(ctx context.Context, w http.ResponseWriter, header http.Header, outside upgraded) {
-	inside, buffered, err := http.NewResponseController(w).Hijack()
+func (y *relay) tunnel(ctx context.Context, w http.ResponseWriter, header http.Header, serverSide upgraded) {
+	guestSide, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
 	var upload sync.WaitGroup
 	defer upload.Wait()
-	defer outside.Close()
-	defer inside.Close()
+	defer serverSide.Close()
+	defer guestSide.Close()
 
 	fmt.Fprint(buffered, "HTTP/1.1 101 Switching Protocols\r\n")
 	_ = header.Write(buffered) // Flush repeats the error
@@ -183,23 +183,24 @@ func (y *relay) tunnel(ctx context.Context, w http.ResponseWriter, header http.H
 	}
 	upload.Go(func() {
 		defer panics.Recover(ctx)
-		if _, err := io.Copy(outside.WriteCloser, buffered.Reader); err != nil || closeWrite(outside.WriteCloser) != nil {
-			outside.Close()
+		if _, err := io.Copy(serverSide.WriteCloser, buffered.Reader); err != nil || closeWrite(serverSide.WriteCloser) != nil {
+			serverSide.Close()
 		}
 	})
-	if _, err := io.Copy(inside, outside.Reader); errors.Is(err, ErrUnreadable) {
+	if _, err := io.Copy(guestSide, serverSide.Reader); errors.Is(err, ErrUnreadable) {
 		y.target.fail(fmt.Errorf("%s: %w", y.target.Host, err))
 	}
 }
 
-// A requestBody is lent to a transport, which may outlast the handler.
+// A requestBody wraps the guest's body for the transport, which may still read it after the
+// handler has returned. Such reads fail.
 type requestBody struct {
-	src         io.Reader
-	ended, over atomic.Bool
+	src                io.Reader
+	ended, handlerDone atomic.Bool
 }
 
 func (b *requestBody) Read(p []byte) (int, error) {
-	if b.over.Load() {
+	if b.handlerDone.Load() {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	n, err := b.src.Read(p)

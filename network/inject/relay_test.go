@@ -225,7 +225,7 @@ func TestAClientThatWaitsForABannerIsGivenUp(t *testing.T) {
 func TestHeadersAreBounded(t *testing.T) {
 	g := newRig(t, false, false, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/large" {
-			w.Header().Set("X-Large", strings.Repeat("x", 2*maxAnswerHeaderLen))
+			w.Header().Set("X-Large", strings.Repeat("x", 2*maxResponseHeaderLen))
 		}
 	})
 	g.do(g.request("GET", site, nil, "X-Large", strings.Repeat("x", maxHeaderLen+10000))).expect(t, 431)

@@ -20,8 +20,8 @@ import (
 const (
 	// headTimeout bounds the handshake and each request's head.
 	headTimeout = time.Minute
-	// checkTime is how long after the handshake a client may still be checking the certificate.
-	checkTime      = time.Second
+	// certCheckTime is how long after the handshake a client may still be checking the certificate.
+	certCheckTime  = time.Second
 	maxHeaderLen   = 64 << 10
 	maxStreams     = 100
 	streamBuffer   = 1 << 20
@@ -36,9 +36,9 @@ var guestProtocols = []string{"h2", "http/1.1"}
 // target is still running. The error wraps [ErrNotHTTP], [ErrHandshake],
 // [ErrHungUp] or [ErrMisdirected] if the guest never came to make a request for that reason.
 func (in *Injector) Serve(ctx context.Context, guest net.Conn, target Target) error {
-	var work group
+	var work workGroup
 	defer work.closeAndWait()
-	raw := work.own(ctx, guest)
+	raw := work.track(ctx, guest)
 	defer raw.Close()
 	target, err := target.canonical()
 	if err != nil {
@@ -46,22 +46,22 @@ func (in *Injector) Serve(ctx context.Context, guest net.Conn, target Target) er
 	}
 
 	_ = raw.SetDeadline(time.Now().Add(headTimeout)) // on a closed connection the next read fails too
-	conn, misdirected, err := in.greet(raw, target)
+	conn, misdirected, err := in.acceptGuest(raw, target)
 	if ctx.Err() != nil || errors.Is(err, io.EOF) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	_ = raw.SetDeadline(time.Time{}) // as above
+	_ = raw.SetDeadline(time.Time{}) // on a closed connection the next read fails too
 
-	outside := newServer(raw.ctx, target, &work)
-	defer outside.closeIdle()
-	var next http.RoundTripper = &forwarder{target: target, masks: &in.masks, server: outside}
+	serverSide := newServer(raw.ctx, target, &work)
+	defer serverSide.closeIdle()
+	var next http.RoundTripper = &forwarder{target: target, masks: &in.masks, server: serverSide}
 	if target.Middleware != nil {
 		next = target.Middleware(next)
 	}
-	inside := &http.Server{
+	guestSide := &http.Server{
 		Handler:                      &relay{target: target, misdirected: misdirected, next: next, work: &work},
 		BaseContext:                  func(net.Listener) context.Context { return raw.ctx },
 		ReadHeaderTimeout:            headTimeout,
@@ -76,13 +76,14 @@ func (in *Injector) Serve(ctx context.Context, guest net.Conn, target Target) er
 		// A guest could fill a log with its own mistakes.
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
-	_ = inside.Serve(&soleListener{conn: conn, raw: raw}) // ends only when the connection has
+	_ = guestSide.Serve(&singleConnListener{conn: conn, raw: raw}) // ends only when the connection has
 	return nil
 }
 
-// greet returns the connection on which the guest speaks HTTP, and whether its
-// TLS named another server. io.EOF means that it left without a word.
-func (in *Injector) greet(raw net.Conn, target Target) (conn net.Conn, misdirected bool, err error) {
+// acceptGuest does the TLS handshake, unless the target is plain. It returns the connection
+// on which the guest speaks HTTP, and whether the TLS hello named another server. io.EOF
+// means that the guest closed the connection without sending anything.
+func (in *Injector) acceptGuest(raw net.Conn, target Target) (conn net.Conn, misdirected bool, err error) {
 	if target.Plain {
 		conn, err = expectHTTP1(raw, target)
 		return conn, false, err
@@ -91,14 +92,14 @@ func (in *Injector) greet(raw net.Conn, target Target) (conn net.Conn, misdirect
 	if err != nil {
 		return nil, false, fmt.Errorf("make a certificate for %s: %w", target.Host, err)
 	}
-	var greeted, otherProtocol bool
+	var gotHello, otherProtocol bool
 	secure := tls.Server(raw, &tls.Config{
 		Certificates:           []tls.Certificate{*leaf},
 		NextProtos:             guestProtocols,
 		SessionTicketsDisabled: true,
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-			greeted = true
-			misdirected = hello.ServerName != "" && !target.named(hello.ServerName)
+			gotHello = true
+			misdirected = hello.ServerName != "" && !target.matchesHost(hello.ServerName)
 			otherProtocol = len(hello.SupportedProtos) > 0 &&
 				!slices.ContainsFunc(hello.SupportedProtos, func(p string) bool { return slices.Contains(guestProtocols, p) })
 			return nil, nil
@@ -110,7 +111,7 @@ func (in *Injector) greet(raw net.Conn, target Target) (conn net.Conn, misdirect
 		return nil, false, fmt.Errorf("%s: %w", target.authority(), ErrMisdirected)
 	case otherProtocol:
 		return nil, false, notHTTP(target)
-	case errors.Is(err, io.EOF) && greeted:
+	case errors.Is(err, io.EOF) && gotHello:
 		return nil, false, ErrHungUp
 	case errors.Is(err, io.EOF):
 		return nil, false, io.EOF
@@ -122,7 +123,7 @@ func (in *Injector) greet(raw net.Conn, target Target) (conn net.Conn, misdirect
 		return secure, misdirected, nil
 	}
 	secured := time.Now()
-	if conn, err = expectHTTP1(secure, target); errors.Is(err, io.EOF) && time.Since(secured) < checkTime {
+	if conn, err = expectHTTP1(secure, target); errors.Is(err, io.EOF) && time.Since(secured) < certCheckTime {
 		err = ErrHungUp
 	}
 	return conn, misdirected, err
@@ -132,7 +133,8 @@ func notHTTP(target Target) error {
 	return hint.Wrap(fmt.Errorf("%s: %w", target.authority(), ErrNotHTTP), protocolRemedy)
 }
 
-// expectHTTP1 looks at the first line, or as much as shows that it is no request's.
+// expectHTTP1 checks that conn begins with an HTTP/1 request line, without consuming it. It
+// fails as soon as the bytes so far cannot be one.
 func expectHTTP1(conn net.Conn, target Target) (net.Conn, error) {
 	src := bufio.NewReader(conn)
 	for seen := 1; seen <= src.Size(); seen = src.Buffered() + 1 {
@@ -172,13 +174,13 @@ type peekedConn struct {
 func (c peekedConn) Read(p []byte) (int, error) { return c.src.Read(p) }
 func (c peekedConn) CloseWrite() error          { return closeWrite(c.Conn) }
 
-// A soleListener accepts one connection, and fails once that is closed.
-type soleListener struct {
+// A singleConnListener accepts one connection, and fails once that is closed.
+type singleConnListener struct {
 	conn net.Conn
-	raw  *ownedConn
+	raw  *trackedConn
 }
 
-func (l *soleListener) Accept() (net.Conn, error) {
+func (l *singleConnListener) Accept() (net.Conn, error) {
 	if conn := l.conn; conn != nil {
 		l.conn = nil
 		return conn, nil
@@ -187,5 +189,5 @@ func (l *soleListener) Accept() (net.Conn, error) {
 	return nil, net.ErrClosed
 }
 
-func (l *soleListener) Close() error   { return nil }
-func (l *soleListener) Addr() net.Addr { return l.raw.LocalAddr() }
+func (l *singleConnListener) Close() error   { return nil }
+func (l *singleConnListener) Addr() net.Addr { return l.raw.LocalAddr() }

@@ -18,9 +18,9 @@ import (
 const (
 	connectTimeout = time.Minute
 	// continueTimeout is how long a body waits for a server that ignores Expect.
-	continueTimeout    = time.Second
-	serverIdleTimeout  = time.Minute
-	maxAnswerHeaderLen = 256 << 10
+	continueTimeout      = time.Second
+	serverIdleTimeout    = time.Minute
+	maxResponseHeaderLen = 256 << 10
 )
 
 // A connectError arose before the server was sent any request on that connection.
@@ -29,20 +29,20 @@ type connectError struct{ error }
 // A server is the real server, as one of the guest's connections reaches it.
 type server struct {
 	target Target
-	// ctx is done when the guest's connection is. work is what must end by then.
+	// ctx is done when the guest's connection ends. work tracks the connections to close then.
 	ctx  context.Context
-	work *group
+	work *workGroup
 
-	// Only HTTP/1 can be upgraded.
-	usual, upgrades *http.Transport
+	// Upgrade requests have a transport of their own, because only HTTP/1 can be upgraded.
+	regular, upgrades *http.Transport
 
 	begun     atomic.Bool
 	connected chan struct{}
 }
 
-func newServer(ctx context.Context, target Target, work *group) *server {
+func newServer(ctx context.Context, target Target, work *workGroup) *server {
 	s := &server{target: target, ctx: ctx, work: work, connected: make(chan struct{})}
-	s.usual, s.upgrades = s.transport("h2", "http/1.1"), s.transport("http/1.1")
+	s.regular, s.upgrades = s.transport("h2", "http/1.1"), s.transport("http/1.1")
 	return s
 }
 
@@ -63,7 +63,7 @@ func (s *server) transport(protocols ...string) *http.Transport {
 		IdleConnTimeout:        serverIdleTimeout,
 		MaxConnsPerHost:        maxStreams,
 		MaxIdleConnsPerHost:    16,
-		MaxResponseHeaderBytes: maxAnswerHeaderLen,
+		MaxResponseHeaderBytes: maxResponseHeaderLen,
 		HTTP2: &http.HTTP2Config{
 			MaxReceiveBufferPerStream: streamBuffer,
 			// Else a guest that reads none of its answers would hold a buffer for each.
@@ -76,16 +76,17 @@ func (s *server) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Header["Upgrade"] != nil {
 		return s.upgrades.RoundTrip(r)
 	}
-	// Until the first connection shows whether it is HTTP/2, each request would dial its own.
+	// Later requests wait for the first one's connection. Until the transport knows that the
+	// server speaks HTTP/2, it would dial a connection for each.
 	if s.begun.CompareAndSwap(false, true) {
 		release := sync.OnceFunc(func() { close(s.connected) })
 		defer release()
 		trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { release() }}
-		return s.usual.RoundTrip(r.WithContext(httptrace.WithClientTrace(r.Context(), trace)))
+		return s.regular.RoundTrip(r.WithContext(httptrace.WithClientTrace(r.Context(), trace)))
 	}
 	select {
 	case <-s.connected:
-		return s.usual.RoundTrip(r)
+		return s.regular.RoundTrip(r)
 	case <-r.Context().Done():
 		return nil, r.Context().Err()
 	}
@@ -103,7 +104,7 @@ func (s *server) connect(protocols []string) (net.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", s.target.authority(), err)
 	}
-	conn := s.work.own(s.ctx, dialled)
+	conn := s.work.track(s.ctx, dialled)
 	if s.target.Plain {
 		return conn, nil
 	}
@@ -120,6 +121,6 @@ func (s *server) connect(protocols []string) (net.Conn, error) {
 }
 
 func (s *server) closeIdle() {
-	s.usual.CloseIdleConnections()
+	s.regular.CloseIdleConnections()
 	s.upgrades.CloseIdleConnections()
 }

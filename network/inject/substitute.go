@@ -33,29 +33,30 @@ const maxPlaceholders = 16
 
 var errTooMany = fmt.Errorf("the request has more than %d placeholders", maxPlaceholders)
 
-// Servers reflect or store these headers, often in a form that no mask would
-// recognize, and none of them is for credentials.
+// Placeholders are not replaced in these headers. None of them is for credentials, and
+// servers reflect or store them, often in a form that masking would not recognize.
 var (
-	exposedNames = []string{
+	reflectedNames = []string{
 		"baggage", "cache-control", "connection", "date", "destination", "dropbox-api-arg", "expect", "forwarded", "from",
 		"host", "last-event-id", "link", "location", "origin", "pragma", "prefer", "range", "referer", "sec-websocket-key",
 		"sec-websocket-version", "slug", "te", "traceparent", "tracestate", "trailer", "upgrade", "via", "x-real-ip",
 	}
-	exposedPrefixes = []string{"accept", "access-control-", "content-", "if-", "upload-", "x-forwarded-", "x-original-", "x-rewrite-"}
-	exposedParts    = []string{
+	reflectedPrefixes = []string{"accept", "access-control-", "content-", "if-", "upload-", "x-forwarded-", "x-original-", "x-rewrite-"}
+	reflectedParts    = []string{
 		"user-agent", "request-id", "requestid", "correlation", "trace-id", "traceid", "idempotency",
 		"-meta-", "-metadata", "-tagging", "-redirect", "filename", "file-name", "-method",
 	}
 )
 
-func exposed(header string) bool {
+func isReflectedHeader(header string) bool {
 	name := strings.ReplaceAll(strings.ToLower(header), "_", "-")
-	return slices.Contains(exposedNames, name) ||
-		slices.ContainsFunc(exposedPrefixes, func(p string) bool { return strings.HasPrefix(name, p) }) ||
-		slices.ContainsFunc(exposedParts, func(p string) bool { return strings.Contains(name, p) })
+	return slices.Contains(reflectedNames, name) ||
+		slices.ContainsFunc(reflectedPrefixes, func(p string) bool { return strings.HasPrefix(name, p) }) ||
+		slices.ContainsFunc(reflectedParts, func(p string) bool { return strings.Contains(name, p) })
 }
 
-// asksForEcho reports whether r is a TRACE, by any name.
+// asksForEcho reports whether r is a TRACE or TRACK, even through a method-override header.
+// The server would send the request back.
 func asksForEcho(r *http.Request) bool {
 	h := r.Header
 	methods := slices.Concat([]string{r.Method}, h["X-Http-Method-Override"], h["X-Http-Method"], h["X-Method-Override"])
@@ -71,18 +72,19 @@ type substitution struct {
 
 	values map[string]string
 	count  int
-	// own maps what the request sends to what the guest wrote. Another command may
-	// have another placeholder for the same value.
-	own map[string]string
+	// overrides maps each value that was sent to the text that the guest wrote. The response
+	// is masked with that text, since another command may have a different placeholder for
+	// the same value.
+	overrides map[string]string
 }
 
 func (s *substitution) apply(r *http.Request) error {
 	if s.target.Resolve == nil || asksForEcho(r) {
 		return nil
 	}
-	s.values, s.own = map[string]string{}, map[string]string{}
+	s.values, s.overrides = map[string]string{}, map[string]string{}
 	for name, lines := range r.Header {
-		if exposed(name) {
+		if isReflectedHeader(name) {
 			continue
 		}
 		for i, line := range lines {
@@ -105,7 +107,7 @@ func (s *substitution) line(ctx context.Context, line string) (string, error) {
 		return line, err
 	}
 	sent := base64.StdEncoding.EncodeToString([]byte(replaced))
-	s.own[sent] = encoded
+	s.overrides[sent] = encoded
 	s.masks.addEncoding(s.values[placeholders.FindString(pair)], pattern{sent, encoded})
 	return strings.TrimSuffix(line, encoded) + sent, nil
 }
@@ -139,7 +141,7 @@ func (s *substitution) resolve(ctx context.Context, p string) (string, error) {
 		return "", ErrUnknown
 	}
 	value := v.Reveal()
-	s.values[p], s.own[value] = value, p
+	s.values[p], s.overrides[value] = value, p
 	s.masks.add(s.target.Host, value, p)
 	return value, nil
 }
@@ -165,7 +167,7 @@ var soleToken = regexp.MustCompile(`^(?:[A-Za-z0-9-]{1,24} +)?(?:[A-Za-z0-9_.-]{
 // SolePlaceholder returns the placeholder that is the whole credential in a line
 // of a header, if that is a header in which placeholders are replaced.
 func SolePlaceholder(header, line string) (Placeholder, bool) {
-	if exposed(header) {
+	if isReflectedHeader(header) {
 		return "", false
 	}
 	if _, pair := basicCredentials(line); pair != "" {

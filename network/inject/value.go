@@ -22,7 +22,8 @@ const (
 // A Value is a real secret. It prints, logs and marshals as "[redacted]", and
 // only [Value.Reveal] gives its text. The zero Value is no secret at all.
 type Value struct {
-	// Reflection, which reaches a Value in an unexported field, cannot see into a function.
+	// text is a function so that reflection cannot print the secret, as fmt would for a Value
+	// in an unexported field.
 	text func() string
 }
 

@@ -71,7 +71,8 @@ func (f *frames) readHead() error {
 	if _, err := io.ReadFull(f.src, head[:]); err != nil {
 		return err
 	}
-	// Either would let a value by in a form that the client can undo.
+	// A compressed (reserved bits) or XOR-masked frame could hide a value from fend that the
+	// client can still decode.
 	if head[0]&reservedBits != 0 || head[1]&maskedBit != 0 {
 		return ErrUnreadable
 	}

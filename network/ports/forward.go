@@ -15,11 +15,11 @@ type forward struct {
 	port      uint16
 	listeners []*net.TCPListener
 	commandID string
-	// announcement fires if the port stays.
+	// announcement tells the user about the port, if it is still open after announceDelay.
 	announcement *time.Timer
 }
 
-// close leaves open connections to end with the guest's side of them.
+// close stops listening. Open connections continue until the guest closes them.
 func (fw *forward) close() {
 	if fw.announcement != nil {
 		fw.announcement.Stop()
@@ -48,8 +48,9 @@ func (fw *forward) serve(ctx context.Context, handle func(*net.TCPConn)) {
 	}
 }
 
-// connect lasts at most as long as the sandbox. It may outlast the command, since
-// a slow client has yet to read what the server sent before it ended.
+// connect relays conn to a port of the guest, and reports false if the sandbox has too many
+// connections. The relay may outlast the command, since a slow client may still be reading
+// what the server sent before it exited.
 func (g *guest) connect(conn *net.TCPConn, port uint16) (hadRoom bool) {
 	defer conn.Close()
 	select {

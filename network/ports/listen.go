@@ -9,33 +9,34 @@ import (
 	"syscall"
 )
 
-// A conflict says why a port did not get its own number.
+// A conflict says why a guest's port could not get the same number on the host.
 type conflict struct{ cause, remedy string }
 
 var (
-	taken    = &conflict{"is in use on the host", "open that address, or stop the host's program and run the command again"}
-	reserved = &conflict{"is reserved for the host's own services", "open that address, or listen on a port above 1023"}
+	conflictInUse    = &conflict{"is in use on the host", "open that address, or stop the host's program and run the command again"}
+	conflictReserved = &conflict{"is reserved for the host's own services", "open that address, or listen on a port above 1023"}
 )
 
 const (
 	firstUnreserved = 1024
-	// nearby is how many of the next numbers are tried before any free one will do.
-	nearby = 10
+	// nearbyPorts is how many of the next numbers are tried before any free one will do.
+	nearbyPorts = 10
 )
 
-// listen takes want, or else a port near it for which wanted is false.
+// listen listens on the host's port want, or else on a nearby port. It skips the ports for
+// which wanted is true, since the guest listens on those too.
 func listen(want uint16, wanted func(uint16) bool) (*forward, *conflict, error) {
-	why, next := taken, int(want)+1
+	why, next := conflictInUse, int(want)+1
 	if want < firstUnreserved {
-		// Even where the helper may: other programs trust what answers there.
-		why, next = reserved, 8000+int(want)
+		// Never take a port below 1024, even with permission: other programs trust what answers there.
+		why, next = conflictReserved, 8000+int(want)
 	} else if fw, err := listenOn(want); err == nil {
 		return fw, nil, nil
 	}
 	var err error
-	for port := next; port < next+2*nearby; port++ {
+	for port := next; port < next+2*nearbyPorts; port++ {
 		candidate := uint16(port)
-		if port >= next+nearby || port > math.MaxUint16 {
+		if port >= next+nearbyPorts || port > math.MaxUint16 {
 			candidate = 0
 		}
 		if wanted(candidate) {
@@ -77,8 +78,8 @@ func heldOnAllAddresses(port uint16) bool {
 	return errors.Is(tryBind(port, [4]byte{}, [16]byte{}), syscall.EADDRINUSE)
 }
 
-// HostListens reports whether a program may answer on a port of the host's
-// loopback, without connecting to it. Of a reserved port, only root can tell.
+// HostListens reports whether a program may be listening on a port of the host's loopback,
+// without connecting to it. A port that only root can bind counts as in use.
 func HostListens(port uint16) bool {
 	err := tryBind(port, [4]byte{127, 0, 0, 1}, netip.IPv6Loopback().As16())
 	return errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EACCES) || runtime.GOOS == "darwin" && heldOnAllAddresses(port)

@@ -10,9 +10,10 @@ import (
 // maxNotices is for each command. A test suite may open ports by the hundred.
 const maxNotices = 16
 
-// stayTime is how long a port must be open before it is announced, which leaves out
-// those of tests. Most of them let the kernel choose one, and few servers do.
-func stayTime(port uint16) time.Duration {
+// announceDelay returns how long a port must stay open before the user is told about it,
+// which leaves out the short-lived ports of tests. An ephemeral port waits longer, since
+// tests usually let the kernel choose a port and servers seldom do.
+func announceDelay(port uint16) time.Duration {
 	const firstEphemeral = 32768
 	if port >= firstEphemeral {
 		return 5 * time.Second
@@ -20,41 +21,42 @@ func stayTime(port uint16) time.Duration {
 	return 2 * time.Second
 }
 
-// A trouble is a kind of refusal, of which a command hears once.
-type trouble int
+// A warningKind is a kind of problem. A command is warned once about each.
+type warningKind int
 
 const (
-	tooManyPorts trouble = iota
+	tooManyPorts warningKind = iota
 	tooManyConnections
 	cannotListen
 	listLost
-	troubles
+	warningKinds
 )
 
-// A command is told what becomes of its ports. Its queue has room for all that it can be told.
+// A command queues the notices about one command's ports. The queue has room for every
+// notice that it can get, so sending never blocks.
 type command struct {
-	notices chan *api.Notice
-	told    []string
-	warned  [troubles]bool
+	notices   chan *api.Notice
+	announced []string
+	warned    [warningKinds]bool
 }
 
 func newCommand() *command {
-	return &command{notices: make(chan *api.Notice, maxNotices+1+troubles)}
+	return &command{notices: make(chan *api.Notice, maxNotices+1+warningKinds)}
 }
 
 // announce says once where a port is.
 func (c *command) announce(text, remedy string) {
-	if len(c.told) > maxNotices || slices.Contains(c.told, text) {
+	if len(c.announced) > maxNotices || slices.Contains(c.announced, text) {
 		return
 	}
-	if c.told = append(c.told, text); len(c.told) > maxNotices {
+	if c.announced = append(c.announced, text); len(c.announced) > maxNotices {
 		text, remedy = "further ports are forwarded without a word", "`fend status` lists them"
 	}
 	c.notices <- &api.Notice{Text: text, Hint: remedy, Timing: api.Notice_TIMING_WHILE_RUNNING}
 }
 
-// warn is heard however many ports were announced. c is nil if the command has ended.
-func (c *command) warn(of trouble, text, remedy string) {
+// warn sends a warning, even after maxNotices announcements. c is nil if the command has ended.
+func (c *command) warn(of warningKind, text, remedy string) {
 	if c != nil && !c.warned[of] {
 		c.warned[of] = true
 		c.notices <- &api.Notice{Text: text, Hint: remedy, Timing: api.Notice_TIMING_CAN_WAIT}

@@ -1,6 +1,6 @@
-// Package ports makes the ports that commands listen on appear on the host's
-// loopback, and nowhere else. The guest chooses only the number that it would
-// like; it cannot take a port that is in use.
+// Package ports forwards the ports that sandboxed commands listen on to the host's loopback,
+// and to no other interface. The guest only asks for a port number; it cannot take a port
+// that is in use on the host. Start at [Forwarder.Join].
 package ports
 
 import (
@@ -26,14 +26,15 @@ const (
 	// maxPorts and maxConnections are for each sandbox.
 	maxPorts       = 64
 	maxConnections = 2048
-	// headStart spares the guest all this work for a command that ends at once.
-	headStart = 30 * time.Millisecond
+	// watchDelay postpones watching the guest's ports, so that a very short command never
+	// pays for it.
+	watchDelay = 30 * time.Millisecond
 )
 
 // A Sandbox is one boot of a project's sandbox.
 type Sandbox struct {
 	Project string
-	// Life ends with it, and tells it from any other.
+	// Life is done when the sandbox stops. It also serves as the sandbox's identity.
 	Life  context.Context
 	Agent control.PortsClient
 }
@@ -50,7 +51,7 @@ type Forwarder struct {
 // A guest is a sandbox that has commands whose ports are forwarded.
 type guest struct {
 	Sandbox
-	// ctx ends with its last such command.
+	// ctx ends when the last of commands leaves.
 	ctx      context.Context
 	stop     context.CancelFunc
 	commands map[string]*command
@@ -63,8 +64,8 @@ type guest struct {
 // When leave returns, they are gone from the host.
 func (f *Forwarder) Join(sandbox Sandbox, commandID string, notify func(...*api.Notice)) (leave func()) {
 	cmd := newCommand()
-	var telling sync.WaitGroup
-	telling.Go(func() {
+	var notifier sync.WaitGroup
+	notifier.Go(func() {
 		defer panics.Recover(sandbox.Life)
 		for notice := range cmd.notices {
 			notify(notice)
@@ -81,20 +82,20 @@ func (f *Forwarder) Join(sandbox Sandbox, commandID string, notify func(...*api.
 			f.guests = map[context.Context]*guest{}
 		}
 		f.guests[sandbox.Life] = g
-		go panics.Guard(g.ctx, func() { f.follow(g) })()
+		go panics.Guard(g.ctx, func() { f.watchListeners(g) })()
 	}
 	g.commands[commandID] = cmd
 	return func() {
 		f.leave(g, commandID)
 		close(cmd.notices)
-		telling.Wait()
+		notifier.Wait()
 	}
 }
 
 func (f *Forwarder) leave(g *guest, commandID string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	defer f.tellChange()
+	defer f.notifyChanged()
 	delete(g.commands, commandID)
 	g.closeWhere(func(_ uint16, fw *forward) bool { return fw.commandID == commandID })
 	if len(g.commands) == 0 {
@@ -103,29 +104,30 @@ func (f *Forwarder) leave(g *guest, commandID string) {
 	}
 }
 
-func (f *Forwarder) tellChange() {
+func (f *Forwarder) notifyChanged() {
 	if f.Changed != nil {
 		f.Changed()
 	}
 }
 
-// follow ends with the guest's last command, or with its sandbox.
-func (f *Forwarder) follow(g *guest) {
+// watchListeners keeps the forwards in step with the guest's listening ports, until the last
+// command leaves or the sandbox stops.
+func (f *Forwarder) watchListeners(g *guest) {
 	select {
 	case <-g.ctx.Done():
 		return
-	case <-time.After(headStart):
+	case <-time.After(watchDelay):
 	}
 	stream, err := g.Agent.Listeners(g.ctx, &emptypb.Empty{})
 	for err == nil {
 		var list *control.ListenerList
 		if list, err = stream.Recv(); err == nil {
 			f.update(g, list.GetListeners())
-			// However fast a guest sends, it gets only so much of the host's time.
+			// Limit the host CPU that a guest can use by flooding updates.
 			time.Sleep(10 * time.Millisecond)
 		}
 	}
-	// The loss of a whole sandbox is told in its own words.
+	// A sandbox that has died is reported elsewhere.
 	if g.ctx.Err() != nil || status.Code(err) == codes.Unavailable {
 		return
 	}
@@ -139,7 +141,7 @@ func (f *Forwarder) follow(g *guest) {
 func (f *Forwarder) update(g *guest, listeners []*control.Listener) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	defer f.tellChange()
+	defer f.notifyChanged()
 	owners := map[uint16]string{}
 	for _, l := range listeners {
 		if g.commands[l.GetCommandId()] != nil && 0 < l.GetPort() && l.GetPort() <= math.MaxUint16 {
@@ -174,7 +176,7 @@ func (f *Forwarder) open(g *guest, port uint16, owners map[uint16]string) error 
 		return err
 	}
 	fw.commandID = owners[port]
-	fw.announcement = time.AfterFunc(stayTime(port), func() {
+	fw.announcement = time.AfterFunc(announceDelay(port), func() {
 		defer panics.Recover(g.ctx)
 		f.mu.Lock()
 		defer f.mu.Unlock()

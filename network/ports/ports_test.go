@@ -104,7 +104,7 @@ func TestAReservedPortIsNeverTaken(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer fw.close()
-	if why != reserved || fw.port < firstUnreserved || fw.port == 8080 {
+	if why != conflictReserved || fw.port < firstUnreserved || fw.port == 8080 {
 		t.Errorf("got port %d, because %v", fw.port, why)
 	}
 }

@@ -11,11 +11,12 @@ import (
 var (
 	// credentialWords mark a header as a credential's, wherever they are in its name.
 	credentialWords = []string{"auth", "token", "key", "secret", "pass", "cookie", "credential", "signature", "jwt"}
-	// These have such a word, and are none.
+	// notCredentials contain one of credentialWords, but are not credentials.
 	notCredentials = []string{"Idempotency-Key", "Npm-Auth-Type", "Sec-Websocket-Key"}
 
-	// credentialParameters are whole names, since "page_token" is none. The signature
-	// of a signed URL is not among them: that is how a redirect names its file.
+	// credentialParameters must match a query parameter's whole name, since "page_token" is
+	// not a credential. The signature of a signed URL is allowed, because downloads are often
+	// redirected to such URLs.
 	credentialParameters = []string{
 		"accesskey", "accesstoken", "apikey", "apitoken", "auth", "authorization", "authtoken", "bearertoken", "clientsecret",
 		"jobtoken", "key", "oauthtoken", "password", "privatetoken", "secret", "subscriptionkey", "token",

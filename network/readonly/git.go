@@ -13,9 +13,10 @@ import (
 // MaxGitFetch bounds the request of a fetch, packed or not. It has room for about 80,000 commit IDs.
 const MaxGitFetch = 4 << 20
 
-// ClaimsGitFetch reports whether r's head is that of git's request for objects.
+// ClaimsGitFetch reports whether r's method, path and headers are those of a git fetch.
+// [IsGitFetch] checks the body.
 func ClaimsGitFetch(r *http.Request) bool {
-	return r.Method == http.MethodPost && r.Body != nil && r.URL.RawQuery == "" && !changesKind(r) &&
+	return r.Method == http.MethodPost && r.Body != nil && r.URL.RawQuery == "" && !overridesMethodOrProtocol(r) &&
 		strings.HasSuffix(Path(r), "/git-upload-pack") && r.Header.Get("Content-Type") == "application/x-git-upload-pack-request"
 }
 

@@ -1,5 +1,6 @@
-// Package readonly tells a download from any other HTTP request, and takes from a
-// download all that it does not need. The policy decides where one may go.
+// Package readonly enforces read-only rules on HTTP requests: it tells a download from any
+// other request, and strips a download of the headers that it does not need. Package
+// netpolicy decides which hosts may be downloaded from. Start at [IsPlainDownload].
 package readonly
 
 import (
@@ -20,10 +21,10 @@ func Path(r *http.Request) string {
 // IsPlainDownload reports whether r is a GET or a HEAD with no body, and asks to
 // become neither another method nor another protocol.
 func IsPlainDownload(r *http.Request) bool {
-	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.ContentLength == 0 && !changesKind(r)
+	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.ContentLength == 0 && !overridesMethodOrProtocol(r)
 }
 
-func changesKind(r *http.Request) bool {
+func overridesMethodOrProtocol(r *http.Request) bool {
 	for name := range r.Header {
 		if name == "Upgrade" || strings.Contains(strings.ToLower(name), "method") {
 			return true
@@ -87,8 +88,9 @@ func SendResolvedPath(r *http.Request) {
 	r.URL = &u
 }
 
-// TrimAnswer drops what would make a client's next download into something else:
-// a cookie to send back, or an offer of HTTP/3, which the gateway cannot see into.
+// TrimAnswer drops two response headers that would break the client's next download: a
+// cookie, which would come back as a credential, and an offer of HTTP/3, which the gateway
+// cannot inspect.
 func TrimAnswer(res *http.Response) {
 	res.Header.Del("Set-Cookie")
 	res.Header.Del("Alt-Svc")

@@ -19,7 +19,8 @@ const (
 	trustSettings  = "/Library/Trust Settings/Admin.plist"
 	networkPrefs   = "/Library/Preferences/SystemConfiguration/preferences.plist"
 
-	// proxyLifetime is for a VPN, which sets a proxy without touching networkPrefs.
+	// proxyLifetime is how long the proxy settings are cached. A VPN can change them without
+	// touching networkPrefs.
 	proxyLifetime = time.Minute
 	toolTimeout   = 10 * time.Second
 )
@@ -48,7 +49,8 @@ func systemProxy() proxySettings {
 	return lastProxy.settings
 }
 
-// hostStore leaves the public roots to the image. Apple's have limits that PEM cannot express.
+// hostStore returns only the roots that an administrator added. The guest image supplies the
+// public roots, because Apple's carry restrictions that PEM cannot express.
 func hostStore() rootStore {
 	return rootStore{
 		files: []string{systemKeychain, trustSettings},

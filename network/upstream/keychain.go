@@ -46,7 +46,8 @@ func trustedByAdministrator(keychain, settings []byte) [][]byte {
 	})
 }
 
-// trustsServers takes no rules at all for full trust, as macOS does.
+// trustsServers reports whether rules trust a certificate for every TLS server. An empty
+// list means full trust, as it does to macOS.
 func trustsServers(rules []trustRule) bool {
 	trusted := len(rules) == 0
 	for _, rule := range rules {

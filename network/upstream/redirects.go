@@ -25,7 +25,7 @@ func (u *Upstream) RegistryClient(allow []netpolicy.Rule) *http.Client {
 	elsewhere := u.newTransport()
 	elsewhere.ResponseHeaderTimeout, elsewhere.DisableKeepAlives = headerTimeout, true
 	elsewhere.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
-		return u.dialScreened(ctx, policy, address)
+		return u.dialChecked(ctx, policy, address)
 	}
 	return &http.Client{Transport: redirectRouter{u.Client().Transport, elsewhere}}
 }
@@ -58,8 +58,9 @@ func originOf(u *url.URL) string {
 	return u.Scheme + "://" + net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
 }
 
-// dialScreened connects to the very addresses that the policy has seen.
-func (u *Upstream) dialScreened(ctx context.Context, policy netpolicy.Policy, address string) (net.Conn, error) {
+// dialChecked resolves address once, and dials only the addresses that the policy allows. A
+// second lookup could return different ones.
+func (u *Upstream) dialChecked(ctx context.Context, policy netpolicy.Policy, address string) (net.Conn, error) {
 	call, err := netpolicy.ParseCall(address)
 	if err != nil {
 		return nil, err

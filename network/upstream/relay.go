@@ -31,7 +31,7 @@ func (u *Upstream) relay(proxy *url.URL, host string) net.Conn {
 		ModifyResponse: hideProxy,
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	server := &http.Server{ErrorLog: quiet, MaxHeaderBytes: maxAnswerSize, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := &http.Server{ErrorLog: quiet, MaxHeaderBytes: maxProxyHeaderSize, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A proxy answers TRACE with the request that it got, credentials and all.
 		if strings.EqualFold(r.Method, http.MethodTrace) || strings.EqualFold(r.Method, http.MethodConnect) || !strings.HasPrefix(r.URL.Path, "/") {
 			w.WriteHeader(http.StatusMethodNotAllowed)
@@ -50,7 +50,7 @@ func (u *Upstream) relay(proxy *url.URL, host string) net.Conn {
 		transport.CloseIdleConnections()
 	}
 	// Serve starts the goroutine for the one connection, and returns on the next Accept.
-	_ = server.Serve(&oneConn{far})
+	_ = server.Serve(&singleConnListener{far})
 	return near
 }
 
@@ -64,10 +64,10 @@ func hideProxy(response *http.Response) error {
 	return nil
 }
 
-// oneConn is a listener that has one connection to give.
-type oneConn struct{ conn net.Conn }
+// singleConnListener is a listener that has one connection to give.
+type singleConnListener struct{ conn net.Conn }
 
-func (l *oneConn) Accept() (net.Conn, error) {
+func (l *singleConnListener) Accept() (net.Conn, error) {
 	conn := l.conn
 	if l.conn = nil; conn == nil {
 		return nil, net.ErrClosed
@@ -75,8 +75,8 @@ func (l *oneConn) Accept() (net.Conn, error) {
 	return conn, nil
 }
 
-func (*oneConn) Close() error   { return nil }
-func (*oneConn) Addr() net.Addr { return &net.TCPAddr{} }
+func (*singleConnListener) Close() error   { return nil }
+func (*singleConnListener) Addr() net.Addr { return &net.TCPAddr{} }
 
 // duplex is one end of a [net.Pipe] whose directions close separately.
 type duplex struct {

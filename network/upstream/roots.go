@@ -93,9 +93,10 @@ func (s *rootSet) current() bool {
 	return true
 }
 
-// Roots returns the CA roots that the host trusts, as PEM for a guest, each once
-// and with nothing but certificates. imageRoots stand in for the system's if it has
-// none, and extra is the part of all that they lack. Change none of the three.
+// Roots returns the CA roots that the host trusts, as PEM for a guest, without duplicates or
+// anything but certificates. imageRoots are the guest image's, and are used if the host
+// lists no public roots. extra is the part of all that imageRoots lacks. The caller must not
+// modify any of the three slices.
 func (u *Upstream) Roots(imageRoots []byte) (all, extra []byte) {
 	s := u.roots
 	s.mu.Lock()
@@ -134,8 +135,9 @@ func readBundle(path string) ([][]byte, error) {
 	return certs, nil
 }
 
-// certificates goes by shape as well as by label, so that no key gets through.
-// It does not parse further: OpenSSL takes some old roots that Go refuses.
+// certificates returns the DER of each certificate in PEM text. It checks the ASN.1
+// structure as well as the label, so that a mislabelled private key never reaches the guest.
+// It does not parse further, since OpenSSL accepts some old roots that Go rejects.
 func certificates(text []byte) [][]byte {
 	var certs [][]byte
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {

@@ -20,7 +20,7 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-const maxAnswerSize = 64 << 10
+const maxProxyHeaderSize = 64 << 10
 
 // DialProxy connects to host through the proxy that [Upstream.Proxied] found,
 // which resolves the name. The connection has a CloseWrite method. ctx bounds
@@ -81,7 +81,7 @@ func connect(conn net.Conn, proxy *url.URL, target string) (net.Conn, error) {
 	if _, err := io.WriteString(conn, request+"\r\n"); err != nil {
 		return nil, err
 	}
-	reader := bufio.NewReader(io.LimitReader(conn, maxAnswerSize))
+	reader := bufio.NewReader(io.LimitReader(conn, maxProxyHeaderSize))
 	response, err := http.ReadResponse(reader, &http.Request{Method: http.MethodConnect}) //nolint:bodyclose // its body is the tunnel
 	if netErr, ok := errors.AsType[net.Error](err); ok {
 		return nil, netErr
@@ -96,16 +96,16 @@ func connect(conn net.Conn, proxy *url.URL, target string) (net.Conn, error) {
 	if len(ahead) == 0 {
 		return conn, err
 	}
-	return &readAhead{conn, ahead}, err
+	return &bufferedConn{conn, ahead}, err
 }
 
-// readAhead is a tunnel whose first bytes arrived with the proxy's answer.
-type readAhead struct {
+// A bufferedConn is a tunnel whose first bytes were read together with the proxy's response.
+type bufferedConn struct {
 	net.Conn
 	ahead []byte
 }
 
-func (c *readAhead) Read(p []byte) (int, error) {
+func (c *bufferedConn) Read(p []byte) (int, error) {
 	if len(c.ahead) == 0 {
 		return c.Conn.Read(p)
 	}
@@ -114,7 +114,7 @@ func (c *readAhead) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (c *readAhead) CloseWrite() error {
+func (c *bufferedConn) CloseWrite() error {
 	if conn, ok := c.Conn.(interface{ CloseWrite() error }); ok {
 		return conn.CloseWrite()
 	}
@@ -149,13 +149,13 @@ func connectSOCKS(conn net.Conn, proxy *url.URL, target string) error {
 		password, _ := proxy.User.Password()
 		auth = &socks.Auth{User: proxy.User.Username(), Password: password}
 	}
-	dialer, err := socks.SOCKS5("tcp", proxy.Host, auth, dialled{conn})
+	dialer, err := socks.SOCKS5("tcp", proxy.Host, auth, existingConnDialer{conn})
 	if err == nil {
 		_, err = dialer.Dial("tcp", target)
 	}
 	return err
 }
 
-type dialled struct{ conn net.Conn }
+type existingConnDialer struct{ conn net.Conn }
 
-func (d dialled) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
+func (d existingConnDialer) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }

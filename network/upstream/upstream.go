@@ -43,7 +43,7 @@ type Upstream struct {
 	client  func() *http.Client
 }
 
-// settings is all that tells one [Upstream] from another, but for the content of files.
+// settings is the cache key of an [Upstream]. Changes to the files' content are checked separately.
 type settings struct {
 	proxy proxySettings
 	roots rootFiles
@@ -152,8 +152,8 @@ func (u *Upstream) LocalAddrs() []netip.Addr {
 	return slices.Clip(localAddrs.addrs)
 }
 
-// fresh goes by the wall clock, as the monotonic one stops while a laptop sleeps
-// on its way to another network.
+// fresh reports whether less than lifetime has passed. It uses the wall clock, because the
+// monotonic clock stops while a laptop sleeps, and the laptop may wake on another network.
 func fresh(since time.Time, lifetime time.Duration) bool {
 	age := time.Since(since.Round(0))
 	return age >= 0 && age < lifetime

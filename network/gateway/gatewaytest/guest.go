@@ -41,8 +41,8 @@ type Guest struct {
 	// Frames is the gateway's end of the guest's Ethernet.
 	Frames io.ReadWriteCloser
 
-	// Deaf makes the guest lose every frame that arrives.
-	Deaf atomic.Bool
+	// DropFrames makes the guest drop every frame that arrives.
+	DropFrames atomic.Bool
 
 	wire  net.Conn
 	stack *stack.Stack
@@ -98,7 +98,7 @@ func (g *Guest) receive(nic *channel.Endpoint) {
 		if err != nil {
 			return
 		}
-		if g.Deaf.Load() {
+		if g.DropFrames.Load() {
 			continue
 		}
 		ip := frame[header.EthernetMinimumSize:n]
