@@ -17,13 +17,13 @@ const (
 )
 
 const (
-	// InputWindow is how many messages of stdin, and how many of keys, a
-	// command holds without blocking what follows them.
+	// InputWindow is how many unacknowledged messages of stdin, and as many of keys, a client may send
+	// before later messages, such as a signal, have to wait behind them.
 	InputWindow = 8
 	// ChunkSize is the most that one message of a command's streams should carry.
 	ChunkSize = 128 << 10
 	// MaxMessage bounds every message of both services.
 	MaxMessage = 8 << 20
-	// MaxURL bounds a page that a command opens.
+	// MaxURL is the longest address that a command may open in the user's browser.
 	MaxURL = 8 << 10
 )

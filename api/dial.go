@@ -31,10 +31,10 @@ type Client struct {
 	Variables VariablesClient
 	Tools     ToolsClient
 	// PID is the helper's process id, or 0 if it is in another PID namespace.
-	PID    int
-	ear    ear
-	socket net.Conn
-	conn   *grpc.ClientConn
+	PID     int
+	headers headerObserver
+	socket  net.Conn
+	conn    *grpc.ClientConn
 }
 
 // Dial connects to the helper, which must belong to the same user.
@@ -45,19 +45,19 @@ func Dial(ctx context.Context, paths Paths) (*Client, error) {
 		return nil, ErrNotRunning
 	}
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, notYours(fmt.Errorf("connect to the helper: %w", err), paths)
+		return nil, otherUserError(fmt.Errorf("connect to the helper: %w", err), paths)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to the helper: %w", err)
 	}
-	// A request carries the caller's whole environment.
+	// Check who is listening first, because a request carries the caller's whole environment.
 	pid, err := localrpc.SameUser(socket)
 	if err != nil {
 		socket.Close()
-		return nil, notYours(fmt.Errorf("connect to %s: %w", paths.Socket, err), paths)
+		return nil, otherUserError(fmt.Errorf("connect to %s: %w", paths.Socket, err), paths)
 	}
 	client := &Client{PID: pid, socket: socket}
-	client.conn, err = localrpc.NewClient(socket, MaxMessage, localrpc.HandshakeWithin(handshakeTime), grpc.WithStatsHandler(&client.ear))
+	client.conn, err = localrpc.NewClient(socket, MaxMessage, localrpc.HandshakeWithin(handshakeTime), grpc.WithStatsHandler(&client.headers))
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func Dial(ctx context.Context, paths Paths) (*Client, error) {
 	return client, nil
 }
 
-func notYours(err error, paths Paths) error {
+func otherUserError(err error, paths Paths) error {
 	if dir := filepath.Dir(paths.Socket); dir != paths.Home {
 		return hint.Wrap(err, "another user has %s: have it removed, or set FEND_HOME to a shorter path", dir)
 	}
@@ -78,9 +78,9 @@ func notYours(err error, paths Paths) error {
 // handshakeTime is how long a helper may take to greet a client.
 const handshakeTime = 20 * time.Second
 
-// Answered reports whether the helper has taken up any call. If it has not when
-// the connection is lost, as when it was on its way out, no command has started.
-func (c *Client) Answered() bool { return c.ear.heard.Load() }
+// Answered reports whether the helper has begun to answer any call. If the connection is lost before
+// that, for example because the helper was exiting, no command has started and a retry is safe.
+func (c *Client) Answered() bool { return c.headers.received.Load() }
 
 // Close ends the connection, and with it the commands that it runs.
 func (c *Client) Close() error {
@@ -88,15 +88,15 @@ func (c *Client) Close() error {
 	return c.conn.Close()
 }
 
-// An ear notes the headers with which each answer begins.
-type ear struct{ heard atomic.Bool }
+// A headerObserver is a gRPC stats handler that records whether the headers of any response have arrived.
+type headerObserver struct{ received atomic.Bool }
 
-func (e *ear) HandleRPC(_ context.Context, event stats.RPCStats) {
+func (o *headerObserver) HandleRPC(_ context.Context, event stats.RPCStats) {
 	if _, ok := event.(*stats.InHeader); ok {
-		e.heard.Store(true)
+		o.received.Store(true)
 	}
 }
 
-func (*ear) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context   { return ctx }
-func (*ear) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context { return ctx }
-func (*ear) HandleConn(context.Context, stats.ConnStats)                       {}
+func (*headerObserver) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context   { return ctx }
+func (*headerObserver) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context { return ctx }
+func (*headerObserver) HandleConn(context.Context, stats.ConnStats)                       {}

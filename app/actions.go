@@ -56,7 +56,7 @@ func (a *app) perform(ctx context.Context, action menu.Action) error {
 		if err := a.disableLogin(ctx); err != nil {
 			return err
 		}
-		// An idle helper ends with its registration, and the menu needs one.
+		// Unregistering also stops an idle helper. The menu needs one, so start another.
 		action.Verb = menu.StartHelper
 	}
 	return reach.Call(ctx, a.paths, func(helper *api.Client) error { return a.call(ctx, helper, action) })
@@ -70,7 +70,7 @@ func (a *app) call(ctx context.Context, helper *api.Client, action menu.Action) 
 	case menu.SetMode:
 		_, err = helper.UpdatePolicy(ctx, &api.UpdatePolicyRequest{Caller: caller, Mode: action.Object})
 	case menu.AllowHost:
-		// The list may have moved under the pointer, so the user hears what the click did.
+		// The list may have changed just before the click, so tell the user which host was allowed.
 		if _, err = helper.UpdatePolicy(ctx, &api.UpdatePolicyRequest{Caller: caller, Allow: []string{action.Object}}); err == nil {
 			a.notify(ctx, "fend allowed a host", action.Object+"\nTo undo that, run `fend net remove` with it in the project.")
 		}
@@ -103,7 +103,7 @@ func openViewer(ctx context.Context, helper *api.Client, request *api.OpenViewer
 	return browser.Open(viewer.GetLaunchUrl())
 }
 
-// answer starts no helper, since a question ends with the one that asked it.
+// answer never starts a helper, because a question does not outlive the helper that asked it.
 func (a *app) answer(ctx context.Context, action menu.Action) error {
 	helper, err := api.Dial(ctx, a.paths)
 	if err != nil {

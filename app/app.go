@@ -27,7 +27,8 @@ const (
 	panelTime = 15 * time.Second
 )
 
-// An app has one loop, which alone touches its state. Whatever waits runs as a task.
+// An app has one event loop, and only that loop touches its state. Anything that blocks runs as a
+// task, in its own goroutine.
 type app struct {
 	paths    api.Paths
 	programs programs.Dir
@@ -40,7 +41,7 @@ type app struct {
 	state menu.State
 	asker asker
 	tasks sync.WaitGroup
-	// results has what each task wants done in the loop.
+	// results carries the functions that tasks want the loop to run.
 	results chan func()
 }
 
@@ -61,7 +62,7 @@ func (a *app) run(ctx context.Context, icon *tray.Tray) {
 	})
 	a.tasks.Go(func() { a.checkTray(ctx) })
 	a.readHost()
-	// An app on its disk image can set nothing up, so its first launch is still to come.
+	// An app that runs from its disk image cannot register anything, so this does not count as its first launch.
 	if firstLaunch && service.CheckLasting(a.programs.MenuBar()) == nil {
 		a.lock.endFirstLaunch()
 		if a.state.OffersCommand {
@@ -103,7 +104,7 @@ func (a *app) readHost() {
 	a.state.StartsAtLogin, a.state.OffersCommand = a.login.Enabled(), a.command.Missing()
 }
 
-// inLoop is how a task changes the state.
+// inLoop has the event loop run apply. A task changes the state only in this way.
 func (a *app) inLoop(ctx context.Context, apply func()) {
 	select {
 	case a.results <- apply:
@@ -137,13 +138,14 @@ func (a *app) notify(ctx context.Context, title, text string) {
 	}
 }
 
-// checkTray says why there is no icon: at once on stderr, and on the desktop if it stays so.
+// checkTray explains a missing icon: at once on stderr, and in a notification if it is still missing
+// after panelTime.
 func (a *app) checkTray(ctx context.Context) {
 	err := a.session.CheckTray(ctx)
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	complain(err)
+	printError(err)
 	select {
 	case <-ctx.Done():
 	case <-time.After(panelTime):

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// dialogGrace lets the helper's deadline close a dialog, rather than its own.
+	// dialogGrace is added to a dialog's own timeout, so that the helper's deadline comes first.
 	dialogGrace = 10 * time.Second
 	offerTime   = 10 * time.Minute
 	// reminderGap is the least time between two notifications of questions that got no dialog.
@@ -22,7 +22,8 @@ const (
 
 // An asker is the state of the one dialog that may be open.
 type asker struct {
-	// close is nil unless a dialog is open. question is its id, and empty for the offer.
+	// close is nil unless a dialog is open. question is the id of the dialog's question, and is empty
+	// for the offer to put fend on the PATH.
 	close    context.CancelFunc
 	question string
 	// shown has the waiting questions that have had their dialog.
@@ -30,7 +31,7 @@ type asker struct {
 	reminded time.Time
 }
 
-// ask closes a dialog that has lost its point, and opens the next.
+// ask closes the open dialog if its question no longer waits, and opens one for the next question.
 func (a *app) ask(ctx context.Context) {
 	waiting := func(id string) bool {
 		return slices.ContainsFunc(a.state.Questions, func(q *api.Question) bool { return q.GetId() == id })
@@ -43,7 +44,7 @@ func (a *app) ask(ctx context.Context) {
 			a.askQuestion(ctx, a.state.Questions[next])
 		}
 	case a.asker.question == "":
-		// The offer stays in the menu, and a question cannot wait.
+		// A question has a deadline, so it replaces the offer, which is also in the menu.
 		if next >= 0 {
 			a.asker.close()
 		}
@@ -79,7 +80,7 @@ func (a *app) askQuestion(ctx context.Context, q *api.Question) {
 	}
 	a.open(ctx, q.GetId(), dialog, func(grant string, err error) {
 		if err == nil {
-			// With no grant this is the zero answer, a no.
+			// If the user chose no grant, the map gives the zero answer, which is a no.
 			a.act(ctx, menu.Action{Verb: menu.Answer, Object: q.GetId(), Answer: answers[grant]})
 			return
 		}

@@ -39,14 +39,14 @@ func Main(args []string) int {
 	if err == nil {
 		return 0
 	}
-	complain(err)
+	printError(err)
 	if errors.Is(err, errRunning) {
 		return 0
 	}
 	return api.StatusFailed
 }
 
-func complain(err error) {
+func printError(err error) {
 	fmt.Fprintln(os.Stderr, "fend-menubar:", err)
 	if remedy := hint.Of(err); remedy != "" {
 		fmt.Fprintln(os.Stderr, "hint:", remedy)

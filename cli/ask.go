@@ -29,9 +29,9 @@ type openQuestion struct {
 func (a *asker) follow(ctx context.Context, helper *api.Client, commandID string, session *attach.Session) {
 	stream, err := helper.Questions(ctx, &api.QuestionsRequest{CommandId: commandID})
 	if err != nil {
-		return // and silence is a no
+		return // the helper takes an unanswered question as a no
 	}
-	// More than the helper lets one command have open.
+	// The queue has room for more questions than the helper lets one command have open.
 	queue := make(chan openQuestion, 1024)
 	go func() {
 		defer close(queue)
@@ -47,7 +47,7 @@ func (a *asker) follow(ctx context.Context, helper *api.Client, commandID string
 	}()
 	for question := range queue {
 		answer := ask(question, session)
-		// It is refused if another came first.
+		// The helper ignores this answer if another client has answered first.
 		_, _ = helper.Answer(ctx, &api.AnswerRequest{Id: question.GetId(), Answer: answer})
 	}
 }
@@ -97,9 +97,9 @@ func ask(question openQuestion, session *attach.Session) api.AnswerRequest_Answe
 		return askAboutPage(question.ctx, prompt, question.Question)
 	}
 	left := time.Until(time.Unix(0, question.GetDeadline())).Round(5 * time.Second)
-	wish, lines, choices := wording(question.Question)
+	request, lines, choices := describeQuestion(question.Question)
 	lines = append(lines, "during: "+safe(question.GetCommand()), fmt.Sprintf("No answer in %d seconds is a no.", int(left.Seconds())))
-	prompt.Say(fmt.Sprintf("fend: %s wants to %s\n      %s\n", actor(question.GetPackage(), question.GetProcess()), wish, strings.Join(lines, "\n      ")))
+	prompt.Say(fmt.Sprintf("fend: %s wants to %s\n      %s\n", actor(question.GetPackage(), question.GetProcess()), request, strings.Join(lines, "\n      ")))
 	return readAnswer(question.ctx, prompt, choices)
 }
 
@@ -118,8 +118,9 @@ func askAboutPage(ctx context.Context, prompt *tty.Prompt, q *api.Question) api.
 	return api.AnswerRequest_ANSWER_DENY
 }
 
-// wording returns what is asked for, the lines that follow, and the answers between "once" and "deny".
-func wording(q *api.Question) (wish string, lines []string, choices string) {
+// describeQuestion returns what the command wants to do, the lines of detail, and the choices that
+// come between "once" and "deny".
+func describeQuestion(q *api.Question) (request string, lines []string, choices string) {
 	host, project := endpoint(q.GetHost(), q.GetPort()), "project: "+safe(q.GetProject())
 	switch q.GetKind() {
 	case "secret":

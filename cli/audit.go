@@ -17,8 +17,8 @@ import (
 // statusFindings is the status of an audit that found something.
 const statusFindings = 1
 
-// anyReport lifts the bound on a message: a report grows with its lockfile.
-var anyReport = grpc.MaxCallRecvMsgSize(math.MaxInt32)
+// noSizeLimit lifts the limit on a message's size, because a report grows with its lockfile.
+var noSizeLimit = grpc.MaxCallRecvMsgSize(math.MaxInt32)
 
 type auditFlags struct {
 	json, updateDB, fix, force, prerelease, dryRun, yes bool
@@ -49,18 +49,18 @@ The status is 0 if it is clean, 1 with findings, and 125 if it could not be audi
 			return a.fix(cmd.Context(), flags)
 		}
 		return a.call(cmd.Context(), func(ctx context.Context, helper *api.Client, caller *api.Caller) error {
-			audit, err := helper.Audit(ctx, &api.AuditRequest{Caller: caller, UpdateDb: flags.updateDB}, anyReport)
+			audit, err := helper.Audit(ctx, &api.AuditRequest{Caller: caller, UpdateDb: flags.updateDB}, noSizeLimit)
 			if err != nil {
 				return err
 			}
-			return a.conclude(audit, flags)
+			return a.showAudit(audit, flags)
 		})
 	}
 	return cmd
 }
 
-// conclude shows an audit, and returns its exit status.
-func (a *app) conclude(audit *api.AuditResponse, flags auditFlags) error {
+// showAudit shows an audit, and returns its exit status.
+func (a *app) showAudit(audit *api.AuditResponse, flags auditFlags) error {
 	report := audit.GetReport()
 	if !flags.json {
 		a.writeAudit(audit)

@@ -14,7 +14,7 @@ import (
 
 // audited reports the audit of a command. Even -q shows why it was stopped, and what was not audited.
 func (p *printer) audited(a *api.Audited) {
-	defer p.sumUp()
+	defer p.printSummary()
 	if why := a.GetUnaudited(); why != nil {
 		p.write(why.GetText(), why.GetHint())
 	}
@@ -37,19 +37,19 @@ func (p *printer) audited(a *api.Audited) {
 	case listed:
 		p.write("warning: went on despite these:\n"+findings.String(), "`fend audit --fix` proposes upgrades")
 	case a.GetOthers() > 0:
-		p.sumUp(fmt.Sprintf("audited %s: no known malware, and %s of lower severity (see `fend audit`)",
+		p.printSummary(fmt.Sprintf("audited %s: no known malware, and %s of lower severity (see `fend audit`)",
 			plural(a.GetChecked(), "package"), plural(a.GetOthers(), "finding")))
 	case a.GetUnaudited() == nil:
-		p.sumUp(fmt.Sprintf("audited %s: no known problems", plural(a.GetChecked(), "package")))
+		p.printSummary(fmt.Sprintf("audited %s: no known problems", plural(a.GetChecked(), "package")))
 	}
 }
 
-// sumUp writes the one line that follows a command when all is well, if there is anything to put in it.
-func (p *printer) sumUp(first ...string) {
-	if parts := slices.Concat(first, p.remarks); len(parts) > 0 {
+// printSummary writes the one line that follows a command when all is well, unless that line would be empty.
+func (p *printer) printSummary(first ...string) {
+	if parts := slices.Concat(first, p.summaryParts); len(parts) > 0 {
 		p.notef("%s", strings.Join(parts, "; "))
 	}
-	p.remarks = nil
+	p.summaryParts = nil
 }
 
 // offerFix runs `fend audit --fix`, which asks first. The install's status stays the command's.

@@ -29,7 +29,7 @@ type fixer struct {
 
 func (a *app) fix(ctx context.Context, flags auditFlags) error {
 	f := &fixer{app: a, flags: flags}
-	err := a.call(ctx, f.converse)
+	err := a.call(ctx, f.runSteps)
 	if !f.applied || status.Code(err) != codes.Unavailable {
 		return err
 	}
@@ -44,7 +44,7 @@ func (a *app) fix(ctx context.Context, flags auditFlags) error {
 }
 
 func (f *fixer) begin(ctx context.Context, helper *api.Client, request *api.FixRequest) (_ *api.FixResponse, err error) {
-	if f.stream, err = helper.Fix(ctx, anyReport); err != nil {
+	if f.stream, err = helper.Fix(ctx, noSizeLimit); err != nil {
 		return nil, err
 	}
 	return f.step(request)
@@ -55,7 +55,7 @@ func (f *fixer) step(request *api.FixRequest) (*api.FixResponse, error) {
 	return f.stream.Recv()
 }
 
-func (f *fixer) converse(ctx context.Context, helper *api.Client, caller *api.Caller) error {
+func (f *fixer) runSteps(ctx context.Context, helper *api.Client, caller *api.Caller) error {
 	plan, err := f.begin(ctx, helper, &api.FixRequest{
 		Audit: &api.AuditRequest{Caller: caller, UpdateDb: f.flags.updateDB}, Breaking: f.flags.force, Prerelease: f.flags.prerelease,
 	})
@@ -64,12 +64,12 @@ func (f *fixer) converse(ctx context.Context, helper *api.Client, caller *api.Ca
 	}
 	if len(plan.GetEdits()) == 0 {
 		defer f.say.notef("nothing was changed")
-		return f.conclude(plan.GetAudit(), f.flags)
+		return f.showAudit(plan.GetAudit(), f.flags)
 	}
 	if f.flags.dryRun {
 		defer f.say.notef("nothing was changed, as this is a dry run")
 		defer f.writePlan(plan)
-		return f.conclude(plan.GetAudit(), f.flags)
+		return f.showAudit(plan.GetAudit(), f.flags)
 	}
 	if !f.flags.json {
 		writeFindings(f.out, plan.GetAudit().GetReport().GetFindings())
@@ -89,7 +89,7 @@ func (f *fixer) converse(ctx context.Context, helper *api.Client, caller *api.Ca
 			plural(int64(len(plan.GetAudit().GetReport().GetFindings())), "finding"), len(after.GetReport().GetFindings())),
 		Hint: fmt.Sprintf("install the new versions with `fend %s install`", plan.GetArgv()[0]),
 	})
-	return f.conclude(after, f.flags)
+	return f.showAudit(after, f.flags)
 }
 
 func (f *fixer) writePlan(plan *api.FixResponse) {
@@ -112,7 +112,8 @@ func (f *fixer) writePlan(plan *api.FixResponse) {
 	fmt.Fprintf(to, "Then, in the sandbox: %s\n\n", strings.Join(plan.GetArgv(), " "))
 }
 
-// apply outlives a signal, so that the files are back by the time fend has ended.
+// apply edits the manifests and runs the package manager. It catches signals, so that it can restore
+// the files before fend exits.
 func (f *fixer) apply(plan *api.FixResponse) (*api.AuditResponse, error) {
 	signals := make(chan os.Signal, 8)
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {

@@ -35,22 +35,22 @@ func (a *app) changesCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.listChanges(cmd.Context(), *asJSON) }
 
-	show := a.selecting("show [ID] [-- PATH…]", "Show a command's changes as a diff", func(ctx context.Context, s selection) error {
+	show := a.selectionCommand("show [ID] [-- PATH…]", "Show a command's changes as a diff", func(ctx context.Context, s selection) error {
 		file, ok := a.out.(*os.File)
 		return s.diff(ctx, a.out, ok && term.IsTerminal(int(file.Fd())), false)
 	})
 	var yes bool
-	apply := a.selecting("apply [ID] [-- PATH…]", "Let held changes land", func(ctx context.Context, s selection) error {
+	apply := a.selectionCommand("apply [ID] [-- PATH…]", "Let held changes land", func(ctx context.Context, s selection) error {
 		if !yes {
 			if err := s.confirmApply(ctx); err != nil {
 				return err
 			}
 		}
-		return s.settle(ctx, api.ChangesClient.Apply, "applied", a.out)
+		return s.actAndReport(ctx, api.ChangesClient.Apply, "applied", a.out)
 	})
 	apply.Flags().BoolVarP(&yes, "yes", "y", false, "apply without asking")
-	discard := a.selecting("discard [ID] [-- PATH…]", "Drop held changes", func(ctx context.Context, s selection) error {
-		return s.settle(ctx, api.ChangesClient.Discard, "discarded", a.out)
+	discard := a.selectionCommand("discard [ID] [-- PATH…]", "Drop held changes", func(ctx context.Context, s selection) error {
+		return s.actAndReport(ctx, api.ChangesClient.Discard, "discarded", a.out)
 	})
 	cmd.AddCommand(show, apply, discard)
 	return cmd
@@ -58,7 +58,7 @@ func (a *app) changesCommand() *cobra.Command {
 
 func (a *app) undoCommand() *cobra.Command {
 	var yes, dryRun bool
-	cmd := a.selecting("undo [ID]", "Put back what a command changed", func(ctx context.Context, s selection) error {
+	cmd := a.selectionCommand("undo [ID]", "Put back what a command changed", func(ctx context.Context, s selection) error {
 		s.dryRun, s.force = dryRun, yes || dryRun
 		return s.undo(ctx)
 	})
@@ -67,8 +67,8 @@ func (a *app) undoCommand() *cobra.Command {
 	return cmd
 }
 
-// selecting returns a command that takes an id, and paths if its usage names them.
-func (a *app) selecting(use, short string, run func(context.Context, selection) error) *cobra.Command {
+// selectionCommand returns a command that takes an id, and paths if its usage names them.
+func (a *app) selectionCommand(use, short string, run func(context.Context, selection) error) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, args []string) error {
 		s, ids, dash := selection{app: a}, args, cmd.ArgsLenAtDash()
 		if dash >= 0 {
@@ -107,7 +107,7 @@ func (s selection) act(ctx context.Context, do action) (result *api.ChangesResul
 	return result, err
 }
 
-func (s selection) settle(ctx context.Context, do action, done string, to io.Writer) error {
+func (s selection) actAndReport(ctx context.Context, do action, done string, to io.Writer) error {
 	result, err := s.act(ctx, do)
 	if err != nil {
 		return err
@@ -131,7 +131,8 @@ func (s selection) diff(ctx context.Context, to io.Writer, terminal, heldOnly bo
 	})
 }
 
-// confirmApply also fixes the id, so that a command that ends meanwhile does not take the answer.
+// confirmApply asks the user. It also sets s.id, so that the answer cannot apply to another command
+// that ends in the meantime.
 func (s *selection) confirmApply(ctx context.Context) error {
 	plan := *s
 	plan.dryRun = true

@@ -1,5 +1,6 @@
-// Package cli is the fend command: a thin client of the helper. Its start-up
-// time is paid on every command, so it links little else.
+// Package cli is the fend command: a thin client of the helper. Its start-up time is paid on every
+// command, so it links little else. Start with [Main], which lists the subcommands, and with
+// session.go, which runs a command in the sandbox.
 package cli
 
 import (
@@ -20,7 +21,7 @@ import (
 // app is what the commands share.
 type app struct {
 	out io.Writer
-	// say is for fend's own words.
+	// say prints fend's own messages to stderr.
 	say  *printer
 	here bool
 	// args is the command line, without fend's own name.
@@ -55,7 +56,7 @@ Flags end at the command; all after it is the command's.`
   fend DB=test.db npm test
   fend --network deny --allow api.example.com node sync.js
   fend log --blocked`
-	// Cobra's own flag needs a template, and with templates the linker keeps every method.
+	// Cobra's own --version needs text/template, which stops the linker from dropping unused methods.
 	version, run := root.Flags().BoolP("version", "v", false, "version for fend"), root.RunE
 	root.RunE = func(cmd *cobra.Command, argv []string) error {
 		if *version {

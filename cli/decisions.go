@@ -17,7 +17,7 @@ func endpoint(host string, port uint32) string {
 	return safe(net.JoinHostPort(host, strconv.Itoa(int(port))))
 }
 
-// actor names who made a call, as far as the sandbox says.
+// actor names the package and the process that made a call, as the sandbox reports them.
 func actor(pkg, process string) string {
 	switch {
 	case pkg != "" && process != "":
@@ -36,15 +36,15 @@ func describe(d *api.Decision) string {
 	return fmt.Sprintf("%s from %s: %s", text, actor(d.GetPackage(), d.GetProcess()), d.GetVerdict().GetRule())
 }
 
-// A doubtfulCall is a question, or a call that was blocked.
-type doubtfulCall interface {
+// A callDetails is a question, or a call that was blocked.
+type callDetails interface {
 	GetRequest() string
 	GetWhy() string
 	GetSecretFiles() []string
 }
 
 // details returns what else the user should know before they allow a call.
-func details(c doubtfulCall) (lines []string) {
+func details(c callDetails) (lines []string) {
 	if c.GetWhy() != "" {
 		lines = append(lines, safe(c.GetWhy()))
 	}

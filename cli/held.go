@@ -30,13 +30,13 @@ var answers = map[string]answer{
 	"d": answerDiff, "diff": answerDiff, "x": answerDiscard, "discard": answerDiscard,
 }
 
-// noteHeld keeps the latest word on each set of changes.
+// noteHeld records a set of held changes, replacing any earlier report of the same set.
 func (s *session) noteHeld(held *api.Held) {
 	s.held = append(slices.DeleteFunc(s.held, func(h *api.Held) bool { return h.GetId() == held.GetId() && h.GetProject() == held.GetProject() }), held)
 }
 
-// settleHeld asks about the changes that a command left held, once it has ended.
-func (a *app) settleHeld(ctx context.Context, s *session) {
+// askAboutHeld asks about the changes that a command left held, once it has ended.
+func (a *app) askAboutHeld(ctx context.Context, s *session) {
 	if len(s.held) == 0 {
 		return
 	}
@@ -49,22 +49,22 @@ func (a *app) settleHeld(ctx context.Context, s *session) {
 		var err error
 		switch changes.askAbout(asking, s, held.GetSummary()) {
 		case answerApply:
-			err = changes.settle(ctx, api.ChangesClient.Apply, "fend: applied", a.say.to)
+			err = changes.actAndReport(ctx, api.ChangesClient.Apply, "fend: applied", a.say.to)
 		case answerDiscard:
-			err = changes.settle(ctx, api.ChangesClient.Discard, "fend: discarded", a.say.to)
+			err = changes.actAndReport(ctx, api.ChangesClient.Discard, "fend: discarded", a.say.to)
 		default:
-			fmt.Fprintln(a.say.to, "hint:", changes.howToSettle())
+			fmt.Fprintln(a.say.to, "hint:", changes.applyHint())
 		}
 		if _, said := errors.AsType[exitStatus](err); err != nil && !said {
 			a.say.failure(reach.Explain(err))
-			fmt.Fprintln(a.say.to, "hint:", changes.howToSettle())
+			fmt.Fprintln(a.say.to, "hint:", changes.applyHint())
 		}
 	}
 }
 
 func (s selection) askAbout(ctx context.Context, ended *session, summary string) answer {
 	var prompt *tty.Prompt
-	if ended.Terminal != nil && ended.Terminal.Foreground() && !ended.dismissed.Load() && ctx.Err() == nil {
+	if ended.Terminal != nil && ended.Terminal.Foreground() && !ended.terminating.Load() && ctx.Err() == nil {
 		prompt, _ = ended.Terminal.Prompt(ctx)
 	}
 	if prompt == nil || !s.say.terminal {
@@ -121,7 +121,7 @@ func isCurrentProject(root string) bool {
 	return root == ""
 }
 
-func (s selection) howToSettle() string {
+func (s selection) applyHint() string {
 	first, fend := "", "fend"
 	if s.dir != "" {
 		// The command chose this name. Fish reads a backslash between quotes, so it goes outside them.

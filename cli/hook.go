@@ -59,7 +59,7 @@ func (a *app) hookCommands() []*cobra.Command {
 }
 
 func (a *app) turnOn(cmd *cobra.Command, _ []string, shims hook.Shims) error {
-	// Believing it on while it is not would be the worst outcome.
+	// Refuse, or the user would believe that commands are sandboxed while they run on the host.
 	if path := os.Getenv("PATH"); shims.Without(path) == path {
 		return hint.Wrap(errors.New("this shell does not have fend's hook, so nothing was turned on"), "put %s, and open a new shell", hookAdvice)
 	}

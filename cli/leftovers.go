@@ -9,8 +9,8 @@ import (
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
-// settleLeftovers asks about what a command made in its scratch workspace, once it has ended.
-func (a *app) settleLeftovers(ctx context.Context, s *session) {
+// askAboutLeftovers asks about what a command made in its scratch workspace, once it has ended.
+func (a *app) askAboutLeftovers(ctx context.Context, s *session) {
 	if s.leftovers == nil {
 		return
 	}
@@ -33,7 +33,7 @@ func (a *app) settleLeftovers(ctx context.Context, s *session) {
 // agrees is false at once where nobody is there to ask, or fend was told to end.
 func (s *session) agrees(ctx context.Context, question string) bool {
 	ctx = s.asker.open(ctx, "leftovers")
-	if s.Terminal == nil || !s.Terminal.Foreground() || s.dismissed.Load() {
+	if s.Terminal == nil || !s.Terminal.Foreground() || s.terminating.Load() {
 		return false
 	}
 	prompt, err := s.Terminal.Prompt(ctx)

@@ -109,5 +109,5 @@ func parseSince(text string, now time.Time) (int64, error) {
 	return 0, hint.Wrap(fmt.Errorf("--since %q is neither a duration nor a time", text), "write it as 90s, 1h, 2d or 2026-12-25")
 }
 
-// unixNano takes the nearest time that fits, and never the zero that means "any time".
+// unixNano clamps a time to what an int64 holds. It never returns 0, which means "any time".
 func unixNano(at time.Time) int64 { return max(int64(at.Sub(time.Unix(0, 0))), 1) }

@@ -143,7 +143,7 @@ func (a *app) netList() *cobra.Command {
 			rows = append(rows, []string{"registry", registry})
 		}
 		rows = slices.Concat(rows, ruleRows("allow", policy.GetAllow()), ruleRows("read-only", policy.GetAllowRead()), ruleRows("deny", policy.GetDeny()))
-		// They are many, so the project's own come last, where they stay on the screen.
+		// The built-in rules are many, so they come first, and the project's own rules stay on the screen.
 		if builtin := append(ruleRows("read-only", policy.GetBuiltinRead()), ruleRows("deny", policy.GetBuiltinDeny())...); len(builtin) > 0 {
 			if err := table(a.out, builtin); err != nil {
 				return err
@@ -216,8 +216,8 @@ func (a *app) netSuggest() *cobra.Command {
 	return cmd
 }
 
-// suggestionRow is a line of shell. A host that was only ever blocked is
-// commented out, since it is the last thing to allow unread.
+// suggestionRow returns a line of shell. A host that was only ever blocked is commented out, so that
+// pasting the output unread does not allow it.
 func suggestionRow(s *api.Suggestion, line string, rules []string) []string {
 	for _, rule := range rules {
 		if strings.ContainsAny(rule, "[*$") {
@@ -230,7 +230,7 @@ func suggestionRow(s *api.Suggestion, line string, rules []string) []string {
 	}
 	about := fmt.Sprintf("# %d allowed, %d blocked", s.GetAllowed(), s.GetBlocked())
 	if packages := s.GetPackages(); len(packages) > 0 {
-		// The sandbox chose these, and some shells do not honour a pasted comment.
+		// The sandbox chose these names, and some shells run a pasted comment, so keep only harmless characters.
 		about += ", from " + notInPackageName.ReplaceAllString(strings.Join(packages[:min(len(packages), 3)], " "), "_")
 	}
 	return []string{line, about}

@@ -23,11 +23,12 @@ func safe(text string) string { return safetext.Line(text, maxLine) }
 type printer struct {
 	to              io.Writer
 	terminal, quiet bool
-	// onScreen says that the line of progress is. With no terminal, reported is when progress was last told of.
+	// onScreen is set while the progress line is shown. With no terminal, reported is when progress was
+	// last printed.
 	onScreen bool
 	reported time.Time
-	// remarks are for the line that follows an install.
-	remarks []string
+	// summaryParts are for the line that follows an install.
+	summaryParts []string
 }
 
 func (p *printer) write(text, remedy string) {
@@ -73,8 +74,8 @@ func (p *printer) writeNotice(notice *api.Notice) {
 	}
 }
 
-// signOfLife is how often a long wait gets a line where there is no terminal.
-const signOfLife = time.Minute
+// plainProgressInterval is how often a long wait prints a line when there is no terminal.
+const plainProgressInterval = time.Minute
 
 // progress keeps one line up to date on a terminal, whatever the step, until endProgress erases it.
 func (p *printer) progress(progress *api.Progress) {
@@ -85,7 +86,7 @@ func (p *printer) progress(progress *api.Progress) {
 		if p.reported.IsZero() {
 			p.reported = time.Now()
 			p.write("preparing the sandbox", "")
-		} else if time.Since(p.reported) >= signOfLife {
+		} else if time.Since(p.reported) >= plainProgressInterval {
 			p.reported = time.Now()
 			p.write(progress.GetStep(), "")
 		}

@@ -19,7 +19,7 @@ func TestFirstUseShowsOneLineOfProgress(t *testing.T) {
 			p := &printer{to: &shown, terminal: terminal}
 			for step := range strings.FieldsSeq("One Two Three Four") {
 				p.progress(&api.Progress{Step: step})
-				time.Sleep(signOfLife / 3)
+				time.Sleep(plainProgressInterval / 3)
 			}
 			if p.endProgress(); shown.String() != want {
 				t.Errorf("got %q, want %q", shown.String(), want)
@@ -30,7 +30,7 @@ func TestFirstUseShowsOneLineOfProgress(t *testing.T) {
 
 func TestAnInstallsRemarksShareOneLine(t *testing.T) {
 	var shown strings.Builder
-	p := &printer{to: &shown, remarks: []string{"chose a@1.0.0"}}
+	p := &printer{to: &shown, summaryParts: []string{"chose a@1.0.0"}}
 	p.audited(&api.Audited{Checked: 2, Others: 1})
 	if want := "fend: audited 2 packages: no known malware, and 1 finding of lower severity (see `fend audit`); chose a@1.0.0\n"; shown.String() != want {
 		t.Errorf("got %q, want %q", shown.String(), want)

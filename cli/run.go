@@ -60,7 +60,7 @@ func (a *app) runCommand() *cobra.Command {
 	return cmd
 }
 
-// addRuleFlags adds those that the install of a tool takes too.
+// addRuleFlags adds the flags that `fend tool add` and `fend tool update` take too.
 func (f *runFlags) addRuleFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.network, "network", "", "this command's network `MODE`: allow, log, ask, deny or off")
@@ -119,7 +119,8 @@ func (f *runFlags) start(argv []string, say *printer) (*api.Start, error) {
 	}, nil
 }
 
-// variables lets --env win over every file, and a later file over an earlier one.
+// variables returns the pairs of --env and --env-file. --env wins over every file, and a later file
+// over an earlier one.
 func (f *runFlags) variables(say *printer) ([]string, error) {
 	values := map[string]string{}
 	for _, path := range f.envFiles {

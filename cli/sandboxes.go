@@ -11,7 +11,7 @@ import (
 	"github.com/fend-dev/fend/api"
 )
 
-// calling makes a request the whole of a command.
+// calling returns a cobra RunE function that only makes the request.
 func (a *app) calling(do request) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error { return a.call(cmd.Context(), do) }
 }

@@ -43,7 +43,7 @@ func (a *app) secretSetCommand() *cobra.Command {
 			stored, err = helper.SetSecret(ctx, request)
 			return err
 		}
-		// First without a value, so that nobody types one in vain.
+		// Check the name and the hosts first, so that nobody types a value in vain.
 		if err := a.call(cmd.Context(), set); err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-// maxValueRead is more than the helper takes, so that it refuses what was cut short.
+// maxValueRead is more than the helper accepts, so a value that is cut off here is refused and not stored.
 const maxValueRead = 64 << 10
 
 func (a *app) readValue(name string) (value []byte, err error) {

@@ -30,7 +30,8 @@ The exit status is 1 if any got through, and 125 if any could not be tested.`,
 			if err != nil {
 				return err
 			}
-			// The mocks are in the helper's program, since every command would pay for them here.
+			// The self-test is part of fend-helper, because linking its mock servers here would slow every
+			// command.
 			err = syscall.Exec(own.Helper(), []string{
 				own.Helper(), "selftest", "-fend=" + self, "-isolation=" + isolation,
 				"-json=" + strconv.FormatBool(asJSON), "-quiet=" + strconv.FormatBool(a.say.quiet),

@@ -23,15 +23,15 @@ type session struct {
 	say   *printer
 	start *api.Start
 	asker asker
-	// started says that signals are now the command's.
+	// started is set once the command runs. From then on, signals are passed to it.
 	started atomic.Bool
-	// dismissed says that a signal other than Ctrl-C's has told fend to end.
-	dismissed atomic.Bool
-	blocked   *api.Blocked
-	leftovers *api.Leftovers
-	held      []*api.Held
-	audited   *api.Audited
-	exit      *api.Exit
+	// terminating is set once a fatal signal other than SIGINT has arrived. fend then asks no more questions.
+	terminating atomic.Bool
+	blocked     *api.Blocked
+	leftovers   *api.Leftovers
+	held        []*api.Held
+	audited     *api.Audited
+	exit        *api.Exit
 	// waiting are the notices that a full-screen program holds up.
 	waiting  []*api.Notice
 	hostOnly hostonly.Scanner
@@ -46,13 +46,13 @@ func (a *app) run(ctx context.Context, start *api.Start) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go s.handleSignals(cancel) // ends with the process
-	err := a.call(ctx, s.converseAsking)
+	err := a.call(ctx, s.runAskingAboutVariables)
 	lost := s.Close(s.exit)
 	s.endNotices()
 	a.say.blockedSummary(s.blocked)
 	a.say.audited(s.audited)
-	a.settleLeftovers(ctx, s)
-	a.settleHeld(ctx, s)
+	a.askAboutLeftovers(ctx, s)
+	a.askAboutHeld(ctx, s)
 	switch {
 	case s.exit == nil && ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -101,7 +101,7 @@ func (s *session) handleSignals(abandon context.CancelCauseFunc) {
 		case s.started.Load():
 			if attach.Fatal(sig) {
 				if sig != syscall.SIGINT {
-					s.dismissed.Store(true)
+					s.terminating.Store(true)
 				}
 				s.asker.interrupt()
 				go func() {
@@ -120,7 +120,7 @@ func (s *session) handleSignals(abandon context.CancelCauseFunc) {
 	}
 }
 
-func (s *session) converse(ctx context.Context, helper *api.Client, caller *api.Caller) error {
+func (s *session) runOnce(ctx context.Context, helper *api.Client, caller *api.Caller) error {
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -145,7 +145,7 @@ func (s *session) converse(ctx context.Context, helper *api.Client, caller *api.
 		}
 		s.notice(response.GetNotice())
 		if response.GetNested() && (response.GetBlocked() != nil || response.GetAudited() != nil) {
-			// The command may be a shell, which runs for long yet.
+			// Print these now: the command may be a shell that keeps running long after this install.
 			s.say.blockedSummary(response.GetBlocked())
 			s.say.audited(response.GetAudited())
 			return nil

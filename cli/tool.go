@@ -45,7 +45,7 @@ func (a *app) installTools(ctx context.Context, flags *runFlags, install *api.To
 	}
 	start.InstallTools = install
 	err = a.run(ctx, start)
-	// Also after a failure, since an earlier one of the tools may have been added.
+	// Refresh after a failure too, because some of the tools may have been added before it.
 	if shimsErr := a.refreshShims(ctx); shimsErr != nil && errors.Is(err, exitStatus(0)) {
 		return shimsErr
 	}
@@ -112,7 +112,7 @@ func (a *app) listTools(ctx context.Context) (tools []*api.Tool, err error) {
 	return tools, err
 }
 
-// refreshShims follows a change of the tools, if fend is on.
+// refreshShims rewrites the shims after the tools have changed, if `fend on` is in effect.
 func (a *app) refreshShims(ctx context.Context) error {
 	paths, err := api.Locate()
 	if err != nil {
@@ -130,7 +130,7 @@ func (a *app) writeShims(ctx context.Context, shims hook.Shims) (names []string,
 	if err != nil {
 		return nil, err
 	}
-	// Whoever has never added a tool needs no helper for this.
+	// Do not start the helper if the user has never added a tool.
 	if _, err := os.Stat(filepath.Join(filepath.Dir(string(shims)), api.ToolsDir)); err == nil {
 		tools, err := a.listTools(ctx)
 		if err != nil {

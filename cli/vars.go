@@ -60,10 +60,10 @@ func (a *app) updateVars(ctx context.Context, req *api.VariablesRequest, asJSON 
 	})
 }
 
-// converseAsking runs the command. If the helper refuses it over the user's
+// runAskingAboutVariables runs the command. If the helper refuses it over the user's
 // variables, it asks which are meant, and tries once more.
-func (s *session) converseAsking(ctx context.Context, helper *api.Client, caller *api.Caller) error {
-	err := s.converse(ctx, helper, caller)
+func (s *session) runAskingAboutVariables(ctx context.Context, helper *api.Client, caller *api.Caller) error {
+	err := s.runOnce(ctx, helper, caller)
 	conflicts := api.FailureOf(err).GetConflicts()
 	if len(conflicts) == 0 || s.Terminal == nil || !s.Terminal.Foreground() {
 		return err
@@ -88,7 +88,7 @@ func (s *session) converseAsking(ctx context.Context, helper *api.Client, caller
 			return slices.Contains(answers.GetIgnore(), name)
 		})
 	}
-	return s.converse(ctx, helper, caller)
+	return s.runOnce(ctx, helper, caller)
 }
 
 // askAboutVariables puts one question for those that look like tokens, which it

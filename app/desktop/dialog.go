@@ -1,5 +1,5 @@
-// Package desktop has the native dialogs and notifications of macOS and Linux.
-// Text is shown as it is given, whatever markup or options it resembles.
+// Package desktop has the native dialogs and notifications of macOS and Linux. Text is shown as it is
+// given, even if it looks like markup or an option. Start with [Ask] and [Join].
 package desktop
 
 import (
@@ -45,7 +45,7 @@ func Ask(ctx context.Context, d Dialog) (string, error) {
 // A program shows one dialog. It prints the chosen button's title and succeeds.
 type program struct {
 	argv, env []string
-	// closed is its status for a dialog that was closed, if that is not success.
+	// closed is the program's exit status when the user closes the dialog, if that is not 0.
 	closed int
 }
 
@@ -100,7 +100,7 @@ func appleScript(script []string, values ...string) []string {
 	return append(append(args, "--"), values...)
 }
 
-// dialogScript returns no title for a dialog that gave up.
+// dialogScript returns the title of the chosen button, or "" if the dialog timed out.
 var dialogScript = []string{
 	"activate",
 	"set reply to display dialog (item 2 of argv) with title (item 1 of argv) buttons (items 4 thru -1 of argv)" +
@@ -110,7 +110,7 @@ var dialogScript = []string{
 }
 
 func osascript(d Dialog) program {
-	// The refusal comes first, where keyboard navigation would send a stray space.
+	// The refusal is the first button, which has the keyboard focus, so a stray space cannot agree.
 	values := append([]string{appName, d.Text, seconds(d.Timeout), d.Refusal}, d.Grants...)
 	return program{argv: appleScript(dialogScript, values...)}
 }
@@ -128,8 +128,8 @@ func zenity(d Dialog) program {
 	return program{argv: argv, env: []string{"ZENITY_ESC=0", "ZENITY_EXTRA=0"}}
 }
 
-// kdialog prints a word only for a list. It guesses whether a text is markup and
-// expands backslashes, so it is given markup that has none.
+// kdialog prints the user's choice only for a list, so the buttons are radio items. It guesses whether
+// a text is markup and expands backslashes, so it is always given markup, with backslashes escaped.
 func kdialog(d Dialog) program {
 	// A list selects the row that starts with a typed letter, which may have been meant for another window.
 	const untypable = "\u00a0"

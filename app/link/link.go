@@ -1,6 +1,6 @@
-// Package link follows the helper's streams, from one helper to the next. It
-// never starts a helper and never makes one retire, so it cannot fight
-// `fend daemon stop` or an upgrade.
+// Package link keeps the menu-bar app up to date with the helper, and reconnects when a new helper
+// starts. It never starts a helper and never makes one exit, so it cannot work against `fend daemon
+// stop` or an upgrade. Start with [To] and [Link.Follow].
 package link
 
 import (
@@ -22,8 +22,8 @@ import (
 	"github.com/fend-dev/fend/internal/reach"
 )
 
-// breath keeps a helper that fails at once from being dialled in a tight loop.
-const breath = 100 * time.Millisecond
+// redialDelay keeps a helper that fails at once from being dialled in a tight loop.
+const redialDelay = 100 * time.Millisecond
 
 // A Link is the app's view of the helper.
 type Link struct {
@@ -40,8 +40,8 @@ func To(paths api.Paths) *Link { return &Link{paths: paths, updates: make(chan m
 // Updates has the state after each change. A slow reader gets only the latest.
 func (l *Link) Updates() <-chan menu.Helper { return l.updates }
 
-// Caller describes the app in a call about the project at root, or about none.
-// It names no version: after an upgrade, that would retire the newer helper.
+// Caller describes the app in a call about the project at root, or about no project if root is empty.
+// It leaves out the version: after an upgrade, an old app's version would make the new helper exit.
 func Caller(root string) *api.Caller {
 	caller := &api.Caller{Dir: root, Here: true}
 	if root == "" {
@@ -53,7 +53,7 @@ func Caller(root string) *api.Caller {
 	return caller
 }
 
-// Explain words the error of a call.
+// Explain turns the error of a call into a failure that the menu can show.
 func Explain(what string, err error) *menu.Failure {
 	err = reach.Explain(err)
 	return &menu.Failure{What: what, Cause: err.Error(), Remedy: hint.Of(err)}
@@ -63,24 +63,24 @@ func Explain(what string, err error) *menu.Failure {
 // terminal can ask questions.
 func (l *Link) Follow(ctx context.Context) {
 	for ctx.Err() == nil {
-		// Before dialling, or a helper could appear unnoticed in between.
-		arrival := watchFor(l.paths)
-		err := l.connect(ctx, arrival.close)
+		// Watch before dialling, or a helper that starts in between would go unnoticed.
+		watcher := watchForHelper(l.paths)
+		err := l.connect(ctx, watcher.close)
 		lost := menu.Helper{Connection: menu.NotRunning}
-		if !isAbsence(err) {
+		if !isNotRunning(err) {
 			lost.Trouble = Explain("Cannot Reach the Helper", err)
 		}
 		l.change(func(h *menu.Helper) { *h = lost })
-		arrival.wait(ctx)
-		arrival.close()
+		watcher.wait(ctx)
+		watcher.close()
 		select {
 		case <-ctx.Done():
-		case <-time.After(breath):
+		case <-time.After(redialDelay):
 		}
 	}
 }
 
-func isAbsence(err error) bool {
+func isNotRunning(err error) bool {
 	code := status.Code(err)
 	return errors.Is(err, api.ErrNotRunning) || errors.Is(err, io.EOF) ||
 		code == codes.Unavailable || code == codes.Canceled || api.FailureOf(err).GetRetiring()
@@ -105,7 +105,7 @@ func (l *Link) connect(ctx context.Context, connected func()) error {
 	}
 	defer helper.Close()
 	streams, ctx := errgroup.WithContext(ctx)
-	// First, so that a menu which shows the projects will also be asked.
+	// Subscribe to questions first, so that a menu which shows the projects is sure to be asked.
 	questions, err := helper.Questions(ctx, &api.QuestionsRequest{})
 	if err == nil {
 		_, err = questions.Recv()
@@ -129,7 +129,7 @@ func (l *Link) connect(ctx context.Context, connected func()) error {
 
 func (l *Link) noteQuestion(event *api.QuestionsResponse) {
 	l.change(func(h *menu.Helper) {
-		// A copy, since the reader has the old list.
+		// Change a copy, because the reader of Updates still has the old list.
 		h.Questions = slices.DeleteFunc(slices.Clone(h.Questions), func(q *api.Question) bool { return q.GetId() == event.GetSettled() })
 		if asked := event.GetAsked(); asked != nil {
 			h.Questions = append(h.Questions, asked)

@@ -12,7 +12,7 @@ import (
 const (
 	// notificationGap is the least time between two notifications of blocks.
 	notificationGap = 30 * time.Second
-	// hostGap is how long a project's host is not mentioned again.
+	// hostGap is the least time between two notifications about the same host in the same project.
 	hostGap = 10 * time.Minute
 	// maxNotified is how many hosts a notification names.
 	maxNotified = 3
@@ -24,34 +24,36 @@ type Notification struct{ Title, Text string }
 // Blocks decides which blocked hosts the user is told of, and when.
 type Blocks struct {
 	since, quietUntil time.Time
-	// told has, for each host, when it becomes news again.
-	told map[projectHost]time.Time
+	// mutedUntil has, for each host, the time from which it may be in a notification again.
+	mutedUntil map[projectHost]time.Time
 }
 
 type projectHost struct{ project, host string }
 
-// NewBlocks passes over what was blocked before now.
-func NewBlocks(now time.Time) *Blocks { return &Blocks{since: now, told: map[projectHost]time.Time{}} }
+// NewBlocks returns a Blocks that ignores what was blocked before now.
+func NewBlocks(now time.Time) *Blocks {
+	return &Blocks{since: now, mutedUntil: map[projectHost]time.Time{}}
+}
 
-// Review returns the notification that is due, if any. If news has to wait, it
-// returns how long: call it again then. A host that the user was asked about is no news.
+// Review returns the notification that is due, if any. If one has to wait, it returns for how long:
+// call it again then. It leaves out hosts that the user was asked about.
 func (b *Blocks) Review(h Helper, now time.Time) (due *Notification, wait time.Duration) {
-	// The wall clock, since the other one stops while a Mac sleeps.
+	// Use the wall clock, because the monotonic clock stops while a Mac sleeps.
 	now = now.Round(0)
 	for _, q := range h.Questions {
-		b.told[projectHost{q.GetProject(), q.GetHost()}] = now.Add(hostGap)
+		b.mutedUntil[projectHost{q.GetProject(), q.GetHost()}] = now.Add(hostGap)
 	}
 	listed, fresh := map[projectHost]bool{}, map[projectHost]int64{}
 	for _, p := range h.Overview.GetProjects() {
 		for _, blocked := range p.GetBlocked() {
 			key, at := projectHost{root(p), blocked.GetHost()}, time.Unix(0, blocked.GetTime())
 			listed[key] = true
-			if !at.Before(b.since) && !at.Before(b.told[key]) {
+			if !at.Before(b.since) && !at.Before(b.mutedUntil[key]) {
 				fresh[key] = max(fresh[key], blocked.GetTime())
 			}
 		}
 	}
-	maps.DeleteFunc(b.told, func(key projectHost, until time.Time) bool { return !listed[key] && now.After(until) })
+	maps.DeleteFunc(b.mutedUntil, func(key projectHost, until time.Time) bool { return !listed[key] && now.After(until) })
 	if len(fresh) == 0 {
 		return nil, 0
 	}
@@ -61,7 +63,7 @@ func (b *Blocks) Review(h Helper, now time.Time) (due *Notification, wait time.D
 	}
 	b.quietUntil = now.Add(notificationGap)
 	for key := range fresh {
-		b.told[key] = now.Add(hostGap)
+		b.mutedUntil[key] = now.Add(hostGap)
 	}
 	return announce(slices.SortedFunc(maps.Keys(fresh), func(x, y projectHost) int {
 		return cmp.Or(cmp.Compare(fresh[y], fresh[x]), strings.Compare(x.host, y.host))

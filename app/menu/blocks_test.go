@@ -90,7 +90,7 @@ func TestAFloodOfHostsIsBoundedInNoiseAndMemory(t *testing.T) {
 		}
 		s.pass(time.Second)
 	}
-	if told != 120 || len(s.blocks.told) > 400 {
-		t.Errorf("an hour gave %d notifications, and %d hosts are remembered", told, len(s.blocks.told))
+	if told != 120 || len(s.blocks.mutedUntil) > 400 {
+		t.Errorf("an hour gave %d notifications, and %d hosts are remembered", told, len(s.blocks.mutedUntil))
 	}
 }

@@ -27,7 +27,7 @@ func heldItem(s State) Item {
 	return submenu("held", fmt.Sprintf("Held Changes (%d)", len(items)), bounded(items, maxHeld, func(item Item) Item { return item }))
 }
 
-// heldItems has no Apply: that belongs beside the diff, which a menu cannot show.
+// heldItems offers no Apply, because the user should see the diff first and a menu cannot show one.
 func heldItems(p *api.Project) []Item {
 	return bounded(p.GetHeld(), maxHeld, func(summary *api.ChangeSummary) Item {
 		return changesItem(p, summary, "Review and Apply…", "Discard", Discard)
@@ -40,7 +40,7 @@ func recentItems(p *api.Project) []Item {
 	})
 }
 
-// changesItem puts its commands before the files, whose number a running command can change.
+// changesItem puts the actions above the files, so that they stay in place while a running command adds files.
 func changesItem(p *api.Project, summary *api.ChangeSummary, show, act string, verb Verb) Item {
 	changes := summary.GetChanges()
 	files := bounded(changes.GetFiles()[:min(len(changes.GetFiles()), maxFiles)], maxFiles, func(file *api.ChangedFile) Item {

@@ -9,7 +9,7 @@ import (
 	"github.com/fend-dev/fend/api"
 )
 
-// A Connection is how the app stands with the helper.
+// A Connection is the state of the app's connection to the helper.
 type Connection int
 
 // The states of the connection.

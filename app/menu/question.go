@@ -72,7 +72,7 @@ func PromptFor(q *api.Question, home string) Prompt {
 		}
 		p.Grants = []Grant{{"Install Anyway", once.Answer}}
 	default:
-		// A newer helper's. What cannot be explained cannot be agreed to.
+		// A newer helper asked this. The app cannot explain the question, so it offers only Deny.
 		p.Grants = nil
 	}
 	return p

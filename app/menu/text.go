@@ -27,7 +27,7 @@ func line(text string, limit int) string { return safetext.Line(text, limit) }
 
 func short(text string) string { return line(text, maxTitle) }
 
-// tail is [line] for a host or a path, whose end says whose it is.
+// tail is like [line], but keeps the end of the text. The end is what identifies a host or a path.
 func tail(text string, limit int) string {
 	// No escape is longer than ten characters for one byte.
 	safe := []rune(line(text, 10*len(text)+1))

@@ -2,7 +2,7 @@ package tray
 
 import "strings"
 
-// literal keeps a title's underscores, which on Linux would mark an access key.
+// literal escapes a title's underscores, which on Linux would mark an access key.
 func literal(title, goos string) string {
 	if goos == "darwin" {
 		return title

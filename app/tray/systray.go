@@ -30,8 +30,7 @@ func (topLevel) setIcon(icon menu.Icon, tooltip string) {
 
 type item struct{ *systray.MenuItem }
 
-// adopt gives the item room for one click, which systray would drop if nobody
-// were receiving at that instant.
+// adopt gives the item's channel room for one click. systray drops a click if nobody is receiving at that instant.
 func adopt(native *systray.MenuItem) item {
 	native.ClickedCh = make(chan struct{}, 1)
 	return item{native}
@@ -48,8 +47,8 @@ func (i item) addSeparator() { i.AddSeparator() }
 
 func (i item) clicks() <-chan struct{} { return i.ClickedCh }
 
-// show sets the title last: until then nobody knows a new item from another.
-func (i item) show(was, wanted look) {
+// show sets the title last, so that a new item is not recognisable before its other settings are right.
+func (i item) show(was, wanted appearance) {
 	flip(was.hidden, wanted.hidden, i.Hide, i.Show)
 	flip(was.disabled, wanted.disabled, i.Disable, i.Enable)
 	flip(was.checked, wanted.checked, i.Check, i.Uncheck)

@@ -20,10 +20,10 @@ type list interface {
 type widget interface {
 	list
 	// show changes the item from how it was to how it is wanted.
-	show(was, wanted look)
-	// clicks is closed, if ever, without a click.
+	show(was, wanted appearance)
+	// clicks delivers a value for each click. The toolkit may close it, which is not a click.
 	clicks() <-chan struct{}
-	// remove is called after that of its children.
+	// remove deletes the item. Its children have been removed already.
 	remove()
 }
 
@@ -35,13 +35,13 @@ type toolkit interface {
 	setIcon(icon menu.Icon, tooltip string)
 }
 
-type look struct {
+type appearance struct {
 	title                     string
 	hidden, disabled, checked bool
 }
 
-// An identity is what a native item stands for, as long as it exists. So a
-// click that was under way as the menu changed cannot mean something else.
+// An identity is the part of an item that never changes while its native item exists. A click that
+// races with a change of the menu therefore cannot trigger a different action.
 type identity struct {
 	key, title           string
 	action               menu.Action
@@ -57,10 +57,10 @@ func identify(item menu.Item) identity {
 }
 
 type node struct {
-	id       identity
-	widget   widget
-	look     look
-	children []*node
+	id         identity
+	widget     widget
+	appearance appearance
+	children   []*node
 	// live is whether a click counts. A panel may send one for a stale copy of the menu.
 	live atomic.Bool
 	gone chan struct{}
@@ -135,10 +135,10 @@ func (t *Tray) update(parent list, nodes *[]*node, items []menu.Item) bool {
 		if !t.update(n.widget, &n.children, item.Children) {
 			return false
 		}
-		wanted := look{title: item.Title, hidden: item.Hidden, disabled: item.Disabled, checked: item.Checked}
+		wanted := appearance{title: item.Title, hidden: item.Hidden, disabled: item.Disabled, checked: item.Checked}
 		n.live.Store(!item.Hidden && !item.Disabled)
-		n.widget.show(n.look, wanted)
-		n.look = wanted
+		n.widget.show(n.appearance, wanted)
+		n.appearance = wanted
 	}
 	return true
 }

@@ -17,7 +17,7 @@ import (
 
 // A fake is a native item, or the top level. Like systray's, its channel closes as it is removed.
 type fake struct {
-	look
+	appearance
 	separator bool
 	parent    *fake
 	children  []*fake
@@ -38,8 +38,8 @@ func (f *fake) clicks() <-chan struct{}   { return f.clicked }
 func (f *fake) reset()                    { f.children, f.resets = nil, f.resets+1 }
 func (f *fake) setIcon(menu.Icon, string) {}
 
-func (f *fake) show(_, wanted look) {
-	f.look, f.titles = wanted, slices.Compact(append(f.titles, wanted.title))
+func (f *fake) show(_, wanted appearance) {
+	f.appearance, f.titles = wanted, slices.Compact(append(f.titles, wanted.title))
 }
 
 func (f *fake) remove() {
@@ -53,8 +53,8 @@ func (f *fake) differsFrom(items []menu.Item) error {
 	}
 	for i, item := range items {
 		child := f.children[i]
-		if child.separator != item.Separator || child.look != (look{item.Title, item.Hidden, item.Disabled, item.Checked}) {
-			return fmt.Errorf("got %+v, want %+v", child.look, item)
+		if child.separator != item.Separator || child.appearance != (appearance{item.Title, item.Hidden, item.Disabled, item.Checked}) {
+			return fmt.Errorf("got %+v, want %+v", child.appearance, item)
 		}
 		if item.Action.Verb != 0 && len(child.titles) > 1 {
 			return fmt.Errorf("an item that can be clicked has been titled %q", child.titles)

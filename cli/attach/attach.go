@@ -1,5 +1,5 @@
-// Package attach joins fend's own streams, terminal and signals to a command in
-// a sandbox, so that it behaves like the bare command.
+// Package attach joins fend's own streams, terminal and signals to a command in a sandbox, so that it
+// behaves as it would without fend. Start with [New] and [Session.Start].
 package attach
 
 import (
@@ -30,11 +30,11 @@ type Session struct {
 	stream  api.Helper_RunClient
 	sending sync.Mutex
 
-	stdin     *stdin
-	keys      window
-	keysOffer *offer
+	stdin        *stdin
+	keys         window
+	keysOnDemand *onDemand
 
-	// screen is held while writing the command's output, and to hold it back.
+	// screen is locked while the command's output is written, and by [Session.Hold] to delay that output.
 	screen sync.Mutex
 	// writes is odd while a write is under way.
 	writes atomic.Int64
@@ -43,14 +43,13 @@ type Session struct {
 	// lost is the first error, other than a closed pipe, that cost some output.
 	lost error
 
-	// suspending says that the user has asked to suspend the command, and
-	// stopped that fend has followed it.
+	// suspending is set when the user has asked to suspend the command, and stopped while fend itself is stopped.
 	suspending, stopped atomic.Bool
 }
 
 // New looks at fend's standard streams, and catches its signals.
 func New() *Session {
-	s := &Session{Terminal: tty.Open(), Stdio: &api.Stdio{IgnoredSignals: ignoredSignals()}, keys: newWindow(), keysOffer: newOffer(api.Input_STREAM_KEYS)}
+	s := &Session{Terminal: tty.Open(), Stdio: &api.Stdio{IgnoredSignals: ignoredSignals()}, keys: newWindow(), keysOnDemand: newOnDemand(api.Input_STREAM_KEYS)}
 	s.Signals = catchSignals()
 	var files [3]unix.Stat_t
 	var null unix.Stat_t
@@ -72,7 +71,7 @@ func New() *Session {
 	}
 	if s.Stdio.GetStdin() == api.Stdio_KIND_PIPE {
 		s.stdin = newStdin(files[unix.Stdin].Mode&unix.S_IFMT == unix.S_IFREG)
-		s.Stdio.StdinOnDemand = s.stdin.offer != nil
+		s.Stdio.StdinOnDemand = s.stdin.onDemand != nil
 	}
 	return s
 }
@@ -86,8 +85,8 @@ func (s *Session) size() *api.WindowSize {
 // read it end with the process, since a read of stdin cannot be interrupted.
 func (s *Session) Start(stream api.Helper_RunClient) {
 	s.stream = stream
-	// A command that starts out ignoring these may still handle them, as Node does.
-	// An ignored SIGHUP stays here, since Node would undo nohup in the same way.
+	// A command that inherits SIGINT and SIGQUIT as ignored may still handle them, as Node does, so pass
+	// them on. An ignored SIGHUP is not passed on, because Node would undo nohup in the same way.
 	signal.Notify(s.Signals, unix.SIGINT, unix.SIGQUIT)
 	if s.stdin != nil {
 		go s.stdin.forward(s.send)
@@ -110,13 +109,13 @@ func (s *Session) resize() { s.send(&api.Input{Input: &api.Input_Resize{Resize: 
 func (s *Session) forwardKeys() {
 	for {
 		s.keys.take()
-		s.keysOffer.await(s.Terminal.AwaitKeys, s.send)
+		s.keysOnDemand.await(s.Terminal.AwaitKeys, s.send)
 		switch keys, err := s.Terminal.ReadKeys(); {
 		case errors.Is(err, tty.ErrNoKeys):
 			s.keys.give()
-			s.keysOffer.withdraw(s.send)
+			s.keysOnDemand.tellEmpty(s.send)
 		case err != nil:
-			s.keysOffer.withdraw(s.send)
+			s.keysOnDemand.tellEmpty(s.send)
 			return
 		default:
 			s.send(&api.Input{Input: &api.Input_Keys{Keys: keys}})
@@ -144,13 +143,13 @@ func (s *Session) Handle(output *api.Output) {
 	case *api.Output_TerminalClaimed:
 		if s.Terminal != nil {
 			s.show(s.Terminal.Claim)
-			s.keysOffer.wantRest()
+			s.keysOnDemand.wantRest()
 		}
 	case *api.Output_Wanted:
 		if output.Wanted.GetStream() == api.Input_STREAM_KEYS {
-			s.keysOffer.want(output.Wanted)
+			s.keysOnDemand.want(output.Wanted)
 		} else if s.Stdio.GetStdinOnDemand() {
-			s.stdin.offer.want(output.Wanted)
+			s.stdin.onDemand.want(output.Wanted)
 		}
 	case *api.Output_StdinTaken:
 		if s.stdin != nil {
@@ -212,8 +211,8 @@ func (m messages) Write(text []byte) (n int, err error) {
 	return len(text), err
 }
 
-// Close puts the terminal and stdin back as the bare command would have left
-// them. exit is nil if the command was lost. The error is for output that was.
+// Close puts the terminal and stdin back as the command would have left them without fend. exit is nil
+// if the command was lost. The error reports output that could not be written.
 func (s *Session) Close(exit *api.Exit) error {
 	if s.Terminal != nil {
 		s.Terminal.Close()

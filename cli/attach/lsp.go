@@ -33,7 +33,7 @@ func (in *lspInput) replaceProcessID(chunk []byte) {
 	if in.done = match != nil; match == nil {
 		return
 	}
-	// A recorded conversation names a process that has ended, and passes as it is.
+	// A replayed recording names a process that has ended, and is left as it is.
 	if pid, err := strconv.ParseInt(string(match[1]), 10, 32); err == nil && pid > 0 && unix.Kill(int(pid), 0) == nil {
 		copy(match[1], "1"+string(bytes.Repeat([]byte(" "), len(match[1]))))
 	}

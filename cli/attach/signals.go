@@ -12,7 +12,7 @@ import (
 	"github.com/fend-dev/fend/api"
 )
 
-// ignoredSignals names those that fend was started to ignore, and so the command will.
+// ignoredSignals names the signals that fend inherited as ignored. The command inherits them too.
 func ignoredSignals() (names []string) {
 	// A script's `&` ignores both. Go keeps no record of an inherited SIGQUIT.
 	if signal.Ignored(unix.SIGINT) {
@@ -26,7 +26,7 @@ func ignoredSignals() (names []string) {
 	return names
 }
 
-// catchSignals catches those that are the command's, unless they are ignored.
+// catchSignals catches the signals that fend passes to the command, except for ignored ones.
 func catchSignals() chan os.Signal {
 	signals := make(chan os.Signal, 16)
 	for _, sig := range []os.Signal{
@@ -79,7 +79,7 @@ func (s *Session) suspend() {
 	if !asked && s.Terminal == nil {
 		return // nobody is there who would continue fend
 	}
-	// In raw mode the rest of the job has not seen the key.
+	// In raw mode Ctrl-Z raised no signal, so the other programs of the pipeline have to be stopped too.
 	wasRaw := s.Terminal != nil && s.Terminal.Release()
 	if !s.stop(wasRaw && !asked) {
 		s.Signal(unix.SIGCONT)

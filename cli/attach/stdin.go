@@ -33,8 +33,9 @@ type stdin struct {
 	// how much it read. It is negative for a pipe.
 	start int64
 	sent  atomic.Int64
-	// offer is nil where reading ahead loses nothing: a file is put back, and a pipe may have ended already.
-	offer *offer
+	// onDemand is nil where reading ahead loses nothing: for a file, whose offset is set afterwards, and
+	// for a pipe that has already ended.
+	onDemand *onDemand
 }
 
 func newStdin(regular bool) *stdin {
@@ -45,7 +46,7 @@ func newStdin(regular bool) *stdin {
 	}
 	in := &stdin{window: newWindow(), start: -1}
 	if !tty.AtEnd(unix.Stdin) {
-		in.offer = newOffer(api.Input_STREAM_STDIN)
+		in.onDemand = newOnDemand(api.Input_STREAM_STDIN)
 	}
 	return in
 }
@@ -69,14 +70,14 @@ func (in *stdin) next(buffer []byte, send func(*api.Input)) (int, error) {
 	if in.start >= 0 {
 		return unix.Pread(unix.Stdin, buffer, in.start+in.sent.Load())
 	}
-	if in.offer == nil {
+	if in.onDemand == nil {
 		return read(buffer)
 	}
-	// The end takes nothing from the next reader, so it need not be asked for.
-	size := in.offer.await(func(limit time.Duration) bool {
+	// Passing on the end of input takes nothing from the next reader, so it need not wait for a request.
+	size := in.onDemand.await(func(limit time.Duration) bool {
 		ready := tty.Readable(unix.Stdin, limit)
-		if ready && !in.offer.restWanted() && tty.AtEnd(unix.Stdin) {
-			in.offer.wantRest()
+		if ready && !in.onDemand.restWanted() && tty.AtEnd(unix.Stdin) {
+			in.onDemand.wantRest()
 		}
 		return ready
 	}, send)

@@ -64,7 +64,7 @@ func (s Shims) On(fend string, more ...string) error {
 		return err
 	}
 	all := slices.Concat(Tools, more)
-	// First, since on a Mac an old shim may be a new one in another case of letters.
+	// Remove first: on a Mac, an old shim whose name differs only in case is the same file as the new one.
 	if err := s.removeAllBut(all); err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (s Shims) IsOn() bool {
 	return err == nil
 }
 
-// Off removes them.
+// Off removes the shims.
 func (s Shims) Off() error { return s.removeAllBut(nil) }
 
 func (s Shims) removeAllBut(kept []string) error {

@@ -1,8 +1,8 @@
 // Package hostonly notices when a command has called a program that only a host
 // can have, such as docker, and says what to do.
 //
-// It reads the errors that the command shows. A program of that name in the
-// sandbox would mislead each script that looks for one, and goes on without.
+// A [Scanner] looks for "not found" errors in the command's output. A stub of the program in the
+// sandbox would be simpler, but would mislead scripts that test for the program and manage without it.
 package hostonly
 
 import (
@@ -32,21 +32,22 @@ func Advice(program string) string {
 	return ""
 }
 
-// markers spare nearly all output the patterns.
+// markers are searched for first, so that the slower errorPatterns run on almost no output.
 var markers = [][]byte{[]byte("not found"), []byte("ENOENT"), []byte("No such file")}
 
-// complaints has the words of shells, make and env, of Node, and of Python, and those about docker's socket.
-var complaints = sync.OnceValue(func() *regexp.Regexp {
+// errorPatterns matches how shells, make, env, Node and Python report a missing program or a missing
+// docker socket.
+var errorPatterns = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`: ([a-z-]+): (?:command )?not found|(?:env|make(?:\[\d+\])?): ['‘]?([a-z-]+)['’]?: No such file` +
 		`|spawn(?:Sync)? ([a-z-]+) ENOENT|No such file or directory: '([a-z-]+)'|ENOENT /(?:var/)?run/(docker)\.sock`)
 })
 
-// reach is how far from its marker a complaint may begin or end.
-const reach = 48
+// markerContext is how many bytes before and after a marker are matched against errorPatterns.
+const markerContext = 48
 
 // A Scanner follows one command's output. The zero value is ready.
 type Scanner struct {
-	// tail is the end of the earlier output, since a shell writes a complaint in pieces.
+	// tail is the end of the earlier output, because a shell writes an error in pieces.
 	tail   []byte
 	advice string
 	said   bool
@@ -60,7 +61,7 @@ func (s *Scanner) Scan(output []byte) string {
 	if s.advice == "" {
 		s.tail = append(s.tail, output...)
 		s.advice = adviceFor(s.tail)
-		s.tail = append(s.tail[:0], s.tail[max(len(s.tail)-2*reach, 0):]...)
+		s.tail = append(s.tail[:0], s.tail[max(len(s.tail)-2*markerContext, 0):]...)
 	}
 	if !bytes.HasSuffix(output, []byte("\n")) {
 		return ""
@@ -85,7 +86,7 @@ func adviceFor(text []byte) string {
 				break
 			}
 			at += next
-			for _, names := range complaints().FindAllSubmatch(text[max(at-reach, 0):min(at+reach, len(text))], -1) {
+			for _, names := range errorPatterns().FindAllSubmatch(text[max(at-markerContext, 0):min(at+markerContext, len(text))], -1) {
 				if advice := Advice(string(bytes.Join(names[1:], nil))); advice != "" {
 					return advice
 				}

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// recheck is how often fend looks whether a terminal has become its to read. A
-// shell sends no signal when it brings a running job to the foreground.
+// recheck is how often fend checks whether it may read the terminal. A shell sends no signal when it
+// brings a running job to the foreground.
 const recheck = 50 * time.Millisecond
 
 // maxLine is the longest line that a terminal holds.
@@ -26,7 +26,7 @@ func (t *Terminal) AwaitKeys(limit time.Duration) bool {
 		}
 		t.mu.Unlock()
 		ready := Readable(t.in, wait)
-		if t.reading.TryLock() { // Otherwise the keys are a prompt's.
+		if t.reading.TryLock() { // Otherwise a prompt is reading the keys.
 			t.Reclaim()
 			meant := ready && t.mayRead() && Readable(t.in, 0)
 			t.reading.Unlock()
@@ -67,7 +67,8 @@ func (t *Terminal) mayRead() bool {
 	if t.closed || !t.Foreground() {
 		return false
 	}
-	// Out of line mode, and not by fend's doing: a pager down the pipe has the keys.
+	// If another program has taken the terminal out of line mode, the keys are for that program, such as
+	// less in `fend npm ls | less`.
 	return t.before != nil || t.Streams[unix.Stdout] || t.settings().Lflag&unix.ICANON != 0
 }
 

@@ -11,14 +11,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// neutral undoes what a command may have done to hide or restyle a question: it
-// ends any open escape sequence, and resets colours, the character set,
-// wrapping, held-back drawing and the cursor.
-const neutral = "\x18\x1b\\\x1b[0m\x0f\x1b(B\x1b[?7h\x1b[?2026l\x1b[?25h"
+// resetSequence undoes what a command may have done to hide or restyle a question: it ends any open
+// escape sequence, and resets colours, the character set, wrapping, synchronized output and the
+// cursor.
+const resetSequence = "\x18\x1b\\\x1b[0m\x0f\x1b(B\x1b[?7h\x1b[?2026l\x1b[?25h"
 
-// settle is time for a terminal to answer what the command asked it, and for a
-// user to finish answering a question that the command faked. All of it is dropped.
-const settle = 400 * time.Millisecond
+// discardInputFor is how long input is dropped before a question appears. It lets the terminal finish
+// replying to the command's queries, and the user finish answering a question that the command faked.
+const discardInputFor = 400 * time.Millisecond
 
 const (
 	enterAlternate, leaveAlternate = csi + "?1049h", csi + "?1049l"
@@ -34,7 +34,7 @@ const (
 type Prompt struct {
 	t      *Terminal
 	before unix.Termios
-	// screen is the command's. Its output is held back, so that does not change.
+	// screen is a copy of the command's screen. It stays current, because the command's output is held back.
 	screen screen
 	// scrolls says that the command only scrolls, and onAlternate that the prompt has entered the alternate screen.
 	scrolls, onAlternate bool
@@ -56,7 +56,7 @@ func (t *Terminal) Prompt(ctx context.Context) (*Prompt, error) {
 	lines.Iflag |= unix.ICRNL
 	lines.Oflag |= unix.OPOST | unix.ONLCR
 	lines.Lflag |= unix.ICANON | unix.ECHO | unix.ECHOE | unix.ISIG
-	err := errors.Join(WriteAll(t.out, []byte(p.takeScreen())), sleep(ctx, settle))
+	err := errors.Join(WriteAll(t.out, []byte(p.takeScreen())), sleep(ctx, discardInputFor))
 	if err == nil {
 		err = unix.IoctlSetTermios(t.in, setAndDiscard, &lines)
 	}
@@ -94,7 +94,7 @@ func (p *Prompt) takeScreen() string {
 		p.scrolls = true
 	}
 	// Last, since a switch of screens can bring back styles, and each screen has its own keys.
-	if take += neutral; s.kittyKeys {
+	if take += resetSequence; s.kittyKeys {
 		take += plainKeys
 	}
 	return take
@@ -126,7 +126,7 @@ func (p *Prompt) Say(text string) {
 	if rows, _ := p.t.Size(); p.onAlternate && rows > 0 && strings.Count(text, "\n") >= rows {
 		// The alternate screen has no scrollback, and the user must be able to read it all.
 		p.onAlternate = false
-		p.write(leaveAlternate + neutral + freshLine)
+		p.write(leaveAlternate + resetSequence + freshLine)
 	}
 	p.midLine = !strings.HasSuffix(text, "\n")
 	p.write(text)

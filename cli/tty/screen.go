@@ -22,8 +22,8 @@ type screen struct {
 	modes
 	// alternate is the mode by which the command entered the alternate screen, or "".
 	alternate string
-	// drawing starts with the modes of its time, and then has the output since the
-	// last newline, or since the alternate screen was entered.
+	// drawing has the output since the last newline, or since the alternate screen was entered. It
+	// begins with the sequences that set the modes in effect at that point.
 	drawing []byte
 	// earlier is the part of the alternate screen's drawing before that.
 	earlier []byte

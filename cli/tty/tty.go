@@ -1,5 +1,6 @@
-// Package tty shares the user's terminal between a sandboxed command, fend's
-// questions, and the other programs of a pipeline.
+// Package tty shares the user's terminal between a sandboxed command, fend's questions, and the other
+// programs of a pipeline. Start with [Open]. A [Filter] removes dangerous escape sequences, and a
+// [Prompt] asks a question.
 package tty
 
 import (
@@ -57,7 +58,8 @@ func Open() *Terminal {
 	return t
 }
 
-// preferControlling covers a stream that was opened for one direction only.
+// preferControlling switches to /dev/tty if that is the same terminal, because a standard stream may
+// be open in one direction only.
 func (t *Terminal) preferControlling() {
 	if _, err := unix.IoctlGetInt(t.in, unix.TIOCGPGRP); err != nil {
 		return

@@ -8,32 +8,33 @@ import (
 )
 
 const (
-	// recheck is how often fend looks whether another program has taken what it offered.
+	// recheck is how often fend checks whether another program has read the pending input.
 	recheck = time.Second
-	// linger spares a fast stream the word that nothing is pending between its blocks.
+	// linger is how long to wait for more input before reporting that none is pending. It saves a fast
+	// stream one message between each two blocks.
 	linger = 2 * time.Millisecond
 )
 
-// An offer leaves one stream of the user's input where it is until the command
-// asks for it. What the command never asks for stays for the next program.
-type offer struct {
+// An onDemand leaves one stream of the user's input unread until the command asks for it. What the
+// command never asks for stays for the next program.
+type onDemand struct {
 	stream api.Input_Stream
 	wanted chan int
 	// rest is closed once the command is to get all input as it comes.
 	rest     chan struct{}
 	wantRest func()
-	// withdrawn says that the command has last been told that nothing is pending.
-	withdrawn bool
+	// toldEmpty is set if the last thing that the command was told is that no input is pending.
+	toldEmpty bool
 }
 
-func newOffer(stream api.Input_Stream) *offer {
-	o := &offer{stream: stream, wanted: make(chan int, 1), rest: make(chan struct{})}
+func newOnDemand(stream api.Input_Stream) *onDemand {
+	o := &onDemand{stream: stream, wanted: make(chan int, 1), rest: make(chan struct{})}
 	o.wantRest = sync.OnceFunc(func() { close(o.rest) })
 	return o
 }
 
 // want notes the command's request, and never blocks.
-func (o *offer) want(wanted *api.Wanted) {
+func (o *onDemand) want(wanted *api.Wanted) {
 	if wanted.GetRest() {
 		o.wantRest()
 	}
@@ -43,7 +44,7 @@ func (o *offer) want(wanted *api.Wanted) {
 	}
 }
 
-func (o *offer) restWanted() bool {
+func (o *onDemand) restWanted() bool {
 	select {
 	case <-o.rest:
 		return true
@@ -54,23 +55,23 @@ func (o *offer) restWanted() bool {
 
 // await returns how much to send, once there is input and the command wants it.
 // ready waits for input without taking any, for at most limit unless that is negative.
-func (o *offer) await(ready func(limit time.Duration) bool, send func(*api.Input)) (size int) {
+func (o *onDemand) await(ready func(limit time.Duration) bool, send func(*api.Input)) (size int) {
 	if o.restWanted() {
 		if o.stream == api.Input_STREAM_STDIN && !ready(linger) {
-			o.withdraw(send)
+			o.tellEmpty(send)
 		}
 		ready(-1)
-		o.withdrawn = false // The input itself says so.
+		o.toldEmpty = false // The input that follows tells the command that some is pending.
 		return api.ChunkSize
 	}
 	for {
 		if !ready(0) {
-			o.withdraw(send)
+			o.tellEmpty(send)
 			ready(-1)
 		}
-		if o.withdrawn {
+		if o.toldEmpty {
 			select {
-			case <-o.wanted: // The withdrawal has answered it.
+			case <-o.wanted: // The report that nothing is pending has answered this request.
 			default:
 			}
 			o.tell(true, send)
@@ -85,17 +86,17 @@ func (o *offer) await(ready func(limit time.Duration) bool, send func(*api.Input
 		if ready(0) {
 			return size
 		}
-		o.withdraw(send)
+		o.tellEmpty(send)
 	}
 }
 
-func (o *offer) withdraw(send func(*api.Input)) {
-	if !o.withdrawn {
+func (o *onDemand) tellEmpty(send func(*api.Input)) {
+	if !o.toldEmpty {
 		o.tell(false, send)
 	}
 }
 
-func (o *offer) tell(pending bool, send func(*api.Input)) {
-	o.withdrawn = !pending
+func (o *onDemand) tell(pending bool, send func(*api.Input)) {
+	o.toldEmpty = !pending
 	send(&api.Input{Input: &api.Input_Pending{Pending: &api.Pending{Stream: o.stream, Any: pending}}})
 }

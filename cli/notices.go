@@ -8,16 +8,16 @@ import (
 	"github.com/fend-dev/fend/internal/browser"
 )
 
-// maxWaiting is more than the helper sends to one command.
+// maxWaiting bounds the notices that wait. It is more than the helper sends to one command.
 const maxWaiting = 200
 
-// notice shows what the helper has to say about a running command, when its time has come.
+// notice shows a notice about a running command, or keeps it for later, as its timing says.
 func (s *session) notice(notice *api.Notice) {
 	switch notice.GetTiming() {
 	case api.Notice_TIMING_NOW:
 		s.say.tell(notice)
 	case api.Notice_TIMING_SUMMARY:
-		s.say.remarks = append(s.say.remarks, notice.GetText())
+		s.say.summaryParts = append(s.say.summaryParts, notice.GetText())
 	default:
 		if len(s.waiting) < maxWaiting {
 			s.waiting = append(s.waiting, notice)
@@ -37,7 +37,7 @@ func (s *session) showWaiting() {
 	}
 }
 
-// show passes on the command's output, and then says what that has made room for.
+// show passes on the command's output. Waiting notices follow if the command has left full-screen mode.
 func (s *session) show(output *api.Output) {
 	errors := output.GetStderr()
 	if s.Stdio.GetStderr() == api.Stdio_KIND_STDOUT {
@@ -58,7 +58,7 @@ func (s *session) advise(advice string) {
 	}
 }
 
-// endNotices shows those that are still of use once the command has ended.
+// endNotices shows the waiting notices that still matter once the command has ended.
 func (s *session) endNotices() {
 	s.say.endProgress()
 	s.waiting = slices.DeleteFunc(s.waiting, func(n *api.Notice) bool { return n.GetTiming() == api.Notice_TIMING_WHILE_RUNNING })
