@@ -11,7 +11,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"syscall"
+
+	"github.com/gofrs/flock"
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/internal/atomicfile"
@@ -30,7 +31,7 @@ const (
 // sandbox's reach, and beyond the life of the process that made the edits.
 type Journal struct {
 	root, path string
-	lock       *os.File
+	lock       *flock.Flock
 	// edited are the manifests after the fix, and lockfiles are as they were before it.
 	edited, lockfiles []savedFile
 }
@@ -56,18 +57,14 @@ type savedFile struct {
 
 // OpenJournal claims that of the project at root, which lies in stateDir.
 func OpenJournal(root, stateDir string) (*Journal, error) {
-	lock, err := os.OpenFile(filepath.Join(stateDir, journalLock), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
+	j := &Journal{root: root, path: filepath.Join(stateDir, journalFile), lock: flock.New(filepath.Join(stateDir, journalLock))}
+	if locked, err := j.lock.TryLock(); err != nil {
 		return nil, err
+	} else if !locked {
+		return nil, hint.Wrap(errors.New("another fix is under way in this project"), "let it finish")
 	}
-	j := &Journal{root: root, path: filepath.Join(stateDir, journalFile), lock: lock}
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		err = hint.Wrap(errors.New("another fix is under way in this project"), "let it finish")
-	} else {
-		_, err = readJournal(j.path)
-	}
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
+	if _, err := readJournal(j.path); err != nil {
+		return nil, errors.Join(err, j.Close())
 	}
 	return j, nil
 }

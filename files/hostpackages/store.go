@@ -10,7 +10,7 @@ import (
 	"reflect"
 	"slices"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 
 	"github.com/fend-dev/fend/ecosystem/archive"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
@@ -60,7 +60,7 @@ func readRecord(dir string) (r record) {
 // needs no call, and the copy can have a package placed again at any time.
 type store struct {
 	dir     string
-	lock    *os.File
+	lock    *flock.Flock
 	earlier record
 }
 
@@ -70,12 +70,9 @@ func openStore(dir string) (*store, error) {
 		return nil, err
 	}
 	// Not the folder itself, which writing the record locks.
-	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if err := lock.Lock(); err != nil {
 		return nil, err
-	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
-		return nil, errors.Join(err, lock.Close())
 	}
 	return &store{dir: dir, lock: lock, earlier: readRecord(dir)}, nil
 }
@@ -125,7 +122,7 @@ func (s *store) save(next record) error {
 	if err := recordFile.Write(s.dir, next); err != nil {
 		return err
 	}
-	kept := []string{s.lock.Name(), filepath.Join(s.dir, recordFile.Name)}
+	kept := []string{s.lock.Path(), filepath.Join(s.dir, recordFile.Name)}
 	for _, e := range next.Releases {
 		if e.Release != nil {
 			kept = append(kept, s.path(e.Release))

@@ -4,22 +4,25 @@ package atomicfile
 import (
 	"errors"
 	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
 )
 
-// Write replaces the private file at path. Writers of one path must take turns.
+// Write replaces the private file at path.
 func Write(path string, content []byte) error { return write(path, content, 0o600) }
 
 // WriteProgram is [Write] for a file that its owner may run.
 func WriteProgram(path string, content []byte) error { return write(path, content, 0o700) }
 
+// write does not call renameio.WriteFile, which would keep the mode of the file that it replaces.
 func write(path string, content []byte, mode os.FileMode) error {
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(mode))
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
+	if _, err = file.Write(content); err == nil {
+		err = file.CloseAtomicallyReplace()
 	}
-	return os.Rename(file.Name(), path)
+	return errors.Join(err, file.Cleanup())
 }

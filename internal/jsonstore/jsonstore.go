@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 
 	"github.com/fend-dev/fend/internal/atomicfile"
 	"github.com/fend-dev/fend/internal/hint"
@@ -96,11 +96,11 @@ func (f File) Update(dir string, next func() (any, error)) error {
 		return failed(err)
 	}
 	defer folder.Close()
-	if err := lock(folder); err != nil {
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if err := lock.Lock(); err != nil {
 		return failed(err)
 	}
-	// Closing is not enough while a child that is being forked shares the descriptor.
-	defer func() { _ = unix.Flock(int(folder.Fd()), unix.LOCK_UN) }()
+	defer lock.Close()
 	content, err := next()
 	if err != nil {
 		return err
@@ -112,14 +112,6 @@ func (f File) Update(dir string, next func() (any, error)) error {
 		return failed(err)
 	}
 	return nil
-}
-
-func lock(file *os.File) error {
-	for {
-		if err := unix.Flock(int(file.Fd()), unix.LOCK_EX); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
 }
 
 func replace(path string, content any) error {

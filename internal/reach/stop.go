@@ -8,6 +8,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api"
@@ -90,10 +92,8 @@ func awaitEnd(ctx context.Context, paths api.Paths, pid int) error {
 }
 
 func isLocked(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
 }
