@@ -10,22 +10,24 @@ import (
 )
 
 const (
-	// A command that has changed aheadAfter files is taken to go on with their neighbours.
+	// Once a command has changed aheadAfter files, it will probably change their neighbours too.
 	aheadAfter = 8
 	// maxAhead is how many files are saved before the command gets to them.
 	maxAhead = 256
-	// aheadLifetime is less than the time for which the host, after a kill, takes a change for the command's.
+	// aheadLifetime is how long a file that was saved ahead may be changed without saving it
+	// again. It is shorter than the time for which the host, after a kill, attributes a change
+	// to the command.
 	aheadLifetime = 2 * time.Second
 )
 
-// savedAhead has the files that the host has saved before the command asked. A
-// build or an rm then need not wait for the host once for each file.
+// savedAhead tracks the files that the host has saved for undo before the command changed
+// them. A build or an rm then need not wait for the host once for each file.
 type savedAhead struct {
 	states map[string]fileState
-	// folder is where they are, and exhausted says that it has no more.
+	// folder holds those files. exhausted says that the host has no more to save in it.
 	folder    string
 	exhausted bool
-	// asking says that the host is at work, and answered is when it last finished.
+	// asking says that a request to the host is in flight. answered is when the last one finished.
 	asking   bool
 	answered time.Time
 	// credit grows with each file that the command changes, and pays for each that is saved ahead.
@@ -45,7 +47,7 @@ func (j *journal) saveAhead(name string) {
 	if _, known := j.left[name]; known {
 		return
 	}
-	// At most half of what is saved ahead can be in vain.
+	// Each change earns two files of credit, so at most half of the files saved ahead are wasted.
 	delete(a.states, name)
 	if a.credit += 2; a.asking || a.credit < 2*aheadAfter {
 		return
@@ -59,7 +61,7 @@ func (j *journal) saveAhead(name string) {
 	}
 	a.asking = true
 	go func() {
-		answer, _ := j.send(&control.ChangeBatch{AheadFolder: []byte(folder), AheadCount: uint32(count)}) // the command's own saves fail too
+		answer, _ := j.send(&control.ChangeBatch{AheadFolder: []byte(folder), AheadCount: uint32(count)}) // the command's next save reports the error
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		for _, state := range answer.GetAhead() {

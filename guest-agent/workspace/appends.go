@@ -10,19 +10,20 @@ import (
 	"github.com/fend-dev/fend/api/guest/control"
 )
 
-// An appender is the helper's descriptor for a handle's appends.
+// An appender is the file that the helper keeps open on the host for one handle's appends.
 type appender struct {
 	mu   sync.Mutex
 	file hostFile
-	// of is the file that it was opened for. A rename that is held in part gives a handle a copy.
+	// of identifies the file that was opened. A partly held rename can switch the handle to a copy.
 	of identity
 	// failed says that the helper could not open the file, as when it has lost its name or its write permission.
 	failed bool
 }
 
-// append writes at the end of h's file, which fd has open. A share would write at
-// the size that the guest last saw, over what the host has added since. So the
-// helper does it, except in dependency folders, which only one side writes.
+// append writes data at the end of h's file, which fd has open. A write through the VM's
+// share would go to the size that the guest last saw, and overwrite what the host has added
+// since. The helper therefore appends on the host, except in dependency folders, which only
+// one side writes.
 func (f *filter) append(h *handle, fd int, data []byte) (int, error) {
 	direct := func() (int, error) { return unix.Pwritev2(fd, [][]byte{data}, 0, unix.RWF_APPEND) }
 	if !f.store.caches || !h.onHost || f.isDependency(h) {

@@ -20,7 +20,8 @@ func permissions(kind, mode uint32) uint32 {
 	return mode & 0o7777 &^ (unix.S_ISUID | unix.S_ISGID)
 }
 
-// inode keeps apart the inode numbers of different disks, since commands see one.
+// inode mixes the device into an inode number. Commands see one file system, although its
+// files come from several disks whose inode numbers may collide.
 func (f *filter) inode(device, inode uint64) uint64 {
 	return inode ^ bits.Reverse64(device^f.nodes.device)
 }
@@ -40,8 +41,8 @@ func (f *filter) attr(st *unix.Statx_t) fuse.Attr {
 
 func (f *filter) describe(file *file, st *unix.Statx_t, out *fuse.AttrOut) {
 	out.Attr = f.attr(st)
-	out.SetTimeout(f.nodes.trustAttr(file.place))
-	f.nodes.told(file.node, &out.Attr)
+	out.SetTimeout(f.nodes.attrTimeout(file.place))
+	f.nodes.setAttr(file.node, &out.Attr)
 }
 
 // An intent is what a request means to do with a file.
@@ -52,14 +53,14 @@ const (
 	toChange  intent = true
 )
 
-// pin returns a descriptor that holds a file, found by its name or else among
-// the open files. One that lives on under another name may be protected there,
-// so an open file gives no more access than it was opened with.
+// pin returns a descriptor for file, found by its path or else through one of its open
+// handles. A file that has lost this name may still have another, protected one, so a handle
+// gives no more access than it was opened with.
 func (f *filter) pin(file *file, purpose intent) (fd int, st unix.Statx_t, failure error) {
 	failure = unix.ENOENT
 	if !file.gone {
 		if fd, failure = file.store.open(file.path, unix.O_PATH, 0); failure == nil {
-			if st, failure = statWith(fd, "", file.freshness()); failure == nil {
+			if st, failure = statWith(fd, "", file.syncFlags()); failure == nil {
 				if f.nodes.follows(file.node, &st) {
 					file.store.overlay.adjust(file.path, &st)
 					return fd, st, nil
@@ -87,16 +88,16 @@ func (f *filter) pin(file *file, purpose intent) (fd int, st unix.Statx_t, failu
 	return -1, st, failure
 }
 
-// freshness takes a question past the cache that a VM keeps of its share.
-func (at place) freshness() int {
+// syncFlags returns the statx flags that bypass the VM's cache of its share, except below node_modules.
+func (at place) syncFlags() int {
 	if at.packages != nil {
 		return 0
 	}
 	return unix.AT_STATX_FORCE_SYNC
 }
 
-// fileFor returns the file with that number. A folder is the one that the caller
-// sees under its name. Any other node stands for one file, whoever asks.
+// fileFor returns the file with that node ID. A folder's node is shared by all commands, and
+// resolves in the caller's view. Any other node is the same file for every caller.
 func (f *filter) fileFor(c caller, id uint64) (*file, error) {
 	file, err := f.nodes.file(id)
 	if err != nil {
@@ -147,7 +148,7 @@ func (f *filter) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOu
 		if err == nil {
 			f.describe(file, &st, out)
 		} else if file.gone {
-			// The kernel holds folders and FIFOs without opening them here.
+			// A deleted folder or FIFO can still be in use, and the filter has no handle of it to examine.
 			out.Attr, err = file.attr, nil
 			out.Nlink = 0
 		}
@@ -155,7 +156,8 @@ func (f *filter) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOu
 	})
 }
 
-// Access answers from the mode alone, so that a program goes on to the act whose refusal is reported.
+// Access checks only the mode, not the policy. A program then goes on to try the operation,
+// whose refusal is reported to the user.
 func (f *filter) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
 	return f.onFile(&in.InHeader, func(_ caller, file *file) error {
 		st, err := f.examine(file)

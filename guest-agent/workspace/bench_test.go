@@ -12,7 +12,7 @@ import (
 // BenchmarkRequests times single calls beside the same on the host's folder.
 // statfs does next to nothing, and so shows what any round trip costs.
 func BenchmarkRequests(b *testing.B) {
-	r := newRig(b, "mkdir -p node_modules/p/lib; touch node_modules/p/lib/a").join()
+	r := newFixture(b, "mkdir -p node_modules/p/lib; touch node_modules/p/lib/a").join()
 	calls := []struct {
 		name string
 		call func(file string) error

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -19,7 +17,7 @@ import (
 )
 
 const (
-	// maxReported bounds each list of a report, and maxCounted its count of the rest.
+	// maxReported bounds each list in a report. maxCounted bounds the count of what did not fit.
 	maxReported = 50
 	maxCounted  = 10_000
 	// maxFresh bounds the folders that one command is known to have created.
@@ -28,8 +26,8 @@ const (
 	maxSecrets = 3
 )
 
-// commands knows the running commands by their PID namespaces, which a process
-// can neither leave nor make.
+// commands identifies the running commands by their PID namespaces, which a sandboxed
+// process can neither leave nor create.
 type commands struct {
 	threads  threads
 	reporter *Reporter
@@ -42,10 +40,10 @@ type commands struct {
 type Command struct {
 	all    *commands
 	policy *protect.Policy
-	// closed is guarded by all.mu. Until then, parts counts the namespaces that Extend adds.
+	// closed is guarded by all.mu. parts counts the namespaces that Extend has added and that are in use.
 	closed bool
 	parts  sync.WaitGroup
-	// aliases holds the guarded files that have other names, for each filter.
+	// aliases caches, for each filter, the guarded files that have several hard links.
 	aliases sync.Map
 	// overlays has the command's held changes, for each filter.
 	overlays map[*filter]*overlay
@@ -106,7 +104,8 @@ func (c *Command) Extend(pid int) (leave func(), _ error) {
 	if c.closed {
 		return nil, errors.New("the calling command has ended")
 	}
-	// The entry stays until End, since the number may by then be another part's.
+	// The entry stays until End: after leave, the kernel may reuse the namespace's number for
+	// another part.
 	c.all.running[namespace] = c
 	c.parts.Add(1)
 	return c.parts.Done, nil
@@ -118,8 +117,8 @@ func (c *commands) busy() bool {
 	return len(c.running) > 0
 }
 
-// restrict reports whether the filter may refuse any running command something in a folder on the sandbox's disk.
-func (c *commands) restrict(dir string) bool {
+// anyRestricts reports whether the filter may refuse any running command something in a folder on the sandbox's disk.
+func (c *commands) anyRestricts(dir string) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	for _, command := range c.running {
@@ -176,7 +175,7 @@ func (c *Command) finish() {
 	close(c.ended)
 	c.all.reporter.track(c.journal.id, nil)
 	if err != nil {
-		c.note("unreported", func(report *api.FileReport) bool {
+		c.addToReport("unreported", func(report *api.FileReport) bool {
 			report.Unreported = true
 			return true
 		})
@@ -197,87 +196,12 @@ func (c *Command) isEnded() bool {
 	}
 }
 
-// view returns the store as the caller sees it. One that is no command sees the host's.
+// view returns the store as the caller sees it. A caller that is not a command sees no overlay.
 func (f *filter) view(c caller) *store {
 	if c.Command == nil {
 		return f.store
 	}
 	return &c.overlays[f].view
-}
-
-// note calls add the first time that it sees key. Add says whether there was room.
-func (c *Command) note(key string, add func(*api.FileReport) bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.reported[key] || len(c.reported) >= maxCounted {
-		return
-	}
-	c.reported[key] = true
-	if c.report == nil {
-		c.report = &api.FileReport{}
-	}
-	if !add(c.report) {
-		c.report.More++
-	}
-}
-
-// refuse reports a refusal, and returns the error for the caller.
-func (c caller) refuse(refusal *api.Refusal) error {
-	if strings.HasSuffix(refusal.GetPath(), "/index") && c.onlyLooks() {
-		return unix.EPERM
-	}
-	c.note("refused "+refusal.GetPath(), func(report *api.FileReport) bool {
-		if len(report.Refused) == maxReported {
-			return false
-		}
-		report.Refused = append(report.Refused, &api.Refusal{
-			Path: text(refusal.GetPath()), Read: refusal.GetRead(), Reason: refusal.GetReason(),
-			Remedy: refusal.GetRemedy(), AllowWrite: text(refusal.GetAllowWrite()),
-		})
-		return true
-	})
-	if refusal.GetRead() {
-		return unix.EACCES
-	}
-	return unix.EPERM
-}
-
-func (c *Command) scaffolded(rel string) {
-	c.note("scaffolded "+rel, func(report *api.FileReport) bool {
-		if len(report.Scaffolded) == maxReported {
-			return false
-		}
-		report.Scaffolded = append(report.Scaffolded, text(rel))
-		return true
-	})
-}
-
-// SecretsRead returns the first few secret files that the command has read.
-func (c *Command) SecretsRead() []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.secrets)
-}
-
-func (c *Command) readSecret(rel string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if rel = text(rel); len(c.secrets) < maxSecrets && !slices.Contains(c.secrets, rel) {
-		c.secrets = append(c.secrets, rel)
-	}
-}
-
-// text makes a path fit for a message, which must be valid UTF-8.
-func text(rel string) string { return strings.ToValidUTF8(rel, "?") }
-
-// onlyLooks reports whether the caller is a git that refreshes the index in
-// passing, and does as well without.
-func (c caller) onlyLooks() bool {
-	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", c.pid))
-	args := strings.Split(string(line), "\x00")
-	return strings.HasSuffix(args[0], "git") && slices.ContainsFunc(args, func(arg string) bool {
-		return arg == "status" || arg == "diff" || arg == "describe"
-	})
 }
 
 func (c *Command) created(dir identity) {

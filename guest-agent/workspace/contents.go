@@ -19,14 +19,14 @@ func (f *filter) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.Read
 	h := f.nodes.handle(in.Fh)
 	var n int
 	err := h.use(func(fd int) (err error) {
-		// A read with no owner fills the page cache, which every command shares.
+		// A read without a lock owner fills the page cache, which every command shares.
 		if h.gitLog && in.ReadFlags&fuse.READ_LOCKOWNER == 0 {
 			if err := f.permitSharedRead(h, fd); err != nil {
 				return err
 			}
 		}
-		if h.shown != nil {
-			n = copy(buf, h.shown[min(in.Offset, uint64(len(h.shown))):])
+		if h.redacted != nil {
+			n = copy(buf, h.redacted[min(in.Offset, uint64(len(h.redacted))):])
 			return nil
 		}
 		n, err = unix.Pread(fd, buf, int64(in.Offset))
@@ -40,8 +40,8 @@ func (f *filter) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.Read
 
 // modify runs act on an open file, and records the change.
 func (f *filter) modify(h *handle, act func(fd int, at place) error) fuse.Status {
-	f.echoes.writing.RLock()
-	defer f.echoes.writing.RUnlock()
+	f.ownChanges.writing.RLock()
+	defer f.ownChanges.writing.RUnlock()
 	return fuse.ToStatus(h.use(func(fd int) error {
 		file, err := f.fileFor(h.opener, h.node.id)
 		switch {
@@ -53,22 +53,22 @@ func (f *filter) modify(h *handle, act func(fd int, at place) error) fuse.Status
 		case file.gone:
 			return act(fd, file.place)
 		}
-		return f.record(h.opener, file.place, fresh(fd, ""), func() error { return act(fd, file.place) })
+		return f.record(h.opener, file.place, uncachedStat(fd, ""), func() error { return act(fd, file.place) })
 	}))
 }
 
 func (f *filter) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
-	// The kernel's idea of the end may be behind a writer on the host. Pages of
-	// a memory map go to their own offsets, whichever handle carries them.
+	// The kernel's offset for an append is stale if the host has written since. Pages of a
+	// memory map are never appends, even when they are written through an O_APPEND handle.
 	h := f.nodes.handle(in.Fh)
 	appends := h.appends || in.Flags&unix.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0
 	var n int
 	status := f.modify(h, func(fd int, at place) (err error) {
 		if h.plan != 0 {
-			f.planning.Lock()
-			defer f.planning.Unlock()
+			f.planWrites.Lock()
+			defer f.planWrites.Unlock()
 			if !staysHarmless(h.plan, fd, data, in.Offset, appends) {
-				return h.opener.refuse(protect.HarmfulPlan(f.judged(at.path)))
+				return h.opener.refuse(protect.HarmfulPlan(f.policyPath(at.path)))
 			}
 		}
 		if appends {
@@ -81,7 +81,8 @@ func (f *filter) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32
 	return uint32(max(n, 0)), status
 }
 
-// staysHarmless judges a plan as it would be after a write.
+// staysHarmless reports whether one of git's plan files, such as a rebase's todo list, would
+// still be harmless after the write.
 func staysHarmless(plan protect.Plan, fd int, data []byte, offset uint64, appends bool) bool {
 	content, err := contentOf(fd)
 	if appends {
@@ -110,8 +111,8 @@ func (f *filter) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status 
 
 func (f *filter) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
 	h := f.nodes.handle(in.Fh)
-	if h.shown != nil {
-		return fuse.EINVAL // as where holes are not known
+	if h.redacted != nil {
+		return fuse.EINVAL // as on a file system without SEEK_HOLE
 	}
 	return fuse.ToStatus(h.use(func(fd int) error {
 		offset, err := unix.Seek(fd, int64(in.Offset), int(in.Whence))
@@ -122,7 +123,7 @@ func (f *filter) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) 
 
 func (f *filter) CopyFileRange(_ <-chan struct{}, in *fuse.CopyFileRangeIn) (uint32, fuse.Status) {
 	from, to := f.nodes.handle(in.FhIn), f.nodes.handle(in.FhOut)
-	if from.shown != nil || to.plan != 0 || to.appends {
+	if from.redacted != nil || to.plan != 0 || to.appends {
 		return 0, fuse.ENOTSUP // the kernel then reads and writes
 	}
 	// Holding two handles at once could deadlock with their releases.

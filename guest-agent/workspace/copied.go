@@ -11,9 +11,10 @@ import (
 
 // Copies keeps the contents of node_modules folders on the sandbox's disk, of which the host has a copy.
 type Copies interface {
-	// Create makes an empty one, and returns its path from [Options.DiskDir].
+	// Create makes an empty node_modules for rel, and returns its path relative to [Options.DiskDir].
 	Create(rel string) (name string, err error)
-	// Release has the host complete its copy and take the folder back, which ends in [Workspace.ShowHost].
+	// Release asks the host to finish its copy and take the folder back. [Workspace.ShowHost]
+	// is called before it returns.
 	Release(rel string) error
 }
 
@@ -31,13 +32,14 @@ func (f *filter) replaceCopied(rel string, folder *diskFolder) {
 	f.store.folders.set(rel, folder)
 }
 
-// madeFolder keeps an install's new node_modules on the sandbox's disk from the start.
-// Another command's may be a test's fixture, and is copied in if the host finds it later.
+// madeFolder follows a mkdir. A node_modules that an install creates is kept on the
+// sandbox's disk from the start. One that another command creates may be a test fixture, so
+// it stays on the host, and is copied in if the host finds it later.
 func (f *filter) madeFolder(c caller, at place, out *fuse.EntryOut) {
 	d := f.store.folders
 	folder, below := f.store.diskFolderOf(at.path)
 	if folder == nil && d.copies != nil && c.policy.Install() && protect.MayStore(at.path, d.private) {
-		if name, err := d.copies.Create(at.path); err == nil { // else the host's serves
+		if name, err := d.copies.Create(at.path); err == nil { // on an error, the host's folder is used
 			folder = &diskFolder{path: at.path, name: name, copied: true}
 			d.set(at.path, folder)
 		}
@@ -47,9 +49,10 @@ func (f *filter) madeFolder(c caller, at place, out *fuse.EntryOut) {
 	}
 }
 
-// releaseAt gives back to the host each node_modules that is the entry of a request, or lies
-// below it. Moving or removing the entry is then a change to the host's folder like any other.
-// With ifEmpty the request would fail for a folder that has entries, which so is left as it is.
+// releaseAt gives back to the host each node_modules at or below the entry that a request
+// names, so that moving or removing the entry is an ordinary change to the host's folder.
+// ifEmpty says that the request needs an empty folder: releaseAt then releases nothing if
+// the folder has entries.
 func (f *filter) releaseAt(in *fuse.InHeader, parent uint64, base string, ifEmpty bool) error {
 	at, _, err := f.nodes.below(parent, base)
 	if err != nil || at.packages != nil {

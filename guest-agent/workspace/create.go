@@ -4,7 +4,8 @@ package workspace
 
 import "golang.org/x/sys/unix"
 
-// A Mac's share makes nothing without the owner's bits. So an entry gets those first, and its real mode afterwards.
+// A Mac's share cannot create an entry whose mode lacks the owner's permissions. An entry is
+// therefore created with them, and gets its real mode afterwards.
 
 func (s *store) mkdir(dir int, base string, mode uint32) error {
 	return s.makeWithMode(dir, base, unix.S_IFDIR, mode, unix.S_IRWXU, func(first uint32) error { return unix.Mkdirat(dir, base, first) })

@@ -23,23 +23,23 @@ const (
 	// maxMessage leaves room for any header.
 	maxMessage = maxTransfer + 4096
 
-	// A reader is added when all are busy. Those past spareReaders leave once
-	// that has not happened for readerLinger.
+	// A reader is added when all are busy. Idle readers beyond spareReaders exit once
+	// readerLinger has passed since all were last busy.
 	spareReaders = 2
 	maxReaders   = 32
 	readerLinger = time.Second
-	// yieldInterval is below the 10 ms after which Go takes a goroutine that never
-	// yields for stuck. Its monitor thread would then wake every 20 µs.
+	// yieldInterval is below the 10 ms after which Go preempts a goroutine that never yields.
+	// After a preemption, the runtime's monitor thread would wake every 20 µs.
 	yieldInterval = 8 * time.Millisecond
 )
 
-// A device carries the messages of one mount. It stands in for [fuse.Server],
+// A device reads and answers the FUSE messages of one mount. It replaces [fuse.Server],
 // which starts and ends a goroutine for every few requests.
 type device struct {
 	fd       int
 	file     *os.File
 	protocol *fuse.ProtocolServer
-	// directMaps says that the kernel can map a file that is read past its cache.
+	// directMaps says that the kernel allows mmap on a file that is opened for direct I/O.
 	directMaps bool
 	// ended is closed when the mount is gone.
 	ended chan struct{}
@@ -55,7 +55,8 @@ func newDevice(fd int) *device {
 	return &device{fd: fd, file: os.NewFile(uintptr(fd), "/dev/fuse"), ended: make(chan struct{}), started: time.Now()}
 }
 
-// serve mounts the filter, which checks modes itself: the kernel would ask for them at every step.
+// serve mounts fs. It omits default_permissions, with which the kernel would ask for
+// attributes at every step of a path. The filter checks modes itself.
 func (d *device) serve(fs fuse.RawFileSystem, mountPoint string) error {
 	options := fmt.Sprintf("fd=%d,rootmode=40000,user_id=%d,group_id=%d,allow_other,max_read=%d", d.fd, os.Geteuid(), os.Getegid(), maxTransfer)
 	if err := unix.Mount("fend", mountPoint, "fuse.fend", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, options); err != nil {
@@ -68,12 +69,12 @@ func (d *device) serve(fs fuse.RawFileSystem, mountPoint string) error {
 		Logger:               log.New(io.Discard, "", 0),
 	})
 	first := d.newReader()
-	greeting, err := first.receive()
+	initRequest, err := first.receive()
 	if err != nil {
 		return fmt.Errorf("start the filter: %w", err)
 	}
-	d.directMaps = (*fuse.InitIn)(unsafe.Pointer(&greeting[0])).Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
-	first.answer(greeting)
+	d.directMaps = (*fuse.InitIn)(unsafe.Pointer(&initRequest[0])).Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
+	first.answer(initRequest)
 	d.total.Store(1)
 	d.readers.Go(first.run)
 	go func() {
@@ -120,7 +121,9 @@ func (r *reader) run() {
 	}
 }
 
-// leaveReaders is for a request that may wait for another. Until it rejoins, its reader is not counted.
+// leaveReaders stops counting this reader against maxReaders until rejoin is called. A
+// request that may wait for another request calls it, so that a reader is left for that
+// other request.
 func (d *device) leaveReaders() (rejoin func()) {
 	d.total.Add(-1)
 	if d.idle.Load() == 0 {
@@ -165,7 +168,7 @@ func bytesOf[T any](value *T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
 }
 
-// notify sends a message that nobody asked for, and reports whether the kernel took it.
+// notify sends a FUSE notification, and reports whether the kernel accepted it.
 func (d *device) notify(kind fuse.Status, body, data []byte) (taken bool) {
 	header := fuse.OutHeader{Length: headerSize + uint32(len(body)+len(data)), Status: -int32(kind)}
 	if conn, err := d.file.SyscallConn(); err == nil {
@@ -177,7 +180,7 @@ func (d *device) notify(kind fuse.Status, body, data []byte) (taken bool) {
 	return taken
 }
 
-// dropAttr makes the kernel ask for n's attributes. It waits for no request.
+// dropAttr invalidates the kernel's cached attributes of n. It never blocks on a request.
 func (d *device) dropAttr(n *node) {
 	d.notify(fuse.NOTIFY_INVAL_INODE, bytesOf(&fuse.NotifyInvalInodeOut{Ino: n.id, Off: -1}), nil)
 }

@@ -20,24 +20,24 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 )
 
-// A diskFolder is shown at path, and kept under name on the sandbox's disk.
+// A diskFolder is a folder that commands see at path, but that is stored under name on the sandbox's disk.
 type diskFolder struct {
 	path, name string
-	// copied is set for a node_modules. The host has that folder too, with a copy of its
-	// contents. Else it is private, and what the host has under its name is not shown.
+	// copied is set for a node_modules, of which the host has a copy. Otherwise the folder is
+	// private, and hides whatever the host has at that path.
 	copied bool
-	// socket is set for what is no folder, but a Unix socket that a command has made.
+	// socket says that this entry is not a folder but a Unix socket that a command has made.
 	socket bool
 	mountState
 }
 
-// diskFolders are those of one filter. The zero value has none.
+// diskFolders is the set of one filter's disk folders. The zero value is empty.
 type diskFolders struct {
 	root   int
 	copies Copies
 	// private never changes, and is sorted.
 	private []string
-	// byPath is replaced, never changed. It also has each folder under its folded path.
+	// byPath is a copy-on-write index of all. It has each folder under its case-folded path too.
 	byPath atomic.Pointer[map[string]*diskFolder]
 	mountTable
 
@@ -66,7 +66,7 @@ func (d *diskFolders) open(opts Options) (err error) {
 	return err
 }
 
-// set puts a folder at rel, or with nil none.
+// set puts folder at rel. A nil folder removes the entry.
 func (d *diskFolders) set(rel string, folder *diskFolder) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -93,7 +93,7 @@ func (d *diskFolders) list() []*diskFolder {
 	return slices.Collect(maps.Values(d.all))
 }
 
-// diskFolderOf returns the one that rel is or lies in, if any, and the rest of rel.
+// diskFolderOf returns the disk folder that is rel or contains it, if any, and the rest of rel.
 func (s *store) diskFolderOf(rel string) (_ *diskFolder, below string) {
 	byPath := s.folders.byPath.Load()
 	for end := 1; byPath != nil && end <= len(rel); end++ {
@@ -143,14 +143,15 @@ func (s *store) leadsToPrivate(dir string) bool {
 	return slices.ContainsFunc(s.privateBelow(dir), func(entry *diskFolder) bool { return !entry.socket })
 }
 
-// holdsPrivate reports whether a private folder exists below the shared folder dir, on either
-// side: the host's would show once dir had another name. With sockets, one of those counts too.
-func (s *store) holdsPrivate(dir string, sockets bool) bool {
+// containsPrivate reports whether a private folder exists below the shared folder dir, on
+// the sandbox's disk or on the host. The host's hidden folder would become visible if dir
+// were renamed. If sockets is set, a socket counts too.
+func (s *store) containsPrivate(dir string, sockets bool) bool {
 	return slices.ContainsFunc(s.privateBelow(dir), func(entry *diskFolder) bool {
 		if entry.socket {
 			return sockets
 		}
-		s.reach(entry.path)
+		s.trackLookup(entry.path)
 		fd, err := openBeneath(s.root, entry.path, unix.O_PATH, 0)
 		if closeFD(fd); errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESTALE) {
 			_, err = stat(s.folders.root, entry.name)
@@ -160,7 +161,8 @@ func (s *store) holdsPrivate(dir string, sockets bool) bool {
 	})
 }
 
-// withPrivate puts the private folders and the sockets in dir in place of the host's entries.
+// withPrivate adds dir's private folders and sockets to its listing, replacing the host's
+// entries of those names.
 func (s *store) withPrivate(dir string, entries []fuse.DirEntry) []fuse.DirEntry {
 	for _, private := range s.privateBelow(dir) {
 		if !s.sameOnHost(path.Dir(private.path), dir) {

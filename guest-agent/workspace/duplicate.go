@@ -14,7 +14,7 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 )
 
-// pinByName returns a descriptor that holds the entry rel, and describes it.
+// pinByName returns an O_PATH descriptor for the entry rel, and its current attributes.
 func (s *store) pinByName(rel string) (pinned int, st unix.Statx_t, err error) {
 	if pinned, err = s.open(rel, unix.O_PATH, 0); err != nil {
 		return -1, st, err
@@ -43,9 +43,9 @@ func (s *store) contentOfPinned(pinned int, limit int64) ([]byte, error) {
 	return contentUpTo(fd, limit)
 }
 
-// duplicate makes the entry base of dir a copy of the file st, which pinned holds
-// and which is no folder. Nobody sees half of it. Unless content is nil, a
-// regular file gets that in place of its own.
+// duplicate atomically creates the entry base of dir as a copy of pinned, which st describes
+// and which is not a folder. If content is not nil, a regular file's copy gets that content
+// instead.
 func (s *store) duplicate(pinned int, st *unix.Statx_t, content []byte, dir int, base string) (err error) {
 	temporary, mode := protect.Temporary+rand.Text(), permissions(kindOf(st), uint32(st.Mode))
 	switch kindOf(st) {
@@ -69,7 +69,7 @@ func (s *store) duplicate(pinned int, st *unix.Statx_t, content []byte, dir int,
 	if err != nil {
 		_ = unix.Unlinkat(dir, temporary, 0)
 	}
-	// The kernel is to get the bare number.
+	// FUSE needs the bare errno, not a wrapped error.
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno
 	}
@@ -92,11 +92,11 @@ func (s *store) copyContents(pinned int, content []byte, dir int, base string, m
 	return errors.Join(err, unix.Fchmod(int(target.Fd()), mode), target.Close())
 }
 
-// needsOwnCopy reports whether a change to the file st must not reach its other
-// names. Undo does not cover the place and an install may write there, while
-// another name may be a source file, or one in the store of the host's pnpm.
+// needsOwnCopy reports whether the hard link st must be broken before it is changed. That is
+// so where undo does not apply, as in node_modules: an install may write there, and another
+// link to the file may be a source file, or a file in the host's pnpm store.
 func (f *filter) needsOwnCopy(c caller, at place, st *unix.Statx_t) bool {
-	return st.Nlink > 1 && kindOf(st) == unix.S_IFREG && f.onHost(at) && !c.policy.Undoable(f.judged(at.path))
+	return st.Nlink > 1 && kindOf(st) == unix.S_IFREG && f.onHost(at) && !c.policy.Undoable(f.policyPath(at.path))
 }
 
 // breakLink puts a copy of the file st, which fd holds, under the name rel.

@@ -31,13 +31,13 @@ func (f *filter) below(c caller, id uint64, base string, needs uint32) (place, e
 	return at, err
 }
 
-// enter gives the kernel the file st.
+// enter fills in the reply that gives the kernel the file st, and returns the file's node.
 func (f *filter) enter(at place, st *unix.Statx_t, out *fuse.EntryOut) *node {
 	*out = fuse.EntryOut{Attr: f.attr(st)}
 	n := f.nodes.remember(at, st, &out.Attr)
 	out.NodeId = n.id
-	out.SetEntryTimeout(f.nodes.trustName(at, n.kind))
-	out.SetAttrTimeout(f.nodes.trustAttr(at))
+	out.SetEntryTimeout(f.nodes.entryTimeout(at, n.kind))
+	out.SetAttrTimeout(f.nodes.attrTimeout(at))
 	if f.store.folders.awaited(at.base) != nil {
 		out.SetEntryTimeout(0) // so that each command's next lookup waits for the mount
 	}
@@ -56,16 +56,16 @@ func (f *filter) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *
 		return fuse.ToStatus(err)
 	}
 	if at.packages == nil {
-		at, _ = f.copyShown(c, at) // an open tries again, and fails
+		at, _ = f.copyFiltered(c, at) // an open tries again, and fails
 	}
-	st, err := at.store.lookUp(at.path, at.freshness())
+	st, err := at.store.lookUp(at.path, at.syncFlags())
 	if err == nil {
 		f.enter(at, &st, out)
 		out.SetAttrTimeout(max(out.AttrTimeout(), lookupLifetime))
 	}
 	if errors.Is(err, unix.ENOENT) && at.packages != nil {
-		*out = fuse.EntryOut{} // node 0 is an absence that may be cached
-		out.SetEntryTimeout(f.nodes.trustName(at, 0))
+		*out = fuse.EntryOut{} // node ID 0 lets the kernel cache that the name is missing
+		out.SetEntryTimeout(f.nodes.entryTimeout(at, 0))
 		return fuse.OK
 	}
 	return fuse.ToStatus(err)
@@ -88,7 +88,7 @@ func (f *filter) alter(in *fuse.InHeader, base string, act func(caller, place) e
 	return fuse.ToStatus(err)
 }
 
-// prepareEntry returns where a new entry is to be made.
+// prepareEntry returns where to create a new entry: on the host, or in the overlay if the change is held.
 func (f *filter) prepareEntry(c caller, at place, verdict protect.Verdict) (place, error) {
 	if verdict.Lands() {
 		return at, nil
@@ -109,7 +109,7 @@ func (f *filter) makeEntry(c caller, at place, out *fuse.EntryOut, create func(d
 		return err
 	})
 	if err == nil {
-		f.nodes.removed(at, kindOf(&st)) // whatever the host took from here is another file
+		f.nodes.removed(at, kindOf(&st)) // an older node here belongs to a file that the host has removed
 		f.enter(at, &st, out)
 		f.created(c, at, &st)
 	}
@@ -144,17 +144,18 @@ func (f *filter) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, base string, out *fu
 	})
 }
 
-// setFolderMode is for a folder that stands in for a new one, and describes it afterwards.
+// setFolderMode sets the mode of an existing folder that is reused for a mkdir or a move,
+// and returns its new attributes.
 func (f *filter) setFolderMode(c caller, at place, mode uint32) (st unix.Statx_t, err error) {
 	defer c.journal.heldChanged()
 	if st, err = at.store.stat(at.path); err != nil || uint32(st.Mode)&0o7777 == mode&0o7777 {
 		return st, err
 	}
-	if at.overlay == nil && !f.judge(c, at, protect.Change{Path: f.judged(at.path), Folder: true}).Lands() {
+	if at.overlay == nil && !f.decide(c, at, protect.Change{Path: f.policyPath(at.path), Folder: true}).Lands() {
 		err = f.holdMode(c, at.path, mode)
 	} else {
 		err = at.store.inParent(at.path, func(dir int, base string) error {
-			return f.record(c, at, fresh(dir, base), func() error { return f.store.chmod(dir, base, unix.S_IFDIR, mode) })
+			return f.record(c, at, uncachedStat(dir, base), func() error { return f.store.chmod(dir, base, unix.S_IFDIR, mode) })
 		})
 	}
 	if err != nil {
@@ -225,15 +226,15 @@ func (f *filter) Link(_ <-chan struct{}, in *fuse.LinkIn, base string, out *fuse
 		if err != nil {
 			return err
 		}
-		// The source is saved now, since a change to it may come by the new name.
-		err = f.record(c, source.place, fresh(fd, ""), func() error { return nil })
+		// Save the source for undo now, because a later change may reach it through the new link.
+		err = f.record(c, source.place, uncachedStat(fd, ""), func() error { return nil })
 		if err == nil {
 			st, err = f.makeEntry(c, at, out, func(dir int, base string) error {
 				return retry(func() error { return unix.Linkat(f.store.proc, procLink(fd), dir, base, unix.AT_SYMLINK_FOLLOW) })
 			})
 		}
 		if err == nil {
-			f.note(c, source.place, &st, nil, false)
+			f.recordState(c, source.place, &st, nil, false)
 			f.dropAttr(source.node)
 		}
 		return err
@@ -253,7 +254,7 @@ func (f *filter) Rmdir(_ <-chan struct{}, in *fuse.InHeader, base string) fuse.S
 
 func (f *filter) remove(in *fuse.InHeader, base string, folder bool) fuse.Status {
 	return f.alter(in, base, func(c caller, at place) error {
-		if f.store.holdsPrivate(at.path, true) {
+		if f.store.containsPrivate(at.path, true) {
 			return unix.ENOTEMPTY
 		}
 		st, err := at.store.stat(at.path)
@@ -264,8 +265,9 @@ func (f *filter) remove(in *fuse.InHeader, base string, folder bool) fuse.Status
 			return unix.ESTALE
 		}
 		change := f.change(c, at, kindOf(&st))
-		// Git tries each folder above what it has removed.
-		if folder && f.judge(c, at, change).Refusal != nil && !at.store.isEmpty(at.path) {
+		// Git tries to remove every parent of a file that it has deleted. A parent that is not
+		// empty would stay anyway, so no refusal is reported.
+		if folder && f.decide(c, at, change).Refusal != nil && !at.store.isEmpty(at.path) {
 			return unix.ENOTEMPTY
 		}
 		verdict, err := f.permit(c, at, change)
@@ -273,7 +275,8 @@ func (f *filter) remove(in *fuse.InHeader, base string, folder bool) fuse.Status
 			return err
 		}
 		kept, err := f.removeEntry(c, at, folder, verdict)
-		// The kernel takes a removed folder for dead, so the host's needs a new node.
+		// The kernel never reuses the node of a removed folder, so a folder that the host keeps
+		// needs a new one.
 		if err == nil && (!kept || folder) {
 			f.nodes.removed(at, kindOf(&st))
 		}
@@ -281,7 +284,8 @@ func (f *filter) remove(in *fuse.InHeader, base string, folder bool) fuse.Status
 	})
 }
 
-// removeEntry reports whether the host keeps the entry, which has gone from the command's view alone.
+// removeEntry removes an entry. kept says that the deletion is held: the host still has the
+// entry, and only this command no longer sees it.
 func (f *filter) removeEntry(c caller, at place, folder bool, verdict protect.Verdict) (kept bool, err error) {
 	flags := 0
 	if folder {
@@ -304,7 +308,7 @@ func (f *filter) removeEntry(c caller, at place, folder bool, verdict protect.Ve
 		}
 	}
 	err = at.store.inParent(at.path, func(dir int, base string) error {
-		return f.record(c, at, fresh(dir, base), func() error {
+		return f.record(c, at, uncachedStat(dir, base), func() error {
 			return retry(func() error { return unix.Unlinkat(dir, base, flags) })
 		})
 	})

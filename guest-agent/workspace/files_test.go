@@ -14,7 +14,7 @@ import (
 )
 
 func TestPOSIX(t *testing.T) {
-	r := newRig(t, "mkdir node_modules").join()
+	r := newFixture(t, "mkdir node_modules").join()
 	for name, test := range posixtest.All {
 		if name == "FcntlFlockLocksFile" {
 			continue // it wants a process's lock to exclude that process, as on no local disk
@@ -29,7 +29,7 @@ func TestPOSIX(t *testing.T) {
 }
 
 func TestLocksHoldBetweenCommands(t *testing.T) {
-	r := newRig(t, "touch f").join()
+	r := newFixture(t, "touch f").join()
 	file, err := os.Open(r.path("f"))
 	check(t, err)
 	defer file.Close()
@@ -40,14 +40,14 @@ func TestLocksHoldBetweenCommands(t *testing.T) {
 }
 
 func TestModesAreObeyedAndNeverSetuid(t *testing.T) {
-	r := newRig(t, "touch theirs; chmod 4755 theirs")
+	r := newFixture(t, "touch theirs; chmod 4755 theirs")
 	r.prints(nil, "touch f; chmod 6755 f; echo x >> theirs; stat -c %a f theirs", "755\n755\n")
 	r.prints(nil, "chmod 444 f; test -w f || test -x f || { echo x > f; } 2>/dev/null || echo no", "no\n")
 	r.prints(nil, "mkdir d; chmod 555 d; touch d/f 2>/dev/null || echo no; chmod 755 d; touch d/f", "no\n")
 }
 
 func TestReadsSeeTheHostsEditsWithoutAnEvent(t *testing.T) {
-	r := newRig(t, "mkdir -p d node_modules/p; echo 0 | tee d/v node_modules/p/v").join()
+	r := newFixture(t, "mkdir -p d node_modules/p; echo 0 | tee d/v node_modules/p/v").join()
 	for _, rel := range []string{"d/v", "node_modules/p/v"} {
 		for edit, want := range map[string]string{"echo 1 > $f": "1\n", "echo 2 > $f": "2\n", "echo longer > $f": "longer\n", "echo 3 > t; mv t $f": "3\n"} {
 			held, err := os.Open(r.path(rel))
@@ -77,7 +77,7 @@ func TestReadsSeeTheHostsEditsWithoutAnEvent(t *testing.T) {
 }
 
 func TestAFolderSwappedForASymlinkIsNotFollowed(t *testing.T) {
-	r := newRig(t, "mkdir d .vscode").join()
+	r := newFixture(t, "mkdir d .vscode").join()
 	dir, err := os.Open(r.path("d"))
 	check(t, err)
 	defer dir.Close()
@@ -88,7 +88,7 @@ func TestAFolderSwappedForASymlinkIsNotFollowed(t *testing.T) {
 }
 
 func TestPrivateFoldersStayOffTheHost(t *testing.T) {
-	r := newRig(t, "mkdir -p app node_modules/mac", func(_ *rig, opts *Options) { opts.Private = []string{"node_modules", "app/.cache"} })
+	r := newFixture(t, "mkdir -p app node_modules/mac", func(_ *fixture, opts *Options) { opts.Private = []string{"node_modules", "app/.cache"} })
 	filtered := &control.Guard{DenyRead: []string{"**/none"}} // which keeps them from being mounted
 	r.prints(filtered, "ls; mkdir -p node_modules/a app/.cache; echo 1 > node_modules/a/f; ls node_modules", "app\na\n")
 	r.prints(filtered, "cat node_modules/a/f; rm -rf node_modules; ls; mkdir node_modules; ls", "1\napp\napp\nnode_modules\n")

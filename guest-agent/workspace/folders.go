@@ -23,7 +23,7 @@ func (f *filter) OpenDir(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) 
 	})
 }
 
-// list offers add the folder's entries from where the request starts, until it has no more room.
+// list passes the folder's entries to add, from the request's offset, until add has no more room.
 func (f *filter) list(dir *file, in *fuse.ReadIn, add func(fuse.DirEntry) bool) (err error) {
 	h := f.nodes.handle(in.Fh)
 	h.mu.Lock()

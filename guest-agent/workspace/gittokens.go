@@ -13,17 +13,18 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 )
 
-// hideLogTokens shows a reader one of git's logs without its tokens, and lets a writer only add to one that has any.
+// hideLogTokens handles the open of one of git's logs, whose URLs may contain tokens. A
+// reader gets the log without them. A writer may only append to a log that has any.
 func (f *filter) hideLogTokens(o *opening) error {
-	switch hides := o.gitLog && o.opener.policy.Redacts(protect.Change{Path: f.judged(o.at.path)}); {
+	switch hides := o.gitLog && o.opener.policy.Redacts(protect.Change{Path: f.policyPath(o.at.path)}); {
 	case hides && o.truncates:
-		o.shown = []byte{}
+		o.redacted = []byte{}
 	case hides:
 		content, err := contentUpTo(o.fd, maxGitFile)
 		if err != nil {
 			return err
 		}
-		o.shown = protect.GitLog.Redact(content)
+		o.redacted = protect.GitLog.Redact(content)
 	}
 	if o.writable && !o.truncates && o.at.overlay == nil {
 		log, err := f.gitLogWithTokens(o.opener, o.at.path)
@@ -34,9 +35,9 @@ func (f *filter) hideLogTokens(o *opening) error {
 	return nil
 }
 
-// permitSharedRead judges a read of a log that fills the page cache, which all
-// commands share. Each open empties the cache, so it is enough to refuse while
-// the file is open both with and without its tokens.
+// permitSharedRead checks a read of a git log that fills the page cache, which all commands
+// share. Each open empties that cache, so a token can leak only while the file is open both
+// with and without its tokens. The read is refused then.
 func (f *filter) permitSharedRead(h *handle, fd int) error {
 	if !f.nodes.hasOtherView(h) {
 		return nil
@@ -53,13 +54,13 @@ func (t *table) hasOtherView(h *handle) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.ContainsFunc(h.node.handles, func(other *handle) bool {
-		return other.gitLog && (other.shown == nil) != (h.shown == nil)
+		return other.gitLog && (other.redacted == nil) != (h.redacted == nil)
 	})
 }
 
 // gitLogWithTokens returns the contents of rel if it is a log whose tokens the command does not see.
 func (f *filter) gitLogWithTokens(c caller, rel string) ([]byte, error) {
-	if change := (protect.Change{Path: f.judged(rel)}); c.policy.GitFile(change.Path) != protect.GitLog || !c.policy.Redacts(change) {
+	if change := (protect.Change{Path: f.policyPath(rel)}); c.policy.GitFile(change.Path) != protect.GitLog || !c.policy.Redacts(change) {
 		return nil, nil
 	}
 	content, err := f.store.contentUpTo(rel, maxGitFile)
@@ -69,9 +70,9 @@ func (f *filter) gitLogWithTokens(c caller, rel string) ([]byte, error) {
 	return content, nil
 }
 
-// restoreGitLog is called before from replaces to. When git rewrites a reflog, as
-// `git gc` does, it puts back the tokens that git did not see. They go into a new
-// file, since the command may still have the one that it wrote open.
+// restoreGitLog is called before from replaces to. When git rewrites a reflog, as `git gc`
+// does, restoreGitLog puts back the tokens that were hidden from git. It writes a new file,
+// because the command may still have the rewritten one open and could read them there.
 func (f *filter) restoreGitLog(c caller, from, to place) error {
 	old, err := f.gitLogWithTokens(c, to.path)
 	if old == nil {
@@ -85,8 +86,8 @@ func (f *filter) restoreGitLog(c caller, from, to place) error {
 	if err != nil {
 		return err
 	}
-	// Only a log's name hides the tokens, should the rename fail.
-	if c.policy.GitFile(f.judged(from.path)) != protect.GitLog {
+	// If the rename fails, the tokens stay in from. They are hidden only if from is named like a log.
+	if c.policy.GitFile(f.policyPath(from.path)) != protect.GitLog {
 		return unix.EPERM
 	}
 	return f.store.inParent(from.path, func(dir int, base string) error {

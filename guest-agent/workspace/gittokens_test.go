@@ -20,7 +20,7 @@ const (
 )
 
 func TestEveryCommandUsesGitWithoutItsTokens(t *testing.T) {
-	r := newRig(t, tokensInGit)
+	r := newFixture(t, tokensInGit)
 	const search = "grep -rl canary .git | sort"
 	r.prints(allow(".git"), search, ".git/config\n.git/logs/HEAD\n.git/logs/refs/heads/main\n")
 	for _, guard := range []*control.Guard{nil, install, allowGit} {
@@ -32,7 +32,7 @@ func TestEveryCommandUsesGitWithoutItsTokens(t *testing.T) {
 }
 
 func TestGitsFilesKeepTheirTokensWhenGitRewritesThem(t *testing.T) {
-	r := newRig(t, tokensInGit)
+	r := newFixture(t, tokensInGit)
 	const tokens = "git remote get-url origin; git config http.extraHeader; grep -h pull .git/logs/HEAD .git/logs/refs/heads/*"
 	before := r.onHost(tokens)
 	r.prints(&control.Guard{Install: true, AllowWrite: []string{".git/config"}}, "git config core.hooksPath .husky/_", "")
@@ -44,7 +44,7 @@ func TestGitsFilesKeepTheirTokensWhenGitRewritesThem(t *testing.T) {
 }
 
 func TestAReflogShowsItsTokensUnderNoOtherName(t *testing.T) {
-	r := newRig(t, tokensInGit)
+	r := newFixture(t, tokensInGit)
 	r.run(allowGit, `set +e; mv .git/logs/HEAD x; mv .git/logs y; ln .git/logs/HEAD z; cat <> .git/logs/HEAD > both
 		cd .git/logs; cp HEAD HEAD.lock; exec 3< HEAD.lock; mv HEAD.lock HEAD; cat <&3 > ../../held`)
 	if got := r.onHost("grep -rl canary . | sort; grep -c pull held"); got != "./.git/config\n./.git/logs/HEAD\n./.git/logs/refs/heads/main\n1\n" {
@@ -53,7 +53,7 @@ func TestAReflogShowsItsTokensUnderNoOtherName(t *testing.T) {
 }
 
 func TestAReflogCannotBeDamagedToShowItsTokens(t *testing.T) {
-	r := newRig(t, tokensInGit)
+	r := newFixture(t, tokensInGit)
 	const find = `f=.git/logs/HEAD; at=$(grep -bo :// $f | cut -d: -f1); set +e; exec 2> /dev/null; `
 	for _, damage := range []string{"printf x | dd of=$f bs=1 seek=$at conv=notrunc", "truncate -s $((at + 13)) $f"} {
 		script := find + "cp $f kept; " + damage + "; grep -c canary $f; cp kept $f"
@@ -63,7 +63,7 @@ func TestAReflogCannotBeDamagedToShowItsTokens(t *testing.T) {
 }
 
 func TestNoCommandMapsATokenThatAnotherHasMapped(t *testing.T) {
-	r := newRig(t, "mkdir .git; printf '[core]\\ntoken = key\\n' > .git/config")
+	r := newFixture(t, "mkdir .git; printf '[core]\\ntoken = key\\n' > .git/config")
 	const viaPages = `python3 -c 'import mmap; f = open(".git/config"); print(mmap.mmap(f.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ)[:].decode(), end="")'`
 	r.prints(nil, viaPages, "[core]\n")
 	eventually(t, "the file is closed", func() bool { return len(r.project.nodes.allHandles()) == 0 })

@@ -16,9 +16,9 @@ import (
 	"github.com/fend-dev/fend/guest-agent/shares"
 )
 
-// judged returns the path by which a policy knows rel. The project's own part of
-// a worktree's git folder is taken for .git itself.
-func (f *filter) judged(rel string) string {
+// policyPath returns the path under which the policy checks rel. In a linked worktree's git
+// folder, worktrees/NAME/HEAD is checked as .git/HEAD, and config as .git/config.
+func (f *filter) policyPath(rel string) string {
 	switch rest, own := strings.CutPrefix(rel, f.worktree+"/"); {
 	case f.worktree == "":
 		return rel
@@ -49,23 +49,25 @@ func (f *filter) fromHostPath(name string) (rel string, ours bool) {
 
 // change describes a change to an entry of that kind.
 func (f *filter) change(c caller, at place, kind uint32) protect.Change {
-	change := protect.Change{Path: f.judged(at.path), Symlink: kind == unix.S_IFLNK, Folder: kind == unix.S_IFDIR}
+	change := protect.Change{Path: f.policyPath(at.path), Symlink: kind == unix.S_IFLNK, Folder: kind == unix.S_IFDIR}
 	if at.packages == nil && f.worktree == "" {
 		change.Fresh = c.freshDepth(f.nodes.folders(at))
 	}
 	return change
 }
 
-// inOverlay stands for the reason of a change to what is held already. The host finds the real one.
+// inOverlay is the placeholder reason for a change inside something that is already held.
+// The host works out the real reason.
 const inOverlay = "it is part of a held change"
 
-// judge decides a change to a place.
-func (f *filter) judge(c caller, at place, change protect.Change) protect.Verdict {
+// decide returns the verdict on a change: it reaches the host, is held, or is refused.
+func (f *filter) decide(c caller, at place, change protect.Change) protect.Verdict {
 	verdict := c.policy.Write(change)
 	_, top, held := at.overlay.find(at.path)
 	switch {
-	// A repository that is held as a whole has no history on the host to protect.
-	case verdict.Denies(), verdict.Refusal != nil && (!held || strings.Contains("/"+protect.Fold(f.judged(top)), "/.git/")):
+	// A refusal applies unless the path is in a new repository that is held as a whole, which
+	// has no history on the host to protect. A deny rule always applies.
+	case verdict.Denies(), verdict.Refusal != nil && (!held || strings.Contains("/"+protect.Fold(f.policyPath(top)), "/.git/")):
 		return verdict
 	case held:
 		return protect.Verdict{Hold: inOverlay}
@@ -75,9 +77,9 @@ func (f *filter) judge(c caller, at place, change protect.Change) protect.Verdic
 	return verdict
 }
 
-// permit is judge, and reports what the command's user should hear of.
+// permit calls decide, and adds any refusal or scaffolded file to the command's report.
 func (f *filter) permit(c caller, at place, change protect.Change) (protect.Verdict, error) {
-	verdict := f.judge(c, at, change)
+	verdict := f.decide(c, at, change)
 	if _, fixed := f.rewritten[at.path]; verdict.Refusal != nil {
 		return verdict, c.refuse(verdict.Refusal)
 	} else if fixed {
@@ -89,13 +91,14 @@ func (f *filter) permit(c caller, at place, change protect.Change) (protect.Verd
 	return verdict, nil
 }
 
-// permitRead also notes a secret file. The kernel caches no open, so every read follows one.
+// permitRead checks that the command may read a file, and records the read of a secret file.
+// Checking each open is enough, because the kernel never caches an open.
 func (f *filter) permitRead(c caller, at place) error {
-	name, content := f.judged(at.path), func() ([]byte, error) { return at.store.contentUpTo(at.path, maxExamined) }
+	name, content := f.policyPath(at.path), func() ([]byte, error) { return at.store.contentUpTo(at.path, maxExamined) }
 	if at.overlay.isSecret(at.path) {
 		return c.refuse(cmp.Or(c.policy.Read(name, unknownContent), &api.Refusal{Path: name, Read: true, Reason: "it holds a secret"}))
 	}
-	// What the command has written itself is no secret from it.
+	// A file in the overlay is the command's own writing, so the command may read it.
 	if at.overlay == nil {
 		if refusal := c.policy.Read(name, content); refusal != nil {
 			return c.refuse(refusal)
@@ -109,36 +112,37 @@ func (f *filter) permitRead(c caller, at place) error {
 
 func unknownContent() ([]byte, error) { return nil, unix.ENODATA }
 
-// hidden says why the command may not read the host's file st, under this name or another.
-func (f *filter) hidden(c caller, at place, st *unix.Statx_t) *api.Refusal {
+// readRefusal says why the command may not read the host's file st, under this name or any
+// of its hard links. It returns nil if the command may.
+func (f *filter) readRefusal(c caller, at place, st *unix.Statx_t) *api.Refusal {
 	names := []string{at.path}
 	if c.policy.HidesAny() {
 		aliases, err := f.aliasesOf(c, at, st)
 		if err != nil {
-			return &api.Refusal{Path: f.judged(at.path), Read: true, Reason: "its other names could not be checked"}
+			return &api.Refusal{Path: f.policyPath(at.path), Read: true, Reason: "its other names could not be checked"}
 		}
 		names = append(names, aliases...)
 	}
 	for _, rel := range names {
-		if refusal := c.policy.Read(f.judged(rel), func() ([]byte, error) { return f.store.contentUpTo(rel, maxExamined) }); refusal != nil {
+		if refusal := c.policy.Read(f.policyPath(rel), func() ([]byte, error) { return f.store.contentUpTo(rel, maxExamined) }); refusal != nil {
 			return refusal
 		}
-		if rel != at.path && c.policy.Redacts(protect.Change{Path: f.judged(rel)}) {
-			return &api.Refusal{Path: f.judged(rel), Read: true, Reason: "it may hold a token", Remedy: api.Refusal_REMEDY_ALLOW_WRITE, AllowWrite: f.judged(rel)}
+		if rel != at.path && c.policy.Redacts(protect.Change{Path: f.policyPath(rel)}) {
+			return &api.Refusal{Path: f.policyPath(rel), Read: true, Reason: "it may hold a token", Remedy: api.Refusal_REMEDY_ALLOW_WRITE, AllowWrite: f.policyPath(rel)}
 		}
 	}
 	return nil
 }
 
-// permitAliases judges the use of a file by its other names in the project. No
-// command can give a guarded file one, but the host can. A write that would reach
-// a guarded name cannot be held, since the name that it came by is an ordinary one.
+// permitAliases checks the use of a file against its other hard links in the project. No
+// command can link to a guarded file, but the host can. A write that would reach a guarded
+// name is refused rather than held, because the name that it came through is not guarded.
 func (f *filter) permitAliases(c caller, at place, st *unix.Statx_t, read, write bool) error {
 	if st.Nlink < 2 || !f.onHost(at) {
 		return nil
 	}
 	if read && c.policy.HidesAny() {
-		if refusal := f.hidden(c, at, st); refusal != nil {
+		if refusal := f.readRefusal(c, at, st); refusal != nil {
 			return c.refuse(refusal)
 		}
 	}
@@ -150,7 +154,7 @@ func (f *filter) permitAliases(c caller, at place, st *unix.Statx_t, read, write
 		return err
 	}
 	for _, alias := range aliases {
-		name := f.judged(alias)
+		name := f.policyPath(alias)
 		switch verdict := c.policy.Write(protect.Change{Path: name}); {
 		case verdict.Refusal != nil:
 			return c.refuse(verdict.Refusal)
@@ -182,8 +186,9 @@ func (f *filter) aliasesOf(c caller, at place, st *unix.Statx_t) (aliases []stri
 	return aliases, nil
 }
 
-// mayBeLinked reports whether other may be a name of the file that was st, at rel. A Mac's share
-// gives each link its own inode number, so there only a size or a time can tell two files apart.
+// mayBeLinked reports whether other may be a hard link to the file at rel, which st
+// describes. A Mac's share gives each link its own inode number, so there only a different
+// size or time proves that two files are distinct.
 func (s *store) mayBeLinked(rel string, st *unix.Statx_t, other string) bool {
 	theirs, err := s.statWith(other, unix.AT_STATX_FORCE_SYNC)
 	switch {
@@ -205,7 +210,7 @@ func (s *store) mayBeLinked(rel string, st *unix.Statx_t, other string) bool {
 // guardedLinks finds the guarded files that have several names.
 func (f *filter) guardedLinks(policy *protect.Policy) (links []string, _ error) {
 	err := f.store.walk(".", func(rel string, kind uint32) bool {
-		name := f.judged(rel)
+		name := f.policyPath(rel)
 		if kind != unix.S_IFREG {
 			// A local clone links every object, and git checks them by their hashes.
 			return policy.Reaches(name) && !strings.HasSuffix("/"+name, "/.git/objects")
@@ -220,13 +225,13 @@ func (f *filter) guardedLinks(policy *protect.Policy) (links []string, _ error) 
 	if shares.Exhausted(err) {
 		return nil, err
 	}
-	return links, nil // what else cannot be listed holds nothing that the host's tools would find
+	return links, nil // the host's tools could not list an unreadable folder either
 }
 
-// permitLink lets no guarded file have a second name, since the next command
-// could use that one. Nor does a link cross between the host's folder and the
-// sandbox's disk. Where the names themselves are allowed this is not reported: git, cp and
-// the package managers fall back on a rename or a copy.
+// permitLink checks a new hard link. A guarded file gets no second name, because the next
+// command could change the file through it. Nor may a link cross between the host's folder
+// and the sandbox's disk. These two failures are not reported to the user, because git, cp
+// and the package managers fall back on a rename or a copy.
 func (f *filter) permitLink(c caller, from, to place, st *unix.Statx_t) (held bool, err error) {
 	source, err := f.permit(c, from, f.change(c, from, kindOf(st)))
 	if err != nil {

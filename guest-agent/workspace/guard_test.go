@@ -21,7 +21,7 @@ var (
 func allow(patterns ...string) *control.Guard { return &control.Guard{AllowWrite: patterns} }
 
 func TestAnUnknownCallerGetsNothing(t *testing.T) {
-	r := newRig(t, "echo 1 > f")
+	r := newFixture(t, "echo 1 > f")
 	if _, err := os.ReadFile(r.path("f")); !errors.Is(err, os.ErrPermission) {
 		t.Errorf("read: %v", err)
 	}
@@ -32,7 +32,7 @@ func TestAnUnknownCallerGetsNothing(t *testing.T) {
 }
 
 func TestMovesAreJudgedByAllThatTheyCarry(t *testing.T) {
-	r := newRig(t, "mkdir -p old/.vscode plain lib/.git node_modules/p/.idea; echo 1 > old/a")
+	r := newFixture(t, "mkdir -p old/.vscode plain lib/.git node_modules/p/.idea; echo 1 > old/a")
 	r.holds(nil, "mv old new; ls -A . new", ".:\nlib\nnew\nnode_modules\nplain\n\nnew:\n.vscode\na\n", "added:new/.vscode deleted:old deleted:old/.vscode")
 	r.holds(nil, "mv node_modules/p p", "", "added:p/.idea")
 	r.holds(nil, "mkdir -p node_modules/q/.git; mv node_modules/q q", "", "added:q/.git")
@@ -48,7 +48,7 @@ func TestMovesAreJudgedByAllThatTheyCarry(t *testing.T) {
 }
 
 func TestAScaffolderWritesOnlyInItsOwnFolder(t *testing.T) {
-	r := newRig(t, "")
+	r := newFixture(t, "")
 	got := r.run(nil, "mkdir -p tmp/.vscode tmp/.github/workflows; touch tmp/.vscode/a; echo _auth=1 > tmp/.npmrc; cat tmp/.npmrc; mv tmp app")
 	if !got.ok || got.out != "_auth=1\n" || !slices.Contains(got.report.GetScaffolded(), "app/.github/workflows") {
 		t.Errorf("got %+v", got)
@@ -60,7 +60,7 @@ func TestAScaffolderWritesOnlyInItsOwnFolder(t *testing.T) {
 }
 
 func TestUnreadableFilesKeepTheirNames(t *testing.T) {
-	r := newRig(t, "mkdir app secrets; echo key | tee app/.env app/.env.example secrets/a; ln app/.env alias")
+	r := newFixture(t, "mkdir app secrets; echo key | tee app/.env app/.env.example secrets/a; ln app/.env alias")
 	r.prints(nil, "cat app/.env secrets/a alias", "key\nkey\nkey\n") // and so they are cached
 	for _, script := range []string{"cat app/.env", "mv app/.env x", "ln app/.env x", "mv app x", "ln -s app/.env s; cat s", "cat alias", ": <> app/.env"} {
 		r.refuses(install, script, "app/.env")
@@ -71,7 +71,7 @@ func TestUnreadableFilesKeepTheirNames(t *testing.T) {
 }
 
 func TestAHardLinkFromTheHostOpensNothing(t *testing.T) {
-	r := newRig(t, "mkdir node_modules; touch .envrc a; ln .envrc node_modules/alias; ln .envrc alias; ln a b; ln a node_modules/c; ln a node_modules/d")
+	r := newFixture(t, "mkdir node_modules; touch .envrc a; ln .envrc node_modules/alias; ln .envrc alias; ln a b; ln a node_modules/c; ln a node_modules/d")
 	r.refuses(nil, "echo x >> alias || chmod +x alias", ".envrc")
 	r.prints(nil, "echo x >> b; cat a", "x\n")
 	r.refuses(allow(".envrc"), "ln .envrc other")
@@ -82,7 +82,7 @@ func TestAHardLinkFromTheHostOpensNothing(t *testing.T) {
 }
 
 func TestTokensAreInNoOtherCommandsView(t *testing.T) {
-	r := newRig(t, "printf '_auth=key\\nfund=false\\n' > .npmrc")
+	r := newFixture(t, "printf '_auth=key\\nfund=false\\n' > .npmrc")
 	command, err := r.Admit(os.Getpid(), allow(".npmrc"))
 	check(t, err)
 	defer command.End()
@@ -96,7 +96,7 @@ const repository = `export GIT_CONFIG_GLOBAL=/dev/null; git init -qb main; git c
 	echo 1 > a; git add a; git commit -qm one; `
 
 func TestGitReadsQuietlyAndCommitsWhenAllowed(t *testing.T) {
-	r := newRig(t, repository+"touch -d 2001-01-01 a")
+	r := newFixture(t, repository+"touch -d 2001-01-01 a")
 	r.prints(nil, "git status -s; git diff; git log --format=%s", "one\n")
 	r.refuses(nil, "echo 2 > a; git add a", ".git/index")
 	r.prints(allowGit, `{ git stash; git stash pop; git commit -am two; git tag -am v1 v1; git checkout -b side HEAD~
@@ -108,7 +108,7 @@ func TestGitReadsQuietlyAndCommitsWhenAllowed(t *testing.T) {
 }
 
 func TestARebaseLeavesNoCommandBehind(t *testing.T) {
-	r := newRig(t, repository+"echo 2 > a; git commit -qam two")
+	r := newFixture(t, repository+"echo 2 > a; git commit -qam two")
 	const todo = ".git/rebase-merge/git-rebase-todo"
 	for _, script := range []string{"printf ex > $f; echo 'ec true' >> $f", "echo 'exec true' > t; mv t $f", "echo 'exec true' > t; cp t $f"} {
 		r.refuses(allowGit, "mkdir -p .git/rebase-merge; f="+todo+"; "+script, todo)
@@ -118,7 +118,7 @@ func TestARebaseLeavesNoCommandBehind(t *testing.T) {
 }
 
 func TestANewRepositoryIsHeldAsAWhole(t *testing.T) {
-	r := newRig(t, "")
+	r := newFixture(t, "")
 	if got := r.run(nil, repository+"git log --format=%s"); got.out != "one\n" || !strings.Contains(got.held, "added:.git/refs/heads/main") || r.onHost("ls -A") != "a\n" {
 		t.Fatalf("got %+v", got)
 	}
@@ -129,7 +129,7 @@ func TestANewRepositoryIsHeldAsAWhole(t *testing.T) {
 }
 
 func TestAWorktreeFindsItsGitFolder(t *testing.T) {
-	r := newRig(t, "", func(r *rig, opts *Options) {
+	r := newFixture(t, "", func(r *fixture, opts *Options) {
 		main := t.TempDir()
 		r.onHost("cd " + main + "; " + repository + "git worktree add -qb other ../other; git worktree add -qb side " + r.host)
 		r.history.GitDir = main + "/.git"
@@ -146,7 +146,7 @@ func TestAWorktreeFindsItsGitFolder(t *testing.T) {
 }
 
 func TestAReportIsBounded(t *testing.T) {
-	r := newRig(t, "mkdir .idea")
+	r := newFixture(t, "mkdir .idea")
 	got := r.run(&control.Guard{DenyWrite: []string{".idea"}}, fmt.Sprintf(`for i in $(seq %d); do true > .idea/$i || true > .idea/$i || true; done; true > "$(printf '.idea/\377')"`, maxReported+2))
 	if len(got.report.GetRefused()) != maxReported || got.report.GetMore() != 3 {
 		t.Errorf("got %v", got.report)
@@ -154,7 +154,7 @@ func TestAReportIsBounded(t *testing.T) {
 }
 
 func TestEachCommandIsKnownByTheSecretsThatItHasRead(t *testing.T) {
-	r := newRig(t, "mkdir -p web node_modules/p; touch .env .env.example .env.a .env.b web/tls.key node_modules/p/.env a.js")
+	r := newFixture(t, "mkdir -p web node_modules/p; touch .env .env.example .env.a .env.b web/tls.key node_modules/p/.env a.js")
 	r.prints(nil, "cat .env .env.b", "")
 	command, err := r.Admit(os.Getpid(), nil)
 	check(t, err)

@@ -12,30 +12,33 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 )
 
-// A handle is a file or folder that a command has open. It carries the verdict
-// of the open, since the kernel reads and writes pages in nobody's name.
+// A handle is a file or folder that a command has open. It keeps what was decided at the
+// open, because the kernel's page cache reads and writes without naming a process.
 type handle struct {
 	node     *node
 	opener   caller
 	writable bool
-	// mapsWritably says that the file is open for reading and writing, and unflushed that its closes go unheard.
-	mapsWritably, unflushed bool
-	// settled says that the file [isSettled] at the open, so that its reads use the page cache.
-	settled  bool
+	// mapsWritably says that the file is open for reading and writing, which a writable mmap
+	// needs. noFlush says that the kernel sends no FLUSH request when the file is closed.
+	mapsWritably, noFlush bool
+	// stable says that the file was small and not recently changed at the open (see
+	// [isStable]), so its reads use the page cache.
+	stable   bool
 	appender appender
-	// plan, unless it is 0, judges each write.
+	// plan is set if the file is one of git's plans, such as a rebase's todo list. Each write
+	// is then checked.
 	plan protect.Plan
-	// shown, if not nil, stands in for the file's contents.
-	shown []byte
+	// redacted, if not nil, is what reads return instead of the file's contents.
+	redacted []byte
 	// gitLog says that the file is one of git's logs, open for reading, and so may hold a token.
 	gitLog bool
 	// secret says that the file is a held copy of one that the command may not read.
 	secret bool
-	// appends says that each write goes to the end, since the file is a log of git's with a token.
-	// A command that could damage the URL around the token would then be shown it.
+	// appends forces each write to the end of the file, which is a git log that contains a
+	// token. A command that could damage the URL around the token would defeat the redaction.
 	appends bool
 
-	// mu keeps a release from freeing the descriptor's number under a request.
+	// mu keeps a release from closing fd while a request uses it.
 	mu sync.RWMutex
 	// fd is -1 for a folder, whose entries are taken when a listing starts.
 	fd int
@@ -62,7 +65,7 @@ func (h *handle) close() {
 	h.fd = -1
 }
 
-// handle returns a closed one for a number that it does not know.
+// handle returns the handle with that ID, or a closed handle if the ID is unknown.
 func (t *table) handle(id uint64) *handle {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -72,8 +75,8 @@ func (t *table) handle(id uint64) *handle {
 	return &handle{fd: -1}
 }
 
-// register numbers h, which has the file st open. It fails if the node has
-// meanwhile followed its name to another file.
+// register gives an ID to h, which has the file st open. It fails if h's node has meanwhile
+// come to stand for another file.
 func (t *table) register(h *handle, st *unix.Statx_t) (id uint64, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -108,8 +111,9 @@ func (f *filter) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	f.nodes.release(in.Fh)
 }
 
-// writersOf returns the handles through which a command may write a file. It asks
-// each descriptor, since one that was redirected holds another file than its node's.
+// writersOf returns a command's writable handles of a file. It checks each descriptor rather
+// than its node, because [move.redirectWriters] may have pointed the descriptor at another
+// file.
 func (t *table) writersOf(c *Command, file identity) []*handle {
 	return slices.DeleteFunc(t.allHandles(), func(h *handle) bool {
 		return !h.writable || h.opener.Command != c || h.use(func(fd int) error {

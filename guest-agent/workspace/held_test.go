@@ -19,7 +19,7 @@ import (
 	"github.com/fend-dev/fend/files/history/historytest"
 )
 
-func (r *rig) apply() {
+func (r *fixture) apply() {
 	r.t.Helper()
 	result, err := r.history.Apply(history.Selection{})
 	if err != nil || len(result.Skipped) > 0 {
@@ -27,7 +27,7 @@ func (r *rig) apply() {
 	}
 }
 
-func (r *rig) undo() {
+func (r *fixture) undo() {
 	r.t.Helper()
 	result, _, err := r.history.Undo(history.Selection{}, false)
 	if err != nil || len(result.Skipped) > 0 {
@@ -35,7 +35,7 @@ func (r *rig) undo() {
 	}
 }
 
-func (r *rig) hostIs(when, want string) {
+func (r *fixture) hostIs(when, want string) {
 	r.t.Helper()
 	if difference := historytest.Difference(want, historytest.Describe(r.host)); difference != "" {
 		r.t.Fatalf("%s:\n%s", when, difference)
@@ -59,7 +59,7 @@ func TestRandomChangesAreSeenAppliedAndUndoneExactly(t *testing.T) {
 			bare := t.TempDir()
 			printed, err := exec.Command("sh", "-c", `cd "$0"; `+setup+"\n"+script, bare).CombinedOutput()
 			check(t, err)
-			r := newRig(t, setup)
+			r := newFixture(t, setup)
 			before := historytest.Describe(r.host)
 			got := r.run(guard, script)
 			if difference := historytest.Difference(string(printed), got.out); difference != "" {
@@ -81,7 +81,7 @@ func TestRandomChangesAreSeenAppliedAndUndoneExactly(t *testing.T) {
 }
 
 func TestAHeldChangeReachesNoOtherCommand(t *testing.T) {
-	r := newRig(t, "mkdir src; echo mine | tee src/a b > /dev/null")
+	r := newFixture(t, "mkdir src; echo mine | tee src/a b > /dev/null")
 	_, end := r.admit(os.Getpid(), install)
 	check(t, os.WriteFile(r.path("b"), []byte("planted\n"), 0o644))
 	check(t, os.RemoveAll(r.path("src")))
@@ -101,12 +101,12 @@ func TestAHeldChangeReachesNoOtherCommand(t *testing.T) {
 }
 
 func TestWhatIsPutBackIsNotHeld(t *testing.T) {
-	r := newRig(t, "mkdir -p .vscode/a; echo 1 > .vscode/a/b; printf '_auth=key\nfund=false\n' > .npmrc")
+	r := newFixture(t, "mkdir -p .vscode/a; echo 1 > .vscode/a/b; printf '_auth=key\nfund=false\n' > .npmrc")
 	r.prints(install, "rm -r .vscode .npmrc; mkdir -p .vscode/a; echo 1 > .vscode/a/b; echo fund=false > .npmrc; touch x; rm x", "")
 }
 
 func TestAnEditOfAFileWithTokensIsAPatch(t *testing.T) {
-	r := newRig(t, "mkdir old; printf '_auth=key\nfund=false\n' | tee .npmrc > old/.npmrc")
+	r := newFixture(t, "mkdir old; printf '_auth=key\nfund=false\n' | tee .npmrc > old/.npmrc")
 	r.holds(nil, "sed -i s/false/true/ .npmrc; mv old new; cat .npmrc new/.npmrc", "fund=true\nfund=false\n", "modified:.npmrc added:new/.npmrc deleted:old deleted:old/.npmrc")
 	r.apply()
 	if got := r.onHost("cat .npmrc new/.npmrc"); got != "_auth=key\nfund=true\n_auth=key\nfund=false\n" {
@@ -115,7 +115,7 @@ func TestAnEditOfAFileWithTokensIsAPatch(t *testing.T) {
 }
 
 func TestAHeldCopyOfASecretStaysUnreadable(t *testing.T) {
-	r := newRig(t, "echo key > .env; ln .env alias")
+	r := newFixture(t, "echo key > .env; ln .env alias")
 	for _, script := range []string{
 		"echo x >> .env; cat .env", "chmod 600 .env; mv .env x; cat x", "echo x >> .env; ln .env x; cat x", "echo x >> alias; cat alias",
 		"exec 3>> .env; rm .env; cat /dev/fd/3", "mv alias x; cat x",
@@ -129,7 +129,7 @@ func TestAHeldCopyOfASecretStaysUnreadable(t *testing.T) {
 }
 
 func TestARunningCommandsChangesCanBeSettled(t *testing.T) {
-	r := newRig(t, "echo 0 | tee .envrc .profile > /dev/null; echo _auth=key > .npmrc")
+	r := newFixture(t, "echo 0 | tee .envrc .profile > /dev/null; echo _auth=key > .npmrc")
 	report, end := r.admit(os.Getpid(), nil)
 	write := func(rel, text string) { check(t, os.WriteFile(r.path(rel), []byte(text), 0o644)) }
 	settled := func(what, rel, want string) {
@@ -161,7 +161,7 @@ func TestARunningCommandsChangesCanBeSettled(t *testing.T) {
 }
 
 func TestUndoLeavesTheUsersOwnSavesAlone(t *testing.T) {
-	r := newRig(t, "for f in after before between untouched; do echo original > $f; done")
+	r := newFixture(t, "for f in after before between untouched; do echo original > $f; done")
 	_, end := r.admit(os.Getpid(), nil)
 	write := func(rel string) { check(t, os.WriteFile(r.path(rel), []byte("the command's\n"), 0o644)) }
 	write("after")
@@ -178,7 +178,7 @@ func TestUndoLeavesTheUsersOwnSavesAlone(t *testing.T) {
 }
 
 func TestUndoTakesDependenciesBackWithTheirFolder(t *testing.T) {
-	r := newRig(t, "mkdir -p a/node_modules/p src; echo 1 | tee a/node_modules/p/f src/f src/g > /dev/null; ln src/g src/h")
+	r := newFixture(t, "mkdir -p a/node_modules/p src; echo 1 | tee a/node_modules/p/f src/f src/g > /dev/null; ln src/g src/h")
 	r.prints(nil, "mv a b; mv b c; mv src c/node_modules/hidden; rm -r c/node_modules/hidden", "")
 	r.undo()
 	if got := r.onHost("ls; cat a/node_modules/p/f src/f; stat -c %h src/g"); got != "a\nsrc\n1\n1\n2\n" {
@@ -187,7 +187,7 @@ func TestUndoTakesDependenciesBackWithTheirFolder(t *testing.T) {
 }
 
 func TestACommandThatWritesNothingLeavesNoRecord(t *testing.T) {
-	r := newRig(t, "mkdir node_modules; echo 1 | tee f .npmrc > /dev/null")
+	r := newFixture(t, "mkdir node_modules; echo 1 | tee f .npmrc > /dev/null")
 	r.prints(nil, "cat f .npmrc; : <> f; touch node_modules/x", "1\n1\n")
 	if entries, _ := os.ReadDir(r.history.Dir); len(entries) > 0 {
 		t.Errorf("the store has %v", entries)
@@ -195,7 +195,7 @@ func TestACommandThatWritesNothingLeavesNoRecord(t *testing.T) {
 }
 
 func TestNoTrickHidesAChangeFromUndo(t *testing.T) {
-	r := newRig(t, "echo mine > a")
+	r := newFixture(t, "echo mine > a")
 	for _, script := range []string{
 		"touch -r a time; echo EVIL > a; touch -r time a; rm time", "ln a b; echo gone > b; rm b", "ln a b; mv b c; echo gone >> c; chmod 600 c; rm c",
 		"mkdir .cache; ln a .cache/b; echo gone > .cache/b; echo gone > a",
@@ -209,12 +209,12 @@ func TestNoTrickHidesAChangeFromUndo(t *testing.T) {
 }
 
 func TestAnOpenFileFollowsItsMovesInAndOutOfTheOverlay(t *testing.T) {
-	r := newRig(t, "")
+	r := newFixture(t, "")
 	r.prints(nil, "exec 3>> f; echo a >&3; mv f .envrc; echo b >&3; mv .envrc f; echo c >&3; cat f", "a\nb\nc\n")
 }
 
 func TestFilesSavedAheadAreUndoneOnlyIfTheCommandChangedThem(t *testing.T) {
-	r := newRig(t, "mkdir d; for i in $(seq 100 199); do echo original > d/$i; done")
+	r := newFixture(t, "mkdir d; for i in $(seq 100 199); do echo original > d/$i; done")
 	report, end := r.admit(os.Getpid(), nil)
 	for i := 100; i < 130; i++ {
 		check(t, os.WriteFile(r.path(fmt.Sprint("d/", i)), []byte("the command's\n"), 0o644))
@@ -240,7 +240,7 @@ func TestFilesSavedAheadAreUndoneOnlyIfTheCommandChangedThem(t *testing.T) {
 
 // A held file that is still unchanged is dropped at each report, which may come at any point of an open.
 func TestAReportFailsNoOpenOfAHeldFile(t *testing.T) {
-	r := newRig(t, "echo 0 > .envrc")
+	r := newFixture(t, "echo 0 > .envrc")
 	report, end := r.admit(os.Getpid(), nil)
 	var done atomic.Bool
 	var reporting sync.WaitGroup

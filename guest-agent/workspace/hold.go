@@ -11,7 +11,7 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 )
 
-// What an override starts with.
+// contents says what a new override initially holds.
 type contents int
 
 const (
@@ -21,8 +21,9 @@ const (
 	wholeFile
 )
 
-// hold gives the command its own version of a place, which it is about to change.
-// The host first notes what it has there, so that it can tell a later edit.
+// hold gives the command its own version of a place that it is about to change, and returns
+// the place in the overlay. The host first records its own file's state, so that it can
+// detect a conflicting edit later.
 func (f *filter) hold(c caller, at place, start contents) (place, error) {
 	o := c.overlays[f]
 	o.adding.Lock()
@@ -70,13 +71,14 @@ func (o *overlay) isSecret(rel string) bool {
 	return entry.secret
 }
 
-// replaced records that what was at rel has gone, and any secret with it.
+// replaced records that the file at rel has been replaced or removed, so the path no longer
+// holds a secret.
 func (o *overlay) replaced(rel string) {
 	o.adding.Lock()
 	defer o.adding.Unlock()
 	if entry, top, ok := o.find(rel); ok && top == rel {
 		entry.secret = false
-		_ = o.set(rel, entry) // it fails only for a new one
+		_ = o.set(rel, entry) // set fails only when it adds an override
 	}
 }
 
@@ -97,7 +99,7 @@ func (f *filter) copyUp(c caller, rel, name string, start contents) (secret bool
 	if start == emptyFile {
 		content = []byte{}
 	} else if kindOf(&st) == unix.S_IFREG {
-		secret = f.hidden(c, f.store.resolve(place{path: rel}), &st) != nil || c.policy.Redacts(protect.Change{Path: f.judged(rel)})
+		secret = f.readRefusal(c, f.store.resolve(place{path: rel}), &st) != nil || c.policy.Redacts(protect.Change{Path: f.policyPath(rel)})
 	}
 	return secret, f.store.duplicate(pinned, &st, content, f.overlays.root, name)
 }
@@ -117,7 +119,7 @@ func (f *filter) holdMode(c caller, rel string, mode uint32) error {
 
 // undelete brings back a folder of the host that the command has deleted, and
 // reports whether there was one. Its entries stay deleted. What the command then
-// puts in it is judged as in any other folder.
+// puts in it is checked as in any other folder.
 func (f *filter) undelete(at place) bool {
 	o := at.overlay
 	if o == nil {
@@ -135,25 +137,26 @@ func (f *filter) undelete(at place) bool {
 	return true
 }
 
-// shownOtherwise returns how to get what the command sees of the host's file rel, or nil if that is the file itself.
-func (f *filter) shownOtherwise(c caller, at place) func([]byte) []byte {
+// contentFilter returns the function that turns the host's file into what the command sees,
+// or nil if the command sees the file unchanged.
+func (f *filter) contentFilter(c caller, at place) func([]byte) []byte {
 	if content, ok := f.rewritten[at.path]; ok {
 		return func([]byte) []byte { return []byte(content) }
 	}
 	if c.Command == nil {
 		return nil
 	}
-	if kind := c.policy.TokenFile(f.judged(at.path)); kind != 0 && c.policy.Redacts(f.change(c, at, unix.S_IFREG)) {
+	if kind := c.policy.TokenFile(f.policyPath(at.path)); kind != 0 && c.policy.Redacts(f.change(c, at, unix.S_IFREG)) {
 		return kind.Strip
 	}
 	return nil
 }
 
-// copyShown gives the command its own copy of a file that it sees with other
-// contents, such as an .npmrc without its tokens. The copy has its own size and
-// pages, and follows the host's file until the command changes it.
-func (f *filter) copyShown(c caller, at place) (place, error) {
-	transform := f.shownOtherwise(c, at)
+// copyFiltered gives the command its own copy of a file that it sees with other contents,
+// such as an .npmrc without its tokens. The copy has its own size and cached pages. It is
+// refreshed from the host's file until the command changes it.
+func (f *filter) copyFiltered(c caller, at place) (place, error) {
+	transform := f.contentFilter(c, at)
 	if transform == nil || c.Command == nil {
 		return at, nil
 	}
@@ -183,7 +186,7 @@ func (f *filter) copyShown(c caller, at place) (place, error) {
 		err = f.store.duplicate(pinned, &st, append([]byte{}, transform(content)...), o.disk.root, entry.name)
 	}
 	if err == nil {
-		entry.copyOf, entry.secret = versionOf(&st), f.hidden(c, f.store.resolve(at), &st) != nil
+		entry.copyOf, entry.secret = versionOf(&st), f.readRefusal(c, f.store.resolve(at), &st) != nil
 		err = o.set(at.path, entry)
 	}
 	return o.view.resolve(at), err

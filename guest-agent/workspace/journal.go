@@ -14,15 +14,17 @@ import (
 )
 
 const (
-	// reportDelay is how long the host may go without hearing of a change. A
-	// sandbox that is killed takes no more than that with it.
+	// reportDelay is the longest that a change waits before it is sent to the host. If the
+	// sandbox is killed, only the changes of that last moment go unreported.
 	reportDelay = 250 * time.Millisecond
-	// batchSize is where a batch is cut, in bytes. entryCost is what an entry takes beside its path.
+	// batchSize is the size in bytes at which a batch is sent. entryCost is an entry's size
+	// without its path.
 	batchSize = 64 << 10
 	entryCost = 40
-	// maxKnown bounds a journal's memory. What it forgets costs a question to the host.
+	// maxKnown bounds the paths that a journal remembers. A forgotten path costs one more
+	// request to the host.
 	maxKnown = 1 << 16
-	// maxLinked is how many names of one file it follows.
+	// maxLinked is how many hard links to one file a journal tracks.
 	maxLinked = 16
 )
 
@@ -32,7 +34,8 @@ type fileState struct {
 	size, modified int64
 }
 
-// fileStateOf takes any error for no file. A folder's size and time follow its entries, and are left out.
+// fileStateOf returns the state of st. Any error counts as a missing file. A folder's size
+// and time are left out, because they change with its entries.
 func fileStateOf(st unix.Statx_t, err error) fileState {
 	switch {
 	case err != nil:
@@ -55,14 +58,14 @@ type journal struct {
 	id string
 	// flush is called soon after a change.
 	flush func()
-	// paths keeps a file's state, its change and the note of it together.
+	// paths are striped locks. One is held while a file is examined, changed and recorded.
 	paths [64]sync.Mutex
 
 	mu sync.Mutex
 	// left is how the command has left each file.
 	left  map[string]fileState
 	ahead savedAhead
-	// linked has the files that it has left with several names, by their state.
+	// linked has the paths of changed files that have several hard links, by the file's state.
 	linked map[fileState][]string
 	// unsent goes with the next batch. unsentAt has its latest state of each path.
 	unsent     *control.ChangeBatch
@@ -81,7 +84,8 @@ func (j *journal) lock(name string) *sync.Mutex {
 	return mu
 }
 
-// knows reports whether the command itself has left the file so.
+// knows reports whether undo needs no new copy of the file: either the command itself left
+// it in this state, or it was saved ahead.
 func (j *journal) knows(name string, now fileState) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -89,7 +93,7 @@ func (j *journal) knows(name string, now fileState) bool {
 	return ok && left == now || !ok && j.ahead.has(name, now)
 }
 
-// save returns once the host has kept the files as they are.
+// save asks the host to save the files for undo, and waits until it has.
 func (j *journal) save(names ...string) error {
 	for len(names) > 0 {
 		batch := &control.ChangeBatch{}
@@ -113,7 +117,8 @@ func (j *journal) wrote(name string, now fileState, created bool) {
 	j.left[name] = now
 	message := now.message(name)
 	message.Created = created || known && left == fileState{} && now != fileState{}
-	// The host must hear of a deletion before it hears of a new file there, or it would take it for somebody else's.
+	// A new file gets its own entry, after the deletion of the old one. Otherwise the host
+	// would attribute the new file to somebody else.
 	if earlier := j.unsentAt[name]; earlier != nil && !message.GetCreated() {
 		earlier.Mode, earlier.Size, earlier.Modified = now.mode, now.size, now.modified
 	} else {
@@ -181,7 +186,7 @@ func (j *journal) unlockAndSchedule() {
 	}
 	j.mu.Unlock()
 	if full {
-		_, _ = j.send(&control.ChangeBatch{}) // the next save fails too
+		_, _ = j.send(&control.ChangeBatch{}) // the next save reports the error
 	}
 }
 
@@ -212,17 +217,17 @@ func (j *journal) send(batch *control.ChangeBatch) (*control.BatchAnswer, error)
 func (f *filter) onHost(at place) bool { return at.overlay == nil && !f.store.onDisk(at.path) }
 
 func (f *filter) undoable(c caller, at place) bool {
-	return f.onHost(at) && c.policy.Undoable(f.judged(at.path))
+	return f.onHost(at) && c.policy.Undoable(f.policyPath(at.path))
 }
 
-// record runs act, which changes the entry that look describes. Unless the command
-// itself has left the entry as it is, the host saves it first.
+// record runs act, which changes the entry that look describes, and journals the result. The
+// host first saves the entry for undo, unless the command itself made its current state.
 func (f *filter) record(c caller, at place, look func() (unix.Statx_t, error), act func() error) error {
 	undoable := f.undoable(c, at)
 	if name := f.hostPath(at.path); undoable {
 		defer c.journal.lock(name).Unlock()
 		before := fileStateOf(look())
-		defer f.noteOtherNames(c, before, look)
+		defer f.recordOtherLinks(c, before, look)
 		if !c.journal.knows(name, before) {
 			if err := c.journal.save(name); err != nil {
 				return err
@@ -237,24 +242,25 @@ func (f *filter) record(c caller, at place, look func() (unix.Statx_t, error), a
 		c.journal.heldChanged()
 	} else if undoable || at.watched() {
 		st, missing := look()
-		f.note(c, at, &st, missing, false)
+		f.recordState(c, at, &st, missing, false)
 	}
 	return err
 }
 
 // created records the new entry st.
-func (f *filter) created(c caller, at place, st *unix.Statx_t) { f.note(c, at, st, nil, true) }
+func (f *filter) created(c caller, at place, st *unix.Statx_t) { f.recordState(c, at, st, nil, true) }
 
-// note records that the command has left st at a place, or with an error nothing.
-func (f *filter) note(c caller, at place, st *unix.Statx_t, missing error, created bool) {
+// recordState records that the command has left the file st at a place. If missing is not
+// nil, the command has deleted it.
+func (f *filter) recordState(c caller, at place, st *unix.Statx_t, missing error, created bool) {
 	switch {
 	case at.overlay != nil:
 		c.journal.heldChanged()
 		return
 	case missing != nil:
-		f.echoes.did(at, nil)
+		f.ownChanges.left(at, nil)
 	default:
-		f.echoes.did(at, st)
+		f.ownChanges.left(at, st)
 	}
 	if f.undoable(c, at) {
 		c.journal.wrote(f.hostPath(at.path), fileStateOf(*st, missing), created)
@@ -264,18 +270,20 @@ func (f *filter) note(c caller, at place, st *unix.Statx_t, missing error, creat
 	}
 }
 
-// noteOtherNames follows a change to a file that was in the state before. The names that the command has linked to it have changed too.
-func (f *filter) noteOtherNames(c caller, before fileState, look func() (unix.Statx_t, error)) {
+// recordOtherLinks follows a change to a file whose state was before. It records the same
+// change for the hard links that the command has made to the file.
+func (f *filter) recordOtherLinks(c caller, before fileState, look func() (unix.Statx_t, error)) {
 	for _, name := range c.journal.takeLinked(before) {
 		rel, ours := f.fromHostPath(name)
 		st, err := f.store.stat(rel)
 		if now := fileStateOf(st, err); ours && err == nil && (now == before || now == fileStateOf(look())) {
-			f.note(c, place{path: rel}, &st, nil, false)
+			f.recordState(c, place{path: rel}, &st, nil, false)
 		}
 	}
 }
 
-// fresh describes the file that fd holds, past the cache that a VM keeps of its share.
-func fresh(fd int, base string) func() (unix.Statx_t, error) {
+// uncachedStat returns a function that examines the entry base of fd, bypassing the VM's
+// cache of its share.
+func uncachedStat(fd int, base string) func() (unix.Statx_t, error) {
 	return func() (unix.Statx_t, error) { return statWith(fd, base, unix.AT_STATX_FORCE_SYNC) }
 }

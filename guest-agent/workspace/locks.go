@@ -17,16 +17,17 @@ import (
 	"github.com/fend-dev/fend/files/ranges"
 )
 
-// The filter settles locks among the sandbox's processes. For a file that the host
-// has, the helper also holds there whatever any of them holds here.
+// The filter arbitrates file locks among the sandbox's processes. If the file is on the
+// host, the helper takes the same locks there, so that they also exclude the host's
+// programs.
 
 const (
 	// maxWaiters bounds the lock requests under way. Each keeps a reader's buffers.
 	maxWaiters = 1024
-	// The host never waits for a lock, so a waiter asks again, less and less often.
+	// The helper never blocks on a lock, so a waiter polls it, backing off from firstRetry to lastRetry.
 	firstRetry, lastRetry = time.Millisecond, 32 * time.Millisecond
-	// releaseDelay is how late the last close of a file may be heard of. The kernel
-	// does not wait for that request, so the process may be gone before it arrives.
+	// releaseDelay is how late the RELEASE request for a file's last close may arrive. The
+	// kernel sends it in the background, so the process may have exited by then.
 	releaseDelay = 250 * time.Millisecond
 )
 
@@ -40,18 +41,20 @@ type locks struct {
 	tables   map[lockKey]*lockTable
 	byHandle map[*handle][]*lockTable
 	// waits has what each owner of range locks is waiting for.
-	waits map[uint64]*obstacle
+	waits map[uint64]*conflictingLock
 }
 
-// A lockKey names a file, and a kind of lock: flock and range locks never conflict.
-// Each hard link has its own node, so the locks on two of them meet only on the host.
+// A lockKey names a file and a kind of lock, because flock and range locks never conflict.
+// Each hard link has its own node, so locks taken through two links conflict only on the
+// host.
 type lockKey struct {
 	node    *node
 	purpose control.OpenHostFile_Purpose
 }
 
-// A holder is an owner's use of one open file. The kernel does not say whether an
-// owner is a process or an open file, so a lock ends when either of them does.
+// A holder is a lock owner together with the open file that it locked through. The kernel
+// does not say whether an owner is a process or an open file, so a lock ends when either of
+// them does.
 type holder struct {
 	owner  uint64
 	handle *handle
@@ -66,7 +69,7 @@ func (l *locks) tableFor(h *handle, in *fuse.LkIn) *lockTable {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.tables == nil {
-		l.tables, l.byHandle, l.waits = map[lockKey]*lockTable{}, map[*handle][]*lockTable{}, map[uint64]*obstacle{}
+		l.tables, l.byHandle, l.waits = map[lockKey]*lockTable{}, map[*handle][]*lockTable{}, map[uint64]*conflictingLock{}
 	}
 	t := l.tables[key]
 	if t == nil {
@@ -95,7 +98,7 @@ func (l *locks) tablesOf(n *node) (found []*lockTable) {
 	return found
 }
 
-// onLockTable runs act on the table that a request names, outside the readers' count.
+// onLockTable runs act on the table that a request names. act may block: see [device.leaveReaders].
 func (f *filter) onLockTable(in *fuse.LkIn, act func(*lockTable, lockRequest) error) fuse.Status {
 	defer f.locks.waiters.Add(-1)
 	if f.locks.waiters.Add(1) > maxWaiters && in.Lk.Typ != unix.F_UNLCK {
@@ -167,7 +170,7 @@ func (f *filter) SetLkw(cancel <-chan struct{}, in *fuse.LkIn) fuse.Status {
 	})
 }
 
-func (f *filter) awaitChange(t *lockTable, asked lockRequest, found *obstacle, cancel <-chan struct{}, retry <-chan time.Time) error {
+func (f *filter) awaitChange(t *lockTable, asked lockRequest, found *conflictingLock, cancel <-chan struct{}, retry <-chan time.Time) error {
 	if t.key.purpose == control.OpenHostFile_RANGES && !found.onHost() {
 		if !f.locks.startWaiting(asked.owner, found) {
 			return unix.EDEADLK
@@ -183,8 +186,9 @@ func (f *filter) awaitChange(t *lockTable, asked lockRequest, found *obstacle, c
 	return nil
 }
 
-// startWaiting fails if the owner of found is waiting for this one, directly or through others.
-func (l *locks) startWaiting(owner uint64, found *obstacle) bool {
+// startWaiting records that owner waits for the lock found. It reports false for a deadlock:
+// the owner of found is already waiting for owner, directly or through others.
+func (l *locks) startWaiting(owner uint64, found *conflictingLock) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for next, steps := found, 0; next != nil && next.current() && steps <= len(l.waits); next, steps = l.waits[next.owner], steps+1 {
@@ -196,7 +200,7 @@ func (l *locks) startWaiting(owner uint64, found *obstacle) bool {
 	return true
 }
 
-func (l *locks) stopWaiting(owner uint64, found *obstacle) {
+func (l *locks) stopWaiting(owner uint64, found *conflictingLock) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.waits[owner] == found {
@@ -225,15 +229,17 @@ func (f *filter) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	return fuse.OK
 }
 
-// skipsFlush spares a reader's close its request, and in node_modules that of one that only
-// writes, unless the file is locked. Neither can have mapped pages to write. A lock
-// that is taken all the same ends with the last close of the open file.
+// skipsFlush reports whether closing the file needs no FLUSH request, which saves a round
+// trip. That is so for a file without locks that is read-only, or write-only in
+// node_modules: neither can have mapped pages to write. A lock that is taken later ends with
+// the last close of the open file.
 func (f *filter) skipsFlush(o *opening) bool {
 	return (!o.writable || o.at.packages != nil && !o.mapsWritably) && len(f.locks.tablesOf(o.node)) == 0
 }
 
-// releaseLocks ends the locks that were taken through h. It does not wait: the kernel
-// counts a release among its few background requests, like the writing of a mapped page.
+// releaseLocks ends the locks that were taken through h, in the background. The kernel
+// allows only a few background requests, and a RELEASE that waited could block the page
+// writes that unlocking needs.
 func (f *filter) releaseLocks(h *handle) {
 	if f.locks.inUse.Load() == 0 {
 		return

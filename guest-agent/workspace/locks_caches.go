@@ -8,9 +8,10 @@ import (
 	"github.com/fend-dev/fend/api/guest/control"
 )
 
-// A lock may protect any file, not only the one that it is on. So what is cached of
-// every open file goes when a lock comes from the host, and is written before a lock
-// goes back. Dependencies are left out, and so are files with locks of their own.
+// A lock on one file may protect others, as SQLite's lock on a database protects its
+// journal. The caches of all open files are therefore dropped when a lock is taken on the
+// host, and written out before it is released there. Dependencies, and files with range
+// locks of their own, are left out.
 
 // protectedBy returns the open files that a lock on n may protect.
 func (f *filter) protectedBy(n *node) (handles []*handle) {
@@ -26,7 +27,7 @@ func (f *filter) protectedBy(n *node) (handles []*handle) {
 
 func (f *filter) isDependency(h *handle) bool {
 	file, err := f.nodes.file(h.node.id)
-	return err == nil && (file.packages != nil || h.opener.policy.InDependencies(f.judged(file.path)))
+	return err == nil && (file.packages != nil || h.opener.policy.InDependencies(f.policyPath(file.path)))
 }
 
 func (l *locks) hasRanges(n *node) bool {
@@ -50,10 +51,10 @@ func (f *filter) dropCaches(n *node) {
 		}
 	}
 	f.dropAttr(n)
-	f.dropPages(handles, func(h *handle) bool { return h.node == n || h.mapsWritably || h.settled || !f.directMaps })
+	f.dropPages(handles, func(h *handle) bool { return h.node == n || h.mapsWritably || h.stable || !f.directMaps })
 }
 
-// writeCaches puts on the host what commands have written to memory maps. No other write is held back.
+// writeCaches writes the dirty pages of memory maps to the host. All other writes go there at once.
 func (f *filter) writeCaches(n *node) {
 	handles := f.protectedBy(n)
 	f.dropPages(handles, func(h *handle) bool { return h.mapsWritably })
@@ -67,9 +68,9 @@ func (f *filter) writeCaches(n *node) {
 	}
 }
 
-// dropPages has the kernel write and then forget its pages of the files that match,
-// as it does for each open. FUSE's own message for that waits for the filter's
-// answers while it holds the device, so a killed agent could never end.
+// dropPages makes the kernel write out and forget its cached pages of the matching files, by
+// opening each of them. FUSE's invalidation message would do the same, but it holds
+// /dev/fuse open while it waits for the filter, so a killed agent could never exit.
 func (f *filter) dropPages(handles []*handle, matches func(*handle) bool) {
 	paths := map[string]bool{}
 	for _, h := range handles {

@@ -94,12 +94,14 @@ func (h *hostFile) close() {
 // errRemoved says that an open file has no name left, so no program on the host can open it.
 var errRemoved = errors.New("the file has been removed")
 
-// openOnHost has the helper open the file n that fd has open, unless it has. It can only go by the name.
+// openOnHost asks the helper to open the file of n and fd, unless opened is open already.
+// The helper can find the file only by its path.
 func (f *filter) openOnHost(opened *hostFile, n *node, fd int, purpose control.OpenHostFile_Purpose) error {
 	if opened.number != 0 {
 		return nil
 	}
-	// A command's rename may come between any two steps: f.renaming must not wait for the host.
+	// f.renaming must not be held while waiting for the host, so a rename may interfere. Try
+	// again if it does.
 	const attempts = 3
 	for range attempts {
 		file, err := f.nodes.file(n.id)
@@ -110,8 +112,9 @@ func (f *filter) openOnHost(opened *hostFile, n *node, fd int, purpose control.O
 			Open: &control.OpenHostFile{Path: []byte(f.hostPath(file.path)), Purpose: purpose},
 		}})
 		*opened = hostFile{f.lockStream, answer.GetFile()}
-		// The name led to the file before the helper used it. If it still does, the helper has that file.
-		if f.store.names(file.path, fd) {
+		// The path led to the file before the helper opened it. If it still does, the helper has
+		// the right file.
+		if f.store.hasFileAt(file.path, fd) {
 			return err
 		}
 		opened.close()
@@ -122,8 +125,8 @@ func (f *filter) openOnHost(opened *hostFile, n *node, fd int, purpose control.O
 	return unix.ESTALE
 }
 
-// names reports whether the host now has at rel the file that fd has open.
-func (s *store) names(rel string, fd int) (same bool) {
+// hasFileAt reports whether the host's file at rel is now the file that fd has open.
+func (s *store) hasFileAt(rel string, fd int) (same bool) {
 	_ = s.inParent(rel, func(dir int, base string) error {
 		if s.caches {
 			s.lookUpAgain(dir, base)
@@ -132,6 +135,6 @@ func (s *store) names(rel string, fd int) (same bool) {
 		open, _ := stat(fd, "")
 		same = err == nil && identify(&open) == identify(&named)
 		return err
-	}) // what cannot be reached is another file
+	}) // an error counts as a different file
 	return same
 }

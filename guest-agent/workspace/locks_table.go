@@ -26,7 +26,8 @@ type lockTable struct {
 	// changed is closed, and replaced, when a lock has become weaker or has ended.
 	changed chan struct{}
 	host    hostFile
-	// onHost is what the helper holds. With whole, it keeps the whole file until held is empty.
+	// onHost is the ranges that the helper has locked. whole says that the helper has locked
+	// the whole file, and keeps it locked until held is empty.
 	onHost ranges.Set
 	whole  bool
 }
@@ -50,26 +51,27 @@ type lockRequest struct {
 	since time.Time
 }
 
-// sameOwner tells the asker's own locks. The kernel names an open file by its
-// address, which another may have before the first one's release has arrived.
+// sameOwner returns a test for the requester's own locks. A flock's owner is the address of
+// an open file, which the kernel may reuse before the RELEASE arrives, so the handle must
+// match too.
 func (r lockRequest) sameOwner(t *lockTable) func(holder) bool {
 	return func(by holder) bool {
 		return by.owner == r.owner && (by.handle == r.handle || t.key.purpose == control.OpenHostFile_RANGES)
 	}
 }
 
-// An obstacle is a lock that conflicts. One of the host's has no holder.
-type obstacle struct {
+// A conflictingLock is a lock that blocks a request. If a program on the host has it, its holder is zero.
+type conflictingLock struct {
 	lockRequest
 	changed <-chan struct{}
 	// releasedBy is when the lock will have ended, if its file has just been closed for the last time.
 	releasedBy time.Time
 }
 
-func (o *obstacle) onHost() bool { return o.handle == nil }
+func (o *conflictingLock) onHost() bool { return o.handle == nil }
 
 // current reports whether the lock is known to be still held.
-func (o *obstacle) current() bool {
+func (o *conflictingLock) current() bool {
 	select {
 	case <-o.changed:
 		return false
@@ -79,7 +81,7 @@ func (o *obstacle) current() bool {
 }
 
 // awaitRelease waits for a release that may be on its way, and reports whether to look again.
-func (o *obstacle) awaitRelease() bool {
+func (o *conflictingLock) awaitRelease() bool {
 	left := time.Until(o.releasedBy)
 	if left <= 0 {
 		return false
@@ -104,15 +106,15 @@ func (t *lockTable) closing(h *handle) {
 }
 
 // conflict returns a lock of another owner in the sandbox, or nil. The caller holds mu.
-func (t *lockTable) conflict(asked lockRequest) *obstacle {
+func (t *lockTable) conflict(asked lockRequest) *conflictingLock {
 	own := asked.sameOwner(t)
 	for by, held := range t.held {
 		if at := slices.IndexFunc(held.Set, asked.Conflicts); at >= 0 && !own(by) {
 			closed := held.closed
-			if by.handle.unflushed {
+			if by.handle.noFlush {
 				closed = asked.since
 			}
-			return &obstacle{lockRequest{Lock: held.Set[at], holder: by, pid: held.pid}, t.changed, closed.Add(releaseDelay)}
+			return &conflictingLock{lockRequest{Lock: held.Set[at], holder: by, pid: held.pid}, t.changed, closed.Add(releaseDelay)}
 		}
 	}
 	return nil
@@ -136,8 +138,9 @@ func (t *lockTable) remove(l ranges.Lock, matches func(holder) bool) (removed ra
 	return removed
 }
 
-// asksHost reports whether the host's programs could hold a lock, and opens the file there. The caller holds mu.
-func (f *filter) asksHost(t *lockTable, h *handle) (asks bool, _ error) {
+// needsHostLock reports whether a lock must also be taken on the host, and if so has the
+// helper open the file. The caller holds mu.
+func (f *filter) needsHostLock(t *lockTable, h *handle) (asks bool, _ error) {
 	switch err := h.use(func(fd int) error {
 		if asks = h.onHost && !t.whole; !asks {
 			return nil
@@ -152,13 +155,13 @@ func (f *filter) asksHost(t *lockTable, h *handle) (asks bool, _ error) {
 	return asks, nil
 }
 
-func (f *filter) testLock(t *lockTable, asked lockRequest) (*obstacle, error) {
+func (f *filter) testLock(t *lockTable, asked lockRequest) (*conflictingLock, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if found := t.conflict(asked); found != nil {
 		return found, nil
 	}
-	if asks, err := f.asksHost(t, asked.handle); !asks {
+	if asks, err := f.needsHostLock(t, asked.handle); !asks {
 		return nil, err
 	}
 	answer, err := t.host.ask(&control.LockRequest{Request: &control.LockRequest_Test{Test: lockMessage(asked.Lock)}})
@@ -170,11 +173,11 @@ func (f *filter) testLock(t *lockTable, asked lockRequest) (*obstacle, error) {
 		return nil, nil
 	}
 	l := ranges.Lock{Start: found.GetStart(), End: found.GetEnd(), Exclusive: found.GetMode() == control.FileLock_EXCLUSIVE}
-	return &obstacle{lockRequest: lockRequest{Lock: l}, changed: t.changed}, nil
+	return &conflictingLock{lockRequest: lockRequest{Lock: l}, changed: t.changed}, nil
 }
 
 // tryLock takes a lock, or returns what is in its way.
-func (f *filter) tryLock(t *lockTable, asked lockRequest) (*obstacle, error) {
+func (f *filter) tryLock(t *lockTable, asked lockRequest) (*conflictingLock, error) {
 	own := asked.sameOwner(t)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -191,7 +194,7 @@ func (f *filter) tryLock(t *lockTable, asked lockRequest) (*obstacle, error) {
 		return nil, unix.ENOLCK
 	}
 	if err := f.lockOnHost(t, asked); errors.Is(err, unix.EAGAIN) {
-		return &obstacle{changed: t.changed}, nil
+		return &conflictingLock{changed: t.changed}, nil
 	} else if err != nil {
 		return nil, unix.ENOLCK
 	}
@@ -204,9 +207,9 @@ func (f *filter) tryLock(t *lockTable, asked lockRequest) (*obstacle, error) {
 	return nil, nil
 }
 
-// lockOnHost makes the helper hold a lock that nobody in the sandbox is in the way of. The caller holds mu.
+// lockOnHost makes the helper take a lock that conflicts with none in the sandbox. The caller holds mu.
 func (f *filter) lockOnHost(t *lockTable, asked lockRequest) error {
-	if asks, err := f.asksHost(t, asked.handle); !asks {
+	if asks, err := f.needsHostLock(t, asked.handle); !asks {
 		return err
 	}
 	wanted := t.onHost.With(asked.Lock)
@@ -231,7 +234,7 @@ func (f *filter) lockOnHost(t *lockTable, asked lockRequest) error {
 	return nil
 }
 
-// unlock ends what the holders that match have in the bytes of l.
+// unlock releases the range l for the holders that match.
 func (f *filter) unlock(t *lockTable, l ranges.Lock, matches func(holder) bool) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()

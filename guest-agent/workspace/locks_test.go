@@ -16,7 +16,7 @@ import (
 )
 
 // connectLocks has the host's real server take the filter's locks.
-func (r *rig) connectLocks(opts Options) {
+func (r *fixture) connectLocks(opts Options) {
 	near, far := net.Pipe()
 	go control.Serve(far, control.UnimplementedAgentServer{}, control.UnimplementedPortsServer{}, func(registrar grpc.ServiceRegistrar) { //nolint:errcheck // it ends with the pipe
 		control.RegisterLocksServer(registrar, lockService{Workspace: r.Workspace})
@@ -53,7 +53,7 @@ func openFile(t *testing.T, path string) *os.File {
 func tryFlock(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) }
 
 func TestALockIsOnTheOpenFileWhateverHasItsName(t *testing.T) {
-	r := newRig(t, "touch moved replaced lost").join()
+	r := newFixture(t, "touch moved replaced lost").join()
 	moved, replaced, lost := openFile(t, r.path("moved")), openFile(t, r.path("replaced")), openFile(t, r.path("lost"))
 	check(t, os.Rename(r.path("moved"), r.path("here")))
 	r.onHost("touch new; mv new replaced; mv lost elsewhere; touch lost")
@@ -69,14 +69,14 @@ func TestALockIsOnTheOpenFileWhateverHasItsName(t *testing.T) {
 }
 
 func TestAHeldFileIsLockedWithinItsCommand(t *testing.T) {
-	r := newRig(t, "echo old > .envrc")
+	r := newFixture(t, "echo old > .envrc")
 	check(t, tryFlock(openFile(t, filepath.Join(r.host, ".envrc"))))
 	r.holds(nil, `try() { flock -n .envrc echo free || echo held; }; try; echo new > .envrc; try; exec 9<.envrc; flock 9; try`,
 		"held\nfree\nheld\n", "modified:.envrc")
 }
 
 func TestALockDropsWhatAShareHasCached(t *testing.T) {
-	r := cachingRig(t, "touch lock; echo old | tee open replaced").join()
+	r := cachingFixture(t, "touch lock; echo old | tee open replaced").join()
 	lock, open := openFile(t, r.path("lock")), openFile(t, r.path("open"))
 	look := func() string {
 		content := make([]byte, 16)
@@ -98,14 +98,14 @@ func TestALockDropsWhatAShareHasCached(t *testing.T) {
 }
 
 func TestLocksFailOnceTheHostIsOutOfReach(t *testing.T) {
-	r := newRig(t, "touch f")
+	r := newFixture(t, "touch f")
 	r.prints(nil, "flock f echo locked", "locked\n")
 	r.dropLocks()
 	r.prints(nil, "flock f echo locked 2>/dev/null || echo failed", "failed\n")
 }
 
 func TestTheHelpersAppendsFollowTheOpenFile(t *testing.T) {
-	r := cachingRig(t, "echo a > log; mkdir d; touch d/.envrc")
+	r := cachingFixture(t, "echo a > log; mkdir d; touch d/.envrc")
 	r.prints(nil, "exec 3>>log; echo b >&3; mv log old; echo c >&3; cat old", "a\nb\nc\n")
 	r.prints(nil, "exec 3>>gone 4<gone; rm gone; echo a >&3; cat <&4", "a\n")
 	// A folder with a protected file moves by copying.

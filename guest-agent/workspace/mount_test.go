@@ -57,8 +57,8 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// A rig is a folder of the host, and the filter over it.
-type rig struct {
+// A fixture is a folder of the host, and the filter over it.
+type fixture struct {
 	*Workspace
 	t           testing.TB
 	host, mount string
@@ -83,10 +83,10 @@ func share(t testing.TB, host string) Share {
 	return s
 }
 
-// newRig runs script in the host's folder, and mounts that.
-func newRig(t testing.TB, script string, adjust ...func(*rig, *Options)) *rig {
+// newFixture runs script in the host's folder, and mounts that.
+func newFixture(t testing.TB, script string, adjust ...func(*fixture, *Options)) *fixture {
 	t.Helper()
-	r := &rig{t: t, host: t.TempDir()}
+	r := &fixture{t: t, host: t.TempDir()}
 	r.onHost(script)
 	opts := Options{DiskDir: t.TempDir(), OverlayDir: t.TempDir(), Reporter: NewReporter(), Project: share(t, r.host)}
 	r.connectHost(opts.Reporter)
@@ -98,8 +98,8 @@ func newRig(t testing.TB, script string, adjust ...func(*rig, *Options)) *rig {
 	r.Workspace, err = Mount(opts)
 	check(t, err)
 	r.connectLocks(opts)
-	// Go's poller would ask the filter while it holds up the garbage collector.
-	// Once go-fuse has refused on this file, the kernel asks no more.
+	// Go's poller would send the filter a POLL request while it blocks the garbage collector,
+	// and deadlock. Once go-fuse has refused POLL on this file, the kernel sends no more.
 	fd, err := unix.Open(filepath.Join(r.mount, ".go-fuse-epoll-hack"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	check(t, err)
 	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
@@ -107,9 +107,9 @@ func newRig(t testing.TB, script string, adjust ...func(*rig, *Options)) *rig {
 	return r
 }
 
-func (r *rig) onHost(script string) string {
+func (r *fixture) onHost(script string) string {
 	r.t.Helper()
-	// With Dir, Go would stand still until the child is in a folder that Go may be serving.
+	// With Dir, Go would block until the child has entered a folder that this process may be serving.
 	cmd := exec.Command("sh", "-ec", `cd "$0"; `+script, r.host)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
@@ -119,16 +119,16 @@ func (r *rig) onHost(script string) string {
 }
 
 // join makes the test itself a command.
-func (r *rig) join() *rig {
+func (r *fixture) join() *fixture {
 	command, err := r.Admit(os.Getpid(), nil)
 	check(r.t, err)
 	r.t.Cleanup(func() { command.End() })
 	return r
 }
 
-func (r *rig) path(rel string) string { return filepath.Join(r.mount, rel) }
+func (r *fixture) path(rel string) string { return filepath.Join(r.mount, rel) }
 
-func (r *rig) read(rel string) string {
+func (r *fixture) read(rel string) string {
 	r.t.Helper()
 	content, err := os.ReadFile(r.path(rel))
 	check(r.t, err)
@@ -144,7 +144,7 @@ type outcome struct {
 }
 
 // run runs script as a command of its own.
-func (r *rig) run(guard *control.Guard, script string) outcome {
+func (r *fixture) run(guard *control.Guard, script string) outcome {
 	r.t.Helper()
 	var out strings.Builder
 	cmd := exec.Command("sh", "-ec", `read _; cd "$0"; `+script, r.mount)
@@ -160,13 +160,13 @@ func (r *rig) run(guard *control.Guard, script string) outcome {
 }
 
 // prints checks that script succeeds with that output, and that nothing is refused or held.
-func (r *rig) prints(guard *control.Guard, script, want string) {
+func (r *fixture) prints(guard *control.Guard, script, want string) {
 	r.t.Helper()
 	r.holds(guard, script, want, "")
 }
 
 // holds checks that script succeeds with that output, and that exactly these changes are held.
-func (r *rig) holds(guard *control.Guard, script, want, held string) {
+func (r *fixture) holds(guard *control.Guard, script, want, held string) {
 	r.t.Helper()
 	if got := r.run(guard, script); !got.ok || got.out != want || got.held != held || len(got.report.GetRefused()) > 0 {
 		r.t.Errorf("%s: want %q and %q held, got %+v, %v", script, want, held, got, got.report)
@@ -174,7 +174,7 @@ func (r *rig) holds(guard *control.Guard, script, want, held string) {
 }
 
 // refuses checks that script fails, and that exactly these paths are reported.
-func (r *rig) refuses(guard *control.Guard, script string, paths ...string) {
+func (r *fixture) refuses(guard *control.Guard, script string, paths ...string) {
 	r.t.Helper()
 	got := r.run(guard, script)
 	var refused []string
@@ -187,7 +187,7 @@ func (r *rig) refuses(guard *control.Guard, script string, paths ...string) {
 }
 
 // connectHost joins the reporter to the host's real store.
-func (r *rig) connectHost(reporter *Reporter) {
+func (r *fixture) connectHost(reporter *Reporter) {
 	near, far := net.Pipe()
 	go control.Serve(far, control.UnimplementedAgentServer{}, control.UnimplementedPortsServer{}, reporter.Register) //nolint:errcheck // it ends with the pipe
 	conn, err := control.Connect(r.t.Context(), near)
@@ -214,7 +214,7 @@ func (p policyRules) Tokens(name history.Name) protect.TokenFile {
 }
 
 // admit makes pid a command that the host records. report has it send what it has done so far.
-func (r *rig) admit(pid int, guard *control.Guard) (report func(), end func() (*api.FileReport, string)) {
+func (r *fixture) admit(pid int, guard *control.Guard) (report func(), end func() (*api.FileReport, string)) {
 	r.t.Helper()
 	guard = proto.CloneOf(cmp.Or(guard, &control.Guard{}))
 	guard.CommandId = rand.Text()

@@ -19,45 +19,46 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 )
 
-// A folder of the sandbox's disk is mounted at its place while the filter would refuse no running
-// command anything in it. The mount reaches every command's namespace by propagation. It only
-// saves time: without it, the filter serves the same files.
+// A disk folder is bind-mounted over its path in the project while no running command has a
+// rule that applies inside it. The mount propagates to every command's namespace. It is only
+// for speed: without the mount, the filter serves the same files.
 
 const (
 	// mountWait bounds how long a lookup waits for a new folder's mount.
 	mountWait = 2 * time.Second
-	// vacantTime is how long a command has for the removal or the rename that it needed an unmount for.
-	vacantTime = time.Second
+	// remountDelay is how long a folder stays unmounted so that a command can remove or rename it.
+	remountDelay = time.Second
 )
 
 type mountState struct {
-	// mounted is nil, or holds the mount.
-	mounted     *os.File
-	vacantUntil time.Time
+	// mounted is a descriptor of the mount, or nil.
+	mounted      *os.File
+	remountAfter time.Time
 }
 
 type mountTable struct {
 	mountPoint string
-	// settling is held from the look at the running commands until the mounts agree with it.
-	settling sync.Mutex
-	// coming has a channel for the base name of each new folder, which is closed once that is mounted.
+	// updating is held from the check of the running commands' rules until the mounts match them.
+	updating sync.Mutex
+	// coming maps the base name of each new folder to a channel that is closed once the folder is mounted.
 	coming sync.Map
 }
 
-// settleMounts fails only if a folder that must not be mounted still is.
-func (f *filter) settleMounts() error {
+// updateMounts mounts the disk folders that may bypass the filter, and unmounts the others.
+// It fails only if an unmount fails.
+func (f *filter) updateMounts() error {
 	d := f.store.folders
-	d.settling.Lock()
-	defer d.settling.Unlock()
+	d.updating.Lock()
+	defer d.updating.Unlock()
 	for _, folder := range d.list() {
-		allowed := !folder.socket && !f.commands.restrict(folder.path)
+		allowed := !folder.socket && !f.commands.anyRestricts(folder.path)
 		var err error
 		d.mu.Lock()
 		// The kernel takes a mount away when the host removes or replaces a folder on its path.
 		if folder.mounted != nil && (!allowed || f.store.pathOf(int(folder.mounted.Fd())) != d.mountPoint+"/"+folder.path) {
 			err = d.unmount(folder)
 		}
-		due := allowed && folder.mounted == nil && time.Now().After(folder.vacantUntil)
+		due := allowed && folder.mounted == nil && time.Now().After(folder.remountAfter)
 		d.mu.Unlock()
 		if err != nil {
 			return fmt.Errorf("put %s behind the filter: %w", folder.path, err)
@@ -69,12 +70,12 @@ func (f *filter) settleMounts() error {
 	return nil
 }
 
-// unmount goes by the mount's descriptor, and so asks the filter nothing. The caller holds d.mu.
+// unmount names the mount by its descriptor, so it sends the filter no request. The caller holds d.mu.
 func (d *diskFolders) unmount(folder *diskFolder) error {
 	if folder.mounted == nil {
 		return nil
 	}
-	// EINVAL says that it has gone already.
+	// EINVAL means that the folder is no longer mounted.
 	if err := unix.Unmount("/proc/"+procLink(int(folder.mounted.Fd())), unix.MNT_DETACH); err != nil && !errors.Is(err, unix.EINVAL) {
 		return err
 	}
@@ -94,7 +95,7 @@ func (f *filter) mount(folder *diskFolder) {
 	r.onThread(func() {
 		var target int
 		if target, err = r.open(folder.path, unix.O_PATH|unix.O_DIRECTORY); err == nil {
-			// This thread has descriptors of its own, and /proc/self shows the others'.
+			// This thread has its own descriptor table. /proc/self shows the main table, which has tree.
 			err = unix.MoveMount(unix.AT_FDCWD, "/proc/"+procLink(tree), target, "", unix.MOVE_MOUNT_F_SYMLINKS|unix.MOVE_MOUNT_T_EMPTY_PATH)
 			closeFD(target)
 		}
@@ -145,17 +146,18 @@ var rootAsUser = sync.OnceValues(func() (int, error) {
 	return unix.Open(fmt.Sprintf("/proc/%d/ns/user", holder.Process.Pid), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 })
 
-// mountSoon is for a folder whose mkdir is being answered, and which can be mounted only after that.
-// Until then its name's lookups wait, or a program that opens it at once would stay in the filter.
+// mountSoon mounts a new folder in the background, because that is possible only after its
+// mkdir is answered. Lookups of its name wait until then. Otherwise a program that opens the
+// folder at once would keep using the slower filter.
 func (f *filter) mountSoon(folder *diskFolder, out *fuse.EntryOut) {
 	d, base, done := f.store.folders, path.Base(folder.path), make(chan struct{})
 	d.mu.Lock()
-	folder.vacantUntil = time.Time{}
+	folder.remountAfter = time.Time{}
 	d.mu.Unlock()
 	d.coming.Store(base, done)
 	out.SetEntryTimeout(0)
 	go func() {
-		_ = f.settleMounts() // the next command's start meets the same error
+		_ = f.updateMounts() // the next command's start meets the same error
 		d.coming.CompareAndDelete(base, done)
 		close(done)
 	}()
@@ -177,8 +179,9 @@ func (f *filter) awaitMount(base string) {
 	}
 }
 
-// Vacate comes before a command removes or renames name, a path that the agent can follow. The
-// kernel does neither to a mount point, so one is unmounted. An error is the answer to the command.
+// Vacate unmounts the disk folder at name, if there is one, before a command removes or
+// renames it: the kernel allows neither for a mount point. name is a path that the agent can
+// resolve. The command's system call should fail with any error that Vacate returns.
 func (w *Workspace) Vacate(name string, removes bool) error {
 	d := w.project.store.folders
 	candidates := slices.DeleteFunc(d.list(), func(folder *diskFolder) bool { return path.Base(folder.path) != path.Base(name) })
@@ -194,13 +197,14 @@ func (w *Workspace) Vacate(name string, removes bool) error {
 		if st, err := stat(d.root, folder.name); err != nil || identify(&st) != identify(&named) {
 			continue
 		}
-		// Most programs try this first, and then delete what is in it.
+		// Most programs try rmdir first and empty the folder only if that fails, which is faster
+		// while it is mounted.
 		if removes && !w.project.store.isEmpty(folder.path) {
 			return unix.ENOTEMPTY
 		}
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		folder.vacantUntil = time.Now().Add(vacantTime)
+		folder.remountAfter = time.Now().Add(remountDelay)
 		return d.unmount(folder)
 	}
 	return nil

@@ -12,8 +12,8 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 )
 
-// A move is a rename that has been judged, for its entry and for all below that.
-// One of which any part is held is carried out in parts, by copying.
+// A move is a rename that has been checked against the policy, for its entry and everything
+// below it. If any part is held, the move is carried out entry by entry, by copying.
 type move struct {
 	filter   *filter
 	caller   caller
@@ -24,7 +24,7 @@ type move struct {
 	source, target               unix.Statx_t
 	replaces                     bool
 	sourceVerdict, targetVerdict protect.Verdict
-	// held says that some part of it does not land.
+	// held says that some part of the move is held.
 	held bool
 	// entries are the parts that undo must know of.
 	entries []movedEntry
@@ -45,7 +45,7 @@ func (f *filter) planMove(c caller, from, to place, freshFrom, freshTo int) (_ *
 			return nil, err
 		}
 	}
-	if m.sourceVerdict, m.targetVerdict, err = m.judge(from, to, kindOf(&m.source)); err != nil {
+	if m.sourceVerdict, m.targetVerdict, err = m.decide(from, to, kindOf(&m.source)); err != nil {
 		return nil, err
 	}
 	if kindOf(&m.source) != unix.S_IFDIR {
@@ -58,10 +58,10 @@ func (f *filter) planMove(c caller, from, to place, freshFrom, freshTo int) (_ *
 	if m.isFresh() && m.freshTo == 0 {
 		m.freshTo = strings.Count(to.path, "/") + 1
 	}
-	if err := m.judgeBelow(from, to); err != nil {
+	if err := m.decideBelow(from, to); err != nil {
 		return nil, err
 	}
-	// Its history would move at once and its settings later, which leaves no repository at all.
+	// The repository's history would move now and its held settings only later, which would break it.
 	if m.held && m.repository != "" {
 		return nil, c.refuse(&api.Refusal{
 			Path: m.repository, Reason: "a repository cannot be moved in parts", Remedy: api.Refusal_REMEDY_ALLOW_WRITE, AllowWrite: m.repository,
@@ -76,11 +76,11 @@ func (m *move) isFresh() bool {
 }
 
 func (m *move) change(at place, kind uint32, fresh int) protect.Change {
-	return protect.Change{Path: m.filter.judged(at.path), Symlink: kind == unix.S_IFLNK, Folder: kind == unix.S_IFDIR, Fresh: fresh}
+	return protect.Change{Path: m.filter.policyPath(at.path), Symlink: kind == unix.S_IFLNK, Folder: kind == unix.S_IFDIR, Fresh: fresh}
 }
 
-// judge decides the move of one entry, where it is and where it would be.
-func (m *move) judge(from, to place, kind uint32) (left, arrived protect.Verdict, err error) {
+// decide decides the move of one entry, where it is and where it would be.
+func (m *move) decide(from, to place, kind uint32) (left, arrived protect.Verdict, err error) {
 	f, c := m.filter, m.caller
 	if left, err = f.permit(c, from, m.change(from, kind, m.freshFrom)); err != nil {
 		return left, arrived, err
@@ -93,12 +93,13 @@ func (m *move) judge(from, to place, kind uint32) (left, arrived protect.Verdict
 	if arrived, err = f.permit(c, to, m.change(to, kind, m.freshTo)); err != nil {
 		return left, arrived, err
 	}
-	// Only a plan's contents have been checked, and will be while it stays open.
+	// A file may become one of git's plans only if it was that kind of plan already, since
+	// only then are its writes checked.
 	if arrived.Plan != 0 && arrived.Plan != left.Plan {
-		return left, arrived, c.refuse(protect.HarmfulPlan(f.judged(to.path)))
+		return left, arrived, c.refuse(protect.HarmfulPlan(f.policyPath(to.path)))
 	}
 	// Under another name, a log would show its tokens.
-	if kind == unix.S_IFREG && from.overlay == nil && (c.policy.GitFile(f.judged(to.path)) != protect.GitLog || !arrived.Lands()) {
+	if kind == unix.S_IFREG && from.overlay == nil && (c.policy.GitFile(f.policyPath(to.path)) != protect.GitLog || !arrived.Lands()) {
 		if content, err := f.gitLogWithTokens(c, from.path); content != nil || err != nil {
 			return left, arrived, unix.EPERM
 		}
@@ -114,8 +115,8 @@ func (m *move) judge(from, to place, kind uint32) (left, arrived protect.Verdict
 	return left, arrived, nil
 }
 
-func (m *move) judgeBelow(from, to place) error {
-	if policy := m.caller.policy; !policy.Reaches(m.filter.judged(from.path)) && !policy.Reaches(m.filter.judged(to.path)) {
+func (m *move) decideBelow(from, to place) error {
+	if policy := m.caller.policy; !policy.Reaches(m.filter.policyPath(from.path)) && !policy.Reaches(m.filter.policyPath(to.path)) {
 		return nil
 	}
 	entries, err := from.store.list(from.path)
@@ -124,8 +125,8 @@ func (m *move) judgeBelow(from, to place) error {
 			continue
 		}
 		source, target := from.child(entry.Name), to.child(entry.Name)
-		if _, _, err = m.judge(source, target, entry.Mode); err == nil && entry.Mode == unix.S_IFDIR {
-			err = m.judgeBelow(source, target)
+		if _, _, err = m.decide(source, target, entry.Mode); err == nil && entry.Mode == unix.S_IFDIR {
+			err = m.decideBelow(source, target)
 		}
 	}
 	return err
@@ -175,10 +176,11 @@ func (m *move) renameInOverlay() error {
 	})
 }
 
-// moveFile copies what is no folder between the host's folder and the overlay, and removes the source.
+// moveFile moves anything but a folder between the host's folder and the overlay, by copying
+// it and removing the source.
 func (m *move) moveFile() (err error) {
 	f, c := m.filter, m.caller
-	if m.from, err = f.copyShown(c, m.from); err != nil {
+	if m.from, err = f.copyFiltered(c, m.from); err != nil {
 		return err
 	}
 	pinned, st, err := m.from.store.pinByName(m.from.path)
@@ -193,7 +195,7 @@ func (m *move) moveFile() (err error) {
 	switch {
 	case m.targetVerdict.Lands():
 		err = f.store.inParent(m.to.path, func(dir int, base string) error {
-			return f.record(c, m.to, fresh(dir, base), func() error { return copyTo(dir, base) })
+			return f.record(c, m.to, uncachedStat(dir, base), func() error { return copyTo(dir, base) })
 		})
 	case m.to.overlay == nil:
 		err = f.holdNew(c, m.to, copyTo)
@@ -218,7 +220,7 @@ func (m *move) redirectWriters(source *unix.Statx_t) {
 	for _, h := range m.filter.nodes.writersOf(m.caller.Command, identify(source)) {
 		fd, err := to.store.open(to.path, unix.O_RDWR, 0)
 		if st, err := stat(fd, ""); err == nil && to.overlay == nil {
-			m.filter.nodes.landed(h.node, &st)
+			m.filter.nodes.movedToHost(h.node, &st)
 		}
 		h.mu.Lock()
 		if h.fd >= 0 {
@@ -274,7 +276,7 @@ func (m *move) makeTarget() error {
 			return err
 		}
 		st, err := stat(dir, base)
-		if f.note(c, to, &st, err, true); err == nil && m.isFresh() && to.overlay == nil {
+		if f.recordState(c, to, &st, err, true); err == nil && m.isFresh() && to.overlay == nil {
 			c.created(identify(&st))
 		}
 		return err

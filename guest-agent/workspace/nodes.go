@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxRemains bounds the descriptors held for replaced files.
-const maxRemains = 64
+// maxReplacedFiles bounds the descriptors that are kept for files that a rename has replaced.
+const maxReplacedFiles = 64
 
 // An identity tells files apart even when an inode number is used again.
 type identity struct {
@@ -22,7 +22,7 @@ type identity struct {
 func identify(st *unix.Statx_t) identity {
 	id := identity{device: unix.Mkdev(st.Dev_major, st.Dev_minor), inode: st.Ino}
 	if kindOf(st) == unix.S_IFLNK {
-		id.born = st.Mtime // the kernel keeps the target, and a share may know no birth
+		id.born = st.Mtime // the kernel caches the target, and a share may report no birth time
 	} else if st.Mask&unix.STATX_BTIME != 0 {
 		id.born = st.Btime
 	}
@@ -30,11 +30,11 @@ func identify(st *unix.Statx_t) identity {
 }
 
 // A node is a name that the kernel knows. Each hard link has its own, so that a
-// request is always about one path, which is what a policy judges.
+// request is always about one path, which is what a policy checks.
 type node struct {
 	id   uint64
 	kind uint32
-	// overlay has the file, unless that is the host's or a folder.
+	// overlay is the overlay that has the file. It is nil for a folder, and for a file of the host.
 	overlay *overlay
 	// opening keeps a second open from using pages that the first is still filling.
 	opening sync.Mutex
@@ -53,11 +53,12 @@ type node struct {
 	// attr is what the kernel was last told.
 	attr    fuse.Attr
 	handles []*handle
-	// gone says that the name is no longer this file's, and displaced that the host gave it to another.
+	// gone says that the file has lost this name. displaced says that the host gave the name
+	// to another file.
 	gone, displaced bool
-	// remains keeps a file that a rename replaced, for an open that is under way.
-	remains *handle
-	// former holds the children that the host has replaced, until their watchers hear.
+	// replacedFile keeps the file open after a rename has replaced it, for an open that is in flight.
+	replacedFile *handle
+	// former has the children that the host has replaced, until their watchers have been notified.
 	former map[string]*node
 }
 
@@ -65,14 +66,14 @@ type node struct {
 type table struct {
 	device uint64
 
-	mu      sync.Mutex
-	lastID  uint64
-	root    *node
-	nodes   map[uint64]*node
-	handles map[uint64]*handle
-	remains int
-	// trustedUntil is when the kernel's trust in node_modules ends.
-	trustedUntil time.Time
+	mu            sync.Mutex
+	lastID        uint64
+	root          *node
+	nodes         map[uint64]*node
+	handles       map[uint64]*handle
+	replacedFiles int
+	// cachedUntil is when the kernel's cached entries below node_modules have all expired.
+	cachedUntil time.Time
 }
 
 func newTable(st *unix.Statx_t) *table {
@@ -83,10 +84,10 @@ func newTable(st *unix.Statx_t) *table {
 	}
 }
 
-// adopt reports whether n can stand for the file that now has its name. A
-// folder always can, and so can a file that nobody has open: then a save by
-// rename neither fails an open that is under way, nor ends a watch on the file.
-// The caller holds the mutex.
+// adopt points n at the file st that now has its name, and reports whether it could. That is
+// possible for a folder, and for a regular file that nobody has open. An editor's save by
+// rename then neither fails an open in flight, nor ends an inotify watch on the file. The
+// caller holds the mutex.
 func (t *table) adopt(n *node, st *unix.Statx_t) bool {
 	switch {
 	case n.kind != kindOf(st):
@@ -136,8 +137,8 @@ func (t *table) recall(n *node) (attr fuse.Attr, ok bool) {
 	return n.attr, ok
 }
 
-// told records what the kernel is being told of n.
-func (t *table) told(n *node, attr *fuse.Attr) {
+// setAttr records the attributes that the kernel is being given for n.
+func (t *table) setAttr(n *node, attr *fuse.Attr) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n.attr = *attr
@@ -170,8 +171,9 @@ func (n *node) detach() {
 	}
 }
 
-// prune takes out a node that the kernel has forgotten, and such folders above it.
-// One stays while it leads to another: a watch holds a file, but not its folders.
+// prune removes a node that the kernel has forgotten, and any forgotten folders above it. A
+// folder stays while it has children, because an inotify watch keeps a file's node alive but
+// not its parents.
 func (n *node) prune() {
 	for ; n.parent != nil && n.lookups == 0 && len(n.children)+len(n.former) == 0; n = n.parent {
 		n.detach()
@@ -179,21 +181,21 @@ func (n *node) prune() {
 }
 
 func (t *table) forget(id, lookups uint64) {
-	var remains *handle
+	var replacedFile *handle
 	t.mu.Lock()
 	if n := t.nodes[id]; n != nil && n != t.root {
 		if n.lookups -= min(n.lookups, lookups); n.lookups == 0 {
 			delete(t.nodes, id)
 			n.prune()
-			if remains = n.remains; remains != nil {
-				n.remains = nil
-				t.remains--
+			if replacedFile = n.replacedFile; replacedFile != nil {
+				n.replacedFile = nil
+				t.replacedFiles--
 			}
 		}
 	}
 	t.mu.Unlock()
-	if remains != nil {
-		remains.close()
+	if replacedFile != nil {
+		replacedFile.close()
 	}
 }
 
@@ -207,13 +209,13 @@ func (t *table) removed(at place, kind uint32) {
 	}
 }
 
-// keep takes over fd, which holds the file that a rename takes a name from.
-func (t *table) keep(at place, fd int) {
+// keepReplaced takes over fd, a descriptor of the file at a place that a rename has just replaced.
+func (t *table) keepReplaced(at place, fd int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if n := at.parent.children[at.key(unix.S_IFREG)]; n != nil && t.remains < maxRemains {
-		n.remains = &handle{fd: fd}
-		t.remains++
+	if n := at.parent.children[at.key(unix.S_IFREG)]; n != nil && t.replacedFiles < maxReplacedFiles {
+		n.replacedFile = &handle{fd: fd}
+		t.replacedFiles++
 	} else {
 		closeFD(fd)
 	}
@@ -233,8 +235,8 @@ func (t *table) moved(from, to place, kind uint32, exchange bool) {
 	}
 }
 
-// landed makes an overlay's node that of its copy st in the host's folder.
-func (t *table) landed(n *node, st *unix.Statx_t) {
+// movedToHost makes a node of an overlay stand for its copy st in the host's folder.
+func (t *table) movedToHost(n *node, st *unix.Statx_t) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n.overlay, n.identity = nil, identify(st)

@@ -13,7 +13,7 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 )
 
-// forExec is the kernel's mark on the open of a program that is to be run.
+// forExec is the kernel's __FMODE_EXEC flag, which marks the open of a program by execve.
 const forExec = 0x20
 
 // An opening is a request to open a regular file, which the guard has allowed.
@@ -44,13 +44,14 @@ func (f *filter) permitOpen(c caller, at place, flags uint32) (*opening, error) 
 		}
 		o.plan = o.verdict.Plan
 	}
-	o.gitLog = o.reads && at.overlay == nil && c.policy.GitFile(f.judged(at.path)) == protect.GitLog
+	o.gitLog = o.reads && at.overlay == nil && c.policy.GitFile(f.policyPath(at.path)) == protect.GitLog
 	return o, nil
 }
 
 func (o *opening) changes() bool { return o.writable || o.truncates }
 
-// flags never wait, in case the host has put a FIFO there.
+// flags returns the flags for opening the real file. They include O_NONBLOCK, in case the
+// host has replaced the file with a FIFO.
 func (o *opening) flags() int {
 	switch {
 	case !o.changes():
@@ -63,11 +64,11 @@ func (o *opening) flags() int {
 
 // prepare finishes the open of a file that existed, and describes it.
 func (f *filter) prepare(o *opening, gone bool) (st unix.Statx_t, err error) {
-	freshness := o.at.freshness()
+	syncFlags := o.at.syncFlags()
 	if !o.changes() {
-		freshness = 0 // the lookup before the open has just asked
+		syncFlags = 0 // the lookup before the open has just asked
 	}
-	if st, err = statWith(o.fd, "", freshness); err != nil {
+	if st, err = statWith(o.fd, "", syncFlags); err != nil {
 		return st, err
 	}
 	if kindOf(&st) != unix.S_IFREG {
@@ -88,8 +89,8 @@ func (f *filter) prepare(o *opening, gone bool) (st unix.Statx_t, err error) {
 	if !o.truncates && (!o.changes() || st.Mode&(unix.S_ISUID|unix.S_ISGID) == 0) {
 		return st, nil
 	}
-	err = f.record(o.opener, o.at, fresh(o.fd, ""), func() error {
-		if err := makePlain(o.fd, &st); err != nil || !o.truncates {
+	err = f.record(o.opener, o.at, uncachedStat(o.fd, ""), func() error {
+		if err := clearSetuid(o.fd, &st); err != nil || !o.truncates {
 			return err
 		}
 		return unix.Ftruncate(o.fd, 0)
@@ -104,14 +105,15 @@ func (o *opening) modeAllows(mode uint32) bool {
 	return (!o.reads || o.runs || mode&unix.S_IRUSR != 0) && (!o.changes() || mode&unix.S_IWUSR != 0)
 }
 
-// handOut gives the kernel the open file. Where the kernel allows, a reader of a large or
-// changing file outside node_modules goes past the page cache, and so sees each edit at once;
-// and so does one that only writes or that appends, whose writes then arrive whole.
-func (f *filter) handOut(o *opening, st *unix.Statx_t, out *fuse.OpenOut) error {
+// replyOpen registers the handle and chooses how the kernel caches the file. Where the
+// kernel allows, two kinds of open use direct I/O. A reader of a large or recently changed
+// file outside node_modules does, to see each edit at once. A write-only or appending open
+// does, so that each write arrives in one piece.
+func (f *filter) replyOpen(o *opening, st *unix.Statx_t, out *fuse.OpenOut) error {
 	o.node.opening.Lock()
 	defer o.node.opening.Unlock()
 	o.onHost, o.secret = f.onHost(o.at), o.at.overlay.isSecret(o.at.path)
-	o.unflushed, o.settled = f.skipsFlush(o), isSettled(st)
+	o.noFlush, o.stable = f.skipsFlush(o), isStable(st)
 	id, err := f.nodes.register(o.handle, st)
 	if err != nil {
 		return err
@@ -120,7 +122,7 @@ func (f *filter) handOut(o *opening, st *unix.Statx_t, out *fuse.OpenOut) error 
 		o.at.overlay.awaited.Delete(o.at.path)
 	}
 	*out = fuse.OpenOut{Fh: id}
-	if o.unflushed {
+	if o.noFlush {
 		out.OpenFlags = fuse.FOPEN_NOFLUSH
 	}
 	packaged := o.at.packages != nil
@@ -129,9 +131,9 @@ func (f *filter) handOut(o *opening, st *unix.Statx_t, out *fuse.OpenOut) error 
 		return nil
 	}
 	switch held := o.node.opened(st); {
-	case o.gitLog, f.directMaps && o.atEnd, f.directMaps && !packaged && !o.writable && !o.runs && !o.settled:
+	case o.gitLog, f.directMaps && o.atEnd, f.directMaps && !packaged && !o.writable && !o.runs && !o.stable:
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
-	case packaged && held == currentPages, !o.writable && (packaged || o.settled) && f.preload(o.handle, st.Size, held):
+	case packaged && held == currentPages, !o.writable && (packaged || o.stable) && f.preload(o.handle, st.Size, held):
 		out.OpenFlags |= fuse.FOPEN_KEEP_CACHE
 	}
 	return nil
@@ -159,7 +161,7 @@ func (f *filter) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fus
 		}
 		st, err := f.prepare(o, file.gone)
 		if err == nil {
-			err = f.handOut(o, &st, out)
+			err = f.replyOpen(o, &st, out)
 		}
 		if err != nil {
 			o.close()
@@ -179,29 +181,31 @@ func (f *filter) checkVersion(c caller, file *file) error {
 	if !f.sees(c, file) {
 		return unix.ESTALE
 	}
-	if !f.onHost(file.place) || f.shownOtherwise(c, file.place) == nil {
+	if !f.onHost(file.place) || f.contentFilter(c, file.place) == nil {
 		return nil
 	}
-	_, err := f.copyShown(c, file.place)
+	_, err := f.copyFiltered(c, file.place)
 	return cmp.Or(err, error(unix.ESTALE))
 }
 
-// holdAgain is for an open of an override that was dropped after the kernel had found
-// it. The repeated open could not make a new one, since it would need to be repeated too.
+// holdAgain recreates an override that was dropped between the kernel's lookup and its open.
+// The kernel retries an open only once after ESTALE, so creating the override during the
+// retry would be too late.
 func (f *filter) holdAgain(c caller, file *file, flags uint32) {
 	if file.gone || file.overlay != c.overlays[f] {
 		return
 	}
 	host := *file
-	host.place, _ = f.copyShown(c, f.view(c).resolve(file.place))
-	if o, err := f.permitOpen(c, host.place, flags); err == nil && host.overlay == nil && o.changes() && f.shownOtherwise(c, host.place) == nil &&
-		f.judge(c, host.place, f.change(c, host.place, unix.S_IFREG)).Hold != "" {
+	host.place, _ = f.copyFiltered(c, f.view(c).resolve(file.place))
+	if o, err := f.permitOpen(c, host.place, flags); err == nil && host.overlay == nil && o.changes() && f.contentFilter(c, host.place) == nil &&
+		f.decide(c, host.place, f.change(c, host.place, unix.S_IFREG)).Hold != "" {
 		_ = f.holdOpened(o, &host) // the repeated open meets any error
 	}
 }
 
-// holdOpened makes the command's own version of a file that it opens to change.
-// If file is the host's, the kernel must come back for the new node.
+// holdOpened makes the command's own version of a file that it opens for writing. If file is
+// the host's, holdOpened returns ESTALE, so that the kernel retries with the new version's
+// node.
 func (f *filter) holdOpened(o *opening, file *file) error {
 	switch {
 	case file.gone && file.overlay != nil:
@@ -224,7 +228,8 @@ func (f *filter) holdOpened(o *opening, file *file) error {
 	return unix.ESTALE
 }
 
-// openFile opens by name, unless the node may stand for another file than has the name.
+// openFile opens the real file. It opens by path, unless the node is deleted or already
+// open: the path may then lead to a different file.
 func (f *filter) openFile(file *file, o *opening) (int, error) {
 	if !file.gone && len(file.handles) == 0 {
 		fd, err := file.store.open(file.path, o.flags(), 0)
@@ -233,7 +238,7 @@ func (f *filter) openFile(file *file, o *opening) (int, error) {
 		}
 		return fd, err
 	}
-	// Such a file may have lost its name, and with that its protection.
+	// A secret file may have lost the name by which the policy protects it.
 	if o.reads && slices.ContainsFunc(file.handles, func(h *handle) bool { return h.secret }) {
 		return -1, unix.EACCES
 	}
@@ -244,7 +249,7 @@ func (f *filter) openFile(file *file, o *opening) (int, error) {
 		return -1, err
 	}
 	defer closeFD(pinned)
-	// The kernel trusts a name in node_modules that the host has given to another file.
+	// In node_modules the kernel caches names, and the host may have given this one to another file.
 	if file.packages != nil && (!file.gone || file.displaced) {
 		if named, err := f.store.stat(file.path); err != nil || identify(&named) != identify(&st) {
 			return -1, unix.ESTALE
@@ -274,7 +279,7 @@ func (f *filter) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *
 			return err
 		}
 		o.node = f.enter(at, &st, &out.EntryOut)
-		if err = f.handOut(o, &st, &out.OpenOut); err != nil {
+		if err = f.replyOpen(o, &st, &out.OpenOut); err != nil {
 			o.close()
 			f.nodes.forget(out.NodeId, 1)
 		}
@@ -283,7 +288,7 @@ func (f *filter) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *
 }
 
 func (f *filter) create(o *opening, exclusive bool, mode uint32) (st unix.Statx_t, err error) {
-	// A Mac's share makes no file without the owner's bits.
+	// A Mac's share cannot create a file whose mode lacks the owner's permissions.
 	first := mode
 	if f.store.caches {
 		first |= unix.S_IRUSR | unix.S_IWUSR
@@ -291,7 +296,7 @@ func (f *filter) create(o *opening, exclusive bool, mode uint32) (st unix.Statx_
 	o.fd, err = o.at.store.open(o.at.path, o.flags()|unix.O_CREAT|unix.O_EXCL, first)
 	if errors.Is(err, unix.EEXIST) && !exclusive {
 		// The host has made the file since the kernel found it missing.
-		if f.shownOtherwise(o.opener, o.at) != nil {
+		if f.contentFilter(o.opener, o.at) != nil {
 			return st, unix.ESTALE
 		}
 		if o.fd, err = o.at.store.open(o.at.path, o.flags(), 0); err == nil {

@@ -34,11 +34,11 @@ type overlay struct {
 	disk *overlayDisk
 	// view is the store as the command sees it.
 	view store
-	// tag keeps the names of the overlay's files apart in the table of nodes.
+	// tag is a suffix that separates the overlay's files from the host's in the node table.
 	tag string
 	// adding lets one request at a time add or drop an override.
 	adding sync.Mutex
-	// listed has the paths in the host's folder that was last searched for a spelling. adding guards it.
+	// listed caches the paths in the folder that hostSpelling last listed. It is guarded by adding.
 	listed map[string]bool
 
 	mu        sync.RWMutex
@@ -49,18 +49,20 @@ type overlay struct {
 	spelled  spellings
 	// modes are those that the command has given to folders of the host.
 	modes map[string]uint32
-	// awaited has the paths whose open the kernel is about to repeat. It does so only
-	// once, so their overrides must stay until then, although nothing has changed yet.
+	// awaited has the paths whose open the kernel is about to retry. The kernel retries only
+	// once, so these overrides must not be dropped before then, although they are still
+	// unchanged.
 	awaited sync.Map
 }
 
-// An override stands for a path and all below it. If the disk has nothing under
-// its name, the command has deleted the path.
+// An override is the command's version of a path and everything below it. name is its file
+// in the overlayDisk. If that file does not exist, the command has deleted the path.
 type override struct {
 	name string
 	// secret says that it was copied from a file that the command may not read.
 	secret bool
-	// copyOf, unless it is zero, is the host's file of which this is an unchanged copy without tokens.
+	// copyOf is set while this is only a filtered copy (see [filter.copyFiltered]) that the
+	// command has not changed. It is the version of the host's file that was copied.
 	copyOf version
 }
 
@@ -144,8 +146,8 @@ func (o *overlay) drop(rel string) {
 	}
 }
 
-// paths returns those of the overrides, each folder before what it holds. With
-// changed, it leaves out the copies that the command has only read.
+// paths returns the overridden paths, each folder before its contents. If changed is set, it
+// leaves out the filtered copies that the command has only read.
 func (o *overlay) paths(changed bool) (paths []string) {
 	o.mu.RLock()
 	defer o.mu.RUnlock()
@@ -179,7 +181,7 @@ func (o *overlay) adjust(rel string, st *unix.Statx_t) {
 	}
 }
 
-// merge puts the overrides in the host's folder dir in place of its entries.
+// merge applies the overrides in dir to the host's listing of that folder.
 func (o *overlay) merge(dir string, entries []fuse.DirEntry) []fuse.DirEntry {
 	if _, _, inside := o.find(dir); o == nil || inside {
 		return entries

@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// coarsestClock is the longest that a file system gives two changes the same time.
+// coarsestClock is the coarsest timestamp resolution of any file system. Two changes within
+// it may get the same time.
 const coarsestClock = 2 * time.Second
 
 // A version stands for a file's contents. The zero value is no file.
@@ -54,21 +55,21 @@ const maxPreloaded = 128 << 10
 
 var preloadBuffers = sync.Pool{New: func() any { return new([maxPreloaded]byte) }}
 
-// isSettled reports whether a file is small, and has not changed lately, as with most source.
-func isSettled(st *unix.Statx_t) bool {
+// isStable reports whether a file is small and has not changed lately, like most source files.
+func isStable(st *unix.Statx_t) bool {
 	return st.Size <= maxPreloaded && time.Since(timeOf(st.Ctime)) >= coarsestClock
 }
 
-// preload reports whether the page cache has a small file's contents, which saves the requests
-// that would follow. It puts them there if nobody has read the file yet. Else it compares
-// them, since a write through a memory map need not change a file's times.
+// preload reports whether the page cache has a small file's contents, which saves the READ
+// requests after an open. On the first open it fills the cache. On later opens it compares a
+// checksum, because a write through a memory map need not change a file's times.
 func (f *filter) preload(h *handle, size uint64, held pages) bool {
 	if size > maxPreloaded {
 		return false
 	}
 	buf := preloadBuffers.Get().(*[maxPreloaded]byte)
 	defer preloadBuffers.Put(buf)
-	_, _ = unix.FcntlInt(uintptr(h.fd), unix.F_SETFL, unix.O_NOATIME) // an open is no read; only the owner may say so
+	_, _ = unix.FcntlInt(uintptr(h.fd), unix.F_SETFL, unix.O_NOATIME) // an open must not change atime; this fails unless we own the file
 	n, err := unix.Pread(h.fd, buf[:size], 0)
 	if err != nil || uint64(n) != size {
 		return false

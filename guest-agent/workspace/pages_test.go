@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func TestEditsOfASettledFileAreSeen(t *testing.T) {
-	r := newRig(t, "echo 1 | tee mapped held > /dev/null").join()
+func TestEditsOfAStableFileAreSeen(t *testing.T) {
+	r := newFixture(t, "echo 1 | tee mapped held > /dev/null").join()
 	onHost, err := os.OpenFile(filepath.Join(r.host, "mapped"), os.O_RDWR, 0)
 	check(t, err)
 	defer onHost.Close()
@@ -21,9 +21,9 @@ func TestEditsOfASettledFileAreSeen(t *testing.T) {
 	check(t, err)
 	defer func() { check(t, unix.Munmap(mapped)) }()
 	mapped[0] = '1' // only this first write changes its times
-	eventually(t, "the files have settled", func() bool {
+	eventually(t, "the files are stable", func() bool {
 		st, err := stat(int(onHost.Fd()), "")
-		return err == nil && isSettled(&st)
+		return err == nil && isStable(&st)
 	})
 
 	for _, want := range []string{"1\n", "1\n", "2\n", "3\n"} {
@@ -35,7 +35,7 @@ func TestEditsOfASettledFileAreSeen(t *testing.T) {
 	held, err := os.Open(r.path("held"))
 	check(t, err)
 	defer held.Close()
-	if open := r.project.nodes.allHandles(); !slices.ContainsFunc(open, func(h *handle) bool { return h.settled }) {
+	if open := r.project.nodes.allHandles(); !slices.ContainsFunc(open, func(h *handle) bool { return h.stable }) {
 		t.Fatal("the file is read past the page cache")
 	}
 	for _, want := range []string{"2\n", "longer\n", "3\n"} {

@@ -12,19 +12,21 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 )
 
-// A place is a name, as it was when a request came.
+// A place is the location that a request names: a parent node and a base name, with the path
+// that they had when the request came.
 type place struct {
 	parent     *node
 	base, path string
 	// packages is the node_modules that the name is below, if any.
 	packages *node
-	// store is the view of the command that asks, and overlay is set if the name is in that command's.
+	// store is the calling command's view. overlay is set if the path is in that command's overlay.
 	store   *store
 	overlay *overlay
 }
 
-// key is the name under which a place's folder has a node of that kind. An overlay's
-// file has its own node, and so its own pages. A folder's node serves every view.
+// key returns the place's key in its parent's children. A file in an overlay has a node of
+// its own, so that other commands never share its cached pages. A folder has one node for
+// all commands.
 func (at place) key(kind uint32) string {
 	if at.overlay == nil || kind == unix.S_IFDIR {
 		return at.base
@@ -37,7 +39,8 @@ func (at place) child(base string) place {
 	return at.store.resolve(place{base: base, path: join(at.path, base), packages: at.packages})
 }
 
-// placeOf also says whether the place still exists. The caller holds the mutex.
+// placeOf returns the place of base in parent, and whether the folders above it still exist.
+// The caller holds the mutex.
 func (t *table) placeOf(parent *node, base string) (at place, exists bool) {
 	at, exists = place{parent: parent, base: base, path: "."}, true
 	if parent == nil {
@@ -71,7 +74,7 @@ func (t *table) below(id uint64, base string) (at place, mode uint32, err error)
 	return at, parent.attr.Mode, nil
 }
 
-// A file is a node, as it was when a request came.
+// A file is a snapshot of a node, taken when a request came.
 type file struct {
 	place
 	node            *node
@@ -90,8 +93,8 @@ func (t *table) file(id uint64) (*file, error) {
 	}
 	at, exists := t.placeOf(n.parent, n.base)
 	f := &file{place: at, node: n, identity: n.identity, attr: n.attr, gone: n.gone || !exists, displaced: n.displaced, handles: slices.Clone(n.handles)}
-	if n.remains != nil {
-		f.handles = append(f.handles, n.remains)
+	if n.replacedFile != nil {
+		f.handles = append(f.handles, n.replacedFile)
 	}
 	return f, nil
 }

@@ -42,7 +42,7 @@ func (f *filter) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase s
 		return fuse.ToStatus(f.renameSocket(c, from, to, in.Flags))
 	}
 	// As between two disks, the caller may copy instead.
-	if f.store.onDisk(from.path) != f.store.onDisk(to.path) || f.store.holdsPrivate(from.path, in.Flags&unix.RENAME_EXCHANGE != 0) || f.store.leadsToPrivate(to.path) {
+	if f.store.onDisk(from.path) != f.store.onDisk(to.path) || f.store.containsPrivate(from.path, in.Flags&unix.RENAME_EXCHANGE != 0) || f.store.leadsToPrivate(to.path) {
 		return fuse.EXDEV
 	}
 	return fuse.ToStatus(f.rename(c, from, to, uint(in.Flags)))
@@ -71,20 +71,20 @@ func (f *filter) rename(c caller, from, to place, flags uint) error {
 		m.entries = append(m.entries, back.entries...)
 	}
 	if m.held || len(m.entries) > 0 {
-		// No write is under way while its file gets another path.
-		f.echoes.writing.Lock()
-		defer f.echoes.writing.Unlock()
+		// Keep writes out while files change paths, or a write could be recorded under the old path.
+		f.ownChanges.writing.Lock()
+		defer f.ownChanges.writing.Unlock()
 	}
-	remains := -1
+	replacedFile := -1
 	if m.replaces && !exchange && !m.held {
-		remains, _ = f.store.open(to.path, unix.O_PATH, 0) // without it, an open that is under way starts again
+		replacedFile, _ = f.store.open(to.path, unix.O_PATH, 0) // without it, an open that is under way starts again
 	}
 	if err := m.perform(flags); err != nil {
-		closeFD(remains)
+		closeFD(replacedFile)
 		return err
 	}
-	if remains >= 0 {
-		f.nodes.keep(to, remains)
+	if replacedFile >= 0 {
+		f.nodes.keepReplaced(to, replacedFile)
 	}
 	to = to.store.resolve(to)
 	if !exchange {
@@ -99,7 +99,7 @@ func (f *filter) rename(c caller, from, to place, flags uint) error {
 	return nil
 }
 
-// renameOnHost is for a move all of which lands.
+// renameOnHost performs a move of which nothing is held.
 func (m *move) renameOnHost(flags uint) error {
 	f, c := m.filter, m.caller
 	// On a Mac, a rename that changes only the letter case finds its own file at the target.
@@ -124,7 +124,8 @@ func (m *move) renameOnHost(flags uint) error {
 	}
 	source := m.from.path
 	if respells && f.store.caches {
-		// The share's own mount takes both names for one file, and would do nothing.
+		// The kernel sees both names as one file and would skip the rename, so go through a
+		// temporary name.
 		source += "." + rand.Text()[:6]
 		if err := f.store.rename(m.from.path, source, 0); err != nil {
 			return err
@@ -152,9 +153,9 @@ func (m *move) renameOnHost(flags uint) error {
 			continue
 		}
 		if st, err := f.store.stat(at.path); err == nil {
-			f.echoes.movedTo(at, &st)
+			f.ownChanges.movedTo(at, &st)
 		} else {
-			f.echoes.did(at, nil)
+			f.ownChanges.left(at, nil)
 		}
 	}
 	return nil

@@ -14,20 +14,23 @@ import (
 	"github.com/fend-dev/fend/api/guest/control"
 )
 
-// wings is a folder that only the replayer finds, and so nobody watches.
-const wings = ".fend-wings"
+// fakeFolder is the source of a replayed rename over a file. Only the replayer's thread can
+// see it, so nobody watches it.
+const fakeFolder = ".fend-replay"
 
-// A replayer makes the kernel raise the inotify events of the host's changes, by
-// making each of them again on the stage. That also drops what is cached of them.
-// A step that fails has lost a race with a later change, whose own turn will come.
+// A replayer makes the kernel raise inotify events for the host's changes. FUSE has no
+// message for that, so the replayer repeats each change on the mount, and the
+// [eventInjector] reports success without touching any file. This also drops the kernel's
+// cache of the path. Errors are ignored: a step fails only if the path has changed again,
+// and that change is replayed next.
 type replayer struct {
-	*stage
+	*eventInjector
 	root int
 	work chan func()
 }
 
-func startReplayer(s *stage, mountPoint string, devices []int) (*replayer, error) {
-	r := &replayer{stage: s, work: make(chan func())}
+func startReplayer(s *eventInjector, mountPoint string, devices []int) (*replayer, error) {
+	r := &replayer{eventInjector: s, work: make(chan func())}
 	started := make(chan error)
 	go onOwnThread(func() {
 		err := r.takeThread(mountPoint, devices)
@@ -65,8 +68,9 @@ func onOwnThread(work func()) {
 	<-elsewhere
 }
 
-// takeThread gives the thread descriptors of its own, without /dev/fuse. When the
-// agent is killed, it waits for an answer until the last of those is closed.
+// takeThread gives this thread its own descriptor table, without /dev/fuse. If the agent is
+// killed while the thread waits for the filter, the wait ends only when every /dev/fuse
+// descriptor is closed.
 func (r *replayer) takeThread(mountPoint string, devices []int) (err error) {
 	if err := unix.Unshare(unix.CLONE_FILES); err != nil {
 		return err
@@ -78,7 +82,7 @@ func (r *replayer) takeThread(mountPoint string, devices []int) (err error) {
 	if r.root, err = unix.Open(mountPoint, pathFlags, 0); err != nil {
 		return err
 	}
-	// Until it has asked, the kernel takes the root's owner to be nobody it knows.
+	// Fetch the root's attributes. Until then, the kernel does not know its owner.
 	_, err = stat(r.root, "")
 	return err
 }
@@ -95,12 +99,13 @@ func (r *replayer) onThread(work func()) bool {
 	}
 }
 
-// open stays in the filter. In a folder that is mounted there, a replayed change would be a real one.
+// open opens rel without crossing a mount point. In a mounted disk folder, a replayed change
+// would be a real one.
 func (r *replayer) open(rel string, flags int) (int, error) {
 	return openResolving(r.root, rel, flags, 0, unix.RESOLVE_NO_XDEV)
 }
 
-// An event is one end of a change.
+// An event is one path of a change. A rename has two.
 type event struct {
 	path string
 	// now is what is there, or nil.
@@ -144,18 +149,18 @@ func (r *replayer) eventAt(rel []byte, dir bool) (e event, ok bool) {
 		e.echo = true // nobody can be watching a folder that the kernel does not know
 		return e, true
 	}
-	e.now, e.echo = r.survey(e.path)
+	e.now, e.echo = r.currentState(e.path)
 	return e, true
 }
 
-// A spot is an entry of a folder that the replayer holds.
-type spot struct {
+// A location is a directory entry, with an open descriptor of its folder.
+type location struct {
 	entry
 	dir int
 }
 
 // at runs act on the entry rel, if the kernel knows its folder.
-func (r *replayer) at(rel string, act func(spot)) bool {
+func (r *replayer) at(rel string, act func(location)) bool {
 	parent := r.nodes.find(path.Dir(rel))
 	if parent == nil {
 		return false
@@ -165,23 +170,25 @@ func (r *replayer) at(rel string, act func(spot)) bool {
 		return false
 	}
 	defer closeFD(dir)
-	act(spot{entry{parent.id, path.Base(rel)}, dir})
+	act(location{entry{parent.id, path.Base(rel)}, dir})
 	return true
 }
 
-// perform runs act in a scene. An exclusive create first makes the kernel look at
-// the names again, whatever it has cached, and fails since they exist.
-func (r *replayer) perform(s scene, existing []spot, act func() error) {
-	r.scene.Store(&s)
-	defer r.scene.Store(nil)
+// withFakes runs act while lookups return the given fake entries. It first tries an
+// exclusive create of each existing name. The create fails, but makes the kernel look the
+// name up again instead of using its cache.
+func (r *replayer) withFakes(s fakeEntries, existing []location, act func() error) {
+	r.fakes.Store(&s)
+	defer r.fakes.Store(nil)
 	for _, at := range existing {
 		_ = unix.Mknodat(at.dir, at.base, unix.S_IFREG, 0)
 	}
 	_ = act()
 }
 
-// restore puts a folder back under its name, for the commands that are inside it.
-func (r *replayer) restore(rel string) {
+// refresh looks rel up again. After a replayed removal or rename, this reconnects a folder
+// to its name for the commands that are inside it.
+func (r *replayer) refresh(rel string) {
 	if fd, err := r.open(rel, unix.O_PATH); err == nil {
 		closeFD(fd)
 	}
@@ -189,8 +196,8 @@ func (r *replayer) restore(rel string) {
 
 func (r *replayer) created(e event) {
 	if !r.replaced(e) {
-		r.at(e.path, func(at spot) {
-			r.perform(scene{at.entry: {}}, nil, func() error {
+		r.at(e.path, func(at location) {
+			r.withFakes(fakeEntries{at.entry: {}}, nil, func() error {
 				if e.kind == unix.S_IFDIR {
 					return unix.Mkdirat(at.dir, at.base, 0o700)
 				}
@@ -199,15 +206,15 @@ func (r *replayer) created(e event) {
 		})
 	}
 	if e.kind == unix.S_IFDIR {
-		r.restore(e.path)
+		r.refresh(e.path)
 	} else {
 		r.modified(e)
 	}
 }
 
-// formerAt returns the node that e's file has replaced while it was open.
+// formerAt returns the node of an open file that the host has replaced with e's file, if any.
 func (r *replayer) formerAt(e event) *node {
-	r.restore(e.path)
+	r.refresh(e.path)
 	former := r.nodes.former(r.nodes.find(path.Dir(e.path)), path.Base(e.path))
 	if former != nil && former.kind != unix.S_IFDIR && e.kind != unix.S_IFDIR {
 		return former
@@ -215,13 +222,14 @@ func (r *replayer) formerAt(e event) *node {
 	return nil
 }
 
-// replaced ends the watches on such a node, as a rename over it does.
+// replaced replays a rename over the node that formerAt finds, which ends the watches on
+// that node. It reports whether it did.
 func (r *replayer) replaced(e event) bool {
 	former := r.formerAt(e)
-	return former != nil && r.at(e.path, func(at spot) {
-		folder := r.newProp(unix.S_IFDIR)
-		s := scene{{r.nodes.root.id, wings}: folder, {folder.prop, at.base}: r.newProp(unix.S_IFREG), at.entry: {node: former}}
-		r.perform(s, nil, func() error { return unix.Renameat(r.root, wings+"/"+at.base, at.dir, at.base) })
+	return former != nil && r.at(e.path, func(at location) {
+		folder := r.newFakeNode(unix.S_IFDIR)
+		s := fakeEntries{{r.nodes.root.id, fakeFolder}: folder, {folder.id, at.base}: r.newFakeNode(unix.S_IFREG), at.entry: {node: former}}
+		r.withFakes(s, nil, func() error { return unix.Renameat(r.root, fakeFolder+"/"+at.base, at.dir, at.base) })
 	})
 }
 
@@ -229,7 +237,7 @@ func (r *replayer) modified(e event) {
 	if e.now == nil {
 		return
 	}
-	r.at(e.path, func(at spot) {
+	r.at(e.path, func(at location) {
 		times := []unix.Timespec{{Nsec: unix.UTIME_NOW}, {Nsec: unix.UTIME_NOW}}
 		if kindOf(e.now) != unix.S_IFREG {
 			_ = unix.UtimesNanoAt(at.dir, at.base, times, unix.AT_SYMLINK_NOFOLLOW)
@@ -237,11 +245,11 @@ func (r *replayer) modified(e event) {
 		}
 		times[0].Nsec = unix.UTIME_OMIT // the kernel calls a new mtime alone a modification
 		_ = unix.UtimesNanoAt(at.dir, at.base, times, unix.AT_SYMLINK_NOFOLLOW)
-		s := scene{}
+		s := fakeEntries{}
 		if e.now.Mode&0o111 != 0 {
-			s[at.entry] = r.newProp(unix.S_IFREG) // a program cannot start while it is open for writing
+			s[at.entry] = r.newFakeNode(unix.S_IFREG) // a program cannot start while it is open for writing
 		}
-		r.perform(s, nil, func() error {
+		r.withFakes(s, nil, func() error {
 			fd, err := openBeneath(at.dir, at.base, unix.O_WRONLY|unix.O_NONBLOCK, 0)
 			if err != nil {
 				return err
@@ -251,13 +259,14 @@ func (r *replayer) modified(e event) {
 	})
 }
 
-// leaving returns who plays the file that has left e's path. If the name is in
-// use again, its node stands for the new file, and must stay.
-func (r *replayer) leaving(e event) role {
+// departed returns the lookup result for the file that has left e's path. That is the real
+// node, unless the name is in use again: the node then stands for the new file and must
+// stay, so a fake node is used.
+func (r *replayer) departed(e event) fakeNode {
 	if n := r.nodes.find(e.path); n != nil && e.now == nil && (n.kind == unix.S_IFDIR) == (e.kind == unix.S_IFDIR) {
-		return role{node: n}
+		return fakeNode{node: n}
 	}
-	return r.newProp(e.kind)
+	return r.newFakeNode(e.kind)
 }
 
 func (r *replayer) removed(e event) {
@@ -265,29 +274,29 @@ func (r *replayer) removed(e event) {
 	if n := r.nodes.find(e.path); n != nil && e.now == nil && n.kind == unix.S_IFDIR {
 		e.kind = unix.S_IFDIR
 	}
-	r.at(e.path, func(at spot) {
+	r.at(e.path, func(at location) {
 		flags := 0
 		if e.kind == unix.S_IFDIR {
 			flags = unix.AT_REMOVEDIR
 		}
-		r.perform(scene{at.entry: r.leaving(e)}, []spot{at}, func() error { return unix.Unlinkat(at.dir, at.base, flags) })
+		r.withFakes(fakeEntries{at.entry: r.departed(e)}, []location{at}, func() error { return unix.Unlinkat(at.dir, at.base, flags) })
 	})
 	if e.now != nil {
-		r.restore(e.path)
+		r.refresh(e.path)
 	}
 }
 
 func (r *replayer) renamed(from, to event) {
-	source, known := r.leaving(from), r.nodes.find(to.path) != nil
+	source, known := r.departed(from), r.nodes.find(to.path) != nil
 	if known && to.kind != unix.S_IFDIR {
-		// The target's node goes on as the new file, and its watchers hear of a modification.
-		source = r.newProp(to.kind)
+		// The target keeps its node for the new file, and its watchers get a modification event.
+		source = r.newFakeNode(to.kind)
 	}
-	target := role{node: r.formerAt(to)}
+	target := fakeNode{node: r.formerAt(to)}
 	moved := false
-	r.at(from.path, func(old spot) {
-		moved = r.at(to.path, func(at spot) {
-			r.perform(scene{old.entry: source, at.entry: target}, []spot{old}, func() error {
+	r.at(from.path, func(old location) {
+		moved = r.at(to.path, func(at location) {
+			r.withFakes(fakeEntries{old.entry: source, at.entry: target}, []location{old}, func() error {
 				return unix.Renameat(old.dir, old.base, at.dir, at.base)
 			})
 		})
@@ -297,9 +306,9 @@ func (r *replayer) renamed(from, to event) {
 		r.removed(from)
 		r.created(to)
 	case to.kind == unix.S_IFDIR:
-		r.restore(to.path)
+		r.refresh(to.path)
 		if from.now != nil {
-			r.restore(from.path)
+			r.refresh(from.path)
 		}
 	case known:
 		r.modified(to)

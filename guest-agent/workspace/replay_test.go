@@ -22,7 +22,7 @@ var eventNames = map[uint32]string{
 }
 
 // watch returns a function that gives the events since it was last called.
-func (r *rig) watch(rel string) func() string {
+func (r *fixture) watch(rel string) func() string {
 	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	check(r.t, err)
 	r.t.Cleanup(func() { closeFD(fd) })
@@ -48,7 +48,7 @@ func (r *rig) watch(rel string) func() string {
 }
 
 // tell sends changes such as "CREATED d/", "RENAMED a b".
-func (r *rig) tell(changes string) {
+func (r *fixture) tell(changes string) {
 	var message control.Changes
 	for change := range strings.SplitSeq(changes, ", ") {
 		words := strings.Fields(change)
@@ -82,7 +82,7 @@ func TestTheHostsChangesReachWatchers(t *testing.T) {
 		{"node_modules", "rmdir node_modules/p", "REMOVED node_modules/p/", "delete p/"},
 	} {
 		t.Run(c.watched+": "+c.changes, func(t *testing.T) {
-			r := newRig(t, "mkdir -p d far node_modules/p; echo 1 > d/a").join()
+			r := newFixture(t, "mkdir -p d far node_modules/p; echo 1 > d/a").join()
 			events := r.watch(c.watched)
 			before := r.onHost(c.edit + "; " + snapshot)
 			r.tell(c.changes)
@@ -99,7 +99,7 @@ func TestTheHostsChangesReachWatchers(t *testing.T) {
 
 func TestAnOpenFileThatIsReplacedIsDeleted(t *testing.T) {
 	for _, changes := range []string{"RENAMED t a", "CREATED a"} {
-		r := newRig(t, "echo 1 > a").join()
+		r := newFixture(t, "echo 1 > a").join()
 		events := r.watch("a")
 		held, err := os.Open(r.path("a"))
 		check(t, err)
@@ -113,7 +113,7 @@ func TestAnOpenFileThatIsReplacedIsDeleted(t *testing.T) {
 }
 
 func TestACommandsOwnChangesAreNotEchoed(t *testing.T) {
-	r := newRig(t, "touch old").join()
+	r := newFixture(t, "touch old").join()
 	events := r.watch(".")
 	r.prints(nil, "echo 1 > t; mv t a; chmod +x a; rm old; mkdir d; touch d/f; mv d e; ln -s a s", "")
 	events()
@@ -130,7 +130,7 @@ func TestACommandsOwnChangesAreNotEchoed(t *testing.T) {
 }
 
 func TestAWatchOutlivesTheKernelsCache(t *testing.T) {
-	r := newRig(t, "mkdir -p a/b/c").join()
+	r := newFixture(t, "mkdir -p a/b/c").join()
 	events := r.watch("a/b/c")
 	r.replayer.onThread(func() { check(t, shares.DropNames(r.replayer.root)) })
 	eventually(t, "the kernel forgets a/b", func() bool { return r.lookups("a/b") == 0 })
@@ -142,7 +142,7 @@ func TestAWatchOutlivesTheKernelsCache(t *testing.T) {
 }
 
 func TestASavedFileNeverSeemsMissing(t *testing.T) {
-	r := newRig(t, "mkdir d; echo 1 > d/a").join()
+	r := newFixture(t, "mkdir d; echo 1 > d/a").join()
 	var done atomic.Bool
 	var reader sync.WaitGroup
 	reader.Go(func() {

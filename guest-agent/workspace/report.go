@@ -15,21 +15,21 @@ import (
 // A heldState is a path of an overlay, as it was at one time.
 type heldState struct {
 	fileState
-	// version tells apart what a command has made look the same.
+	// version detects a change that the command has hidden by restoring the size and the time.
 	version version
 }
 
 // A heldReport sends the host one command's held files, each again only once it has changed.
 type heldReport struct {
 	journal *journal
-	// sent is what the host has, and settled what it has no further use for.
+	// sent is what the host has been sent. settled has the paths that the host no longer holds.
 	sent    map[string]heldState
 	settled map[string]bool
 	batch   *control.ChangeBatch
 	size    int
 }
 
-// flush sends the host all that it has not heard of. It costs nothing if the command has changed nothing.
+// flush sends the host all unsent changes. It costs nothing if the command has changed nothing.
 func (c *Command) flush() error {
 	c.flushing.Lock()
 	defer c.flushing.Unlock()
@@ -55,7 +55,7 @@ func (c *Command) flush() error {
 	return err
 }
 
-// states describes all that the overlay has changed, and the paths that the host has heard of.
+// states returns the current state of each path that the overlay has changed, or that was sent earlier.
 func (r *heldReport) states(f *filter, o *overlay) map[string]heldState {
 	states := map[string]heldState{}
 	describe := func(rel string, _ uint32) bool {
@@ -114,7 +114,8 @@ func (r *heldReport) sendChanged(f *filter, o *overlay) error {
 	return nil
 }
 
-// sendFile reports false if the file changed under it. That change has a report of its own.
+// sendFile sends one held file. It reports false if the file changed meanwhile; the next
+// flush sends it then.
 func (r *heldReport) sendFile(o *overlay, rel, name string, state fileState) (whole bool, err error) {
 	if kind := state.mode & unix.S_IFMT; kind == 0 || kind == unix.S_IFDIR {
 		_, err = r.add(&control.HeldFile{State: state.message(name)})
@@ -151,7 +152,8 @@ func (r *heldReport) sendFile(o *overlay, rel, name string, state fileState) (wh
 	}
 }
 
-// add reports whether the host has turned the file down for want of room.
+// add appends file to the batch, and sends a batch that is full. It reports whether the host
+// has refused the file for lack of space.
 func (r *heldReport) add(file *control.HeldFile) (full bool, err error) {
 	if r.batch == nil {
 		r.batch = &control.ChangeBatch{}
@@ -170,8 +172,8 @@ func (r *heldReport) sendBatch(last bool) (*control.BatchAnswer, error) {
 	return r.journal.send(batch)
 }
 
-// dropSettled lets the command see the host's files again, and so its later edits,
-// wherever the host has no use for an override and the command is not using it.
+// dropSettled drops the overrides that the host no longer holds and that the command is not
+// using. The command then sees the host's files again, with any later edits.
 func (r *heldReport) dropSettled(f *filter, o *overlay) {
 	if len(r.settled) == 0 {
 		return

@@ -17,7 +17,7 @@ import (
 // streamWait is how long a change waits for the host to open its stream, which it does as the first command starts.
 const streamWait = time.Minute
 
-// A Reporter is the agent's end of the stream on which the host hears of changes.
+// A Reporter is the agent's end of the stream that carries the commands' changes to the host.
 type Reporter struct {
 	control.UnimplementedFilesServer
 
@@ -33,12 +33,12 @@ type Reporter struct {
 	commands map[string]*Command
 }
 
-// NewReporter returns one for [Options].
+// NewReporter returns a Reporter to put in [Options].
 func NewReporter() *Reporter {
 	return &Reporter{opened: make(chan struct{}), waiting: map[uint64]chan *control.BatchAnswer{}, commands: map[string]*Command{}}
 }
 
-// Register is for [control.Serve].
+// Register adds the Files service to server. Pass it to [control.Serve].
 func (r *Reporter) Register(server grpc.ServiceRegistrar) { control.RegisterFilesServer(server, r) }
 
 // Changes passes the host's answers to the requests that wait for them.

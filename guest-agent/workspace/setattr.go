@@ -48,7 +48,7 @@ func (f *filter) holdAttr(c caller, file *file, at place, in *fuse.SetAttrIn) er
 	case file.node.kind == unix.S_IFDIR:
 		return nil
 	}
-	at, err := f.copyShown(c, at)
+	at, err := f.copyFiltered(c, at)
 	if err == nil {
 		at, err = f.hold(c, at, wholeFile)
 	}
@@ -87,7 +87,7 @@ func (f *filter) setAttr(c caller, file *file, in *fuse.SetAttrIn, out *fuse.Att
 	if file.gone {
 		err = change()
 	} else {
-		err = f.record(c, file.place, fresh(fd, ""), change)
+		err = f.record(c, file.place, uncachedStat(fd, ""), change)
 	}
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func (f *filter) setAttr(c caller, file *file, in *fuse.SetAttrIn, out *fuse.Att
 		return err
 	}
 	f.nodes.mu.Lock()
-	file.node.identity = identify(&st) // a symlink's has its time in it
+	file.node.identity = identify(&st) // a symlink's identity includes its modification time
 	f.nodes.mu.Unlock()
 	f.describe(file, &st, out)
 	return nil
@@ -110,7 +110,7 @@ func (f *filter) setAttrByName(c caller, at place, in *fuse.SetAttrIn) error {
 	}
 	defer closeFD(fd)
 	in.Valid &^= fuse.FATTR_FH
-	return f.record(c, at, fresh(fd, ""), func() error { return f.changeAttr(fd, &st, in) })
+	return f.record(c, at, uncachedStat(fd, ""), func() error { return f.changeAttr(fd, &st, in) })
 }
 
 func (f *filter) changeAttr(pinned int, st *unix.Statx_t, in *fuse.SetAttrIn) error {
@@ -140,14 +140,14 @@ func (f *filter) setSize(pinned int, st *unix.Statx_t, in *fuse.SetAttrIn) error
 		return err
 	}
 	defer closeFD(fd)
-	if err := makePlain(fd, st); err != nil {
+	if err := clearSetuid(fd, st); err != nil {
 		return err
 	}
 	return truncate(fd)
 }
 
-// makePlain keeps a setuid program from being changed and left so.
-func makePlain(fd int, st *unix.Statx_t) error {
+// clearSetuid removes the setuid and setgid bits before a write, so that no modified program keeps them.
+func clearSetuid(fd int, st *unix.Statx_t) error {
 	if st.Mode&(unix.S_ISUID|unix.S_ISGID) == 0 {
 		return nil
 	}

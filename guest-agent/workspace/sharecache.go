@@ -22,19 +22,21 @@ func isFUSE(fd int) bool {
 	return unix.Fstatfs(fd, &disk) == nil && disk.Type == unix.FUSE_SUPER_MAGIC
 }
 
-// reach comes before a lookup of the share's path rel.
-func (s *store) reach(rel string) {
+// trackLookup is called before the share's path rel is looked up. It records that the kernel
+// will cache the path, which costs the host a descriptor.
+func (s *store) trackLookup(rel string) {
 	if s.caches && rel != "." {
 		s.used.Store(true)
 		shares.Kernel.Use(s.root, rel)
 	}
 }
 
-// retry is for each system call that may take one of the host's descriptors.
+// retry wraps each system call that may use one of the host's descriptors. If the host has
+// run out, it frees some and calls again.
 func retry(call func() error) error { return shares.Kernel.Retry(call) }
 
-// dropShareCache leaves the kernel with nothing old of the share. It costs
-// nothing if no name was looked up since the last call.
+// dropShareCache empties the kernel's cache of the share. It costs nothing if no name was
+// looked up since the last call.
 func (f *filter) dropShareCache() {
 	if !f.store.caches || !f.store.used.Load() {
 		return
@@ -44,12 +46,12 @@ func (f *filter) dropShareCache() {
 	f.store.used.Store(f.dropShareNames(f.nodes.allHandles()))
 }
 
-// dropShareNames also looks up again the names of these open files, and reports whether
-// there were any. The caller holds f.renaming.
+// dropShareNames drops the share's cached names, and looks up those of the open files again.
+// It reports whether any file of the share is open. The caller holds f.renaming.
 func (f *filter) dropShareNames(open []*handle) bool {
-	_ = shares.DropNames(f.store.root) // a mount of the host's own refuses
+	_ = shares.DropNames(f.store.root) // fails if the sandbox did not make the mount
 	// The names of open files stay in the cache, and so do the folders above them.
-	held := f.heldNames(open)
+	held := f.namesInUse(open)
 	for _, rel := range held {
 		if dir, err := openBeneath(f.store.root, path.Dir(rel), unix.O_PATH|unix.O_DIRECTORY, 0); err == nil {
 			f.store.lookUpAgain(dir, path.Base(rel))
@@ -59,10 +61,10 @@ func (f *filter) dropShareNames(open []*handle) bool {
 	return len(held) > 0
 }
 
-// heldNames returns the share's paths that open files keep in use,
-// each folder before what it holds. It asks the kernel, since a node may have
-// followed a rename on the host that the share has not heard of.
-func (f *filter) heldNames(open []*handle) (names []string) {
+// namesInUse returns the share's paths that open files keep cached, each folder before its
+// contents. It asks the kernel for the paths, because a node may have followed a rename on
+// the host that the share's cache has not seen.
+func (f *filter) namesInUse(open []*handle) (names []string) {
 	root := strings.TrimSuffix(f.store.pathOf(f.store.root), "/") + "/"
 	for _, h := range open {
 		_ = h.use(func(fd int) error {
@@ -84,12 +86,12 @@ func (t *table) allHandles() (all []*handle) {
 	for _, h := range t.handles {
 		all = append(all, h)
 	}
-	if t.remains == 0 {
+	if t.replacedFiles == 0 {
 		return all
 	}
 	for _, n := range t.nodes {
-		if n.remains != nil {
-			all = append(all, n.remains)
+		if n.replacedFile != nil {
+			all = append(all, n.replacedFile)
 		}
 	}
 	return all
@@ -114,6 +116,7 @@ func (s *store) lookUp(rel string, flags int) (unix.Statx_t, error) {
 	return s.statWith(rel, flags)
 }
 
-// lookUpAgain makes the kernel ask a FUSE server for a name, whatever it has
-// cached. A link from another file system fails, but only after a fresh lookup.
+// lookUpAgain makes the kernel ask the FUSE server for a name, whatever it has cached. It
+// tries to create a hard link from /proc there, which always fails, but only after a fresh
+// lookup.
 func (s *store) lookUpAgain(dir int, base string) { _ = unix.Linkat(s.proc, ".", dir, base, 0) }

@@ -9,8 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Mac's share may refuse a Unix socket, and no host could connect to one of a VM's.
-// So in a VM each is kept on the sandbox's disk, as a private folder is, until the VM stops.
+// A Mac's share may refuse to create a Unix socket, and the host could not connect to a VM's
+// socket anyway. In a VM, each socket is therefore kept on the sandbox's disk, like a
+// private folder, until the VM stops.
 
 const (
 	socketsDir = "sockets"
@@ -45,7 +46,8 @@ func (f *filter) placeSocket(at place) (undo func(), err error) {
 	return func() { d.set(at.path, nil) }, nil
 }
 
-// renameSocket is for one on the sandbox's disk. A server may bind under one name, and then take another.
+// renameSocket renames a socket on the sandbox's disk. Some servers bind under a temporary
+// name and then rename.
 func (f *filter) renameSocket(c caller, from, to place, flags uint32) error {
 	verdict, err := f.permit(c, to, f.change(c, to, unix.S_IFSOCK))
 	switch {
@@ -68,7 +70,7 @@ func (f *filter) renameSocket(c caller, from, to place, flags uint32) error {
 	return nil
 }
 
-// moveSockets takes along those at or below a path that has been renamed.
+// moveSockets updates the paths of the sockets at or below a path that has been renamed.
 func (s *store) moveSockets(from, to string) {
 	for _, socket := range s.folders.sockets() {
 		if below, ok := s.cutFolded(socket.path, from); ok {

@@ -12,10 +12,11 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 )
 
-// A Mac takes names that differ in letter case or Unicode form for one. The filter keeps
-// what it knows of a path under one spelling, and gives each request that spelling first.
+// A Mac treats names that differ only in letter case or Unicode form as the same name. The
+// filter keeps its records of a path under one spelling, and converts each request's path to
+// that spelling first.
 
-// spellings has paths, and the folders above them, under their folded form.
+// spellings maps folded paths to the spelling in use, for some paths and the folders above them.
 type spellings map[string]string
 
 func (s spellings) add(rel string) {
@@ -48,7 +49,8 @@ func (s *store) respell(rel string) string {
 	return rel
 }
 
-// spelling finds an override, or a folder above one. After a held rename to another spelling, each has its own.
+// spelling returns the overlay's spelling of an override, or of a folder above one. An exact
+// match wins, because a held rename from "a" to "A" leaves an override for each.
 func (o *overlay) spelling(rel, folded string) (known string, ok bool) {
 	if o == nil {
 		return "", false
@@ -63,14 +65,15 @@ func (o *overlay) spelling(rel, folded string) (known string, ok bool) {
 	return "", false
 }
 
-// sameOnHost reports whether two paths lead to one entry there, or would once it exists. In doubt they do.
+// sameOnHost reports whether two paths name the same entry on the host, or would once it
+// exists. If it cannot tell, it reports true.
 func (s *store) sameOnHost(a, b string) bool {
 	if a == b || protect.Fold(a) != protect.Fold(b) {
 		return a == b
 	}
 	var found []identity
 	for _, rel := range []string{a, b} {
-		s.reach(rel)
+		s.trackLookup(rel)
 		fd, err := openBeneath(s.root, rel, unix.O_PATH, 0)
 		if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESTALE) {
 			continue
@@ -89,7 +92,8 @@ func (s *store) sameOnHost(a, b string) bool {
 	return len(found) == 0 && s.folds || len(found) == 2 && found[0] == found[1]
 }
 
-// cutFolded returns the rest of rel, if it is or lies below what the host takes for dir.
+// cutFolded reports whether rel is dir or lies below it, comparing names as the host does,
+// and returns the rest of rel.
 func (s *store) cutFolded(rel, dir string) (rest string, ok bool) {
 	top := rel
 	for depth := strings.Count(dir, "/"); strings.Count(top, "/") > depth; {

@@ -24,15 +24,17 @@ const pathFlags = unix.O_PATH | unix.O_CLOEXEC
 // following any symlink, and so holds no descriptor between requests.
 type store struct {
 	root, proc int
-	// caches says that root is a FUSE mount, and used that the kernel may have cached a name of it.
+	// caches says that root is a FUSE mount, whose entries the kernel caches. used says that a
+	// name may be in that cache.
 	caches bool
 	used   *atomic.Bool
-	// folds says that the host usually ignores letter case and Unicode form. fixed has the rewritten files.
+	// folds says that the host usually ignores letter case and Unicode form. fixed has the
+	// spellings of the filter's rewritten files.
 	folds bool
 	fixed spellings
 	// overlay, if this is a command's view, has its own versions of some paths.
 	overlay *overlay
-	// folders are those that the sandbox's disk has in place of the host's.
+	// folders are stored on the sandbox's disk instead of the host's.
 	folders *diskFolders
 }
 
@@ -56,7 +58,7 @@ func (s *store) locate(rel string) (root int, below string) {
 	if folder, below := s.diskFolderOf(rel); folder != nil {
 		return s.folders.root, folder.name + below
 	}
-	s.reach(rel)
+	s.trackLookup(rel)
 	return s.root, rel
 }
 
@@ -64,7 +66,7 @@ func (s *store) locate(rel string) (root int, below string) {
 func (s *store) resolve(at place) place {
 	at.store, at.overlay, at.path = s, nil, s.respell(at.path)
 	if _, _, ok := s.overlay.find(at.path); ok {
-		at.overlay, at.packages = s.overlay, nil // the kernel may trust nothing that other commands must not see
+		at.overlay, at.packages = s.overlay, nil // the kernel must not cache what only this command may see
 	}
 	return at
 }
@@ -96,7 +98,7 @@ func openResolving(root int, rel string, flags int, mode uint32, resolve uint64)
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case errors.Is(err, unix.ELOOP), errors.Is(err, unix.ENOTDIR):
-			// The host has put something else on the way. The kernel will look again.
+			// The host has replaced a folder on the path. ESTALE makes the kernel look the path up again.
 			return -1, unix.ESTALE
 		default:
 			return fd, err
@@ -212,7 +214,7 @@ func (s *store) list(dir string) ([]fuse.DirEntry, error) {
 	}
 	defer closeFD(fd)
 	var entries []fuse.DirEntry
-	// The parser views every record as one with the longest name.
+	// DirEntry.Parse casts each record to a struct with the longest name, so the buffer needs spare room.
 	const size = 16 << 10
 	var buf [size + 2*unix.NAME_MAX]byte
 	for {
@@ -231,7 +233,7 @@ func (s *store) list(dir string) ([]fuse.DirEntry, error) {
 			var entry fuse.DirEntry
 			at += entry.Parse(buf[at:])
 			if s.caches && root == s.root {
-				s.reach(join(dir, entry.Name)) // a server may answer a listing with each entry's inode
+				s.trackLookup(join(dir, entry.Name)) // a server may answer a listing with each entry's inode
 			}
 			if entry.Mode == 0 {
 				st, _ := stat(fd, entry.Name) // of an entry that has gone, the kind stays unknown
@@ -242,7 +244,7 @@ func (s *store) list(dir string) ([]fuse.DirEntry, error) {
 	}
 }
 
-// walk calls visit on all below dir, and enters the folders for which it says so.
+// walk calls visit on each entry below dir, and enters a folder if visit returns true.
 func (s *store) walk(dir string, visit func(rel string, kind uint32) (enter bool)) error {
 	entries, err := s.list(dir)
 	for _, entry := range entries {

@@ -15,8 +15,9 @@ const (
 	anyThread = unix.O_EXCL
 )
 
-// threads finds the PID namespace of the thread behind a request. Ids are used
-// again, but not while their thread waits for an answer, or is known to exist.
+// threads finds the PID namespace of the thread that sent a request. The kernel reuses
+// thread IDs, but not while the thread waits for an answer. A cached ID is used only while
+// its thread still exists.
 type threads struct {
 	proc int
 
@@ -26,8 +27,8 @@ type threads struct {
 
 type thread struct {
 	id uint32
-	// held is a pidfd, which never comes to stand for another thread.
-	held      int
+	// pidfd refers to this thread even after its ID is reused.
+	pidfd     int
 	namespace string
 }
 
@@ -37,22 +38,23 @@ func (t *threads) readNamespace(id uint32) (string, error) {
 	return string(target[:max(n, 0)]), err
 }
 
-// namespace keeps out of /proc where it can, since that takes longer than most acts.
+// namespace returns the PID namespace of a thread. It caches the answer, because reading
+// /proc takes longer than most requests.
 func (t *threads) namespace(id uint32) (string, error) {
 	if namespace, ok := t.recall(id); ok {
 		return namespace, nil
 	}
-	held, failure := unix.PidfdOpen(int(id), anyThread)
+	pidfd, failure := unix.PidfdOpen(int(id), anyThread)
 	if failure != nil {
-		held, failure = unix.PidfdOpen(int(id), 0)
+		pidfd, failure = unix.PidfdOpen(int(id), 0)
 	}
 	namespace, err := t.readNamespace(id)
 	switch {
 	case failure != nil:
 	case err != nil:
-		closeFD(held)
+		closeFD(pidfd)
 	default:
-		t.remember(thread{id, held, namespace})
+		t.remember(thread{id, pidfd, namespace})
 	}
 	return namespace, err
 }
@@ -61,7 +63,7 @@ func (t *threads) recall(id uint32) (namespace string, ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	known := t.known[id%knownThreads]
-	return known.namespace, id != 0 && known.id == id && unix.PidfdSendSignal(known.held, 0, nil, 0) == nil
+	return known.namespace, id != 0 && known.id == id && unix.PidfdSendSignal(known.pidfd, 0, nil, 0) == nil
 }
 
 func (t *threads) remember(found thread) {
@@ -69,7 +71,7 @@ func (t *threads) remember(found thread) {
 	defer t.mu.Unlock()
 	slot := &t.known[found.id%knownThreads]
 	if slot.id != 0 {
-		closeFD(slot.held)
+		closeFD(slot.pidfd)
 	}
 	*slot = found
 }

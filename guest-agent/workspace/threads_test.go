@@ -18,11 +18,11 @@ func TestAnIDThatIsUsedAgainIsLookedUpAgain(t *testing.T) {
 	input, err := earlier.StdinPipe()
 	check(t, err)
 	check(t, earlier.Start())
-	held, err := unix.PidfdOpen(earlier.Process.Pid, 0)
+	pidfd, err := unix.PidfdOpen(earlier.Process.Pid, 0)
 	check(t, err)
 
 	all, id := threads{proc: proc}, uint32(os.Getpid())
-	all.remember(thread{id, held, "the earlier thread's"})
+	all.remember(thread{id, pidfd, "the earlier thread's"})
 	if got, _ := all.namespace(id); got != "the earlier thread's" {
 		t.Errorf("while it exists: %q", got)
 	}

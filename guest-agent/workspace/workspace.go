@@ -1,27 +1,47 @@
 //go:build linux
 
-// Package workspace is the FUSE filter through which commands see the project
-// folder. It judges each change by the command's [protect.Policy]. A held change
-// goes to the command's own overlay, and the host saves a file for undo before a
-// change lands. The filter also turns the host's changes into inotify events.
-// Private folders and node_modules are on the sandbox's disk, and are mounted
-// over the filter wherever it would have nothing to judge.
+// Package workspace is the FUSE file system, called the filter, through which commands see
+// the project folder. It checks each change against the command's [protect.Policy]. The
+// change is then refused, or held in the command's own overlay until the user reviews it, or
+// made in the host's folder after the host has saved the old file for undo. All commands
+// share one mount, and so its locks, memory maps and inotify watches. The kernel caches only
+// what every command may see, and each open is checked separately.
 //
-// All commands share one mount, and so its locks, maps and watches. The kernel
-// caches only what every command may see: each open is judged by itself.
+// Start at [Mount] and [Workspace.Admit], then follow a request from filter.Open in open.go.
+//
+// Terms:
+//   - The share is the host's folder as the guest reaches it: VirtioFS in a VM.
+//   - A store gives access to the real files by path. A view is a store with one command's
+//     overlay on top.
+//   - A node is a name that the kernel knows, a handle is an open file, and a place is the
+//     path that a request names.
+//   - An override is one path of an overlay.
+//   - A disk folder is kept on the sandbox's disk instead of the share: a node_modules, or
+//     a private folder.
+//   - A fresh folder is one that the command itself has created.
+//   - To pin a file is to open an O_PATH descriptor of it, so that a rename cannot swap it
+//     for another.
+//
+// Files:
+//   - FUSE requests: device, filter, entries, attributes, setattr, open, contents, appends,
+//     folders, rename, move.
+//   - What the kernel knows and caches: nodes, places, handles, pages, timeouts,
+//     sharecache.
+//   - The real files: store, create, duplicate, spelling.
+//   - The policy: commands, threads, guard, refusals, gittokens.
+//   - Held changes and undo: overlay, hold, report, journal, ahead, reporter.
+//   - Disk folders: diskfolders, copied, mounts, sockets.
+//   - File locks: locks and locks_*.
+//   - inotify events for the host's changes: replay, injector, ownchanges.
 package workspace
 
 import (
 	"errors"
 	"fmt"
-	"sync"
-	"sync/atomic"
 
-	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
-	"github.com/fend-dev/fend/guest-agent/shares"
 )
 
 // A Share is a folder of the host, and the place where commands see it.
@@ -34,7 +54,8 @@ type Share struct {
 // Options describe a workspace. It takes over their descriptors.
 type Options struct {
 	Project Share
-	// Git is the git folder of a linked worktree, if Worktree has that one's name.
+	// Git is the main repository's git folder, and Worktree the project's name in it. Both are
+	// set only if the project is a linked worktree.
 	Git      Share
 	Worktree string
 	// DiskDir is on the sandbox's disk. It holds the project's Private folders, and what Copies names.
@@ -59,8 +80,8 @@ type Workspace struct {
 	replayer   *replayer
 }
 
-// Mount puts the filter in place. The caller must keep off the mount: a thread
-// that waits for its own process could never be killed.
+// Mount mounts the filter and starts serving it. The calling process must not use the mount:
+// a thread that waits for an answer from its own process could never be killed.
 func Mount(opts Options) (*Workspace, error) {
 	proc, err := unix.Open("/proc", pathFlags|unix.O_DIRECTORY, 0)
 	if err != nil {
@@ -86,19 +107,19 @@ func Mount(opts Options) (*Workspace, error) {
 		}
 		devices = append(devices, opts.Git.Device)
 	}
-	stage := &stage{filter: w.project}
-	if err := w.project.serve(stage, opts.Project.MountPoint); err != nil {
+	injector := &eventInjector{filter: w.project}
+	if err := w.project.serve(injector, opts.Project.MountPoint); err != nil {
 		return nil, err
 	}
-	if w.replayer, err = startReplayer(stage, opts.Project.MountPoint, devices); err != nil {
+	if w.replayer, err = startReplayer(injector, opts.Project.MountPoint, devices); err != nil {
 		return nil, err
 	}
 	w.project.replayer.Store(w.replayer)
 	return w, nil
 }
 
-// mountGit shows the two files that tie a worktree to its git folder with the
-// guest's paths in them.
+// mountGit mounts a linked worktree's git folder. The files that tie the two together hold
+// the host's paths, so commands see them rewritten with the guest's.
 func (w *Workspace) mountGit(opts Options) error {
 	git, err := w.newFilter(opts.Git, opts.FoldsNames)
 	if err != nil {
@@ -117,11 +138,11 @@ func (w *Workspace) mountGit(opts Options) error {
 	return git.serve(git, opts.Git.MountPoint)
 }
 
-// Admit puts the processes in the PID namespace of pid under guard, until the
-// command ends. Any other process can open and change nothing.
+// Admit starts a command: the processes in the PID namespace of pid get guard's policy until
+// [Command.End]. A process that belongs to no command can neither open nor change a file.
 func (w *Workspace) Admit(pid int, guard *control.Guard) (*Command, error) {
 	w.dropShareCaches() // first, or the filter could learn an old name again
-	if err := w.replayer.endTrust(); err != nil {
+	if err := w.replayer.invalidatePackages(); err != nil {
 		return nil, err
 	}
 	filters := []*filter{w.project}
@@ -132,16 +153,16 @@ func (w *Workspace) Admit(pid int, guard *control.Guard) (*Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := w.project.settleMounts(); err != nil {
+	if err := w.project.updateMounts(); err != nil {
 		command.End()
 		return nil, err
 	}
 	return command, nil
 }
 
-// Prepare follows a command, and does some of the next one's [Workspace.Admit] now.
+// Prepare is called after a command ends. It does some of the next [Workspace.Admit]'s work in advance.
 func (w *Workspace) Prepare() {
-	_ = w.project.settleMounts() // Admit tries again
+	_ = w.project.updateMounts() // Admit tries again
 	if !w.commands.busy() {
 		w.dropShareCaches()
 	}
@@ -179,51 +200,4 @@ func (w *Workspace) ReadLink(rel string) (target string, err error) {
 func (w *Workspace) Space() (space unix.Statfs_t, err error) {
 	err = unix.Fstatfs(w.project.store.root, &space)
 	return space, err
-}
-
-// A filter answers the requests of one mount.
-type filter struct {
-	fuse.RawFileSystem // answers ENOSYS
-	*device
-
-	store      *store
-	nodes      *table
-	commands   *commands
-	overlays   *overlayDisk
-	echoes     echoes
-	locks      locks
-	lockStream *lockStream
-	// replayer is nil for a git folder.
-	replayer atomic.Pointer[replayer]
-	// worktree, if this is a git folder, is the project's own folder in it.
-	worktree string
-	// linked says that this is a project whose git folder has a filter of its own.
-	linked bool
-	// rewritten holds the files that are shown with other contents, by path.
-	rewritten map[string]string
-
-	// renaming keeps a path's meaning from its verdict to the end of the act.
-	renaming sync.RWMutex
-	// planning lets one write at a time into git's plans.
-	planning sync.Mutex
-}
-
-func (w *Workspace) newFilter(share Share, folds bool) (*filter, error) {
-	st, err := stat(share.Root, "")
-	if err != nil {
-		return nil, fmt.Errorf("examine the shared folder: %w", err)
-	}
-	caches := isFUSE(share.Root)
-	if caches {
-		shares.Kernel.Add(share.Root)
-	}
-	return &filter{
-		RawFileSystem: fuse.NewDefaultRawFileSystem(), device: newDevice(share.Device), commands: w.commands, overlays: w.overlays,
-		store: &store{
-			root: share.Root, proc: w.commands.threads.proc, caches: caches, used: new(atomic.Bool),
-			folds: folds, fixed: spellings{}, folders: new(diskFolders),
-		},
-		nodes:      newTable(&st),
-		lockStream: w.lockStream,
-	}, nil
 }

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A record is kept for one to two generations, which end by age or by size.
+// A record is kept for one to two generations. A generation ends when it reaches this age or size.
 const (
 	generationAge  = time.Minute
 	generationSize = 1 << 16
@@ -19,9 +19,10 @@ const (
 // watched reports whether the host reports changes at a place.
 func (at place) watched() bool { return at.packages == nil || at.packages == at.parent }
 
-// echoes remembers how commands have left each path. The host reports their
-// changes like any other, and watchers have had those from the kernel already.
-type echoes struct {
+// ownChanges remembers the state in which commands left each path. The host's watcher
+// reports the commands' changes like any other. Such an echo must not be replayed, because
+// the kernel has already sent its inotify event.
+type ownChanges struct {
 	// writing is held from a write until it is recorded.
 	writing sync.RWMutex
 
@@ -32,11 +33,12 @@ type echoes struct {
 
 type record struct {
 	state version
-	// moved is when a folder came here, with all that it held.
+	// moved is when a folder was renamed to this path, with all its contents.
 	moved time.Time
 }
 
-// stateOf leaves out a folder's times, which follow its entries. With nil, it is no file.
+// stateOf returns the state to compare for st, or the zero state for nil. A folder's times
+// are left out, because they change with its entries.
 func stateOf(st *unix.Statx_t) version {
 	switch {
 	case st == nil:
@@ -47,14 +49,14 @@ func stateOf(st *unix.Statx_t) version {
 	return versionOf(st)
 }
 
-// did records that a command has left st at a place, or nothing.
-func (e *echoes) did(at place, st *unix.Statx_t) { e.add(at, record{state: stateOf(st)}) }
+// left records that a command has left the file st at a place. A nil st is a deletion.
+func (e *ownChanges) left(at place, st *unix.Statx_t) { e.add(at, record{state: stateOf(st)}) }
 
-func (e *echoes) movedTo(at place, st *unix.Statx_t) {
+func (e *ownChanges) movedTo(at place, st *unix.Statx_t) {
 	e.add(at, record{stateOf(st), timeOf(st.Ctime)})
 }
 
-func (e *echoes) add(at place, r record) {
+func (e *ownChanges) add(at place, r record) {
 	if !at.watched() {
 		return
 	}
@@ -66,8 +68,8 @@ func (e *echoes) add(at place, r record) {
 	e.recent[at.path] = r
 }
 
-// isEcho reports whether rel, where st is now, is as a command has left it.
-func (e *echoes) isEcho(rel string, st *unix.Statx_t) bool {
+// isEcho reports whether rel, which st now describes, is still as a command left it.
+func (e *ownChanges) isEcho(rel string, st *unix.Statx_t) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if r, ok := e.find(rel); ok {
@@ -85,7 +87,7 @@ func (e *echoes) isEcho(rel string, st *unix.Statx_t) bool {
 	return false
 }
 
-func (e *echoes) find(rel string) (record, bool) {
+func (e *ownChanges) find(rel string) (record, bool) {
 	if r, ok := e.recent[rel]; ok {
 		return r, true
 	}
@@ -93,13 +95,13 @@ func (e *echoes) find(rel string) (record, bool) {
 	return r, ok
 }
 
-// survey returns what is at rel now, or nil, and whether that is a command's doing.
-func (f *filter) survey(rel string) (st *unix.Statx_t, echo bool) {
-	// No change is between its act and its record.
+// currentState returns what is at rel now, or nil, and whether a command left it that way.
+func (f *filter) currentState(rel string) (st *unix.Statx_t, echo bool) {
+	// These locks wait until every change that has been made is also recorded.
 	f.renaming.Lock()
 	defer f.renaming.Unlock()
-	f.echoes.writing.Lock()
-	defer f.echoes.writing.Unlock()
+	f.ownChanges.writing.Lock()
+	defer f.ownChanges.writing.Unlock()
 	_ = f.store.inParent(rel, func(dir int, base string) error {
 		if f.store.caches {
 			f.store.lookUpAgain(dir, base) // or a watcher could read the file that a save has replaced
@@ -109,6 +111,6 @@ func (f *filter) survey(rel string) (st *unix.Statx_t, echo bool) {
 			st = &found
 		}
 		return err
-	}) // what cannot be reached is missing
-	return st, f.store.onDisk(rel) || f.echoes.isEcho(rel, st)
+	}) // an error counts as a missing file
+	return st, f.store.onDisk(rel) || f.ownChanges.isEcho(rel, st)
 }

@@ -18,7 +18,7 @@ import (
 const (
 	packages = `mkdir -p app/node_modules/p/d app/node_modules/empty; cd app/node_modules/p
 		echo 1 | tee a b held d/f > /dev/null; ln -s a link`
-	// survey takes no name from a listing, which would refresh it.
+	// currentState takes no name from a listing, which would refresh it.
 	survey = `cd app/node_modules; for f in p p/a p/held p/new p/link p/d p/d/f p/held/x q empty empty/x ../out ../out/f ../out/x; do
 		stat -L -c '%n %F %s %a %h %y' $f 2> /dev/null || echo no $f; done; cat p/a p/link p/held 2> /dev/null || true`
 )
@@ -52,11 +52,11 @@ var hostEdits = map[string]string{
 
 // seesAllEdits checks that a command sees each edit that follows the last
 // command, while the test holds a file open. The files are in app/folder.
-func seesAllEdits(t *testing.T, folder string, newRig func(*testing.T, string) *rig) {
+func seesAllEdits(t *testing.T, folder string, newFixture func(*testing.T, string) *fixture) {
 	in := strings.NewReplacer("node_modules", folder).Replace
 	for name, edit := range hostEdits {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, in(packages)).join()
+			r := newFixture(t, in(packages)).join()
 			held, err := os.Open(r.path(in("app/node_modules/p/held")))
 			check(t, err)
 			defer held.Close()
@@ -67,12 +67,12 @@ func seesAllEdits(t *testing.T, folder string, newRig func(*testing.T, string) *
 	}
 }
 
-func plainRig(t *testing.T, script string) *rig { return newRig(t, script) }
+func plainFixture(t *testing.T, script string) *fixture { return newFixture(t, script) }
 
-// cachingRig is over another FUSE mount, as in a VM. That mount's server lets the
+// cachingFixture is over another FUSE mount, as in a VM. That mount's server lets the
 // kernel keep every answer for an hour.
-func cachingRig(t *testing.T, script string) *rig {
-	return newRig(t, script, func(r *rig, opts *Options) {
+func cachingFixture(t *testing.T, script string) *fixture {
+	return newFixture(t, script, func(r *fixture, opts *Options) {
 		root, err := fs.NewLoopbackRoot(r.host)
 		check(t, err)
 		dir, hour := t.TempDir(), time.Hour
@@ -88,13 +88,13 @@ func cachingRig(t *testing.T, script string) *rig {
 }
 
 func TestTheNextCommandSeesTheHostsEdits(t *testing.T) {
-	t.Run("packages", func(t *testing.T) { seesAllEdits(t, "node_modules", plainRig) })
-	t.Run("cached packages", func(t *testing.T) { seesAllEdits(t, "node_modules", cachingRig) })
-	t.Run("cached sources", func(t *testing.T) { seesAllEdits(t, "src", cachingRig) })
+	t.Run("packages", func(t *testing.T) { seesAllEdits(t, "node_modules", plainFixture) })
+	t.Run("cached packages", func(t *testing.T) { seesAllEdits(t, "node_modules", cachingFixture) })
+	t.Run("cached sources", func(t *testing.T) { seesAllEdits(t, "src", cachingFixture) })
 }
 
 func TestTheNextCommandMissesAnOpenFileWhoseRenameWasReplayed(t *testing.T) {
-	r := cachingRig(t, "echo 1 > old").join()
+	r := cachingFixture(t, "echo 1 > old").join()
 	held, err := os.Open(r.path("old"))
 	check(t, err)
 	defer held.Close()
@@ -113,7 +113,7 @@ func eventually(t *testing.T, what string, condition func() bool) {
 }
 
 // lookups is how often the kernel has been told of the file that it knows at rel.
-func (r *rig) lookups(rel string) uint64 {
+func (r *fixture) lookups(rel string) uint64 {
 	n := r.project.nodes.find(rel)
 	if n == nil {
 		return 0
@@ -124,7 +124,7 @@ func (r *rig) lookups(rel string) uint64 {
 }
 
 func TestARunningCommandSeesTheHostsEditsOfPackages(t *testing.T) {
-	r := newRig(t, packages).join()
+	r := newFixture(t, packages).join()
 	exists := func() bool { _, err := os.Stat(r.path("app/node_modules/p/new")); return err == nil }
 	if exists() {
 		t.Fatal("it exists")
@@ -133,13 +133,13 @@ func TestARunningCommandSeesTheHostsEditsOfPackages(t *testing.T) {
 	eventually(t, "it appears", exists)
 }
 
-func TestWhatACommandMovesOutOfPackagesIsNotTrusted(t *testing.T) {
+func TestWhatACommandMovesOutOfPackagesIsNotCached(t *testing.T) {
 	for move, edit := range map[string]string{
 		"mv app/node_modules/p/d app/out":                      "mv app/out app/gone",
 		"mkdir -p x/y; mv app x/y; ln -s x/y/app app":          "mv x/y y; mkdir -p x/y/app/node_modules/q",
 		"mv app/node_modules/p/d app/out; ! test -e app/out/x": "touch app/out/x",
 	} {
-		r := newRig(t, packages)
+		r := newFixture(t, packages)
 		r.prints(nil, survey, r.onHost(survey))
 		r.run(nil, move+"; "+survey)
 		r.onHost(edit)
@@ -148,13 +148,13 @@ func TestWhatACommandMovesOutOfPackagesIsNotTrusted(t *testing.T) {
 }
 
 func TestTheNextCommandSeesAWriteUnderAPackagesOtherName(t *testing.T) {
-	r := newRig(t, packages)
+	r := newFixture(t, packages)
 	r.prints(nil, "ln app/node_modules/p/a alias; stat -c %s app/node_modules/p/a; echo longer > alias", "2\n")
 	r.prints(nil, "stat -c %s app/node_modules/p/a", "7\n")
 }
 
 func TestACachedPackageIsStillJudgedAtEachOpen(t *testing.T) {
-	r := newRig(t, packages)
+	r := newFixture(t, packages)
 	r.prints(nil, "cat app/node_modules/p/a", "1\n")
 	r.refuses(&control.Guard{DenyRead: []string{"**/p/a"}}, "cat app/node_modules/p/a", "app/node_modules/p/a")
 }
