@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/fend-dev/fend/ecosystem/userconfig"
+
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/units"
@@ -50,7 +52,7 @@ type Config struct {
 	// Secrets names those that every command but an install gets a placeholder for.
 	Secrets  []string
 	Network  Network
-	Registry Registry
+	Registry userconfig.Registry
 	Files    Files
 	Ports    Ports
 	Watch    Watch
@@ -64,7 +66,7 @@ type Config struct {
 
 	npmrc      []byte
 	registries []netpolicy.Rule
-	sources    []RegistrySource
+	sources    []userconfig.RegistrySource
 }
 
 // Host is the table that only the user can set. An empty mirror is the default one.

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 )
@@ -26,44 +25,5 @@ strict-allow-scripts=true
 `)
 	if len(c.Notices) != 1 || !strings.Contains(c.Notices[0], ".npmrc:7: mapbox has no effect") || strings.Contains(c.Notices[0], "hunter") {
 		t.Errorf("the notices are %q", c.Notices)
-	}
-}
-
-func TestRestrictionsOfTheOtherManagersCross(t *testing.T) {
-	m := newMachine(t)
-	m.Env["pnpm_config_strict_dep_builds"] = "true"
-	for name, text := range map[string]string{
-		".config/pnpm/rc":                      "only-built-dependencies[]=@acme/a\n//host.test/:_authToken=hunter\nstore-dir=/hunter",
-		"Library/Preferences/pnpm/config.yaml": "\ufeffminimumReleaseAge: 60 # an hour\r\nglobalDir: /hunter\r\n",
-		".yarnrc":                              "# yarn lockfile v1\n\nlastUpdateCheck 1767225600000\n\"--install.ignore-scripts\" true\nsave-prefix \"~\"\nusername hunter\n",
-		".yarnrc.yml":                          "enableScripts: false\nnpmAuthToken: hunter\nnetworkSettings:\n  '*.ads.test':\n    enableNetwork: false\n    httpProxy: http://hunter\n",
-		".bunfig.toml":                         "preload = ['/hunter.ts']\n[install]\nminimumReleaseAge = 60\nregistry = { url = 'https://host.test', token = 'hunter' }\n",
-		".config/uv/uv.toml":                   "no-build = true\n[[index]]\nurl = 'https://ada:hunter@host.test'\n[pip]\nonly-binary = [':all:']\n",
-		".pip/pip.conf":                        "[global]\nrequire_virtualenv = yes\nproxy = hunter.test:80\n[install]\nonly-binary =\n  a\n  b\n",
-	} {
-		m.write(t, "home/"+name, text)
-	}
-	got := LoadManagers(m.Env, m.Root)
-	for name, want := range map[string]string{
-		"pnpm-rc":          "minimum-release-age=60\nonly-built-dependencies[]=@acme/a\nstrict-dep-builds=true\n",
-		"pnpm-config.yaml": "minimumReleaseAge: 60\n",
-		"user-yarnrc":      "\"--install.ignore-scripts\" true\n\"save-prefix\" \"~\"\n",
-		"user-yarnrc.yml":  "enableScripts: false\nnetworkSettings:\n    '*.ads.test':\n        enableNetwork: false\n",
-		"bunfig.toml":      "[install]\nminimumReleaseAge = 60\n",
-		"uv/uv.toml":       "no-build = true\n\n[pip]\nonly-binary = [':all:']\n",
-	} {
-		expect(t, name, string(got.Files[name]), want)
-	}
-	expect(t, "pip", fmt.Sprint(got.Pip["global"]["require-virtualenv"], got.Pip["install"]), "yesmap[only-binary:a b]")
-	if all := fmt.Sprintf("%s", got); strings.Contains(all, "hunter") || len(got.Notices)+len(got.Errors) > 0 {
-		t.Errorf("a secret, a notice or an error is in %s", all)
-	}
-	if inProject := LoadManagers(m.Env, m.base+"/home"); len(inProject.Files["bunfig.toml"]) > 0 {
-		t.Error("a file that the project can change counts")
-	}
-
-	m.write(t, "home/.yarnrc.yml", "enableScripts: false\nnpmAuthToken: 'hunter")
-	if err := LoadManagers(m.Env, m.Root).Errors["yarn"]; err == nil || !strings.Contains(err.Error(), ".yarnrc.yml: line 2") || strings.Contains(err.Error(), "hunter") {
-		t.Errorf("a broken file gives %v", err)
 	}
 }

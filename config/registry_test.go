@@ -3,32 +3,14 @@ package config
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
 const defaultRegistry = "https://registry.example.test/"
-
-func TestIniAsNpmReadsIt(t *testing.T) {
-	env := environ.Env{"A": "1"}
-	for text, want := range map[string]string{
-		"k=v":                    "v",
-		"  k  =  v = w ; note":   "v = w",
-		"k=a\\;b\\#c\\d # note":  `a;b#c\d`,
-		`"k"="a;\tb"`:            "a;\tb",
-		"k='a#b'":                "a#b",
-		"k":                      "true",
-		"k=1\nk=2\n;k=3\n#k=4":   "2",
-		"k=1\n[section]\nk=2":    "1",
-		"k=${A}${B}${B?}${A?}$A": "1${B}1$A",
-		`k=\${A} and ${unclosed`: "${A} and ${unclosed",
-	} {
-		expect(t, text, expand(parseNpmrc("file", text)["k"].text, env), want)
-	}
-}
 
 func TestNpmsSourcesInOrder(t *testing.T) {
 	m := newMachine(t)
@@ -145,4 +127,12 @@ func TestNpmsOwnProxyGivesANoticeUnlessFendHasOne(t *testing.T) {
 	if notices := m.load(t).Notices; len(notices) > 0 {
 		t.Errorf("got %s", notices)
 	}
+}
+
+func TestEachAllowedRegistryIsASource(t *testing.T) {
+	m := newMachine(t)
+	m.Env["npm_config_@mine:registry"] = "https://mine.example.test/npm/"
+	m.write(t, filepath.Join(filepath.Dir(projectTOML), ".npmrc"), "@same:registry=https://mine.example.test/other/\n@new:registry=https://new.example.test/\n")
+	expect(t, "sources", m.load(t).RegistrySources("https://registry.example.test/"),
+		"[{https://registry.example.test/ } {https://mine.example.test/npm/ @mine} {https://mine.example.test/other/ @same}]")
 }

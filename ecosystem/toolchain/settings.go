@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/userconfig"
+
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/config"
 )
 
 const rootsFile = guest.FilesDir + "/" + guest.RootsFile
@@ -17,7 +18,7 @@ const rootsFile = guest.FilesDir + "/" + guest.RootsFile
 // AddSettings completes the files of [guest.FilesDir], which have the npmrc,
 // with the same registries for the tools that do not read that. Each is a
 // tool's weakest layer of settings, so a project's own still win.
-func (n Needs) AddSettings(files map[string][]byte, registry config.Registry, defaultRegistry string) {
+func (n Needs) AddSettings(files map[string][]byte, registry userconfig.Registry, defaultRegistry string) {
 	registry.Default = cmp.Or(registry.Default, defaultRegistry)
 	// The sandbox's npm cannot update itself. A later line, which is the user's, wins.
 	files[guest.NpmrcFile] = slices.Concat([]byte("update-notifier=false\n"), files[guest.NpmrcFile])
@@ -40,7 +41,7 @@ func (n Needs) Env() []string {
 // quoted writes a URL in a way that yarn does not take for a variable.
 func quoted(url string) string { return fmt.Sprintf("%q", strings.ReplaceAll(url, "$", "%24")) }
 
-func yarnrc(r config.Registry) []byte {
+func yarnrc(r userconfig.Registry) []byte {
 	text := fmt.Appendf(nil, "enableTelemetry: false\nnpmRegistryServer: %s\n", quoted(strings.TrimSuffix(r.Default, "/")))
 	urls := []string{r.Default}
 	for i, scope := range slices.Sorted(maps.Keys(r.Scopes)) {

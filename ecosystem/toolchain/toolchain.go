@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/fend-dev/fend/ecosystem/userconfig"
+
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/optional"
 	"github.com/fend-dev/fend/ecosystem/runtimes"
@@ -28,7 +30,7 @@ type Needs struct {
 	// Host is the platform of the user's editor, and is the caller's to set.
 	Host optional.Platform
 
-	pip config.Pip
+	pip userconfig.Pip
 	// pipBroken says that the user's index is unknown.
 	pipBroken bool
 	user      userSettings
@@ -74,7 +76,7 @@ func Read(p project.Project, cfg *config.Config, env environ.Env, argv []string)
 	if slices.ContainsFunc(typed, installsGlobally) {
 		n.Notices = append(n.Notices, "a global install stays in this project's sandbox; `fend tool add` installs a tool for every project")
 	}
-	if n.pip, err = config.LoadPip(env, p.Root); err != nil && slices.ContainsFunc(typed, usesPythonIndex) {
+	if n.pip, err = userconfig.LoadPip(env, p.Root); err != nil && slices.ContainsFunc(typed, usesPythonIndex) {
 		return n, err
 	}
 	n.pipBroken = err != nil

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/fend-dev/fend/ecosystem/userconfig"
+
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/runtimes"
@@ -215,8 +217,8 @@ func TestPythonsIndexIsTheUsersOrElsePips(t *testing.T) {
 	} {
 		n, err := Read(project.Project{}, &config.Config{}, tc.env, []string{"make"})
 		files := map[string][]byte{}
-		n.AddSettings(files, config.Registry{}, "")
-		if got := fmt.Sprint(config.RegistryRules(n.PythonIndexes(defaults))); got != "["+tc.want+"]" || err != nil {
+		n.AddSettings(files, userconfig.Registry{}, "")
+		if got := fmt.Sprint(userconfig.RegistryRules(n.PythonIndexes(defaults))); got != "["+tc.want+"]" || err != nil {
 			t.Errorf("got %s, %v; want %s", got, err, tc.want)
 		}
 		if told := fmt.Sprintf("%s %s", files, n.Env()); strings.Contains(told, "hunter2") {
@@ -241,7 +243,7 @@ func TestAnUnreadableIndexIsNotReplacedByTheDefault(t *testing.T) {
 
 func TestSettingsLeaveNoVariableToExpand(t *testing.T) {
 	files := map[string][]byte{}
-	Needs{}.AddSettings(files, config.Registry{Scopes: map[string]string{"@corp": "http://corp.example.test/$HOME/"}}, "https://registry.example.test/")
+	Needs{}.AddSettings(files, userconfig.Registry{Scopes: map[string]string{"@corp": "http://corp.example.test/$HOME/"}}, "https://registry.example.test/")
 	const want = `enableTelemetry: false
 npmRegistryServer: "https://registry.example.test"
 npmScopes:

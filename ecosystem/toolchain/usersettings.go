@@ -6,20 +6,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/userconfig"
+
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/internal/environ"
 )
 
 // userSettings are the user's own settings for the package managers, as the sandbox gets them.
-type userSettings struct{ config.Managers }
+type userSettings struct{ userconfig.Managers }
 
 // readUserSettings tells only of the settings of the programs that the command
 // runs. A file of theirs that cannot be read is an error, as it may hold a restriction.
 func (n *Needs) readUserSettings(env environ.Env, root string, typed [][]string) error {
-	n.user.Managers = config.LoadManagers(env, root)
+	n.user.Managers = userconfig.LoadManagers(env, root)
 	programs := map[string]bool{}
 	for _, words := range typed {
 		name := strings.TrimRight(words[0], "0123456789.")

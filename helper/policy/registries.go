@@ -2,6 +2,7 @@ package policy
 
 import (
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/ecosystem/userconfig"
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/session"
@@ -11,7 +12,7 @@ import (
 // Expected is that of a command with no flags, as far as it is known without a sandbox.
 func (s *Service) Expected(c caller.Caller, cfg *config.Config, install bool) netpolicy.Policy {
 	registries := NpmRegistries(cfg, install, config.Flags{}, s.Callers.DefaultRegistry())
-	if pip, err := config.LoadPip(c.Env, c.Root); err == nil {
+	if pip, err := userconfig.LoadPip(c.Env, c.Root); err == nil {
 		for _, index := range pip.Indexes(image.CachedPythonIndex(s.Cache)) {
 			registries = append(registries, session.Registry{URL: index, Python: true})
 		}
@@ -37,6 +38,6 @@ func WithRegistries(policy netpolicy.Policy, registries []session.Registry) netp
 	for _, r := range registries {
 		urls = append(urls, r.URL)
 	}
-	policy.Registries = config.RegistryRules(urls)
+	policy.Registries = userconfig.RegistryRules(urls)
 	return policy
 }

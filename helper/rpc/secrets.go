@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/fend-dev/fend/ecosystem/userconfig"
+
 	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/wire"
@@ -78,7 +79,7 @@ func (s secretsService) ImportNpmrc(ctx context.Context, req *api.ImportNpmrcReq
 	if err != nil {
 		return nil, err
 	}
-	tokens, notices, err := config.NpmTokens(c.Env, c.Root)
+	tokens, notices, err := userconfig.NpmTokens(c.Env, c.Root)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fend-dev/fend/ecosystem/userconfig"
+
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/audit/age"
@@ -125,7 +127,7 @@ func (m *Manager) chooseNode(ctx context.Context, req Request, earlier *choices,
 func (m *Manager) fetchManager(ctx context.Context, req Request, want runtimes.ToolWant, t *toolset) (chosenManager, error) {
 	opts := runtimes.ToolOptions{
 		Node: t.node.Version, Registry: cmp.Or(req.Config.Registry.Default, t.node.DefaultRegistry), Scopes: req.Config.Registry.Scopes,
-		Authorization: func(u *url.URL) string { return config.Authorization(req.Env, req.Project, u) },
+		Authorization: func(u *url.URL) string { return userconfig.Authorization(req.Env, req.Project, u) },
 		Client:        req.Upstream.RegistryClient(req.Config.Policy(true, config.Flags{}, "").Allow), Progress: req.Report,
 	}
 	if rules := req.Config.ReleaseAge; rules.Min != 0 {

@@ -1,64 +1,76 @@
-package config
+package userconfig
 
 import (
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/netpolicy"
+
 	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
-// Npmrc returns the npmrc for the sandbox: the user's registries, and those of
-// their settings that are harmless there.
-func (c *Config) Npmrc() []byte { return c.npmrc }
+// Npm is the user's own npm configuration, without its credentials.
+type Npm struct {
+	Registry Registry
+	// Sources lists each registry, and Rules each distinct host and port among them.
+	Sources []RegistrySource
+	Rules   []netpolicy.Rule
+	// Npmrc is the npmrc for the sandbox: the registries, and the settings that are harmless there.
+	Npmrc   []byte
+	Notices Notices
+}
 
-func (c *Config) loadUserNpm(s Sources) error {
-	npm, err := readNpmConfig(s.Env, s.Root)
+// LoadNpm reads npm's files and variables. root is the project, or empty.
+func LoadNpm(env environ.Env, root string) (*Npm, error) {
+	npm, err := readNpmConfig(env, root)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	n := &Npm{}
 	for _, path := range npm.skipped {
-		c.notice("%s does not count as your own npm configuration here, as the project can change it", shown(path))
+		n.Notices.add("%s does not count as your own npm configuration here, as the project can change it", shown(path))
 	}
-	c.Notices = append(c.Notices, npm.notices...)
-	c.noticeMisspelt(npm.values)
+	n.Notices = append(n.Notices, npm.notices...)
+	n.Notices.addMisspelt(npm.values)
 	credentials := npm.credentials()
 	for _, name := range npm.names() {
 		value := npm.values[name]
-		text := expand(value.text, s.Env)
+		text := expand(value.text, env)
 		switch {
 		case isRegistryKey(name):
-			if err := c.addUserRegistry(name, text, value.place(), credentials); err != nil {
-				return err
+			if err := n.addRegistry(name, text, value.place(), credentials); err != nil {
+				return nil, err
 			}
 		case name == "cafile":
-			if c.Registry.CAFile = npm.path(value.text); c.Registry.CAFile == "" && text != "" && text != "null" {
-				c.notice("%s: cafile has no effect, as it is not an absolute path", value.place())
+			if n.Registry.CAFile = npm.path(value.text); n.Registry.CAFile == "" && text != "" && text != "null" {
+				n.Notices.add("%s: cafile has no effect, as it is not an absolute path", value.place())
 			}
 		case name == "proxy" || name == "https-proxy":
-			if s.Env["HTTPS_PROXY"]+s.Env["https_proxy"] == "" && strings.Contains(text, "://") {
-				c.notice("%s: %s has no effect: fend takes its proxy from HTTPS_PROXY, or from the system", value.place(), name)
+			if env["HTTPS_PROXY"]+env["https_proxy"] == "" && strings.Contains(text, "://") {
+				n.Notices.add("%s: %s has no effect: fend takes its proxy from HTTPS_PROXY, or from the system", value.place(), name)
 			}
 		default:
-			c.addGuestSetting(name, text, value, credentials)
+			n.addGuestSetting(name, text, value, credentials)
 		}
 	}
-	return nil
+	return n, nil
 }
 
 // addGuestSetting passes a setting on, if [settings.Filter] lets it cross.
-func (c *Config) addGuestSetting(key, text string, value npmValue, credentials []string) {
+func (n *Npm) addGuestSetting(key, text string, value npmValue, credentials []string) {
 	kept, lost := settings.Filter(npmSetting(key, text), credentials)
 	if key == "ignore-scripts" && len(lost) > 0 {
 		kept, lost = settings.Values{key: true}, nil // as npm takes any value that it does not know
 	}
 	// A variable also crosses as such, and is reported there.
 	if len(lost) > 0 && value.line > 0 {
-		c.Notices = append(c.Notices, lossNotice(value.place(), lost[0], strings.ReplaceAll(text, listSeparator, " ")))
+		n.Notices = append(n.Notices, lossNotice(value.place(), lost[0], strings.ReplaceAll(text, listSeparator, " ")))
 	}
 	lines, _ := settings.Npmrc.Write(kept) // This format has no errors.
-	c.npmrc = append(c.npmrc, lines...)
+	n.Npmrc = append(n.Npmrc, lines...)
 }
 
 // npmSetting returns the setting that a key of an npmrc stands for. A key in another style is none to npm.
@@ -77,8 +89,8 @@ func npmSetting(key, text string) settings.Values {
 	return settings.Values{name: items}
 }
 
-// noticeMisspelt tells of the keys that look like a registry or a known setting, and are none to npm.
-func (c *Config) noticeMisspelt(values map[string]npmValue) {
+// addMisspelt reports keys that look like a registry or a known setting, but that npm ignores.
+func (n *Notices) addMisspelt(values map[string]npmValue) {
 	const most = 5
 	told := 0
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -93,7 +105,7 @@ func (c *Config) noticeMisspelt(values map[string]npmValue) {
 		if odd := textfile.Oddity(name); odd != "" {
 			why = "it holds " + odd
 		}
-		c.notice("%s: the key has no effect, as %s: write %s=", values[name].place(), why, meant)
+		n.add("%s: the key has no effect, as %s: write %s=", values[name].place(), why, meant)
 	}
 }
 

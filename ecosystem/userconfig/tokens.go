@@ -1,4 +1,4 @@
-package config
+package userconfig
 
 import (
 	"cmp"
@@ -61,7 +61,7 @@ func NpmTokens(env environ.Env, root string) (tokens []NpmToken, notices []strin
 }
 
 func (n *npmConfig) token(prefix string) (NpmToken, error) {
-	registry, _, err := parseRegistry("https:" + strings.TrimRight(prefix, "/:") + "/")
+	registry, _, err := ParseRegistry("https:" + strings.TrimRight(prefix, "/:") + "/")
 	if err != nil || !strings.HasPrefix(prefix, "//") {
 		return NpmToken{}, errors.New("it names no registry, as //registry.example.com/:_authToken does")
 	}

@@ -1,8 +1,9 @@
-package config
+package userconfig
 
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -96,6 +97,8 @@ func parseSettings(format settings.Format, text string) (settings.Values, error)
 	return values, nil
 }
 
+var pipSection = regexp.MustCompile(`^[A-Za-z]+$`)
+
 func (m *Managers) loadPip(env environ.Env, root string) {
 	m.Pip = map[string]map[string]string{}
 	for _, path := range pipFiles(env) {
@@ -105,7 +108,7 @@ func (m *Managers) loadPip(env environ.Env, root string) {
 			text := strings.TrimSpace(values[key].text)
 			kept, lost := settings.Filter(settings.Values{name: settings.Switch(text)}, nil)
 			m.noticeLost("pip", path, lost)
-			if len(kept) == 0 || !consistsOf(section, letters) {
+			if len(kept) == 0 || !pipSection.MatchString(section) {
 				continue
 			}
 			if m.Pip[section] == nil {

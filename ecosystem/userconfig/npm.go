@@ -1,4 +1,4 @@
-package config
+package userconfig
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ import (
 )
 
 // npmConfig is the user's own npm configuration, credentials and all. It must
-// not outlive [Load].
+// not outlive the exported function that reads it.
 type npmConfig struct {
 	env    environ.Env
 	root   string

@@ -1,4 +1,4 @@
-package config
+package userconfig
 
 import (
 	"cmp"
@@ -106,7 +106,7 @@ func parsePipConf(source, text string) map[string]npmValue {
 
 func indexURLs(value npmValue) (urls []string, _ error) {
 	for text := range strings.FieldsSeq(value.text) {
-		u, _, err := parseRegistry(text)
+		u, _, err := ParseRegistry(text)
 		if err != nil {
 			// Falling back on the default index would fetch a stranger's package of the same name.
 			return nil, hint.Wrap(fmt.Errorf("%s: Python's index: %w", value.place(), err), "write it like https://index.example.com/simple/")

@@ -1,4 +1,4 @@
-package config
+package userconfig
 
 import (
 	"fmt"
@@ -42,14 +42,6 @@ _authToken=for-nobody
 	if tokens, _, _ := NpmTokens(env, home); len(tokens) != 0 {
 		t.Errorf("a file that the project controls gave %d tokens", len(tokens))
 	}
-}
-
-func TestEachAllowedRegistryIsASource(t *testing.T) {
-	m := newMachine(t)
-	m.Env["npm_config_@mine:registry"] = "https://mine.example.test/npm/"
-	m.write(t, filepath.Join(filepath.Dir(projectTOML), ".npmrc"), "@same:registry=https://mine.example.test/other/\n@new:registry=https://new.example.test/\n")
-	expect(t, "sources", m.load(t).RegistrySources("https://registry.example.test/"),
-		"[{https://registry.example.test/ } {https://mine.example.test/npm/ @mine} {https://mine.example.test/other/ @same}]")
 }
 
 func TestACredentialGoesOnlyWhereNpmWouldSendIt(t *testing.T) {

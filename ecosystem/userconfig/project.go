@@ -1,0 +1,69 @@
+package userconfig
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"slices"
+
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/textfile"
+	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/project"
+)
+
+// ProjectNpmrc is the name of npm's settings file in a project.
+const ProjectNpmrc = ".npmrc"
+
+const maxProjectRegistries = 100
+
+// A ProjectRegistry is a registry that a project's .npmrc names.
+type ProjectRegistry struct {
+	// Key is "registry" or "@scope:registry".
+	Key string
+	URL *url.URL
+	// Rule matches the host and port of URL.
+	Rule netpolicy.Rule
+}
+
+// Source returns the registry's URL and scope.
+func (r ProjectRegistry) Source() RegistrySource { return sourceOf(r.Key, r.URL) }
+
+// ProjectRegistries returns the registries in the .npmrc at root, sorted by key. It never
+// fails: a line that it cannot read gives a notice, and allows no registry. It does not
+// expand variables, which would let a project put the user's secrets into a host name.
+func ProjectRegistries(root string) (registries []ProjectRegistry, notices Notices) {
+	values, err := readProjectNpmrc(root)
+	if err != nil {
+		notices.add("%v, so no registry that it names is allowed: %s", err, hint.Of(err))
+	}
+	notices.addMisspelt(values)
+	maps.DeleteFunc(values, func(name string, _ npmValue) bool { return !isRegistryKey(name) })
+	if len(values) > maxProjectRegistries {
+		notices.add("%s names more than %d registries, so none of them is allowed", ProjectNpmrc, maxProjectRegistries)
+		return nil, notices
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		u, rule, err := ParseRegistry(values[name].text)
+		if err != nil {
+			notices.add("%s: %s: %v; allow its host with `fend net allow`", values[name].place(), name, err)
+			continue
+		}
+		registries = append(registries, ProjectRegistry{name, u, rule})
+	}
+	return registries, notices
+}
+
+// readProjectNpmrc refuses UTF-16, as npm in the sandbox reads the file itself.
+func readProjectNpmrc(root string) (map[string]npmValue, error) {
+	data, err := project.ReadFile(root, ProjectNpmrc, maxFileSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if textfile.IsUTF16(data) {
+		return nil, hint.Wrap(errors.New(ProjectNpmrc+" is in UTF-16: npm cannot read it, and applies none of its settings"), "save it as UTF-8")
+	}
+	return readNpmrc(filepath.Join(root, ProjectNpmrc), data)
+}
