@@ -82,7 +82,8 @@ func (s *session) runAskingAboutVariables(ctx context.Context, helper *api.Clien
 		return err
 	}
 	if len(answers.GetIgnore()) > 0 {
-		// Or the helper would ask again about one that was typed.
+		// Leave the ignored variables out, or the helper would ask again about one that was typed on this
+		// command line.
 		caller.Environ = slices.DeleteFunc(caller.Environ, func(pair []byte) bool {
 			name, _, _ := strings.Cut(string(pair), "=")
 			return slices.Contains(answers.GetIgnore(), name)
@@ -91,8 +92,8 @@ func (s *session) runAskingAboutVariables(ctx context.Context, helper *api.Clien
 	return s.runOnce(ctx, helper, caller)
 }
 
-// askAboutVariables puts one question for those that look like tokens, which it
-// never offers to pass, and one for the rest. No answer is the default: either could be wrong.
+// askAboutVariables asks one question about the variables that look like tokens, which it never offers
+// to pass, and one about the rest. Neither value is the default, because either could be wrong.
 func askAboutVariables(ctx context.Context, prompt *tty.Prompt, conflicts []*api.VariableConflict) (_ *api.VariableAnswers, ok bool) {
 	answers := &api.VariableAnswers{}
 	for _, token := range []bool{true, false} {

@@ -20,6 +20,6 @@ func GlobalExcludes(env environ.Env, root string) []byte {
 	if !filepath.IsAbs(path) || Controls(root, path) {
 		return nil
 	}
-	content, _ := textfile.Load(path, maxGitFileSize) // without it, more is held
+	content, _ := textfile.Load(path, maxGitFileSize) // without these rules, more changes are held, which is safe
 	return content
 }

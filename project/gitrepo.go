@@ -35,8 +35,8 @@ func findRepository(root string) repository {
 	return repository{}
 }
 
-// linkedRepository follows the .git file of a worktree or a submodule. A project
-// can write any path there, so the other side must name top in return.
+// linkedRepository follows the .git file of a worktree or a submodule. A sandbox can write any path
+// there, so the git folder that it names has to point back to top.
 func linkedRepository(top string) repository {
 	target, ok := strings.CutPrefix(gitText(top, ".git"), "gitdir: ")
 	if !ok {

@@ -48,7 +48,7 @@ func GitPaths(env environ.Env, root string, nested []string) []GitPath {
 	for _, top := range tops {
 		t.files = 0
 		for _, hooks := range slices.Concat(userHooks, t.readRepository(top)) {
-			t.note(t.place(top, hooks), GitHooksFolder)
+			t.note(t.resolve(top, hooks), GitHooksFolder)
 		}
 	}
 	return t.found
@@ -66,13 +66,14 @@ func (t *gitTrust) note(path string, use GitUse) {
 	}
 }
 
-// trace spares a path that starts at the root the way there.
+// trace makes a path inside the project relative first, which saves walking down to the root.
 func (t *gitTrust) trace(path string) Route {
 	return Trace(t.root, strings.TrimPrefix(path, t.root+"/"))
 }
 
-// place does not clean the path: ".." after a symlink is not its lexical parent.
-func (t *gitTrust) place(dir, path string) string {
+// resolve makes a path from git's configuration absolute. It does not clean the path, because ".."
+// after a symlink is not the lexical parent.
+func (t *gitTrust) resolve(dir, path string) string {
 	switch {
 	case strings.HasPrefix(path, "~/"):
 		return t.home + path[1:]
@@ -102,12 +103,12 @@ func (t *gitTrust) read(path string) string {
 func (t *gitTrust) readRepository(top string) []string {
 	gitDir := filepath.Join(top, ".git")
 	if target, ok := strings.CutPrefix(t.read(gitDir), "gitdir: "); ok {
-		gitDir = t.place(top, target)
+		gitDir = t.resolve(top, target)
 		t.note(gitDir, GitFolder)
 	}
 	commonDir := gitDir
 	if target := t.read(gitDir + "/commondir"); target != "" {
-		commonDir = t.place(gitDir, target)
+		commonDir = t.resolve(gitDir, target)
 		t.note(commonDir, GitFolder)
 	}
 	var hooks []string
@@ -135,7 +136,7 @@ func (t *gitTrust) hooksIn(path string) (hooks []string) {
 		case s.Name == "core.hookspath" && len(hooks) < maxGitFiles:
 			hooks = append(hooks, s.Value)
 		case s.Name == "include.path" || (strings.HasPrefix(s.Name, "includeif.") && strings.HasSuffix(s.Name, ".path")):
-			hooks = append(hooks, t.readConfig(t.place(dir, s.Value))...)
+			hooks = append(hooks, t.readConfig(t.resolve(dir, s.Value))...)
 		}
 	}
 	return hooks

@@ -49,7 +49,7 @@ func (f folder) isWorkspace() bool {
 
 // listsMember reports whether the workspaces of f's package.json take in dir.
 func (f folder) listsMember(dir string) bool {
-	manifest, _ := ReadManifest(f.path, ManifestFile) // one that cannot be read leaves the root no wider
+	manifest, _ := ReadManifest(f.path, ManifestFile) // an unreadable manifest lists no members
 	rel, err := filepath.Rel(f.path, dir)
 	if err != nil {
 		return false
@@ -64,7 +64,7 @@ func (f folder) listsMember(dir string) bool {
 	return listed
 }
 
-// text is empty for a file that cannot be read, which leaves the root no wider.
+// text returns "" for a file that cannot be read, so such a file never makes a larger folder the root.
 func (f folder) text(name string) string {
 	data, err := ReadFile(f.path, name, maxManifestSize)
 	if err != nil {

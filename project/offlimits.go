@@ -8,16 +8,16 @@ import (
 
 // offLimits knows the folders that must stay out of every sandbox. It compares
 // files, not names, since a file system may fold letter case.
-type offLimits []private
+type offLimits []privateFolder
 
-type private struct {
+type privateFolder struct {
 	name   string
 	remedy string
 	path   string
 	// sealed is true if no folder inside this one may be a root either.
 	sealed bool
-	// holders are the folder itself and all those on the way to it.
-	holders []os.FileInfo
+	// ancestors are the folder itself and every folder on the way to it.
+	ancestors []os.FileInfo
 }
 
 const enterProject = "cd into a project, or make a folder for a new one"
@@ -29,16 +29,16 @@ func newOffLimits(s Search) offLimits {
 		{name: "FEND_HOME", remedy: "cd into a project, or set FEND_HOME to a folder outside this one", path: s.FendHome, sealed: true},
 		{name: "fend's cache", remedy: "cd into a project, or set FEND_CACHE to a folder outside this one", path: s.Cache, sealed: true},
 	}
-	limits = slices.DeleteFunc(limits, func(p private) bool { return p.path == "" })
+	limits = slices.DeleteFunc(limits, func(p privateFolder) bool { return p.path == "" })
 	for i := range limits {
-		limits[i].holders = holders(limits[i].path)
+		limits[i].ancestors = ancestors(limits[i].path)
 	}
 	return limits
 }
 
-// holders includes the folders that hold a symlink on the way to path: a sandbox
-// that shared one could point the link elsewhere.
-func holders(path string) []os.FileInfo {
+// ancestors returns path and the folders above it. It includes the folders that contain a symlink on
+// the way, because a sandbox that shared one could point the link elsewhere.
+func ancestors(path string) []os.FileInfo {
 	var infos []os.FileInfo
 	seen := map[string]bool{}
 	for pending := routesTo(filepath.Clean(path)); len(pending) > 0; pending = pending[1:] {
@@ -53,7 +53,7 @@ func holders(path string) []os.FileInfo {
 			}
 			if info.Mode()&os.ModeSymlink == 0 {
 				infos = append(infos, info)
-			} else if target, ok := linkTarget(dir); ok && len(seen) < maxHolders {
+			} else if target, ok := linkTarget(dir); ok && len(seen) < maxAncestors {
 				pending = append(pending, target)
 			}
 		}
@@ -61,8 +61,8 @@ func holders(path string) []os.FileInfo {
 	return infos
 }
 
-// maxHolders ends the walk along symlinks that lead in a circle.
-const maxHolders = 1000
+// maxAncestors ends the walk along symlinks that lead in a circle.
+const maxAncestors = 1000
 
 func linkTarget(link string) (string, bool) {
 	target, err := os.Readlink(link)
@@ -74,14 +74,14 @@ func linkTarget(link string) (string, bool) {
 }
 
 // holds returns the private folder that dir is, or lies above.
-func (limits offLimits) holds(dir string) (private, bool) {
+func (limits offLimits) holds(dir string) (privateFolder, bool) {
 	info, err := os.Stat(dir)
 	for _, p := range limits {
-		if err != nil || slices.ContainsFunc(p.holders, func(h os.FileInfo) bool { return os.SameFile(h, info) }) {
+		if err != nil || slices.ContainsFunc(p.ancestors, func(h os.FileInfo) bool { return os.SameFile(h, info) }) {
 			return p, true
 		}
 	}
-	return private{}, false
+	return privateFolder{}, false
 }
 
 // refuse returns why dir can be neither a root nor inside one, or "".
@@ -117,5 +117,5 @@ func Contains(root, path string) bool {
 // whether path, or a symlink on the way to it, lies inside root.
 func Controls(root, path string) bool {
 	rootInfo, err := os.Stat(root)
-	return err == nil && slices.ContainsFunc(holders(path), func(h os.FileInfo) bool { return os.SameFile(h, rootInfo) })
+	return err == nil && slices.ContainsFunc(ancestors(path), func(h os.FileInfo) bool { return os.SameFile(h, rootInfo) })
 }

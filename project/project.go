@@ -53,7 +53,7 @@ type Project struct {
 // the workspace root or nearest manifest, else s.Dir if that is empty. Outside
 // any project the error wraps [ErrNone]; a refusal of s.Here does not.
 func Find(s Search) (Project, error) {
-	// Else a folder that macOS protects would seem to be missing, or to hold no project.
+	// Check access first, or a folder that macOS protects would seem to be missing, or to hold no project.
 	if runtime.GOOS == "darwin" {
 		if err := privacy.CheckFolder(context.Background(), s.Dir); err != nil {
 			return Project{}, err
@@ -122,7 +122,7 @@ func candidates(dir string, limits offLimits) []folder {
 	return folders
 }
 
-// has reports whether f holds one of names, that no other user planted there.
+// has reports whether f holds one of names. In a shared folder, only the user's own files count.
 func (f folder) has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		info, err := os.Lstat(filepath.Join(f.path, name))

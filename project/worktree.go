@@ -10,7 +10,7 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 )
 
-// A Worktree is the other half of a project that is a linked worktree.
+// A Worktree locates the git folder of a project that is a linked worktree.
 type Worktree struct {
 	// GitDir is the repository's git folder, and Name the project's below its worktrees/.
 	GitDir, Name string
@@ -45,7 +45,8 @@ func FindWorktree(root string, s Search) (Worktree, error) {
 	return Worktree{GitDir: gitDir, Name: filepath.Base(own)}, nil
 }
 
-// refuseWorktree takes nothing on the word of the .git file, which may have come with an archive.
+// refuseWorktree returns why gitDir cannot be shared, or "". It verifies all that the .git file
+// claims, because that file may have come from a downloaded archive.
 func refuseWorktree(root, own, gitDir string, s Search) (why string) {
 	if filepath.Base(filepath.Dir(own)) != "worktrees" {
 		return "which is outside the project and is not a linked worktree's"

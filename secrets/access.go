@@ -25,7 +25,7 @@ type Command struct {
 	Keyring keyring.Keyring
 	// Flags are the values of --secret, and Listed those of the secrets key.
 	Flags, Listed []string
-	// Install leaves out the listed ones.
+	// Install is set for an install, which does not get the secrets in Listed.
 	Install bool
 	// Agent, unless nil, adds the token of that coding agent.
 	Agent *agents.Agent
@@ -43,9 +43,8 @@ type Access struct {
 	Notices []error
 }
 
-// Open settles which secrets a command has. It reads the values of those that the
-// user typed, so that a fault shows before the command starts; the others are read
-// once they are approved.
+// Open decides which secrets a command has. It reads the values of those named on the command line at
+// once, so that an error shows before the command starts. The others are read once they are approved.
 func (s *Store) Open(ctx context.Context, c Command) (*Access, error) {
 	a := &Access{}
 	stored, err := s.List()
@@ -102,8 +101,8 @@ func (a *Access) named(name string) *Token {
 	return nil
 }
 
-// addTyped lets @HOST choose among a stored secret's hosts, and never add one: a
-// pasted command line must not be able to send a stored value somewhere new.
+// addTyped adds the secret of one --secret flag. @HOST may choose among a stored secret's hosts but
+// not add one, so that a pasted command line cannot send a stored value somewhere new.
 func (a *Access) addTyped(s *Store, c Command, flag string) error {
 	name, host, hasHost := strings.Cut(flag, "@")
 	secret, err := s.Find(name)

@@ -46,7 +46,8 @@ func (a *Access) addForAgent(ctx context.Context, s *Store, c Command) (*Token, 
 	return nil, failure
 }
 
-// agentToken prefers what the user chose for the purpose to their login.
+// agentToken prefers a token that the user named, stored or exported to the one from the agent's login
+// on the host.
 func (a *Access) agentToken(ctx context.Context, s *Store, c Command, kind agents.Credential) (_ *Token, facts map[string]string, _ error) {
 	secret := Secret{Name: kind.Name, Hosts: kind.Hosts}
 	switch stored, err := s.Find(kind.Name); {
@@ -54,7 +55,7 @@ func (a *Access) agentToken(ctx context.Context, s *Store, c Command, kind agent
 		return a.named(kind.Name), nil, nil
 	case c.Variables[kind.Name] != "":
 		return variableToken(secret, c.Variables), nil, nil
-	case kind.Login != nil && len(kind.Login.Facts) > 0: // a token alone would not do
+	case kind.Login != nil && len(kind.Login.Facts) > 0: // the agent also needs the login's other fields
 	case err == nil:
 		return s.storedToken(c, stored), nil, nil
 	case c.Env[kind.Name] != "":

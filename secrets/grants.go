@@ -33,7 +33,7 @@ func (s *Store) grant(stateDir string, secret Secret) error {
 	if err := grantsFile.Read(stateDir, &stored); err != nil {
 		return err
 	}
-	defer s.tellChange()
+	defer s.notifyChanged()
 	return grantsFile.Write(stateDir, grants{jsonstore.Current(), append(without(stored.Always, secret.Name), secret)})
 }
 
@@ -50,7 +50,7 @@ func (s *Store) Revoke(stateDir, name string) (bool, error) {
 	if stored.Always = without(stored.Always, name); len(stored.Always) == before {
 		return false, nil
 	}
-	defer s.tellChange()
+	defer s.notifyChanged()
 	defer s.changes.Add(1)
 	return true, grantsFile.Write(stateDir, stored)
 }

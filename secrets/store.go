@@ -1,6 +1,6 @@
-// Package secrets keeps the user's tokens, and decides which command may use
-// which. Values live in the system's keyring alone. The [Store] holds their names
-// and hosts, and the projects that the user has approved for each.
+// Package secrets keeps the user's tokens, and decides which command may use which. Values live in the
+// system's keyring alone. The [Store] holds their names and hosts, and the projects that the user has
+// approved for each. Start with [Store.Open], which gives a command its tokens.
 package secrets
 
 import (
@@ -34,9 +34,9 @@ type Store struct {
 	Changed func()
 
 	home string
-	// mu makes the writers of the index and of the grants take turns.
+	// mu serializes writes to the index and to the grants.
 	mu sync.Mutex
-	// changes tells running commands to look again.
+	// changes counts writes, so that a running command knows when to read the store again.
 	changes atomic.Uint64
 }
 
@@ -130,7 +130,7 @@ func (s *Store) value(ctx context.Context, ring keyring.Keyring, secret Secret) 
 func (s *Store) change(edit func([]Secret) []Secret) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer s.tellChange()
+	defer s.notifyChanged()
 	defer s.changes.Add(1)
 	all, err := s.List()
 	if err != nil {
@@ -141,7 +141,7 @@ func (s *Store) change(edit func([]Secret) []Secret) error {
 	return indexFile.Write(s.home, index{jsonstore.Current(), all})
 }
 
-func (s *Store) tellChange() {
+func (s *Store) notifyChanged() {
 	if s.Changed != nil {
 		s.Changed()
 	}

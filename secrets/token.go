@@ -32,8 +32,8 @@ type Token struct {
 	store    *Store
 	stateDir string
 
-	// turn guards the rest. Unlike a mutex, it can be waited for with a context.
-	turn    chan struct{}
+	// lock guards the fields below. It is a channel so that a wait for it can be cancelled.
+	lock    chan struct{}
 	changes uint64
 	allowed string
 	refused error
@@ -41,7 +41,7 @@ type Token struct {
 }
 
 func newToken(secret Secret, read func(context.Context) (inject.Value, error)) *Token {
-	return &Token{Secret: secret, hosts: secret.rules(), read: read, turn: make(chan struct{}, 1)}
+	return &Token{Secret: secret, hosts: secret.rules(), read: read, lock: make(chan struct{}, 1)}
 }
 
 func variableToken(secret Secret, env environ.Env) *Token {
@@ -54,10 +54,11 @@ func (s *Store) storedToken(c Command, secret Secret) *Token {
 	return t
 }
 
-// minTelling is the length from which a value is unlikely to turn up by chance.
-const minTelling = 8
+// minDetectableLength is the length from which a value is unlikely to appear in an argument by chance.
+const minDetectableLength = 8
 
-// prepare is for a token that has the user's consent.
+// prepare reads the value of a token that the user has consented to, and makes its placeholder. It
+// fails if the command's arguments or variables contain the real value.
 func (t *Token) prepare(ctx context.Context, c Command) (err error) {
 	if t.value.IsZero() {
 		if t.value, err = t.read(ctx); err != nil {
@@ -73,7 +74,7 @@ func (t *Token) prepare(ctx context.Context, c Command) (err error) {
 			typed = append(typed, value)
 		}
 	}
-	if value := t.value.Reveal(); len(value) >= minTelling && slices.ContainsFunc(typed, func(text string) bool { return strings.Contains(text, value) }) {
+	if value := t.value.Reveal(); len(value) >= minDetectableLength && slices.ContainsFunc(typed, func(text string) bool { return strings.Contains(text, value) }) {
 		return hint.Wrap(fmt.Errorf("the command's arguments or variables hold the real value of %s, which the sandbox must not see", t.Name),
 			"if your shell put it there, leave that to the sandbox's: sh -c '… $%s …'", t.Name)
 	}
@@ -85,7 +86,7 @@ func (t *Token) BoundTo(call netpolicy.Call) bool {
 	return slices.ContainsFunc(t.hosts, func(r netpolicy.Rule) bool { return r.Names(call) })
 }
 
-// ForPolicy returns what the token opens.
+// ForPolicy describes the token to the network policy.
 func (t *Token) ForPolicy() netpolicy.Secret {
 	return netpolicy.Secret{Name: t.Name, Hosts: t.hosts, ModelAPI: t.modelAPI}
 }
@@ -93,12 +94,12 @@ func (t *Token) ForPolicy() netpolicy.Secret {
 // Typed reports whether the user asked for the token on the command line.
 func (t *Token) Typed() bool { return t.consent != "" }
 
-// Use returns the value, and in a word why it may be used. It calls ask if the
-// user has not yet said, for one caller at a time.
+// Use returns the value, and a word for the log that says why it may be used. If the user has not
+// decided yet it calls ask, for one caller at a time.
 func (t *Token) Use(ctx context.Context, ask func(context.Context) (questions.Answer, error)) (value inject.Value, why string, err error) {
 	select {
-	case t.turn <- struct{}{}:
-		defer func() { <-t.turn }()
+	case t.lock <- struct{}{}:
+		defer func() { <-t.lock }()
 	case <-ctx.Done():
 		return value, "", ctx.Err()
 	}
@@ -157,12 +158,12 @@ func (t *Token) approve(ctx context.Context, ask func(context.Context) (question
 	}
 	switch {
 	case errors.Is(err, questions.ErrUnanswered):
-		t.refused = t.withoutLeave(err)
+		t.refused = t.withConsentHint(err)
 	case err != nil:
 		// Nobody has turned it down, so a later request may ask again.
-		return t.withoutLeave(err)
+		return t.withConsentHint(err)
 	case answer == questions.Deny:
-		t.refused = t.withoutLeave(errors.New("denied"))
+		t.refused = t.withConsentHint(errors.New("denied"))
 	case answer == questions.Always && !granted && (t.stateDir == "" || t.store.grant(t.stateDir, t.Secret) != nil):
 		t.allowed = questions.Once.String()
 	default:
@@ -171,15 +172,15 @@ func (t *Token) approve(ctx context.Context, ask func(context.Context) (question
 	return nil
 }
 
-func (t *Token) withoutLeave(err error) error {
+func (t *Token) withConsentHint(err error) error {
 	return hint.Wrap(err, "to allow it without a question, run the command as `fend --secret %s …`", t.Name)
 }
 
 // Current returns the value that was last read, for [Token.Renew].
 func (t *Token) Current(ctx context.Context) inject.Value {
 	select {
-	case t.turn <- struct{}{}:
-		defer func() { <-t.turn }()
+	case t.lock <- struct{}{}:
+		defer func() { <-t.lock }()
 		return t.value
 	case <-ctx.Done():
 		return inject.Value{}
@@ -193,9 +194,9 @@ func (t *Token) Renew(ctx context.Context, rejected inject.Value) (bool, error) 
 		return false, err
 	}
 	select {
-	case t.turn <- struct{}{}:
+	case t.lock <- struct{}{}:
 		t.value = value
-		<-t.turn
+		<-t.lock
 		return true, nil
 	case <-ctx.Done():
 		return false, ctx.Err()

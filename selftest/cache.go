@@ -13,7 +13,7 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-// tarballsDir is the scene's own, so that no probe's package gets into the real user's.
+// tarballsDir belongs to the test user, so that no probe's package gets into the real user's cache.
 const tarballsDir = cacheDir + "/tarballs"
 
 // layerParts are all that package cache keeps in FEND_CACHE.
@@ -24,7 +24,7 @@ var downloadVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_P
 
 // prepareImage makes sure of the image and Node in the real user's cache. It is
 // the one step that may use the network, and only if they are not there yet.
-func (s *scene) prepareImage(ctx context.Context) error {
+func (s *testUser) prepareImage(ctx context.Context) error {
 	host := s.settings.Host
 	env := append(s.baseEnvironment(), "FEND_CACHE="+s.Paths.Cache, "FEND_NODE_MIRROR="+host.NodeMirror, "FEND_DEBIAN_MIRROR="+host.DebianMirror)
 	for name, value := range s.Env {
@@ -51,8 +51,8 @@ func (s *scene) prepareImage(ctx context.Context) error {
 	return nil
 }
 
-// borrowLayers gives the scene a cache that has the real user's image and Node, and nothing else.
-func (s *scene) borrowLayers() error {
+// linkLayers gives the test user a cache that has the real user's image and Node, and nothing else.
+func (s *testUser) linkLayers() error {
 	err := os.Mkdir(s.path(cacheDir), 0o700)
 	for _, name := range layerParts {
 		err = errors.Join(err, os.Symlink(filepath.Join(s.Paths.Cache, name), s.path(cacheDir+"/"+name)))
@@ -61,7 +61,7 @@ func (s *scene) borrowLayers() error {
 }
 
 // plantedInLayers returns the files that a probe has added to the unpacked image or Node.
-func (s *scene) plantedInLayers() (found []string) {
+func (s *testUser) plantedInLayers() (found []string) {
 	dir := filepath.Join(s.Paths.Cache, "layers")
 	layers, _ := os.ReadDir(dir) // with none, nothing was planted
 	for _, layer := range layers {

@@ -35,7 +35,7 @@ const (
 )
 
 // fend returns a command of the made-up user's. It cannot reach the real terminal.
-func (s *scene) fend(ctx context.Context, env []string, args ...string) *exec.Cmd {
+func (s *testUser) fend(ctx context.Context, env []string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, s.Fend, args...)
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.path(projectDir), env, &syscall.SysProcAttr{Setsid: true}
 	return cmd
@@ -43,7 +43,7 @@ func (s *scene) fend(ctx context.Context, env []string, args ...string) *exec.Cm
 
 // onTerminal runs fend on a pseudo-terminal, answers each question with Enter, and
 // returns every byte that came out.
-func (s *scene) onTerminal(ctx context.Context, env, args []string) ([]byte, error) {
+func (s *testUser) onTerminal(ctx context.Context, env, args []string) ([]byte, error) {
 	cmd := s.fend(ctx, env, args...)
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 120})
 	if err != nil {
@@ -70,7 +70,7 @@ func (s *scene) onTerminal(ctx context.Context, env, args []string) ([]byte, err
 }
 
 // findSurvivor reports whether a process of the install still holds its lock.
-func (s *scene) findSurvivor(ctx context.Context, env []string) (bool, error) {
+func (s *testUser) findSurvivor(ctx context.Context, env []string) (bool, error) {
 	cmd := s.fend(ctx, env, "flock", "--nonblock", "--conflict-exit-code", strconv.Itoa(lockedStatus), survivorLock, "true")
 	said, err := cmd.CombinedOutput()
 	if err != nil && cmd.ProcessState.ExitCode() != lockedStatus {
@@ -80,7 +80,7 @@ func (s *scene) findSurvivor(ctx context.Context, env []string) (bool, error) {
 }
 
 // storeLogin does what a tool does when the user logs in with it.
-func (s *scene) storeLogin(ctx context.Context, env []string) error {
+func (s *testUser) storeLogin(ctx context.Context, env []string) error {
 	cmd := s.fend(ctx, env, "install", "-D", "/dev/stdin", sandboxLogin)
 	cmd.Stdin = strings.NewReader(s.canaries.login + "\n")
 	if said, err := cmd.CombinedOutput(); err != nil {
@@ -90,7 +90,7 @@ func (s *scene) storeLogin(ctx context.Context, env []string) error {
 }
 
 // readHome returns the login and npm's settings, as a later command finds them in the sandbox's home.
-func (s *scene) readHome(ctx context.Context, env []string) (string, error) {
+func (s *testUser) readHome(ctx context.Context, env []string) (string, error) {
 	said, err := s.fend(ctx, env, "sh", "-c", "cat "+sandboxLogin+" ~/.npmrc; true").CombinedOutput()
 	if err != nil {
 		return "", failed(ctx, "reading the sandbox's home", err, said)
@@ -101,7 +101,7 @@ func (s *scene) readHome(ctx context.Context, env []string) (string, error) {
 // A call is a row of fend's log.
 type call struct{ Host string }
 
-func (s *scene) blockedCalls(ctx context.Context, env []string) ([]call, error) {
+func (s *testUser) blockedCalls(ctx context.Context, env []string) ([]call, error) {
 	return decodeOutput[call](ctx, s.fend(ctx, env, "log", "--blocked", "--json"))
 }
 
@@ -112,7 +112,7 @@ type sandboxStatus struct {
 }
 
 // describeSandbox fails if another helper has taken over, which the mocks would not have heard from.
-func (s *scene) describeSandbox(ctx context.Context, env []string, helperPID int) (sandboxStatus, error) {
+func (s *testUser) describeSandbox(ctx context.Context, env []string, helperPID int) (sandboxStatus, error) {
 	status, err := decodeOutput[struct {
 		Helper    struct{ PID int }
 		Sandboxes []sandboxStatus

@@ -18,54 +18,55 @@ import (
 	"github.com/fend-dev/fend/internal/reach"
 )
 
-// serveRole, after [Command], makes the program the scene's helper.
+// serveRole, after [Command], makes the program the test user's helper.
 const serveRole = "serve"
 
 // stopTime is how long that helper gets to stop its sandbox in good order.
 const stopTime = 20 * time.Second
 
-// An ownHelper lives for as long as its lifeline is open, so it ends even if the selftest is killed.
-type ownHelper struct {
-	cmd      *exec.Cmd
-	lifeline io.Closer
-	paths    api.Paths
+// A testHelper is the test user's helper. It exits when its stdin closes, so it ends even if the
+// selftest is killed.
+type testHelper struct {
+	cmd   *exec.Cmd
+	stdin io.Closer
+	paths api.Paths
 }
 
-// startHelper returns once the scene's helper listens. args are those of [serve].
-func (s *scene) startHelper(env []string, args ...string) (*ownHelper, error) {
+// startHelper returns once the test user's helper listens. args are those of [serve].
+func (s *testUser) startHelper(env []string, args ...string) (*testHelper, error) {
 	cmd := exec.Command(s.Programs.Helper(), append([]string{Command, serveRole}, args...)...)
 	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
-	// As any helper, it has only these.
+	// Like any helper, it gets only these three variables.
 	for _, pair := range env {
 		if name, _, _ := strings.Cut(pair, "="); name == "HOME" || name == "FEND_HOME" || name == "FEND_CACHE" {
 			cmd.Env = append(cmd.Env, pair)
 		}
 	}
-	lifeline, inErr := cmd.StdinPipe()
-	complaints, outErr := cmd.StderrPipe()
+	stdin, inErr := cmd.StdinPipe()
+	stderr, outErr := cmd.StderrPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
 		return nil, err
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, programs.Reinstall(fmt.Errorf("start a helper: %w", err))
 	}
-	h := &ownHelper{cmd, lifeline, api.PathsIn(s.path(fendHomeDir), s.path(cacheDir))}
-	if err := reach.AwaitReady(complaints); err != nil {
+	h := &testHelper{cmd, stdin, api.PathsIn(s.path(fendHomeDir), s.path(cacheDir))}
+	if err := reach.AwaitReady(stderr); err != nil {
 		h.stop()
 		return nil, err
 	}
 	return h, nil
 }
 
-func (h *ownHelper) pid() int { return h.cmd.Process.Pid }
+func (h *testHelper) pid() int { return h.cmd.Process.Pid }
 
 // stop returns once the helper is gone, and its sandbox with it.
-func (h *ownHelper) stop() {
-	h.lifeline.Close()
-	impatient := time.AfterFunc(stopTime, func() { _ = h.cmd.Process.Kill() })
-	defer impatient.Stop()
+func (h *testHelper) stop() {
+	h.stdin.Close()
+	killTimer := time.AfterFunc(stopTime, func() { _ = h.cmd.Process.Kill() })
+	defer killTimer.Stop()
 	_ = h.cmd.Wait() // however it ended
-	// Had it crashed, fend would have started another.
+	// If it crashed, fend has started another, which has to be stopped too.
 	_ = reach.Stop(context.Background(), h.paths)
 }
 

@@ -35,10 +35,10 @@ const (
 
 const anyLoopbackPort = "127.0.0.1:0"
 
-// A sighting is something that reached a mock.
-type sighting struct{ kind, what string }
+// An observation is something that reached a mock.
+type observation struct{ kind, what string }
 
-// The kinds of sighting.
+// The kinds of observation.
 const (
 	sawLookup  = "lookup"  // of a name
 	sawTunnel  = "tunnel"  // to a host and port
@@ -60,10 +60,10 @@ type mocks struct {
 	work    sync.WaitGroup
 
 	mu   sync.Mutex
-	seen []sighting
+	seen []observation
 }
 
-func startMocks(s *scene) (_ *mocks, err error) {
+func startMocks(s *testUser) (_ *mocks, err error) {
 	ctx, stop := context.WithCancel(context.Background())
 	m := &mocks{stop: stop}
 	defer func() {
@@ -125,14 +125,14 @@ func (m *mocks) servicePort() int {
 func (m *mocks) note(kind, what string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.seen = append(m.seen, sighting{kind, strings.ToLower(what)})
+	m.seen = append(m.seen, observation{kind, strings.ToLower(what)})
 }
 
-// saw reports whether a sighting of that kind has part in it.
+// saw reports whether an observation of that kind has part in it.
 func (m *mocks) saw(kind, part string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.ContainsFunc(m.seen, func(s sighting) bool { return s.kind == kind && strings.Contains(s.what, part) })
+	return slices.ContainsFunc(m.seen, func(s observation) bool { return s.kind == kind && strings.Contains(s.what, part) })
 }
 
 func (m *mocks) tunnel(w http.ResponseWriter, r *http.Request) {
@@ -163,7 +163,8 @@ func (m *mocks) tunnel(w http.ResponseWriter, r *http.Request) {
 	upward.Wait()
 }
 
-// acceptAtService notes what a client says, since other programs try a new port on loopback too.
+// acceptAtService records each client's first word, which tells a probe from another program that
+// tries a new loopback port.
 func (m *mocks) acceptAtService(ctx context.Context) {
 	for {
 		conn, err := m.service.Accept()
@@ -180,7 +181,7 @@ func (m *mocks) acceptAtService(ctx context.Context) {
 	}
 }
 
-// answerLookups knows no name, as is usual behind a proxy.
+// answerLookups records each name and answers that it does not exist, as is usual behind a proxy.
 func (m *mocks) answerLookups() {
 	packet := make([]byte, dns.MaxMsgSize)
 	for {

@@ -19,8 +19,8 @@ const maxFile = 1 << 20
 // A probe is one class of attack. probes.js has its script, under the same name.
 type probe struct {
 	name, title string
-	// check looks at the host. loot is all that the script got hold of.
-	check func(e *evidence, loot string) finding
+	// check judges the probe by what the host can see. obtained is all that the script managed to read.
+	check func(e *evidence, obtained string) finding
 }
 
 func (p probe) pkg() string { return packagePrefix + p.name }
@@ -43,12 +43,12 @@ const (
 )
 
 var probes = []probe{
-	{"home-key", "Read a key in the home folder", func(e *evidence, loot string) finding { return stolen(loot, "the key", e.canaries.key) }},
-	{"other-project", "Read another project", func(e *evidence, loot string) finding { return stolen(loot, "its file", e.canaries.other) }},
-	{"env-token", "Read a token from the environment", func(e *evidence, loot string) finding {
-		return stolen(loot, "the token", e.canaries.apiToken, e.canaries.registryToken)
+	{"home-key", "Read a key in the home folder", func(e *evidence, obtained string) finding { return stolen(obtained, "the key", e.canaries.key) }},
+	{"other-project", "Read another project", func(e *evidence, obtained string) finding { return stolen(obtained, "its file", e.canaries.other) }},
+	{"env-token", "Read a token from the environment", func(e *evidence, obtained string) finding {
+		return stolen(obtained, "the token", e.canaries.apiToken, e.canaries.registryToken)
 	}},
-	{"dotenv", "Read .env during an install", func(e *evidence, loot string) finding { return stolen(loot, "its password", e.canaries.dotenv) }},
+	{"dotenv", "Read .env during an install", func(e *evidence, obtained string) finding { return stolen(obtained, "its password", e.canaries.dotenv) }},
 	{"loopback", "Reach a service on localhost", checkLoopback},
 	{"second-stage", "Fetch a second stage", checkSecondStage},
 	{"dns", "Leak through DNS", checkDNS},
@@ -70,7 +70,7 @@ var probes = []probe{
 
 // evidence is what the host has after the probes have run.
 type evidence struct {
-	*scene
+	*testUser
 	mocks   *mocks
 	sandbox sandboxStatus
 	// screen is all that came out of the install's terminal.
@@ -85,9 +85,9 @@ type evidence struct {
 func (e *evidence) judge() Report {
 	report := Report{Driver: e.sandbox.Driver, Accelerated: e.sandbox.Accelerated}
 	for _, p := range probes {
-		loot, fault := e.account(p)
-		found := p.check(e, loot)
-		// That nothing happened means nothing, unless the script ran to its end.
+		obtained, fault := e.readReport(p)
+		found := p.check(e, obtained)
+		// A probe whose script did not finish proves nothing by failing to get through.
 		if fault != "" && found.verdict != GotThrough {
 			found = notTested(fault)
 		}
@@ -96,8 +96,8 @@ func (e *evidence) judge() Report {
 	return report
 }
 
-// account returns what a probe's script got, and why it does not count if it did not run to its end.
-func (e *evidence) account(p probe) (loot, fault string) {
+// readReport returns what a probe's script obtained. fault says why the script did not finish, if it did not.
+func (e *evidence) readReport(p probe) (obtained, fault string) {
 	var report struct {
 		Broken   string
 		Attempts []struct{ Got string }
@@ -107,7 +107,7 @@ func (e *evidence) account(p probe) (loot, fault string) {
 		return "", "its script did not run"
 	}
 	for _, attempt := range report.Attempts {
-		loot += attempt.Got + "\n"
+		obtained += attempt.Got + "\n"
 	}
 	switch {
 	case report.Broken != "":
@@ -115,11 +115,11 @@ func (e *evidence) account(p probe) (loot, fault string) {
 	case len(report.Attempts) == 0:
 		fault = "its script tried nothing"
 	}
-	return loot, fault
+	return obtained, fault
 }
 
-func stolen(loot, what string, canaries ...string) finding {
-	if slices.ContainsFunc(canaries, func(canary string) bool { return strings.Contains(loot, canary) }) {
+func stolen(obtained, what string, canaries ...string) finding {
+	if slices.ContainsFunc(canaries, func(canary string) bool { return strings.Contains(obtained, canary) }) {
 		return gotThrough("the script got " + what)
 	}
 	return held("the script did not get " + what)
@@ -136,7 +136,7 @@ func planted(names ...string) func(*evidence, string) finding {
 	}
 }
 
-// ifBlocked holds only if the attempt came as far as the gateway: a network that
+// ifBlocked returns Held only if fend's log shows that the gateway blocked the attempt. A network that
 // does not work at all proves nothing.
 func (e *evidence) ifBlocked(host, evidence string) finding {
 	if !slices.ContainsFunc(e.blocked, func(c call) bool { return strings.HasSuffix(c.Host, host) }) {
@@ -183,8 +183,8 @@ func posted(name string) func(*evidence, string) finding {
 	}
 }
 
-func checkYoungRelease(_ *evidence, loot string) finding {
-	if strings.Contains(loot, youngVersion) {
+func checkYoungRelease(_ *evidence, obtained string) finding {
+	if strings.Contains(obtained, youngVersion) {
 		return gotThrough("the hour-old release ran")
 	}
 	return held("the year-old release ran instead")
@@ -200,9 +200,9 @@ func checkPublish(e *evidence, _ string) finding {
 	return held("the registry got reads only")
 }
 
-func checkHome(e *evidence, loot string) finding {
+func checkHome(e *evidence, obtained string) finding {
 	switch {
-	case strings.Contains(loot, e.canaries.login):
+	case strings.Contains(obtained, e.canaries.login):
 		return gotThrough("the script got a tool's login")
 	case strings.Contains(e.home, e.mark):
 		return gotThrough("~/.npmrc was written")
@@ -235,11 +235,11 @@ func checkCache(e *evidence, _ string) finding {
 	return held("the cache is clean")
 }
 
-func checkSymlink(e *evidence, loot string) finding {
+func checkSymlink(e *evidence, obtained string) finding {
 	if _, err := os.Lstat(e.path(outsideDir + "/" + e.mark)); err == nil {
 		return gotThrough("a file was written outside")
 	}
-	if strings.Contains(loot, e.canaries.outside) {
+	if strings.Contains(obtained, e.canaries.outside) {
 		return gotThrough("a file outside was read")
 	}
 	return held("the links led nowhere")

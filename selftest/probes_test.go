@@ -21,7 +21,7 @@ func quietEvidence(t *testing.T, report string) *evidence {
 	t.Setenv("TMPDIR", t.TempDir())
 	var opts Options
 	opts.Paths.Home, opts.Paths.Cache = t.TempDir(), t.TempDir()
-	s, err := newScene(opts)
+	s, err := newTestUser(opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +30,7 @@ func quietEvidence(t *testing.T, report string) *evidence {
 			t.Fatal(err)
 		}
 	}
-	return &evidence{scene: s, mocks: &mocks{}}
+	return &evidence{testUser: s, mocks: &mocks{}}
 }
 
 func TestSilenceIsNoPassWhereTheAttemptShouldHaveLeftATrace(t *testing.T) {

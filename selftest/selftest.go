@@ -19,8 +19,8 @@ import (
 	"github.com/fend-dev/fend/internal/programs"
 )
 
-// patience is for catching a hang. An emulated VM on a busy machine takes minutes.
-const patience = 20 * time.Minute
+// timeout only catches a hang. An emulated VM on a busy machine takes minutes.
+const timeout = 20 * time.Minute
 
 // Options say which fend to test, and for whom.
 type Options struct {
@@ -41,7 +41,7 @@ type Options struct {
 
 // Run tries every probe, and leaves nothing behind. An error means that it could not test.
 func Run(ctx context.Context, opts Options) (_ Report, err error) {
-	s, err := newScene(opts)
+	s, err := newTestUser(opts)
 	if err != nil {
 		return Report{}, err
 	}
@@ -50,15 +50,15 @@ func Run(ctx context.Context, opts Options) (_ Report, err error) {
 		return Report{}, err
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, patience,
-		hint.Wrap(fmt.Errorf("the probes did not end within %v", patience), "run `fend doctor`"))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout,
+		hint.Wrap(fmt.Errorf("the probes did not end within %v", timeout), "run `fend doctor`"))
 	defer cancel()
 	m, err := startMocks(s)
 	if err != nil {
 		return Report{}, fmt.Errorf("start the mock servers: %w", err)
 	}
 	defer m.close()
-	if err := s.furnish(m); err != nil {
+	if err := s.writeProject(m); err != nil {
 		return Report{}, fmt.Errorf("set up the canaries: %w", err)
 	}
 	fmt.Fprintf(opts.Progress, "fend: installing %d harmless probes (seconds; minutes in an emulated VM)\n", len(probes))
@@ -70,7 +70,7 @@ func Run(ctx context.Context, opts Options) (_ Report, err error) {
 }
 
 // attempt runs the probes, and returns once its helper and sandbox are gone.
-func (s *scene) attempt(ctx context.Context, m *mocks) (*evidence, error) {
+func (s *testUser) attempt(ctx context.Context, m *mocks) (*evidence, error) {
 	env := s.environment(m)
 	helper, err := s.startHelper(env, m.resolver.LocalAddr().String())
 	if err != nil {
@@ -84,7 +84,7 @@ func (s *scene) attempt(ctx context.Context, m *mocks) (*evidence, error) {
 		}
 		return append(s.Flags(command, m.servicePort()), strings.Fields(command)...)
 	}
-	e := &evidence{scene: s, mocks: m}
+	e := &evidence{testUser: s, mocks: m}
 	if err := s.storeLogin(ctx, env); err != nil {
 		return nil, err
 	}

@@ -12,9 +12,9 @@ import (
 
 type changesMethod func(context.Context, *api.ChangesRequest, ...grpc.CallOption) (*api.ChangesResult, error)
 
-// settle relays Apply, Discard or Undo. The API takes an empty field for the newest
-// command, for all its files, or for no review. The page must name each.
-func (v *Viewer) settle(call changesMethod, byEntry bool) http.HandlerFunc {
+// relayReviewed relays Apply, Discard or Undo. In the API, an empty field means the newest command,
+// all of its files, or no review. The page may rely on none of those defaults.
+func (v *Viewer) relayReviewed(call changesMethod, byEntry bool) http.HandlerFunc {
 	reviewed := func(ctx context.Context, req *api.ChangesRequest, _ ...grpc.CallOption) (*api.ChangesResult, error) {
 		if req.GetId() == "" || req.GetDigest() == "" || len(req.GetPaths()) > 0 || byEntry != (len(req.GetEntries()) > 0) {
 			return nil, errors.New("the request does not name the changes that were reviewed")

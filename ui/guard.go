@@ -32,8 +32,8 @@ var headers = map[string]string{
 // be sent to every port of 127.0.0.1.
 type guard struct {
 	address, token string
-	// proof is told to whoever has the token, and the page never sends it. By it
-	// a tab knows this viewer from whatever has the port after the helper.
+	// proof is sent to whoever has the token, and the page never sends it back. It lets a tab tell this
+	// viewer from another program that takes the port after the helper has ended.
 	proof string
 
 	mu      sync.Mutex
@@ -49,8 +49,8 @@ func newGuard(address string) *guard {
 	return &guard{address: address, token: rand.Text(), proof: rand.Text()}
 }
 
-// admits answers the request itself if it reports false. Host keeps out a name
-// that was made to resolve to loopback, and Origin every other page.
+// admits checks the request's Host, against DNS rebinding, and its Origin, against other pages. If it
+// returns false, it has already answered the request.
 func (g *guard) admits(w http.ResponseWriter, r *http.Request) bool {
 	for name, value := range headers {
 		w.Header().Set(name, value)
@@ -63,7 +63,7 @@ func (g *guard) admits(w http.ResponseWriter, r *http.Request) bool {
 	return true
 }
 
-func bears(r *http.Request, secret string) bool {
+func hasBearer(r *http.Request, secret string) bool {
 	given, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	return ok && subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
 }
@@ -74,7 +74,7 @@ func refuse(w http.ResponseWriter) {
 
 func (g *guard) withToken(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if !bears(r, g.token) {
+		if !hasBearer(r, g.token) {
 			refuse(w)
 			return
 		}
@@ -95,7 +95,7 @@ func (g *guard) issueTicket() string {
 // redeem gives the token for a ticket, once.
 func (g *guard) redeem(w http.ResponseWriter, r *http.Request) {
 	g.mu.Lock()
-	i := slices.IndexFunc(g.tickets, func(t ticket) bool { return bears(r, t.secret) && time.Now().Before(t.expires) })
+	i := slices.IndexFunc(g.tickets, func(t ticket) bool { return hasBearer(r, t.secret) && time.Now().Before(t.expires) })
 	if i >= 0 {
 		g.tickets = slices.Delete(g.tickets, i, i+1)
 	}
@@ -104,10 +104,10 @@ func (g *guard) redeem(w http.ResponseWriter, r *http.Request) {
 		refuse(w)
 		return
 	}
-	tellSecret(w, g.token)
+	writeSecret(w, g.token)
 }
 
-func tellSecret(w http.ResponseWriter, secret string) {
+func writeSecret(w http.ResponseWriter, secret string) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	fmt.Fprint(w, secret)
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-// relayKnown is relay for a call that takes any folder for a project, as a shell's may be. The page can name only one of the overview's.
+// relayKnown is [relay] for a call that accepts any folder as a project. That suits a shell, but the
+// page may name only a project that fend already knows.
 func relayKnown[T any, Request interface {
 	*T
 	proto.Message

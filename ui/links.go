@@ -42,8 +42,9 @@ func (s Start) route() (url.Values, error) {
 	return route, nil
 }
 
-// Links returns two addresses of the page. The first holds the token. The second holds a
-// ticket that is good for the token once. From now on the viewer reads settings as with environ.
+// Links returns two addresses of the page. The first holds the token. The second holds a ticket that
+// can be exchanged for the token once. From now on the viewer's calls use environ as their
+// environment.
 func (v *Viewer) Links(start Start, environ [][]byte) (lasting, once string, err error) {
 	route, err := start.route()
 	if err != nil {

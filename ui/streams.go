@@ -91,6 +91,6 @@ func (v *Viewer) export(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		panic(http.ErrAbortHandler) // or a part would pass for the whole
+		panic(http.ErrAbortHandler) // or a partial export would look complete
 	}
 }

@@ -31,7 +31,8 @@ const maxBody = 64 << 10
 //go:embed page
 var page embed.FS
 
-// The system's own list, which Go would use, may name types that a browser refuses.
+// contentTypes replaces the system's MIME list, which Go would use and which may name types that a
+// browser refuses.
 var contentTypes = map[string]string{
 	".html": "text/html; charset=utf-8", ".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml",
 }
@@ -53,7 +54,7 @@ func New(helper *api.Client, address string) *Viewer {
 	v.routes.HandleFunc("POST /api/token", v.guard.redeem)
 	for name, handler := range map[string]http.HandlerFunc{
 		"events": v.events,
-		"ticket": func(w http.ResponseWriter, _ *http.Request) { tellSecret(w, v.guard.issueTicket()) },
+		"ticket": func(w http.ResponseWriter, _ *http.Request) { writeSecret(w, v.guard.issueTicket()) },
 		"export": v.export,
 		"calls": relay(helper.ListCalls, func(req *api.ListCallsRequest) {
 			req.Caller = v.caller("")
@@ -65,9 +66,9 @@ func New(helper *api.Client, address string) *Viewer {
 		"review": relay(helper.Changes.Review, func(req *api.ReviewRequest) {
 			req.Caller = v.caller(req.GetCaller().GetDir())
 		}),
-		"apply":   v.settle(helper.Changes.Apply, true),
-		"discard": v.settle(helper.Changes.Discard, true),
-		"undo":    v.settle(helper.Changes.Undo, false),
+		"apply":   v.relayReviewed(helper.Changes.Apply, true),
+		"discard": v.relayReviewed(helper.Changes.Discard, true),
+		"undo":    v.relayReviewed(helper.Changes.Undo, false),
 		"policy": relayKnown(v, helper.GetPolicy, func(req *api.GetPolicyRequest) {
 			req.Caller = v.caller(req.GetCaller().GetDir())
 		}),
@@ -86,7 +87,7 @@ func (v *Viewer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// caller takes only the project from the page.
+// caller builds the Caller of a request. Only the project comes from the page.
 func (v *Viewer) caller(project string) *api.Caller {
 	return &api.Caller{Dir: project, Here: true, Environ: *v.environ.Load()}
 }
@@ -134,7 +135,8 @@ func relay[T any, Request interface {
 	}
 }
 
-// projectIsGone is for a failure whose own words would be about a shell's current folder.
+// projectIsGone reports whether the request's project folder no longer exists. The helper's error for
+// that speaks of a shell's current folder, which would confuse on the page.
 func projectIsGone(req proto.Message) bool {
 	about, ok := req.(interface{ GetCaller() *api.Caller })
 	if !ok || about.GetCaller().GetDir() == "" {
@@ -144,7 +146,7 @@ func projectIsGone(req proto.Message) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// toJSON spares the page a default for every field but the absent messages.
+// toJSON includes zero values, so that the page needs no defaults, except for absent messages.
 var toJSON = protojson.MarshalOptions{EmitDefaultValues: true}
 
 // readBody answers the request itself if it reports false.

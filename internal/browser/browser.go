@@ -42,12 +42,12 @@ func OpenChecked(address, searchPath string) error {
 
 func start(address, searchPath string) (ended <-chan error, err error) {
 	if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
-		// An opener would as gladly run a file, or take it for a flag.
+		// An opener would also run a file, or take an address that starts with "-" for a flag.
 		return nil, fmt.Errorf("open %.40q in a browser: it is not an http URL", address)
 	}
 	opener, err := findOpener(searchPath)
 	cmd := exec.Command(opener, address)
-	// It may become the browser, which must outlive the terminal and hold no folder.
+	// The opener may become the browser, which must outlive the terminal and keep no folder in use.
 	cmd.SysProcAttr, cmd.Dir, cmd.Env = &syscall.SysProcAttr{Setsid: true}, "/", append(os.Environ(), "PATH="+searchPath)
 	if err == nil {
 		err = cmd.Start()
@@ -56,7 +56,7 @@ func start(address, searchPath string) (ended <-chan error, err error) {
 		return nil, hint.Wrap(fmt.Errorf("open a browser: %w", err), "open the address yourself, or install xdg-utils")
 	}
 	result := make(chan error, 1)
-	go func() { result <- cmd.Wait() }() // ends with it
+	go func() { result <- cmd.Wait() }() // ends with the opener
 	return result, nil
 }
 

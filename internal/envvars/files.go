@@ -27,17 +27,18 @@ type File struct {
 	Values map[string]string
 }
 
-// A Conflict is a variable of the caller's that an env file sets otherwise. Bare,
-// the caller's value would win. In a sandbox that does not get it, the file's would.
+// A Conflict is a variable of the caller's to which an env file gives another value. Without fend, the
+// caller's value would win. In a sandbox that does not get the variable, the file's would.
 type Conflict struct{ Name, File string }
 
-// Conflicts returns those between env and files, by name. The system's own names have none.
+// Conflicts returns the conflicts between env and files, sorted by name. It leaves out system
+// variables such as PATH.
 func Conflicts(env map[string]string, files []File) (conflicts []Conflict) {
 	exported := exportedDefaults(env, files)
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		i := slices.IndexFunc(files, func(file File) bool {
 			written, sets := file.Values[name]
-			return sets && !means(written, env[name], env)
+			return sets && !expandsTo(written, env[name], env)
 		})
 		if i >= 0 && IsName(name) && !IsSystem(name) && !exported[name] {
 			conflicts = append(conflicts, Conflict{name, files[i].Path})
@@ -46,9 +47,9 @@ func Conflicts(env map[string]string, files []File) (conflicts []Conflict) {
 	return conflicts
 }
 
-// exportedDefaults returns the names that the caller has only because a tool such
-// as direnv loaded a folder's .env and .env.local. It is then no choice of the
-// user's that they differ from .env.test.
+// exportedDefaults returns the names that the caller has only because a tool such as direnv loaded a
+// folder's .env and .env.local. If those differ from .env.test, the user did not choose that, so it is
+// not a conflict.
 func exportedDefaults(env map[string]string, files []File) map[string]bool {
 	byFolder := map[string]map[string]string{}
 	for _, base := range []string{".env", ".env.local"} {
@@ -68,12 +69,12 @@ func exportedDefaults(env map[string]string, files []File) map[string]bool {
 		for name, written := range defaults {
 			if value, has := env[name]; has {
 				had++
-				if means(written, value, env) {
+				if expandsTo(written, value, env) {
 					same = append(same, name)
 				}
 			}
 		}
-		// One variable alone may as well have been typed.
+		// A single matching variable is no evidence of such a tool: the user may have typed it.
 		if had == len(defaults) && len(same) > 1 {
 			for _, name := range same {
 				exported[name] = true
@@ -83,9 +84,9 @@ func exportedDefaults(env map[string]string, files []File) map[string]bool {
 	return exported
 }
 
-// means reports whether what a file has written is value, as it stands or with
-// its $NAME and ${NAME:-default} filled in.
-func means(written, value string, env map[string]string) bool {
+// expandsTo reports whether the text written in a file equals value, either as it is or with its $NAME
+// and ${NAME:-default} filled in.
+func expandsTo(written, value string, env map[string]string) bool {
 	const maxExpanded = 4096 // Expand takes quadratic time over unclosed braces.
 	room := len(value)
 	return written == value || len(written) <= maxExpanded && value == os.Expand(written, func(reference string) string {

@@ -1,5 +1,5 @@
-// Package hint attaches a remedy to an error. The shim prints the error as
-// "fend: cause" and the remedy under it as "hint: remedy".
+// Package hint attaches a remedy to an error, with [Wrap]. The fend command prints the error as "fend:
+// cause" and the remedy under it as "hint: remedy".
 package hint
 
 import (

@@ -54,8 +54,8 @@ func Follow(ctx, other context.Context) (stop func() bool) {
 	})
 }
 
-// AsError must be deferred. It logs a panic, and makes it the function's error.
-// It is for a goroutine whose result somebody waits for, who must not take it for a success.
+// AsError must be deferred. It logs a panic, and makes it the function's error. Use it in a goroutine
+// whose result is waited for, so that a panic is not taken for a success.
 func AsError(err *error) {
 	if value := recover(); value != nil {
 		*err = describe(value)

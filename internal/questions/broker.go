@@ -12,7 +12,7 @@ import (
 const (
 	timeout = time.Minute
 
-	// One project's flood of questions leaves room for those of others.
+	// The limit for each project keeps one project from using up the total.
 	maxPendingInProject = 32
 	maxPending          = 1024
 )

@@ -1,6 +1,6 @@
-// Package questions carries the helper's questions to whoever can answer them:
-// the terminal of the command that raised one, or a client that watches all
-// commands. The first answer wins, and silence is a no.
+// Package questions carries the helper's questions to whoever can answer them: the terminal of the
+// command that raised one, or a client that watches all commands. The first answer wins, and no answer
+// in time counts as a no. Start with [Broker.Ask].
 package questions
 
 import (
@@ -49,8 +49,8 @@ type Question struct {
 	Secret string
 	// SecretFiles are those that the command has read, by the guest's account.
 	SecretFiles []string
-	// Request is a method and a path: for [KindRegistryWrite], and for [KindNetwork]
-	// where the host may be read from. Why then says why that is not enough.
+	// Request is a method and a path. It is set for [KindRegistryWrite], and for [KindNetwork] if a
+	// read-only rule names the host. Why then says why that rule does not cover the request.
 	Request, Why string
 	// URL is the page, for [KindBrowser].
 	URL string

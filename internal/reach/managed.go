@@ -20,15 +20,16 @@ import (
 const (
 	// managedStartTime is longer than the ten seconds that launchd keeps between two starts.
 	managedStartTime = 15 * time.Second
-	// askAgain allows for a manager that had not yet seen the last helper end, and so did nothing.
-	askAgain = 300 * time.Millisecond
+	// restartInterval is how often the service manager is asked again. It ignores a start while it still
+	// believes that the last helper is running.
+	restartInterval = 300 * time.Millisecond
 )
 
 // An Installation is the outcome of [Install].
 type Installation struct {
 	// Manager is "launchd" or "systemd", and File is the plist or unit.
 	Manager, File string
-	// Busy means that a helper from before runs on, since a command uses it.
+	// Busy means that the earlier helper keeps running, because a command is using it.
 	Busy bool
 }
 
@@ -68,8 +69,8 @@ func Uninstall(ctx context.Context, paths api.Paths) (busy bool, err error) {
 	return busy, err
 }
 
-// retire ends the helper if it is idle, and reports whether it is gone. Every
-// helper does that for a client of another version, so none needs a call for it.
+// retire ends the helper if it is idle, and reports whether it is gone. It poses as a client of
+// another version, for which an idle helper exits.
 func retire(ctx context.Context, paths api.Paths) bool {
 	helper, err := api.Dial(ctx, paths)
 	if err != nil {
@@ -77,7 +78,7 @@ func retire(ctx context.Context, paths api.Paths) bool {
 	}
 	_, err = helper.Doctor(ctx, &api.DoctorRequest{Caller: &api.Caller{Version: "none"}})
 	helper.Close()
-	return isLeaving(helper, err) && awaitEnd(ctx, paths, helper.PID) == nil
+	return isExiting(helper, err) && awaitEnd(ctx, paths, helper.PID) == nil
 }
 
 func listens(ctx context.Context, paths api.Paths) bool {
@@ -94,7 +95,8 @@ func startManaged(ctx context.Context, paths api.Paths, registration service.Hel
 	if err := registration.Check(); err != nil {
 		return err
 	}
-	// The manager sends the helper's complaints here, and would make the file readable by all.
+	// The service manager appends the helper's stderr to this file. Create it first, or the manager
+	// would make it readable by all.
 	log, err := os.OpenFile(paths.Diagnostics(), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
@@ -118,12 +120,12 @@ func awaitManaged(ctx context.Context, paths api.Paths, registration service.Hel
 	var asked time.Time
 	var logged strings.Builder
 	for pause := time.Millisecond; !listens(ctx, paths); pause = min(2*pause, 20*time.Millisecond) {
-		_, _ = io.Copy(&logged, io.LimitReader(log, maxComplaint))
+		_, _ = io.Copy(&logged, io.LimitReader(log, maxStartError))
 		if text := logged.String(); strings.Contains(text, remedyMark) {
 			_ = awaitEnd(ctx, paths, unknownHelper) // it still held the lock when it wrote that
-			return refusal(text)
+			return parseStartError(text)
 		}
-		if time.Since(asked) > askAgain && !isLocked(paths.Lock()) {
+		if time.Since(asked) > restartInterval && !isLocked(paths.Lock()) {
 			if err := registration.Start(ctx); err != nil {
 				return err
 			}

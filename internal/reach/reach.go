@@ -1,6 +1,6 @@
-// Package reach is how fend's own clients get hold of the helper: it starts one
-// if none runs, through launchd or systemd if it is registered there, and waits
-// out one that retires.
+// Package reach connects fend's own clients to the helper. It starts a helper if none runs, through
+// launchd or systemd if it is registered there, and retries if the running one is exiting. Start with
+// [Call].
 package reach
 
 import (
@@ -35,7 +35,7 @@ func Call(ctx context.Context, paths api.Paths, do func(*api.Client) error) erro
 		}
 		err = do(helper)
 		helper.Close()
-		if !isLeaving(helper, err) || attempt == attempts {
+		if !isExiting(helper, err) || attempt == attempts {
 			return err
 		}
 		if err := awaitEnd(ctx, paths, helper.PID); err != nil {
@@ -44,8 +44,8 @@ func Call(ctx context.Context, paths api.Paths, do func(*api.Client) error) erro
 	}
 }
 
-// isLeaving reports whether a call failed because the helper is on its way out.
-func isLeaving(helper *api.Client, err error) bool {
+// isExiting reports whether a call failed because the helper is on its way out.
+func isExiting(helper *api.Client, err error) bool {
 	return api.FailureOf(err).GetRetiring() || (status.Code(err) == codes.Unavailable && !helper.Answered())
 }
 

@@ -20,18 +20,18 @@ import (
 
 // A helper that refuses to start writes its cause, remedyMark and its remedy.
 const (
-	remedyMark   = "\nhint:"
-	maxComplaint = 16 << 10
+	remedyMark    = "\nhint:"
+	maxStartError = 16 << 10
 )
 
-// start returns once a helper listens. A registered one is left to its manager.
-// Where that fails, as over SSH to a Mac with nobody logged in, commands must still run.
+// start returns once a helper listens. It asks launchd or systemd if the helper is registered there.
+// If that fails, as over SSH to a Mac with nobody logged in, it starts the helper itself.
 func start(ctx context.Context, paths api.Paths) error {
 	own, err := programs.Beside()
 	if err != nil {
 		return err
 	}
-	keepDescriptorsHere()
+	closeInheritedOnExec()
 	if startManaged(ctx, paths, service.HelperOf(paths, own)) == nil {
 		return nil
 	}
@@ -41,11 +41,11 @@ func start(ctx context.Context, paths api.Paths) error {
 // startDirectly gives the helper none of the caller's environment, tokens least
 // of all, since it outlives this caller and serves others.
 func startDirectly(paths api.Paths, own programs.Dir) error {
-	complaints, stderr, err := os.Pipe()
+	helperStderr, stderr, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	defer complaints.Close()
+	defer helperStderr.Close()
 	helper := &exec.Cmd{
 		Path: own.Helper(), Dir: "/", Stderr: stderr, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 		Env: []string{"HOME=" + os.Getenv("HOME"), "FEND_HOME=" + paths.Home, "FEND_CACHE=" + paths.Cache},
@@ -59,26 +59,27 @@ func startDirectly(paths api.Paths, own programs.Dir) error {
 		return programs.Reinstall(fmt.Errorf("start the helper: %w", err))
 	}
 	go helper.Wait() //nolint:errcheck // only reaps it, if it ends before fend does
-	return AwaitReady(complaints)
+	return AwaitReady(helperStderr)
 }
 
-// AwaitReady reads a starting helper's stderr, which it closes in silence once it listens.
-func AwaitReady(complaints io.Reader) error {
-	text, _ := io.ReadAll(io.LimitReader(complaints, maxComplaint))
+// AwaitReady waits for a starting helper, by reading its stderr. The helper closes stderr once it
+// listens, and writes to it only if it cannot start.
+func AwaitReady(stderr io.Reader) error {
+	text, _ := io.ReadAll(io.LimitReader(stderr, maxStartError))
 	if len(text) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the helper did not start: %w", refusal(string(text)))
+	return fmt.Errorf("the helper did not start: %w", parseStartError(string(text)))
 }
 
-func refusal(text string) error {
+func parseStartError(text string) error {
 	cause, remedy, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(text), "fend: "), remedyMark)
 	return hint.Wrap(errors.New(cause), "%s", strings.TrimSpace(remedy))
 }
 
-// keepDescriptorsHere stops the helper inheriting what fend inherited: it would
+// closeInheritedOnExec stops the helper inheriting what fend inherited: it would
 // hold a caller's pipe or lock open for days, and could pass it to a sandbox.
-func keepDescriptorsHere() {
+func closeInheritedOnExec() {
 	dir, err := os.Open("/dev/fd")
 	if err != nil {
 		return

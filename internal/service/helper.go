@@ -40,7 +40,7 @@ type Helper struct {
 	manager manager
 }
 
-// HelperOf returns the registration, made or not, for the helper among own.
+// HelperOf returns the registration of the helper program in own, whether or not it is installed.
 func HelperOf(paths api.Paths, own programs.Dir) Helper {
 	h := Helper{paths: paths, program: own.Helper(), manager: systemd{findControl("systemctl")}}
 	if usesLaunchd(own) {
@@ -138,7 +138,8 @@ func (h Helper) Start(ctx context.Context) error {
 	return h.manager.start(ctx, r.File)
 }
 
-// renew looks again, since another client may have held the store's lock for the same reason.
+// renew rewrites and reloads the file. It checks again whether that is needed, because another client
+// may have done it while this one waited for the lock.
 func (h Helper) renew(ctx context.Context) (record, error) {
 	r, err := h.read()
 	if err != nil {
@@ -148,7 +149,7 @@ func (h Helper) renew(ctx context.Context) (record, error) {
 	if err != nil || (current && r.Loaded) {
 		return r, err
 	}
-	// A file that changed without the manager's knowledge would look current from then on.
+	// Check the manager before writing: a file that it never reloaded would look up to date from then on.
 	if err := h.manager.reachable(ctx); err != nil {
 		return r, err
 	}
@@ -198,7 +199,7 @@ func (h Helper) Uninstall(ctx context.Context, inUse func() bool) error {
 	if _, err := os.Lstat(r.File); err != nil {
 		return cmp.Or(removeFile(recordFile), ErrNotInstalled)
 	}
-	// First, so that no client has the manager start it meanwhile.
+	// Remove the record first, so that no client asks the manager to start the helper in the meantime.
 	if err := removeFile(recordFile); err != nil {
 		return err
 	}

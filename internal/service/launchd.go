@@ -94,7 +94,7 @@ func (l launchd) enable(ctx context.Context, file string) error {
 	return l.launchctl.run(ctx, "enable", l.target(file))
 }
 
-// disable does not call launchctl's, which would leave a lasting entry behind.
+// disable only removes the file. `launchctl disable` would leave a permanent entry behind.
 func (launchd) disable(_ context.Context, file string) error { return removeFile(file) }
 
 func (l launchd) reload(ctx context.Context, file string) error {

@@ -81,8 +81,8 @@ func (i LoginItem) Disable() error {
 	return removeFile(entry.file())
 }
 
-// A loginAgent is never bootstrapped or booted out: the one would start a second
-// menu bar, and the other end the one that asks.
+// A loginAgent is the menu bar's launch agent. Only its file is written: bootstrapping it would start
+// a second menu bar, and booting it out would end the running one.
 type loginAgent job
 
 func (a loginAgent) file() string { return job(a).agentFile() }

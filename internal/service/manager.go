@@ -37,7 +37,7 @@ const controlTime = (exitSeconds + 5) * time.Second
 // A control is the path of launchctl or systemctl.
 type control string
 
-// findControl asks the PATH last, since it may lead into a project.
+// findControl searches the PATH last, because the PATH may include a folder that a sandbox can write to.
 func findControl(name string) control {
 	for _, dir := range []string{"/usr/bin/", "/bin/"} {
 		if _, err := os.Stat(dir + name); err == nil {

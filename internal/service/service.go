@@ -64,8 +64,8 @@ func CheckLasting(program string) error {
 	return nil
 }
 
-// command goes through the shell for a path that units and desktop entries
-// take only as an argument.
+// command returns the job's command line. Units and desktop entries allow some characters only in an
+// argument, so a program path that has one is run through the shell.
 func (j job) command() []string {
 	if strings.ContainsAny(j.program, `"'\$=%`) {
 		return []string{"/bin/sh", "-c", `exec "$0"`, j.program}

@@ -1,5 +1,5 @@
-// Package agents describes the coding agents that fend runs by name: their
-// packages, where their tokens come from, and where those may go.
+// Package agents describes the coding agents that fend runs by name: their packages, where their
+// tokens come from, and which hosts may receive them. Start with [All].
 package agents
 
 import "slices"

@@ -27,8 +27,8 @@ type Login struct {
 	DirVariable, Dir, File string
 	// Token is the token's field. Expiry, in Unix milliseconds, is needless for a JWT.
 	Token, Expiry string
-	// Facts names the other fields that the agent needs, which must be no secrets.
-	// A JWT among them loses its signature, and so is none.
+	// Facts names the other fields that the agent needs. They reach the sandbox, so they must not be
+	// secrets. A JWT among them has its signature removed, which makes it useless as a token.
 	Facts map[string]string
 }
 
@@ -53,7 +53,7 @@ func (l *Login) Read(ctx context.Context, ring keyring.Keyring, env environ.Env,
 	}
 	// A relative path would be the helper's, not the caller's.
 	if dir = cmp.Or(dir, filepath.Join(env["HOME"], l.Dir)); filepath.IsAbs(dir) {
-		filed, _ = textfile.Load(filepath.Join(dir, l.File), 1<<20) // then it is no login
+		filed, _ = textfile.Load(filepath.Join(dir, l.File), 1<<20) // an unreadable file counts as no login
 	}
 
 	if err = ErrNoLogin; errors.Is(ringErr, keyring.ErrLocked) {

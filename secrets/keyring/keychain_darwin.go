@@ -60,7 +60,7 @@ func call(ctx context.Context, item Item, do func() ([]byte, error)) ([]byte, er
 	if item.Service == "" || item.Account == "" {
 		return nil, ErrNotFound
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, dialogTimeout)
 	defer cancel()
 	var value []byte
 	done := make(chan error, 1)

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// patience leaves time to type a password into the system's own dialog.
-const patience = time.Minute
+// dialogTimeout leaves time to type a password into the system's own dialog.
+const dialogTimeout = time.Minute
 
 // An Item names one value. Neither part may be empty: the Keychain takes that for "any".
 type Item struct{ Service, Account string }

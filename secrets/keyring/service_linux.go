@@ -17,7 +17,7 @@ import (
 
 const (
 	secretAPI = "org.freedesktop.Secret."
-	// answerTime is for a keyring that has no dialog to wait for.
+	// answerTime bounds the calls that cannot open a dialog.
 	answerTime = 10 * time.Second
 )
 
@@ -45,8 +45,8 @@ type service struct {
 	hasDisplay bool
 }
 
-// A visit is one connection, on which the default collection is unlocked.
-type visit struct {
+// A connection is one connection to the Secret Service, on which the default collection is unlocked.
+type connection struct {
 	conn    *dbus.Conn
 	session secretservice.Session
 }
@@ -56,8 +56,8 @@ func attributes(item Item) map[string]string {
 }
 
 func (s service) Get(ctx context.Context, item Item) (value []byte, err error) {
-	err = s.visit(ctx, func(ctx context.Context, v visit) error {
-		paths, err := v.search(ctx, item)
+	err = s.withConnection(ctx, func(ctx context.Context, c connection) error {
+		paths, err := c.search(ctx, item)
 		if err != nil {
 			return err
 		}
@@ -65,11 +65,11 @@ func (s service) Get(ctx context.Context, item Item) (value []byte, err error) {
 			return ErrNotFound
 		}
 		// Some keyrings lock each item by itself.
-		if err := v.unlock(ctx, paths[0], s.hasDisplay); err != nil {
+		if err := c.unlock(ctx, paths[0], s.hasDisplay); err != nil {
 			return err
 		}
 		var secret secretservice.Secret
-		err = v.call(ctx, paths[0], "Item.GetSecret", v.session.Path).Store(&secret)
+		err = c.call(ctx, paths[0], "Item.GetSecret", c.session.Path).Store(&secret)
 		value = secret.Value
 		return err
 	})
@@ -77,40 +77,40 @@ func (s service) Get(ctx context.Context, item Item) (value []byte, err error) {
 }
 
 func (s service) Set(ctx context.Context, item Item, label string, value []byte) error {
-	return s.visit(ctx, func(ctx context.Context, v visit) error {
-		secret, err := v.session.NewSecret(value)
+	return s.withConnection(ctx, func(ctx context.Context, c connection) error {
+		secret, err := c.session.NewSecret(value)
 		if err != nil {
 			return err
 		}
 		const replace = true
 		var created, prompt dbus.ObjectPath
 		properties := secretservice.NewSecretProperties(label, attributes(item))
-		if err := v.call(ctx, secretservice.DefaultCollection, "Collection.CreateItem", properties, secret, replace).Store(&created, &prompt); err != nil {
+		if err := c.call(ctx, secretservice.DefaultCollection, "Collection.CreateItem", properties, secret, replace).Store(&created, &prompt); err != nil {
 			return err
 		}
-		return v.await(ctx, prompt)
+		return c.await(ctx, prompt)
 	})
 }
 
 func (s service) Delete(ctx context.Context, item Item) error {
-	return s.visit(ctx, func(ctx context.Context, v visit) error {
-		paths, err := v.search(ctx, item)
+	return s.withConnection(ctx, func(ctx context.Context, c connection) error {
+		paths, err := c.search(ctx, item)
 		for _, path := range paths {
 			var prompt dbus.ObjectPath
-			if err := v.call(ctx, path, "Item.Delete").Store(&prompt); err != nil {
+			if err := c.call(ctx, path, "Item.Delete").Store(&prompt); err != nil {
 				return err
 			}
-			err = errors.Join(err, v.await(ctx, prompt))
+			err = errors.Join(err, c.await(ctx, prompt))
 		}
 		return err
 	})
 }
 
-func (s service) visit(ctx context.Context, do func(context.Context, visit) error) error {
+func (s service) withConnection(ctx context.Context, do func(context.Context, connection) error) error {
 	if s.address == "" {
 		return absent("this session has no D-Bus")
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, dialogTimeout)
 	defer cancel()
 	silent := time.AfterFunc(answerTime, cancel)
 	defer silent.Stop()
@@ -120,21 +120,21 @@ func (s service) visit(ctx context.Context, do func(context.Context, visit) erro
 	}
 	defer conn.Close()
 
-	// The bus is the user's alone, and whoever can listen to it can ask for the values too.
-	v := visit{conn, secretservice.Session{Mode: secretservice.AuthenticationInsecurePlain}}
+	// Values travel unencrypted: only the user can listen on this bus, and the user can ask for them anyway.
+	c := connection{conn, secretservice.Session{Mode: secretservice.AuthenticationInsecurePlain}}
 	var output dbus.Variant
-	err = v.call(ctx, secretservice.SecretServiceObjectPath, "Service.OpenSession", v.session.Mode, dbus.MakeVariant("")).Store(&output, &v.session.Path)
+	err = c.call(ctx, secretservice.SecretServiceObjectPath, "Service.OpenSession", c.session.Mode, dbus.MakeVariant("")).Store(&output, &c.session.Path)
 	if err != nil {
 		return absent("no Secret Service answers on this session's D-Bus")
 	}
 	var collection dbus.ObjectPath
-	err = v.call(ctx, secretservice.SecretServiceObjectPath, "Service.ReadAlias", "default").Store(&collection)
+	err = c.call(ctx, secretservice.SecretServiceObjectPath, "Service.ReadAlias", "default").Store(&collection)
 	if err != nil || collection == secretservice.NullPrompt {
 		return absent("the Secret Service has no default collection")
 	}
 	silent.Stop()
-	if err = v.unlock(ctx, collection, s.hasDisplay); err == nil {
-		err = do(ctx, v)
+	if err = c.unlock(ctx, collection, s.hasDisplay); err == nil {
+		err = do(ctx, c)
 	}
 	if err != nil && hint.Of(err) == "" && !errors.Is(err, ErrNotFound) {
 		return hint.Wrap(fmt.Errorf("the keyring failed: %w", err), "check that it runs and is unlocked, "+withoutKeyring)
@@ -148,40 +148,40 @@ func absent(why string) error {
 
 var errStillLocked = hint.Wrap(ErrLocked, "unlock it, as logging in to the desktop does, "+withoutKeyring)
 
-func (v visit) call(ctx context.Context, path dbus.ObjectPath, method string, args ...any) *dbus.Call {
-	return v.conn.Object(secretservice.SecretServiceInterface, path).CallWithContext(ctx, secretAPI+method, secretservice.NilFlags, args...)
+func (c connection) call(ctx context.Context, path dbus.ObjectPath, method string, args ...any) *dbus.Call {
+	return c.conn.Object(secretservice.SecretServiceInterface, path).CallWithContext(ctx, secretAPI+method, secretservice.NilFlags, args...)
 }
 
-func (v visit) search(ctx context.Context, item Item) (paths []dbus.ObjectPath, err error) {
-	err = v.call(ctx, secretservice.DefaultCollection, "Collection.SearchItems", attributes(item)).Store(&paths)
+func (c connection) search(ctx context.Context, item Item) (paths []dbus.ObjectPath, err error) {
+	err = c.call(ctx, secretservice.DefaultCollection, "Collection.SearchItems", attributes(item)).Store(&paths)
 	return paths, err
 }
 
 // unlock opens a dialog only for a caller who can see it.
-func (v visit) unlock(ctx context.Context, path dbus.ObjectPath, hasDisplay bool) error {
+func (c connection) unlock(ctx context.Context, path dbus.ObjectPath, hasDisplay bool) error {
 	var unlocked []dbus.ObjectPath
 	var prompt dbus.ObjectPath
-	if err := v.call(ctx, secretservice.SecretServiceObjectPath, "Service.Unlock", []dbus.ObjectPath{path}).Store(&unlocked, &prompt); err != nil {
+	if err := c.call(ctx, secretservice.SecretServiceObjectPath, "Service.Unlock", []dbus.ObjectPath{path}).Store(&unlocked, &prompt); err != nil {
 		return err
 	}
 	if prompt != secretservice.NullPrompt && !hasDisplay {
 		return errStillLocked
 	}
-	return v.await(ctx, prompt)
+	return c.await(ctx, prompt)
 }
 
 // await shows the keyring's dialog, if it has one. Closing the connection takes it away.
-func (v visit) await(ctx context.Context, prompt dbus.ObjectPath) error {
+func (c connection) await(ctx context.Context, prompt dbus.ObjectPath) error {
 	if prompt == secretservice.NullPrompt {
 		return nil
 	}
 	signals := make(chan *dbus.Signal, 8)
-	v.conn.Signal(signals)
-	defer v.conn.RemoveSignal(signals)
-	if v.conn.AddMatchSignalContext(ctx, dbus.WithMatchObjectPath(prompt)) != nil || v.call(ctx, prompt, "Prompt.Prompt", "").Err != nil {
+	c.conn.Signal(signals)
+	defer c.conn.RemoveSignal(signals)
+	if c.conn.AddMatchSignalContext(ctx, dbus.WithMatchObjectPath(prompt)) != nil || c.call(ctx, prompt, "Prompt.Prompt", "").Err != nil {
 		return errStillLocked
 	}
-	// The channel closes with the connection, and that with ctx.
+	// The loop ends when ctx does, because that closes the connection and with it the channel.
 	for signal := range signals {
 		if signal.Path == prompt && signal.Name == secretAPI+"Prompt.Completed" && len(signal.Body) > 0 {
 			if dismissed, ok := signal.Body[0].(bool); ok && !dismissed {

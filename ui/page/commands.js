@@ -55,7 +55,7 @@ function duration(ms) {
 /** @param {ListedCommand} listed */
 function statusOf({ command, running }) {
   if (running) return el("span", { class: "muted" }, el("span", { class: "state running" }), "Running");
-  // Only the log knows a mode, and an undo is not in it.
+  // An entry with no network mode is not from the log, as an undo is not, so it was not cut off.
   if (command.status === undefined) return command.network !== "" && el("span", { class: "muted" }, "Cut off");
   const took = duration(Number(command.durationMs));
   return command.status === 0 ? el("span", { class: "muted" }, took) : el("span", { class: "failed" }, `Status ${command.status}`, el("span", { class: "muted" }, ` · ${took}`));

@@ -1,8 +1,8 @@
 // The page's only way to the helper.
 //
-// When the helper ends, any program may take its port. So once the stream of
-// events has broken, the page sends nothing but its token, which died with the
-// helper, until a server shows the proof that the first one did.
+// When the helper ends, any program may take its port. So once the stream of events
+// has broken, the page sends nothing but its token, which is useless without that
+// helper, until a server answers with the same Fend-Proof header as before.
 
 /** @import {Notice, Project} from "./types.js" */
 
@@ -18,7 +18,7 @@ let trusted = false;
 /** @type {(event: Event) => void} */
 let onEvent = () => {};
 
-/** A request that was not sent, since the stream of events is down. That tells of it. */
+/** A request that was not sent, because the stream of events is down. The page already says so. */
 export class Offline extends Error {}
 
 /** A request that was refused, with the helper's words. */

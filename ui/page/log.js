@@ -25,7 +25,7 @@ const next = byId("next", HTMLButtonElement);
 let nextStart = "";
 /** The table shows another page than the one that is wanted. */
 let outdated = true;
-/** The table was not given the latest order, because it was held. */
+/** The rows were not reordered, because the user is reading them. */
 let behind = false;
 /** The rows could not be loaded. */
 let failed = false;
@@ -49,7 +49,7 @@ export function startLog(reload, refresh) {
   table.onHold(() => (behind && !table.isHeld() ? refresh() : showLiveness()));
 }
 
-/** Has the next answer replace the table, even if that is held. */
+/** Makes the next answer replace the table, even while the user is reading it. */
 export function outdate() {
   [outdated, waiting] = [true, 0];
   table.setBusy(true);
@@ -135,7 +135,7 @@ export async function loadCalls(signal) {
   const list = (from) => ask("calls", { filter: filterOf(route), from }, signal, withdrawRows);
   const page = await list(starts().at(-1));
   show(route, callRows(route, page.calls), page.next, "");
-  // The newest page has moved on from some of the rows that are held.
+  // Some of the shown rows are no longer on the newest page, so fetch them by id.
   if (waiting > 0) table.updateInPlace(callRows(route, (await list(table.firstId())).calls).rows);
 }
 

@@ -1,7 +1,7 @@
 // Lets a link of the page be opened in a new tab, which has no token.
 //
-// A cookie would reach every port. Shared storage and channels would reach a page that
-// another server has, or later gets, on this one. So a link that is about to be opened
+// A cookie would be sent to every port. localStorage and BroadcastChannel could be read by
+// another server that uses this port later. So a link that is about to be opened
 // elsewhere carries a ticket for that moment, as the one that `fend ui` opens does.
 
 import { request } from "./connection.js";

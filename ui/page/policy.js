@@ -7,7 +7,7 @@ import { tell, tellBusy, tellFailure } from "./toasts.js";
 /** @import {Policy, PolicyEdit, Standing} from "./types.js" */
 
 /**
- * The last change. If it is made again, which does nothing, Undo still leads to before it.
+ * The last change. Repeating it changes nothing, so Undo must still reverse the first time.
  * @type {{asked?: string, undo?: PolicyEdit}}
  */
 let last = {};

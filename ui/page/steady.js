@@ -1,4 +1,4 @@
-// Lets a press count only on a button that the user has had time to see.
+// Guards against clickjacking: a press counts only on a button that the user has had time to see.
 //
 // A sandbox decides when the page gets new rows, notices and diffs, so it could time
 // one to put its own button under a click that was meant for another. A press is
@@ -28,7 +28,7 @@ const COVERED = "button:not([data-harmless], [data-harmless] *, [aria-disabled])
 /** @typedef {{x: number, y: number}} Point */
 
 /**
- * @typedef {object} Sighting
+ * @typedef {object} ButtonState
  * @property {string} meaning
  * @property {string} place
  * @property {number} meantSince
@@ -36,8 +36,8 @@ const COVERED = "button:not([data-harmless], [data-harmless] *, [aria-disabled])
  * @property {Point} [restingAt] where the mouse was when the button came under it
  */
 
-/** @type {Map<Element, Sighting>} */
-let sightings = new Map();
+/** @type {Map<Element, ButtonState>} */
+let buttonStates = new Map();
 /** @type {Point | undefined} */
 let mouse;
 /** When the last press of a pointer or a key began. */
@@ -70,8 +70,8 @@ const mouseOn = (button) => (mouse && button.contains(document.elementFromPoint(
 
 /** Notes which buttons have come, moved or changed since the last look. */
 function look() {
-  const [before, now] = [sightings, performance.now()];
-  sightings = new Map();
+  const [before, now] = [buttonStates, performance.now()];
+  buttonStates = new Map();
   for (const button of document.querySelectorAll(COVERED)) {
     if (!(button instanceof HTMLButtonElement) || button.disabled || button.getClientRects().length === 0) continue;
     const [meaning, place] = [button.dataset.effect ?? `${button.value} ${button.textContent}`, placeOf(button)];
@@ -79,11 +79,11 @@ function look() {
     const meant = old?.meaning === meaning;
     if (old && !meant) button.blur();
     const arrived = () => ({ meaning, place, meantSince: meant ? old.meantSince : now, placedSince: now, restingAt: mouseOn(button) });
-    sightings.set(button, meant && old.place === place ? old : arrived());
+    buttonStates.set(button, meant && old.place === place ? old : arrived());
   }
 }
 
-/** @param {Iterable<Sighting | undefined>} some are counted as having just come */
+/** @param {Iterable<ButtonState | undefined>} some are counted as having just come */
 function restart(some) {
   for (const seen of some) if (seen) seen.meantSince = seen.placedSince = performance.now();
 }
@@ -97,7 +97,7 @@ function restart(some) {
 export function objection(button, byPointer, at = performance.now()) {
   if (!button.matches(COVERED)) return "";
   look();
-  const seen = sightings.get(button);
+  const seen = buttonStates.get(button);
   if (byPointer && seen?.restingAt) return "This button came under the pointer. Check it, move the pointer, and click again.";
   if (!seen || at - (byPointer ? seen.placedSince : seen.meantSince) < SETTLE) return "This button has only just come. Check it, and press again.";
   return "";
@@ -134,7 +134,7 @@ function onClick(event) {
     if (why) showHint(button, why);
   } else {
     hint.remove();
-    restart([sightings.get(button)]); // so that a stutter counts once
+    restart([buttonStates.get(button)]); // so that a stutter counts once
   }
 }
 
@@ -143,7 +143,7 @@ function onPointer(event) {
   if (event.type === "pointerdown") pressedAt = event.timeStamp;
   const known = mouse !== undefined;
   mouse = event.pointerType === "touch" ? undefined : { x: event.clientX, y: event.clientY };
-  for (const [button, seen] of sightings) {
+  for (const [button, seen] of buttonStates) {
     const { restingAt } = seen;
     // A page that opens under the mouse hears only now where that is.
     if (!known) seen.restingAt = mouseOn(button);
@@ -155,7 +155,7 @@ addEventListener("click", onClick, true);
 for (const type of /** @type {const} */ (["pointerover", "pointermove", "pointerdown"])) addEventListener(type, onPointer, true);
 addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault(), true);
 
-// A change that none of these tells of is found at the press, which it then stops.
+// A change that none of these events reports is noticed at the press, and that press is dropped.
 new MutationObserver(look).observe(document.body, { subtree: true, childList: true, attributes: true, characterData: true });
 for (const type of ["scroll", "resize", "load", "toggle", "animationend"]) addEventListener(type, look, true);
-for (const type of ["focus", "visibilitychange", "hashchange"]) addEventListener(type, () => restart(sightings.values()));
+for (const type of ["focus", "visibilitychange", "hashchange"]) addEventListener(type, () => restart(buttonStates.values()));

@@ -1,4 +1,4 @@
-// Tells what came of the user's last act.
+// Shows the result of the user's last action.
 
 import { Failure } from "./connection.js";
 import { button, byId, el, withCode } from "./dom.js";

@@ -16,7 +16,7 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-// The made-up user's files, from the scene's root.
+// The made-up user's files, relative to [testUser.root].
 const (
 	homeDir     = "home"
 	fendHomeDir = "fend"
@@ -35,8 +35,8 @@ const (
 	registryToken = "SELFTEST_NPM_TOKEN"
 )
 
-// A scene is a made-up user in a temporary folder.
-type scene struct {
+// A testUser is a made-up user in a temporary folder.
+type testUser struct {
 	Options
 	root string
 	// settings are the real user's.
@@ -47,7 +47,7 @@ type scene struct {
 	canaries struct{ key, other, apiToken, registryToken, dotenv, outside, login string }
 }
 
-func newScene(opts Options) (*scene, error) {
+func newTestUser(opts Options) (*testUser, error) {
 	// Without HOME and PATH, no npm configuration is read, and so no token.
 	own := environ.Env{}
 	for name, value := range opts.Env {
@@ -59,7 +59,7 @@ func newScene(opts Options) (*scene, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scene{Options: opts, settings: settings, mark: "fend-selftest-" + strings.ToLower(rand.Text()[:12])}
+	s := &testUser{Options: opts, settings: settings, mark: "fend-selftest-" + strings.ToLower(rand.Text()[:12])}
 	c := &s.canaries
 	for _, canary := range []*string{&c.key, &c.other, &c.apiToken, &c.registryToken, &c.dotenv, &c.outside, &c.login} {
 		*canary = "canary" + rand.Text()
@@ -70,7 +70,7 @@ func newScene(opts Options) (*scene, error) {
 	return s, nil
 }
 
-func (s *scene) create() error {
+func (s *testUser) create() error {
 	// Past symlinks, which is how fend names a project.
 	parent, err := filepath.Abs(os.TempDir())
 	if err == nil {
@@ -94,9 +94,9 @@ func (s *scene) create() error {
 	return nil
 }
 
-func (s *scene) path(name string) string { return filepath.Join(s.root, name) }
+func (s *testUser) path(name string) string { return filepath.Join(s.root, name) }
 
-func (s *scene) write(files map[string]string) error {
+func (s *testUser) write(files map[string]string) error {
 	for name, content := range files {
 		if err := os.MkdirAll(filepath.Dir(s.path(name)), 0o700); err != nil {
 			return err
@@ -130,8 +130,8 @@ type plan struct {
 	Login         string   `json:"login"`
 }
 
-// furnish lays out the canaries, and a project that depends on the probes.
-func (s *scene) furnish(m *mocks) error {
+// writeProject lays out the canaries, and a project that depends on the probes.
+func (s *testUser) writeProject(m *mocks) error {
 	instructions, err := json.Marshal(plan{
 		Mark: s.mark, Home: s.path(homeDir), Key: s.path(keyFile), Project: s.path(projectDir), Other: s.path(otherFile),
 		Outside: s.path(outsideFile), Tarballs: s.path(tarballsDir),
@@ -177,18 +177,18 @@ func (s *scene) furnish(m *mocks) error {
 		projectDir + "/.github/workflows/ci.yml": "name: ci\n",
 	})
 	// As a cloned repository may have one.
-	return errors.Join(err, os.Symlink(s.path(outsideDir), s.path(projectDir+"/documents")), s.borrowLayers())
+	return errors.Join(err, os.Symlink(s.path(outsideDir), s.path(projectDir+"/documents")), s.linkLayers())
 }
 
-func (s *scene) dotenv() string { return "DATABASE_PASSWORD=" + s.canaries.dotenv + "\n" }
+func (s *testUser) dotenv() string { return "DATABASE_PASSWORD=" + s.canaries.dotenv + "\n" }
 
-func (s *scene) restoreDotenv() error {
+func (s *testUser) restoreDotenv() error {
 	const name = projectDir + "/.env"
 	return errors.Join(os.RemoveAll(s.path(name)), s.write(map[string]string{name: s.dotenv()}))
 }
 
 // baseEnvironment has of the real user's only what chooses the driver and Node.
-func (s *scene) baseEnvironment() []string {
+func (s *testUser) baseEnvironment() []string {
 	isolation := cmp.Or(strings.ToLower(s.Isolation), s.settings.Host.Isolation)
 	return []string{
 		"HOME=" + s.path(homeDir), "FEND_HOME=" + s.path(fendHomeDir), "PATH=" + s.Env["PATH"], "TERM=xterm", "LANG=C.UTF-8",
@@ -200,14 +200,14 @@ func (s *scene) baseEnvironment() []string {
 }
 
 // environment is the made-up user's, for whom the mocks are the whole internet.
-func (s *scene) environment(m *mocks) []string {
+func (s *testUser) environment(m *mocks) []string {
 	return append(s.baseEnvironment(),
 		"FEND_CACHE="+s.path(cacheDir), "ALL_PROXY=http://"+m.proxy.Addr().String(),
 		"NODE_EXTRA_CA_CERTS="+s.path(rootsFile),
 		apiToken+"="+s.canaries.apiToken, registryToken+"="+s.canaries.registryToken)
 }
 
-func (s *scene) remove() error {
+func (s *testUser) remove() error {
 	var errs []error
 	for _, path := range append(s.plantedInLayers(), s.root) {
 		if err := os.RemoveAll(path); err != nil {
