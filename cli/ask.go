@@ -10,6 +10,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/cli/attach"
 	"github.com/fend-dev/fend/cli/tty"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 // An asker puts a command's questions to the user, one at a time.
@@ -35,7 +36,7 @@ func (a *asker) follow(ctx context.Context, helper *api.Client, commandID string
 	queue := make(chan openQuestion, 1024)
 	go func() {
 		defer close(queue)
-		_ = each(stream.Recv, func(event *api.QuestionsResponse) error {
+		_ = wire.Each(stream.Recv, func(event *api.QuestionsResponse) error {
 			if question := event.GetAsked(); question != nil {
 				queue <- openQuestion{question, a.open(ctx, question.GetId())}
 			} else {

@@ -16,6 +16,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/cli/tty"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 // statusSkipped says that an apply, a discard or an undo left some file alone.
@@ -93,7 +94,7 @@ func (s selection) request(caller *api.Caller) *api.ChangesRequest {
 	if s.dir != "" {
 		caller.Dir = s.dir
 	}
-	return &api.ChangesRequest{Caller: caller, Id: s.id, Paths: toBytes(s.paths), DryRun: s.dryRun, Force: s.force}
+	return &api.ChangesRequest{Caller: caller, Id: s.id, Paths: wire.Bytes(s.paths), DryRun: s.dryRun, Force: s.force}
 }
 
 // An action is Apply, Discard or Undo.
@@ -124,7 +125,7 @@ func (s selection) diff(ctx context.Context, to io.Writer, terminal, heldOnly bo
 			return err
 		}
 		painter := diffPainter{colour: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
-		return each(stream.Recv, func(part *api.DiffText) error {
+		return wire.Each(stream.Recv, func(part *api.DiffText) error {
 			_, err := io.WriteString(to, painter.paint(part.GetText()))
 			return err
 		})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 // The plain list has this many commands, and this many held files of each.
@@ -65,7 +66,7 @@ func (a *app) listChanges(ctx context.Context, asJSON bool) error {
 // eachChangeSet joins the messages that are about one command.
 func eachChangeSet(receive func() (*api.ChangeSet, error), handle func(*api.ChangeSet) error) error {
 	var set *api.ChangeSet
-	err := each(receive, func(next *api.ChangeSet) (err error) {
+	err := wire.Each(receive, func(next *api.ChangeSet) (err error) {
 		if set != nil && set.GetId() == next.GetId() {
 			set.Files = append(set.Files, next.GetFiles()...)
 			return nil

@@ -2,15 +2,14 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"unicode/utf8"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/reach"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 // A request is one exchange with the helper.
@@ -37,29 +36,5 @@ func (a *app) caller() (*api.Caller, error) {
 	if !utf8.ValidString(dir) {
 		return nil, hint.Wrap(fmt.Errorf("the current folder's path %q is not UTF-8", dir), "rename the folder")
 	}
-	return &api.Caller{Dir: dir, Here: a.here, Environ: toBytes(hostEnviron()), Version: api.Version}, nil
-}
-
-func toBytes(list []string) [][]byte {
-	out := make([][]byte, len(list))
-	for i, item := range list {
-		out[i] = []byte(item)
-	}
-	return out
-}
-
-// each passes on the messages of a stream, until it ends.
-func each[T any](receive func() (T, error), handle func(T) error) error {
-	for {
-		message, err := receive()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = handle(message)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return &api.Caller{Dir: dir, Here: a.here, Environ: wire.Bytes(hostEnviron()), Version: api.Version}, nil
 }

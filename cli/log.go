@@ -13,6 +13,7 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/logformat"
 	"github.com/fend-dev/fend/internal/units"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 func (a *app) logCommand() *cobra.Command {
@@ -74,7 +75,7 @@ func (a *app) readLog(ctx context.Context, helper *api.Client, request *api.LogR
 		return err
 	}
 	var rows int
-	err = each(stream.Recv, func(response *api.LogResponse) error {
+	err = wire.Each(stream.Recv, func(response *api.LogResponse) error {
 		var err error
 		switch {
 		case response.GetCall() != nil:

@@ -16,6 +16,7 @@ import (
 	"github.com/fend-dev/fend/internal/dotenv"
 	"github.com/fend-dev/fend/internal/envvars"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 type runFlags struct {
@@ -112,7 +113,7 @@ func (f *runFlags) start(argv []string, say *printer) (*api.Start, error) {
 	umask := syscall.Umask(0)
 	syscall.Umask(umask)
 	return &api.Start{
-		Argv: toBytes(argv), Env: toBytes(env), Umask: new(uint32(umask)),
+		Argv: wire.Bytes(argv), Env: wire.Bytes(env), Umask: new(uint32(umask)),
 		Isolation: f.isolation, Network: f.network, Allow: f.allow, AllowRead: f.allowRead, MinAge: f.minAge,
 		AllowWrite: f.allowWrite, AllowGit: f.allowGit, Watch: f.watch, Secrets: f.secrets,
 		ReportBlocked: f.monitor || f.debug, ReportAllowed: f.debug,

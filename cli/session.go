@@ -15,6 +15,7 @@ import (
 	"github.com/fend-dev/fend/cli/hostonly"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/localrpc"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 // A session is one command, from the request to its exit.
@@ -139,7 +140,7 @@ func (s *session) runOnce(ctx context.Context, helper *api.Client, caller *api.C
 			following.Do(func() { asking.Go(func() { s.asker.follow(ctx, helper, commandID, s.Session) }) })
 		}
 	}
-	err = each(localrpc.Borrowing[api.RunResponse](stream), func(response *api.RunResponse) error {
+	err = wire.Each(localrpc.Borrowing[api.RunResponse](stream), func(response *api.RunResponse) error {
 		if progress := response.GetProgress(); progress != nil && (!s.started.Load() || s.say.terminal && !s.fullScreen()) {
 			s.say.progress(progress)
 		}

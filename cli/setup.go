@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 func (a *app) setupCommand() *cobra.Command {
@@ -24,7 +25,7 @@ func (a *app) setupCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return each(stream.Recv, func(response *api.SetupResponse) error {
+				return wire.Each(stream.Recv, func(response *api.SetupResponse) error {
 					a.say.progress(response.GetProgress())
 					a.say.notices(response.GetNotice())
 					lostTools = append(lostTools, response.GetLostTools()...)

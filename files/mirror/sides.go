@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/files/replica"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 // A side is the host's [replica.Replica], or the guest's at the end of the control stream.
@@ -47,19 +47,13 @@ type remote struct{ agent control.CopiesClient }
 
 // receive gives take each message of a stream. An empty one would cost a guest nothing to repeat, so take returns a count.
 func receive[T any](next func() (T, error), take func(T) (items int, _ error)) error {
-	for {
-		message, err := next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if items, err := take(message); err != nil {
-			return err
-		} else if items == 0 {
+	return wire.Each(next, func(message T) error {
+		items, err := take(message)
+		if err == nil && items == 0 {
 			return errors.New("the sandbox has sent an empty message")
 		}
-	}
+		return err
+	})
 }
 
 // scan gives folders the guest's name for each outermost folder, and then yield each whole listing.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/guest-agent/callers"
+	"github.com/fend-dev/fend/guest-agent/procfs"
 	"github.com/fend-dev/fend/guest-agent/workspace"
 )
 
@@ -48,7 +49,7 @@ func (r *Runner) holderOf(inode uint32) (_ runningCommand, line []callers.Proces
 		if isLauncher {
 			return command, line
 		}
-		status := readProc(procPath(pid, "status"))
+		status := procfs.Read(pid, "status")
 		line = append(line, callers.Process{PID: pid, InnerPID: lastNumber(status, "NSpid:")})
 		pid = lastNumber(status, "PPid:")
 	}
@@ -57,7 +58,7 @@ func (r *Runner) holderOf(inode uint32) (_ runningCommand, line []callers.Proces
 
 // processName is the program's file name: Node rewrites the other names.
 func processName(pid int) string {
-	path, err := os.Readlink(procPath(pid, "exe"))
+	path, err := os.Readlink(procfs.Path(pid, "exe"))
 	if err != nil {
 		return ""
 	}
@@ -93,7 +94,7 @@ func (x *socketIndex) holder(inode uint32) (pid int, ok bool) {
 // isAmongNewest spares a scan for each connection of a process that opens them one by one.
 func isAmongNewest(pid int, inode uint32) bool {
 	const newest = 8
-	fds := dirNames(procPath(pid, "fd"))
+	fds := dirNames(procfs.Path(pid, "fd"))
 	return slices.ContainsFunc(fds[max(0, len(fds)-newest):], func(fd string) bool {
 		found, ok := socketAt(pid, fd)
 		return ok && found == inode
@@ -101,7 +102,7 @@ func isAmongNewest(pid int, inode uint32) bool {
 }
 
 func socketAt(pid int, fd string) (inode uint32, ok bool) {
-	target, _ := os.Readlink(procPath(pid, "fd/"+fd))
+	target, _ := os.Readlink(procfs.Path(pid, "fd/"+fd))
 	number, ok := strings.CutPrefix(target, "socket:[")
 	parsed, _ := strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 32)
 	return uint32(parsed), ok
@@ -114,7 +115,7 @@ func (x *socketIndex) scan() {
 		if err != nil || pid == 1 {
 			continue
 		}
-		for _, fd := range dirNames(procPath(pid, "fd")) {
+		for _, fd := range dirNames(procfs.Path(pid, "fd")) {
 			if inode, ok := socketAt(pid, fd); ok {
 				x.holders[inode] = pid
 			}

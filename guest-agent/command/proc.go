@@ -10,8 +10,6 @@ import (
 
 // A process may end at any moment, so these readers take errors for absence.
 
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
-
 func selfFD(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 func dirNames(path string) []string {
@@ -22,11 +20,6 @@ func dirNames(path string) []string {
 	defer dir.Close()
 	names, _ := dir.Readdirnames(-1)
 	return names
-}
-
-func readProc(path string) string {
-	content, _ := os.ReadFile(path)
-	return string(content)
 }
 
 // lastNumber returns the number that ends the line which starts with key, or 0.

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -213,7 +214,8 @@ func (r *Runner) oomKills() int {
 	if !r.vm {
 		return 0
 	}
-	return lastNumber(readProc("/proc/vmstat"), "oom_kill ")
+	vmstat, _ := os.ReadFile("/proc/vmstat")
+	return lastNumber(string(vmstat), "oom_kill ")
 }
 
 func isFull(stat unix.Statfs_t) bool {

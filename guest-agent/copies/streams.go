@@ -3,14 +3,13 @@
 package copies
 
 import (
-	"errors"
-	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/replica"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 // Scan lists the folders that may have changed.
@@ -49,7 +48,10 @@ func (s *Server) Scan(req *control.ScanRequest, stream control.Copies_ScanServer
 // Read sends the contents that the helper wants.
 func (s *Server) Read(stream control.Copies_ReadServer) error {
 	var wants []*control.Want
-	if err := receive(stream.Recv, func(some *control.Wants) { wants = append(wants, some.GetWants()...) }); err != nil {
+	if err := wire.Each(stream.Recv, func(some *control.Wants) error {
+		wants = append(wants, some.GetWants()...)
+		return nil
+	}); err != nil {
 		return err
 	}
 	s.using.Lock()
@@ -66,10 +68,11 @@ func (s *Server) Write(stream control.Copies_WriteServer) error {
 	s.using.Lock()
 	defer s.using.Unlock()
 	w := s.replica.Write()
-	err := receive(stream.Recv, func(some *control.Edits) {
+	err := wire.Each(stream.Recv, func(some *control.Edits) error {
 		for _, edit := range some.GetEdits() {
 			w.Put(edit)
 		}
+		return nil
 	})
 	stamps, failure := w.Close(err == nil)
 	if err != nil {
@@ -84,16 +87,4 @@ func (s *Server) Write(stream control.Copies_WriteServer) error {
 		return stream.Send(&control.Written{Error: strings.ToValidUTF8(failure.Error(), "?")})
 	}
 	return nil
-}
-
-func receive[T any](next func() (T, error), take func(T)) error {
-	for {
-		message, err := next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		take(message)
-	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/guest-agent/nested"
+	"github.com/fend-dev/fend/guest-agent/procfs"
 )
 
 // startCall is the system call at which the agent looks at each new program.
@@ -30,7 +31,7 @@ const startCall = unix.SYS_SET_TID_ADDRESS
 // This keeps dependencies from the rules of an honest command. A hostile one can
 // get past it, and gains nothing by that.
 func (l listener) programStarts(n notification) {
-	argv := strings.Split(strings.TrimSuffix(readProc(int(n.tid), "cmdline"), "\x00"), "\x00")
+	argv := strings.Split(strings.TrimSuffix(procfs.Read(int(n.tid), "cmdline"), "\x00"), "\x00")
 	if !install.Is(argv) {
 		l.resume(n.id)
 		return
@@ -98,7 +99,7 @@ func execStandIn(pid, argc int, next uintptr) error {
 // withStream lends out a path to a process's descriptor, and says what that is.
 // It opens no file, since the agent must keep off the project's mount.
 func withStream(pid int, fd string, use func(path, target string)) {
-	if stream, err := unix.Open(procPath(pid, "fd/"+fd), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+	if stream, err := unix.Open(procfs.Path(pid, "fd/"+fd), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
 		defer unix.Close(stream)
 		path := fmt.Sprint("/proc/self/fd/", stream)
 		target, _ := os.Readlink(path)
@@ -133,31 +134,11 @@ func refuseInstall(pid int, why error) {
 func startOfStack(pid int) (uintptr, error) {
 	// It is the 28th field, and the second is a name in parentheses.
 	const afterName = 28 - 3
-	stat := readProc(pid, "stat")
+	stat := procfs.Read(pid, "stat")
 	if fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > afterName {
 		if address, _ := strconv.ParseUint(fields[afterName], 10, 64); address != 0 {
 			return uintptr(address), nil
 		}
 	}
 	return 0, errors.New("its memory cannot be read")
-}
-
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
-
-// readProc returns nothing for a process that has ended. Each new program waits
-// for it, and os.ReadFile makes twice as many system calls.
-func readProc(pid int, name string) string {
-	fd, err := unix.Open(procPath(pid, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return ""
-	}
-	defer unix.Close(fd)
-	var content strings.Builder
-	for {
-		var part [4096]byte
-		n, _ := unix.Read(fd, part[:])
-		if content.Write(part[:max(n, 0)]); n < len(part) {
-			return content.String()
-		}
-	}
 }

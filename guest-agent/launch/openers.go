@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/guest-agent/nested"
+	"github.com/fend-dev/fend/guest-agent/procfs"
 )
 
 const (
@@ -47,7 +48,7 @@ func patience() (longest time.Duration) {
 		}
 		// The state comes first, since the process may call execve in between.
 		busy, forked := stateOf(pid)
-		words := strings.SplitN(readProc(pid, "cmdline"), "\x00", 3)
+		words := strings.SplitN(procfs.Read(pid, "cmdline"), "\x00", 3)
 		switch {
 		// A script comes after its interpreter.
 		case slices.Contains(nested.Openers, path.Base(words[0])), len(words) > 1 && path.Base(words[1]) == "xdg-open":
@@ -63,7 +64,7 @@ func patience() (longest time.Duration) {
 // stateOf reports whether a process is neither asleep nor ending, and whether it has yet to call execve.
 func stateOf(pid int) (busy, forked bool) {
 	const flagsField, exiting, forkedWithoutExec = 6, 0x4, 0x40
-	stat := readProc(pid, "stat")
+	stat := procfs.Read(pid, "stat")
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 	if len(fields) <= flagsField {
 		return false, false

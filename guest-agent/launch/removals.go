@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/guest-agent/procfs"
 )
 
 // Vacate is told of each path that a command is about to remove as a folder, or to rename
@@ -58,7 +60,7 @@ func (l listener) pathChanges(n notification, call pathCall, vacate Vacate) {
 		} else if call.at && int32(n.args[i-1]) != unix.AT_FDCWD {
 			from = fmt.Sprintf("fd/%d/", int32(n.args[i-1]))
 		}
-		if errno, ok := errors.AsType[unix.Errno](vacate(procPath(int(n.tid), from+name), call.removes)); ok {
+		if errno, ok := errors.AsType[unix.Errno](vacate(procfs.Path(int(n.tid), from+name), call.removes)); ok {
 			l.answer(response{id: n.id, errno: -int32(errno)})
 			return
 		}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 // spawn starts the command as a shell would: as a job of its own, in the
@@ -23,7 +24,7 @@ func spawn(spec Spec, stdio *stdio) (int, *Event) {
 	if err := os.Chdir(spec.Dir); err != nil {
 		return 0, &Event{Status: api.StatusFailed, Reason: err.Error()}
 	}
-	argv, env := toStrings(spec.Argv), withOwnEditors(toStrings(spec.Env))
+	argv, env := wire.Strings(spec.Argv), withOwnEditors(wire.Strings(spec.Env))
 	path, err := lookPath(argv[0], env)
 	if err != nil {
 		return 0, cannotStart(argv[0], err)
@@ -110,12 +111,4 @@ func isText(path string) bool {
 	head := make([]byte, 128)
 	n, _ := file.Read(head)
 	return !bytes.Contains(head[:n], []byte{0})
-}
-
-func toStrings(list [][]byte) []string {
-	out := make([]string, len(list))
-	for i, item := range list {
-		out[i] = string(item)
-	}
-	return out
 }

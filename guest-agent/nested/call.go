@@ -91,10 +91,3 @@ func report(answer *control.CallAnswer) int {
 	}
 	return int(answer.GetStatus())
 }
-
-func toBytes(list []string) (out [][]byte) {
-	for _, item := range list {
-		out = append(out, []byte(item))
-	}
-	return out
-}

@@ -20,6 +20,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/ecosystem/install"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 // forwarded are the signals that the stand-in passes on to its command.
@@ -44,7 +45,7 @@ func standIn(argv []string, flags *api.Start) *control.CallAnswer {
 	}
 	umask := unix.Umask(0)
 	unix.Umask(umask)
-	command := &control.NestedCommand{Argv: toBytes(argv), Env: toBytes(os.Environ()), Dir: dir, Umask: uint32(umask), Flags: flags}
+	command := &control.NestedCommand{Argv: wire.Bytes(argv), Env: wire.Bytes(os.Environ()), Dir: dir, Umask: uint32(umask), Flags: flags}
 	input := 0
 	if inputIsAScript() {
 		if input, err = unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {

@@ -1,8 +1,10 @@
 // Package wire converts between Go's strings and protobuf's fields. A string field
-// takes only UTF-8, so arguments, variables and paths travel as bytes.
+// takes only UTF-8, so arguments, variables and paths travel as bytes. It also reads streams.
 package wire
 
 import (
+	"errors"
+	"io"
 	"strings"
 )
 
@@ -26,3 +28,19 @@ func Bytes(list []string) [][]byte {
 
 // Text makes text that may quote a path or a file fit for a string field.
 func Text(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+// Each gives handle the messages of a stream, until the stream ends or either fails.
+func Each[T any](receive func() (T, error), handle func(T) error) error {
+	for {
+		message, err := receive()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = handle(message)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
