@@ -153,7 +153,7 @@ func TestALockfileKeepsItsMarkAndLineEnds(t *testing.T) {
 }
 
 func TestUTF16IsAuditedButNotFixed(t *testing.T) {
-	text := strings.Join(strings.Split(`{"dependencies":{"a":"1.0.0"}}`, ""), "\x00") + "\x00"
+	text := "\xff\xfe" + strings.Join(strings.Split(`{"dependencies":{"a":"1.0.0"}}`, ""), "\x00") + "\x00"
 	p := open(t, lockfile.Npm, map[string]string{"package.json": text}, "1.0.0")
 	upgrades := upgrade(p, "1.0.0", "1.0.1")
 	err := begin(t, p).Apply(p, p.Edits(upgrades))

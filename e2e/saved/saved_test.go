@@ -35,8 +35,8 @@ var savings = map[string]func(string) string{
 	"CR":                replacing("\n", "\r"),
 	"UTF-16 LE":         inUTF16(binary.LittleEndian, "\ufeff"),
 	"UTF-16 BE":         inUTF16(binary.BigEndian, "\ufeff"),
-	"UTF-16 LE, bare":   inUTF16(binary.LittleEndian, ""),
-	"UTF-16 BE, bare":   inUTF16(binary.BigEndian, ""),
+	"bare UTF-16 LE":    inUTF16(binary.LittleEndian, ""),
+	"bare UTF-16 BE":    inUTF16(binary.BigEndian, ""),
 	"Latin-1":           replacing("é", "\xe9"),
 	"tabs and blanks":   replacing(" ", "\t", "\n", " \t\n"),
 	"no-break spaces":   replacing(" ", "\u00a0"),
@@ -101,6 +101,9 @@ func TestEachSavingGivesTheCleanResultOrNamesItsCause(t *testing.T) {
 			shop.Must(t, "status") // makes FEND_HOME
 			for saving, save := range savings {
 				want, text := outcome{applies: true}, s.text
+				if strings.HasPrefix(saving, "bare UTF-16") {
+					want = refused("no byte-order mark")
+				}
 				for start, other := range s.unclean {
 					if strings.HasPrefix(saving, start) {
 						want = other

@@ -3,24 +3,33 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/fend-dev/fend/internal/hint"
 )
 
 const byteOrderMark = "\ufeff"
 
-// Decode returns data as UTF-8 with "\n" line ends and no byte-order mark. It
-// takes UTF-8, and UTF-16 of either byte order with or without a mark. An error
-// names the cause and the line, and never quotes the text.
+// Decode returns data as UTF-8 with "\n" line ends and no byte-order mark. Data
+// is UTF-8 unless its mark says UTF-16. An error names the cause and the line,
+// and never quotes the text.
 func Decode(data []byte) (string, error) {
-	text, err := decode(data)
-	return text, hint.Wrap(err, "save the file as plain text in UTF-8")
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	// With a lone CR left in, a comment would run on over the settings below it.
+	text := strings.ReplaceAll(strings.ReplaceAll(string(decoded), "\r\n", "\n"), "\r", "\n")
+	if err == nil {
+		err = checkText(data, text)
+	}
+	if err != nil {
+		return "", hint.Wrap(err, "save the file as plain text in UTF-8")
+	}
+	return text, nil
 }
 
 // DecodeLoosely is [Decode] for the files of Node's tools, which read a byte
@@ -32,8 +41,10 @@ func DecodeLoosely(data []byte) (string, error) {
 	return Decode(data)
 }
 
-// IsUTF16 reports whether [Decode] takes data for UTF-16, which no package manager reads.
-func IsUTF16(data []byte) bool { return utf16Order(data) != nil }
+// IsUTF16 reports whether data has the byte-order mark of UTF-16, which no package manager reads.
+func IsUTF16(data []byte) bool {
+	return bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff"))
+}
 
 // Newline returns the first line end of data, which is not UTF-16, or else "\n".
 func Newline(data []byte) string {
@@ -55,90 +66,28 @@ func SavedLike(data, model []byte) []byte {
 	return []byte(strings.ReplaceAll(text, Newline(data), Newline(model)))
 }
 
-func decode(data []byte) (string, error) {
-	if bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")) || bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")) {
-		return "", errors.New("the text is in UTF-32")
-	}
-	text := string(data)
-	if order := utf16Order(data); order != nil {
-		var err error
-		if text, err = fromUTF16(data, order); err != nil {
-			return "", err
-		}
-	}
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-	// Joining files leaves the mark of each at the start of a line.
-	text = strings.ReplaceAll(strings.TrimLeft(text, byteOrderMark), "\n"+byteOrderMark, "\n")
+// checkText refuses what the parsers of .npmrc and .env would misread. They
+// skip a line that they do not understand, and so would drop a setting such as
+// ignore-scripts=true, or keep a damaged value.
+func checkText(data []byte, text string) error {
 	if strings.HasPrefix(text, `{\rtf`) {
-		return "", errors.New("the file is rich text (RTF)")
+		return errors.New("the file is rich text (RTF)")
 	}
-	number := 0
+	number, isUTF16 := 0, IsUTF16(data)
 	for line := range strings.Lines(text) {
 		number++
-		if strings.Contains(line, "\x00") {
-			return "", fmt.Errorf("line %d holds a NUL byte: the file is binary, or mixes encodings", number)
-		}
-		if !utf8.ValidString(line) {
-			return "", fmt.Errorf("line %d is not in UTF-8", number)
-		}
-	}
-	return text, nil
-}
-
-// utf16Order returns nil unless data is UTF-16. Without a mark, that shows in
-// the zero half of the ASCII characters, which are most of any settings file.
-func utf16Order(data []byte) binary.ByteOrder {
-	var zeros [2]int
-	if first := bytes.IndexByte(data, 0); first >= 0 {
-		for i, b := range data[first:] {
-			if b == 0 {
-				zeros[(first+i)%2]++
-			}
+		switch {
+		case strings.Contains(line, "\x00"):
+			return fmt.Errorf("line %d holds a NUL byte: the file is binary, or in UTF-32, or in UTF-16 with no byte-order mark", number)
+		case !utf8.ValidString(line):
+			return fmt.Errorf("line %d is not in UTF-8", number)
+		case isUTF16 && strings.ContainsRune(line, utf8.RuneError):
+			return fmt.Errorf("line %d is not valid UTF-16", number)
 		}
 	}
-	switch half := len(data) / 4; {
-	case bytes.HasPrefix(data, []byte("\xff\xfe")):
-		return binary.LittleEndian
-	case bytes.HasPrefix(data, []byte("\xfe\xff")):
-		return binary.BigEndian
-	case zeros[1] > max(half, zeros[0]):
-		return binary.LittleEndian
-	case zeros[0] > max(half, zeros[1]):
-		return binary.BigEndian
+	// `echo a=1 >> file` appends UTF-8, which decodes as ideographs, its newline included.
+	if isUTF16 && bytes.HasSuffix(data, []byte("\n")) && !strings.HasSuffix(text, "\n") {
+		return fmt.Errorf("line %d is not in UTF-16, as the lines before it are", number)
 	}
 	return nil
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) (string, error) {
-	var text []byte
-	line, notLatin := 1, 0
-	for len(data) > 0 {
-		if len(data) == 1 {
-			return "", fmt.Errorf("the UTF-16 text ends in half a character, on line %d", line)
-		}
-		unit := order.Uint16(data)
-		r := rune(unit)
-		data = data[2:]
-		if utf16.IsSurrogate(r) {
-			if len(data) >= 2 {
-				r, data = utf16.DecodeRune(r, rune(order.Uint16(data))), data[2:]
-			}
-			if r <= 0xffff {
-				return "", fmt.Errorf("line %d is not valid UTF-16", line)
-			}
-		}
-		if r == '\n' {
-			line++
-		}
-		// A line that a shell appended in UTF-8 reads as a run of ideographs, the
-		// last of which holds the newline.
-		if notLatin++; r <= 0xff {
-			notLatin = 0
-		}
-		if len(data) == 0 && notLatin > 1 && order.Uint16([]byte{0, 0xff})&unit == order.Uint16([]byte{0, '\n'}) {
-			return "", fmt.Errorf("line %d is not in UTF-16, as the lines before it are", line)
-		}
-		text = utf8.AppendRune(text, r)
-	}
-	return string(text), nil
 }

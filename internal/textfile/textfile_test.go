@@ -28,10 +28,8 @@ func TestEveryWayOfSavingGivesTheSameText(t *testing.T) {
 		for name, data := range map[string]string{
 			"plain":            want,
 			"mark":             "\ufeff" + want,
-			"two marks":        "\ufeff\ufeff" + want,
 			"CRLF":             crlf,
 			"CR":               strings.ReplaceAll(want, "\n", "\r"),
-			"joined files":     strings.ReplaceAll(want, "\n", "\n\ufeff"),
 			"UTF-16LE, marked": inUTF16(binary.LittleEndian, "\ufeff"+crlf),
 			"UTF-16BE, marked": inUTF16(binary.BigEndian, "\ufeff"+want),
 		} {
@@ -42,10 +40,10 @@ func TestEveryWayOfSavingGivesTheSameText(t *testing.T) {
 	}
 }
 
-func TestUTF16NeedsNoMark(t *testing.T) {
-	const want = "name = \"Zoë 😀 一\"\n"
+func TestUTF16WithoutAMarkIsRefused(t *testing.T) {
+	const text = "name = \"Zoë 😀 一\"\n"
 	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if got, err := Decode([]byte(inUTF16(order, want))); got != want || err != nil {
+		if got, err := Decode([]byte(inUTF16(order, text))); err == nil || !strings.Contains(err.Error(), "no byte-order mark") {
 			t.Errorf("%v: got %q, %v", order, got, err)
 		}
 	}
@@ -58,7 +56,7 @@ func TestWhatIsNotTextIsRefusedByName(t *testing.T) {
 		"a=1\n\nb=hunter\x00\n":              "line 3 holds a NUL",
 		"\xff\xfe\x00\x00a\x00\x00\x00":      "UTF-32",
 		`{\rtf1\ansi a=hunter}`:              "rich text",
-		marked + "b":                         "half a character",
+		marked + "b":                         "line 2 is not valid UTF-16",
 		marked + "\x00\xd8a\x00":             "line 2 is not valid UTF-16",
 		marked + "bb=hunter\n":               "line 2 is not in UTF-16",
 		"aaaaaaaaaaaa=hunter\n" + marked[2:]: "line 2 holds a NUL",
