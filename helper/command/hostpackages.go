@@ -51,7 +51,7 @@ func (c *running) supplyHostPackages(ctx context.Context, cfg *config.Config, ex
 	defer cancel()
 	defer context.AfterFunc(c.lease.Stopping, cancel)()
 	defer time.AfterFunc(slowHostPackages, func() { c.client.report(cache.Progress{Step: "fetching your editor's packages"}) }).Stop()
-	client, done := c.network.OwnClient()
+	client, done := c.network.HostClient()
 	defer done()
 	supplier.Source = c.hostPackageSource(cfg, client)
 	supplier.Search = optional.Search{

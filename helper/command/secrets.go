@@ -43,7 +43,7 @@ func (c *placed) openSecrets(ctx context.Context, cfg *config.Config, agent *age
 	for _, token := range access.Tokens {
 		// npm refuses to write without a token of its own. The gateway drops this one.
 		if prefix, ok := strings.CutPrefix(token.Registry, "https:"); ok && install.WritesRegistry(request.Args) {
-			setDefault("npm_config_"+prefix+":_authToken", registry.StandIn)
+			setDefault("npm_config_"+prefix+":_authToken", registry.DummyToken)
 		}
 	}
 	return access, variables, nil

@@ -24,7 +24,7 @@ func StandIns(c Command) environ.Env {
 	for _, file := range files {
 		value := ""
 		if file.AlwaysAuth {
-			value = registry.StandIn
+			value = registry.DummyToken
 			if len(file.Logins) == 0 { // The token is in a line, or in a file, that the sandbox does not see.
 				standIns["YARN_NPM_AUTH_TOKEN"] = value
 			}

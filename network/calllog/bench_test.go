@@ -88,9 +88,9 @@ var viewerQueries = []struct {
 	{"page-of-host", firstPage(Filter{Host: `"rare.test"`})},
 	{"page-of-search", firstPage(Filter{Host: "h77"})},
 	{"first-sum", func(b *testing.B, l *Log) {
-		l.digesting.Lock()
-		l.digest = nil
-		l.digesting.Unlock()
+		l.sumsMu.Lock()
+		l.sums = nil
+		l.sumsMu.Unlock()
 		summed(b, l, Filter{})
 	}},
 	{"sum-after-a-call", func(b *testing.B, l *Log) {

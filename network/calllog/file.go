@@ -22,7 +22,8 @@ import (
 const (
 	// formatVersion is stored in decimal under versionKey in metaBucket.
 	formatVersion = 1
-	// pageSize is fixed, or a Mac would write four times as much for each batch.
+	// pageSize is fixed, since bbolt's default on a Mac is 16 KiB, which would write four
+	// times as much for each batch.
 	pageSize = 4096
 )
 
@@ -44,11 +45,11 @@ type file struct {
 
 	// mu admits one transaction at a time. A panic can leave bbolt's own locks
 	// held, and a second transaction would wait for them for ever.
-	mu     sync.Mutex
-	db     *bolt.DB // nil while the disk has no room for a new file
-	handle *os.File // the descriptor under db
-	wedged bool     // db holds locks that it will never release
-	closed bool
+	mu          sync.Mutex
+	db          *bolt.DB // nil while the disk has no room for a new file
+	handle      *os.File // the descriptor under db
+	locksLeaked bool     // db holds locks that it will never release
+	closed      bool
 
 	eviction *time.Timer // nil unless one is due
 }
@@ -85,8 +86,8 @@ func (f *file) transact(writable bool, fn func(projects *bolt.Bucket) error) err
 	return err
 }
 
-// catchFaults turns the ways in which bbolt meets a bad page into errDamaged: it
-// panics, reads outside its mapping, or finds a value where a bucket belongs.
+// catchFaults turns each way in which bbolt fails on a corrupt page into errDamaged: a
+// panic, a read outside its mapping, or a value where a bucket belongs.
 func catchFaults(fn func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -103,16 +104,16 @@ func catchFaults(fn func() error) (err error) {
 // inTx stands in for bbolt's Update, which after a panic rereads the file, and
 // can panic again with its lock held.
 func (f *file) inTx(writable bool, fn func(*bolt.Tx) error) error {
-	f.wedged = true
+	f.locksLeaked = true
 	tx, err := f.db.Begin(writable)
-	f.wedged = false
+	f.locksLeaked = false
 	if err != nil {
 		return err
 	}
 	defer func() {
-		f.wedged = true
+		f.locksLeaked = true
 		_ = tx.Rollback() // fails only after a commit
-		f.wedged = false
+		f.locksLeaked = false
 	}()
 	if err := fn(tx); err != nil || !writable {
 		return err
@@ -197,7 +198,8 @@ func (f *file) attach(path string, readOnly bool) error {
 		ReadOnly: readOnly,
 		Timeout:  time.Second,
 		PageSize: pageSize,
-		// Grow by writing: bbolt's way adds 16 MiB, and hides a full disk's errno.
+		// Grow the file by plain writes. bbolt's own growth adds 16 MiB at a time, and hides
+		// the errno of a full disk.
 		NoGrowSync:   true,
 		NoStatistics: true,
 		FreelistType: bolt.FreelistMapType,
@@ -222,17 +224,17 @@ func (f *file) attach(path string, readOnly bool) error {
 // release closes the database. After a panic it may have only the descriptor to
 // close, and the mapping stays until the process ends.
 func (f *file) release() (err error) {
-	if f.db != nil && !f.wedged {
+	if f.db != nil && !f.locksLeaked {
 		err = f.db.Close()
 	} else if f.handle != nil {
 		_ = f.handle.Close() // a failed bolt.Open has closed it already
 	}
-	f.db, f.handle, f.wedged = nil, nil, false
+	f.db, f.handle, f.locksLeaked = nil, nil, false
 	return err
 }
 
 func (f *file) setAside(cause error) error {
-	_ = f.release() // nothing more can go wrong with it
+	_ = f.release() // the file is damaged already
 	stem := f.path + ".damaged-" + f.now().UTC().Format("20060102-150405")
 	aside := stem
 	for n := 2; exists(aside); n++ {

@@ -91,7 +91,8 @@ type selection struct {
 	Filter
 	span
 	host, pkg pattern
-	// target selects beside host, since a name from a guest may itself hold a colon.
+	// target is an alternative to host: a call matches if either does. A name from a guest
+	// may itself hold a colon, so HOST:PORT is tried both ways.
 	target *target
 }
 
@@ -108,12 +109,12 @@ func (l *Log) selection(f Filter) selection {
 	return s
 }
 
-func (s selection) takes(of series) bool {
-	return s.mayTake(of) && (s.host.matches(of.host) || s.target.matches(of)) && s.pkg.matches(of.pkg)
+func (s selection) matches(of series) bool {
+	return s.mayMatch(of) && (s.host.matches(of.host) || s.target.matches(of)) && s.pkg.matches(of.pkg)
 }
 
-// mayTake is takes for calls whose names are not known.
-func (s selection) mayTake(of series) bool {
+// mayMatch is matches for calls whose host and package are not known.
+func (s selection) mayMatch(of series) bool {
 	return (s.Project == "" || s.Project == of.project) && (!s.AllowedOnly || !of.blocked) && (!s.BlockedOnly || of.blocked)
 }
 

@@ -6,10 +6,10 @@ import "time"
 // there was no room to name.
 const OtherHosts = "(other hosts)"
 
-// A detail is how much a row tells of its calls. A call gets the most that its
-// project can pay for. Each detail has its own budget for each verdict, so a
-// flood of allowed calls, or of calls to one host, cannot spend the room that a
-// blocked call to a new host needs.
+// A detail is how much a row records about its calls. A call gets the most detail for which
+// its project has budget left. Each detail has a separate budget for allowed and for blocked
+// calls, so a flood of allowed calls, or of calls to one host, cannot crowd out a blocked
+// call to a new host.
 type detail int
 
 const (
@@ -22,8 +22,8 @@ const (
 const (
 	// foldWindow is how long a folded row takes in new calls.
 	foldWindow = time.Minute
-	// refillTime is how long an empty budget takes to fill. Together the budgets
-	// hold 3/32 of a share, so no flood turns a share over in less than a day.
+	// refillTime is how long an empty budget takes to fill. The budgets together are 3/32 of
+	// a project's share, so a flood needs over a day to push out all older rows.
 	refillTime = 3 * time.Hour
 	// maxBurst bounds a budget, and so the memory of the unwritten rows.
 	maxBurst = 2 << 20

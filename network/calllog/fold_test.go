@@ -116,17 +116,17 @@ func TestMemoryIsBoundedWhileNothingCanBeWritten(t *testing.T) {
 		l.Record(Call{Project: "/shop", Host: numbered(i)})
 		clock.advance(time.Minute)
 	}
-	for range 2 * backlog {
+	for range 2 * maxBacklog {
 		l.RecordCommand(Command{Project: "/shop", Finished: true})
 	}
 	p := l.projects["/shop"]
-	if rows, ids := len(p.unwritten)+len(p.folds), len(p.open.young)+len(p.open.old); rows > 3*backlog || ids > 2*rememberedOpen {
+	if rows, ids := len(p.unwritten)+len(p.folds), len(p.open.current)+len(p.open.previous); rows > 3*maxBacklog || ids > 2*rememberedOpen {
 		t.Errorf("holding %d rows and %d IDs", rows, ids)
 	}
 	if got := sum(read(t, l, Query{})).Count; got != flood {
 		t.Errorf("counted %d calls of %d", got, flood)
 	}
-	if got, want := l.Notice(), fmt.Sprint(backlog, " commands could not be logged"); got != want {
+	if got, want := l.Notice(), fmt.Sprint(maxBacklog, " commands could not be logged"); got != want {
 		t.Errorf("notice %q, want %q", got, want)
 	}
 }
@@ -195,7 +195,7 @@ func TestCeilingCutsOnlyTheLargest(t *testing.T) {
 		{[]int64{25, 25, 25, 25, 25}, 20},
 		{[]int64{10, 10, 10, 10, 10, 10, 10, 10, 10, 25}, 10},
 	} {
-		if got := ceiling(c.sizes, 100); got != c.want {
+		if got := projectSizeLimit(c.sizes, 100); got != c.want {
 			t.Errorf("ceiling(%v, 100) = %d, want %d", c.sizes, got, c.want)
 		}
 	}

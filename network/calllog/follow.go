@@ -36,7 +36,7 @@ func (l *Log) FollowCommands(ctx context.Context, q Query, fn func(Command) erro
 type follower struct {
 	view    *view
 	queue   []*delivery
-	waiting map[place]*delivery
+	waiting map[rowID]*delivery
 	behind  bool
 	wake    chan struct{}
 }
@@ -47,7 +47,7 @@ type delivery struct {
 }
 
 func (l *Log) follow(ctx context.Context, t table, q Query, fn func(row) error) error {
-	f := &follower{waiting: map[place]*delivery{}, wake: make(chan struct{}, 1)}
+	f := &follower{waiting: map[rowID]*delivery{}, wake: make(chan struct{}, 1)}
 	v := l.view(t, q, f)
 	defer func() {
 		l.mu.Lock()
@@ -90,7 +90,7 @@ func (f *follower) next(closed bool) (*delivery, <-chan time.Time, error) {
 			return nil, time.After(wait), nil
 		}
 		f.queue[0], f.queue = nil, f.queue[1:]
-		delete(f.waiting, d.place)
+		delete(f.waiting, d.rowID)
 		return d, nil, nil
 	case f.behind:
 		return nil, nil, errBehind
@@ -100,14 +100,15 @@ func (f *follower) next(closed bool) (*delivery, <-chan time.Time, error) {
 	return nil, nil, nil
 }
 
-func (f *follower) hear(c change) {
+func (f *follower) enqueue(c change) {
 	q := f.view.query
 	if c.table != f.view.table || (q.Project != "" && q.Project != c.project) {
 		return
 	}
-	d := f.waiting[c.place]
+	d := f.waiting[c.rowID]
 	if d == nil {
-		// To a follower of blocked calls, one that has just been cut off is new.
+		// A follower of blocked calls has not yet seen a call that was allowed and has just
+		// been blocked.
 		isNew := c.first || (c.nowBlocked && q.BlockedOnly)
 		if !isNew || f.behind {
 			return
@@ -122,7 +123,7 @@ func (f *follower) hear(c change) {
 			rest.Count, rest.BytesSent, rest.BytesReceived, rest.Duration = 0, 0, 0, 0
 			d.row = rest.row()
 		}
-		f.queue, f.waiting[c.place] = append(f.queue, d), d
+		f.queue, f.waiting[c.rowID] = append(f.queue, d), d
 	}
 	if c.folded != nil {
 		sum := d.call()

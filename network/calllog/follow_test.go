@@ -115,9 +115,9 @@ func TestSlowFollowerMissesAndRepeatsNothing(t *testing.T) {
 }
 
 func TestFollowerTooFarBehindIsTold(t *testing.T) {
-	f := &follower{view: &view{table: calls}, waiting: map[place]*delivery{}}
+	f := &follower{view: &view{table: calls}, waiting: map[rowID]*delivery{}}
 	for id := range uint64(maxBehind + 10) {
-		f.hear(change{row: row{place: place{table: calls, key: keyOf(epoch, id)}}, first: true, ended: true})
+		f.enqueue(change{row: row{rowID: rowID{table: calls, key: keyOf(epoch, id)}}, first: true, ended: true})
 	}
 	for id := range uint64(maxBehind) {
 		if d, _, err := f.next(false); err != nil || d.key.id() != id {

@@ -46,24 +46,24 @@ type Log struct {
 	wake    chan struct{}
 	closing chan struct{}
 	writer  sync.WaitGroup
-	// writing is held from taking rows for the file until they are let go.
+	// writing is held for the whole of a Flush.
 	writing sync.Mutex
 
-	digesting sync.Mutex // guards digest, and is taken before the other locks
-	digest    *digest
-	forget    *time.Timer // drops the digest
+	sumsMu    sync.Mutex // guards sums, and is taken before the other locks
+	sums      *hourlySums
+	dropTimer *time.Timer // calls dropSums
 
 	// mu is never held across I/O.
-	mu        sync.Mutex
-	projects  map[string]*project
-	followers map[*follower]struct{}
-	watchers  map[chan struct{}]struct{}
-	touched   map[hour]bool // since the digest was updated; nil while there is none
-	retention Retention
-	trimDue   bool
-	failure   error // of the last write
-	dropped   int   // commands
-	closed    bool
+	mu           sync.Mutex
+	projects     map[string]*project
+	followers    map[*follower]struct{}
+	watchers     map[chan struct{}]struct{}
+	changedHours map[hour]bool // since sums was updated; nil while sums is
+	retention    Retention
+	trimDue      bool
+	failure      error // of the last write
+	dropped      int   // commands
+	closed       bool
 }
 
 // Open opens the log at path, in a folder that exists, creating it if need be.
@@ -84,19 +84,19 @@ func Open(path string, opts Options) (*Log, error) {
 		l.now = time.Now
 	}
 	l.file = &file{path: path, logger: l.logger, now: l.now}
-	err := l.transactPastDamage(false, func(*bolt.Bucket) error { return nil })
+	err := l.transactWithRecovery(false, func(*bolt.Bucket) error { return nil })
 	if err != nil && !isDiskFull(err) {
 		return nil, err
 	}
 	l.failure = err
-	l.forget = time.AfterFunc(keepDigest, l.dropDigest)
+	l.dropTimer = time.AfterFunc(keepSums, l.dropSums)
 	l.SetRetention(Retention{Default: opts.Retention})
 	l.writer.Go(l.writeInBatches)
 	return l, nil
 }
 
-// transactPastDamage starts again on the fresh file if fn meets a damaged one.
-func (l *Log) transactPastDamage(writable bool, fn func(projects *bolt.Bucket) error) error {
+// transactWithRecovery runs fn, and runs it again on a fresh file if the file proves damaged.
+func (l *Log) transactWithRecovery(writable bool, fn func(projects *bolt.Bucket) error) error {
 	err := l.file.transact(writable, fn)
 	if errors.Is(err, errDamaged) {
 		err = l.file.transact(writable, fn)
@@ -169,11 +169,11 @@ func (l *Log) project(name string, now time.Time) *project {
 }
 
 func (l *Log) emit(c change) {
-	l.projects[c.project].hold(c.row)
+	l.projects[c.project].addUnwritten(c.row)
 	for f := range l.followers {
-		f.hear(c)
+		f.enqueue(c)
 	}
-	l.touch(c.place)
+	l.markChanged(c.rowID)
 	signal(l.wake)
 }
 
@@ -246,7 +246,7 @@ func (l *Log) Flush() error {
 func (l *Log) write(rows []row, expiry func(project string) key) error {
 	for size, more := batchRows, true; more || len(rows) > 0; {
 		batch := rows[:min(size, len(rows))]
-		err := l.transactPastDamage(true, func(projects *bolt.Bucket) (err error) {
+		err := l.transactWithRecovery(true, func(projects *bolt.Bucket) (err error) {
 			if err = putAll(projects, batch); err == nil {
 				more, err = trim(projects, expiry, l.maxBytes, l.trimmed)
 			}
@@ -269,10 +269,10 @@ func (l *Log) write(rows []row, expiry func(project string) key) error {
 	return nil
 }
 
-func (l *Log) trimmed(at place) {
+func (l *Log) trimmed(at rowID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.touch(at)
+	l.markChanged(at)
 }
 
 // Close writes what is unwritten and ends every follower. What is recorded
@@ -287,6 +287,6 @@ func (l *Log) Close() error {
 	}
 	close(l.closing)
 	l.writer.Wait()
-	l.forget.Stop()
+	l.dropTimer.Stop()
 	return errors.Join(l.Flush(), l.file.close())
 }

@@ -31,7 +31,7 @@ func (l *Log) Page(ctx context.Context, f Filter, from string, n int) (page []En
 		}
 		s.span = s.within(span{end: keyOf(key(raw).time(), key(raw).id()+1)})
 	}
-	var visits []visit
+	var visits []projectHost
 	for r, err := range l.selected(ctx, s, backward) {
 		if err != nil {
 			return nil, "", err
@@ -42,7 +42,7 @@ func (l *Log) Page(ctx context.Context, f Filter, from string, n int) (page []En
 			break
 		}
 		c := r.call()
-		page, visits = append(page, Entry{Call: c, Cursor: cursor}), append(visits, visit{c.Project, c.target()})
+		page, visits = append(page, Entry{Call: c, Cursor: cursor}), append(visits, projectHost{c.Project, c.target()})
 	}
 	firsts, err := l.firstCalls(ctx, visits)
 	for i, e := range page {
@@ -83,7 +83,7 @@ func (l *Log) selected(ctx context.Context, s selection, step int) iter.Seq2[row
 				after, until = until, after
 			}
 			for r, err := range v.rows(ctx, step, after, until) {
-				if (err != nil || s.takes(r.call().series())) && (!yield(r, err) || err != nil) {
+				if (err != nil || s.matches(r.call().series())) && (!yield(r, err) || err != nil) {
 					return
 				}
 			}
@@ -91,8 +91,8 @@ func (l *Log) selected(ctx context.Context, s selection, step int) iter.Seq2[row
 	}
 }
 
-// spansOf returns, in order, the spans that are worth reading for s. Where no
-// index helps, the digest tells which hours hold nothing for it.
+// spansOf returns, in order, the spans that are worth reading for s. Where no index helps,
+// the hourly sums tell which hours hold nothing for it.
 func (l *Log) spansOf(ctx context.Context, s selection) (spans []span, err error) {
 	if s.empty() {
 		return nil, nil
@@ -100,10 +100,10 @@ func (l *Log) spansOf(ctx context.Context, s selection) (spans []span, err error
 	if _, complete := s.query(); complete {
 		return []span{s.span}, nil
 	}
-	err = l.withDigest(ctx, s.first, func(d *digest) error {
+	err = l.withSums(ctx, s.first, func(d *hourlySums) error {
 		wanted := make([]bool, len(d.series))
 		for id, of := range d.series {
-			wanted[id] = s.takes(of) || (d.full && of.host == OtherHosts && s.mayTake(of))
+			wanted[id] = s.matches(of) || (d.full && of.host == OtherHosts && s.mayMatch(of))
 		}
 		for _, h := range slices.Sorted(maps.Keys(d.hours)) {
 			part := h.span().within(s.span)
@@ -122,13 +122,14 @@ func (l *Log) spansOf(ctx context.Context, s selection) (spans []span, err error
 	return spans, err
 }
 
-// A visit is a project's calls to one host.
-type visit struct{ project, host string }
+// A projectHost identifies one project's calls to one host.
+type projectHost struct{ project, host string }
 
-// firstCalls returns the key of the oldest call of each visit, or else lastKey.
-func (l *Log) firstCalls(ctx context.Context, visits []visit) (map[visit]key, error) {
+// firstCalls returns the key of each project's oldest call to each host, or lastKey if there
+// is none.
+func (l *Log) firstCalls(ctx context.Context, visits []projectHost) (map[projectHost]key, error) {
 	v := l.view(calls, Query{}, nil)
-	firsts := map[visit]key{}
+	firsts := map[projectHost]key{}
 	for _, at := range visits {
 		firsts[at] = lastKey
 	}
@@ -149,7 +150,7 @@ func (l *Log) firstCalls(ctx context.Context, visits []visit) (map[visit]key, er
 		}
 	}
 	for _, r := range v.memory {
-		at := visit{r.project, r.call().target()}
+		at := projectHost{r.project, r.call().target()}
 		if first, known := firsts[at]; known && r.key.compare(first) < 0 && v.selects(r) {
 			firsts[at] = r.key
 		}
@@ -157,7 +158,7 @@ func (l *Log) firstCalls(ctx context.Context, visits []visit) (map[visit]key, er
 	return firsts, nil
 }
 
-func (v *view) findFirst(projects *bolt.Bucket, at visit, firsts map[visit]key) error {
+func (v *view) findFirst(projects *bolt.Bucket, at projectHost, firsts map[projectHost]key) error {
 	t := hostTerm(at.host)
 	s := scan{project: at.project, table: calls, term: t[:], step: forward, after: v.first.previous()}
 	for {
@@ -183,7 +184,7 @@ func (l *Log) Projects() ([]string, error) {
 	}
 	l.mu.Unlock()
 	err := l.file.transact(false, func(projects *bolt.Bucket) error {
-		all, err := shelves(projects, "")
+		all, err := projectBuckets(projects, "")
 		for _, s := range all {
 			names = append(names, s.project)
 		}

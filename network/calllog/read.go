@@ -73,7 +73,8 @@ type view struct {
 	follower *follower // has the rows that came later, if any
 }
 
-// view also attaches f, in the same instant, so that no row falls between them.
+// view returns a view for q. It attaches f, unless nil, under the same lock, so that no row
+// is missed between the view and the follower.
 func (l *Log) view(t table, q Query, f *follower) *view {
 	q.Project, q.Host = boundProject(q.Project), canonical(q.Host)
 	if t == commands {
@@ -87,7 +88,7 @@ func (l *Log) view(t table, q Query, f *follower) *view {
 	}
 	for name, p := range l.projects {
 		if q.Project == "" || q.Project == name {
-			v.memory = p.appendUnsettled(v.memory, t)
+			v.memory = p.appendInMemory(v.memory, t)
 		}
 	}
 	if f != nil {
@@ -100,9 +101,9 @@ func (l *Log) view(t table, q Query, f *follower) *view {
 	return v
 }
 
-// appendUnsettled appends the rows of t that the file lacks, or whose count may
+// appendInMemory appends the rows of t that the file lacks, or whose count may
 // still rise there.
-func (p *project) appendUnsettled(rows []row, t table) []row {
+func (p *project) appendInMemory(rows []row, t table) []row {
 	for at, value := range p.unwritten {
 		if at.table == t {
 			rows = append(rows, row{at, value})
@@ -111,7 +112,7 @@ func (p *project) appendUnsettled(rows []row, t table) []row {
 	if t == calls {
 		for _, fold := range p.folds {
 			r := fold.row()
-			if _, unwritten := p.unwritten[r.place]; !unwritten {
+			if _, unwritten := p.unwritten[r.rowID]; !unwritten {
 				rows = append(rows, r)
 			}
 		}
@@ -150,7 +151,7 @@ func (v *view) term() []byte {
 
 // each passes the selected rows to fn, oldest first.
 func (v *view) each(ctx context.Context, fn func(row) error) error {
-	// Of a tail only the newest page is kept; the rest is read a second time.
+	// For a Tail, keep only the newest page in memory, and read the older rows a second time.
 	var newest []row
 	from, until := v.first, lastKey
 	if v.query.Tail > 0 {
@@ -235,7 +236,7 @@ func (v *view) page(ctx context.Context, s *scan, size int) (page []row, err err
 func (v *view) overlay(page []row, s *scan, start key) []row {
 	if v.follower != nil {
 		v.log.mu.Lock()
-		page = slices.DeleteFunc(page, func(r row) bool { return v.follower.waiting[r.place] != nil })
+		page = slices.DeleteFunc(page, func(r row) bool { return v.follower.waiting[r.rowID] != nil })
 		v.log.mu.Unlock()
 	}
 	var merged []row
@@ -249,5 +250,5 @@ func (v *view) overlay(page []row, s *scan, start key) []row {
 	}
 	merged = append(merged, page...)
 	slices.SortStableFunc(merged, func(a, b row) int { return byKey(a, b) * s.step })
-	return slices.CompactFunc(merged, func(a, b row) bool { return a.place == b.place })
+	return slices.CompactFunc(merged, func(a, b row) bool { return a.rowID == b.rowID })
 }

@@ -60,17 +60,17 @@ func (k key) previous() key {
 	return key{}
 }
 
-// A place is where a row lives.
-type place struct {
+// A rowID identifies a row in the file.
+type rowID struct {
 	project string
 	table   table
 	key     key
 }
 
-// A row is an encoded Call or Command. Its value is a run of varints and
-// length-prefixed strings, in the order of the fields; the place holds the rest.
+// A row is an encoded Call or Command. Its value is a run of varints and length-prefixed
+// strings, in the order of the fields. The project, time and ID are in its rowID.
 type row struct {
-	place
+	rowID
 	value string
 }
 
@@ -130,10 +130,10 @@ func (c Call) target() string { return canonical(cmp.Or(c.Host, c.Address)) }
 func canonical(host string) string { return strings.ToLower(strings.TrimSuffix(host, ".")) }
 
 func (c Call) row() row {
-	return row{place{c.Project, calls, keyOf(c.Time, c.ID)}, encode(
+	return row{rowID{c.Project, calls, keyOf(c.Time, c.ID)}, encode(
 		[]string{c.Command, c.Process, c.Package, c.Protocol, c.Host, c.Address, c.Rule},
 		int64(c.Port), bit(c.Blocked), c.BytesSent, c.BytesReceived, int64(c.Duration), int64(c.Count)) +
-		// Last, where a row without it reads as empty.
+		// Secret comes last, so that an older row without it decodes as empty.
 		encode([]string{c.Secret})}
 }
 
@@ -151,7 +151,7 @@ func (r row) call() Call {
 
 func (c Command) row() row {
 	value := encode([]string{c.Line, c.Mode}, bit(c.Install), bit(c.Finished), int64(c.Status), int64(c.Duration))
-	// Last, where a row without them reads as having none, and an earlier release does not look.
+	// Stops come last, so that an older row decodes as having none, and an older fend ignores them.
 	if len(c.Stops) > 0 {
 		parts := []string{value, encode(nil, int64(c.MoreStops), int64(len(c.Stops)))}
 		for _, stop := range c.Stops {
@@ -159,7 +159,7 @@ func (c Command) row() row {
 		}
 		value = strings.Join(parts, "")
 	}
-	return row{place{c.Project, commands, keyOf(c.Time, c.ID)}, value}
+	return row{rowID{c.Project, commands, keyOf(c.Time, c.ID)}, value}
 }
 
 func (r row) command() Command {
@@ -215,20 +215,20 @@ func (d *decoder) text() string {
 	return string(s)
 }
 
-// sealed returns the value with a checksum after it: bbolt has none for data.
-func (r row) sealed() []byte {
+// withChecksum returns the value with a checksum after it: bbolt has none for data.
+func (r row) withChecksum() []byte {
 	b := append(make([]byte, 0, len(r.value)+crc32.Size), r.value...)
 	return binary.BigEndian.AppendUint32(b, checksum(r.key[:], b))
 }
 
-// unseal copies a row out of the file.
-func unseal(project string, t table, k, stored []byte) (row, error) {
+// decodeStored verifies a stored row's checksum, and copies the row out of bbolt's memory.
+func decodeStored(project string, t table, k, stored []byte) (row, error) {
 	const longest = 16 << 10
 	end := len(stored) - crc32.Size
 	if len(k) != len(key{}) || end < 0 || end > longest || checksum(k, stored[:end]) != binary.BigEndian.Uint32(stored[end:]) {
 		return row{}, fmt.Errorf("%w: a row fails its checksum", errDamaged)
 	}
-	return row{place{project, t, key(k)}, string(stored[:end])}, nil
+	return row{rowID{project, t, key(k)}, string(stored[:end])}, nil
 }
 
 func checksum(k, value []byte) uint32 {

@@ -31,7 +31,7 @@ func (s *scan) before(a, b key) bool { return a.compare(b)*s.step < 0 }
 
 // page returns the next n rows, or all that are left, merging the projects.
 func (s *scan) page(projects *bolt.Bucket, n int) ([]row, error) {
-	all, err := shelves(projects, s.project)
+	all, err := projectBuckets(projects, s.project)
 	if err != nil {
 		return nil, err
 	}
@@ -44,8 +44,8 @@ func (s *scan) page(projects *bolt.Bucket, n int) ([]row, error) {
 		queue = slices.Insert(queue, i, c)
 		return nil
 	}
-	for _, sh := range all {
-		c := s.cursor(sh)
+	for _, bucket := range all {
+		c := s.cursor(bucket)
 		k, stored := c.seek()
 		if err := enqueue(c, k, stored); err != nil {
 			return nil, err
@@ -76,10 +76,10 @@ type cursor struct {
 	next    row
 }
 
-func (s *scan) cursor(sh shelf) *cursor {
-	c := &cursor{scan: s, project: sh.project, rows: sh.rows(s.table)}
+func (s *scan) cursor(bucket projectBucket) *cursor {
+	c := &cursor{scan: s, project: bucket.project, rows: bucket.rows(s.table)}
 	if s.term != nil {
-		c.keys = sh.index().Cursor()
+		c.keys = bucket.index().Cursor()
 	} else {
 		c.keys = c.rows.Cursor()
 	}
@@ -114,6 +114,6 @@ func (c *cursor) load(k, stored []byte) (found bool, err error) {
 		k = k[len(c.scan.term):]
 		stored = c.rows.Get(k)
 	}
-	c.next, err = unseal(c.project, c.scan.table, k, stored)
+	c.next, err = decodeStored(c.project, c.scan.table, k, stored)
 	return true, err
 }

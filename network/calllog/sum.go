@@ -11,7 +11,7 @@ import (
 const (
 	day     = 24 * time.Hour
 	maxBars = 90
-	// shortestChart is what the bars of a young log cover.
+	// shortestChart is the least time that a chart covers.
 	shortestChart = 10 * time.Minute
 )
 
@@ -51,7 +51,7 @@ type Total struct {
 // later ones read only the hours that changed.
 func (l *Log) Sum(ctx context.Context, f Filter, zone *time.Location) (sum Summary, err error) {
 	s := l.selection(f)
-	err = l.withDigest(ctx, s.first, func(d *digest) error {
+	err = l.withSums(ctx, s.first, func(d *hourlySums) error {
 		oldest, err := l.oldest(ctx, s)
 		if err != nil {
 			return err
@@ -113,7 +113,8 @@ func edge(first time.Time, step time.Duration, n int) time.Time {
 	if (at.Hour()+1)%24 == hour%24 { // the clocks skipped that hour
 		at = at.Add(time.Hour)
 	}
-	// An hour of the digest must fall in one bar, also where the zone's hours begin at half past.
+	// Align to Unix hours even in a zone with a half-hour offset, since each hourly sum must
+	// fall in one bar.
 	return at.Truncate(time.Hour)
 }
 
@@ -123,12 +124,12 @@ func (s *Summary) barAt(unix int64) *Bar {
 }
 
 // count fills in the bars, and returns the sum of each series that s takes.
-func (d *digest) count(ctx context.Context, l *Log, s selection, sum *Summary) ([]cell, error) {
+func (d *hourlySums) count(ctx context.Context, l *Log, s selection, sum *Summary) ([]cell, error) {
 	var cells []cell
 	var wanted []bool
 	add := func(bar *Bar, id int, c cell) {
 		for _, of := range d.series[len(wanted):] {
-			cells, wanted = append(cells, cell{}), append(wanted, s.takes(of))
+			cells, wanted = append(cells, cell{}), append(wanted, s.matches(of))
 		}
 		if !wanted[id] {
 			return
@@ -164,13 +165,13 @@ func (d *digest) count(ctx context.Context, l *Log, s selection, sum *Summary) (
 	return cells, nil
 }
 
-func (d *digest) totals(ctx context.Context, l *Log, cells []cell) ([]Total, error) {
-	var unknown []visit
+func (d *hourlySums) totals(ctx context.Context, l *Log, cells []cell) ([]Total, error) {
+	var unknown []projectHost
 	used := 0
 	for id, c := range cells {
 		if c.count > 0 {
 			used++
-			at := visit{d.series[id].project, d.series[id].host}
+			at := projectHost{d.series[id].project, d.series[id].host}
 			if _, known := d.firsts[at]; !known {
 				unknown = append(unknown, at)
 			}
@@ -185,7 +186,7 @@ func (d *digest) totals(ctx context.Context, l *Log, cells []cell) ([]Total, err
 	for id, c := range cells {
 		if of := d.series[id]; c.count > 0 {
 			// What is counted under OtherHosts may have no row of that name.
-			last, first := time.Unix(c.last, 0), d.firsts[visit{of.project, of.host}]
+			last, first := time.Unix(c.last, 0), d.firsts[projectHost{of.project, of.host}]
 			if first == lastKey {
 				first = keyOf(last, 0)
 			}

@@ -42,13 +42,15 @@ func paged(t *testing.T, l *Log, f Filter) (all []Entry) {
 // expectAgreement checks each way of reading f against the calls that it should select.
 func expectAgreement(t *testing.T, l *Log, f Filter, want, all []Call) {
 	t.Helper()
-	firsts := map[visit]Call{}
+	firsts := map[projectHost]Call{}
 	for _, c := range slices.Backward(all) {
-		firsts[visit{c.Project, c.Host}] = c
+		firsts[projectHost{c.Project, c.Host}] = c
 	}
 	var each []Call
 	must(t, l.Each(t.Context(), f, func(c Call) error { each = append(each, c); return nil }))
-	same := func(e Entry, c Call) bool { return e.Call == c && e.First == (firsts[visit{c.Project, c.Host}] == c) }
+	same := func(e Entry, c Call) bool {
+		return e.Call == c && e.First == (firsts[projectHost{c.Project, c.Host}] == c)
+	}
 	if pages := paged(t, l, f); !slices.Equal(each, want) || !slices.EqualFunc(pages, want, same) {
 		t.Fatalf("%+v: Each has %d calls and the pages %d; want %d, alike", f, len(each), len(pages), len(want))
 	}
@@ -61,7 +63,7 @@ func expectAgreement(t *testing.T, l *Log, f Filter, want, all []Call) {
 		old := totals[c.series()]
 		totals[c.series()] = Total{
 			c.Project, c.Host, c.Package, c.series().address, c.Port, c.Blocked,
-			old.Count + 1, old.BytesSent + c.BytesSent, old.BytesReceived + c.BytesReceived, firsts[visit{c.Project, c.Host}].Time, c.Time,
+			old.Count + 1, old.BytesSent + c.BytesSent, old.BytesReceived + c.BytesReceived, firsts[projectHost{c.Project, c.Host}].Time, c.Time,
 		}
 	}
 	if !slices.Equal(sum.Bars, bars) || len(sum.Totals) != len(totals) {
@@ -170,7 +172,7 @@ func TestSumReadsAnHourOnce(t *testing.T) {
 	}
 	summed(t, l, Filter{})
 	// Were the hour read again, its call would count again.
-	delete(l.digest.hours, keyOf(epoch, 0).hour()+5)
+	delete(l.sums.hours, keyOf(epoch, 0).hour()+5)
 	l.Record(call("/shop", "api.test"))
 	if got := counted(summed(t, l, Filter{})); got != 48 {
 		t.Errorf("got %d calls, want the 47 that were summed and the new one", got)
@@ -181,10 +183,10 @@ func TestDigestLastsWhileItIsWatched(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := open(t, tempPath(t), Options{})
 		kept := func() bool {
-			time.Sleep(2 * keepDigest)
-			l.digesting.Lock()
-			defer l.digesting.Unlock()
-			return l.digest != nil
+			time.Sleep(2 * keepSums)
+			l.sumsMu.Lock()
+			defer l.sumsMu.Unlock()
+			return l.sums != nil
 		}
 		changed, stop := l.Watch()
 		summed(t, l, Filter{})
@@ -204,7 +206,7 @@ func TestTooManyNamesAreStillCountedAndListed(t *testing.T) {
 	l := open(t, tempPath(t), Options{Now: new(clock).now})
 	l.Record(call("/shop", "early.test"))
 	summed(t, l, Filter{})
-	l.digest.bytes = maxSeriesBytes
+	l.sums.bytes = maxSeriesBytes
 	late := call("/shop", "late.test")
 	late.Time = epoch.Add(-48 * time.Hour)
 	l.Record(late)

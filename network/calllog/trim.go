@@ -9,10 +9,10 @@ import (
 // share is the most that one project may hold of maxBytes.
 func share(maxBytes int64) int64 { return maxBytes / 4 }
 
-// ceiling returns the greatest size to which all projects can be cut for them to
-// fit in maxBytes together. So only the largest lose rows, and never below an
-// equal part.
-func ceiling(sizes []int64, maxBytes int64) int64 {
+// projectSizeLimit returns the largest size per project at which all projects fit in
+// maxBytes together. Only the largest projects then lose rows, and none drops below an equal
+// part.
+func projectSizeLimit(sizes []int64, maxBytes int64) int64 {
 	left := maxBytes
 	for i, size := range slices.Sorted(slices.Values(sizes)) {
 		part := left / int64(len(sizes)-i)
@@ -26,8 +26,8 @@ func ceiling(sizes []int64, maxBytes int64) int64 {
 
 // trim removes the rows before their project's expiry, and the oldest rows of the projects that
 // are too large. It stops after batchRows of them, and reports whether it did.
-func trim(projects *bolt.Bucket, expiry func(project string) key, maxBytes int64, gone func(place)) (more bool, err error) {
-	all, err := shelves(projects, "")
+func trim(projects *bolt.Bucket, expiry func(project string) key, maxBytes int64, gone func(rowID)) (more bool, err error) {
+	all, err := projectBuckets(projects, "")
 	if err != nil {
 		return false, err
 	}
@@ -35,7 +35,7 @@ func trim(projects *bolt.Bucket, expiry func(project string) key, maxBytes int64
 	for i, s := range all {
 		sizes[i] = s.size()
 	}
-	limit := ceiling(sizes, maxBytes)
+	limit := projectSizeLimit(sizes, maxBytes)
 	removed := 0
 	for _, s := range all {
 		for ; ; removed++ {
@@ -44,7 +44,7 @@ func trim(projects *bolt.Bucket, expiry func(project string) key, maxBytes int64
 				return false, err
 			}
 			if !found {
-				if err := projects.DeleteBucket(shelfName(s.project)); err != nil {
+				if err := projects.DeleteBucket(projectBucketName(s.project)); err != nil {
 					return false, err
 				}
 				break
@@ -58,19 +58,19 @@ func trim(projects *bolt.Bucket, expiry func(project string) key, maxBytes int64
 			if err := s.remove(oldest); err != nil {
 				return false, err
 			}
-			gone(oldest.place)
+			gone(oldest.rowID)
 		}
 	}
 	return false, nil
 }
 
-func (s shelf) oldest() (oldest row, found bool, err error) {
+func (s projectBucket) oldest() (oldest row, found bool, err error) {
 	for _, t := range []table{calls, commands} {
 		k, stored := s.rows(t).Cursor().First()
 		if k == nil {
 			continue
 		}
-		r, err := unseal(s.project, t, k, stored)
+		r, err := decodeStored(s.project, t, k, stored)
 		if err != nil {
 			return row{}, false, err
 		}

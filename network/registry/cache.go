@@ -26,10 +26,11 @@ import (
 const (
 	// DefaultCacheSize suits a developer's machine.
 	DefaultCacheSize = 4 << 30
-	// One tarball may take this part of the cache.
-	entryShare = 8
+	// One tarball may take at most 1/maxEntryDivisor of the cache.
+	maxEntryDivisor = 8
 
-	// A token may be a weak password, and a file's name must not make it quick to guess.
+	// A cache file's name is derived from the token, which may be a weak password. Many
+	// PBKDF2 rounds keep the name from making the token quick to guess.
 	fingerprintRounds = 100_000
 	maxFingerprints   = 64
 )
@@ -46,16 +47,16 @@ type Cache struct {
 	filling atomic.Int64
 
 	trimming sync.Mutex
-	// room is how much may be added before the folder is looked over again.
+	// room is how many bytes may be added before the next trim.
 	room int64
 
 	hashing      sync.Mutex
 	fingerprints map[[sha256.Size]byte][]byte
 }
 
-// OpenCache returns the cache in dir, which it creates if need be. It keeps at
-// most maxSize bytes, and no tarball larger than an eighth of that. Later trouble
-// with the folder goes to log, and the tarball to the guest all the same.
+// OpenCache returns the cache in dir, which it creates if need be. It keeps at most maxSize
+// bytes, and no tarball larger than an eighth of that. Later errors with the folder are only
+// logged: the guest still gets its tarball.
 func OpenCache(dir string, maxSize int64, log *slog.Logger) (*Cache, error) {
 	c := &Cache{dir: dir, maxSize: maxSize, log: log}
 	if err := c.prepare(); err != nil {
@@ -64,16 +65,17 @@ func OpenCache(dir string, maxSize int64, log *slog.Logger) (*Cache, error) {
 	return c, nil
 }
 
-// An expectation is what can show that an entry is still the registry's tarball.
-type expectation struct {
+// A cacheValidator holds the ways to know that a cached tarball is still the registry's: the
+// digest that the client expects, or a registry that never replaces a version.
+type cacheValidator struct {
 	integrity string
 	immutable bool
 }
 
-// fetch answers with the tarball at a canonical URL. Nothing else of the guest's
-// request is used, so nothing else can shape what other projects will get. An
-// entry that is not known to be the one which the guest expects is fetched again.
-func (c *Cache) fetch(ctx context.Context, next http.RoundTripper, url string, want expectation, token inject.Value) (*http.Response, error) {
+// fetch returns the tarball at a canonical URL, from the cache if want validates the entry,
+// and otherwise from the registry. It builds a fresh request, because the cache is shared: a
+// guest's headers must not influence what other projects get.
+func (c *Cache) fetch(ctx context.Context, next http.RoundTripper, url string, want cacheValidator, token inject.Value) (*http.Response, error) {
 	r, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
@@ -96,7 +98,8 @@ func (c *Cache) fetch(ctx context.Context, next http.RoundTripper, url string, w
 	if err != nil {
 		return nil, err
 	}
-	// An answer that ends when its connection does cannot be told from a part of one.
+	// Cache only a response with explicit framing. One that ends when its connection closes
+	// could be truncated without any sign.
 	delimited := res.ContentLength >= 0 || res.ProtoMajor >= 2 || slices.Contains(res.TransferEncoding, "chunked")
 	if isArchive(res) && delimited && res.ContentLength <= c.maxEntry() {
 		c.fill(key, res)
@@ -104,7 +107,7 @@ func (c *Cache) fetch(ctx context.Context, next http.RoundTripper, url string, w
 	return res, nil
 }
 
-func (c *Cache) maxEntry() int64 { return c.maxSize/entryShare - sha256.Size }
+func (c *Cache) maxEntry() int64 { return c.maxSize/maxEntryDivisor - sha256.Size }
 
 func (c *Cache) key(url string, token inject.Value) (string, error) {
 	fingerprint, err := c.fingerprint(token)
@@ -138,8 +141,8 @@ func newDigest(key string) hash.Hash {
 }
 
 // open returns an entry at the start of its tarball, once all of it has been checked, or nil.
-func (c *Cache) open(key string, want expectation) (*os.File, int64) {
-	if want == (expectation{}) {
+func (c *Cache) open(key string, want cacheValidator) (*os.File, int64) {
+	if want == (cacheValidator{}) {
 		return nil, 0
 	}
 	path := filepath.Join(c.dir, entriesDir, key)

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 )
 
-// A filler copies a tarball into the cache as the guest reads it.
-type filler struct {
+// A cacheWriter copies a tarball into the cache as the guest reads it.
+type cacheWriter struct {
 	cache *Cache
 	key   string
 	body  io.ReadCloser
@@ -35,7 +35,7 @@ func (c *Cache) fill(key string, res *http.Response) {
 		c.warn(err)
 		return
 	}
-	res.Body = &filler{cache: c, key: key, body: res.Body, length: res.ContentLength, file: file, digest: newDigest(key)}
+	res.Body = &cacheWriter{cache: c, key: key, body: res.Body, length: res.ContentLength, file: file, digest: newDigest(key)}
 }
 
 func (c *Cache) warn(err error) {
@@ -45,7 +45,7 @@ func (c *Cache) warn(err error) {
 }
 
 // Read publishes the entry before it returns the last bytes, after which the guest may hang up.
-func (f *filler) Read(p []byte) (int, error) {
+func (f *cacheWriter) Read(p []byte) (int, error) {
 	n, err := f.body.Read(p)
 	if f.file == nil {
 		return n, err
@@ -60,7 +60,7 @@ func (f *filler) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (f *filler) write(p []byte) bool {
+func (f *cacheWriter) write(p []byte) bool {
 	offset := sha256.Size + f.written
 	f.written += int64(len(p))
 	if f.cache.filling.Add(int64(len(p))) > f.cache.maxSize || f.written > f.cache.maxEntry() {
@@ -73,7 +73,7 @@ func (f *filler) write(p []byte) bool {
 }
 
 // publish does not sync: the digest shows what a crash has left incomplete.
-func (f *filler) publish() error {
+func (f *cacheWriter) publish() error {
 	_, err := f.file.WriteAt(f.digest.Sum(nil), 0)
 	if err = errors.Join(err, f.file.Close()); err == nil {
 		err = os.Rename(f.file.Name(), filepath.Join(f.cache.dir, entriesDir, f.key))
@@ -86,18 +86,18 @@ func (f *filler) publish() error {
 	return f.cache.added(sha256.Size + f.written)
 }
 
-func (f *filler) discard() {
+func (f *cacheWriter) discard() {
 	f.file.Close()
 	_ = os.Remove(f.file.Name()) // or else a later trim does
 	f.release()
 }
 
-func (f *filler) release() {
+func (f *cacheWriter) release() {
 	f.cache.filling.Add(-f.written)
 	f.file = nil
 }
 
-func (f *filler) Close() error {
+func (f *cacheWriter) Close() error {
 	if f.file != nil {
 		f.discard()
 	}

@@ -20,9 +20,9 @@ const (
 	entriesDir    = "entries"
 	partsDir      = "parts"
 
-	// Each trim frees this part of the cache, so that trims are rare. It is also the
-	// most by which each further process can overfill the folder.
-	slackShare = 16
+	// Each trim frees 1/trimDivisor of the cache, so that trims are rare. Each other process
+	// that shares the folder can overfill it by as much.
+	trimDivisor = 16
 	// An unfinished file that has not grown for this long has lost its writer.
 	abandonedAfter = time.Hour
 )
@@ -77,12 +77,12 @@ func (c *Cache) added(size int64) error {
 	if c.room -= size; c.room >= 0 {
 		return nil
 	}
-	c.room = c.maxSize / slackShare
+	c.room = c.maxSize / trimDivisor
 	return c.trim(c.maxSize - c.room)
 }
 
-// trim removes abandoned files, and the least recently used entries beyond keep
-// bytes. Whoever has one of them open reads on.
+// trim removes abandoned files, and the least recently used entries beyond keep bytes. A
+// reader that has one of them open can still finish.
 func (c *Cache) trim(keep int64) error {
 	var errs []error
 	remove := func(dir string, file fs.FileInfo) {

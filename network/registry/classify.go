@@ -26,17 +26,19 @@ const (
 	Write Kind = "write"
 	// Account concerns tokens, logins, users or teams, whatever its method.
 	Account Kind = "account"
-	// Unclear has a path or a method that a server might read otherwise than fend does.
+	// Unclear has a path or a method that a server might interpret differently from fend.
 	Unclear Kind = "unclear"
 )
 
 var (
 	auditPaths = []string{"-/npm/v1/security/advisories/bulk", "-/npm/v1/security/audits", "-/npm/v1/security/audits/quick"}
-	// Whatever else lies below a registry's "/-/" counts as an account's.
+	// publicServices are the paths below a registry's "/-/" that need no consent. Any other
+	// path there counts as [Account].
 	publicServices = [][]string{
 		{"ping"}, {"all"}, {"v1", "search"}, {"npm", "v1", "keys"}, {"npm", "v1", "security"}, {"npm", "v1", "advisories"},
 	}
-	// These are known for an account's wherever a "/-/" is, as another registry on the host has them too.
+	// accountServices count as [Account] after a "/-/" anywhere in the path, because another
+	// registry on the same host has them too.
 	accountServices = [][]string{
 		{"user"}, {"whoami"}, {"org"}, {"team"}, {"v1", "login"}, {"v1", "done"},
 		{"npm", "v1", "tokens"}, {"npm", "v1", "user"}, {"npm", "v1", "hooks"}, {"npm", "v1", "oidc"},
@@ -44,8 +46,8 @@ var (
 	credentialWords = []string{"token", "auth", "key", "pass", "secret", "otp", "session"}
 )
 
-// classify tells what r asks for, and of which package. rest is its path below
-// the registry's, or all of it if r is not inside one.
+// classify returns what r asks for, and for which package. If inside is set, r is within a
+// registry and rest is its path below the registry's. Otherwise rest is the whole path.
 func classify(r *http.Request, rest []string, inside bool) (kind Kind, name string) {
 	if overridesMethod(r) {
 		return Unclear, ""
@@ -59,7 +61,7 @@ func classify(r *http.Request, rest []string, inside bool) (kind Kind, name stri
 		return Account, ""
 	case isRead(r):
 		return kind, name
-	case inside && r.Method == http.MethodPost && r.URL.RawQuery == "" && spelledAsAudit(rest):
+	case inside && r.Method == http.MethodPost && r.URL.RawQuery == "" && isAuditPath(rest):
 		return Audit, ""
 	case slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}, r.Method):
 		return Write, name
@@ -84,11 +86,11 @@ func isRead(r *http.Request) bool {
 	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.ContentLength == 0
 }
 
-func spelledAsAudit(rest []string) bool {
-	return slices.Contains(auditPaths, strings.TrimPrefix(spell(rest), "/"))
+func isAuditPath(rest []string) bool {
+	return slices.Contains(auditPaths, strings.TrimPrefix(canonicalPath(rest), "/"))
 }
 
-// resource tells what a read of a path below a registry's would get.
+// resource returns what a GET of a path below a registry's would fetch, and the package's name.
 func resource(rest []string) (Kind, string) {
 	if len(rest) == 0 {
 		return Other, ""
@@ -170,7 +172,7 @@ func isVersion(s string) bool {
 }
 
 func namesAccount(rest []string) bool {
-	parts, _ := loosely(spell(rest))
+	parts, _ := lenientSegments(canonicalPath(rest))
 	for i, part := range parts {
 		if part == "-" && slices.ContainsFunc(accountServices, func(s []string) bool { return hasPrefix(parts[i+1:], s...) }) {
 			return true

@@ -27,7 +27,7 @@ func FuzzDescribe(f *testing.F) {
 		decoded, err := url.PathUnescape(raw)
 		tidy := strings.ToLower(path.Clean(strings.ReplaceAll(decoded, `\`, "/"))) + "/"
 		inside := strings.HasPrefix(tidy, "/npm/")
-		if c.beside && inside {
+		if c.outsideRegistry && inside {
 			t.Fatalf("%q counts as beside the registry", uri)
 		}
 		if !slices.Contains([]Kind{Metadata, Tarball, Audit, Other}, c.Kind) {
@@ -46,7 +46,7 @@ func FuzzDescribe(f *testing.F) {
 			}
 		}
 		if c.Kind == Tarball {
-			again := describe(method, "/npm"+spell(c.rest))
+			again := describe(method, "/npm"+canonicalPath(c.rest))
 			if again.Kind != Tarball || again.Package != c.Package || !slices.Equal(again.rest, c.rest) {
 				t.Fatalf("%q is %+v, but respelled it is %+v", uri, c, again)
 			}

@@ -22,8 +22,9 @@ const (
 	maxShownText = 500
 )
 
-// StandIn is the token of a client that insists on having one. It is never sent on.
-const StandIn = "added-by-fend"
+// DummyToken is given to a client that refuses to run without a token. It is removed from
+// every request.
+const DummyToken = "added-by-fend"
 
 var (
 	// ErrReadOnly is for a [Write] or [Account] request without consent. It has a hint.
@@ -45,23 +46,25 @@ type Request struct {
 	Package string
 }
 
-// A Guard holds the rules for one command. Each of its functions may be nil, may
-// be called concurrently, and may wait until ctx is done. The guest sees their errors.
+// A Guard applies one command's rules to its registry requests. Each of its functions may be
+// nil, may be called concurrently, and may wait until ctx is done. The guest sees their
+// errors.
 type Guard struct {
 	// Registries may be on any hosts. List every URL that has a token, too.
 	Registries []Registry
 
-	// Token returns a registry's whole Authorization header. It is asked on every
-	// request that may have one, cached or not, for the longest matching registry
-	// first, and never for plain HTTP. A zero value passes on to the next registry,
-	// and at last sends the request without a token. An error refuses the request.
+	// Token returns a registry's whole Authorization header. It is called for every request
+	// that may need one, cached or not, but never for plain HTTP. The registry with the
+	// longest matching path is tried first. A zero value moves on to the next registry, and
+	// after the last the request is sent without a token. An error refuses the request.
 	Token func(ctx context.Context, of Registry, r Request) (inject.Value, error)
 	// MayWrite is asked about each [Write] and [Account] request, and returns nil to
 	// let it pass, or else [ErrReadOnly] or an error of its own. Nil refuses all.
 	MayWrite func(ctx context.Context, r Request) error
-	// HostAllowed reports whether the command could make a request beside the registries'
-	// paths even if the host were no registry's. If so, it passes untouched, as git's
-	// do to a GitLab. If not, it passes only as a read, without credentials.
+	// HostAllowed is asked about a request to a registry's host that is outside the
+	// registries' paths, such as a git fetch from a GitLab. It reports whether the policy
+	// would allow the request on an ordinary host. If so, the request passes unchanged. If
+	// not, it passes only as a read without credentials.
 	HostAllowed func(r *http.Request) bool
 
 	// BeforeRead is called before each read in a registry, and may refuse it. The caller reports that itself.
@@ -70,23 +73,25 @@ type Guard struct {
 	// Vet is asked about each archive, cached or not.
 	Vet Vet
 
-	// FilterMetadata makes each GET of a package's metadata in npm's kind of registry.
+	// FilterMetadata handles each GET of a package's metadata in an npm registry.
 	FilterMetadata MetadataFilter
-	// Refused hears of each request that was answered with an error in the registry's place.
+	// Refused is told of each request that fend answered with an error instead of forwarding it.
 	Refused func(r Request, why error)
-	// Stripped hears of a request that went on without the guest's own credentials and
-	// got a 401, 403 or 404, so that the user can be told to store the token on the host.
+	// Stripped is told of a request that was forwarded without the guest's own credentials
+	// and got a 401, 403 or 404. The user can then be told to store the token on the host.
 	Stripped func(r Request)
 	// LoginWithheld reports whether the guest would have credentials outside a sandbox. A request
 	// for a package then counts as stripped.
 	LoginWithheld func() bool
 
-	// Elsewhere fetches an archive that an approved registry has redirected to another
-	// origin. It gets no credentials. With nil, each redirect is left to the guest.
-	Elsewhere http.RoundTripper
+	// RedirectTransport fetches an archive that an approved registry has redirected to
+	// another origin. It gets no credentials. If it is nil, redirects are returned to the
+	// guest.
+	RedirectTransport http.RoundTripper
 
-	// Cache may be nil. A registry that is not immutable may have replaced a tarball, so its
-	// entry serves only if it has the digests that npm's request, or else Integrity, gives.
+	// Cache may be nil. A registry that is not immutable may have replaced a tarball, so a
+	// cached one is used only if it matches the digests in npm's request, or else those from
+	// Integrity.
 	Cache     *Cache
 	Integrity func(archive.Release) string
 }
@@ -96,9 +101,9 @@ type Guard struct {
 type MetadataFilter func(r *http.Request, name string, next http.RoundTripper) (*http.Response, error)
 
 // Wrap is an [inject.Middleware].
-func (g *Guard) Wrap(next http.RoundTripper) http.RoundTripper { return &guarded{g, next} }
+func (g *Guard) Wrap(next http.RoundTripper) http.RoundTripper { return &guardedTransport{g, next} }
 
-type guarded struct {
+type guardedTransport struct {
 	*Guard
 	next http.RoundTripper
 }
@@ -106,23 +111,24 @@ type guarded struct {
 // A call is a request with all that has been found out about it.
 type call struct {
 	Request
-	// within are the registries that the path is in, innermost first. rest is the
-	// path below that one, if it is npm's kind.
+	// within are the registries that contain the path, innermost first. rest is the path
+	// below the innermost, if that is an npm registry.
 	within []Registry
 	rest   []string
-	// beside is set if no server could take the path for a registry's.
-	beside bool
-	// lenders are the registries of a tarball's package, where its path is in none of them, and
-	// those around them. As npm does, fend sends their token: GitLab keeps each tarball with its project.
-	lenders []Registry
-	// canonical is the one spelling of the URL of a tarball in npm's kind of registry.
+	// outsideRegistry is set if not even a lenient server could read the path as a registry's.
+	outsideRegistry bool
+	// tokenSources is set for a tarball whose URL is outside the registry of its package, as
+	// on GitLab, which keeps each tarball under its project. It lists that registry and those
+	// that contain it. fend sends their token, as npm does.
+	tokenSources []Registry
+	// canonical is the canonical URL of an npm tarball, under which it is cached.
 	canonical string
-	// pythonHost is set if a Python index is on the host, which may keep its files beside it.
+	// pythonHost is set if the host has a Python index, whose files may be outside the index's path.
 	pythonHost bool
 }
 
-func (g *guarded) RoundTrip(r *http.Request) (*http.Response, error) {
-	if _, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); token == StandIn {
+func (g *guardedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if _, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); token == DummyToken {
 		r.Header.Del("Authorization")
 	}
 	res, err := g.serve(r, g.describe(r))
@@ -137,18 +143,18 @@ func (g *Guard) describe(r *http.Request) call {
 	path, _, _ := strings.Cut(r.URL.RequestURI(), "?")
 	c := call{Request: Request{Kind: Unclear, Method: safetext.Line(r.Method, 20), Path: shownPath(r)}}
 	at, _ := originOf(r.URL)
-	parts, plainly := segments(path)
-	loose, known := loosely(path)
-	c.beside = known
+	parts, unambiguous := strictSegments(path)
+	loose, known := lenientSegments(path)
+	c.outsideRegistry = known
 	for _, reg := range g.Registries {
 		if reg.origin != at {
 			continue
 		}
 		c.pythonHost = c.pythonHost || reg.Python
-		if prefix, _ := loosely(reg.path + "/"); hasPrefix(loose, prefix...) {
-			c.beside = false
+		if prefix, _ := lenientSegments(reg.path + "/"); hasPrefix(loose, prefix...) {
+			c.outsideRegistry = false
 		}
-		if plainly && hasPrefix(parts, reg.prefix...) {
+		if unambiguous && hasPrefix(parts, reg.prefix...) {
 			c.within = append(c.within, reg)
 		}
 	}
@@ -160,30 +166,31 @@ func (g *Guard) describe(r *http.Request) call {
 		c.Registry, c.rest = c.within[0].URL(), parts[len(c.within[0].prefix):]
 		c.Kind, c.Package = classify(r, c.rest, true)
 		c.Package = safetext.Line(c.Package, 214)
-		// A project can name a registry whose path is half of an account's.
+		// Check the whole path too: a project could declare a registry at the first half of an
+		// account path, so that the rest looks harmless.
 		if c.Kind != Unclear && namesAccount(parts) {
 			c.Kind, c.Package = Account, ""
 		}
-	case plainly && c.beside:
+	case unambiguous && c.outsideRegistry:
 		c.Kind, _ = classify(r, parts, false)
-		// Such a file needs the index's placeholder as much as its list does.
+		// A Python file outside the index's path needs the index's credentials too.
 		if _, isFile := archive.InIndex(r.URL.Path); isFile && c.pythonHost && c.Kind == Other {
 			c.Kind = Tarball
 		}
 	}
 	if c.Kind == Tarball && c.rest != nil {
-		c.canonical = c.within[0].URL() + spell(c.rest)[1:]
+		c.canonical = c.within[0].URL() + canonicalPath(c.rest)[1:]
 	}
 	if release, ok := archive.InRegistry(r.URL.Path); ok && !release.Python && r.URL.RawQuery == "" && (c.canonical != "" || c.Kind == Other) {
-		if c.lenders = g.lenders(at, parts, release.Name); c.lenders != nil && c.canonical == "" {
-			c.Kind, c.Package, c.canonical = Tarball, safetext.Line(release.Name, 214), at.String()+spell(parts)
+		if c.tokenSources = g.tokenSources(at, parts, release.Name); c.tokenSources != nil && c.canonical == "" {
+			c.Kind, c.Package, c.canonical = Tarball, safetext.Line(release.Name, 214), at.String()+canonicalPath(parts)
 		}
 	}
 	return c
 }
 
-// lenders returns [call.lenders] for a tarball of the package name, innermost first.
-func (g *Guard) lenders(at origin, path []string, name string) (found []Registry) {
+// tokenSources returns [call.tokenSources] for a tarball of the package name, innermost first.
+func (g *Guard) tokenSources(at origin, path []string, name string) (found []Registry) {
 	here := slices.DeleteFunc(slices.Clone(g.Registries), func(r Registry) bool {
 		return r.origin != at || r.Python || r.Unapproved || !r.serves(name)
 	})
@@ -212,13 +219,13 @@ func shownPath(r *http.Request) string {
 	return safetext.Line(path, maxShownPath)
 }
 
-func (g *guarded) serve(r *http.Request, c call) (*http.Response, error) {
+func (g *guardedTransport) serve(r *http.Request, c call) (*http.Response, error) {
 	if weakened.Off(weakened.OwnFetch) {
-		g = &guarded{g.Guard, weakened.WithUserAgent{Next: g.next, UserAgent: r.UserAgent()}}
+		g = &guardedTransport{g.Guard, weakened.WithUserAgent{Next: g.next, UserAgent: r.UserAgent()}}
 	}
 	ctx := r.Context()
-	needsToken := c.lenders != nil && r.Header["Authorization"] == nil
-	if c.beside && !needsToken && g.HostAllowed != nil && g.HostAllowed(r) {
+	needsToken := c.tokenSources != nil && r.Header["Authorization"] == nil
+	if c.outsideRegistry && !needsToken && g.HostAllowed != nil && g.HostAllowed(r) {
 		return g.vetted(r, c, func() (*http.Response, error) { return g.next.RoundTrip(r) })
 	}
 	if err := g.permit(ctx, c); err != nil {
@@ -238,11 +245,12 @@ func (g *guarded) serve(r *http.Request, c call) (*http.Response, error) {
 }
 
 // forward sends a request that may pass, with the right credentials.
-func (g *guarded) forward(r *http.Request, c call) (*http.Response, error) {
+func (g *guardedTransport) forward(r *http.Request, c call) (*http.Response, error) {
 	ctx := r.Context()
-	// The policy has let the command reach an unapproved registry as it does any host, with credentials of its own.
+	// An unapproved registry is an ordinary host that the policy allowed. The request keeps
+	// its own credentials, and gets none of the user's.
 	unapproved := len(c.within) > 0 && c.within[0].Unapproved
-	stripped := !unapproved && keepHarmlessHeaders(r, c)
+	stripped := !unapproved && keepAllowedHeaders(r, c)
 	var token inject.Value
 	ownCredentials := unapproved || r.Header["Authorization"] != nil
 	if !ownCredentials {
@@ -253,10 +261,10 @@ func (g *guarded) forward(r *http.Request, c call) (*http.Response, error) {
 		r = inject.WithAuthorization(r, token)
 	}
 
-	var download http.RoundTripper = follower{g, c}
-	if c.lenders != nil {
-		r.Header.Del("Range") // a part does not show what the whole is
-		download = archivesOnly{follower{g, c}}
+	var download http.RoundTripper = redirectFollower{g, c}
+	if c.tokenSources != nil {
+		r.Header.Del("Range") // archivesOnly cannot recognize a tarball from a part of it
+		download = archivesOnly{redirectFollower{g, c}}
 	}
 	var res *http.Response
 	var err error
@@ -270,18 +278,18 @@ func (g *guarded) forward(r *http.Request, c call) (*http.Response, error) {
 	case g.Cache == nil || c.canonical == "" || ownCredentials || r.Method != http.MethodGet || r.URL.RawQuery != "":
 		res, err = download.RoundTrip(r)
 	default:
-		res, err = g.Cache.fetch(r.Context(), download, c.canonical, g.expectation(r, c), token)
+		res, err = g.Cache.fetch(r.Context(), download, c.canonical, g.cacheValidator(r, c), token)
 	}
-	turnedDown := err == nil && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, res.StatusCode)
-	if turnedDown && token.IsZero() && g.Stripped != nil &&
+	rejected := err == nil && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, res.StatusCode)
+	if rejected && token.IsZero() && g.Stripped != nil &&
 		(stripped || !ownCredentials && c.Package != "" && g.LoginWithheld != nil && g.LoginWithheld()) {
 		g.Stripped(c.Request)
 	}
 	return res, err
 }
 
-func (g *Guard) expectation(r *http.Request, c call) expectation {
-	want := expectation{integrity: r.Header.Get("Pacote-Integrity"), immutable: len(c.within) > 0 && c.within[0].Immutable}
+func (g *Guard) cacheValidator(r *http.Request, c call) cacheValidator {
+	want := cacheValidator{integrity: r.Header.Get("Pacote-Integrity"), immutable: len(c.within) > 0 && c.within[0].Immutable}
 	if want.integrity == "" && !want.immutable && g.Integrity != nil {
 		if release, named := archive.InRegistry(r.URL.Path); named {
 			want.integrity = g.Integrity(release)
@@ -312,9 +320,9 @@ func (g *Guard) token(ctx context.Context, c call) (inject.Value, error) {
 	if g.Token == nil || c.Kind == Other {
 		return inject.Value{}, nil
 	}
-	// What the user confirmed may be about no package, as a login is.
+	// A confirmed request may name no package, as a login does. It may use the token of any scope.
 	anyScope := c.Package == "" && (c.Kind == Write || c.Kind == Account)
-	for _, reg := range slices.Concat(c.within, c.lenders) {
+	for _, reg := range slices.Concat(c.within, c.tokenSources) {
 		if reg.origin.plain || reg.Python || (!anyScope && !reg.serves(c.Package)) {
 			continue
 		}

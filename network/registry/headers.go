@@ -8,9 +8,10 @@ import (
 	"github.com/fend-dev/fend/network/inject"
 )
 
-// Registries take credentials in headers of many names, so only these go on.
+// Only these headers are forwarded. A deny list would not do, since registries accept
+// credentials in headers of many names.
 var (
-	harmlessHeaders = []string{
+	allowedHeaders = []string{
 		"Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Content-Encoding", "Content-Type", "Expect",
 		"Git-Protocol", "If-Match", "If-Modified-Since", "If-None-Match", "If-Range", "If-Unmodified-Since",
 		"Npm-Auth-Type", "Npm-Command", "Npm-In-Ci", "Npm-Scope", "Npm-Session",
@@ -19,14 +20,14 @@ var (
 	confirmedHeaders = []string{"Npm-Otp"}
 )
 
-// keepHarmlessHeaders leaves r with no credentials but a placeholder, which only
+// keepAllowedHeaders leaves r with no credentials but a placeholder, which only
 // the user can have given. It reports whether it dropped an Authorization.
-func keepHarmlessHeaders(r *http.Request, c call) (stripped bool) {
+func keepAllowedHeaders(r *http.Request, c call) (stripped bool) {
 	r.Trailer = nil
 	confirmed := c.Kind == Write || c.Kind == Account
 	for name, lines := range r.Header {
 		switch {
-		case slices.Contains(harmlessHeaders, name):
+		case slices.Contains(allowedHeaders, name):
 		case confirmed && slices.Contains(confirmedHeaders, name):
 		case name == "Authorization" && len(lines) == 1 && c.Kind != Other && inject.Resolves(r) && carriesPlaceholder(r):
 		default:

@@ -58,17 +58,17 @@ func TestNpmInstallsPrivatelyAndPublishesOnlyWithConsent(t *testing.T) {
 			target.Port = uint16(listening.Port)
 			guard.Registries = []Registry{must(Parse(fmt.Sprintf("https://%s/npm/", listening)))}
 		})
-		home := t.TempDir()
+		registryOrigin := t.TempDir()
 		for name, text := range map[string]string{
 			"ca.pem":       string(p.ca),
 			"package.json": `{"name":"@acme/shop","version":"1.0.0"}`,
 			// npm will not try to publish without some token.
-			".npmrc": fmt.Sprintf("registry=https://%s/npm/\n//%[1]s/npm/:_authToken=dummy\ncafile=%s/ca.pem\nupdate-notifier=false\n", p.addr, home),
+			".npmrc": fmt.Sprintf("registry=https://%s/npm/\n//%[1]s/npm/:_authToken=dummy\ncafile=%s/ca.pem\nupdate-notifier=false\n", p.addr, registryOrigin),
 		} {
-			check(t, os.WriteFile(filepath.Join(home, name), []byte(text), 0o600))
+			check(t, os.WriteFile(filepath.Join(registryOrigin, name), []byte(text), 0o600))
 		}
 		cmd := exec.CommandContext(t.Context(), "npm", args...)
-		cmd.Dir, cmd.Env = home, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "npm_config_globalconfig=" + home + "/none"}
+		cmd.Dir, cmd.Env = registryOrigin, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + registryOrigin, "npm_config_globalconfig=" + registryOrigin + "/none"}
 		out, err := cmd.CombinedOutput()
 		return string(out), err
 	}

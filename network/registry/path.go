@@ -11,11 +11,12 @@ const maxPathLength = 2048
 
 var escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
 
-// segments returns the decoded parts of a path that every server reads alike.
-// A scope and its package are two parts, whether or not their slash is escaped.
-func segments(path string) (parts []string, ok bool) {
+// strictSegments returns the decoded parts of a path, and reports false unless every server
+// would read it the same way. A scope and its package are two parts, whether or not their
+// slash is escaped.
+func strictSegments(path string) (parts []string, ok bool) {
 	rest, rooted := strings.CutPrefix(path, "/")
-	if !rooted || len(path) > maxPathLength || escapesNeedlessly(rest) {
+	if !rooted || len(path) > maxPathLength || hasNeedlessEscape(rest) {
 		return nil, false
 	}
 	if rest == "" {
@@ -40,8 +41,8 @@ func segments(path string) (parts []string, ok bool) {
 	return parts, true
 }
 
-// escapesNeedlessly reports an escaped letter, digit, dot, hyphen or underscore.
-func escapesNeedlessly(path string) bool {
+// hasNeedlessEscape reports an escaped letter, digit, dot, hyphen or underscore.
+func hasNeedlessEscape(path string) bool {
 	for _, after := range strings.Split(path, "%")[1:] {
 		char, err := url.PathUnescape("%" + after[:min(2, len(after))])
 		if err != nil || (url.QueryEscape(char) == char && char != "~") {
@@ -51,9 +52,9 @@ func escapesNeedlessly(path string) bool {
 	return false
 }
 
-// loosely returns the parts of a path as the most forgiving server would read
-// them. It fails for one that climbs, since servers differ on where that ends.
-func loosely(path string) (parts []string, ok bool) {
+// lenientSegments returns the parts of a path as the most lenient server would read them. It
+// fails for a path with "..", since servers resolve that differently.
+func lenientSegments(path string) (parts []string, ok bool) {
 	if !strings.HasPrefix(path, "/") || len(path) > maxPathLength {
 		return nil, false
 	}
@@ -75,8 +76,8 @@ func loosely(path string) (parts []string, ok bool) {
 	return parts, true
 }
 
-// spell returns the one spelling of parts.
-func spell(parts []string) string {
+// canonicalPath joins parts into a path with canonical escaping.
+func canonicalPath(parts []string) string {
 	var path strings.Builder
 	for _, part := range parts {
 		path.WriteString("/" + url.PathEscape(part))

@@ -26,21 +26,23 @@ var (
 	}
 )
 
-// A follower downloads an archive from wherever the registry redirects it to. So the guest
-// needs no access to that place, never learns a signed URL, and gets what has been vetted.
-type follower struct {
-	*guarded
+// A redirectFollower follows a registry's redirects of an archive on the host. The guest
+// then needs no access to the other host, never sees a signed URL, and gets only what has
+// been vetted.
+type redirectFollower struct {
+	*guardedTransport
 	call call
 }
 
-func (f follower) RoundTrip(first *http.Request) (*http.Response, error) {
+func (f redirectFollower) RoundTrip(first *http.Request) (*http.Response, error) {
 	res, err := f.next.RoundTrip(inject.ForArchive(first))
-	home, _ := originOf(first.URL)
+	registryOrigin, _ := originOf(first.URL)
 	at, left := first.URL, false
 	for redirects := 0; err == nil; redirects++ {
 		to := destination(at, res)
-		// With a query, the guest might be the one who chooses the destination.
-		if to == nil || first.URL.RawQuery != "" || f.Elsewhere == nil {
+		// Do not follow the redirect of a request with a query, through which the guest might
+		// choose the destination.
+		if to == nil || first.URL.RawQuery != "" || f.RedirectTransport == nil {
 			return res, nil
 		}
 		_, _ = io.CopyN(io.Discard, res.Body, maxDrained)
@@ -50,18 +52,19 @@ func (f follower) RoundTrip(first *http.Request) (*http.Response, error) {
 		}
 		next := first.Clone(first.Context())
 		next.URL, next.Host, at = to, "", to
-		if there, _ := originOf(to); there == home && !left {
-			if parts, _ := loosely(to.EscapedPath()); namesAccount(parts) {
+		if there, _ := originOf(to); there == registryOrigin && !left {
+			if parts, _ := lenientSegments(to.EscapedPath()); namesAccount(parts) {
 				return f.refuse(first, f.call, ErrReadOnly), nil
 			}
 			next.URL.Host = first.URL.Host
 			res, err = f.next.RoundTrip(inject.ForArchive(next))
 			continue
 		}
-		// Another host does not get the token, nor choose where on the registry it is sent.
+		// After leaving the registry's origin, never send the token again, not even on a
+		// redirect back: the other host would choose where it goes.
 		left = true
 		next.Header = http.Header{"Accept": {"*/*"}, "Accept-Encoding": {"identity"}, "User-Agent": {"fend"}}
-		if res, err = f.Elsewhere.RoundTrip(next); err != nil {
+		if res, err = f.RedirectTransport.RoundTrip(next); err != nil {
 			if _, refused := errors.AsType[*RefusedError](err); refused {
 				return ErrorAnswer(first, err), nil
 			}
@@ -73,7 +76,8 @@ func (f follower) RoundTrip(first *http.Request) (*http.Response, error) {
 	return nil, err
 }
 
-// A RefusedError from [Guard.Elsewhere] is final, where any other is worth the client's retry.
+// A RefusedError from [Guard.RedirectTransport] becomes a 403, which clients do not retry.
+// Any other error becomes a 502, which they do.
 type RefusedError struct{ Err error }
 
 func (e *RefusedError) Error() string { return e.Err.Error() }
@@ -95,7 +99,8 @@ func destination(from *url.URL, res *http.Response) *url.URL {
 	return to
 }
 
-// keepArchiveHeaders drops what would count as the registry's word, such as a cookie.
+// keepArchiveHeaders drops the other host's headers that the client would attribute to the
+// registry, such as a cookie.
 func keepArchiveHeaders(res *http.Response) {
 	for name := range res.Header {
 		if !slices.Contains([]string{"Content-Type", "Content-Length", "Content-Encoding", "Location", "Retry-After"}, name) {
@@ -121,11 +126,13 @@ func isArchive(res *http.Response) bool {
 	return redirected && body.isGzip || inject.IsArchive(res)
 }
 
-// archivesOnly keeps a path that merely looks like a tarball's from reading the rest of the host with the token.
-type archivesOnly struct{ follower }
+// archivesOnly refuses a response that is not a gzip file. Otherwise the guest could read
+// any page of the host with the user's token, through a path that only looks like a
+// tarball's.
+type archivesOnly struct{ redirectFollower }
 
 func (a archivesOnly) RoundTrip(r *http.Request) (*http.Response, error) {
-	res, err := a.follower.RoundTrip(r)
+	res, err := a.redirectFollower.RoundTrip(r)
 	if err == nil && r.Method == http.MethodGet && res.StatusCode < http.StatusMultipleChoices && !isArchive(res) {
 		res.Body.Close()
 		return a.refuse(r, a.call, errNoTarball), nil

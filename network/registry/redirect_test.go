@@ -53,7 +53,7 @@ func TestTheHostFollowsATarballsRedirects(t *testing.T) {
 	}}
 	var vetted list[archive.Release]
 	guard := Guard{
-		Registries: []Registry{at("/npm")}, Token: giving("Bearer " + token), Elsewhere: others, Cache: newCache(t.TempDir(), 8<<20),
+		Registries: []Registry{at("/npm")}, Token: giving("Bearer " + token), RedirectTransport: others, Cache: newCache(t.TempDir(), 8<<20),
 		Vet: func(_ context.Context, release archive.Release, _ string) error { vetted.add(release); return nil },
 	}
 	p := newProject(t, m, &guard)
@@ -121,7 +121,7 @@ func TestTheStandInIsNeverSent(t *testing.T) {
 	m, unapproved := newMock(t, answerOK), at("/")
 	unapproved.Unapproved = true
 	p := newProject(t, m, &Guard{Registries: []Registry{unapproved}})
-	for header, want := range map[string]string{"Bearer " + StandIn: "", "Bearer mine": "Bearer mine"} {
+	for header, want := range map[string]string{"Bearer " + DummyToken: "", "Bearer mine": "Bearer mine"} {
 		p.do("GET /a", "Authorization", header)
 		equal(t, header, m.last().Header.Get("Authorization"), want)
 	}

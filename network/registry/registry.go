@@ -1,8 +1,10 @@
-// Package registry is what a sandbox's requests to the user's package registries
-// go through: reads pass and all else needs consent, the user's token is added
-// on the way out, and tarballs come from one cache for all projects.
+// Package registry guards a sandbox's requests to the user's package registries. Reads pass,
+// and anything else needs the user's consent. The user's token is added on the host, and
+// tarballs come from one cache that all projects share.
 //
-// Give [Guard.Wrap] to the relay of package inject as its middleware.
+// Start at [Guard.Wrap], a middleware for package inject. classify.go and path.go tell what
+// a request asks for, vet.go has each archive audited, redirect.go follows a registry's
+// redirects, and cache*.go is the tarball [Cache].
 package registry
 
 import (
@@ -20,10 +22,11 @@ import (
 
 // A Registry is a URL below which packages are served. Make one with [Parse].
 type Registry struct {
-	// Python is set for an index of Python's, and not for npm's kind of registry.
+	// Python is set for a Python package index, and false for an npm registry.
 	Python bool
-	// Unapproved is set if only the project or the command names it. Being a
-	// registry then restricts the host, and opens nothing.
+	// Unapproved is set if only the project or the command names the registry, and the user
+	// has not. Its requests are guarded, but it gets no network access and no token for being
+	// a registry.
 	Unapproved bool
 	// Immutable is set if it never publishes a version again, as npm's default does not.
 	Immutable bool
@@ -60,7 +63,7 @@ func Parse(rawURL string, scopes ...string) (Registry, error) {
 		return bad("has no valid host and port")
 	}
 	path := strings.TrimRight(u.EscapedPath(), "/")
-	prefix, ok := segments(path + "/")
+	prefix, ok := strictSegments(path + "/")
 	if !ok || u.RawQuery != "" {
 		return bad("has a query, or an unusual path")
 	}

@@ -39,9 +39,9 @@ func (v vettedByPath) RoundTrip(r *http.Request) (*http.Response, error) {
 	return v.next.RoundTrip(r)
 }
 
-// release tells what the path of c names, by the layouts that its host may have.
+// release returns the release that path names, using the URL layouts that the host of c may have.
 func (c call) release(path string) (archive.Release, bool) {
-	if len(c.within) > 0 && !c.within[0].Python || c.lenders != nil {
+	if len(c.within) > 0 && !c.within[0].Python || c.tokenSources != nil {
 		return archive.InRegistry(path)
 	}
 	if c.pythonHost {
@@ -51,7 +51,7 @@ func (c call) release(path string) (archive.Release, bool) {
 }
 
 // vetted calls send, and withholds its answer if that is a release which Vet refuses.
-func (g *guarded) vetted(r *http.Request, c call, send func() (*http.Response, error)) (*http.Response, error) {
+func (g *guardedTransport) vetted(r *http.Request, c call, send func() (*http.Response, error)) (*http.Response, error) {
 	if g.Vet == nil || !isRead(r) {
 		return send()
 	}
@@ -75,7 +75,7 @@ func (g *guarded) vetted(r *http.Request, c call, send func() (*http.Response, e
 		}
 	}
 	identified := inside != archive.Release{}
-	// A redirect or a part of the file delivers it too, and shows nothing of it here.
+	// A redirect or a partial response also delivers the archive, but cannot be inspected here.
 	delivers := res.StatusCode < http.StatusBadRequest && res.StatusCode != http.StatusNotModified
 	if (identified && inside != release) || (!identified && !named && c.Kind == Tarball && delivers) {
 		if err := g.Vet(ctx, inside, c.Path); err != nil {
@@ -86,7 +86,8 @@ func (g *guarded) vetted(r *http.Request, c call, send func() (*http.Response, e
 	return res, nil
 }
 
-// mayBeTarball says no for the rest of the registry's host, where an answer may be a stream that must not wait.
+// mayBeTarball reports whether res is worth inspecting as a tarball. It is false for other
+// pages of the registry's host, which may be streams that must not be delayed.
 func (c call) mayBeTarball(path string, res *http.Response) bool {
 	kind := res.Header.Get("Content-Type")
 	isMetadata := strings.Contains(kind, "json") || strings.Contains(kind, "html")
@@ -111,7 +112,7 @@ func identify(res *http.Response) (archive.Release, error) {
 	}
 	_ = os.Remove(spool.Name()) // it lasts until it is closed
 	res.Body = joinedBody{io.MultiReader(spool, rest), []io.Closer{spool, body}}
-	source := &failureKeeper{Reader: io.TeeReader(io.LimitReader(rest, maxSpooled), spool)}
+	source := &errorRecorder{Reader: io.TeeReader(io.LimitReader(rest, maxSpooled), spool)}
 	release, _ := archive.FromContent(source)
 	if source.err != nil {
 		return archive.Release{}, source.err
@@ -120,13 +121,14 @@ func identify(res *http.Response) (archive.Release, error) {
 	return release, err
 }
 
-// A failureKeeper tells a download or a spool that failed from an archive that is not valid.
-type failureKeeper struct {
+// An errorRecorder remembers a read error, so that a failed download is not mistaken for an
+// invalid archive.
+type errorRecorder struct {
 	io.Reader
 	err error
 }
 
-func (f *failureKeeper) Read(p []byte) (int, error) {
+func (f *errorRecorder) Read(p []byte) (int, error) {
 	n, err := f.Reader.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		f.err = err

@@ -17,9 +17,10 @@ type question struct {
 	// reason is empty while the question is open.
 	reason  string
 	allowed bool
-	// denied is set if the user said no, and not if nobody answered.
+	// denied is set if the user said no. It is false if nobody answered.
 	denied bool
-	// stored marks an answer that gives way to its rule, so that removing the rule takes it back.
+	// stored marks an answer that was saved as a rule. The answer is forgotten once the rule
+	// is in force, so that removing the rule takes effect.
 	stored bool
 }
 
@@ -64,12 +65,12 @@ func (s *Session) ask(call netpolicy.Call, owner Owner, tried attempt) *question
 		}
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		s.settle(q, answer, err)
+		s.recordAnswer(q, answer, err)
 	})
 	return q
 }
 
-func (s *Session) settle(q *question, answer questions.Answer, err error) {
+func (s *Session) recordAnswer(q *question, answer questions.Answer, err error) {
 	host := q.call.Target()
 	if s.asked[host] != q {
 		return // a new policy has decided
@@ -79,11 +80,11 @@ func (s *Session) settle(q *question, answer questions.Answer, err error) {
 		q.allowed, q.denied, q.reason = answer.Allows(), !answer.Allows(), askReason(answer.String())
 		q.stored = answer != answer.ForOneCommand()
 	case errors.Is(err, questions.ErrNobody), errors.Is(err, questions.ErrTooMany):
-		// Nobody saw the question, so a later call may put it again.
+		// The user never saw the question, so a later call may ask again.
 		q.reason = askReason(err.Error())
 		delete(s.asked, host)
 	default:
 		q.reason = reasonUnanswered
 	}
-	s.network.announceChange()
+	s.network.broadcastChange()
 }

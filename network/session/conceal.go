@@ -8,14 +8,16 @@ import (
 	"github.com/fend-dev/fend/network/calllog"
 )
 
-// minConcealed leaves alone such values as "test" and "true", which are part of many a name.
+// minConcealed is the length of the shortest value to conceal. Shorter ones, such as "test"
+// and "true", occur in many ordinary names.
 const minConcealed = 8
 
-// concealed holds values that no row may show: in lower case, longest first.
-type concealed []string
+// concealedValues are the values that must not appear in the log, in lower case and longest first.
+type concealedValues []string
 
-// Conceal keeps values out of the command's rows, where it could put them as part
-// of a host's name, a label or a refused path. Call it before the command starts.
+// Conceal masks values in the command's rows of the log. The command could otherwise write
+// them there as part of a host name, a process name or a refused path. Call it before the
+// command starts.
 func (s *Session) Conceal(values []string) {
 	s.network.mu.Lock()
 	defer s.network.mu.Unlock()
@@ -27,9 +29,10 @@ func (s *Session) Conceal(values []string) {
 	slices.SortFunc(s.concealed, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 }
 
-func (c concealed) mask(row *calllog.Call) {
+func (c concealedValues) mask(row *calllog.Call) {
 	for _, value := range c {
-		// A variable that names a server or a domain must not hide where the command connects.
+		// A value that is the host's own domain stays visible, or the log would hide where the
+		// command connects.
 		if !strings.Contains(value, ".") || !strings.HasSuffix("."+row.Host, "."+value) {
 			row.Host, row.Rule = masked(row.Host, value), masked(row.Rule, value)
 		}

@@ -12,28 +12,29 @@ import (
 	"github.com/fend-dev/fend/network/gateway"
 )
 
-// A flow supervises one of the gateway's flows.
+// A flow is the [gateway.Supervisor] of one connection, UDP flow or DNS question.
 type flow struct {
-	network *Network
-	wire    *gateway.Flow
-	began   time.Time
+	network     *Network
+	gatewayFlow *gateway.Flow
+	began       time.Time
 	// bytes returns how much has been sent and received so far.
 	bytes func() (sent, received int64)
 
-	// candidates ran on the link when the flow began. sessions are those of them that may own it.
+	// candidates are the commands that ran on the link when the flow began. sessions are
+	// those of them that may own the flow: just one, once the owner is known.
 	candidates, sessions []*Session
 	localAddrs           []netip.Addr
 	judged               bool
 	// asking has, for each call of the flow that waits for an answer, the command that asks.
 	asking []*Session
 
-	owner      Owner
-	searchOver <-chan struct{}
-	stopSearch context.CancelFunc
+	owner             Owner
+	ownerLookupDone   <-chan struct{}
+	cancelOwnerLookup context.CancelFunc
 
-	// destination is the ruling that let the flow go ahead, as long as it stands.
+	// destination is the ruling that permitted the flow. It is nil if the flow was blocked.
 	destination *ruling
-	// permitted holds the calls that the policy must go on allowing.
+	// permitted holds the calls to check again when a policy changes.
 	permitted []netpolicy.Call
 	upstream  gateway.Upstream
 	opened    bool
@@ -47,7 +48,7 @@ type flow struct {
 }
 
 func (n *Network) supervise(wire *gateway.Flow) gateway.Supervisor {
-	f := &flow{network: n, wire: wire, began: time.Now(), bytes: wire.Bytes}
+	f := &flow{network: n, gatewayFlow: wire, began: time.Now(), bytes: wire.Bytes}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	f.candidates = slices.Clone(n.sessions[wire.Link])
@@ -66,10 +67,10 @@ func (f *flow) Permit(ctx context.Context, call netpolicy.Call) bool {
 	f.network.mu.Lock()
 	defer f.network.mu.Unlock()
 	f.localAddrs = localAddrs
-	f.identify(ctx)
+	f.resolveSessions(ctx)
 
 	r := f.decideConnection(ctx, call)
-	if r.action == netpolicy.Connect && f.goesAroundRegistry(call) {
+	if r.action == netpolicy.Connect && f.bypassesRegistryGuard(call) {
 		r = r.blocked(reasonAroundRegistry)
 	}
 	if r.action != netpolicy.Connect {
@@ -89,14 +90,14 @@ func (f *flow) Permit(ctx context.Context, call netpolicy.Call) bool {
 	return true
 }
 
-// identify settles, once, whose policies apply to the flow.
-func (f *flow) identify(ctx context.Context) {
+// resolveSessions decides, once, which commands' policies apply to the flow.
+func (f *flow) resolveSessions(ctx context.Context) {
 	if f.judged {
 		return
 	}
 	if len(f.sessions) > 1 {
 		f.awaitOwner(ctx)
-		f.narrow()
+		f.narrowToOwner()
 	}
 	f.judged = true
 	for _, s := range f.candidates {
@@ -121,7 +122,7 @@ func (f *flow) Screen(ctx context.Context, addrs []netip.Addr, proxied bool) []n
 			passed, calls = append(passed, addr), append(calls, call)
 			continue
 		}
-		// A denied address is likely the same server as the name's other addresses.
+		// If a deny rule matches one address, block them all: they are likely the same server.
 		if proxied || r.remove != (netpolicy.Rule{}) {
 			passed, refusal = nil, &r
 			break
@@ -142,7 +143,7 @@ func (f *flow) Screen(ctx context.Context, addrs []netip.Addr, proxied bool) []n
 func (f *flow) Refused(ctx context.Context, call netpolicy.Call, why gateway.Refusal) {
 	f.network.mu.Lock()
 	defer f.network.mu.Unlock()
-	f.identify(ctx)
+	f.resolveSessions(ctx)
 	f.refuseCall(ctx, ruling{call: call, reason: why.Reason, by: f.soleSession()})
 	if why.Limit != "" {
 		for _, s := range f.sessions {
@@ -151,7 +152,8 @@ func (f *flow) Refused(ctx context.Context, call netpolicy.Call, why gateway.Ref
 	}
 }
 
-// refuseCall reports r once the owner is known, which the guest can only tell before the reset.
+// refuseCall waits for the flow's owner, and then reports r. The guest can only find the
+// owner while the socket is open, so this comes before the reset.
 func (f *flow) refuseCall(ctx context.Context, r ruling) {
 	f.awaitOwner(ctx)
 	f.reportBlocked(r)
@@ -162,8 +164,8 @@ func (f *flow) Upstream() gateway.Upstream { return f.upstream }
 func (f *flow) Opened(ctx context.Context, addr netip.Addr) {
 	f.network.mu.Lock()
 	defer f.network.mu.Unlock()
-	if f.searchOver != nil {
-		ctx, cancel := context.WithDeadline(ctx, f.began.Add(labelWait))
+	if f.ownerLookupDone != nil {
+		ctx, cancel := context.WithDeadline(ctx, f.began.Add(ownerLabelWait))
 		defer cancel()
 		f.awaitOwner(ctx)
 	}
@@ -188,8 +190,8 @@ func (f *flow) Closed(err error) {
 	if f.destination != nil && (f.opened || !f.revoked) {
 		f.reportEnd(err)
 	}
-	if f.stopSearch != nil {
-		f.stopSearch()
+	if f.cancelOwnerLookup != nil {
+		f.cancelOwnerLookup()
 	}
 	for _, s := range f.candidates {
 		delete(s.flows, f)

@@ -16,12 +16,12 @@ import (
 	"github.com/fend-dev/fend/secrets"
 )
 
-// An attempt is something that a connection for downloads was used for, and that
-// needs more than a read-only rule. Its text is fit to show.
+// An attempt describes a use of an inspected connection that a read-only rule does not
+// allow, such as a POST. Its text is safe to show.
 type attempt struct {
 	// request is a method and a path, or empty if the attempt was no HTTP request.
 	request string
-	// why says what keeps it from being a download.
+	// why says why the attempt does not count as a download.
 	why string
 }
 
@@ -34,7 +34,7 @@ const (
 	whyPath        = "no read-only rule covers the request"
 )
 
-// withSecrets returns p with the hosts that the command's tokens open.
+// withSecrets returns p with the command's tokens as its Secrets.
 func (s *Session) withSecrets(p netpolicy.Policy) netpolicy.Policy {
 	p.Secrets = nil
 	for _, t := range s.command.Tokens {
@@ -48,7 +48,7 @@ func (s *Session) withSecrets(p netpolicy.Policy) netpolicy.Policy {
 // inspect judges each request of a connection that may only download.
 func (in *interception) inspect(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(r *http.Request) (*http.Response, error) {
-		seen, release := in.see(r)
+		seen, release := in.describeRequest(r)
 		defer release()
 		unrestricted, err := in.permitRequest(r.Context(), r.Method, seen)
 		if err != nil {
@@ -57,7 +57,7 @@ func (in *interception) inspect(next http.RoundTripper) http.RoundTripper {
 		if unrestricted {
 			return next.RoundTrip(r)
 		}
-		restrict(r, seen)
+		restrictToDownload(r, seen)
 		response, err := next.RoundTrip(r)
 		if err == nil {
 			readonly.TrimAnswer(response)
@@ -66,8 +66,8 @@ func (in *interception) inspect(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-// see describes r for the policy. Call release once r has been sent.
-func (in *interception) see(r *http.Request) (seen *netpolicy.Request, release func()) {
+// describeRequest describes r for the policy. Call release once r has been sent.
+func (in *interception) describeRequest(r *http.Request) (seen *netpolicy.Request, release func()) {
 	seen = &netpolicy.Request{Path: readonly.Path(r), Download: readonly.IsPlainDownload(r)}
 	seen.Secrets, seen.OtherCredential = in.credentials(r)
 	if !readonly.ClaimsGitFetch(r) || in.network.heldBodies.Acquire(r.Context(), readonly.MaxGitFetch) != nil {
@@ -77,10 +77,11 @@ func (in *interception) see(r *http.Request) (seen *netpolicy.Request, release f
 	return seen, func() { in.network.heldBodies.Release(readonly.MaxGitFetch) }
 }
 
-// restrict makes r the very request that the policy has judged.
-func restrict(r *http.Request, seen *netpolicy.Request) {
+// restrictToDownload rewrites r so that the server gets exactly the request that the policy allowed.
+func restrictToDownload(r *http.Request, seen *netpolicy.Request) {
 	readonly.SendResolvedPath(r)
-	// With the user's own token it is a call of an API, whose headers choose versions and formats.
+	// A request with the user's own token is an API call, which needs its headers to choose
+	// versions and formats.
 	if len(seen.Secrets) == 0 {
 		readonly.KeepDownloadHeaders(r)
 	}
@@ -108,22 +109,23 @@ func (in *interception) tokenOf(p inject.Placeholder) (*Session, *secrets.Token)
 	return nil, nil
 }
 
-// permitRequest may wait for the user. It reports whether the command may use
-// the host as it likes by now, and not only for this request.
+// permitRequest returns an error if the request is blocked. It may wait for the user.
+// unrestricted reports that the host is now allowed for any request, and not only for this
+// one.
 func (in *interception) permitRequest(ctx context.Context, method string, seen *netpolicy.Request) (unrestricted bool, err error) {
 	in.network.mu.Lock()
 	defer in.network.mu.Unlock()
 	call := in.destination.call
 	call.Request = seen
-	r := in.decide(ctx, call, attempt{safetext.Line(method, 20) + " " + safetext.Line(seen.Path, maxLabel), whyNot(seen)})
+	r := in.decide(ctx, call, attempt{safetext.Line(method, 20) + " " + safetext.Line(seen.Path, maxLabel), whyNotDownload(seen)})
 	if r.action != netpolicy.Connect {
 		in.refuseCall(ctx, r)
 		return false, r.explain()
 	}
-	return in.allowAnyUse(), nil
+	return in.allowUninspected(), nil
 }
 
-func whyNot(seen *netpolicy.Request) string {
+func whyNotDownload(seen *netpolicy.Request) string {
 	switch {
 	case seen.OtherCredential:
 		return whyCredential
@@ -133,7 +135,7 @@ func whyNot(seen *netpolicy.Request) string {
 	return whyPath
 }
 
-// explain is what the program is told of a request that r has blocked.
+// explain returns the error that the program gets for a blocked request.
 func (r ruling) explain() error {
 	err := fmt.Errorf("blocked %s to %s: %s (%s)", r.attempt.request, r.call, r.attempt.why, r.reason)
 	if r.allow == (netpolicy.Rule{}) {
@@ -142,17 +144,18 @@ func (r ruling) explain() error {
 	return hint.Wrap(err, "if you trust it: fend net allow %s", r.allow)
 }
 
-// anyUse returns the flow's call as it would be if the gateway could not see into it.
-func (f *flow) anyUse() netpolicy.Call {
+// uninspectedCall returns the flow's call as if its requests were not inspected. Read-only
+// rules and secrets do not allow such a call.
+func (f *flow) uninspectedCall() netpolicy.Call {
 	call := f.destination.call
 	call.Inspected = false
 	return call
 }
 
-// allowAnyUse reports whether the flow's host is open to any use. If so, the flow
-// from now on ends when that does. The caller holds the lock.
-func (f *flow) allowAnyUse() bool {
-	call := f.anyUse()
+// allowUninspected reports whether the policy allows the flow's host without inspection. If
+// so, the flow is reset when a later policy stops allowing that. The caller holds the lock.
+func (f *flow) allowUninspected() bool {
+	call := f.uninspectedCall()
 	if f.revoked || f.judge(call).action != netpolicy.Connect {
 		return false
 	}
@@ -177,34 +180,36 @@ func (in *interception) handlePlain(ctx context.Context, first gateway.Opening) 
 	switch {
 	case first == gateway.OpensHTTP && mayDownload:
 		return gateway.Serve
-	case first != gateway.OpensNever && in.askForAnyUse(ctx, why):
+	case first != gateway.OpensNever && in.askForUninspected(ctx, why):
 		return gateway.Splice
 	}
 	return gateway.Reset
 }
 
-// askForAnyUse is for a client whose requests the gateway cannot see. It may wait for the user.
-func (in *interception) askForAnyUse(ctx context.Context, why string) bool {
+// askForUninspected reports whether a client whose requests cannot be inspected may use the
+// host anyway. It may wait for the user.
+func (in *interception) askForUninspected(ctx context.Context, why string) bool {
 	in.network.mu.Lock()
 	defer in.network.mu.Unlock()
-	if r := in.decide(ctx, in.anyUse(), attempt{why: why}); r.action != netpolicy.Connect {
+	if r := in.decide(ctx, in.uninspectedCall(), attempt{why: why}); r.action != netpolicy.Connect {
 		in.refuseCall(ctx, r)
 		return false
 	}
-	return in.allowAnyUse()
+	return in.allowUninspected()
 }
 
-// maxOpaque bounds [Network.opaque].
-const maxOpaque = 256
+// maxUninspectable bounds [Network.uninspectable].
+const maxUninspectable = 256
 
-// An opaqueUse is a command line that has turned down the gateway at a host and port.
-type opaqueUse struct{ line, target string }
+// An uninspectableKey is a command line, and the host and port at which its connection could
+// not be inspected.
+type uninspectableKey struct{ line, target string }
 
-// turnedDown handles a client that rejected the gateway's certificate, or spoke
-// no HTTP behind it, and reports whether err was of that kind. That connection
-// is lost. So the command's next one, in this run or a later one, waits for the
-// user's answer, and is left untouched after a yes.
-func (in *interception) turnedDown(ctx context.Context, err error) bool {
+// handleUninspectable handles a client that rejected the gateway's certificate, or did not
+// speak HTTP after it, and reports whether err was of that kind. That connection has already
+// failed. The command's next one, in this run or a later one, waits for the user's answer,
+// and is spliced unchanged after a yes.
+func (in *interception) handleUninspectable(ctx context.Context, err error) bool {
 	why := whyCertificate
 	if errors.Is(err, inject.ErrNotHTTP) {
 		why = whyProtocol
@@ -213,21 +218,21 @@ func (in *interception) turnedDown(ctx context.Context, err error) bool {
 	}
 	n := in.network
 	n.mu.Lock()
-	if len(n.opaque) >= maxOpaque {
-		clear(n.opaque)
+	if len(n.uninspectable) >= maxUninspectable {
+		clear(n.uninspectable)
 	}
 	for _, s := range in.owners {
-		n.opaque[opaqueUse{s.command.Line, in.call.String()}] = why
+		n.uninspectable[uninspectableKey{s.command.Line, in.call.String()}] = why
 	}
 	n.mu.Unlock()
-	in.askForAnyUse(ctx, why)
+	in.askForUninspected(ctx, why)
 	return true
 }
 
-// turnedDownBefore returns why the flow's command could not be inspected at call's host, or "".
-func (f *flow) turnedDownBefore(call netpolicy.Call) string {
+// knownUninspectable returns why the flow's command could not be inspected at call's host, or "".
+func (f *flow) knownUninspectable(call netpolicy.Call) string {
 	for _, s := range f.sessions {
-		if why := f.network.opaque[opaqueUse{s.command.Line, call.String()}]; why != "" {
+		if why := f.network.uninspectable[uninspectableKey{s.command.Line, call.String()}]; why != "" {
 			return why
 		}
 	}

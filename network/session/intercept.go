@@ -26,13 +26,13 @@ func (n *Network) CA() []byte { return n.injector.CA() }
 type interception struct {
 	*flow
 	call netpolicy.Call
-	// owners are the commands that may own the flow. Each is asked whether it
-	// still runs on every use, since the flow may outlive one of them.
+	// owners are the commands that may own the flow. The flow may outlive one of them, so
+	// each use of a secret checks that its command still runs.
 	owners []*Session
 	// logged holds the secrets that have a row for this flow. The network's lock guards it.
 	logged map[string]bool
 	// redirects is set while a registry is being served.
-	redirects *redirects
+	redirects *redirectTransport
 }
 
 func (f *flow) Intercept(call netpolicy.Call) *gateway.Interception {
@@ -47,7 +47,7 @@ func (f *flow) Intercept(call netpolicy.Call) *gateway.Interception {
 			}
 			target.Resolve = in.resolve
 			if t.Rotates {
-				target.Middleware = func(next http.RoundTripper) http.RoundTripper { return renewer{in, s, t, next} }
+				target.Middleware = func(next http.RoundTripper) http.RoundTripper { return tokenRenewer{in, s, t, next} }
 			}
 		}
 	}
@@ -64,13 +64,14 @@ func (f *flow) Intercept(call netpolicy.Call) *gateway.Interception {
 
 	how := &gateway.Interception{Serve: func(ctx context.Context, guest net.Conn, dial func(context.Context) (net.Conn, error)) {
 		if guarded {
-			in.redirects = in.newRedirects()
+			in.redirects = in.newRedirectTransport()
 			defer in.redirects.close()
 		}
 		target.Dial, target.Roots = dial, in.owners[0].command.Roots()
-		// A yes cannot help where the gateway would go on ending TLS.
-		mayUntouch := inspected && !guarded && target.Resolve == nil
-		if err := f.network.injector.Serve(ctx, guest, target); err != nil && (!mayUntouch || !in.turnedDown(ctx, err)) {
+		// Ask the user only if a yes would stop the interception. A registry, or a host with a
+		// secret, is intercepted whatever the answer.
+		maySplice := inspected && !guarded && target.Resolve == nil
+		if err := f.network.injector.Serve(ctx, guest, target); err != nil && (!maySplice || !in.handleUninspectable(ctx, err)) {
 			in.failed(err)
 		}
 	}}
@@ -117,7 +118,7 @@ func (in *interception) use(ctx context.Context, s *Session, t *secrets.Token) (
 	return value, nil
 }
 
-// ask puts a question that ends with the request, or with the command.
+// ask asks the user, and withdraws the question when the request or the command ends.
 func (in *interception) ask(ctx context.Context, s *Session, q questions.Question) (questions.Answer, error) {
 	ctx, withdraw := context.WithCancel(ctx)
 	defer withdraw()
@@ -132,7 +133,8 @@ func (in *interception) ask(ctx context.Context, s *Session, q questions.Questio
 	return n.cfg.Questions.Ask(ctx, q, s.command.CanAsk)
 }
 
-// failed reports what the gateway itself would not relay. The program sees the rest.
+// failed records the errors for which fend itself refused to relay. Other errors are
+// ordinary network failures, which the program sees.
 func (in *interception) failed(err error) {
 	_, untrusted := errors.AsType[*inject.CertificateError](err)
 	if untrusted || slices.ContainsFunc([]error{inject.ErrMisdirected, inject.ErrNotHTTP, inject.ErrHandshake, inject.ErrUnreadable},
@@ -144,16 +146,15 @@ func (in *interception) failed(err error) {
 // maxReplayed is the largest request that is kept, to be sent again with a new token.
 const maxReplayed = 32 << 20
 
-// A renewer reads a token again when the server turns it down, and repeats the
-// request if it has changed.
-type renewer struct {
+// A tokenRenewer reads a token again after a 401, and repeats the request if the token has changed.
+type tokenRenewer struct {
 	*interception
 	session *Session
 	token   *secrets.Token
 	next    http.RoundTripper
 }
 
-func (r renewer) RoundTrip(request *http.Request) (*http.Response, error) {
+func (r tokenRenewer) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, used := request.Context(), r.token.Current(request.Context())
 	send := func() (*http.Response, error) { return r.next.RoundTrip(request) }
 	replayable := request.ContentLength == 0

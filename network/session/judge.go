@@ -58,8 +58,8 @@ func (r ruling) blocked(reason string) ruling {
 	return r
 }
 
-// judge returns the strictest ruling of the commands that may own f. One that has
-// ended still counts, or it could leave a last datagram to a looser neighbour.
+// judge returns the strictest ruling of the commands that may own f. A command that has
+// ended still counts, or its last datagram could pass under another command's looser policy.
 func (f *flow) judge(call netpolicy.Call) ruling {
 	call.LocalAddrs = f.localAddrs
 	strictest := ruling{call: call, action: netpolicy.Block, reason: reasonNoCommand}
@@ -71,22 +71,23 @@ func (f *flow) judge(call netpolicy.Call) ruling {
 	return strictest
 }
 
-// decideConnection lets a TCP connection that may not go ahead as it is do so
-// under inspection, if the policy has something that it could download there.
+// decideConnection is decide for a new flow. A TCP connection that is not allowed outright
+// may still connect under inspection, if the policy allows downloads from its host.
 func (f *flow) decideConnection(ctx context.Context, call netpolicy.Call) ruling {
 	// A second host that is named inside a connection cannot be inspected.
-	if f.wire.Protocol != "tcp" || f.wire.DNS || f.opened {
+	if f.gatewayFlow.Protocol != "tcp" || f.gatewayFlow.DNS || f.opened {
 		return f.decide(ctx, call, attempt{})
 	}
-	if why := f.turnedDownBefore(call); why != "" {
-		// After a no it may still download: another of its programs may trust the gateway.
+	if why := f.knownUninspectable(call); why != "" {
+		// Ask now, but ignore the result: after a no, another of the command's programs may
+		// still trust the gateway and download.
 		f.decide(ctx, call, attempt{why: why})
 	}
 	inspected := call
 	inspected.Inspected = true
 	r := f.decide(ctx, inspected, attempt{})
-	if anyUse := f.judge(call); anyUse.action == netpolicy.Connect {
-		return anyUse
+	if uninspected := f.judge(call); uninspected.action == netpolicy.Connect {
+		return uninspected
 	}
 	return r
 }
@@ -121,13 +122,13 @@ func (f *flow) decide(ctx context.Context, call netpolicy.Call, tried attempt) (
 	return r
 }
 
-// reconsider resets f if a call that it was permitted no longer is.
-func (f *flow) reconsider() {
+// recheckPolicy resets f if the policy no longer allows one of its calls.
+func (f *flow) recheckPolicy() {
 	for _, call := range f.permitted {
 		if r := f.judge(call); r.action != netpolicy.Connect {
 			f.permitted, f.revoked = nil, true
 			f.reportBlocked(r)
-			f.wire.Abort()
+			f.gatewayFlow.Abort()
 			return
 		}
 	}

@@ -1,6 +1,19 @@
-// Package session is one sandbox's connection to the world. It runs the gateway,
-// judges each call by the policy of the command that made it, asks the user
-// where that policy says to, and records what happened.
+// Package session applies the network policy to one sandbox. It runs the gateway, judges
+// each call by the policy of the command that made it, asks the user where that policy says
+// to, and logs what happened.
+//
+// A [Network] belongs to a sandbox, and a [Session] to one command. Start at [New] and
+// [Network.Begin]. A link is one of the guest's virtual network interfaces: each install has
+// its own, and other commands share one.
+//   - flow.go, judge.go, owner.go, ask.go: whether a connection may go ahead, and
+//     whose it is.
+//   - intercept.go: connections whose TLS fend terminates, to add secrets.
+//   - inspect.go: read-only rules, which are checked for each HTTP request.
+//   - registry.go, sources.go, writes.go: requests to package registries.
+//   - hostclient.go, hostdialer.go, redirects.go: downloads that the host makes for a
+//     command.
+//   - report.go, refusal.go, summary.go, conceal.go: the log and the command's
+//     summary.
 package session
 
 import (
@@ -39,7 +52,8 @@ type Config struct {
 	Remember func(rule netpolicy.Rule, allow bool) error
 	// Tarballs is shared by all sandboxes.
 	Tarballs *registry.Cache
-	// Panicked hears of a panic, and must end the sandbox. Without it, the program ends.
+	// Panicked is called after a panic, and must stop the sandbox. If it is nil, a panic ends
+	// the program.
 	Panicked func(error)
 	Logger   *slog.Logger
 }
@@ -64,8 +78,8 @@ type Network struct {
 	mu       sync.Mutex
 	sessions map[guest.Link][]*Session // running, oldest first
 	lastLink guest.Link
-	// opaque has why each of these could not be inspected.
-	opaque map[opaqueUse]string
+	// uninspectable says why a command's connection to a host could not be inspected.
+	uninspectable map[uninspectableKey]string
 	// changed is closed and replaced when a policy changes or a question is settled.
 	changed chan struct{}
 }
@@ -80,14 +94,14 @@ func New(cfg Config) (*Network, error) {
 		return nil, errors.Join(err, cfg.Frames.Close())
 	}
 	n := &Network{
-		injector:     injector,
-		heldBodies:   semaphore.NewWeighted(2 * maxReplayed),
-		cfg:          cfg,
-		ownerQueries: make(chan struct{}, maxOwnerQueries),
-		sessions:     map[guest.Link][]*Session{},
-		opaque:       map[opaqueUse]string{},
-		lastLink:     guest.SharedLink,
-		changed:      make(chan struct{}),
+		injector:      injector,
+		heldBodies:    semaphore.NewWeighted(2 * maxReplayed),
+		cfg:           cfg,
+		ownerQueries:  make(chan struct{}, maxOwnerQueries),
+		sessions:      map[guest.Link][]*Session{},
+		uninspectable: map[uninspectableKey]string{},
+		lastLink:      guest.SharedLink,
+		changed:       make(chan struct{}),
 	}
 	n.ctx, n.cancel = context.WithCancel(panics.WithHandler(context.Background(), cfg.Panicked))
 	n.gateway, err = gateway.New(gateway.Config{Frames: cfg.Frames, MTU: cfg.MTU, Supervise: n.supervise, Panicked: cfg.Panicked, Logger: cfg.Logger})
@@ -107,8 +121,8 @@ func (n *Network) Close() error {
 	return err
 }
 
-// freeLink hands out links in turn, so that a late frame of one install is not
-// taken for the next one's.
+// freeLink returns an unused link. Links are handed out in rotation, so that a late frame of
+// one install is not attributed to the next.
 func (n *Network) freeLink() guest.Link {
 	for {
 		if n.lastLink++; n.lastLink > guest.MaxLink {
@@ -120,7 +134,7 @@ func (n *Network) freeLink() guest.Link {
 	}
 }
 
-func (n *Network) announceChange() {
+func (n *Network) broadcastChange() {
 	close(n.changed)
 	n.changed = make(chan struct{})
 }

@@ -9,19 +9,20 @@ import (
 )
 
 const (
-	// ownerTimeout allows for a busy guest: past it, a call gets the strictest policy.
+	// ownerTimeout is long enough for a busy guest. Without an owner, a call gets the
+	// strictest policy of the commands on its link.
 	ownerTimeout = 5 * time.Second
-	// labelWait is how long an allowed call waits for its owner's name, which
+	// ownerLabelWait is how long an allowed call waits for its owner's name, which
 	// the guest can only find while the socket is open.
-	labelWait       = time.Second
+	ownerLabelWait  = time.Second
 	maxOwnerQueries = 64
 	maxLabel        = 256
 	maxSecretFiles  = 3
 )
 
-// An Owner is the guest's account of who holds a socket. Nothing in it is
-// trusted: CommandID can only choose among the commands on the socket's link,
-// and the rest is for people to read.
+// An Owner is what the guest reports about the process that holds a socket. Nothing in it is
+// trusted: CommandID can only choose among the commands on the socket's link, and the rest
+// is only shown to the user.
 type Owner struct {
 	CommandID, Process, Package string
 	// SecretFiles are those of the project that the command has read.
@@ -31,12 +32,12 @@ type Owner struct {
 // findOwner starts the search for the flow's owner, unless it has started. The
 // caller holds the lock.
 func (f *flow) findOwner(ctx context.Context) {
-	if f.searchOver != nil || ctx.Err() != nil {
+	if f.ownerLookupDone != nil || ctx.Err() != nil {
 		return
 	}
 	n := f.network
 	ctx, stop := context.WithTimeout(n.ctx, ownerTimeout)
-	f.searchOver, f.stopSearch = ctx.Done(), stop
+	f.ownerLookupDone, f.cancelOwnerLookup = ctx.Done(), stop
 	n.work.Go(func() {
 		defer panics.Recover(n.ctx)
 		defer stop()
@@ -46,12 +47,12 @@ func (f *flow) findOwner(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		owner, err := n.cfg.Owner(ctx, f.wire.Socket)
+		owner, err := n.cfg.Owner(ctx, f.gatewayFlow.Socket)
 		if err != nil {
 			n.cfg.Logger.Debug("a socket's owner is unknown", "project", n.cfg.Project, "error", safetext.Line(err.Error(), maxLabel))
 			return
 		}
-		// Each of thousands of flows keeps its owner.
+		// Bound the text, since each of thousands of flows keeps its owner.
 		for _, field := range []*string{&owner.CommandID, &owner.Process, &owner.Package} {
 			*field = safetext.Line(*field, maxLabel)
 		}
@@ -68,24 +69,25 @@ func (f *flow) findOwner(ctx context.Context) {
 
 // awaitOwner gives up the lock until the search is over or ctx is done.
 func (f *flow) awaitOwner(ctx context.Context) {
-	if f.findOwner(ctx); f.searchOver == nil {
+	if f.findOwner(ctx); f.ownerLookupDone == nil {
 		return
 	}
 	select {
-	case <-f.searchOver:
+	case <-f.ownerLookupDone:
 		return
 	default:
 	}
 	f.network.mu.Unlock()
 	defer f.network.mu.Lock()
 	select {
-	case <-f.searchOver:
+	case <-f.ownerLookupDone:
 	case <-ctx.Done():
 	}
 }
 
-// narrow leaves the flow to the command that its owner names, if that is one of its candidates.
-func (f *flow) narrow() {
+// narrowToOwner assigns the flow to the command that the guest named as its owner, if that
+// command is a candidate.
+func (f *flow) narrowToOwner() {
 	for _, owner := range f.sessions {
 		if owner.command.ID != f.owner.CommandID || owner.command.ID == "" {
 			continue

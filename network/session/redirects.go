@@ -10,23 +10,24 @@ import (
 	"github.com/fend-dev/fend/network/registry"
 )
 
-// redirects fetches, from the host, the archives that a registry has redirected to other
-// hosts. Its connections are judged and logged as the owners', and end with the guest's own.
-type redirects struct {
-	calls     *ownCalls
+// A redirectTransport fetches, from the host, the archives that a registry has redirected to
+// other hosts. Its connections are judged and logged as the command's, and close with the
+// guest's connection.
+type redirectTransport struct {
+	dialer    *hostDialer
 	end       context.CancelFunc
 	transport *http.Transport
 }
 
-func (in *interception) newRedirects() *redirects {
+func (in *interception) newRedirectTransport() *redirectTransport {
 	life, end := context.WithCancel(in.network.ctx)
-	calls := &ownCalls{network: in.network, sessions: in.owners, life: life, redirected: true}
-	return &redirects{calls, end, calls.transport()}
+	calls := &hostDialer{network: in.network, sessions: in.owners, life: life, redirected: true}
+	return &redirectTransport{calls, end, calls.transport()}
 }
 
-func (d *redirects) RoundTrip(r *http.Request) (*http.Response, error) {
-	if d.calls.forbids(r.URL) {
-		d.transport.CloseIdleConnections() // they are older than the rule
+func (d *redirectTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if d.dialer.forbids(r.URL) {
+		d.transport.CloseIdleConnections() // they were permitted before the rule that now blocks the host
 	}
 	res, err := d.transport.RoundTrip(r)
 	if err == nil {
@@ -41,10 +42,10 @@ func (d *redirects) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // close returns once each connection has been recorded.
-func (d *redirects) close() {
-	d.calls.network.mu.Lock()
+func (d *redirectTransport) close() {
+	d.dialer.network.mu.Lock()
 	d.end()
-	d.calls.network.mu.Unlock()
+	d.dialer.network.mu.Unlock()
 	d.transport.CloseIdleConnections()
-	d.calls.running.Wait()
+	d.dialer.running.Wait()
 }

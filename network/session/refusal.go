@@ -17,7 +17,7 @@ const maxNoteText = 600
 type refusal struct {
 	secret string
 	err    error
-	// once gives the flow one row, however many of its requests go without the secret.
+	// once logs the refusal only once for the flow, however many requests it affects.
 	once bool
 }
 
@@ -37,7 +37,7 @@ func (in *interception) refuse(ctx context.Context, by *Session, r refusal) {
 	in.note(by, text+": "+r.err.Error(), hint.Of(r.err))
 }
 
-// allow records a use in every mode, once for each connection.
+// allow logs the use of a secret or a confirmed write, once for each connection, even in mode allow.
 func (in *interception) allow(ctx context.Context, by *Session, secret, reason string) {
 	in.record(ctx, by, netpolicy.Connect, secret, reason, true)
 }
@@ -55,7 +55,7 @@ func (in *interception) record(ctx context.Context, by *Session, action netpolic
 	}
 	if action == netpolicy.Connect {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, labelWait)
+		ctx, cancel = context.WithTimeout(ctx, ownerLabelWait)
 		defer cancel()
 	}
 	in.awaitOwner(ctx)
@@ -64,7 +64,7 @@ func (in *interception) record(ctx context.Context, by *Session, action netpolic
 	row := in.row(calllog.NewID(), time.Now(), d, by)
 	row.Secret = secret
 	n.cfg.Record(row)
-	by.tell(d)
+	by.notifyDecision(d)
 	return in.owner
 }
 

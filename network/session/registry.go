@@ -2,21 +2,19 @@ package session
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/fend-dev/fend/ecosystem/archive"
-	"github.com/fend-dev/fend/internal/hint"
-	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/inject"
 	"github.com/fend-dev/fend/network/registry"
 )
 
-// reasonAroundRegistry is for the routes to a registry that would pass by its guard.
+// reasonAroundRegistry is the reason for blocking a call that would reach a registry without
+// passing its guard.
 const reasonAroundRegistry = "a registry takes only TCP to its own name"
 
 // RegistryAccess says which registries a command has, and what it may get from them.
@@ -70,7 +68,8 @@ func (in *interception) guardRegistry(target *inject.Target) bool {
 		target.Middleware = func(next http.RoundTripper) http.RoundTripper { return registry.Vet(in.vet).Wrap(inner(next)) }
 		return false
 	}
-	// The policy has one name for the host's loopback, and the guest uses the registry's.
+	// For a registry on the host's loopback, use the registry's spelling of the host, as the
+	// guest does. The policy calls them all localhost.
 	target.Host = sources[0].host
 	_, target.Plain = sources[0].At(target.Host, target.Port)
 	// Only an approved registry of npm's kind gets the tokens of ~/.npmrc.
@@ -78,15 +77,15 @@ func (in *interception) guardRegistry(target *inject.Target) bool {
 	guard := &registry.Guard{
 		Token: in.registryToken, MayWrite: in.mayWrite, HostAllowed: in.hostAllowed, Cache: in.network.cfg.Tarballs,
 		Refused: func(r registry.Request, why error) {
-			in.refuse(in.network.ctx, nil, refusal{err: fmt.Errorf("%s: %w", shown(r), why)})
+			in.refuse(in.network.ctx, nil, refusal{err: fmt.Errorf("%s: %w", displayRequest(r), why)})
 		},
-		BeforeRead:     in.beforeRead,
-		Vet:            in.vet,
-		FilterMetadata: in.filterMetadata,
-		LoginWithheld:  func() bool { return in.tokenVariable() != "" },
-		Integrity:      in.lockedIntegrity,
-		Elsewhere:      roundTripper(func(r *http.Request) (*http.Response, error) { return in.redirects.RoundTrip(r) }),
-		Stripped:       func(registry.Request) { in.noteStripped(takesTokens) },
+		BeforeRead:        in.beforeRead,
+		Vet:               in.vet,
+		FilterMetadata:    in.filterMetadata,
+		LoginWithheld:     func() bool { return in.tokenVariable() != "" },
+		Integrity:         in.lockedIntegrity,
+		RedirectTransport: roundTripper(func(r *http.Request) (*http.Response, error) { return in.redirects.RoundTrip(r) }),
+		Stripped:          func(registry.Request) { in.noteStripped(takesTokens) },
 	}
 	if sources[0].Unapproved { // only the policy or an answer can have let the request come this far
 		guard.HostAllowed = func(*http.Request) bool { return true }
@@ -108,8 +107,9 @@ func (in *interception) guardRegistry(target *inject.Target) bool {
 	return true
 }
 
-// shown leaves out the token that `npm logout` and `npm token revoke` put in a path.
-func shown(r registry.Request) string {
+// displayRequest returns r's method and path, without the token that `npm logout` and `npm
+// token revoke` put in the path.
+func displayRequest(r registry.Request) string {
 	if before, _, found := strings.Cut(r.Path, "/token/"); found && r.Kind == registry.Account {
 		return r.Method + " " + before + "/token/***"
 	}
@@ -168,8 +168,9 @@ func (in *interception) noteResolved(name string) {
 	}
 }
 
-// lockedIntegrity returns what the command expects of a tarball, or "". One
-// that has read the package's metadata may expect another than its lockfile gives.
+// lockedIntegrity returns the digests that the command's lockfile gives for a tarball, or
+// "". It returns "" once the command has read the package's metadata, since the command may
+// then expect other digests.
 func (in *interception) lockedIntegrity(release archive.Release) string {
 	s := in.owners[0]
 	in.network.mu.Lock()
@@ -209,8 +210,9 @@ func (in *interception) noteMissingToken() {
 	in.note(nil, "the registry at "+in.call.String()+" may need a token; fend sends only stored ones, and only over HTTPS", remedy)
 }
 
-// registryToken needs the leave of every command that may own the flow. Without
-// it the request goes on with no token, so that public packages still install.
+// registryToken returns the registry's token if every command that may own the flow is
+// allowed to use it. Otherwise the request goes on without a token, so that public packages
+// still install.
 func (in *interception) registryToken(ctx context.Context, of registry.Registry, _ registry.Request) (inject.Value, error) {
 	var header string
 	for _, s := range in.owners {
@@ -235,7 +237,7 @@ func (in *interception) registryToken(ctx context.Context, of registry.Registry,
 
 // hostAllowed judges a request as if the host were no registry's. It asks nobody.
 func (in *interception) hostAllowed(r *http.Request) bool {
-	seen, release := in.see(r)
+	seen, release := in.describeRequest(r)
 	defer release()
 	in.network.mu.Lock()
 	defer in.network.mu.Unlock()
@@ -248,47 +250,6 @@ func (in *interception) hostAllowed(r *http.Request) bool {
 	if in.judge(call).action != netpolicy.Connect {
 		return false
 	}
-	restrict(r, seen)
+	restrictToDownload(r, seen)
 	return true
-}
-
-// writes holds the user's answers to one command's writes.
-type writes struct {
-	// turn guards the rest, and is held while the user is asked.
-	turn chan struct{}
-	// confirmed are requests, as a client repeats one to add a one-time password.
-	confirmed []string
-	all       bool
-	refused   error
-}
-
-// mayWrite asks about each request, since a typed command runs scripts too.
-func (in *interception) mayWrite(ctx context.Context, r registry.Request) error {
-	s := in.owners[0]
-	if len(in.owners) > 1 || !s.command.WritesRegistry {
-		return registry.ErrReadOnly
-	}
-	w := &s.writes
-	select {
-	case w.turn <- struct{}{}:
-		defer func() { <-w.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if key := r.Registry + " " + r.Method + " " + r.Path; !w.all && !slices.Contains(w.confirmed, key) {
-		if w.refused != nil {
-			return w.refused
-		}
-		answer, err := in.ask(ctx, s, questions.Question{Kind: questions.KindRegistryWrite, Request: shown(r)})
-		if err == nil && answer == questions.Deny {
-			err = errors.New("denied")
-		}
-		if err != nil {
-			w.refused = hint.Wrap(fmt.Errorf("the write was not confirmed: %w", err), "run the command in a terminal, and confirm it there")
-			return w.refused
-		}
-		w.confirmed, w.all = append(w.confirmed, key), answer == questions.Always
-	}
-	in.allow(ctx, s, "", shown(r)+": confirmed")
-	return nil
 }

@@ -46,13 +46,13 @@ func (f *flow) reportBlocked(r ruling) {
 	d := f.decision(r)
 	f.refused = &d
 	f.network.cfg.Record(f.row(calllog.NewID(), time.Now(), d, r.by))
-	// Where no policy has decided and the owner is unknown, it may be any of them that wonders why.
+	// If neither a policy nor the owner identifies one command, tell all that may own the flow.
 	for _, s := range f.sessions {
 		if r.by == nil || r.by == s {
 			if !d.Quiet {
 				s.summary.add(d)
 			}
-			s.tell(d)
+			s.notifyDecision(d)
 		}
 	}
 }
@@ -65,7 +65,7 @@ func (f *flow) reportAllowed(r ruling, id uint64) {
 		f.rowID = 0
 	}
 	f.noteOutcome(d)
-	f.soleSession().tell(d)
+	f.soleSession().notifyDecision(d)
 }
 
 // reportEnd completes the destination's row, or writes it for a call that did not get through.
@@ -78,7 +78,7 @@ func (f *flow) reportEnd(failure error) {
 				f.noteOutcome(d)
 			}
 		}
-		f.soleSession().tell(d)
+		f.soleSession().notifyDecision(d)
 	}
 	if f.rowID == 0 {
 		if !f.logsAllowed() {
@@ -105,7 +105,8 @@ func describeFailure(err error) string {
 	return safetext.Line(err.Error(), maxLabel)
 }
 
-// seenByProgram reports whether err is what the program is told of every failure.
+// seenByProgram reports whether err is a plain "connection refused". The program sees every
+// failure as that, so only other errors need explaining.
 func seenByProgram(err error) bool {
 	dial, ok := err.(*net.OpError) //nolint:errorlint // wrapped, it is about a proxy
 	return ok && errors.Is(dial, syscall.ECONNREFUSED)
@@ -113,13 +114,13 @@ func seenByProgram(err error) bool {
 
 func (f *flow) decision(r ruling) Decision {
 	d := Decision{
-		Protocol: f.wire.Protocol, Host: r.call.Target(), Port: r.call.Port,
+		Protocol: f.gatewayFlow.Protocol, Host: r.call.Target(), Port: r.call.Port,
 		Process: f.owner.Process, Package: f.owner.Package,
 		Blocked: r.action != netpolicy.Connect, Reason: r.reason,
 		Allow: r.allow.String(), Remove: r.remove.String(), Quiet: r.quiet,
 		Request: r.attempt.request, Why: r.attempt.why, SecretFiles: f.owner.SecretFiles,
 	}
-	if f.wire.DNS {
+	if f.gatewayFlow.DNS {
 		d.Protocol = "dns"
 	}
 	if r.call.Addr.IsValid() {
@@ -155,7 +156,7 @@ func (f *flow) logsAllowed() bool {
 	return slices.ContainsFunc(f.sessions, func(s *Session) bool { return s.policy.Mode != netpolicy.ModeAllow })
 }
 
-func (s *Session) tell(d Decision) {
+func (s *Session) notifyDecision(d Decision) {
 	if s != nil && s.command.OnDecision != nil {
 		s.command.OnDecision(d)
 	}

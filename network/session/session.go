@@ -50,19 +50,19 @@ type Session struct {
 	link    guest.Link
 	// flowLeft wakes End.
 	flowLeft chan struct{}
-	// life ends with the command, and its placeholders with it.
+	// life ends with the command. Its placeholders stop working then.
 	life    context.Context
 	endLife context.CancelFunc
-	writes  writes
+	writes  writeConsent
 
 	policy  netpolicy.Policy
 	sources []source
 	ended   bool
-	// flows holds those that are the command's, or may be.
+	// flows holds the flows that belong to the command, or may.
 	flows     map[*flow]struct{}
 	asked     map[string]*question // by host
 	summary   Summary
-	concealed concealed
+	concealed concealedValues
 	// resolved has the packages whose metadata the command has asked for.
 	resolved map[string]bool
 }
@@ -87,7 +87,7 @@ func (n *Network) Begin(c Command) (*Session, error) {
 		link:     guest.SharedLink,
 		flowLeft: make(chan struct{}, 1),
 		sources:  sourcesOf(c.Registries, c.Tokens),
-		writes:   writes{turn: make(chan struct{}, 1)},
+		writes:   writeConsent{lock: make(chan struct{}, 1)},
 		flows:    map[*flow]struct{}{},
 		asked:    map[string]*question{},
 	}
@@ -120,9 +120,9 @@ func (s *Session) SetPolicy(p netpolicy.Policy) {
 		}
 	}
 	for f := range s.flows {
-		f.reconsider()
+		f.recheckPolicy()
 	}
-	n.announceChange()
+	n.broadcastChange()
 }
 
 // End closes the command's connections and questions, and returns what was
@@ -132,7 +132,7 @@ func (s *Session) End() Summary {
 	n := s.network
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	s.retire()
+	s.markEnded()
 
 	deadline := time.After(drainTime)
 	for overdue := false; s.closeFlows(overdue); {
@@ -152,7 +152,7 @@ func (s *Session) End() Summary {
 	}
 }
 
-func (s *Session) retire() {
+func (s *Session) markEnded() {
 	n := s.network
 	s.ended = true
 	s.endLife()
@@ -163,11 +163,12 @@ func (s *Session) retire() {
 	for _, q := range s.asked {
 		q.withdraw()
 	}
-	n.announceChange()
+	n.broadcastChange()
 }
 
-// closeFlows reports whether End has any flow to wait for. One that may belong
-// to a command that still runs is left open, once it has been judged.
+// closeFlows ends the command's flows, and reports whether End must wait for any. A flow
+// that may belong to another running command stays open, and is waited for only until it has
+// been judged.
 func (s *Session) closeFlows(abort bool) (waiting bool) {
 	for f := range s.flows {
 		switch {
@@ -175,9 +176,9 @@ func (s *Session) closeFlows(abort bool) (waiting bool) {
 			waiting = waiting || !f.judged || slices.Contains(f.asking, s)
 			continue
 		case abort:
-			f.wire.Abort()
+			f.gatewayFlow.Abort()
 		default:
-			f.wire.Finish()
+			f.gatewayFlow.Finish()
 		}
 		waiting = true
 	}

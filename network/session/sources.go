@@ -100,10 +100,11 @@ func (f *flow) sourcesAt(call netpolicy.Call) (found []source) {
 	return found
 }
 
-// goesAroundRegistry reports whether call is HTTP/3 to a registry, or names one
-// inside a connection to another host, which a shared front would pass on to it.
-func (f *flow) goesAroundRegistry(call netpolicy.Call) bool {
-	return !f.wire.DNS && (f.opened || f.wire.Protocol != "tcp") && len(f.sourcesAt(call)) > 0
+// bypassesRegistryGuard reports whether call would reach a registry without being
+// intercepted: over UDP (HTTP/3), or by naming the registry inside a connection to another
+// host on the same CDN.
+func (f *flow) bypassesRegistryGuard(call netpolicy.Call) bool {
+	return !f.gatewayFlow.DNS && (f.opened || f.gatewayFlow.Protocol != "tcp") && len(f.sourcesAt(call)) > 0
 }
 
 // unapprovedSources returns the registries on the flow's host and port that only the

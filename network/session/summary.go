@@ -12,7 +12,8 @@ const (
 // token that was missing there, or of a limit. Its text is fit to show.
 type Note struct{ Text, Remedy string }
 
-// Blocked stands for calls that were blocked alike. Process and Address are those of the first.
+// Blocked counts the blocked calls with the same host, port, package and reason. Process and
+// Address are those of the first.
 type Blocked struct {
 	Decision
 	Count int

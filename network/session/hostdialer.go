@@ -21,18 +21,19 @@ import (
 )
 
 const (
-	// ownProcess is the process in the log's rows of the host's own downloads.
-	ownProcess = "fend"
-	// ownDialTimeout is for each address. Behind a proxy, the host may not resolve names at all.
-	ownDialTimeout    = 10 * time.Second
+	// hostProcess is the process in the log's rows of the host's own downloads.
+	hostProcess = "fend"
+	// hostDialTimeout is for each address. Behind a proxy, the host may not resolve names at all.
+	hostDialTimeout   = 10 * time.Second
 	proxiedLookupWait = time.Second
 
-	maxOwnHeaderLen = 256 << 10
-	maxOwnConns     = 16
+	maxHostHeaderLen = 256 << 10
+	maxHostConns     = 16
 )
 
-// ownCalls does for the host's own connections what the gateway does for the guest's.
-type ownCalls struct {
+// A hostDialer makes the host's own connections for a command. It checks, logs and
+// intercepts them as the gateway does the guest's.
+type hostDialer struct {
 	network *Network
 	// sessions judge each connection. life is ended under the network's lock.
 	sessions []*Session
@@ -42,20 +43,20 @@ type ownCalls struct {
 	running    sync.WaitGroup
 }
 
-func (o *ownCalls) transport() *http.Transport {
+func (o *hostDialer) transport() *http.Transport {
 	return &http.Transport{
 		DialContext:            func(_ context.Context, _, address string) (net.Conn, error) { return o.open(address, false) },
 		DialTLSContext:         func(_ context.Context, _, address string) (net.Conn, error) { return o.open(address, true) },
-		ResponseHeaderTimeout:  ownHeaderTimeout,
-		TLSHandshakeTimeout:    ownHeaderTimeout,
-		MaxResponseHeaderBytes: maxOwnHeaderLen,
-		MaxConnsPerHost:        maxOwnConns,
-		MaxIdleConnsPerHost:    maxOwnConns,
+		ResponseHeaderTimeout:  hostHeaderTimeout,
+		TLSHandshakeTimeout:    hostHeaderTimeout,
+		MaxResponseHeaderBytes: maxHostHeaderLen,
+		MaxConnsPerHost:        maxHostConns,
+		MaxIdleConnsPerHost:    maxHostConns,
 	}
 }
 
 // call returns the call that the policy judges for HOST:PORT.
-func (o *ownCalls) call(address string) (call netpolicy.Call, host string, err error) {
+func (o *hostDialer) call(address string) (call netpolicy.Call, host string, err error) {
 	call, err = netpolicy.ParseCall(address)
 	host = call.Target()
 	if call.Addr.IsLoopback() {
@@ -66,7 +67,7 @@ func (o *ownCalls) call(address string) (call netpolicy.Call, host string, err e
 }
 
 // forbids reports whether a policy blocks the host of u, whatever its addresses are.
-func (o *ownCalls) forbids(u *url.URL) bool {
+func (o *hostDialer) forbids(u *url.URL) bool {
 	call, _, _ := o.call(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80"}[u.Scheme], "443")))
 	o.network.mu.Lock()
 	defer o.network.mu.Unlock()
@@ -74,7 +75,7 @@ func (o *ownCalls) forbids(u *url.URL) bool {
 }
 
 // enter reports whether a connection may still begin. If so, running counts it.
-func (o *ownCalls) enter() bool {
+func (o *hostDialer) enter() bool {
 	o.network.mu.Lock()
 	defer o.network.mu.Unlock()
 	if o.life.Err() != nil {
@@ -85,7 +86,7 @@ func (o *ownCalls) enter() bool {
 }
 
 // open returns a connection to HOST:PORT, which ends with life at the latest.
-func (o *ownCalls) open(address string, secure bool) (net.Conn, error) {
+func (o *hostDialer) open(address string, secure bool) (net.Conn, error) {
 	call, host, err := o.call(address)
 	if err != nil {
 		return nil, err
@@ -94,13 +95,13 @@ func (o *ownCalls) open(address string, secure bool) (net.Conn, error) {
 		return nil, net.ErrClosed
 	}
 	ctx, end := context.WithCancel(o.life)
-	counted, known := &ownConn{end: end}, make(chan struct{})
+	counted, known := &hostConn{end: end}, make(chan struct{})
 	close(known)
 	f := &flow{
-		network: o.network, wire: &gateway.Flow{Socket: Socket{Protocol: "tcp"}}, began: time.Now(), bytes: counted.bytes,
-		candidates: o.sessions, sessions: o.sessions, judged: true, owner: Owner{Process: ownProcess}, searchOver: known,
+		network: o.network, gatewayFlow: &gateway.Flow{Socket: Socket{Protocol: "tcp"}}, began: time.Now(), bytes: counted.bytes,
+		candidates: o.sessions, sessions: o.sessions, judged: true, owner: Owner{Process: hostProcess}, ownerLookupDone: known,
 	}
-	outside, redial, err := f.connectOwn(ctx, call)
+	outside, redial, err := f.connectFromHost(ctx, call)
 	if err != nil {
 		end()
 		f.Closed(err)
@@ -119,7 +120,7 @@ func (o *ownCalls) open(address string, secure bool) (net.Conn, error) {
 		counted.Conn, served = net.Pipe()
 		roots = x509.NewCertPool()
 		roots.AppendCertsFromPEM(o.network.CA())
-		serve = func() { serveOwn(ctx, how, secure, served, outside, redial) }
+		serve = func() { serveHostConn(ctx, how, secure, served, outside, redial) }
 	}
 	go func() {
 		defer o.running.Done()
@@ -136,7 +137,7 @@ func (o *ownCalls) open(address string, secure bool) (net.Conn, error) {
 
 type dialFunc = func(context.Context) (net.Conn, error)
 
-func serveOwn(ctx context.Context, how *gateway.Interception, secure bool, served, outside net.Conn, redial dialFunc) {
+func serveHostConn(ctx context.Context, how *gateway.Interception, secure bool, served, outside net.Conn, redial dialFunc) {
 	defer served.Close()
 	first := gateway.OpensHTTP
 	if secure {
@@ -154,19 +155,19 @@ func serveOwn(ctx context.Context, how *gateway.Interception, secure bool, serve
 	})
 }
 
-// connectOwn connects to call, if the policy permits it and its address. redial leads there again.
-func (f *flow) connectOwn(ctx context.Context, call netpolicy.Call) (_ net.Conn, redial dialFunc, err error) {
+// connectFromHost connects to call, if the policy permits it and its address. redial leads there again.
+func (f *flow) connectFromHost(ctx context.Context, call netpolicy.Call) (_ net.Conn, redial dialFunc, err error) {
 	if !f.Permit(ctx, call) {
-		return nil, nil, f.ownRefusal()
+		return nil, nil, f.blockedError()
 	}
 	proxied := call.Host != netpolicy.Localhost && f.upstream.Proxied(call.Target(), call.Port)
-	addrs, err := f.resolveOwn(ctx, call, proxied)
+	addrs, err := f.resolveFromHost(ctx, call, proxied)
 	if len(addrs) == 0 && !proxied {
 		return nil, nil, cmp.Or(err, fmt.Errorf("lookup %s: no address", call.Host))
 	}
 	if len(addrs) > 0 {
 		if addrs = f.Screen(ctx, addrs, proxied); len(addrs) == 0 {
-			return nil, nil, f.ownRefusal()
+			return nil, nil, f.blockedError()
 		}
 	}
 	if proxied {
@@ -174,7 +175,7 @@ func (f *flow) connectOwn(ctx context.Context, call netpolicy.Call) (_ net.Conn,
 	}
 	for _, addr := range addrs {
 		redial = func(ctx context.Context) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, ownDialTimeout)
+			ctx, cancel := context.WithTimeout(ctx, hostDialTimeout)
 			defer cancel()
 			if proxied {
 				return f.upstream.DialProxy(ctx, call.Target(), call.Port)
@@ -190,7 +191,7 @@ func (f *flow) connectOwn(ctx context.Context, call netpolicy.Call) (_ net.Conn,
 	return nil, nil, err
 }
 
-func (f *flow) resolveOwn(ctx context.Context, call netpolicy.Call, proxied bool) ([]netip.Addr, error) {
+func (f *flow) resolveFromHost(ctx context.Context, call netpolicy.Call, proxied bool) ([]netip.Addr, error) {
 	switch {
 	case call.Host == netpolicy.Localhost:
 		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
@@ -208,35 +209,35 @@ func (f *flow) resolveOwn(ctx context.Context, call netpolicy.Call, proxied bool
 	return addrs, err
 }
 
-// ownRefusal describes the call that has just been blocked.
-func (f *flow) ownRefusal() error {
+// blockedError returns the error for the call that has just been blocked.
+func (f *flow) blockedError() error {
 	f.network.mu.Lock()
 	defer f.network.mu.Unlock()
 	return &BlockedError{*f.refused}
 }
 
-// An ownConn counts its bytes for the log, and ends its flow when it is closed.
-type ownConn struct {
+// An hostConn counts its bytes for the log, and ends its flow when it is closed.
+type hostConn struct {
 	net.Conn
 	end            context.CancelFunc
 	sent, received atomic.Int64
 }
 
-func (c *ownConn) bytes() (sent, received int64) { return c.sent.Load(), c.received.Load() }
+func (c *hostConn) bytes() (sent, received int64) { return c.sent.Load(), c.received.Load() }
 
-func (c *ownConn) Read(p []byte) (int, error) {
+func (c *hostConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	c.received.Add(int64(n))
 	return n, err
 }
 
-func (c *ownConn) Write(p []byte) (int, error) {
+func (c *hostConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
 	c.sent.Add(int64(n))
 	return n, err
 }
 
-func (c *ownConn) Close() error {
+func (c *hostConn) Close() error {
 	defer c.end()
 	return c.Conn.Close()
 }

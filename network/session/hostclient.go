@@ -7,23 +7,23 @@ import (
 	"time"
 )
 
-// ownHeaderTimeout bounds the wait for each answer.
-const ownHeaderTimeout = time.Minute
+// hostHeaderTimeout bounds the wait for each answer.
+const hostHeaderTimeout = time.Minute
 
-// A BlockedError is for a download of fend's own that the command's policy does not allow.
+// A BlockedError means that the command's policy blocked a download that the host made for it.
 type BlockedError struct{ Decision }
 
 func (e *BlockedError) Error() string { return fmt.Sprintf("%s is blocked (%s)", e.Host, e.Reason) }
 
-// OwnClient returns a client for what the host downloads on the command's behalf. Each
+// HostClient returns a client for what the host downloads on the command's behalf. Each
 // connection is judged, logged and served as the command's are, with its tokens and the
 // tarball cache, but the caller does the audit. It also works after [Session.End].
 // Call done to close its connections.
-func (s *Session) OwnClient() (client *http.Client, done func()) {
+func (s *Session) HostClient() (client *http.Client, done func()) {
 	n := s.network
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	// It is on no link, so that no frame of the guest's can pass for it.
+	// This copy of the session is on no link, so no guest traffic can be attributed to it.
 	own := &Session{network: n, command: s.command, policy: s.policy, sources: s.sources, concealed: s.concealed, asked: map[string]*question{}}
 	own.command.RegistryAccess = RegistryAccess{}
 	own.life, own.endLife = context.WithCancel(n.ctx)
@@ -33,7 +33,7 @@ func (s *Session) OwnClient() (client *http.Client, done func()) {
 		}
 	}
 
-	calls := &ownCalls{network: n, sessions: []*Session{own}, life: own.life}
+	calls := &hostDialer{network: n, sessions: []*Session{own}, life: own.life}
 	transport := calls.transport()
 	return &http.Client{Transport: transport}, func() {
 		n.mu.Lock()

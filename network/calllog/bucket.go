@@ -10,77 +10,77 @@ import (
 
 var indexBucket = []byte("index")
 
-// A shelf is one project's bucket. It holds a bucket for each table, and an
-// index of the calls whose keys are a term followed by the call's key. Its
-// sequence number is the size of all its rows.
-type shelf struct {
+// A projectBucket is one project's bucket. It holds a bucket for each table, and an index of
+// the calls, whose keys are an indexTerm followed by the call's key. The bucket's sequence
+// number stores the total size of its rows.
+type projectBucket struct {
 	*bolt.Bucket
 	project string
 }
 
-// shelfName has a prefix, since bbolt refuses an empty name.
-func shelfName(project string) []byte { return []byte("p" + project) }
+// projectBucketName has a prefix, since bbolt refuses an empty name.
+func projectBucketName(project string) []byte { return []byte("p" + project) }
 
-// shelves returns the shelf of project if it has one, or for "" every shelf.
-func shelves(projects *bolt.Bucket, project string) ([]shelf, error) {
+// projectBuckets returns the bucket of project if it has one, or for "" every project's.
+func projectBuckets(projects *bolt.Bucket, project string) ([]projectBucket, error) {
 	if project != "" {
-		if b := projects.Bucket(shelfName(project)); b != nil {
-			return []shelf{{b, project}}, nil
+		if b := projects.Bucket(projectBucketName(project)); b != nil {
+			return []projectBucket{{b, project}}, nil
 		}
 		return nil, nil
 	}
-	var all []shelf
+	var all []projectBucket
 	err := projects.ForEach(func(name, _ []byte) error {
 		b := projects.Bucket(name)
 		if b == nil || len(name) > 1+maxProject {
 			return fmt.Errorf("%w: a project has no rows", errDamaged)
 		}
-		all = append(all, shelf{b, string(name[1:])})
+		all = append(all, projectBucket{b, string(name[1:])})
 		return nil
 	})
 	return all, err
 }
 
-func makeShelf(projects *bolt.Bucket, project string) (shelf, error) {
-	if b := projects.Bucket(shelfName(project)); b != nil {
-		return shelf{b, project}, nil
+func ensureProjectBucket(projects *bolt.Bucket, project string) (projectBucket, error) {
+	if b := projects.Bucket(projectBucketName(project)); b != nil {
+		return projectBucket{b, project}, nil
 	}
-	b, err := projects.CreateBucket(shelfName(project))
+	b, err := projects.CreateBucket(projectBucketName(project))
 	if err != nil {
-		return shelf{}, err
+		return projectBucket{}, err
 	}
 	for _, name := range [][]byte{[]byte(calls), []byte(commands), indexBucket} {
 		if _, err := b.CreateBucket(name); err != nil {
-			return shelf{}, err
+			return projectBucket{}, err
 		}
 	}
-	return shelf{b, project}, nil
+	return projectBucket{b, project}, nil
 }
 
-func (s shelf) rows(t table) *bolt.Bucket {
+func (s projectBucket) rows(t table) *bolt.Bucket {
 	b := s.Bucket.Bucket([]byte(t))
 	b.FillPercent = 0.9 // rows arrive in order, and grow a little when they end
 	return b
 }
 
-func (s shelf) index() *bolt.Bucket {
+func (s projectBucket) index() *bolt.Bucket {
 	b := s.Bucket.Bucket(indexBucket)
 	b.FillPercent = 0.7
 	return b
 }
 
-func (s shelf) size() int64 { return int64(s.Sequence()) }
+func (s projectBucket) size() int64 { return int64(s.Sequence()) }
 
-// A term is what the index finds calls by. Two hosts may share one, so a reader
-// still checks each row.
-type term [8]byte
+// An indexTerm is what the index finds calls by: the hash of a host, or zero for blocked
+// calls. Two hosts may share one, so a reader still checks each row.
+type indexTerm [8]byte
 
-var blockedTerm term
+var blockedTerm indexTerm
 
-func hostTerm(host string) term {
+func hostTerm(host string) indexTerm {
 	h := fnv.New64a()
 	h.Write([]byte(host))
-	return term(h.Sum(nil))
+	return indexTerm(h.Sum(nil))
 }
 
 func (r row) indexKeys() [][]byte {
@@ -97,9 +97,9 @@ func (r row) indexKeys() [][]byte {
 }
 
 // put adds r, or replaces the row in its place.
-func (s shelf) put(r row) error {
+func (s projectBucket) put(r row) error {
 	if stored := s.rows(r.table).Get(r.key[:]); stored != nil {
-		old, err := unseal(s.project, r.table, r.key[:], stored)
+		old, err := decodeStored(s.project, r.table, r.key[:], stored)
 		if err != nil {
 			return err
 		}
@@ -112,13 +112,13 @@ func (s shelf) put(r row) error {
 			return err
 		}
 	}
-	if err := s.rows(r.table).Put(r.key[:], r.sealed()); err != nil {
+	if err := s.rows(r.table).Put(r.key[:], r.withChecksum()); err != nil {
 		return err
 	}
 	return s.SetSequence(uint64(s.size() + r.size()))
 }
 
-func (s shelf) remove(r row) error {
+func (s projectBucket) remove(r row) error {
 	for _, k := range r.indexKeys() {
 		if err := s.index().Delete(k); err != nil {
 			return err
@@ -132,7 +132,7 @@ func (s shelf) remove(r row) error {
 
 func putAll(projects *bolt.Bucket, rows []row) error {
 	for _, r := range rows {
-		s, err := makeShelf(projects, r.project)
+		s, err := ensureProjectBucket(projects, r.project)
 		if err != nil {
 			return err
 		}

@@ -14,15 +14,15 @@ import (
 )
 
 const (
-	// maxSeriesBytes bounds the names in a digest, since a guest can make up any number.
+	// maxSeriesBytes bounds the names in hourlySums, since a guest can make up any number.
 	maxSeriesBytes = 8 << 20
 	// seriesOverhead is what a series takes beside its text.
 	seriesOverhead = 200
-	// keepDigest is how long a digest outlasts its last reader.
-	keepDigest = 30 * time.Second
+	// keepSums is how long the hourly sums stay in memory after their last reader.
+	keepSums = 30 * time.Second
 )
 
-// An hour counts the hours of Unix time.
+// An hour is the number of hours since the Unix epoch.
 type hour int64
 
 const afterLastHour = hour(math.MaxInt64/time.Hour) + 1
@@ -33,7 +33,7 @@ func (h hour) time() time.Time { return time.Unix(int64(h)*3600, 0) }
 
 func (h hour) span() span { return span{keyOf(h.time(), 0), keyOf((h + 1).time(), 0)} }
 
-// A series is what the calls that are counted together have in common.
+// A series is the key by which calls are grouped for counting.
 type series struct {
 	project, host, pkg string
 	address            string // only of blocked calls, whose rule may have to name it
@@ -61,34 +61,35 @@ func (c *cell) add(other cell) {
 	*c = cell{c.count + other.count, c.sent + other.sent, c.received + other.received, max(c.last, other.last)}
 }
 
-// A digest holds the sums of each hour, so that a row is decoded once however
-// often it is counted. It lives in memory, and only while it is being read.
-type digest struct {
+// hourlySums caches the sums of each hour, so that a row is decoded once however often it is
+// counted. It lives in memory, and only while it is being read.
+type hourlySums struct {
 	series []series
 	ids    map[series]int
 	bytes  int
 	// full says that some calls are counted under [OtherHosts] for want of room.
 	full bool
 
-	// hours has the packed cells of every hour since from, but for the stale ones.
+	// hours has the encoded cells of every hour since from. Those in stale are out of date.
 	hours map[hour]string
 	from  hour
 	stale map[hour]bool
 
-	firsts map[visit]key
-	// notice is the file's, which changes when the file is replaced.
+	firsts map[projectHost]key
+	// notice is the file's damage notice when these sums were made. A new one means that the
+	// file was replaced.
 	notice *string
 }
 
 // id returns the number of s.
-func (d *digest) id(s series) int {
+func (d *hourlySums) id(s series) int {
 	id, known := d.ids[s]
 	if !known && d.bytes >= maxSeriesBytes {
 		s, d.full = series{project: s.project, host: OtherHosts, blocked: s.blocked}, true
 		id, known = d.ids[s]
 	}
 	if !known {
-		// Each is a part of a longer string, which must not be kept for it.
+		// Clone the strings: each is a substring of a whole row, which it would keep in memory.
 		for _, text := range []*string{&s.host, &s.pkg, &s.address} {
 			*text = strings.Clone(*text)
 			d.bytes += len(*text)
@@ -101,7 +102,7 @@ func (d *digest) id(s series) int {
 }
 
 // store packs the cells of h.
-func (d *digest) store(h hour, cells map[int]*cell) {
+func (d *hourlySums) store(h hour, cells map[int]*cell) {
 	numbers := make([]int64, 0, 5*len(cells))
 	for id, c := range cells {
 		numbers = append(numbers, int64(id), c.count, c.sent, c.received, c.last-h.time().Unix())
@@ -112,7 +113,7 @@ func (d *digest) store(h hour, cells map[int]*cell) {
 }
 
 // cells yields the cells of h, with the numbers of their series.
-func (d *digest) cells(h hour) func(yield func(int, cell) bool) {
+func (d *hourlySums) cells(h hour) func(yield func(int, cell) bool) {
 	return func(yield func(int, cell) bool) {
 		start := h.time().Unix()
 		for packed := decoder(d.hours[h]); packed != ""; {
@@ -123,9 +124,9 @@ func (d *digest) cells(h hour) func(yield func(int, cell) bool) {
 	}
 }
 
-// read sums up the rows of h. It passes by the merging of projects that a view
-// does, since most of a first reader's wait is here.
-func (d *digest) read(v *view, h hour) error {
+// read sums up the rows of h. It reads each project's bucket directly, since a view's
+// merging of projects by time is needless here, and this is most of a first reader's wait.
+func (d *hourlySums) read(v *view, h hour) error {
 	cells := map[int]*cell{}
 	count := func(r row) {
 		if c := r.call(); c.Count > 0 {
@@ -136,24 +137,24 @@ func (d *digest) read(v *view, h hour) error {
 			cells[id].add(c.cell())
 		}
 	}
-	inMemory := map[place]bool{}
+	inMemory := map[rowID]bool{}
 	for _, r := range v.memory {
 		if r.key.hour() == h {
-			inMemory[r.place] = true
+			inMemory[r.rowID] = true
 			count(r)
 		}
 	}
 	err := v.log.file.transact(false, func(projects *bolt.Bucket) error {
-		all, err := shelves(projects, "")
+		all, err := projectBuckets(projects, "")
 		s := h.span()
-		for _, sh := range all {
-			rows := sh.rows(calls).Cursor()
+		for _, bucket := range all {
+			rows := bucket.rows(calls).Cursor()
 			for k, stored := rows.Seek(s.first[:]); k != nil && bytes.Compare(k, s.end[:]) < 0; k, stored = rows.Next() {
-				r, err := unseal(sh.project, calls, k, stored)
+				r, err := decodeStored(bucket.project, calls, k, stored)
 				if err != nil {
 					return err
 				}
-				if !inMemory[r.place] {
+				if !inMemory[r.rowID] {
 					count(r)
 				}
 			}
@@ -168,15 +169,15 @@ func (d *digest) read(v *view, h hour) error {
 }
 
 // update makes d right for every hour since the given one.
-func (d *digest) update(ctx context.Context, l *Log, since hour) error {
+func (d *hourlySums) update(ctx context.Context, l *Log, since hour) error {
 	l.mu.Lock()
-	maps.Copy(d.stale, l.touched)
-	l.touched = map[hour]bool{}
+	maps.Copy(d.stale, l.changedHours)
+	l.changedHours = map[hour]bool{}
 	l.mu.Unlock()
 	v := l.view(calls, Query{Tail: 1}, nil)
 	v.first = key{} // what has expired counts again if the retention grows
 	for h := range d.stale {
-		maps.DeleteFunc(d.firsts, func(_ visit, first key) bool { return first.hour() >= h })
+		maps.DeleteFunc(d.firsts, func(_ projectHost, first key) bool { return first.hour() >= h })
 		if h >= d.from {
 			if err := d.read(v, h); err != nil {
 				return err
@@ -202,44 +203,44 @@ func (d *digest) update(ctx context.Context, l *Log, since hour) error {
 	return nil
 }
 
-// touch notes that a row has changed or gone. The caller holds mu.
-func (l *Log) touch(at place) {
+// markChanged notes that a row has changed or gone. The caller holds mu.
+func (l *Log) markChanged(at rowID) {
 	if at.table != calls {
 		return
 	}
-	if l.touched != nil {
-		l.touched[at.key.hour()] = true
+	if l.changedHours != nil {
+		l.changedHours[at.key.hour()] = true
 	}
 	for watcher := range l.watchers {
 		signal(watcher)
 	}
 }
 
-// withDigest lends fn the digest, right from the hour of since on.
-func (l *Log) withDigest(ctx context.Context, since key, fn func(*digest) error) error {
-	l.digesting.Lock()
-	defer l.digesting.Unlock()
-	defer l.forget.Reset(keepDigest)
-	if notice := l.file.notice.Load(); l.digest == nil || l.digest.notice != notice {
-		l.digest = &digest{
+// withSums calls fn with hourly sums that are up to date from the hour of since on.
+func (l *Log) withSums(ctx context.Context, since key, fn func(*hourlySums) error) error {
+	l.sumsMu.Lock()
+	defer l.sumsMu.Unlock()
+	defer l.dropTimer.Reset(keepSums)
+	if notice := l.file.notice.Load(); l.sums == nil || l.sums.notice != notice {
+		l.sums = &hourlySums{
 			ids: map[series]int{}, hours: map[hour]string{}, from: afterLastHour, stale: map[hour]bool{},
-			firsts: map[visit]key{}, notice: notice,
+			firsts: map[projectHost]key{}, notice: notice,
 		}
 	}
-	if err := l.digest.update(ctx, l, since.hour()); err != nil {
+	if err := l.sums.update(ctx, l, since.hour()); err != nil {
 		return err
 	}
-	return fn(l.digest)
+	return fn(l.sums)
 }
 
-// dropDigest gives the digest's memory back, unless someone watches the log.
-func (l *Log) dropDigest() {
-	l.digesting.Lock()
-	defer l.digesting.Unlock()
+// dropSums frees the hourly sums, unless someone watches the log.
+func (l *Log) dropSums() {
+	l.sumsMu.Lock()
+	defer l.sumsMu.Unlock()
 	l.mu.Lock()
-	unused := l.digest != nil && len(l.watchers) == 0
+	unused := l.sums != nil && len(l.watchers) == 0
 	if unused {
-		l.digest, l.touched = nil, nil
+		l.sums, l.changedHours = nil, nil
 	}
 	l.mu.Unlock()
 	if unused {
@@ -258,6 +259,6 @@ func (l *Log) Watch() (changed <-chan struct{}, stop func()) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.watchers, watcher)
-		l.forget.Reset(keepDigest)
+		l.dropTimer.Reset(keepSums)
 	}
 }
