@@ -22,12 +22,9 @@ func GlobalOf(argv []string) (g Global, ok bool) {
 	if len(argv) == 0 || !IsDirect(argv) {
 		return g, false
 	}
-	name, args := programName(argv[0]), argv[1:]
-	t := tools[name]
+	t, args := tools[programName(argv[0])], argv[1:]
 	at, _ := t.verbIndex(args)
-	global := slices.ContainsFunc(args, func(word string) bool { return slices.Contains(words(`-g --global --global=true`), word) }) ||
-		flagValue(args, words(`--location`)) == "global" || name == "yarn" && slices.Contains(args[:max(at, 0)], "global")
-	if at < 0 || !global || flagValue(args, words(`--prefix`)) != "" {
+	if at < 0 || !t.isGlobal(args) || flagValue(args, words(`--prefix`)) != "" {
 		return g, false
 	}
 	for verb, spellings := range globalVerbs {

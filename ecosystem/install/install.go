@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/fend-dev/fend/ecosystem/programs"
 )
 
 // Is reports whether the process with these arguments is itself an install. A
@@ -38,11 +40,7 @@ func Verb(plain []string) (verb string, before []string) {
 	if plain[0] == "corepack" {
 		plain = plain[1:]
 	}
-	t, args := tools[programName(plain[0])], plain[1:]
-	if at, _ := t.verbIndex(args); at >= 0 {
-		return t.fullVerb(args[at]), args[:at]
-	}
-	return "", args
+	return tools[programName(plain[0])].verb(plain[1:])
 }
 
 func installs(argv []string) bool {
@@ -64,11 +62,9 @@ func programName(word string) string {
 	for _, suffix := range []string{".js", ".cjs", ".mjs", "-cli"} {
 		name = strings.TrimSuffix(name, suffix)
 	}
-	switch name = strings.TrimRight(name, "0123456789.-"); name {
-	case "pn":
-		return "pnpm"
-	case "yarnpkg":
-		return "yarn"
+	name = strings.TrimRight(name, "0123456789.-")
+	if p := programs.Of(name); p.JavaScriptManager && !programs.IsRunner(name) {
+		return p.Name // for an alias, such as yarnpkg
 	}
 	return name
 }

@@ -32,15 +32,3 @@ func TestWhichLockfileAnInstallUses(t *testing.T) {
 		}
 	}
 }
-
-func TestWhatFetches(t *testing.T) {
-	for line, want := range map[string]bool{
-		"npm|ci": true, "npx|-y|a": true, "npx|a": true, "npx|local@2": true, "npx|-p|a|local": true, "pnpm|--silent|dlx|a": true,
-		"sh|-c|cd x&&bunx a": true, "uvx|ruff": true, "npm|create|vite": true,
-		"npx|local|--fix": false, "npm|test": false, "node|x": false, "pnpm|exec|a": false, "uv|run|pytest": false, "true": false,
-	} {
-		if got := Fetches(strings.Split(line, "|"), func(program string) bool { return program == "local" }); got != want {
-			t.Errorf("%s: got %v", line, got)
-		}
-	}
-}

@@ -1,6 +1,10 @@
 package install
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/fend-dev/fend/ecosystem/programs"
+)
 
 // registryWrites are the verbs of npm, pnpm, yarn and bun that change a registry
 // or use its accounts.
@@ -17,7 +21,7 @@ var (
 // registry, such as `npm publish`. Where it cannot tell, and for a script or a
 // shell that may run one, it says no.
 func WritesRegistry(argv []string) bool {
-	if len(argv) == 0 || !slices.Contains(words(`npm pnpm yarn bun`), argv[0]) {
+	if len(argv) == 0 || !programs.IsJavaScriptManager(argv[0]) {
 		return false
 	}
 	name, t := argv[0], tools[argv[0]]

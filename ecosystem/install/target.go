@@ -2,7 +2,8 @@ package install
 
 import (
 	"slices"
-	"strings"
+
+	"github.com/fend-dev/fend/ecosystem/programs"
 )
 
 // A Target is the set of installed packages that an install changes.
@@ -15,22 +16,29 @@ const (
 	TargetPython  Target = "python"
 )
 
-// TargetOf returns the target of the install argv. restores is false if it would
-// not bring back a package that is missing, as a rebuild does not.
+// TargetOf returns the target of argv, which is empty unless that is an install. restores
+// is false if the install would not bring back a missing package, as a rebuild does not.
 func TargetOf(argv []string) (_ Target, restores bool) {
-	all := strings.FieldsFunc(strings.Join(argv, " "), func(r rune) bool { return strings.ContainsRune(" \t\n;&|()`'\"", r) })
-	javaScript := slices.IndexFunc(all, func(word string) bool { _, ok := lockfileUses[programName(word)]; return ok })
-	if javaScript < 0 {
+	plain := Plain(argv)
+	if plain == nil {
+		return "", false
+	}
+	if plain[0] == "corepack" {
+		if plain = plain[1:]; plain[0] == "use" || plain[0] == "up" {
+			return TargetProject, true
+		}
+	}
+	name, args := programName(plain[0]), plain[1:]
+	if !programs.IsJavaScriptManager(name) {
 		return TargetPython, true
 	}
-	has := func(list string) bool {
-		return slices.ContainsFunc(all, func(word string) bool { return slices.Contains(words(list), word) })
-	}
-	restores = !has(`rebuild rb approve-builds trust fetch`)
+	// The only install under bun's "pm" is `bun pm trust`.
+	verb, _ := tools[name].verb(args)
+	restores = !slices.Contains(words(`rebuild rb approve-builds pm fetch`), verb)
 	switch {
-	case has(`--package-lock-only --lockfile-only --mode=update-lockfile --dry-run`):
+	case hasAny(args, lockfileOnly) || slices.Contains(args, "--dry-run"):
 		return "", false
-	case has(`-g --global --location=global`), programName(all[javaScript]) == "yarn" && has(`global`):
+	case tools[name].isGlobal(args):
 		return TargetGlobal, restores
 	}
 	return TargetProject, restores

@@ -24,6 +24,14 @@ type tool struct {
 	abbreviates bool
 	// bare is true if no verb at all is an install.
 	bare bool
+
+	// resolving verbs may choose other versions than the lockfile's, unless one
+	// of frozenFlags is given. "" stands for no verb.
+	resolving, frozenFlags []string
+	// dirFlags name the folder to work in.
+	dirFlags []string
+	// runnerVerbs fetch a package in order to run it.
+	runnerVerbs []string
 }
 
 var words = strings.Fields
@@ -39,6 +47,9 @@ var tools = map[string]tool{
 		valued:      words(`--prefix -C --loglevel --workspace -w --registry --cache --userconfig --tag --omit --include --scope --script-shell`),
 		switches:    words(`-g --global -s --silent -q --quiet -y --yes -f --force --workspaces --if-present --verbose`),
 		abbreviates: true,
+		resolving:   words(`install add i isntall install-test it update u up upgrade udpate uninstall un r rm remove unlink link ln dedupe ddp prune audit`),
+		dirFlags:    words(`--prefix -C`),
+		runnerVerbs: words(`exec exe x init create cr innit`),
 	},
 	"pnpm": {
 		verbs: words(`install i add ci clean-install ic install-clean install-test it update up upgrade remove rm un uni uninstall link ln
@@ -50,6 +61,10 @@ var tools = map[string]tool{
 		switches: words(`-r --recursive -g --global -w --workspace-root -s --silent --parallel --stream --if-present --aggregate-output
 			--sequential --reverse --sort --bail --use-stderr --report-summary --reporter-hide-prefix --include-workspace-root
 			--fail-if-no-match --ignore-workspace --ignore-scripts --shell-emulator --offline --prefer-offline --color`),
+		resolving:   words(`install i add install-test it update up upgrade remove rm un uni uninstall dedupe import audit`),
+		frozenFlags: words(`--frozen-lockfile`),
+		dirFlags:    words(`-C --dir --prefix`),
+		runnerVerbs: words(`dlx create`),
 	},
 	"yarn": {
 		verbs:   words(`install add remove upgrade upgrade-interactive upgradeInteractive import up dedupe link unlink unplug rebuild focus`),
@@ -58,8 +73,12 @@ var tools = map[string]tool{
 		valued: words(`--cwd --registry --cache-folder --preferred-cache-folder --modules-folder --link-folder --global-folder --mutex --otp
 			--network-timeout --network-concurrency --proxy --https-proxy --use-yarnrc --mode --from --include --exclude -j --jobs`),
 		// To yarn 1, `yarn --production build` is an install.
-		doubtful: words(`--prod --production --emoji --scripts-prepend-node-path`),
-		bare:     true,
+		doubtful:    words(`--prod --production --emoji --scripts-prepend-node-path`),
+		bare:        true,
+		resolving:   append(words(`install add remove upgrade upgrade-interactive upgradeInteractive up dedupe import`), ""),
+		frozenFlags: words(`--frozen-lockfile --immutable`),
+		dirFlags:    words(`--cwd`),
+		runnerVerbs: words(`dlx create`),
 	},
 	"bun": {
 		verbs:  words(`install i ci add a update up remove rm r uninstall link dedupe prune patch init`),
@@ -68,18 +87,23 @@ var tools = map[string]tool{
 		valued: words(`--filter -F --preload --env-file -e --eval --print`),
 		switches: words(`--bun -b --watch --hot --silent --smol --if-present --workspaces --parallel --sequential -i --prefer-offline
 			--prefer-latest --inspect --inspect-brk --inspect-wait`),
+		resolving:   words(`install i add a update up remove rm r uninstall dedupe init`),
+		frozenFlags: words(`--frozen-lockfile --production`),
+		dirFlags:    words(`--cwd`),
+		runnerVerbs: words(`x create c`),
 	},
 	"pip": {
 		verbs:  words(`install uninstall download wheel lock`),
 		others: words(`list show freeze help config`),
 	},
 	"uv": {
-		verbs:  words(`add remove sync lock`),
-		pairs:  map[string][]string{"pip": words(`install uninstall sync compile`), "tool": words(`install uninstall upgrade`)},
-		others: words(`run venv python init help`),
-		valued: words(`--directory --project --cache-dir --config-file`),
+		verbs:       words(`add remove sync lock`),
+		pairs:       map[string][]string{"pip": words(`install uninstall sync compile`), "tool": words(`install uninstall upgrade`)},
+		others:      words(`run venv python init help`),
+		valued:      words(`--directory --project --cache-dir --config-file`),
+		runnerVerbs: words(`tool`),
 	},
-	"pipx":   {verbs: words(`install install-all inject upgrade upgrade-all reinstall reinstall-all`), others: words(`run`)},
+	"pipx":   {verbs: words(`install install-all inject upgrade upgrade-all reinstall reinstall-all`), others: words(`run`), runnerVerbs: words(`run`)},
 	"poetry": {verbs: words(`install add remove update sync lock`), others: words(`run`)},
 	"pipenv": {verbs: words(`install uninstall update upgrade sync lock`), others: words(`run`)},
 }
@@ -87,6 +111,23 @@ var tools = map[string]tool{
 func (t tool) installs(args []string) bool {
 	_, installs := t.verbIndex(args)
 	return installs
+}
+
+// verb returns an install's verb in full, and the words before it. The verb is empty if there is none.
+func (t tool) verb(args []string) (verb string, before []string) {
+	if at, _ := t.verbIndex(args); at >= 0 {
+		return t.fullVerb(args[at]), args[:at]
+	}
+	return "", args
+}
+
+// isGlobal reports whether an install changes the global packages. "global" counts only
+// as the subcommand in `yarn global add`: it is also the name of a package.
+func (t tool) isGlobal(args []string) bool {
+	_, before := t.verb(args)
+	_, hasSubcommand := t.through["global"]
+	return hasAny(args, words(`-g --global --global=true`)) || flagValue(args, words(`--location`)) == "global" ||
+		hasSubcommand && slices.Contains(before, "global")
 }
 
 // verbIndex looks for an install's verb, which is at -1 if it needs none. The word

@@ -19,15 +19,6 @@ const yarnPluginFile = "etc/fend-yarn-plugin.js"
 //go:embed yarnplugin.js
 var yarnPlugin []byte
 
-var toolCommands = map[string]string{
-	"pnpm": Pnpm, "pnpx": Pnpm, "pn": Pnpm, "pnx": Pnpm,
-	"yarn": Yarn, "yarnpkg": Yarn,
-	"bun": Bun, "bunx": Bun,
-}
-
-// ToolOf returns the package manager that a command such as pnpx belongs to, or "".
-func ToolOf(command string) string { return toolCommands[command] }
-
 // launcher returns the script that starts one of the tool's commands. The
 // settings are here, and not in every command's environment, since npm warns of
 // those that it does not know.

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/programs"
+
 	"deps.dev/util/semver"
 
 	"github.com/fend-dev/fend/internal/hint"
@@ -137,7 +139,7 @@ func linkPrograms(d *cache.Draft, tool string) error {
 		}
 	}
 	for command, script := range manifest.Bin {
-		if ToolOf(command) != tool {
+		if programs.Of(command).Name != tool {
 			continue
 		}
 		script = path.Join(toolDir(tool), path.Clean("/"+script))

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/programs"
+
 	"deps.dev/util/semver"
 
 	"github.com/fend-dev/fend/internal/hint"
@@ -19,10 +21,10 @@ import (
 
 // The package managers. Node comes with an npm, which a layer of [Npm] replaces.
 const (
-	Npm  = "npm"
-	Pnpm = "pnpm"
-	Yarn = "yarn"
-	Bun  = "bun"
+	Npm  = programs.Npm
+	Pnpm = programs.Pnpm
+	Yarn = programs.Yarn
+	Bun  = programs.Bun
 )
 
 // The labels of a tool.

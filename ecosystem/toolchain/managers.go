@@ -21,14 +21,6 @@ import (
 // many projects still have, and fail an install over a script that is not approved.
 const usualPnpm = "10"
 
-// managerOf returns the package manager that a command belongs to, or "".
-func managerOf(command string) string {
-	if command == "npm" || command == "npx" {
-		return runtimes.Npm
-	}
-	return runtimes.ToolOf(command)
-}
-
 // tool returns what the project asks of one package manager. Its Source is empty if that is nothing.
 func (f *files) tool(name string, cfg *config.Config) (Tool, error) {
 	tool := f.fromLockfile(name)

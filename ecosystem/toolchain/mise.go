@@ -127,7 +127,7 @@ func (f *files) mise(dir folder, names ...string) (ask, error) {
 			return ask{locked, shown(file.lockfile)}, nil
 		}
 		for _, table := range []string{"tool_alias", "alias"} {
-			request = cmp.Or(versionText(valueAt(file.values, table, key, "versions", request)), request)
+			request = cmp.Or(versionText(project.Fields(file.values).At(table, key, "versions", request)), request)
 		}
 		if request = strings.TrimPrefix(request, "prefix:"); request == "" || strings.ContainsAny(request, ":{") {
 			err := fmt.Errorf("%s gives %s as %q, which is no version that fend can work out", shown(file.name), shown(key), shown(request))
@@ -136,14 +136,6 @@ func (f *files) mise(dir folder, names ...string) (ask, error) {
 		return ask{request, shown(file.name)}, nil
 	}
 	return ask{}, nil
-}
-
-func valueAt(value any, keys ...string) any {
-	for _, key := range keys {
-		table, _ := value.(settings.Values)
-		value = table[key]
-	}
-	return value
 }
 
 // miseKeys are the names that a tool has with a backend, where that is more than "core:" or "npm:".
@@ -176,20 +168,22 @@ func miseRequest(entries []any) string {
 	if whole, ok := entries[0].(int64); ok {
 		return fmt.Sprint(whole)
 	}
+	table, _ := entries[0].(settings.Values)
 	for _, kind := range []string{"prefix", "ref", "path"} {
-		if text := versionText(valueAt(entries[0], kind)); text != "" {
+		if text := versionText(table[kind]); text != "" {
 			return kind + ":" + text
 		}
 	}
-	return cmp.Or(versionText(entries[0]), versionText(valueAt(entries[0], "version")))
+	return cmp.Or(versionText(entries[0]), versionText(table["version"]))
 }
 
 // lockedVersion returns what a mise.lock has resolved request to, or "".
 func lockedVersion(lockfile settings.Values, names []string, request string) string {
 	_, entries := miseTool(lockfile, names)
 	for _, entry := range entries {
-		version := versionText(valueAt(entry, "version"))
-		specifiers, listed := valueAt(entry, "specifiers").([]any)
+		table, _ := entry.(settings.Values)
+		version := versionText(table["version"])
+		specifiers, listed := table["specifiers"].([]any)
 		// Older lockfiles do not say which request an entry is for.
 		fits := strings.HasPrefix(version+".", strings.TrimPrefix(request, "prefix:")+".") || request == "latest" || request == "lts"
 		if slices.Contains(specifiers, any(request)) || !listed && fits {

@@ -7,6 +7,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/fend-dev/fend/ecosystem/cmdline"
+	"github.com/fend-dev/fend/ecosystem/programs"
+
 	"github.com/fend-dev/fend/ecosystem/userconfig"
 
 	"github.com/fend-dev/fend/config"
@@ -56,14 +59,14 @@ func Read(p project.Project, cfg *config.Config, env environ.Env, argv []string)
 		return Needs{}, err
 	}
 	node, err := files.node(cfg)
-	typed := commandsIn(argv)
+	typed := cmdline.Commands(argv)
 	virtualEnv, virtualEnvErr := files.virtualEnv(env, typed)
 	n := Needs{Node: node.text, NodeSource: node.source, Notices: files.notices, VirtualEnv: virtualEnv}
 	if err := cmp.Or(err, virtualEnvErr); err != nil {
 		return n, err
 	}
-	for _, name := range []string{runtimes.Bun, runtimes.Npm, runtimes.Pnpm, runtimes.Yarn} {
-		runs := slices.ContainsFunc(typed, func(words []string) bool { return managerOf(words[0]) == name })
+	for _, name := range programs.JavaScriptManagers() {
+		runs := slices.ContainsFunc(typed, func(words []string) bool { return programs.Of(words[0]).Name == name })
 		tool, err := files.tool(name, cfg)
 		switch tool.Required = runs || argv == nil; {
 		case err != nil && tool.Required:

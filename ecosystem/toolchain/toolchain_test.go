@@ -10,6 +10,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/fend-dev/fend/ecosystem/cmdline"
+
 	"github.com/fend-dev/fend/ecosystem/userconfig"
 
 	"github.com/fend-dev/fend/api/guest"
@@ -176,6 +178,8 @@ func TestWhatACommandNeeds(t *testing.T) {
 		"env|CI=1|timeout|60|bunx|vite":     "bun",
 		"bash|-lc|cd a && X=1 pnpm i; yarn": "pnpm yarn",
 		"sh|-c|echo pnpm":                   "",
+		`sh|-c|echo "a; pnpm i"`:            "",
+		`sh|-c|A="b c" 'pnpm' i`:            "pnpm",
 		"sh|-c":                             "",
 		"npm|i|-g|serve":                    "global",
 		"yarn|global|add|serve":             "yarn global",
@@ -193,7 +197,7 @@ func TestWhatACommandNeeds(t *testing.T) {
 		if len(n.Notices) > 0 {
 			got = append(got, "global")
 		}
-		if slices.ContainsFunc(commandsIn(strings.Split(line, "|")), usesPythonIndex) {
+		if slices.ContainsFunc(cmdline.Commands(strings.Split(line, "|")), usesPythonIndex) {
 			got = append(got, "python")
 		}
 		if strings.Join(got, " ") != want || err != nil {

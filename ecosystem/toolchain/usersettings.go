@@ -6,10 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/programs"
+
 	"github.com/fend-dev/fend/ecosystem/userconfig"
 
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/internal/environ"
 )
@@ -21,22 +22,17 @@ type userSettings struct{ userconfig.Managers }
 // runs. A file of theirs that cannot be read is an error, as it may hold a restriction.
 func (n *Needs) readUserSettings(env environ.Env, root string, typed [][]string) error {
 	n.user.Managers = userconfig.LoadManagers(env, root)
-	programs := map[string]bool{}
+	used := map[string]bool{}
 	for _, words := range typed {
-		name := strings.TrimRight(words[0], "0123456789.")
-		switch {
-		case runtimes.ToolOf(name) != "":
-			name = runtimes.ToolOf(name)
-		case name == "uvx":
-			name = "uv"
-		case name == "python" && slices.Contains(words, "pip"):
-			name = "pip"
+		p := programs.Of(programs.WithoutVersion(words[0]))
+		if p.Name == programs.Python && slices.Contains(words, programs.Pip) {
+			p = programs.Of(programs.Pip)
 		}
-		if slices.Contains([]string{"npm", "npx", "pnpm", "yarn", "bun", "pip", "uv"}, name) {
-			programs[name], programs[""] = true, true
+		if p.JavaScriptManager || p.Name == programs.Pip || p.Name == programs.Uv {
+			used[p.Name], used[""] = true, true // "" holds the notices about variables
 		}
 	}
-	for _, program := range slices.Sorted(maps.Keys(programs)) {
+	for _, program := range slices.Sorted(maps.Keys(used)) {
 		if err := n.user.Errors[program]; err != nil {
 			return err
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/programs"
+
 	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/project"
@@ -32,7 +34,7 @@ func (f *files) virtualEnv(env environ.Env, typed [][]string) (*VirtualEnv, erro
 	}
 	dir, inside := project.Relative(f.root, env["VIRTUAL_ENV"])
 	runs := slices.ContainsFunc(typed, func(words []string) bool {
-		if name := strings.TrimRight(words[0], "0123456789."); name == "python" || name == "pip" {
+		if name := programs.WithoutVersion(words[0]); name == "python" || name == "pip" {
 			return !slices.Contains(words, "venv")
 		}
 		_, err := os.Lstat(filepath.Join(env["VIRTUAL_ENV"], "bin", words[0]))

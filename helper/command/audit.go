@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fend-dev/fend/ecosystem/cmdline"
+
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/audit"
@@ -63,7 +65,7 @@ func (c *running) auditBefore(ctx context.Context, argv []string) (stopped *api.
 	if c.gate.Inventory.Create(); rules.Level == config.AuditOff {
 		return nil, nil
 	}
-	if err := c.auditLockfile(ctx, c.installPlan(argv), install.Fetches(argv, c.hasProgram)); err != nil {
+	if err := c.auditLockfile(ctx, c.installPlan(argv), cmdline.Fetches(argv, c.hasProgram)); err != nil {
 		return nil, err
 	}
 	if status := c.gate.Outcome().Status; status != 0 {
