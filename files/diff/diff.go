@@ -1,8 +1,10 @@
-// Package diff shows a person how a file has changed. Both versions are hostile:
-// they cannot hide a line, pass for a file's header, or act on a terminal.
+// Package diff shows a person how a file has changed. Start at [Write].
 //
-// A line's first character says what it is: "-" and "+" for a header or a changed
-// line, " " for an unchanged one, "@" for a position, and "\" for a remark.
+// Both versions are untrusted, so the output is escaped: their text cannot hide a line,
+// imitate a file's header, or send control sequences to a terminal.
+//
+// A line's first character says what it is: "-" and "+" for a header or a changed line, " "
+// for an unchanged one, "@" for a position, and "\" for a remark.
 package diff
 
 import (
@@ -20,7 +22,7 @@ import (
 const (
 	maxSize, maxLines = 4 << 20, 200_000
 	contextLines      = 3
-	// maxBlankLines in a row are shown. More could push code off the screen.
+	// At most maxBlankLines blank lines in a row are shown. More could push code off the screen.
 	maxBlankLines = 3
 )
 
@@ -108,7 +110,8 @@ func (p printer) header(mark, path string, s Side) {
 
 func (p printer) remark(format string, args ...any) { fmt.Fprintf(p, `\ `+format+"\n", args...) }
 
-// textOf returns what can be compared of a side, and says so if that is not its contents.
+// textOf returns the text to compare for a side. For a binary or oversized file it prints a
+// remark, and returns "".
 func (p printer) textOf(s Side, age string) string {
 	switch {
 	case !s.isFile():
@@ -144,9 +147,9 @@ func (p printer) hunks(old, now []string) {
 	}
 }
 
-// compare returns the changes within a range. The library gives up after a hundred
-// edits, and reports the rest as one block, in which a planted line would be hard
-// to find. So such a block is compared again, until budget lines have been.
+// compare returns the changes within a range. The library gives up after a hundred edits and
+// reports the rest as one block, in which a malicious line would be hard to find. Such a
+// block is compared again, until budget lines have been compared in all.
 func compare(old, now []string, in lcs.Diff, budget *int) (changes []lcs.Diff) {
 	*budget -= in.End - in.Start + in.ReplEnd - in.ReplStart
 	for _, d := range lcs.DiffLines(old[in.Start:in.End], now[in.ReplStart:in.ReplEnd]) {

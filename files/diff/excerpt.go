@@ -22,7 +22,7 @@ type Excerpt struct {
 	Special bool
 }
 
-// ExcerptOf cuts the hunks to so many lines and bytes.
+// ExcerptOf returns the diff with its hunks cut to at most lines lines and size bytes.
 func ExcerptOf(before, after Side, lines, size int) Excerpt {
 	var whole strings.Builder
 	_ = Write(&whole, "", before, after) // a builder cannot fail
@@ -39,7 +39,7 @@ func ExcerptOf(before, after Side, lines, size int) Excerpt {
 	for _, side := range []Side{before, after} {
 		hidden := side.TooLarge || side.isFile() && (side.isTooLarge() || isBinary(side.Content))
 		e.Partial = e.Partial || hidden && !haveSameContents(before, after)
-		e.Escaped = e.Escaped || !hidden && hunks != "" && hasUnseen(side.Content)
+		e.Escaped = e.Escaped || !hidden && hunks != "" && hasInvisible(side.Content)
 	}
 	if e.Hunks = cut(hunks, lines, size); len(e.Hunks) < len(hunks) {
 		rest := strings.Count(hunks[len(e.Hunks):], "\n")
@@ -74,10 +74,10 @@ func isSpecial(before, after Side) bool {
 	return !after.Missing && before.Mode != after.Mode
 }
 
-func hasUnseen(content []byte) bool {
+func hasInvisible(content []byte) bool {
 	for len(content) > 0 {
 		r, size := utf8.DecodeRune(content)
-		if !isShown(r, size) && r != '\n' && r != '\t' && !bytes.HasPrefix(content, []byte("\r\n")) {
+		if !isVisibleRune(r, size) && r != '\n' && r != '\t' && !bytes.HasPrefix(content, []byte("\r\n")) {
 			return true
 		}
 		content = content[size:]

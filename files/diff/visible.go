@@ -12,21 +12,23 @@ import (
 const (
 	// maxBlankWidth is the widest run of spaces and tabs that is shown as it is.
 	maxBlankWidth, tabWidth = 64, 8
-	// maxRepeats of one escape are spelled out, and maxMarks accents on one letter are drawn.
+	// A run of more than maxRepeats of one escape is shown as a count. Combining marks beyond
+	// maxMarks on one letter are escaped.
 	maxRepeats, maxMarks = 8, 2
 	maxNameSize          = 4096
 	brailleBlank         = '\u2800'
 )
 
-// isShown is false of what a terminal acts on, draws as nothing, or draws as a space.
-func isShown(r rune, size int) bool {
+// isVisibleRune is false for a character that a terminal acts on, draws as nothing, or draws
+// as a space.
+func isVisibleRune(r rune, size int) bool {
 	if r < utf8.RuneSelf {
 		return ' ' <= r && r <= '~'
 	}
 	return size > 1 && unicode.IsPrint(r) && r != brailleBlank && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
-// visible returns a line with escapes for what cannot be seen, and counts for long runs of it.
+// visible escapes the invisible characters of a line, and replaces long runs of them with a count.
 func visible(line string) string {
 	var out strings.Builder
 	for marks := maxMarks; line != ""; {
@@ -43,7 +45,7 @@ func visible(line string) string {
 			} else {
 				out.WriteString(piece)
 			}
-		case isShown(r, size) && marks <= maxMarks:
+		case isVisibleRune(r, size) && marks <= maxMarks:
 			out.WriteString(piece)
 		default:
 			quoted, n := strconv.QuoteToASCII(piece), 1
@@ -74,7 +76,8 @@ func visibleName(name string) string {
 	return visible(name)
 }
 
-// isBinary is not true of a script that has some NUL bytes, or that is padded with them.
+// isBinary reports whether content is mostly not text. NUL bytes alone do not decide, or a
+// script could hide from the diff by including some.
 func isBinary(content []byte) bool {
 	const alwaysShown = 256
 	nuls := bytes.Count(content, []byte{0})
@@ -84,7 +87,7 @@ func isBinary(content []byte) bool {
 	text := 0
 	for rest := content; len(rest) > 0; {
 		r, size := utf8.DecodeRune(rest)
-		if isShown(r, size) || unicode.IsSpace(r) {
+		if isVisibleRune(r, size) || unicode.IsSpace(r) {
 			text += size
 		}
 		rest = rest[size:]

@@ -1,5 +1,6 @@
-// Package gitrepo reads a repository's files on the host. It never runs git: the
-// repository's configuration is hostile, and the host may have no git.
+// Package gitrepo reads a git repository's files on the host. It never runs git, because a
+// repository's configuration can make git run commands, and the host may have no git. Start
+// at [Repo].
 package gitrepo
 
 import (
@@ -44,7 +45,7 @@ func opener(dir string) func(string, int, fs.FileMode) (*os.File, error) {
 		if dir == "" {
 			return nil, fs.ErrNotExist
 		}
-		root, err := os.OpenRoot(dir + "/.") // the dot fails on a FIFO, where opening would wait
+		root, err := os.OpenRoot(dir + "/.") // with "/." a FIFO fails to open, instead of blocking
 		if err != nil {
 			return nil, err
 		}
@@ -122,8 +123,8 @@ func hashObject(size int, kind string, content []byte) []byte {
 	return h.Sum(nil)
 }
 
-// HadCommit reports whether the repository had the object before that time. It
-// goes by ctime, which a command cannot set back. Alternates do not count.
+// HadCommit reports whether the repository had the object before the given time. It uses
+// ctime, which a command cannot set back. Alternate object stores do not count.
 func (r Repo) HadCommit(oid string, before time.Time) bool {
 	id := decodeID(oid)
 	if id == nil {
@@ -135,7 +136,7 @@ func (r Repo) HadCommit(oid string, before time.Time) bool {
 			return false
 		}
 		defer file.Close()
-		// Times come last, so that they cover what was read.
+		// Check the ctime after reading, so that a change during the read is noticed.
 		var opened, named unix.Stat_t
 		return has(file) && unix.Fstat(int(file.Fd()), &opened) == nil && time.Unix(opened.Ctim.Unix()).Before(before) &&
 			unix.Lstat(r.common()+"/"+rel, &named) == nil && named.Ino == opened.Ino // a new symlink to an old file is not old

@@ -76,7 +76,7 @@ func canBeTracked(rel string) bool {
 	})
 }
 
-// objects are kept by the hash that their contents really have.
+// objects holds git objects by the hash that fend computed, not by the name that the guest gave.
 type objects struct {
 	hashSize       int
 	commits, trees map[string][]byte
@@ -145,7 +145,7 @@ func (o objects) matches(top, rel string, file File) bool {
 		}
 		var ok bool
 		if entry, ok = t.entries[name]; !ok {
-			// On a Mac, deleting another spelling would delete the commit's file.
+			// On a case-insensitive disk, deleting "readme" would delete the commit's "README".
 			return file.Missing && !t.folded[protect.Fold(name)]
 		}
 	}

@@ -11,7 +11,7 @@ import (
 const maxConfigSize = 1 << 20
 
 var (
-	// These accept less than git does, and only what it reads in one way.
+	// These patterns accept only a subset of git's syntax, which cannot be read in two ways.
 	plainHeader  = regexp.MustCompile(`^(?:[ \t]*\[[A-Za-z0-9.-]+(?: "(?:[^"\\\n]|\\.)*")?\])?$`)
 	plainSetting = regexp.MustCompile(`^[ \t]*(?:[A-Za-z][A-Za-z0-9-]*[ \t]*(?:=(?:[^"\\]|\\[ntb"\\\n]|"(?:[^"\\]|\\[ntb"\\\n])*")*)?)?$`)
 	plainRef     = regexp.MustCompile(`^[^-+\x00-\x20\x7f~^:?*\[\\][^\x00-\x20\x7f~^:?*\[\\]*$`)
@@ -61,7 +61,7 @@ func tracks(line gitconfig.Line, remotes map[string]bool) bool {
 	switch value := line.Value(); line.Key() {
 	case "remote", "pushremote":
 		return remotes[value]
-	case "merge", "vscode-merge-base": // the editor adds this to each branch, so it moves and goes with one
+	case "merge", "vscode-merge-base": // VS Code adds the second key to every branch
 		return plainRef.MatchString(value)
 	case "rebase":
 		return slices.Contains([]string{"true", "false", "merges", "interactive"}, value)

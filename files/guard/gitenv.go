@@ -19,13 +19,14 @@ import (
 // gitPaths are the variables by which git tells a hook where to work.
 var gitPaths = []string{"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
 
-// calledByGit goes by what git sets for a commit's hooks, and for every hook.
+// calledByGit reports whether env is that of a git hook.
 func calledByGit(env environ.Env) bool {
 	_, prefix := env["GIT_PREFIX"]
 	return env["GIT_INDEX_FILE"] != "" || (prefix && env["GIT_EXEC_PATH"] != "")
 }
 
-// findRepository settles which git folder is shared, and says so if git will find none.
+// findRepository finds the git folder to share with the sandbox. It returns a notice if git
+// will not work there.
 func (g *Guard) findRepository() *api.Notice {
 	const prefix = "git will not work in this sandbox: "
 	var err error
@@ -41,10 +42,10 @@ func (g *Guard) findRepository() *api.Notice {
 	return nil
 }
 
-// shareIndex has the guest's git compare files by time and size alone. Their
-// owners and inodes differ there, so it would else read them all again, and on
-// writing the index could hide from the host's git an edit made in the same second.
-func (g *Guard) shareIndex() {
+// setGitCheckStat makes the guest's git compare files by time and size alone. Owners and
+// inodes differ in the guest, so git would otherwise reread every file and rewrite the
+// index. That could hide an edit made in the same second from the host's git.
+func (g *Guard) setGitCheckStat() {
 	if g.exists(".git") {
 		g.Env["GIT_CONFIG_COUNT"], g.Env["GIT_CONFIG_KEY_0"], g.Env["GIT_CONFIG_VALUE_0"] = "1", "core.checkStat", "minimal"
 	}
@@ -106,15 +107,15 @@ func RepoOf(root string, worktree project.Worktree) gitrepo.Repo {
 	return gitrepo.Repo{GitDir: dir, CommonDir: dir}
 }
 
-// findCommittedTokens lets a command that may commit see a file whole if git has
-// that very content. It could read the tokens from git anyway, and without them
-// its git would take the file for changed, and commit that.
+// findCommittedTokens lists the token files whose exact content is already in git's index. A
+// command that may commit sees those with their tokens. It could read the tokens from git
+// anyway, and without them its git would see the file as modified, and commit that.
 func (g *Guard) findCommittedTokens() {
 	if !g.Rules.GetAllowGit() {
 		return
 	}
 	policy := protect.New(g.Rules)
-	for _, rel := range slices.Concat(g.tree.named[:min(len(g.tree.named), maxFound)], g.Rules.GetGitConfigs()) {
+	for _, rel := range slices.Concat(g.scanned.protectedPaths[:min(len(g.scanned.protectedPaths), maxFound)], g.Rules.GetGitConfigs()) {
 		kind := policy.TokenFile(rel)
 		if kind == 0 || !utf8.ValidString(rel) {
 			continue

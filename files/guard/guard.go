@@ -1,7 +1,12 @@
-// Package guard is the host's half of the guard on the project folder. It tells
-// the guest's filter what the table of protected names cannot know, checks the
-// filter's work after an install, and puts what happened into words. Start with
-// [Keeper.Prepare].
+// Package guard is the host's half of the protection of the project folder. The other half
+// is the guest's file system filter, and the rules that both apply are in package protect.
+// Start at [Keeper.Prepare].
+//
+// Before a command, the guard scans the project (scan.go) for paths that must be protected
+// although their names do not show it, such as the target of a protected symlink
+// (targets.go). Afterwards it decides about the held changes (held.go), verifies that an
+// install left the protected files alone (snapshot.go), and explains refusals to the user
+// (report.go, installhint.go, native.go).
 package guard
 
 import (
@@ -30,29 +35,29 @@ import (
 // maxRemembered is how many projects a [Keeper] remembers.
 const maxRemembered = 16
 
-// A Keeper remembers what it has seen of projects, so that a command pays only
-// for the folders that have changed. Its zero value is ready.
+// A Keeper caches the scans of recent projects, so that a command lists only the folders
+// that have changed. Its zero value is ready.
 type Keeper struct {
 	mu sync.Mutex
 	// projects has the most recently used last.
-	projects []*memory
+	projects []*projectCache
 }
 
-// memory is what is remembered of one project.
-type memory struct {
+// A projectCache is what a Keeper remembers of one project.
+type projectCache struct {
 	root string
 
 	mu      sync.Mutex
 	folders map[string]*listing
-	// told holds the notices that the project has had.
-	told map[string]bool
+	// shownNotices holds the notices that the user has already seen.
+	shownNotices map[string]bool
 }
 
-func (k *Keeper) recall(root string) *memory {
+func (k *Keeper) cacheFor(root string) *projectCache {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	m := &memory{root: root, told: map[string]bool{}}
-	if i := slices.IndexFunc(k.projects, func(m *memory) bool { return m.root == root }); i >= 0 {
+	m := &projectCache{root: root, shownNotices: map[string]bool{}}
+	if i := slices.IndexFunc(k.projects, func(m *projectCache) bool { return m.root == root }); i >= 0 {
 		m = k.projects[i]
 		k.projects = slices.Delete(k.projects, i, i+1)
 	}
@@ -65,13 +70,13 @@ type Command struct {
 	project.Project
 	// Search is how the project was found.
 	Search project.Search
-	// Env is the caller's.
+	// Env is the caller's environment.
 	Env     environ.Env
 	Argv    []string
 	Install bool
 	// Scratch says that the root is a scratch workspace.
 	Scratch bool
-	// Line is the command as a remedy may repeat it, or empty.
+	// Line is the command line for hints to repeat, or empty.
 	Line  string
 	Files config.Files
 	// AllowWrite and AllowGit are the flags, as they were typed.
@@ -83,7 +88,8 @@ type Command struct {
 type Guard struct {
 	// Rules are for the guest's filter.
 	Rules *control.Guard
-	// Worktree and Private are how the project's folder is to be put together.
+	// Worktree and Private say what is mounted in the project's folder: a linked worktree's
+	// git folder, and the folders that exist only in the sandbox.
 	Worktree project.Worktree
 	Private  []string
 	// Env has more variables for the command, which gets them from [Guard.EnvAt].
@@ -92,17 +98,17 @@ type Guard struct {
 	Notices []*api.Notice
 
 	cmd Command
-	// typed are the paths of --allow-write, from the root.
-	typed  []string
-	memory *memory
+	// allowWriteFlags are the paths of --allow-write, relative to the root.
+	allowWriteFlags []string
+	cache           *projectCache
 	// policy is made of Rules when it is first needed.
 	policy func() *protect.Policy
-	// tree is the project at the start.
-	tree   tree
-	before *snapshot
+	// scanned is the result of the scan before the command.
+	scanned scanResult
+	before  *snapshot
 }
 
-// Prepare settles what the command may do in its project.
+// Prepare decides what the command may do in its project.
 func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 	g := &Guard{cmd: cmd, Env: environ.Env{}, Rules: &control.Guard{
 		Install: cmd.Install, AllowWrite: slices.Clone(cmd.Files.AllowWrite),
@@ -114,47 +120,47 @@ func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 		if err != nil {
 			return nil, err
 		}
-		g.typed = append(g.typed, rel)
+		g.allowWriteFlags = append(g.allowWriteFlags, rel)
 	}
-	g.Rules.AllowWrite = append(g.Rules.AllowWrite, g.typed...)
-	g.settleGit()
+	g.Rules.AllowWrite = append(g.Rules.AllowWrite, g.allowWriteFlags...)
+	g.decideAllowGit()
 	if cmd.Scratch {
-		g.memory = &memory{root: cmd.Root}
-		return g, nil // which is empty, and keeps nothing private
+		g.cache = &projectCache{root: cmd.Root}
+		return g, nil // a scratch workspace is empty, so there is nothing to scan
 	}
 
-	m := k.recall(cmd.Root)
+	m := k.cacheFor(cmd.Root)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	tree := m.survey(cmd.Install)
-	g.memory, g.tree, g.Rules.VirtualEnvs = m, tree, tree.virtualEnvs[:min(len(tree.virtualEnvs), maxFound)]
-	if !cmd.Install && utf8.ValidString(cmd.Subdir) && awaitsScaffold(cmd.Root, cmd.Subdir) {
+	tree := m.scan(cmd.Install)
+	g.cache, g.scanned, g.Rules.VirtualEnvs = m, tree, tree.virtualEnvs[:min(len(tree.virtualEnvs), maxFound)]
+	if !cmd.Install && utf8.ValidString(cmd.Subdir) && isEmptyProject(cmd.Root, cmd.Subdir) {
 		g.Rules.EmptyFolder = filepath.ToSlash(cmd.Subdir)
 	}
-	standing := slices.Concat(g.findProtected(tree), g.choosePrivate(tree))
+	persistent := slices.Concat(g.findProtected(tree), g.choosePrivate(tree))
 	if notice := g.findRepository(); notice != nil {
 		if g.Rules.GetAllowGit() {
-			delete(m.told, notice.GetText())
+			delete(m.shownNotices, notice.GetText())
 		}
-		standing = append(standing, notice)
+		persistent = append(persistent, notice)
 	}
-	// What is wrong with a project stays so, and need not be said on every command.
-	for _, notice := range standing {
-		if !m.told[notice.GetText()] || notice.GetUrgent() {
+	// These problems persist, so show each once and not on every command.
+	for _, notice := range persistent {
+		if !m.shownNotices[notice.GetText()] || notice.GetUrgent() {
 			g.Notices = append(g.Notices, notice)
 		}
 	}
-	clear(m.told)
-	for _, notice := range standing {
-		m.told[notice.GetText()] = true
+	clear(m.shownNotices)
+	for _, notice := range persistent {
+		m.shownNotices[notice.GetText()] = true
 	}
-	g.shareIndex()
+	g.setGitCheckStat()
 	g.passGitEnv()
 	g.findCommittedTokens()
 	return g, nil
 }
 
-func (g *Guard) settleGit() {
+func (g *Guard) decideAllowGit() {
 	asked := g.cmd.AllowGit || g.cmd.Files.AllowGit
 	g.Rules.AllowGit = !g.cmd.Install && (asked || install.Commits(g.cmd.Argv) || calledByGit(g.cmd.Env))
 	if asked && g.cmd.Install {
@@ -166,8 +172,8 @@ func (g *Guard) settleGit() {
 	}
 }
 
-// awaitsScaffold reports whether a folder has nothing in it, or only a new repository.
-func awaitsScaffold(root, rel string) bool {
+// isEmptyProject reports whether a folder has nothing in it, or only a new repository.
+func isEmptyProject(root, rel string) bool {
 	dir, err := os.OpenFile(filepath.Join(root, rel), os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return false
@@ -197,8 +203,8 @@ func (c Command) inProject(typed string) (string, error) {
 	return rel, nil
 }
 
-// covered reports whether rel is dir or lies in it, on a Mac too.
-func covered(rel, dir string) bool {
+// isWithin reports whether rel is dir or lies in it, ignoring letter case as a Mac does.
+func isWithin(rel, dir string) bool {
 	return strings.HasPrefix(protect.Fold(rel)+"/", protect.Fold(dir)+"/")
 }
 

@@ -179,7 +179,7 @@ func TestSecretsAreHiddenUnderTheirOtherNames(t *testing.T) {
 func TestEachCommandSeesTheProjectAsItIsNow(t *testing.T) {
 	s := newShop(t, "a/b/", ".git/config=")
 	expect(t, "at first", found(s.prepare(t)), "")
-	for rel, l := range s.keeper.recall(s.Root).folders { // as if they had been at rest for long
+	for rel, l := range s.keeper.cacheFor(s.Root).folders { // as if they had been at rest for long
 		info, err := os.Lstat(filepath.Join(s.Root, rel))
 		must(t, err)
 		l.stamp = stampOf(info)
@@ -194,7 +194,7 @@ func TestEachCommandSeesTheProjectAsItIsNow(t *testing.T) {
 func TestAFloodOfFoldersPushesOutNoKnownLink(t *testing.T) {
 	s := newShop(t, "a/b/.envrc -> x")
 	s.prepare(t)
-	for i := range surveyFolders {
+	for i := range maxScanFolders {
 		must(t, os.Mkdir(fmt.Sprint(s.Root, "/", i), 0o755))
 	}
 	s.make(t, ".git/hooks/new -> ../../y")
@@ -285,7 +285,7 @@ func BenchmarkPrepareIn500Folders(b *testing.B) {
 	for i := range 500 {
 		s.make(b, fmt.Sprintf("src/%d/%d/index.js=", i%20, i))
 	}
-	time.Sleep(clockGrain) // until then no listing is remembered
+	time.Sleep(timeGranularity) // until then no listing is remembered
 	for b.Loop() {
 		s.prepare(b)
 	}

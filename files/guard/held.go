@@ -14,8 +14,9 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-// judged returns the path by which the policy knows a file. A linked worktree's own git folder is taken for .git itself.
-func (g *Guard) judged(name history.Name) string {
+// policyPath returns the path by which the policy knows a file. A linked worktree's own git
+// folder counts as .git itself.
+func (g *Guard) policyPath(name history.Name) string {
 	if rest, own := strings.CutPrefix(string(name), ".git/worktrees/"+g.Worktree.Name+"/"); own && g.Worktree.GitDir != "" {
 		return ".git/" + rest
 	}
@@ -24,13 +25,13 @@ func (g *Guard) judged(name history.Name) string {
 
 // Reason implements [history.Rules].
 func (g *Guard) Reason(e *history.Entry) string {
-	verdict := g.policy().Write(protect.Change{Path: g.judged(e.Path), Symlink: e.After.IsSymlink() || e.Before.IsSymlink(), Folder: e.IsFolder()})
+	verdict := g.policy().Write(protect.Change{Path: g.policyPath(e.Path), Symlink: e.After.IsSymlink() || e.Before.IsSymlink(), Folder: e.IsFolder()})
 	return cmp.Or(verdict.Hold, verdict.Refusal.GetReason(), landing.Dependent)
 }
 
 // Tokens implements [history.Rules].
 func (g *Guard) Tokens(name history.Name) protect.TokenFile {
-	if rel := g.judged(name); g.policy().Redacts(protect.Change{Path: rel}) {
+	if rel := g.policyPath(name); g.policy().Redacts(protect.Change{Path: rel}) {
 		return g.policy().TokenFile(rel)
 	}
 	return 0

@@ -16,7 +16,7 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-// maxPackages bounds the look at node_modules, which every failed command pays for.
+// maxPackages bounds the listing of node_modules, which follows every failed command.
 const maxPackages = 10_000
 
 // platformPackage matches the name of a package that holds one system's build,
@@ -118,7 +118,7 @@ func macAddon(root *os.Root, dir string, names []string) string {
 			continue
 		}
 		magic := make([]byte, len(machO))
-		_, _ = file.ReadAt(magic, 0) // which a pipe refuses
+		_, _ = file.ReadAt(magic, 0) // a failed read matches nothing
 		if file.Close(); string(magic) == machO {
 			return addon
 		}

@@ -15,16 +15,16 @@ import (
 )
 
 // PackageFolders returns the project's outermost node_modules that are at its root or beside a package.json.
-func (g *Guard) PackageFolders() []string { return g.tree.packages }
+func (g *Guard) PackageFolders() []string { return g.scanned.packages }
 
-// IsSecretFile returns a test of whether a file is one that an install may not read whole, under
-// another name. pnpm gives such names to all the files of a local package, its .env among them.
+// IsSecretFile returns a test for hard links to files that an install may not read in full.
+// pnpm hard-links every file of a local package into node_modules, including its .env.
 func (g *Guard) IsSecretFile() func(*unix.Stat_t) bool {
 	inodes := sync.OnceValue(g.linkedSecrets)
 	return func(st *unix.Stat_t) bool { return inodes()[st.Ino] }
 }
 
-// linkedSecrets returns the inode numbers of those that have several names.
+// linkedSecrets returns the inode numbers of the secret files that have several hard links.
 func (g *Guard) linkedSecrets() map[uint64]bool {
 	found := map[uint64]bool{}
 	root, err := os.OpenRoot(g.cmd.Root)
@@ -37,12 +37,12 @@ func (g *Guard) linkedSecrets() map[uint64]bool {
 		return policy.Read(rel, content) != nil || policy.Redacts(protect.Change{Path: rel})
 	}
 	q := queue{later: []string{"."}}
-	for range installSurveyFolders {
+	for range maxInstallScanFolders {
 		dir, ok := q.pop()
 		if !ok {
 			break
 		}
-		entries, _ := readFolder(root, dir, surveyEntries)
+		entries, _ := readFolder(root, dir, maxScanEntries)
 		for _, entry := range entries {
 			rel := path.Join(dir, entry.Name())
 			if entry.IsDir() && !skipped(rel) {

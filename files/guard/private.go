@@ -9,9 +9,10 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-// choosePrivate leaves out each private folder that would stand in for a
-// protected path. The key needs no trust, so it must not be able to.
-func (g *Guard) choosePrivate(t tree) (notices []*api.Notice) {
+// choosePrivate accepts the folders of files.private, except any that would hide a protected
+// path. A project can set that key without the user's approval, so it must not weaken the
+// protection.
+func (g *Guard) choosePrivate(t scanResult) (notices []*api.Notice) {
 	for _, dir := range g.cmd.Files.Private {
 		if why := g.refusePrivate(dir, t); why != "" {
 			notices = append(notices, &api.Notice{
@@ -25,20 +26,20 @@ func (g *Guard) choosePrivate(t tree) (notices []*api.Notice) {
 	return notices
 }
 
-func (g *Guard) refusePrivate(dir string, t tree) (why string) {
+func (g *Guard) refusePrivate(dir string, t scanResult) (why string) {
 	if turns := project.Trace(g.cmd.Root, dir).Turns; len(turns) > 0 {
 		return shown(turns[0]) + " is a symlink"
 	}
-	// Nothing in there is safe to run on the host, so a copy apart only helps.
+	// Nothing in node_modules is safe to run on the host anyway, so keeping it private is harmless.
 	if slices.Contains(strings.Split(dir, "/"), protect.Packages) {
 		return ""
 	}
-	protected := slices.Clone(t.named)
+	protected := slices.Clone(t.protectedPaths)
 	for _, found := range g.Rules.GetProtected() {
 		protected = append(protected, found.GetPath())
 	}
 	for _, rel := range protected {
-		if covered(rel, dir) || covered(dir, rel) {
+		if isWithin(rel, dir) || isWithin(dir, rel) {
 			return shown(rel) + " is protected"
 		}
 	}

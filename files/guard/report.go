@@ -31,7 +31,7 @@ func (g *Guard) Report(exit *api.Exit) []*api.Notice {
 		notices = append(notices, g.foreignPackages())
 	}
 	if g.before != nil {
-		notices = append(notices, g.check())
+		notices = append(notices, g.checkSnapshot())
 	}
 	return slices.DeleteFunc(notices, func(n *api.Notice) bool { return n == nil })
 }
@@ -68,54 +68,56 @@ func (g *Guard) refusalNotice(refused []*api.Refusal, exit *api.Exit) *api.Notic
 }
 
 func (g *Guard) remedy(refused []*api.Refusal, succeeded bool) string {
-	var lifted []string
-	git, writes, liftable := false, false, false
+	var toAllow []string
+	git, writes, allowable := false, false, false
 	for _, r := range refused {
 		switch rel := r.GetAllowWrite(); {
 		case r.GetRemedy() == api.Refusal_REMEDY_ALLOW_GIT && !g.cmd.Install:
-			git, liftable = true, true
-		case r.GetRemedy() == api.Refusal_REMEDY_ALLOW_WRITE && isTypable(rel):
-			lifted, writes, liftable = append(lifted, rel), writes || !r.GetRead(), true
+			git, allowable = true, true
+		case r.GetRemedy() == api.Refusal_REMEDY_ALLOW_WRITE && isSafeArgument(rel):
+			toAllow, writes, allowable = append(toAllow, rel), writes || !r.GetRead(), true
 		}
 	}
-	if !liftable {
+	if !allowable {
 		return "no flag permits that; the deny lists are under [files], in .fend.toml or your config.toml"
 	}
 	if g.cmd.Install && !g.cmd.Scratch {
-		if remedy := g.installRemedy(lifted, writes, succeeded); remedy != "" {
+		if remedy := g.installRemedy(toAllow, writes, succeeded); remedy != "" {
 			return remedy
 		}
 	}
-	flags := g.flags(lifted, git)
+	flags := g.flags(toAllow, git)
 	lead := "if you expect that, "
 	if g.cmd.Scratch {
 		lead += "delete what this run has made, and "
 	}
 	if line := g.cmd.Line; len(line) <= maxLine && line == commandLine(g.cmd.Argv) {
-		return lead + "run `" + g.fend(flags, line) + "`"
+		return lead + "run `" + g.fendCommand(flags, line) + "`"
 	}
 	return lead + "run it again with `" + strings.Join(flags, " ") + "`"
 }
 
-// isTypable keeps out of a remedy what a guest may have made up to mislead the user.
-func isTypable(rel string) bool {
+// isSafeArgument reports whether a path from the guest may be put in a suggested command.
+// The guest could craft one that misleads the user.
+func isSafeArgument(rel string) bool {
 	return filepath.IsLocal(rel) && rel == path.Clean(rel) && rel != "." && rel == shown(rel) && !strings.ContainsAny(rel, "`*")
 }
 
-// flags returns the flags that the user gave, and those that lift more.
-func (g *Guard) flags(lifted []string, git bool) (flags []string) {
+// flags returns the flags that the user gave, plus those that allow the paths in toAllow
+// and, if git is set, commits.
+func (g *Guard) flags(toAllow []string, git bool) (flags []string) {
 	if git || (g.cmd.AllowGit && !g.cmd.Install) {
 		flags = append(flags, "--allow-git")
 	}
-	paths := slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.typed, lifted))))
+	paths := slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.allowWriteFlags, toAllow))))
 	for _, rel := range paths[:min(len(paths), maxFlags)] {
-		flags = append(flags, "--allow-write "+g.typable(rel))
+		flags = append(flags, "--allow-write "+g.asArgument(rel))
 	}
 	return flags
 }
 
-// typable returns rel as the user would type it in the current folder.
-func (g *Guard) typable(rel string) string {
+// asArgument returns rel as the user would type it in the current folder.
+func (g *Guard) asArgument(rel string) string {
 	fromHere, _ := filepath.Rel(g.cmd.Subdir, rel)
 	if strings.IndexAny(fromHere, "~-=") == 0 {
 		fromHere = "./" + fromHere
@@ -123,7 +125,7 @@ func (g *Guard) typable(rel string) string {
 	return install.Quote(fromHere)
 }
 
-func (g *Guard) fend(flags []string, command string) string {
+func (g *Guard) fendCommand(flags []string, command string) string {
 	if g.cmd.Search.Here {
 		flags = slices.Concat([]string{"--here"}, flags)
 	}

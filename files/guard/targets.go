@@ -28,18 +28,19 @@ var hookNames = strings.Fields(`applypatch-msg pre-applypatch post-applypatch pr
 	commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update
 	reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate fsmonitor-watchman post-index-change`)
 
-// A finder adds to a command's rules what only the host can know.
+// A finder adds to a command's rules the paths that are protected indirectly: the targets of
+// protected symlinks, and paths that git's configuration names.
 type finder struct {
 	root  string
 	rules *control.Guard
-	// ends are the paths whose contents count, unlike those of a link on the way.
-	ends []*control.ProtectedPath
+	// targets are the protected paths at the end of a route, as opposed to the symlinks on the way.
+	targets []*control.ProtectedPath
 	// missed are the paths that it could not protect.
 	missed []string
 }
 
 // findProtected returns notices if something that should be protected is not.
-func (g *Guard) findProtected(t tree) (notices []*api.Notice) {
+func (g *Guard) findProtected(t scanResult) (notices []*api.Notice) {
 	f := &finder{root: g.cmd.Root, rules: g.Rules}
 	nested := t.repositories[:min(len(t.repositories), maxRepositories)]
 	for _, p := range project.GitPaths(g.cmd.Env, f.root, nested) {
@@ -49,8 +50,8 @@ func (g *Guard) findProtected(t tree) (notices []*api.Notice) {
 	f.followDenied(&g.Rules.DenyWrite, t.links, "files.deny_write")
 	f.followDenied(&g.Rules.DenyRead, t.links, "files.deny_read")
 	f.followSecrets(t.links)
-	if len(t.crowded) > 0 {
-		notices = append(notices, &api.Notice{Text: "too large to search for protected symlinks, whose targets there stay writable: " + listed(t.crowded, 3)})
+	if len(t.tooLarge) > 0 {
+		notices = append(notices, &api.Notice{Text: "too large to search for protected symlinks, whose targets there stay writable: " + listed(t.tooLarge, 3)})
 	}
 	if len(f.missed) == 0 {
 		return notices
@@ -68,7 +69,7 @@ func (f *finder) gitPath(p project.GitPath) {
 	case p.Use == project.GitConfigFile:
 		f.hideGitTokens(p.End)
 		f.route(p.Route, "git's configuration includes it")
-	case p.Use == project.GitFolder && named: // where the table knows what a commit may write
+	case p.Use == project.GitFolder && named: // protect already covers it, and knows what a commit may write there
 		f.route(project.Route{Turns: p.Turns}, "a .git file leads through it")
 	case p.Use == project.GitFolder:
 		f.route(p.Route, "it is the git folder that a .git file names")
@@ -98,19 +99,19 @@ func (f *finder) route(r project.Route, reason string) {
 		f.add(turn, reason, false)
 	}
 	f.add(r.End, reason, false)
-	if _, named := protect.Protected(r.End); !named && r.End != "" && r.End != "." && len(f.ends) < maxFound {
-		f.ends = append(f.ends, &control.ProtectedPath{Path: r.End})
+	if _, named := protect.Protected(r.End); !named && r.End != "" && r.End != "." && len(f.targets) < maxFound {
+		f.targets = append(f.targets, &control.ProtectedPath{Path: r.End})
 	}
 }
 
 func (f *finder) add(rel, reason string, hidden bool) {
-	for !utf8.ValidString(rel) { // which the rules cannot carry
+	for !utf8.ValidString(rel) { // protobuf strings must be UTF-8, so protect the parent
 		rel = path.Dir(rel)
 	}
 	_, named := protect.Protected(rel)
 	switch {
 	case rel == "":
-	case named && !hidden && !inGitFolder(rel+"/"): // in there, --allow-git would lift the table's
+	case named && !hidden && !inGitFolder(rel+"/"): // protected by name, which --allow-git overrides only in a git folder
 	case rel == "." || len(f.rules.GetProtected()) == maxFound:
 		f.missed = append(f.missed, rel)
 	case !slices.ContainsFunc(f.rules.GetProtected(), func(p *control.ProtectedPath) bool { return p.GetPath() == rel && p.GetHidden() == hidden }):
@@ -120,17 +121,17 @@ func (f *finder) add(rel, reason string, hidden bool) {
 
 func linkedFrom(link string) string { return shown(link) + " is a symlink that leads there" }
 
-// followProtected goes round again while it finds more, since a target may be a
-// folder with links of its own.
+// followProtected protects the targets of protected symlinks. It repeats while it finds
+// more, since a target may be a folder with symlinks of its own.
 func (f *finder) followProtected(links []string) {
 	links = slices.Clone(links)
-	for round, before := 0, -1; before != len(f.ends); round++ {
+	for round, before := 0, -1; before != len(f.targets); round++ {
 		if round == maxRounds {
-			f.missed = append(f.missed, f.ends[before].GetPath())
+			f.missed = append(f.missed, f.targets[before].GetPath())
 			return
 		}
-		before = len(f.ends)
-		policy := protect.New(&control.Guard{Protected: f.ends})
+		before = len(f.targets)
+		policy := protect.New(&control.Guard{Protected: f.targets})
 		links = slices.DeleteFunc(links, func(link string) bool {
 			// A link in the place of .github decides what .github/workflows is.
 			found := false
@@ -147,8 +148,8 @@ func (f *finder) followProtected(links []string) {
 	}
 }
 
-// followDenied extends a deny list to the other names of what it covers, and
-// keeps the links in place, so that the next command finds them too.
+// followDenied adds to a deny list the targets of the symlinks that it covers. It also
+// protects those symlinks from change, so that the next command finds them too.
 func (f *finder) followDenied(patterns *[]string, links []string, key string) {
 	deny := func(from, wildcards string) bool {
 		route := project.Trace(f.root, from)
@@ -191,7 +192,7 @@ func fixedPart(pattern string) int {
 	return len(pattern)
 }
 
-// followSecrets hides what the filter would hide under the name of a link to it.
+// followSecrets hides the target of a symlink that has a secret's name, as in .env -> config/local.
 func (f *finder) followSecrets(links []string) {
 	policy := protect.New(&control.Guard{Install: f.rules.GetInstall(), AllowWrite: f.rules.GetAllowWrite()})
 	for _, link := range links {

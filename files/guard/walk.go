@@ -13,8 +13,8 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 )
 
-// A queue holds the folders that a walk has yet to visit: the protected ones
-// first and then the shallow ones, which so are seen if it is cut short.
+// A queue holds the folders that a walk has yet to visit. Protected folders come first and
+// then shallow ones, so that a walk that hits its limit has seen those.
 type queue struct{ first, later []string }
 
 func (q *queue) pop() (rel string, ok bool) {
@@ -55,19 +55,19 @@ func readFolder(root *os.Root, rel string, limit int) ([]fs.DirEntry, error) {
 	return entries, err
 }
 
-// gitBulk are the folders of a git folder that hold history and no settings.
-var gitBulk = []string{"objects", "refs", "logs", "lfs", "rr-cache"}
+// gitHistoryFolders are the folders of a git folder that hold history and no settings.
+var gitHistoryFolders = []string{"objects", "refs", "logs", "lfs", "rr-cache"}
 
 // skipped is true of the folders that no walk enters.
 func skipped(rel string) bool {
 	name := path.Base(rel)
-	return protect.InDependencies(rel) || (inGitFolder(rel) && slices.Contains(gitBulk, name) && !strings.HasSuffix(rel, "/modules/"+name))
+	return protect.InDependencies(rel) || (inGitFolder(rel) && slices.Contains(gitHistoryFolders, name) && !strings.HasSuffix(rel, "/modules/"+name))
 }
 
 func inGitFolder(rel string) bool { return strings.Contains("/"+protect.Fold(rel), "/.git/") }
 
-// A stamp differs once a file was changed or replaced. It counts on the time of
-// the last change of status, which no program can set back.
+// A stamp changes whenever a file is changed or replaced. It includes ctime, which no
+// program can set back.
 type stamp struct {
 	inode         uint64
 	size, changed int64

@@ -45,7 +45,8 @@ func (s *Store) findHeld(which Selection) (*record, []*Entry, error) {
 	return r, entries, nil
 }
 
-// Apply lets held changes land, each only if the host's file is still as the command found it.
+// Apply writes held changes to the project, each only if the host's file is still as the
+// command found it.
 func (s *Store) Apply(which Selection) (Result, error) {
 	s.Lock()
 	defer s.Unlock()
@@ -70,7 +71,7 @@ func (s *Store) Apply(which Selection) (Result, error) {
 	return s.apply(r, steps)
 }
 
-// stepsToApply adds the new folders that the entries are in.
+// stepsToApply returns the steps for entries, and for the held new folders that they are in.
 func (r *record) stepsToApply(entries []*Entry) (steps []*step) {
 	taken, deleted := map[*Entry]bool{}, map[string]Version{}
 	for _, e := range entries {
@@ -85,7 +86,8 @@ func (r *record) stepsToApply(entries []*Entry) (steps []*step) {
 	for _, s := range steps {
 		// A new time tells build tools and watchers of the change.
 		s.to.Modified = time.Now().UnixNano()
-		// On a Mac, a file that was renamed to another letter case found itself there.
+		// After a rename from "a" to "A" on a Mac, the old file was recorded as the earlier
+		// version of "A" too. It is deleted first, so expect no file.
 		if twin, ok := deleted[protect.Fold(string(s.entry.Path))]; ok && s.to.Exists() && twin.Stamp == s.from.Stamp {
 			s.from = Version{}
 		}
@@ -123,18 +125,18 @@ func (s *Store) apply(r *record, steps []*step) (Result, error) {
 		switch {
 		case step.err != nil:
 			continue
-		case step.rest == "":
+		case step.holdReason == "":
 			e.State = ""
 			s.rebase(r, e)
 		case step.from.Stamp == e.Before.Stamp:
-			e.Reason, e.Before = step.rest, s.rebase(r, e)
+			e.Reason, e.Before = step.holdReason, s.rebase(r, e)
 		default:
-			e.Reason = step.rest // and it cannot be applied, since that would drop the user's own edit
+			e.Reason = step.holdReason // and it cannot be applied, since that would drop the user's own edit
 		}
 		r.put(e)
 	}
 	r.Ended = ended
-	s.settle(r, steps)
+	s.markSettled(r, steps)
 	err := r.commit()
 	if ended {
 		s.addSums(r)
@@ -142,11 +144,12 @@ func (s *Store) apply(r *record, steps []*step) (Result, error) {
 	return result, err
 }
 
-// rebase returns the file that e has become, from which any further held change to it starts.
+// rebase returns the host's file after e was applied. Any further held change to that path
+// is based on it.
 func (s *Store) rebase(r *record, e *Entry) Version {
 	now, running := s.version(e.Path), s.running[r.dir]
 	if now.IsRegular() && now.Size <= maxSummed && (e.State == Held || e.Tokens != 0 && running != nil) {
-		_ = s.at(e.Path, func(at spot) (err error) { now.Stored, err = r.keepFile(at, now); return err }) // its stamp still serves
+		_ = s.at(e.Path, func(at dirEntry) (err error) { now.Stored, err = r.storeFile(at, now); return err }) // without contents, the stamp still detects an edit
 	}
 	if running != nil {
 		running.bases[e.Path] = now
@@ -154,8 +157,9 @@ func (s *Store) rebase(r *record, e *Entry) Version {
 	return now
 }
 
-// settle lets a command that still runs see the host's files again.
-func (s *Store) settle(r *record, steps []*step) {
+// markSettled tells a running command's sandbox which changes are no longer held, so that it
+// sees the host's files again.
+func (s *Store) markSettled(r *record, steps []*step) {
 	for _, step := range steps {
 		if running := s.running[r.dir]; running != nil && step.entry.State != Held {
 			running.settled[step.entry.Path] = true
@@ -183,11 +187,11 @@ func (s *Store) Discard(which Selection) (Result, error) {
 			r.put(e)
 		}
 	}
-	s.settle(r, steps)
+	s.markSettled(r, steps)
 	return resultOf(r, steps), r.commit()
 }
 
-// A Landing is a held change that may land without the user's word.
+// A Landing is a held change that may be applied without asking the user.
 type Landing struct {
 	Path Name
 	// Merged, if not nil, is written over the version Onto, in place of what is held.
@@ -197,7 +201,7 @@ type Landing struct {
 	Rest string
 }
 
-// Land applies some of the command's held changes, and gives others a better reason.
+// Land applies landings, and replaces the reasons of the held changes that are in reasons.
 func (c *Recording) Land(landings []Landing, reasons map[Name]string) {
 	s := c.store
 	s.Lock()
@@ -219,7 +223,7 @@ func (c *Recording) Land(landings []Landing, reasons map[Name]string) {
 	steps := r.stepsToApply(entries)
 	for _, step := range steps {
 		if landing := byPath[step.entry.Path]; landing.Merged != nil {
-			step.from, step.content, step.rest = landing.Onto, landing.Merged, landing.Rest
+			step.from, step.content, step.holdReason = landing.Onto, landing.Merged, landing.Rest
 			step.to.Mode = cmp.Or(landing.Onto.Mode, step.to.Mode)
 		}
 	}

@@ -28,14 +28,14 @@ type Location struct {
 type contentWriter struct {
 	at   Location
 	file *os.File
-	// own says that the file is not the pack.
-	own     bool
+	// ownFile says that the file is not the pack.
+	ownFile bool
 	written int64
 }
 
 func (r *record) newContents(size int64) (_ *contentWriter, err error) {
 	if size > maxPacked {
-		w := &contentWriter{at: Location{File: rand.Text()}, own: true}
+		w := &contentWriter{at: Location{File: rand.Text()}, ownFile: true}
 		w.file, err = os.OpenFile(filepath.Join(r.dir, w.at.File), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		return w, err
 	}
@@ -60,7 +60,7 @@ func (w *contentWriter) Write(p []byte) (int, error) {
 
 // finish returns where the contents are, unless err says that they are not whole.
 func (w *contentWriter) finish(err error) (*Location, error) {
-	if w.own {
+	if w.ownFile {
 		if err = errors.Join(err, w.file.Close()); err != nil {
 			_ = os.Remove(w.file.Name())
 		}
@@ -71,8 +71,8 @@ func (w *contentWriter) finish(err error) (*Location, error) {
 	return &w.at, nil
 }
 
-// keep stores size bytes of source. It fails if there are fewer.
-func (r *record) keep(source io.Reader, size int64) (*Location, error) {
+// storeContents stores size bytes of source. It fails if there are fewer.
+func (r *record) storeContents(source io.Reader, size int64) (*Location, error) {
 	if file, ok := source.(*os.File); ok && size > maxPacked {
 		if name := rand.Text(); clone(file, filepath.Join(r.dir, name)) {
 			return &Location{File: name}, nil
@@ -82,7 +82,7 @@ func (r *record) keep(source io.Reader, size int64) (*Location, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.own {
+	if w.ownFile {
 		_, err = io.CopyN(w.file, source, size) // the kernel copies from file to file
 	} else {
 		_, err = io.CopyN(w, source, size)
@@ -144,7 +144,7 @@ func sumOf(contents io.ReadCloser, err error) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// sum returns that of a version, or nothing if it is not known.
+// sum returns the SHA-256 of a version, or "" if it is not known.
 func (r *record) sum(v Version) string {
 	if v.Sum != "" {
 		return v.Sum
@@ -152,15 +152,16 @@ func (r *record) sum(v Version) string {
 	return sumOf(openStored(r.dir, v))
 }
 
-// is reports whether the file now, at a spot, is the version v, though perhaps with another time.
-func (r *record) is(s spot, now, v Version) bool {
+// matchesVersion reports whether the file at s, whose state is now, equals version v. Its
+// modification time may differ.
+func (r *record) matchesVersion(s dirEntry, now, v Version) bool {
 	if !now.sameMode(v.Stamp) || now.Size != v.Size {
 		return false
 	}
 	return now.Modified == v.Modified || r.sameContents(s, now, v)
 }
 
-func (r *record) sameContents(s spot, now, v Version) bool {
+func (r *record) sameContents(s dirEntry, now, v Version) bool {
 	if !v.hasContents() {
 		return true
 	}

@@ -8,16 +8,17 @@ import (
 	"github.com/fend-dev/fend/files/locks"
 )
 
-// companions are the files that SQLite keeps beside a database. One without the other is corrupt.
-var companions = []string{"-wal", "-shm", "-journal"}
+// sidecarSuffixes name the files that SQLite keeps beside a database. Restoring the database
+// without them, or the reverse, corrupts it.
+var sidecarSuffixes = []string{"-wal", "-shm", "-journal"}
 
 var (
-	errInUse     = errors.New("a program has it open as a database")
-	errCompanion = errors.New("another file of the same database has changed since")
+	errInUse   = errors.New("a program has it open as a database")
+	errSidecar = errors.New("another file of the same database has changed since")
 )
 
 func databaseOf(name Name) Name {
-	for _, suffix := range companions {
+	for _, suffix := range sidecarSuffixes {
 		if database, ok := strings.CutSuffix(string(name), suffix); ok {
 			return Name(database)
 		}
@@ -28,7 +29,8 @@ func databaseOf(name Name) Name {
 // withoutDatabases gives an error to the steps that would damage a database, and returns
 // the others. A program that has one open would go on writing to the replaced file.
 func (w *writer) withoutDatabases(steps []*step) (safe []*step) {
-	// latest has the step that comes first for each path, and so must find the file as it expects.
+	// latest has the newest step for each path. It runs first, so it is the one that must
+	// match the file.
 	latest := map[Name]*step{}
 	for _, s := range steps {
 		if other := latest[s.entry.Path]; s.entry.From == "" && (other == nil || other.entry.N < s.entry.N) {
@@ -47,7 +49,7 @@ func (w *writer) withoutDatabases(steps []*step) (safe []*step) {
 }
 
 func (w *writer) checkDatabase(database, own Name, steps map[Name]*step) error {
-	err := w.tree.at(database, func(at spot) error {
+	err := w.tree.at(database, func(at dirEntry) error {
 		if now, _ := at.version(); now.IsRegular() {
 			if file, err := at.open(now.Stamp, os.O_RDONLY); err == nil {
 				defer file.Close()
@@ -56,20 +58,20 @@ func (w *writer) checkDatabase(database, own Name, steps map[Name]*step) error {
 				}
 			}
 		}
-		for _, suffix := range append([]string{""}, companions...) {
-			name, member := database+Name(suffix), spot{at.dir, at.base + suffix}
+		for _, suffix := range append([]string{""}, sidecarSuffixes...) {
+			name, member := database+Name(suffix), dirEntry{at.dir, at.base + suffix}
 			if s := steps[name]; s != nil && name != own && s.from.IsRegular() {
 				if _, err := w.check(member, s); err != nil && !errors.Is(err, errDone) {
-					return errCompanion
+					return errSidecar
 				}
 			} else if now, _ := member.version(); name != own && suffix != "" && suffix != "-shm" && now.IsRegular() && now.Size > 0 {
-				return errCompanion
+				return errSidecar
 			}
 		}
 		return nil
 	})
-	if errors.Is(err, errInUse) || errors.Is(err, errCompanion) {
+	if errors.Is(err, errInUse) || errors.Is(err, errSidecar) {
 		return err
 	}
-	return nil // the step itself meets any other trouble
+	return nil // the step reports any other error when it runs
 }

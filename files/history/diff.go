@@ -15,8 +15,8 @@ func (s *Set) Diff(emit func(text string) error) error {
 		var text strings.Builder
 		name := safetext.Line(string(e.Path), maxPath)
 		fmt.Fprintf(&text, "\\ %s is %s\n", name, strings.TrimSuffix(string(e.State)+": "+safetext.Line(e.Reason, 400), ": "))
-		before, after, lacks := s.sides(e)
-		for _, remark := range lacks {
+		before, after, missing := s.sides(e)
+		for _, remark := range missing {
 			fmt.Fprintf(&text, "\\ %s\n", remark)
 		}
 		if err := diff.Write(&text, string(e.Path), before, after); err != nil {
@@ -30,11 +30,11 @@ func (s *Set) Diff(emit func(text string) error) error {
 }
 
 // sides returns an entry's versions, and a remark for each whose contents cannot be read.
-func (s *Set) sides(e Entry) (before, after diff.Side, lacks []string) {
+func (s *Set) sides(e Entry) (before, after diff.Side, missing []string) {
 	side := func(v Version, remark string) diff.Side {
 		content, err := s.Read(e.Path, v)
 		if err != nil && !errors.Is(err, ErrTooLarge) {
-			lacks = append(lacks, remark)
+			missing = append(missing, remark)
 		}
 		return diff.Side{Mode: v.FileMode(), Content: content, Missing: !v.Exists(), TooLarge: errors.Is(err, ErrTooLarge)}
 	}
@@ -43,18 +43,18 @@ func (s *Set) sides(e Entry) (before, after diff.Side, lacks []string) {
 	if e.Tokens != 0 {
 		before.Content = e.Tokens.Strip(before.Content) // as the command saw it
 	}
-	return before, after, lacks
+	return before, after, missing
 }
 
 // Excerpt returns an entry's change with no more than so many lines and bytes.
 func (r *Review) Excerpt(e Entry, lines, size int) diff.Excerpt {
-	before, after, lacks := r.sides(e)
+	before, after, missing := r.sides(e)
 	// With a side missing, the whole file would seem added or deleted. That is of use only to whoever is about to write it.
-	if len(lacks) > 0 && !r.IsReady(e) {
+	if len(missing) > 0 && !r.IsReady(e) {
 		return diff.Excerpt{Remarks: []string{"there is no diff, since one of the file's versions is no longer kept"}}
 	}
 	excerpt := diff.ExcerptOf(before, after, lines, size)
-	excerpt.Remarks, excerpt.Partial = append(excerpt.Remarks, lacks...), excerpt.Partial || len(lacks) > 0
+	excerpt.Remarks, excerpt.Partial = append(excerpt.Remarks, missing...), excerpt.Partial || len(missing) > 0
 	if e.Tokens != 0 {
 		excerpt.Remarks = append(excerpt.Remarks, "any tokens in this file are not shown, and are kept")
 	}

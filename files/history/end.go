@@ -14,8 +14,9 @@ import (
 // summingTime bounds the reading of what a command has left, during which no other can change a file.
 const summingTime = time.Second
 
-// unreported is more than a change can go unreported while the sandbox and the helper both run.
-const unreported = 5 * time.Second
+// maxReportDelay is the longest that a change can go unreported while the sandbox and the
+// helper both run.
+const maxReportDelay = 5 * time.Second
 
 // Set returns what the command has done so far, or nil if it has done nothing.
 func (c *Recording) Set() *Set {
@@ -37,8 +38,8 @@ type Outcome struct {
 	LostHeld bool
 }
 
-// End ends the recording. lost says that the sandbox may not have reported all.
-// What the user need not wait for goes on in the background, with the store locked.
+// End ends the recording. lost says that the sandbox may not have reported every change.
+// Checksums and pruning continue in the background, with the store locked.
 func (c *Recording) End(lost bool) Outcome {
 	s := c.store
 	s.Lock()
@@ -49,9 +50,9 @@ func (c *Recording) End(lost bool) Outcome {
 	if r == nil {
 		return Outcome{Incomplete: c.header.Incomplete, LostHeld: c.lostHeld}
 	}
-	c.abandon()
+	c.dropIncoming()
 	if lost {
-		s.recoverEnd(r, c.heard, time.Now())
+		s.recoverEnd(r, c.lastReport, time.Now())
 	}
 	r.Ended = true
 	r.putHeader()
@@ -78,14 +79,14 @@ func (c *Recording) End(lost bool) Outcome {
 	return outcome
 }
 
-// recoverEnd settles how a command left the files that it was changing when its
-// sandbox or the helper was killed. The sandbox last reported at the time heard.
-// A change long before or after both moments is somebody else's.
-func (s *Store) recoverEnd(r *record, heard, killed time.Time) {
+// recoverEnd records the final state of the files that a command was changing when its
+// sandbox or the helper was killed. A file whose ctime is near neither lastReport nor killed
+// was changed by somebody else, and is left out.
+func (s *Store) recoverEnd(r *record, lastReport, killed time.Time) {
 	folders := map[Name]bool{}
-	for _, e := range r.landed {
+	for _, e := range r.applied {
 		now, changed := s.version(e.Path), s.changeTime(e.Path)
-		recent := changed.Sub(heard).Abs() < unreported || killed.Sub(changed) < unreported
+		recent := changed.Sub(lastReport).Abs() < maxReportDelay || killed.Sub(changed) < maxReportDelay
 		deleted := !now.Exists() && e.Before.Stamp == e.After.Stamp
 		if now.Stamp != e.After.Stamp && (e.Pending || deleted || recent && now.hasContents()) && !changed.After(killed) {
 			e.After, e.Pending = Version{Stamp: now.Stamp}, false
@@ -108,10 +109,10 @@ func (s *Store) addSums(r *record) {
 		if e.State != Applied || e.From != "" || e.After.Sum != "" {
 			continue
 		}
-		// Without its sum, a change that has kept the stamp would pass for none.
+		// If the size and time are unchanged, only the checksum can show that the file changed.
 		needed := e.Before.Stamp == e.After.Stamp && e.Before.Stored != nil
 		if e.After.hasContents() && (needed || e.After.Size <= maxSummed && time.Now().Before(deadline)) {
-			_ = s.at(e.Path, func(at spot) error {
+			_ = s.at(e.Path, func(at dirEntry) error {
 				if now, err := at.version(); err == nil && now.sameMode(e.After.Stamp) && now.Size == e.After.Size && now.Modified == e.After.Modified {
 					e.After.Sum = sumOf(at.contents(now.Stamp))
 				}
@@ -137,8 +138,8 @@ func (s *Store) addSums(r *record) {
 	}
 }
 
-// supersede discards what earlier commands hold, where this one holds the very same.
-// Else each install of a project with husky would add to the list.
+// supersede discards an earlier command's held changes if the latest command holds the same
+// ones. Otherwise every install of a project with husky would add to the list.
 func (s *Store) supersede(latest *record) {
 	if len(latest.held) == 0 {
 		return
@@ -146,7 +147,7 @@ func (s *Store) supersede(latest *record) {
 	_ = s.each(func(dir string) bool { return dir < latest.dir && s.running[dir] == nil && hasHeld(dir) }, func(r *record) bool {
 		for name, e := range r.held {
 			if later := latest.held[name]; later == nil || !later.After.sameMode(e.After.Stamp) || latest.sum(later.After) != r.sum(e.After) {
-				return true // half of a set may be of no use without the rest
+				return true // discard all or none, since the changes may depend on each other
 			}
 		}
 		for _, e := range r.held {

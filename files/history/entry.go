@@ -1,9 +1,19 @@
-// Package history keeps what commands have done to a project's folder: the old
-// contents of what they changed, for undo, and the changes that are held for the
-// user. Start with [Keeper.Open].
+// Package history records what commands do to a project's folder: the old contents of what
+// they changed, for undo, and the changes that are held until the user applies them. Start
+// at [Keeper.Open].
 //
-// All that a sandbox sends is hostile, and so is the folder: a command may be
-// rearranging it meanwhile. Nothing here goes through a symlink.
+// A [Store] is one project's history, with a record for each command and an [Entry] for each
+// changed path. A change "lands" when it is written to the host's folder. A change is "held"
+// when the command sees it but the host's folder does not.
+//   - stream.go, recording.go, held.go, presave.go, end.go: recording a running
+//     command.
+//   - store.go, record.go, contents.go: the files on disk.
+//   - apply.go, undo.go, handover.go: what the user can do with a record.
+//   - write.go, tree.go, database.go: writing to the project safely.
+//   - review.go, summary.go, diff.go: views for clients.
+//
+// Nothing that a sandbox sends is trusted, and neither is the folder, which a command may be
+// rearranging meanwhile. No code here follows a symlink.
 package history
 
 import (
@@ -19,7 +29,7 @@ import (
 // A State is what has become of a change.
 type State string
 
-// The states, as the API spells them. An entry with none has turned out to change nothing.
+// The states, as the API spells them. An entry with an empty state turned out to change nothing.
 const (
 	Held      State = "held"
 	Applied   State = "applied"
@@ -127,9 +137,11 @@ type Entry struct {
 	Reason string  `json:"reason,omitempty"`
 	Before Version `json:"before,omitzero"`
 	After  Version `json:"after,omitzero"`
-	// Tokens says that the command saw the file without its tokens, so After is a patch to Before.
+	// Tokens is set if the command saw the file without its tokens. They must be restored
+	// into After when it is applied.
 	Tokens protect.TokenFile `json:"tokens,omitempty"`
-	// From is set for what undo does not cover, such as node_modules, if a rename took it along.
+	// From is the earlier path of something whose contents undo does not save, such as
+	// node_modules, if its parent folder was renamed. Undo moves it back.
 	From Name `json:"from,omitempty"`
 	// Pending says that the file was saved, and that the sandbox has not yet said how it left it.
 	Pending bool `json:"pending,omitempty"`
@@ -153,8 +165,9 @@ func (e *Entry) IsFolder() bool {
 	return e.After.IsFolder() || !e.After.Exists() && e.Before.IsFolder()
 }
 
-// shown is false of bookkeeping, and of what is not known to have changed. A sum
-// tells a change that has kept the file's size and time.
-func (e *Entry) shown() bool {
+// isVisible reports whether the user sees the entry. It is false for a move (From), and for
+// a file that was saved but is not known to have changed. After.Sum marks a change that kept
+// the file's size and time.
+func (e *Entry) isVisible() bool {
 	return e.State != "" && e.From == "" && (e.State != Applied || e.Before.Stamp != e.After.Stamp || e.After.Sum != "")
 }

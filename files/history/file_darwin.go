@@ -8,8 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// undeletable are the flags that a clone would inherit. They are not cleared afterwards:
-// some take root, and a compressed file that loses its own flag reads as empty.
+// A file with one of the undeletable flags is not cloned, since the clone would inherit the
+// flag. Clearing flags afterwards is not safe: some need root, and a compressed file that
+// loses its flag reads as empty.
 const undeletable = unix.UF_IMMUTABLE | unix.UF_APPEND | unix.SF_IMMUTABLE | unix.SF_APPEND | unix.SF_NOUNLINK
 
 // clone makes a file at path that shares the blocks of source. It reports false across volumes, and off APFS.

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// heldRecords returns those that have held changes, oldest first.
+// heldRecords returns the records that have held changes, oldest first.
 func (s *Store) heldRecords() (records []*record, err error) {
 	err = s.each(hasHeld, func(r *record) bool {
 		records = append(records, r)
@@ -17,7 +17,7 @@ func (s *Store) heldRecords() (records []*record, err error) {
 	return records, err
 }
 
-// ApplyAll lets every command's held changes land, of the paths that are wanted.
+// ApplyAll applies every command's held changes to the paths for which wanted is true.
 func (s *Store) ApplyAll(wanted func(Name) bool) (applied []Entry, err error) {
 	s.Lock()
 	defer s.Unlock()
@@ -31,7 +31,8 @@ func (s *Store) ApplyAll(wanted func(Name) bool) (applied []Entry, err error) {
 	return applied, err
 }
 
-// HandOver moves the changes that are held below a folder to the store of the project that it has become.
+// HandOver moves the held changes below folder to another store, when that folder has become
+// a project of its own.
 func (s *Store) HandOver(folder Name, open func() (*Store, error)) (sets []*Set, err error) {
 	s.Lock()
 	defer s.Unlock()
@@ -92,6 +93,6 @@ func (r *record) copyFrom(source *record, v *Version) error {
 		return err
 	}
 	defer contents.Close()
-	v.Stored, err = r.keep(contents, v.Size)
+	v.Stored, err = r.storeContents(contents, v.Size)
 	return err
 }

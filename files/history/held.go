@@ -14,7 +14,8 @@ import (
 
 // Rules are what the host knows of a command's policy.
 type Rules interface {
-	// Reason says why a change is held. The sandbox's word is not taken for it.
+	// Reason returns why a change is held. The host works that out itself, and does not trust
+	// the sandbox.
 	Reason(e *Entry) string
 	// Tokens is not 0 if the command sees the file without its tokens.
 	Tokens(name Name) protect.TokenFile
@@ -28,7 +29,8 @@ const (
 
 // receiver is the part of a [Recording] that takes in held files.
 type receiver struct {
-	// bases has the host's files as they were when the command got versions of its own.
+	// bases has each host file as it was when the command first changed it. A held change
+	// applies only on top of its base.
 	bases map[Name]Version
 	// settled has the paths that the sandbox need not hold any longer.
 	settled map[Name]bool
@@ -39,18 +41,19 @@ type receiver struct {
 	lostHeld bool
 }
 
-// announce notes the host's file. Only a small one is stored, for a patch or a merge.
-func (c *Recording) announce(name Name) {
+// recordBase records the host's file as the base of a held change. Only a small file's
+// contents are stored, to restore tokens or to merge.
+func (c *Recording) recordBase(name Name) {
 	if _, known := c.bases[name]; !known {
-		c.announced += weight(name)
+		c.baseCount += weight(name)
 	}
-	if c.announced > maxEntries || c.record.held[name] != nil {
-		return // past the limit, a held change to it is taken for a conflict
+	if c.baseCount > maxEntries || c.record.held[name] != nil {
+		return // without a base, a held change to the file counts as a conflict
 	}
 	var now Version
-	_ = c.store.at(name, func(s spot) (err error) {
+	_ = c.store.at(name, func(s dirEntry) (err error) {
 		if now, err = s.version(); err == nil && now.hasContents() && now.Size <= maxSummed && c.heldSize+now.Size <= c.heldLimit()/2 {
-			now.Stored, err = c.record.keepFile(s, now)
+			now.Stored, err = c.record.storeFile(s, now)
 			c.heldSize += now.Size
 		}
 		return err
@@ -58,8 +61,9 @@ func (c *Recording) announce(name Name) {
 	c.bases[name] = now
 }
 
-// heldLimit is what earlier commands have left of the limit. A sixteenth is always
-// there, so that no flood keeps a later install from writing its lockfile.
+// heldLimit returns how many bytes this command may hold: what earlier commands have left of
+// the limit, but at least a sixteenth of it. Otherwise one command could fill the store and
+// keep a later install from writing its lockfile.
 func (c *Recording) heldLimit() int64 {
 	if c.heldBefore < 0 {
 		c.heldBefore = c.store.heldSize()
@@ -74,10 +78,10 @@ func (c *Recording) receive(file *control.HeldFile) bool {
 		stamp.Mode &^= unix.S_ISUID | unix.S_ISGID
 	}
 	if file.GetOffset() == 0 {
-		c.abandon()
+		c.dropIncoming()
 		c.incoming = &Entry{Path: name, State: Held, Before: c.bases[name], After: Version{Stamp: stamp}}
 		if err := c.startContents(); err != nil {
-			return c.turnDown(err)
+			return c.rejectIncoming(err)
 		}
 	}
 	if c.incoming == nil || c.incoming.Path != name {
@@ -85,10 +89,10 @@ func (c *Recording) receive(file *control.HeldFile) bool {
 	}
 	if c.writer != nil {
 		if c.writer.written != file.GetOffset() || int64(len(file.GetData())) > c.incoming.After.Size-c.writer.written {
-			return c.turnDown(errors.New("the sandbox sent it damaged"))
+			return c.rejectIncoming(errors.New("the sandbox sent it damaged"))
 		}
 		if _, err := c.writer.Write(file.GetData()); err != nil {
-			return c.turnDown(err)
+			return c.rejectIncoming(err)
 		}
 		if c.writer.written < c.incoming.After.Size {
 			return true
@@ -96,7 +100,7 @@ func (c *Recording) receive(file *control.HeldFile) bool {
 		var err error
 		if c.incoming.After.Stored, err = c.writer.finish(nil); err != nil {
 			c.writer = nil
-			return c.turnDown(err)
+			return c.rejectIncoming(err)
 		}
 	}
 	e := c.incoming
@@ -123,20 +127,20 @@ func (c *Recording) startContents() (err error) {
 	return nil
 }
 
-// abandon drops a file of which only a part has come. The sandbox sends it again if it still exists.
-func (c *Recording) abandon() {
+// dropIncoming drops a file of which only a part has come. The sandbox sends it again if it still exists.
+func (c *Recording) dropIncoming() {
 	if c.writer != nil {
 		_, _ = c.writer.finish(errChanged)
-		if c.writer.own {
+		if c.writer.ownFile {
 			c.heldSize -= c.incoming.After.Size
 		}
 	}
 	c.incoming, c.writer = nil, nil
 }
 
-func (c *Recording) turnDown(err error) bool {
+func (c *Recording) rejectIncoming(err error) bool {
 	e := c.incoming
-	c.abandon()
+	c.dropIncoming()
 	c.lostHeld = true
 	if !errors.Is(err, errTooMany) {
 		e.State, e.Reason = Discarded, "it could not be held: "+describe(err)
@@ -200,15 +204,15 @@ func (c *Recording) changesNothing(e *Entry) (same bool) {
 	if e.Before.Stored != nil {
 		return c.record.sum(e.Before) == c.record.sum(e.After)
 	}
-	_ = c.store.at(e.Path, func(s spot) error {
+	_ = c.store.at(e.Path, func(s dirEntry) error {
 		same = c.record.sameContents(s, e.Before, e.After)
 		return nil
 	})
 	return same
 }
 
-// patched returns a held file with the tokens that the command did not see. Those of
-// a new file come from one of the same name that the command deleted, as in a move.
+// patched returns a held file with the tokens restored that the command did not see. A new
+// file takes them from a file of the same name that the command deleted, as in a move.
 func (r *record) patched(e *Entry) ([]byte, error) {
 	edited, err := readAll(openStored(r.dir, e.After))
 	if err != nil || e.Before.IsRegular() {

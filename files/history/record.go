@@ -22,7 +22,8 @@ const (
 	// journalFile is JSON lines. Each replaces the header, or the entry with its number.
 	// It only grows while a command runs, so a kill can tear no more than the last line.
 	journalFile = "journal.jsonl"
-	// heldFile marks a record that has held changes, which so need not be read to tell.
+	// heldFile is an empty file that marks a record with held changes, so that finding them
+	// needs no read of the journals.
 	heldFile = "held"
 )
 
@@ -59,21 +60,22 @@ type record struct {
 	dir     string
 	entries map[int]*Entry
 	last    int
-	// landed has each path's latest change on the host, and held the one that waits.
-	landed, held map[Name]*Entry
+	// applied has each path's latest change on the host, and held its change that waits for the user.
+	applied, held map[Name]*Entry
 
 	journal, pack *os.File
 	packSize      int64
-	// unwritten is the journal's next lines, and lines counts those that it has.
-	unwritten bytes.Buffer
-	lines     int
-	marked    bool
-	// changing, if set, is called before each commit.
-	changing func()
+	// unwritten holds the lines that the next commit appends. lines counts all of the
+	// journal's lines.
+	unwritten     bytes.Buffer
+	lines         int
+	hasHeldMarker bool
+	// onCommit, if set, is called before each commit.
+	onCommit func()
 }
 
 func newRecord(dir string) *record {
-	return &record{dir: dir, entries: map[int]*Entry{}, landed: map[Name]*Entry{}, held: map[Name]*Entry{}}
+	return &record{dir: dir, entries: map[int]*Entry{}, applied: map[Name]*Entry{}, held: map[Name]*Entry{}}
 }
 
 var errNewer = errors.New("a newer version of fend wrote it")
@@ -112,7 +114,7 @@ func readRecord(dir string) (*record, error) {
 	for _, e := range r.sorted() {
 		r.index(e)
 	}
-	r.marked = hasHeld(dir)
+	r.hasHeldMarker = hasHeld(dir)
 	return r, nil
 }
 
@@ -126,7 +128,7 @@ func (r *record) sorted() []*Entry {
 }
 
 func (r *record) index(e *Entry) {
-	for state, byPath := range map[State]map[Name]*Entry{Applied: r.landed, Held: r.held} {
+	for state, byPath := range map[State]map[Name]*Entry{Applied: r.applied, Held: r.held} {
 		if latest := byPath[e.Path]; e.State == state && e.From == "" && (latest == nil || latest.N <= e.N) {
 			byPath[e.Path] = e
 		} else if latest == e {
@@ -158,12 +160,12 @@ func (r *record) append(l line) {
 
 // commit writes what has changed. That survives a kill, and with [record.sync] a loss of power.
 func (r *record) commit() (err error) {
-	if r.changing != nil {
-		r.changing()
+	if r.onCommit != nil {
+		r.onCommit()
 	}
-	if holds := len(r.held) > 0; holds && !r.marked {
+	if holds := len(r.held) > 0; holds && !r.hasHeldMarker {
 		err = os.WriteFile(filepath.Join(r.dir, heldFile), nil, 0o600)
-		r.marked = err == nil
+		r.hasHeldMarker = err == nil
 	}
 	if r.lines > 4*len(r.entries)+10_000 && r.compact() == nil {
 		r.unwritten.Reset()
@@ -171,8 +173,8 @@ func (r *record) commit() (err error) {
 	if r.unwritten.Len() > 0 && err == nil {
 		err = r.write()
 	}
-	if len(r.held) == 0 && r.marked && err == nil {
-		r.marked = os.Remove(filepath.Join(r.dir, heldFile)) != nil
+	if len(r.held) == 0 && r.hasHeldMarker && err == nil {
+		r.hasHeldMarker = os.Remove(filepath.Join(r.dir, heldFile)) != nil
 	}
 	return err
 }
@@ -212,7 +214,8 @@ func (r *record) compact() error {
 	return nil
 }
 
-// sync is for what exists nowhere else: held contents, and what an undo is about to replace.
+// sync commits the record and flushes its files to the disk. It is for data that exists
+// nowhere else: held contents, and files that an undo is about to replace.
 func (r *record) sync() error {
 	err := r.commit()
 	names, _ := os.ReadDir(r.dir)
@@ -252,8 +255,9 @@ func (s *Set) Held() []Entry {
 	return slices.DeleteFunc(slices.Clone(s.Entries), func(e Entry) bool { return e.State != Held })
 }
 
-// Read returns the contents of one of an entry's versions, of up to 16 MB. What a
-// command has left on the host is not stored, and so is known only while it is there.
+// Read returns the contents of one of an entry's versions, of up to 16 MB. The version that
+// a command left on the host is not stored, and can be read only while the file is
+// unchanged.
 func (s *Set) Read(name Name, v Version) (data []byte, err error) {
 	switch {
 	case !v.hasContents():
@@ -263,9 +267,9 @@ func (s *Set) Read(name Name, v Version) (data []byte, err error) {
 	case v.Stored != nil:
 		return readAll(openStored(s.dir, v))
 	}
-	err = s.tree.at(name, func(at spot) error {
+	err = s.tree.at(name, func(at dirEntry) error {
 		now, err := at.version()
-		if err != nil || !newRecord(s.dir).is(at, now, v) {
+		if err != nil || !newRecord(s.dir).matchesVersion(at, now, v) {
 			return errNotSaved
 		}
 		data, err = readAll(at.contents(now.Stamp))

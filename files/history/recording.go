@@ -32,18 +32,18 @@ type Recording struct {
 	*budget
 	resaved map[Name]int64
 	// moves has the entries with a From, by where they are now.
-	moves map[Name]*Entry
-	ahead aheadFolder
-	// heard is when the sandbox last reported.
-	heard time.Time
+	moves     map[Name]*Entry
+	presaving presaveFolder
+	// lastReport is when the sandbox last sent a batch.
+	lastReport time.Time
 	receiver
 }
 
-// A budget is what a command has used, with those that it has started.
+// A budget counts what a command and the commands that it started have used.
 type budget struct {
 	// These count paths, by [weight].
-	added, saved, carried, announced, held int
-	savedSize, heldSize, aheadSize         int64
+	added, saved, movedCount, baseCount, held int
+	savedSize, heldSize, presavedSize         int64
 	// heldBefore is what earlier commands hold, or -1 until that is needed.
 	heldBefore int64
 }
@@ -64,8 +64,8 @@ func (s *Store) Begin(command string, rules Rules, parent *Recording) *Recording
 	}
 }
 
-// Accept stores a batch. An error means that no honest agent would have sent it.
-// Trouble with the store is no error: the command goes on, and is told at its end.
+// Accept stores a batch. An error means that the sandbox broke the protocol. A failure of
+// the store is not an error: the command goes on, and the user is told at its end.
 func (c *Recording) Accept(batch *control.ChangeBatch) (*control.BatchAnswer, error) {
 	if err := checkBatch(batch); err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (c *Recording) Accept(batch *control.ChangeBatch) (*control.BatchAnswer, er
 		answer.Full = true
 		return answer, nil
 	}
-	c.heard = time.Now()
+	c.lastReport = time.Now()
 	for _, state := range batch.GetWritten() {
 		c.written(Name(state.GetPath()), stampOf(state), state.GetCreated())
 	}
@@ -90,13 +90,13 @@ func (c *Recording) Accept(batch *control.ChangeBatch) (*control.BatchAnswer, er
 		c.save(Name(name))
 	}
 	for _, name := range batch.GetHold() {
-		c.announce(Name(name))
+		c.recordBase(Name(name))
 	}
 	for _, file := range batch.GetHeld() {
 		answer.Full = !c.receive(file)
 	}
 	if batch.GetAheadCount() > 0 {
-		answer.Ahead = c.saveAhead(Name(batch.GetAheadFolder()), int(min(batch.GetAheadCount(), maxAheadAtOnce)))
+		answer.Ahead = c.presave(Name(batch.GetAheadFolder()), int(min(batch.GetAheadCount(), maxPresaveBatch)))
 	}
 	if batch.GetLast() {
 		answer.Settled = c.takeSettled()
@@ -180,15 +180,15 @@ func (c *Recording) errTooLarge() error {
 	return fmt.Errorf("the files that it changed are larger than host.undo_size, %s", units.FormatSize(c.store.Limit))
 }
 
-// save keeps a file as it is now, unless the command itself has left it so.
+// save stores a file that the command is about to change, unless this version is the command's own.
 func (c *Recording) save(name Name) {
-	e := c.record.landed[name]
+	e := c.record.applied[name]
 	if e == nil && c.saved >= maxEntries {
 		c.fail(errTooMany)
 		return
 	}
 	var now Version
-	err := c.store.at(name, func(s spot) (err error) {
+	err := c.store.at(name, func(s dirEntry) (err error) {
 		if now, err = s.version(); err != nil || !now.hasContents() || e != nil && e.After.Stamp == now.Stamp {
 			return err
 		}
@@ -200,7 +200,7 @@ func (c *Recording) save(name Name) {
 		if c.savedSize+now.Size > c.store.Limit {
 			return c.errTooLarge()
 		}
-		if now.Stored, err = c.record.keepFile(s, now); err == nil {
+		if now.Stored, err = c.record.storeFile(s, now); err == nil {
 			c.savedSize += now.Size
 		}
 		return err
@@ -213,24 +213,25 @@ func (c *Recording) save(name Name) {
 		c.saved += weight(name)
 		e = &Entry{Path: name, State: Applied, Before: now, After: Version{Stamp: now.Stamp}}
 	case e.After.Stamp != now.Stamp:
-		e = c.again(e, now)
+		e = c.repeatEntry(e, now)
 	}
 	e.Pending = true
 	c.record.put(e)
 }
 
-func (r *record) keepFile(s spot, now Version) (*Location, error) {
+func (r *record) storeFile(s dirEntry, now Version) (*Location, error) {
 	contents, err := s.contents(now.Stamp)
 	if err != nil {
 		return nil, err
 	}
 	defer contents.Close()
-	return r.keep(contents, now.Size)
+	return r.storeContents(contents, now.Size)
 }
 
-// again returns the entry for a change that follows somebody else's. Undo then
-// goes back to their version. The path's first entry keeps the original.
-func (c *Recording) again(e *Entry, now Version) *Entry {
+// repeatEntry returns the entry for a file that somebody else changed between two of the
+// command's changes. Undo then goes back to their version. The path's first entry keeps the
+// original.
+func (c *Recording) repeatEntry(e *Entry, now Version) *Entry {
 	if e.Repeated {
 		c.savedSize -= c.record.discard(e.Before)
 	} else {
@@ -241,7 +242,7 @@ func (c *Recording) again(e *Entry, now Version) *Entry {
 }
 
 func (c *Recording) written(name Name, now Stamp, created bool) {
-	e := c.record.landed[name]
+	e := c.record.applied[name]
 	switch {
 	case e == nil && !created:
 		return // it was past a limit
@@ -252,10 +253,11 @@ func (c *Recording) written(name Name, now Stamp, created bool) {
 		c.added += weight(name)
 		e = &Entry{Path: name, State: Applied}
 	case created && e.After.Exists():
-		e = c.again(e, Version{})
+		e = c.repeatEntry(e, Version{})
 	}
 	e.After, e.Pending = Version{Stamp: now}, false
-	// Temporary files would else fill the record of a dev server.
+	// Drop a file that was created and then deleted, or a dev server's temporary files would
+	// fill the record.
 	if !e.Before.Exists() && !now.Exists() && !e.Repeated {
 		c.added, e.State = max(c.added-weight(name), 0), ""
 	}
@@ -264,7 +266,7 @@ func (c *Recording) written(name Name, now Stamp, created bool) {
 
 func (c *Recording) moved(from, to Name) {
 	e := c.moves[from]
-	if c.carried += weight(from) + weight(to); c.carried > maxEntries {
+	if c.movedCount += weight(from) + weight(to); c.movedCount > maxEntries {
 		return
 	}
 	if delete(c.moves, from); e == nil {

@@ -12,7 +12,8 @@ import (
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
-// A Review is one part of a command's changes, with what an apply or an undo would make of them.
+// A Review is either the held changes of a command or all its others, with a prediction of
+// what an apply or an undo would do.
 type Review struct {
 	// Set has only the entries of the part.
 	*Set
@@ -31,8 +32,9 @@ type Review struct {
 // IsReady reports whether an apply or an undo would write the entry.
 func (r *Review) IsReady(e Entry) bool { return e.State == r.Part && r.Skipped[e.N] == "" }
 
-// Review returns a part of the command with the id, or without a part its held changes if
-// it has any. Unlike [Store.Show] it leaves no mark: one client's look must not pass for another's.
+// Review returns one part of the command with the id. An empty part means its held changes
+// if it has any. Unlike [Store.Show] it does not mark them as shown, since one client's view
+// must not count as another's approval.
 func (s *Store) Review(id string, part State) (*Review, error) {
 	s.Lock()
 	defer s.Unlock()
@@ -64,8 +66,9 @@ func (s *Store) Review(id string, part State) (*Review, error) {
 	return review, nil
 }
 
-// A plan is all that decides what an apply or an undo of a whole part would do. An
-// entry stands for its contents too, since no place in a record is written twice.
+// A plan holds everything that decides the result of an apply or an undo of a whole part. It
+// need not hold contents: stored contents are never overwritten, so an entry's location
+// identifies them.
 type plan struct {
 	Record    string
 	Part      State
@@ -106,7 +109,8 @@ func (p plan) digest() string {
 // ErrNotAsReviewed means that the changes, or the files that they would replace, are no longer those of a [Review].
 var ErrNotAsReviewed = errors.New("nothing was done, since the changes or your files have changed since you looked")
 
-// checkDigest needs the store's lock, which the caller keeps until it has acted.
+// checkDigest fails if the changes are no longer those that the user reviewed. The caller
+// holds the store's lock until it has acted.
 func (s *Store) checkDigest(r *record, part State, digest string) error {
 	if digest != "" && digest != s.plan(r, part).digest() {
 		return hint.Wrap(ErrNotAsReviewed, "look at the diff again")
@@ -118,7 +122,8 @@ func (s Selection) hasEntry(e *Entry) bool {
 	return len(s.Entries) == 0 || slices.Contains(s.Entries, e.N)
 }
 
-// checkChosen lets only a plain new folder come along with the entries that were chosen.
+// checkChosen fails if the chosen entries need a change that was not chosen, other than the
+// creation of a folder.
 func (s Selection) checkChosen(steps []*step) error {
 	for _, step := range steps {
 		if e := step.entry; !s.hasEntry(e) && (e.Before.Exists() || !e.After.IsFolder()) {

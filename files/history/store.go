@@ -18,16 +18,16 @@ import (
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
-// A Keeper lets the calls on each store take turns. Its zero value is ready.
+// A Keeper opens stores, and gives all users of one store the same lock. Its zero value is ready.
 type Keeper struct {
 	// Changed, if set, is called when some store's [Store.Summaries] may have changed. It must not block.
 	Changed func()
 
 	mu     sync.Mutex
-	stores map[string]*shared
+	stores map[string]*storeState
 }
 
-type shared struct {
+type storeState struct {
 	sync.Mutex
 	// running has the records that commands are adding to, by their folders.
 	running map[string]*Recording
@@ -50,24 +50,24 @@ type Project struct {
 // A Store is one project's history.
 type Store struct {
 	Project
-	*shared
+	*storeState
 	keeper *Keeper
 }
 
-// Open touches no file.
+// Open returns a project's store. It does no I/O.
 func (k *Keeper) Open(p Project) *Store {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.stores == nil {
-		k.stores = map[string]*shared{}
+		k.stores = map[string]*storeState{}
 	}
 	if k.stores[p.Dir] == nil {
-		k.stores[p.Dir] = &shared{running: map[string]*Recording{}, summaries: map[string]Summary{}}
+		k.stores[p.Dir] = &storeState{running: map[string]*Recording{}, summaries: map[string]Summary{}}
 	}
 	return &Store{p, k.stores[p.Dir], k}
 }
 
-// folders returns those of the records, newest first. Each is named TIME-ID.
+// folders returns the records' folders, newest first. Each is named TIME-ID.
 func (s *Store) folders() (dirs []string) {
 	entries, _ := os.ReadDir(s.Dir) // there is none before the first record
 	for _, entry := range slices.Backward(entries) {
@@ -103,14 +103,15 @@ func (s *Store) create(h Header) (*record, error) {
 	if err := os.MkdirAll(r.dir, 0o700); err != nil {
 		return nil, err
 	}
-	s.follow(r)
+	s.invalidateSummaryOnCommit(r)
 	r.Header = h
 	r.Format, r.Head, r.Retention = format, s.Head(), s.Retention
 	r.putHeader()
 	return r, r.commit()
 }
 
-// load also finishes a record that a killed helper left. The caller closes it.
+// load reads a record, and finishes it if a killed helper left it unfinished. The caller
+// releases it.
 func (s *Store) load(dir string) (*record, error) {
 	if running := s.running[dir]; running != nil {
 		return running.record, nil
@@ -119,10 +120,10 @@ func (s *Store) load(dir string) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.follow(r)
+	s.invalidateSummaryOnCommit(r)
 	if !r.Ended {
 		if info, err := os.Stat(filepath.Join(dir, journalFile)); err == nil {
-			s.recoverEnd(r, info.ModTime(), info.ModTime().Add(unreported))
+			s.recoverEnd(r, info.ModTime(), info.ModTime().Add(maxReportDelay))
 		}
 	}
 	if !r.Summed {
@@ -160,7 +161,7 @@ func (s *Store) each(wanted func(dir string) bool, visit func(*record) bool) err
 func (s *Store) snapshot(r *record) *Set {
 	set := &Set{Header: r.Header, Running: s.running[r.dir] != nil, dir: r.dir, tree: s.Tree}
 	for _, e := range r.sorted() {
-		if e.shown() {
+		if e.isVisible() {
 			set.Entries = append(set.Entries, *e)
 		}
 	}
@@ -198,7 +199,7 @@ func (s *Store) find(id string, state State) (found *record, err error) {
 		return its == strings.ToLower(id) || id == "" && (state != Held || hasHeld(dir))
 	}, func(r *record) bool {
 		for _, e := range r.entries {
-			if e.shown() && (id != "" || state == "" || e.State == state) {
+			if e.isVisible() && (id != "" || state == "" || e.State == state) {
 				found = r
 			}
 		}
@@ -251,16 +252,16 @@ func (s *Store) Expire(now time.Time) error {
 		}
 		if r, err := readRecord(dir); err == nil && now.After(r.Time.Add(r.Retention)) {
 			failure = errors.Join(failure, os.RemoveAll(dir))
-			s.keeper.announce()
+			s.keeper.notifyChanged()
 		}
 	}
 	return failure
 }
 
-// prune deletes the records that are past the retention, and then the oldest while the
-// rest are past the limit. Those made since the time spared stay, so that a command
-// pushes out nothing of its own. So do those with held changes, which exist nowhere else.
-func (s *Store) prune(spared time.Time) (err error) {
+// prune deletes the records that are past the retention, and then the oldest until the rest
+// fit the limit. It keeps records made since keepSince, so that a command never evicts its
+// own, and records with held changes, which exist nowhere else.
+func (s *Store) prune(keepSince time.Time) (err error) {
 	dirs := slices.DeleteFunc(s.folders(), hasHeld)
 	sizes, total := map[string]int64{}, int64(0)
 	for _, dir := range dirs {
@@ -268,7 +269,7 @@ func (s *Store) prune(spared time.Time) (err error) {
 		total += sizes[dir]
 	}
 	for _, dir := range slices.Backward(dirs) {
-		if created, _ := parseFolder(dir); s.running[dir] != nil || !created.Before(spared) {
+		if created, _ := parseFolder(dir); s.running[dir] != nil || !created.Before(keepSince) {
 			continue
 		}
 		info, missing := os.Stat(filepath.Join(dir, journalFile))

@@ -11,7 +11,7 @@ import (
 // Streams passes each sandbox's batches to the recordings of its commands. Its zero value is ready.
 type Streams struct {
 	mu sync.Mutex
-	// sandboxes are known by the context that ends with their boot.
+	// sandboxes is keyed by the context that ends when the sandbox stops.
 	sandboxes map[context.Context]*stream
 }
 

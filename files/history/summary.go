@@ -68,7 +68,7 @@ func (s *Store) summary(dir string) Summary {
 	return summary
 }
 
-// summarize only reads, and never in the project's folder.
+// summarize reads a record without repairing it, and never touches the project's folder.
 func (s *Store) summarize(dir string) Summary {
 	var r *record
 	if running := s.running[dir]; running != nil {
@@ -79,10 +79,10 @@ func (s *Store) summarize(dir string) Summary {
 	summary := Summary{Header: r.Header, Running: s.running[dir] != nil, Held: len(r.held)}
 	var applied []*Entry
 	if !summary.Running {
-		applied = slices.DeleteFunc(slices.Collect(maps.Values(r.landed)), func(e *Entry) bool { return !e.shown() })
+		applied = slices.DeleteFunc(slices.Collect(maps.Values(r.applied)), func(e *Entry) bool { return !e.isVisible() })
 		counts := map[State]int{}
 		for _, e := range r.entries {
-			if e.shown() {
+			if e.isVisible() {
 				counts[e.State]++
 			}
 		}
@@ -100,18 +100,18 @@ func (s *Store) summarize(dir string) Summary {
 	return summary
 }
 
-// follow has each commit of a record drop its summary. The changes that a running
-// command lets land are left out, since a build makes thousands.
-func (s *Store) follow(r *record) {
-	r.changing = func() {
-		if r.Ended || r.marked || len(r.held) > 0 {
+// invalidateSummaryOnCommit makes each commit of r drop its cached summary. A running
+// command with no held changes is skipped, since a build commits thousands of times.
+func (s *Store) invalidateSummaryOnCommit(r *record) {
+	r.onCommit = func() {
+		if r.Ended || r.hasHeldMarker || len(r.held) > 0 {
 			delete(s.summaries, r.dir)
-			s.keeper.announce()
+			s.keeper.notifyChanged()
 		}
 	}
 }
 
-func (k *Keeper) announce() {
+func (k *Keeper) notifyChanged() {
 	if k.Changed != nil {
 		k.Changed()
 	}

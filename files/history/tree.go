@@ -29,15 +29,16 @@ var (
 	errChanged  = errors.New("it has changed since")
 )
 
-// A spot is a name in an open folder.
-type spot struct {
+// A dirEntry is a name in an open folder.
+type dirEntry struct {
 	dir  *os.Root
 	base string
 }
 
-// at runs act on the entry name. A command may have taken the user's own rights
-// to the folders on the way, so those are given back for the duration.
-func (t Tree) at(name Name, act func(spot) error) error {
+// at calls act with the directory entry of name. A command may have removed the user's
+// permissions from the folders on the way, so they are restored for the duration of the
+// call.
+func (t Tree) at(name Name, act func(dirEntry) error) error {
 	top, rel := t.Root, string(name)
 	if inside, ok := strings.CutPrefix(rel, ".git/"); ok && t.GitDir != "" {
 		top, rel = t.GitDir, inside
@@ -55,10 +56,10 @@ func (t Tree) at(name Name, act func(spot) error) error {
 	return descend(root, rel, act)
 }
 
-func descend(dir *os.Root, rel string, act func(spot) error) error {
+func descend(dir *os.Root, rel string, act func(dirEntry) error) error {
 	first, rest, deeper := strings.Cut(rel, "/")
 	if !deeper {
-		return act(spot{dir, first})
+		return act(dirEntry{dir, first})
 	}
 	info, err := dir.Lstat(first)
 	if err != nil || !info.IsDir() {
@@ -67,13 +68,14 @@ func descend(dir *os.Root, rel string, act func(spot) error) error {
 	if info.Mode()&unix.S_IRWXU != unix.S_IRWXU && dir.Chmod(first, info.Mode()|unix.S_IRWXU) == nil {
 		defer dir.Chmod(first, info.Mode()) //nolint:errcheck // it has just worked
 	}
-	// The dot refuses a pipe that has taken the folder's place, whose open would wait.
+	// With "/.", a FIFO that has replaced the folder fails to open instead of blocking.
 	sub, err := dir.OpenRoot(first + "/.")
 	if err != nil {
 		return err
 	}
 	defer sub.Close()
-	// A Root follows the symlinks that stay inside it.
+	// Check that the folder was not swapped for a symlink, which os.Root would follow within
+	// the root.
 	if opened, err := sub.Stat("."); err != nil || !os.SameFile(info, opened) {
 		return errNoFolder
 	}
@@ -93,7 +95,7 @@ func versionOf(info fs.FileInfo) Version {
 	return v
 }
 
-func (s spot) version() (Version, error) {
+func (s dirEntry) version() (Version, error) {
 	info, err := s.dir.Lstat(s.base)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Version{}, nil
@@ -106,16 +108,16 @@ func (s spot) version() (Version, error) {
 
 // version returns the zero value where there is no file, or none can be reached.
 func (t Tree) version(name Name) (v Version) {
-	_ = t.at(name, func(s spot) (err error) {
+	_ = t.at(name, func(s dirEntry) (err error) {
 		v, err = s.version()
 		return err
 	})
 	return v
 }
 
-// changeTime returns when a file last changed, which no program can set. It is zero where there is none.
+// changeTime returns a file's ctime, which no program can set. It is zero if there is no file.
 func (t Tree) changeTime(name Name) (changed time.Time) {
-	_ = t.at(name, func(s spot) error {
+	_ = t.at(name, func(s dirEntry) error {
 		info, err := s.dir.Lstat(s.base)
 		if err == nil {
 			changed = changeTimeOf(info.Sys().(*syscall.Stat_t))
@@ -126,7 +128,7 @@ func (t Tree) changeTime(name Name) (changed time.Time) {
 }
 
 // open opens the regular file that has the stamp, whatever its mode says.
-func (s spot) open(want Stamp, flags int) (*os.File, error) {
+func (s dirEntry) open(want Stamp, flags int) (*os.File, error) {
 	info, err := s.dir.Lstat(s.base)
 	if err != nil || versionOf(info).Stamp != want {
 		return nil, errChanged
@@ -147,7 +149,7 @@ func (s spot) open(want Stamp, flags int) (*os.File, error) {
 }
 
 // contents opens the file that has the stamp, or the target of such a symlink.
-func (s spot) contents(want Stamp) (io.ReadCloser, error) {
+func (s dirEntry) contents(want Stamp) (io.ReadCloser, error) {
 	if !want.IsSymlink() {
 		return s.open(want, os.O_RDONLY)
 	}
@@ -156,7 +158,7 @@ func (s spot) contents(want Stamp) (io.ReadCloser, error) {
 }
 
 // replace puts v in place of now. It never removes a folder that holds anything.
-func (s spot) replace(now, v Version, contents io.Reader) error {
+func (s dirEntry) replace(now, v Version, contents io.Reader) error {
 	if now.Exists() && (!v.hasContents() || now.IsFolder()) && (!v.IsFolder() || !now.IsFolder()) {
 		if err := s.remove(); err != nil {
 			return err
@@ -173,7 +175,7 @@ func (s spot) replace(now, v Version, contents io.Reader) error {
 	case !v.hasContents():
 		return nil // a pipe or a socket is not made again
 	case v.Inode != 0 && v.Inode == now.Inode:
-		// Its other names changed with it, and must change back.
+		// Write in place, so that the file's other hard links are restored too.
 		file, err := s.open(now.Stamp, os.O_WRONLY)
 		if err != nil {
 			return err
@@ -191,22 +193,22 @@ func (s spot) replace(now, v Version, contents io.Reader) error {
 	return err
 }
 
-// remove also takes a folder that is empty but for what the Finder has left there.
-func (s spot) remove() error {
+// remove deletes the entry, even a folder that still holds the Finder's .DS_Store.
+func (s dirEntry) remove() error {
 	err := s.dir.Remove(s.base)
 	if !errors.Is(err, unix.ENOTEMPTY) {
 		return err
 	}
-	_ = descend(s.dir, s.base+"/"+protect.FinderFile, func(inner spot) error {
+	_ = descend(s.dir, s.base+"/"+protect.FinderFile, func(inner dirEntry) error {
 		if entries, err := fs.ReadDir(inner.dir.FS(), "."); err != nil || len(entries) != 1 {
 			return err
 		}
 		return inner.dir.Remove(inner.base)
-	}) // the next call fails likewise
+	}) // the removal below reports any failure
 	return s.dir.Remove(s.base)
 }
 
-func (s spot) create(base string, v Version, contents io.Reader) error {
+func (s dirEntry) create(base string, v Version, contents io.Reader) error {
 	if v.IsSymlink() {
 		target, err := io.ReadAll(io.LimitReader(contents, maxPath))
 		if err != nil {
@@ -222,21 +224,22 @@ func (s spot) create(base string, v Version, contents io.Reader) error {
 }
 
 // fill makes file, whose name is base, the version v, and closes it.
-func (s spot) fill(base string, file *os.File, v Version, contents io.Reader) error {
+func (s dirEntry) fill(base string, file *os.File, v Version, contents io.Reader) error {
 	n, err := io.Copy(file, contents)
 	if err == nil && n != v.Size {
 		err = errors.New("fend's copy of it is damaged")
 	}
 	if err == nil {
-		// By name, since on macOS the call for a descriptor keeps only microseconds. It follows no symlink out of the folder.
+		// Set the time by name, since macOS keeps only microseconds when given a descriptor.
+		// os.Root keeps a symlink from leading out of the folder.
 		err = errors.Join(file.Truncate(n), file.Chmod(v.FileMode()), s.dir.Chtimes(base, time.Time{}, time.Unix(0, v.Modified)))
 	}
 	return errors.Join(err, file.Close())
 }
 
-// removeTemporaries clears the folder of name of what a killed helper left there.
+// removeTemporaries deletes the temporary files that a killed helper left in dir.
 func (t Tree) removeTemporaries(dir Name) {
-	_ = t.at(Name(path.Join(string(dir), "any")), func(s spot) error {
+	_ = t.at(Name(path.Join(string(dir), "any")), func(s dirEntry) error {
 		entries, err := fs.ReadDir(s.dir.FS(), ".")
 		for _, entry := range entries {
 			if strings.HasPrefix(entry.Name(), protect.Temporary) {
@@ -247,10 +250,10 @@ func (t Tree) removeTemporaries(dir Name) {
 	}) // one that stays does no harm
 }
 
-// pair runs act on the descriptors of two entries' folders.
-func (t Tree) pair(from, to Name, act func(fromDir int, fromBase string, toDir int, toBase string) error) error {
-	return t.at(from, func(source spot) error {
-		return t.at(to, func(target spot) error {
+// withBothParents runs act on the descriptors of two entries' folders.
+func (t Tree) withBothParents(from, to Name, act func(fromDir int, fromBase string, toDir int, toBase string) error) error {
+	return t.at(from, func(source dirEntry) error {
+		return t.at(to, func(target dirEntry) error {
 			fromDir, err := source.dir.Open(".")
 			if err != nil {
 				return err
@@ -271,12 +274,12 @@ func (t Tree) move(from, to Name) error {
 	if t.version(to).Exists() {
 		return errChanged
 	}
-	return t.pair(from, to, unix.Renameat)
+	return t.withBothParents(from, to, unix.Renameat)
 }
 
 // link makes to, which exists, another name of from.
 func (t Tree) link(from, to Name) error {
-	return t.pair(from, to, func(fromDir int, fromBase string, toDir int, toBase string) error {
+	return t.withBothParents(from, to, func(fromDir int, fromBase string, toDir int, toBase string) error {
 		temporary := protect.Temporary + rand.Text()
 		if err := unix.Linkat(fromDir, fromBase, toDir, temporary, 0); err != nil {
 			return err

@@ -26,7 +26,7 @@ func TestTheFindersFileAloneDoesNotKeepAFolder(t *testing.T) {
 		s.write(name, "x")
 	}
 	for name, stays := range map[Name]bool{"seen": false, "used": true} {
-		err := s.at(name, func(at spot) error { return at.replace(s.version(name), Version{}, nil) })
+		err := s.at(name, func(at dirEntry) error { return at.replace(s.version(name), Version{}, nil) })
 		if (err != nil) != stays || s.version(name+"/.DS_Store").Exists() != stays || s.version(name).Exists() != stays {
 			t.Errorf("%s: %v", name, err)
 		}

@@ -54,7 +54,7 @@ func (s *Store) Undo(which Selection, force bool) (result Result, moved string, 
 			r.put(step.entry)
 		}
 	}
-	s.flipEarlier(r, undone, Undone, Applied)
+	s.toggleUndone(r, undone, Undone, Applied)
 	id := result.UndoID
 	result = resultOf(r, steps)
 	result.UndoID = id
@@ -75,24 +75,27 @@ func shortCommit(oid string) string {
 	return oid[:min(len(oid), 7)]
 }
 
-// stepsToUndo leaves out a repository that the command made. Its history is not covered, and needs the rest.
+// stepsToUndo returns the steps that undo the selection. It skips a repository that the
+// command created: undo does not cover git's objects, and they are useless without the rest
+// of .git.
 func (r *record) stepsToUndo(which Selection) (steps []*step) {
 	var repositories []Name
-	for _, e := range r.landed {
+	for _, e := range r.applied {
 		if protect.Fold(path.Base(string(e.Path))) == ".git" && e.After.IsFolder() && !e.Before.Exists() {
 			repositories = append(repositories, e.Path)
 		}
 	}
 	for _, e := range r.sorted() {
-		if e.State == Applied && (e.shown() || e.From != "") && which.Has(e.Path) && !slices.ContainsFunc(repositories, e.Path.Within) {
+		if e.State == Applied && (e.isVisible() || e.From != "") && which.Has(e.Path) && !slices.ContainsFunc(repositories, e.Path.Within) {
 			steps = append(steps, &step{entry: e, from: e.After, to: e.Before})
 		}
 	}
 	return steps
 }
 
-// flipEarlier keeps the states right when an undo is undone: what that had undone is applied again, and so on.
-func (s *Store) flipEarlier(r *record, paths map[Name]bool, from, to State) {
+// toggleUndone updates earlier records when an undo is itself undone: the changes that it
+// had undone count as applied again, and so on down the chain.
+func (s *Store) toggleUndone(r *record, paths map[Name]bool, from, to State) {
 	if r.Undoes == "" {
 		return
 	}
@@ -108,5 +111,5 @@ func (s *Store) flipEarlier(r *record, paths map[Name]bool, from, to State) {
 		}
 	}
 	_ = earlier.commit() // only the listing depends on it
-	s.flipEarlier(earlier, paths, to, from)
+	s.toggleUndone(earlier, paths, to, from)
 }

@@ -28,12 +28,13 @@ type step struct {
 	from, to Version
 	// content, if not nil, stands in for the stored contents of to.
 	content []byte
-	// rest says why the entry stays held even so, if it does.
-	rest string
-	err  error
+	// holdReason, if set, says why the rest of the entry stays held after a partial merge.
+	holdReason string
+	err        error
 }
 
-// order puts what must make room before what needs it, and folders before their entries.
+// order sorts the steps so that each can succeed: delete files, create folders (parents
+// first), move, delete folders (children first), and write files.
 func (a *step) order(b *step) int {
 	phase := func(s *step) int {
 		switch {
@@ -56,17 +57,17 @@ func (a *step) order(b *step) int {
 	case first == 3:
 		return cmp.Compare(b.entry.Path, a.entry.Path)
 	}
-	// One file may have been changed under two names, and must go back the same way.
+	// Newest first: a file with two hard links may have been changed through both.
 	return b.entry.N - a.entry.N
 }
 
-// A writer carries out steps in the project's folder. Before it replaces a file
-// it has that on disk in the record undo, so that no kill loses any contents.
+// A writer carries out steps in the project's folder. It saves each file to the record undo
+// before it replaces it, so that a crash loses no contents.
 type writer struct {
 	tree Tree
 	// source has the contents of the steps' versions.
 	source, undo *record
-	// links has a restored name of each file that had several.
+	// links has one restored path for each inode that had several hard links.
 	links map[uint64]Name
 }
 
@@ -75,7 +76,7 @@ func (w *writer) run(steps []*step) {
 	slices.SortFunc(steps, (*step).order)
 	for _, s := range steps {
 		if s.entry.From == "" {
-			_ = w.tree.at(s.entry.Path, func(at spot) error { _, err := w.save(at, s); return err }) // the step itself fails likewise
+			_ = w.tree.at(s.entry.Path, func(at dirEntry) error { _, err := w.save(at, s); return err }) // the step reports the same error when it runs
 		}
 	}
 	if err := w.undo.sync(); err != nil {
@@ -103,10 +104,10 @@ func (w *writer) run(steps []*step) {
 var errDone = errors.New("nothing is left to do")
 
 // check fails unless the file is as the step expects.
-func (w *writer) check(at spot, s *step) (now Version, err error) {
+func (w *writer) check(at dirEntry, s *step) (now Version, err error) {
 	switch now, err = at.version(); {
 	case err != nil:
-	case !w.source.is(at, now, s.from):
+	case !w.source.matchesVersion(at, now, s.from):
 		if err = errChanged; w.hasResult(at, now, s) {
 			err = errDone
 		}
@@ -116,7 +117,7 @@ func (w *writer) check(at spot, s *step) (now Version, err error) {
 	return now, err
 }
 
-func (w *writer) hasResult(at spot, now Version, s *step) bool {
+func (w *writer) hasResult(at dirEntry, now Version, s *step) bool {
 	if s.content != nil {
 		current, err := readAll(at.contents(now.Stamp))
 		return err == nil && now.Mode == s.to.Mode && bytes.Equal(current, s.content)
@@ -125,19 +126,19 @@ func (w *writer) hasResult(at spot, now Version, s *step) bool {
 }
 
 // save returns the entry of w.undo that has the file as it is now.
-func (w *writer) save(at spot, s *step) (*Entry, error) {
+func (w *writer) save(at dirEntry, s *step) (*Entry, error) {
 	now, err := w.check(at, s)
 	if err != nil {
 		return nil, err
 	}
-	e := w.undo.landed[s.entry.Path]
+	e := w.undo.applied[s.entry.Path]
 	if e != nil && e.After.Stamp == now.Stamp {
 		return e, nil
 	}
 	if w.source == w.undo && s.from.Stored != nil {
 		now.Stored = s.from.Stored
 	} else if now.hasContents() {
-		if now.Stored, err = w.undo.keepFile(at, now); err != nil {
+		if now.Stored, err = w.undo.storeFile(at, now); err != nil {
 			return nil, fmt.Errorf("it could not be saved first: %s", describe(err))
 		}
 	}
@@ -155,7 +156,7 @@ func (w *writer) perform(s *step) error {
 		return err
 	}
 	var saved *Entry
-	err := w.tree.at(s.entry.Path, func(at spot) (err error) {
+	err := w.tree.at(s.entry.Path, func(at dirEntry) (err error) {
 		if saved, err = w.save(at, s); err != nil {
 			return err
 		}
@@ -180,7 +181,7 @@ func (w *writer) perform(s *step) error {
 	return err
 }
 
-func (w *writer) replace(at spot, s *step, saved Stamp) error {
+func (w *writer) replace(at dirEntry, s *step, saved Stamp) error {
 	now, err := at.version()
 	if err != nil || now.Stamp != saved {
 		return errChanged
@@ -208,7 +209,7 @@ func (w *writer) predict(steps []*step) {
 	for _, s := range steps {
 		name := s.entry.Path
 		earlier, parent := after[protect.Fold(string(name))], after[protect.Fold(path.Dir(string(name)))]
-		s.err = w.tree.at(name, func(at spot) error { _, err := w.check(at, s); return err })
+		s.err = w.tree.at(name, func(at dirEntry) error { _, err := w.check(at, s); return err })
 		switch {
 		case s.entry.From != "", errors.Is(s.err, errDone), errors.Is(s.err, errNoFolder) && !s.to.Exists():
 			s.err = nil

@@ -51,7 +51,7 @@ type result struct {
 	err    error
 }
 
-// prefetch saves the plan from waiting for one answer after another.
+// prefetch looks up the wanted releases in parallel, since Plan asks for them one at a time.
 func (f *fetcher) prefetch(ctx context.Context, wants []optional.Want) {
 	var group errgroup.Group
 	group.SetLimit(parallel)
@@ -164,15 +164,16 @@ func (f *fetcher) describe(placement optional.Placement) (p placed, _ error) {
 		if err != nil {
 			return p, fmt.Errorf("%v: %w", part.Package, err)
 		}
-		// With a part of the digest, for a version that was published again.
+		// The value includes the start of the digest, so that a republished version is placed again.
 		values, p.Audited = append(values, fmt.Sprintf("%v#%.23s", part.Package, r.Digests[0])), append(p.Audited, r.audited)
 	}
 	p.Value = strings.Join(values, " ")
 	return p, nil
 }
 
-// settled returns what need not be asked again, with the releases that are not for the host.
-func (f *fetcher) settled() map[string]entry {
+// reusableEntries returns the lookups that succeeded, for the next install to reuse. They
+// include releases for other platforms.
+func (f *fetcher) reusableEntries() map[string]entry {
 	entries := map[string]entry{}
 	for release, r := range f.results {
 		if r.err == nil {

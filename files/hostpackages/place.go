@@ -22,7 +22,7 @@ type writer struct {
 	used usage
 }
 
-// place replaces whatever is at a path. Nobody sees half of the package.
+// place unpacks a package under a temporary name, and renames it over whatever is at the path.
 func (w *writer) place(at string, placement optional.Placement) error {
 	parent, err := openFolder(w.root, path.Dir(at))
 	if err != nil {
@@ -65,7 +65,7 @@ func (w *writer) unpackPart(parent *os.Root, name string, release *optional.Rele
 func openFolder(root *os.Root, rel string) (*os.Root, error) {
 	dir := root
 	for name := range strings.SplitSeq(rel, "/") {
-		next, err := enter(dir, name)
+		next, err := openSubfolder(dir, name)
 		if dir != root {
 			dir.Close()
 		}
@@ -79,7 +79,7 @@ func openFolder(root *os.Root, rel string) (*os.Root, error) {
 
 var errNoFolder = errors.New("a symlink or a file is in the way")
 
-func enter(dir *os.Root, name string) (*os.Root, error) {
+func openSubfolder(dir *os.Root, name string) (*os.Root, error) {
 	if err := dir.Mkdir(name, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func enter(dir *os.Root, name string) (*os.Root, error) {
 	if err != nil {
 		return nil, err
 	}
-	// It may have been swapped since the look.
+	// The folder may have been swapped for a symlink since the Lstat.
 	if opened, err := next.Stat("."); err != nil || !os.SameFile(named, opened) {
 		next.Close()
 		return nil, errNoFolder

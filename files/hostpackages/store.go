@@ -48,7 +48,7 @@ func (r record) values() map[string]string {
 	return values
 }
 
-// readRecord takes a damaged record for none, which only costs the downloads.
+// readRecord returns an empty record if the file is damaged. The tarballs are then downloaded again.
 func readRecord(dir string) (r record) {
 	if recordFile.Read(dir, &r) != nil {
 		return record{}
@@ -56,8 +56,8 @@ func readRecord(dir string) (r record) {
 	return r
 }
 
-// A store has the verified tarballs of what one project uses now. With it, `npm ci`
-// needs no call, and the copy can have a package placed again at any time.
+// A store keeps the verified tarballs that one project uses. With it, a repeated `npm ci`
+// needs no network, and a deleted package can be placed again at any time.
 type store struct {
 	dir     string
 	lock    *flock.Flock
@@ -69,7 +69,7 @@ func openStore(dir string) (*store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	// Not the folder itself, which writing the record locks.
+	// Lock a file of its own, because writing the record locks the folder.
 	lock := flock.New(filepath.Join(dir, "lock"))
 	if err := lock.Lock(); err != nil {
 		return nil, err
@@ -79,7 +79,8 @@ func openStore(dir string) (*store, error) {
 
 func (s *store) close() { s.lock.Close() }
 
-// find returns nothing for a tarball that is not the lockfile's, which the registry may have replaced.
+// find returns the earlier entry for pin. It returns none if the registry differs, or if the
+// stored tarball does not match the lockfile.
 func (s *store) find(registry string, pin optional.Pin) entry {
 	e := s.earlier.Releases[pin.Name+"@"+pin.Version]
 	if e.Registry != registry || e.Digests != nil && pin.Integrity != "" && !e.Digests.Match(pin.Integrity) {

@@ -23,7 +23,7 @@ type Copy interface {
 	SetHostOnly(paths map[string]string, place func(path string) error) error
 }
 
-// A Supplier serves one command. Its functions may be called concurrently.
+// A Supplier adds the host's packages for one command. Its functions may be called concurrently.
 type Supplier struct {
 	// Root is the project's, and Dir a folder of fend's for this project alone.
 	Root, Dir string
@@ -38,8 +38,9 @@ type Supplier struct {
 	Blocks func(lockfile.Package) error
 }
 
-// Supply gives the copy what it lacks, and takes from it what is no longer asked for.
-// It makes no call for what it has supplied before. It returns why some are still missing.
+// Supply adds the host's packages that the copy lacks, and removes those that are no longer
+// wanted. It needs no network for packages that it has supplied before. It returns an error
+// for each that is still missing.
 func (s *Supplier) Supply(ctx context.Context) (failures []error) {
 	root, err := os.OpenRoot(s.Root)
 	if err != nil {
@@ -61,7 +62,7 @@ func (s *Supplier) Supply(ctx context.Context) (failures []error) {
 	placements, failures := s.Search.Plan(wants, func(pin optional.Pin) (*optional.Release, error) { return f.lookUp(ctx, pin) })
 	f.download(ctx, placements)
 
-	next := record{Releases: f.settled(), Placed: map[string]placed{}}
+	next := record{Releases: f.reusableEntries(), Placed: map[string]placed{}}
 	for _, at := range slices.Sorted(maps.Keys(placements)) {
 		if p, err := f.describe(placements[at]); err == nil {
 			next.Placed[at] = p

@@ -84,7 +84,8 @@ func writeFile(dir *os.Root, name string, executable bool, content io.Reader) er
 	return errors.Join(err, file.Close())
 }
 
-// A damageReader tells a bad archive from a disk that is full.
+// A damageReader turns read errors into errDamaged, so that a bad archive can be told from a
+// full disk.
 type damageReader struct{ io.Reader }
 
 func (r damageReader) Read(p []byte) (int, error) {

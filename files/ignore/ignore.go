@@ -68,15 +68,15 @@ func (m *Matcher) Ignored(rel string, isFolder bool) bool {
 		m.start()
 	}
 	m.work = 0
-	way := []*folder{m.top}
+	ancestors := []*folder{m.top}
 	for i := range len(names) - 1 {
-		next := m.enter(way, names[:i+1])
+		next := m.folderAt(ancestors, names[:i+1])
 		if next.excluded || m.work > maxWork {
 			return next.excluded
 		}
-		way = append(way, next)
+		ancestors = append(ancestors, next)
 	}
-	return m.decide(way, names, isFolder)
+	return m.decide(ancestors, names, isFolder)
 }
 
 func (m *Matcher) start() {
@@ -85,7 +85,7 @@ func (m *Matcher) start() {
 	if m.gitDir == "" {
 		return
 	}
-	git, err := os.OpenRoot(m.gitDir + "/.") // the dot fails on a FIFO, where opening would wait
+	git, err := os.OpenRoot(m.gitDir + "/.") // with "/." a FIFO fails to open, instead of blocking
 	if err != nil {
 		return
 	}
@@ -101,13 +101,13 @@ func (m *Matcher) start() {
 	}
 }
 
-// enter returns the folder that names lead to. way has those above it.
-func (m *Matcher) enter(way []*folder, names []string) *folder {
-	parent, name := way[len(way)-1], names[len(names)-1]
+// folderAt returns the folder whose path is names.
+func (m *Matcher) folderAt(ancestors []*folder, names []string) *folder {
+	parent, name := ancestors[len(ancestors)-1], names[len(names)-1]
 	if known := parent.children[name]; known != nil {
 		return known
 	}
-	f := &folder{excluded: m.decide(way, names, true)}
+	f := &folder{excluded: m.decide(ancestors, names, true)}
 	if rel := path.Join(names...); !f.excluded && parent.real && isFolder(m.root, rel) {
 		f.real, f.rules = true, m.load(m.root, rel+"/.gitignore")
 	}
@@ -121,14 +121,14 @@ func (m *Matcher) enter(way []*folder, names []string) *folder {
 }
 
 // decide takes the last rule that matches, in the nearest file that has one.
-func (m *Matcher) decide(way []*folder, names []string, isFolder bool) bool {
+func (m *Matcher) decide(ancestors []*folder, names []string, isFolder bool) bool {
 	rel := path.Join(names...)
 	if m.ignoreCase {
 		rel = lower(rel)
 	}
 	files := [][]rule{m.global, m.exclude}
 	below := []string{rel, rel}
-	for _, f := range way {
+	for _, f := range ancestors {
 		files, below = append(files, f.rules), append(below, rel)
 		_, rel, _ = strings.Cut(rel, "/")
 	}
@@ -149,7 +149,8 @@ func (m *Matcher) decide(way []*folder, names []string, isFolder bool) bool {
 	return false
 }
 
-// load takes a file that is over a limit to say "ignore nothing", since it may have held such a rule.
+// load reads the rules of an ignore file. A file over a limit is treated as "!*", which
+// ignores nothing. That is the safe guess, since installs may write to ignored paths.
 func (m *Matcher) load(root *os.Root, rel string) []rule {
 	text, whole := read(root, rel)
 	if text == "" && whole {

@@ -62,7 +62,8 @@ func lower(text string) string {
 	return string(out)
 }
 
-// translate returns nothing for a pattern that is malformed, and so matches nothing.
+// translate converts a gitignore pattern to doublestar's syntax. It returns "" for a
+// malformed pattern, which matches nothing.
 func translate(pattern string) string {
 	var glob strings.Builder
 	for rest := pattern; rest != ""; {

@@ -10,7 +10,7 @@ import (
 // maxCheckedOut bounds the contents that are compared with a commit, in bytes.
 const maxCheckedOut = 32 << 20
 
-// A Command is what is known of one that is no install, beside its changes.
+// A Command describes a command that is not an install.
 type Command struct {
 	// Repo is zero unless the command could change git's history.
 	Repo    gitrepo.Repo
@@ -19,7 +19,8 @@ type Command struct {
 	CatFile func(names []string) ([]byte, error)
 }
 
-// Decide keeps git consistent: what a checkout wrote lands, and so do the keys that say what a branch tracks.
+// Decide applies the held changes that keep git consistent: files that a checkout wrote, and
+// the keys of .git/config that say what a branch tracks.
 func (c Command) Decide(set *history.Set) (d Decision) {
 	held := set.Held()
 	checkedOut := c.checkedOut(set, held)
@@ -56,7 +57,8 @@ func (c Command) checkedOut(set *history.Set, held []history.Entry) map[string]b
 	}
 	head, _ := c.Repo.Head()
 	now := c.matching(set, head, held, func(e history.Entry) history.Version { return e.After })
-	// No commit has an untracked file, so a deletion must also be of what the old HEAD had.
+	// An untracked file is missing from every commit too. So a deletion counts only if the
+	// old HEAD had that very file.
 	var deleted []history.Entry
 	for _, e := range held {
 		if !e.After.Exists() && now[string(e.Path)] {
@@ -81,7 +83,7 @@ func (c Command) matching(set *history.Set, commit string, entries []history.Ent
 		if size += len(content); size > maxCheckedOut {
 			break
 		}
-		// A folder's mode is nothing that a commit could vouch for.
+		// Skip a change to a folder's mode, which commits do not record.
 		if err == nil && (!e.Before.IsFolder() || !e.After.IsFolder()) {
 			files[string(e.Path)] = gitrepo.File{Mode: v.FileMode(), Content: content, Missing: !v.Exists()}
 		}

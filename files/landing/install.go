@@ -1,6 +1,6 @@
-// Package landing decides which of a command's held changes may land without the
-// user's word, once the command has ended: an install's lockfile and the like, and
-// the protected files of a checkout.
+// Package landing decides, once a command has ended, which of its held changes "land": are
+// written to the host's folder without asking the user. Examples are an install's lockfile
+// ([Install.Decide]) and the protected files that a git checkout wrote ([Command.Decide]).
 package landing
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 )
 
-// A Decision has what lands, and better reasons for some of what does not.
+// A Decision lists the changes to apply, and more specific reasons for some that stay held.
 type Decision struct {
 	Landings []history.Landing
 	Reasons  map[history.Name]string
@@ -34,7 +34,7 @@ func (d *Decision) hold(e history.Entry, reason string) {
 // Dependent is the reason of a change that would have landed, had its folder not been held.
 const Dependent = "it goes with a held change to its folder"
 
-// An Install is what is known of one, beside its changes.
+// An Install describes an install command.
 type Install struct {
 	// Dir is the folder that it ran in.
 	Dir string
@@ -42,8 +42,8 @@ type Install struct {
 	Ignored func(rel string, folder bool) bool
 }
 
-// Decide lets land the lockfile, a manifest's dependency settings, and among what
-// git ignores, new files and changes in well-known build folders.
+// Decide applies the lockfile and a manifest's dependency settings. Among the paths that git
+// ignores, it also applies new files, and changes in well-known build folders.
 func (in Install) Decide(set *history.Set) (d Decision) {
 	held := set.Held()
 	// locked has the folders in which the install has written a lockfile.
@@ -58,7 +58,8 @@ func (in Install) Decide(set *history.Set) (d Decision) {
 		switch rel := string(e.Path); {
 		case e.Reason != protect.ByInstall && e.Reason != Dependent:
 		case e.Reason == Dependent:
-			// It was held only for being in a new folder, as packages can be. That folder decides.
+			// This change was held only because its folder is new, so it lands if git ignores
+			// the folder.
 			if in.Ignored(dir, true) {
 				d.land(e)
 			}
@@ -76,8 +77,9 @@ func (in Install) Decide(set *history.Set) (d Decision) {
 	return d
 }
 
-// dropBelowHeld keeps held what would take a held folder along, unless that is a
-// plain new one. Else a file could land in a folder that has replaced .env.
+// dropBelowHeld withdraws each landing that would also create a held folder, unless that is
+// an ordinary new folder. Otherwise an install could replace .env with a folder by writing a
+// file below it.
 func (d *Decision) dropBelowHeld(set *history.Set, held []history.Entry) {
 	lands, blocks := map[history.Name]bool{}, map[string]bool{}
 	for _, landing := range d.Landings {
@@ -145,8 +147,9 @@ func IsOutput(name string) bool {
 	return slices.Contains(outputFolders, name) || protect.IsBuildCache(name) || strings.HasSuffix(name, ".egg-info")
 }
 
-// isGenerated is asked of an ignored path. A folder counts only if git ignores all
-// in it: a lib that is ignored is a build's, but an ignored file in a tracked lib is the user's.
+// isGenerated reports whether an ignored path is build output. A build folder counts only if
+// git ignores everything in it: an ignored lib/ is a build's, but an ignored file in a
+// tracked lib/ is the user's.
 func (in Install) isGenerated(e history.Entry) bool {
 	dir, base := split(e.Path)
 	if e.IsFolder() {
@@ -162,8 +165,9 @@ func (in Install) isGenerated(e history.Entry) bool {
 	return false
 }
 
-// mayBeSettings is true of the names that a tool on the host picks up merely because
-// they are there. A rule such as *.js or *.local.* ignores them too.
+// mayBeSettings reports whether a tool on the host would load a file of this name on its
+// own, as with vite.config.js. Being ignored does not make it safe, since a rule such as
+// *.js covers it too.
 func mayBeSettings(base string) bool {
 	return matchesAny(protect.Fold(base), "*.config.*", ".*rc", ".*rc.*", "*compose*.y*ml", "claude*.md", "agents*.md", "gemini*.md",
 		"*makefile*", "justfile", "conftest.py", "sitecustomize.py", ".tool-versions", ".gitignore", ".gitattributes")

@@ -59,7 +59,8 @@ func (f *file) open() error {
 	return fs.ErrInvalid
 }
 
-// close unlocks first: a child that the helper is just starting has the descriptor too.
+// close unlocks explicitly, because a child process that the helper is starting briefly
+// shares the descriptor, and would keep the lock.
 func (f *file) close() {
 	if f.purpose == control.OpenHostFile_FLOCK {
 		_ = f.flock(control.FileLock_UNLOCKED) // closing is the fallback
@@ -119,7 +120,8 @@ func (f *file) unlock(l ranges.Lock) error {
 	return err
 }
 
-// change bounds the ranges, each of which takes the memory of the host's kernel.
+// change applies a lock or an unlock. It limits the number of ranges, since each takes
+// memory in the host's kernel.
 func (f *file) change(arg *unix.Flock_t, result ranges.Set) error {
 	if len(result) > ranges.MaxLocks {
 		return errBadRequest

@@ -1,9 +1,9 @@
-// Package locks takes a sandbox's file locks on the host's files, and makes its
-// appends there, since no share passes either on.
+// Package locks takes a sandbox's file locks on the host's files, and performs its appends
+// there, because shared folders pass on neither locks nor O_APPEND. Start at [Serve].
 //
-// The agent settles locks among commands, so here a sandbox is one owner with
-// one descriptor for each file and purpose. Its requests are hostile input. None
-// of them waits for a lock: the agent asks again.
+// The guest agent arbitrates locks among its own commands, so here a sandbox is one owner
+// with one descriptor for each file and purpose. Its requests are not trusted. No request
+// waits for a lock: the agent retries.
 package locks
 
 import (

@@ -13,13 +13,14 @@ import (
 const (
 	// maxNotices is for each command. A test suite may open databases by the hundred.
 	maxNotices = 3
-	// remindAfter keeps quiet about a database that is open for a moment. The helper
-	// cannot see a program on the host being refused, so it says so in advance.
+	// remindAfter is how long a command must keep a database open before the user is told
+	// that host programs cannot use it. The helper cannot see a host program being refused,
+	// so it warns in advance.
 	remindAfter  = 5 * time.Second
 	maxShownPath = 200
 )
 
-func (db database) openOnHost() *api.Notice {
+func (db database) openOnHostNotice() *api.Notice {
 	return &api.Notice{
 		Text: fmt.Sprintf("%s is locked: a program on the host has it open, and %s cannot be shared with the sandbox",
 			safetext.Line(db.path, maxShownPath), db.kind),
@@ -27,7 +28,7 @@ func (db database) openOnHost() *api.Notice {
 	}
 }
 
-func (db database) keptFromHost() *api.Notice {
+func (db database) lockedForHostNotice() *api.Notice {
 	return &api.Notice{
 		Text: fmt.Sprintf("programs on the host will find %s locked while this command has it open, since %s cannot be shared with them",
 			safetext.Line(db.path, maxShownPath), db.kind),
@@ -51,7 +52,7 @@ type notices struct {
 type command struct {
 	// queue has room for all that the command can be told.
 	queue chan *api.Notice
-	told  []string
+	sent  []string
 }
 
 // Join has notify called with what concerns a command, until leave has returned.
@@ -78,11 +79,11 @@ func (s *Server) Join(commandID string, notify func(...*api.Notice)) (leave func
 	}
 }
 
-func (n *notices) tell(commandID string, notice *api.Notice) {
+func (n *notices) send(commandID string, notice *api.Notice) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if c := n.commands[commandID]; c != nil && len(c.told) < maxNotices && !slices.Contains(c.told, notice.GetText()) {
-		c.told = append(c.told, notice.GetText())
+	if c := n.commands[commandID]; c != nil && len(c.sent) < maxNotices && !slices.Contains(c.sent, notice.GetText()) {
+		c.sent = append(c.sent, notice.GetText())
 		c.queue <- notice
 	}
 }

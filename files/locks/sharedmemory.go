@@ -10,18 +10,18 @@ import (
 	"github.com/fend-dev/fend/files/ranges"
 )
 
-// The processes that use some databases also map one file, and talk through that
-// memory. A map in the sandbox and one on the host are not the same memory, so
-// only one side may have such a database open. Each process holds a shared lock
-// for as long as it has, and the sandbox takes that lock as an exclusive one.
+// Some databases, such as SQLite in WAL mode, coordinate their processes through a
+// memory-mapped file. The sandbox and the host do not share that memory, so only one side
+// may have such a database open. Each process holds a shared lock while it has the database
+// open. fend recognizes that lock, and takes an exclusive lock on the whole file instead.
 
 const (
-	// SQLite's readers lock these bytes of the database. One that cannot reports
-	// "database is locked", before it has touched any file.
+	// SQLite's readers lock these bytes of the database. A reader that cannot get the lock
+	// reports "database is locked" before it has touched any file.
 	sqliteReadersStart = 1<<30 + 2
 	sqliteReadersEnd   = sqliteReadersStart + 509
-	// sqliteIndexByte is locked by each user of the -shm file. One that cannot lock
-	// it tries for ten seconds, so this is only for where the header is encrypted.
+	// sqliteIndexByte is locked by each user of the -shm file. A process that cannot lock it
+	// retries for ten seconds, so this is only the fallback for an encrypted header.
 	sqliteIndexByte = 128
 	sqliteMagic     = "SQLite format 3\x00"
 	// The header has sqliteWALVersion at sqliteVersionAt in WAL mode.
@@ -48,7 +48,7 @@ func (f *file) sharesMemory(l ranges.Lock) (_ database, shares bool) {
 		if strings.HasPrefix(string(header[:]), sqliteMagic) && header[sqliteVersionAt] == sqliteWALVersion {
 			return database{f.path, sqliteWAL}, true
 		}
-		// SQLite uses a log that is there, whatever the header says.
+		// SQLite uses WAL mode whenever a -wal file exists, whatever the header says.
 		_, err := f.root.Lstat(f.name + "-wal")
 		return database{f.path, sqliteWAL}, err == nil
 	case l.Start == sqliteIndexByte && l.End == sqliteIndexByte:
@@ -70,7 +70,7 @@ func (s *Server) set(f *file, asked *control.FileLock, commandID string) (whole 
 	if asked.GetMode() == control.FileLock_UNLOCKED {
 		return false, f.unlock(l)
 	}
-	// Without the lock, a program on the host could still change the file's mode.
+	// Lock before reading the header, or a host program could switch the journal mode in between.
 	before := f.held.Within(l)
 	if err := f.lock(l); err != nil {
 		return false, err
@@ -81,17 +81,17 @@ func (s *Server) set(f *file, asked *control.FileLock, commandID string) (whole 
 	}
 	if err = f.lock(ranges.Whole); err == nil {
 		if f.reminder == nil {
-			f.reminder = time.AfterFunc(remindAfter, func() { s.notices.tell(commandID, db.keptFromHost()) })
+			f.reminder = time.AfterFunc(remindAfter, func() { s.notices.send(commandID, db.lockedForHostNotice()) })
 		}
 		return true, nil
 	}
 	if errors.Is(err, errBusy) {
-		s.notices.tell(commandID, db.openOnHost())
+		s.notices.send(commandID, db.openOnHostNotice())
 	}
 	return false, errors.Join(err, f.restore(l, before))
 }
 
-// restore takes back the lock l, in whose bytes the file had before.
+// restore undoes the lock l. before is what the file held in those bytes.
 func (f *file) restore(l ranges.Lock, before ranges.Set) (err error) {
 	added := ranges.Set{l}
 	for _, held := range before {

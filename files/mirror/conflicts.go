@@ -8,9 +8,10 @@ import (
 	"github.com/fend-dev/fend/files/replica"
 )
 
-// compare looks at the contents of what both sides have changed. Most often they are the
-// same, or one side has only rewritten what it had. It returns the steps that set aside
-// the sandbox's version of the rest. The next round then copies both versions.
+// compare resolves entries that changed on both sides, by their checksums. Usually the
+// contents are the same, or one side only rewrote what it had. For a real conflict it
+// returns a step that renames the sandbox's version, and the next round copies both
+// versions.
 func (m *Mirror) compare(conflicts []step) (setAside []step, _ error) {
 	var sums [2][]uint64
 	for _, s := range []int{host, guest} {
@@ -35,9 +36,9 @@ func (m *Mirror) compare(conflicts []step) (setAside []step, _ error) {
 		onHost, inGuest := sums[host][i], sums[guest][i]
 		switch alike := c.now[host].kind() == c.now[guest].kind() && onHost != 0; {
 		case alike && (onHost == inGuest || inGuest == c.sum):
-			c.agreed[guest], c.sum = c.now[guest].stamp, inGuest
+			c.synced[guest], c.sum = c.now[guest].stamp, inGuest
 		case alike && onHost == c.sum:
-			c.agreed[host] = c.now[host].stamp
+			c.synced[host] = c.now[host].stamp
 		default:
 			setAside, paths = append(setAside, step{c.node, c.path, control.Edit_SET_ASIDE, true}), append(paths, c.path)
 		}
@@ -49,8 +50,9 @@ func (m *Mirror) compare(conflicts []step) (setAside []step, _ error) {
 	return setAside, nil
 }
 
-// ignoreTouches keeps a file that one side has deleted from coming back when the other has only
-// changed its times. That happens whenever it gains or loses a name, as in pnpm's store.
+// ignoreTouches keeps a file that one side deleted from being copied back because its ctime
+// changed on side s. The ctime changes whenever a hard link is added or removed, as in
+// pnpm's store.
 func (m *Mirror) ignoreTouches(s int) error {
 	var touched []*node
 	var wants []*control.Want
@@ -76,7 +78,7 @@ func (m *Mirror) ignoreTouches(s int) error {
 			return nil
 		}
 		if n := touched[0]; content.GetSum() == n.sum {
-			n.agreed[s] = n.now[s].stamp
+			n.synced[s] = n.now[s].stamp
 		}
 		touched = touched[1:]
 		return nil

@@ -23,19 +23,20 @@ func (m *Mirror) restore() error {
 	if _, err := m.Agent.Arrange(m.life, keep); err != nil {
 		return err
 	}
-	m.restored, m.behind = true, len(m.folders) > 0
-	if !m.behind {
+	m.restored, m.outOfSync = true, len(m.folders) > 0
+	if !m.outOfSync {
 		return nil
 	}
-	return m.scan(guest) // which finds those that its disk no longer has
+	return m.scan(guest) // finds the folders that the guest's disk no longer has
 }
 
 func (m *Mirror) mayStore(path string) bool {
 	return len(m.folders) < protect.MaxStored && protect.MayStore(path, m.Private)
 }
 
-// add has the guest make an empty folder for each of the host's that it lacks. That waits
-// until no other command runs, since one would lose sight of what it wrote there meanwhile.
+// add has the guest create an empty folder for each of the host's that it lacks. It does
+// nothing while another command runs, because the new folder would hide what that command
+// had written there.
 func (m *Mirror) add(paths []string) error {
 	if m.commands.Load() > 0 {
 		return nil
@@ -50,7 +51,7 @@ func (m *Mirror) add(paths []string) error {
 			continue
 		}
 		f := &folder{name: rand.Text(), filling: true}
-		m.folders[path], m.behind = f, true
+		m.folders[path], m.outOfSync = f, true
 		added = append(added, &control.StoredFolder{Path: path, Name: f.name})
 	}
 	if len(added) == 0 {
@@ -79,14 +80,16 @@ func (m *Mirror) serveFilled() error {
 	return err
 }
 
-// giveUpFilling reports whether any folder was being copied in.
+// giveUpFilling leaves on the host the folders that were being copied in, and reports
+// whether there were any.
 func (m *Mirror) giveUpFilling(cause error) bool {
 	paths := m.filling()
 	m.leaveOnHost(paths, cause)
 	return len(paths) > 0
 }
 
-// leaveOnHost is for folders whose copy on the host is whole, and that the sandbox's disk cannot take.
+// leaveOnHost makes commands use the host's complete copy of folders that the sandbox's disk
+// cannot take.
 func (m *Mirror) leaveOnHost(paths []string, cause error) {
 	if len(paths) == 0 || m.drop(paths...) != nil {
 		return
@@ -98,11 +101,12 @@ func (m *Mirror) leaveOnHost(paths []string, cause error) {
 		"if the sandbox's disk is full, raise disk under [vm] in .fend.toml; after `fend stop`, fend tries again")
 }
 
-// drop deletes folders from the sandbox's disk. Commands then reach the host's, so what is only the host's goes too.
+// drop deletes folders from the sandbox's disk. Commands then use the host's copy, so the
+// host-only packages are removed from it.
 func (m *Mirror) drop(paths ...string) error {
 	arrangement := &control.Arrangement{}
 	for _, path := range paths {
-		if err := m.removeHostOnly(func(own string) bool { return strings.HasPrefix(own, path+"/") }); err != nil {
+		if err := m.removeHostOnly(func(hostOnlyPath string) bool { return strings.HasPrefix(hostOnlyPath, path+"/") }); err != nil {
 			return err
 		}
 		arrangement.Drop = append(arrangement.Drop, &control.StoredFolder{Path: path})
@@ -121,8 +125,8 @@ func (m *Mirror) forget(path string) {
 	}
 }
 
-// takeFolders follows the guest's list, which has the folders that installs have made.
-func (m *Mirror) takeFolders(names map[string]string) {
+// updateFolders follows the guest's list, which has the folders that installs have made.
+func (m *Mirror) updateFolders(names map[string]string) {
 	for path, f := range m.folders {
 		if names[path] != f.name {
 			m.forget(path)
@@ -135,7 +139,8 @@ func (m *Mirror) takeFolders(names map[string]string) {
 	}
 }
 
-// serveReleases hands back each folder that a command is about to move or remove.
+// serveReleases answers the guest when a command is about to move or remove a folder: the
+// folder is synced to the host, and dropped from the sandbox's disk.
 func (m *Mirror) serveReleases() {
 	stream, err := m.Agent.Releases(m.life)
 	for err == nil {

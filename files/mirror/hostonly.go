@@ -34,60 +34,63 @@ func (m *Mirror) saveHostOnly(paths map[string]string) error {
 	return hostOnlyFile.Write(m.StateDir, hostOnlyContent{jsonstore.Current(), paths})
 }
 
-// SetHostOnly makes some package folders the host's own: they are never copied to the sandbox, and
-// nothing that it has at their paths is copied over them. Those of an earlier call that are not among
-// them are deleted. Each path's value says what belongs there. place is called for each that is new,
-// is missing or has another value, and must put the whole folder there at once.
+// SetHostOnly sets the package folders that exist only on the host, such as macOS builds for
+// the editor. They are never copied to the sandbox, nor overwritten from it. Folders from an
+// earlier call that are not in paths are deleted.
+//
+// Each path's value identifies its contents. place is called for each path that is new, is
+// missing or has another value, and must put the whole folder there atomically.
 func (m *Mirror) SetHostOnly(paths map[string]string, place func(path string) error) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if err := m.removeHostOnly(func(own string) bool { return paths[own] == "" }); err != nil {
+	if err := m.removeHostOnly(func(hostOnlyPath string) bool { return paths[hostOnlyPath] == "" }); err != nil {
 		return err
 	}
 	var due []string
 	next := map[string]string{}
-	for own, what := range paths {
-		if outermost, below, _ := replica.Split(own); m.folders[outermost] == nil || below == "" {
+	for hostOnlyPath, what := range paths {
+		if outermost, below, _ := replica.Split(hostOnlyPath); m.folders[outermost] == nil || below == "" {
 			continue
 		}
-		if next[own] = what; m.hostOnly[own] != what || m.inFolder(own, func(int) error { return nil }) != nil {
-			next[own], due = "", append(due, own)
+		if next[hostOnlyPath] = what; m.hostOnly[hostOnlyPath] != what || m.inFolder(hostOnlyPath, func(int) error { return nil }) != nil {
+			next[hostOnlyPath], due = "", append(due, hostOnlyPath)
 		}
 	}
 	if len(due) == 0 {
 		return nil
 	}
-	// This comes first, so that after a crash none is taken for the user's.
+	// Save the list first, so that after a crash these folders are not mistaken for the user's.
 	if err := m.saveHostOnly(next); err != nil {
 		return err
 	}
 	var failures []error
 	slices.Sort(due)
-	for _, own := range due {
-		if err := place(own); err != nil {
+	for _, hostOnlyPath := range due {
+		if err := place(hostOnlyPath); err != nil {
 			failures = append(failures, err)
 		} else {
-			next[own] = paths[own]
+			next[hostOnlyPath] = paths[hostOnlyPath]
 		}
 	}
 	return errors.Join(append(failures, m.saveHostOnly(next))...)
 }
 
-// removeHostOnly also removes the folders that only led to them.
-func (m *Mirror) removeHostOnly(which func(own string) bool) error {
+// removeHostOnly deletes the selected host-only packages, and the parent folders that this
+// leaves empty.
+func (m *Mirror) removeHostOnly(which func(hostOnlyPath string) bool) error {
 	left := maps.Clone(m.hostOnly)
-	for own := range m.hostOnly {
-		if !which(own) {
+	for hostOnlyPath := range m.hostOnly {
+		if !which(hostOnlyPath) {
 			continue
 		}
-		err := m.inFolder(path.Dir(own), func(dir int) error { return replica.RemoveAll(dir, path.Base(own)) })
+		err := m.inFolder(path.Dir(hostOnlyPath), func(dir int) error { return replica.RemoveAll(dir, path.Base(hostOnlyPath)) })
 		if err != nil && !replica.Vanished(err) {
-			return &fs.PathError{Op: "remove", Path: own, Err: err}
+			return &fs.PathError{Op: "remove", Path: hostOnlyPath, Err: err}
 		}
-		for _, above := range leadingTo(own) {
+		for _, above := range parentFolders(hostOnlyPath) {
 			_ = m.inFolder(path.Dir(above), func(dir int) error { return unix.Unlinkat(dir, path.Base(above), unix.AT_REMOVEDIR) }) // it may hold more
 		}
-		delete(left, own)
+		delete(left, hostOnlyPath)
 	}
 	if len(left) == len(m.hostOnly) {
 		return nil
@@ -95,10 +98,10 @@ func (m *Mirror) removeHostOnly(which func(own string) bool) error {
 	return m.saveHostOnly(left)
 }
 
-// leadingTo returns the scope's folder and the inner node_modules that hold a package, innermost first.
-func leadingTo(own string) (folders []string) {
-	outermost, _, _ := replica.Split(own)
-	dir := path.Dir(own)
+// parentFolders returns the scope's folder and the inner node_modules that hold a package, innermost first.
+func parentFolders(hostOnlyPath string) (folders []string) {
+	outermost, _, _ := replica.Split(hostOnlyPath)
+	dir := path.Dir(hostOnlyPath)
 	if strings.HasPrefix(path.Base(dir), "@") {
 		folders, dir = append(folders, dir), path.Dir(dir)
 	}
@@ -108,22 +111,22 @@ func leadingTo(own string) (folders []string) {
 	return folders
 }
 
-// acceptHostOnly keeps the host's own packages out of the next plan. They still go when a folder above them does.
-func (m *Mirror) acceptHostOnly() {
+// skipHostOnly keeps the host's own packages out of the next plan. They still go when a folder above them does.
+func (m *Mirror) skipHostOnly() {
 	find := func(path string) *node {
-		if nodes := m.trace(path); len(nodes) > 1 && nodes[len(nodes)-1].pending {
+		if nodes := m.nodesTo(path); len(nodes) > 1 && nodes[len(nodes)-1].pending {
 			return nodes[len(nodes)-1]
 		}
 		return nil
 	}
-	for own := range m.hostOnly {
-		if n := find(own); n != nil {
-			n.each((*node).accept)
+	for hostOnlyPath := range m.hostOnly {
+		if n := find(hostOnlyPath); n != nil {
+			n.each((*node).markSynced)
 		}
 		// The sandbox does not get these folders, and cannot put a symlink in their place.
-		for _, above := range leadingTo(own) {
+		for _, above := range parentFolders(hostOnlyPath) {
 			if n := find(above); n != nil && n.now[host].isFolder() && !n.now[guest].isFolder() && !n.isDeleted(guest) {
-				n.accept()
+				n.markSynced()
 			}
 		}
 	}

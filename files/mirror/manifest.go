@@ -17,12 +17,13 @@ import (
 )
 
 const (
-	// manifestFile is in the state folder. It has what the two sides last agreed on, which tells
-	// who has changed a file while the sandbox was stopped. Without it the host's copy is taken as it is.
+	// manifestFile is in the state folder. It has both sides' stamps from the last sync,
+	// which show who changed a file while the sandbox was stopped. Without it, the host's
+	// copy wins.
 	manifestFile   = "node-modules.gob"
 	manifestFormat = 1
-	// saveDelay keeps the saving out of a command's time. A manifest that is
-	// out of date only costs a comparison of what it does not know.
+	// saveDelay moves the save to after the command. An outdated manifest is safe: it only
+	// costs a comparison of the files that it does not know.
 	saveDelay = time.Second
 )
 
@@ -42,7 +43,7 @@ func (m *Mirror) load() error {
 	path := filepath.Join(m.StateDir, manifestFile)
 	file, err := os.Open(path)
 	if err != nil {
-		return nil // the host's copy serves
+		return nil // without a manifest, the host's copy wins
 	}
 	defer file.Close()
 	records := gob.NewDecoder(bufio.NewReader(file))
@@ -51,14 +52,15 @@ func (m *Mirror) load() error {
 		return hint.Wrap(fmt.Errorf("%s has format %d, and this version of fend knows only %d", path, format, manifestFormat), "upgrade fend")
 	}
 	for err == nil && !m.LostWrites {
-		f := &folder{marked: true} // for all that is known
+		f := &folder{hasMarker: true} // a crash may have left a marker
 		var saved savedNode
 		if saved, err = m.loadNode(records, &f.node); err == nil && m.mayStore(saved.Name) {
 			f.name, m.folders[saved.Name] = saved.Store, f
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		// Nor may a later boot find it, and trust the disk.
+		// The manifest is damaged, or the sandbox's disk lost writes. Delete it, so that a
+		// later boot does not trust the disk either.
 		clear(m.folders)
 		m.nodes = 0
 		return os.Remove(path)
@@ -70,7 +72,7 @@ func (m *Mirror) loadNode(records *gob.Decoder, n *node) (saved savedNode, err e
 	if err := records.Decode(&saved); err != nil {
 		return saved, err
 	}
-	if n.agreed, n.sum, n.pending = saved.Agreed, saved.Sum, true; saved.Children > 0 {
+	if n.synced, n.sum, n.pending = saved.Agreed, saved.Sum, true; saved.Children > 0 {
 		n.children = make(map[string]*node, min(saved.Children, replica.MaxEntries))
 	}
 	for range saved.Children {
@@ -105,10 +107,10 @@ func (m *Mirror) save() {
 	m.saving = nil
 	var content bytes.Buffer
 	records := gob.NewEncoder(&content)
-	_ = records.Encode(manifestFormat) // a buffer takes anything
+	_ = records.Encode(manifestFormat) // writing to a buffer cannot fail
 	var write func(saved savedNode, n *node)
 	write = func(saved savedNode, n *node) {
-		saved.Agreed, saved.Sum, saved.Children = n.agreed, n.sum, len(n.children)
+		saved.Agreed, saved.Sum, saved.Children = n.synced, n.sum, len(n.children)
 		_ = records.Encode(&saved)
 		for name, child := range n.children {
 			write(savedNode{Name: name}, child)
@@ -121,6 +123,6 @@ func (m *Mirror) save() {
 	}
 	// It is not flushed to the disk: one that is cut short counts as none.
 	if path := filepath.Join(m.StateDir, manifestFile); os.WriteFile(path+".new", content.Bytes(), 0o600) == nil {
-		_ = os.Rename(path+".new", path) // else the earlier one serves
+		_ = os.Rename(path+".new", path) // on failure the earlier manifest stays
 	}
 }

@@ -1,7 +1,12 @@
-// Package mirror keeps the host's node_modules a true copy of those on a
-// sandbox's own disk, and carries the host's changes the other way. All that the
-// guest says is hostile: it only describes its files, and the host decides what
-// is written where. Start with [Start].
+// Package mirror keeps node_modules in sync between a sandbox's own disk, where commands use
+// it, and a copy on the host, where editors do. Changes go both ways. The guest is not
+// trusted: it only describes its files, and the host decides what is written where. Start at
+// [Start].
+//
+// One sync (sync.go) scans both sides (scan.go) into a tree of nodes (tree.go), plans the
+// edits (plan.go), resolves conflicts (conflicts.go) and copies (transfer.go). manifest.go
+// saves the tree between boots, and unfinished.go makes a copy safe against crashes. Package
+// replica does each side's I/O.
 package mirror
 
 import (
@@ -29,7 +34,8 @@ type Options struct {
 	Agent             control.CopiesClient
 	// Private are the project's private folders.
 	Private []string
-	// LostWrites says that the sandbox's disk may lack some, so that only the host's copy can be trusted.
+	// LostWrites says that the sandbox's disk may have lost writes, so that only the host's
+	// copy can be trusted.
 	LostWrites bool
 	// Poll says that the host's changes raise no events.
 	Poll bool
@@ -52,17 +58,17 @@ type Mirror struct {
 	nodes   int
 	// restored says that the guest has been told which folders of an earlier boot to keep.
 	restored bool
-	// unscanned says that a side's next scan must list everything.
-	unscanned [2]bool
-	// behind says that the two sides are known to differ.
-	behind bool
+	// needsFullScan says that a side's next scan must list everything.
+	needsFullScan [2]bool
+	// outOfSync says that the two sides are known to differ.
+	outOfSync bool
 	// refused are the folders that stay on the host until the next boot.
 	refused map[string]bool
 	// hostOnly has what [Mirror.SetHostOnly] has put in place.
 	hostOnly map[string]string
 	// saving is set while the manifest on disk is out of date.
 	saving *time.Timer
-	follower
+	poller
 
 	noticesMu sync.Mutex
 	notices   []*api.Notice
@@ -71,12 +77,12 @@ type Mirror struct {
 // A folder is an outermost node_modules that the sandbox has on its disk.
 type folder struct {
 	node
-	// name is the guest's for it.
+	// name is the folder's name on the guest's disk.
 	name string
 	// filling says that it is still being copied in, so commands use the host's.
 	filling bool
-	// marked says that the host's has the file [replica.Unfinished].
-	marked bool
+	// hasMarker says that the host's copy may contain the file [replica.Unfinished].
+	hasMarker bool
 }
 
 // Start returns the mirror of a sandbox whose disk is mounted. It works until life ends.
@@ -101,7 +107,7 @@ func Start(life context.Context, opts Options) (*Mirror, error) {
 
 func (m *Mirror) openOnHost(path string) (int, error) { return replica.OpenBelow(m.root, path) }
 
-// Close follows the end of the mirror's life.
+// Close saves the manifest and frees the mirror's resources. Call it after life has ended.
 func (m *Mirror) Close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -116,12 +122,13 @@ type Command struct {
 	Install bool
 	// Folders are the outermost node_modules that the host has found.
 	Folders []string
-	// Withhold says which files with several names must stay out of the sandbox.
+	// Withhold reports whether a file with several hard links must stay out of the sandbox.
 	Withhold func(*unix.Stat_t) bool
 }
 
-// Join gives the sandbox the host's changes, and goes on doing so until leave is called.
-// What goes wrong becomes a notice: the command may be the one that frees a full disk.
+// Join copies the host's changes to the sandbox, and keeps doing so until leave is called. A
+// failure becomes a notice and not an error, because the command may be the one that frees a
+// full disk.
 func (m *Mirror) Join(cmd Command) (leave func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -131,7 +138,7 @@ func (m *Mirror) Join(cmd Command) (leave func()) {
 		err = m.catchUp(nil)
 	}
 	m.warn(err)
-	return m.follow(cmd.Install)
+	return m.startPolling(cmd.Install)
 }
 
 // catchUp does not call the guest unless the host has changed something.
@@ -142,7 +149,7 @@ func (m *Mirror) catchUp(folders []string) error {
 	if err := m.add(folders); err != nil {
 		return err
 	}
-	if err := m.scan(host); err != nil || !m.behind {
+	if err := m.scan(host); err != nil || !m.outOfSync {
 		return err
 	}
 	if _, err := m.sync(); err != nil {
@@ -151,11 +158,12 @@ func (m *Mirror) catchUp(folders []string) error {
 	return m.serveFilled()
 }
 
-// Complete returns once the host's copy is whole. changed is the guest's word on whether it has changed anything.
+// Complete returns once the host's copy is up to date. changed is the guest's report of
+// whether it changed anything.
 func (m *Mirror) Complete(changed bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !changed && !m.behind {
+	if !changed && !m.outOfSync {
 		return nil
 	}
 	_, err := m.sync()
@@ -169,7 +177,8 @@ func (m *Mirror) Folders() []string {
 	return m.paths()
 }
 
-// paths has the shortest last, since the project's own node_modules says whether an install is whole.
+// paths returns the folders with the shortest path last. The project's top node_modules must
+// be copied last, since package managers look there to see whether an install is complete.
 func (m *Mirror) paths() []string {
 	return slices.SortedFunc(maps.Keys(m.folders), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 }

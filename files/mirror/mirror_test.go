@@ -149,7 +149,7 @@ func TestARunningCommandsChangesAreCopiedLessAndLessOften(t *testing.T) {
 			r.guestDue = time.Time{}
 		}
 		r.mu.Unlock()
-		r.look()
+		r.poll()
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.guestDue = time.Now().Add(time.Hour)
@@ -215,8 +215,8 @@ func TestADiskThatHasLostWritesDoesNotHarmTheCopy(t *testing.T) {
 }
 
 func TestNamesThatTheHostCannotHoldAreLeftOutOnce(t *testing.T) {
-	defer func(usual func(string) bool) { foldsNames = usual }(foldsNames)
-	foldsNames = func(string) bool { return true }
+	defer func(usual func(string) bool) { isCaseInsensitive = usual }(isCaseInsensitive)
+	isCaseInsensitive = func(string) bool { return true }
 	r := newRig(t, "touch Old")
 	r.run(guest, `mv Old old; mkdir p; touch p/Readme p/readme p/$'\xff'; mkdir P; touch P/x`)
 	check(t, r.Complete(true))
@@ -236,8 +236,8 @@ func TestNamesThatTheHostCannotHoldAreLeftOutOnce(t *testing.T) {
 }
 
 func TestAnUnassignedCodePointDoesNotStopTheCopy(t *testing.T) {
-	defer func(usual func(string) bool) { foldsNames = usual }(foldsNames)
-	foldsNames = func(string) bool { return true }
+	defer func(usual func(string) bool) { isCaseInsensitive = usual }(isCaseInsensitive)
+	isCaseInsensitive = func(string) bool { return true }
 	r := newRig(t, "touch a")
 	r.run(guest, "touch \uffff \u4e16")
 	check(t, r.Complete(true))

@@ -14,7 +14,7 @@ import (
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
-// maxNotices bounds what waits for a command to say it.
+// maxNotices bounds the notices that wait for a command to show them.
 const maxNotices = 100
 
 // Notices returns what the user has not been told yet.

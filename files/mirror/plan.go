@@ -23,7 +23,7 @@ type step struct {
 	replaces bool
 }
 
-// A plan is what brings the two sides together. Making one does no I/O.
+// A plan lists the edits that bring the two sides in sync. Making one does no I/O.
 type plan struct {
 	// steps are for each side.
 	steps [2][]step
@@ -31,14 +31,16 @@ type plan struct {
 	conflicts []step
 	// tooLong and clashing are left as they are.
 	tooLong, clashing []string
-	// foldsNames says that the host's disk takes names that differ by case for one.
-	foldsNames bool
-	// textNames says that it refuses a name that is not Unicode, as APFS does even where case counts.
-	textNames bool
+	// caseInsensitive says that the host's disk treats names that differ only by case as the same.
+	caseInsensitive bool
+	// unicodeOnly says that the host's disk refuses a name that is not valid Unicode, as all
+	// APFS does.
+	unicodeOnly bool
 }
 
-// outermost plans for one node_modules. The files at its top are the package managers' records of what
-// they have installed. Those go first and come back last, so that half a copy does not pass for whole.
+// outermost plans the sync of one node_modules. The files at its top, such as
+// .package-lock.json, record what is installed. They are removed first and written last, so
+// that an interrupted copy does not look complete.
 func (p *plan) outermost(path string, f *node) {
 	before := len(p.steps[host])
 	p.children(path, f)
@@ -54,7 +56,8 @@ func (p *plan) outermost(path string, f *node) {
 	}
 }
 
-// children takes what is deleted first, which makes room, and folders before files.
+// children plans the entries of a folder: deletions first, which make room, then folders,
+// then files.
 func (p *plan) children(path string, dir *node) {
 	var names []string
 	for name, child := range dir.children {
@@ -79,7 +82,7 @@ func (p *plan) children(path string, dir *node) {
 		child, below := dir.children[name], path+"/"+name
 		clashes := false
 		isNew := !child.now[host].exists() && child.now[guest].exists() && child.changed(guest)
-		if isNew && p.foldsNames {
+		if isNew && p.caseInsensitive {
 			if taken == nil {
 				taken = foldedNames(dir)
 			}
@@ -87,12 +90,12 @@ func (p *plan) children(path string, dir *node) {
 			taken[protect.Fold(name)] = true
 		}
 		switch {
-		case clashes, isNew && p.textNames && !isUnicode(name):
+		case clashes, isNew && p.unicodeOnly && !isUnicode(name):
 			p.clashing = append(p.clashing, below)
-			child.each((*node).accept)
+			child.each((*node).markSynced)
 		case len(below) > replica.MaxPath:
 			p.tooLong = append(p.tooLong, below)
-			child.accept()
+			child.markSynced()
 		default:
 			p.entry(below, child)
 		}
@@ -106,7 +109,7 @@ func isUnicode(name string) bool {
 	})
 }
 
-func (n *node) isDeleted(s int) bool { return !n.now[s].exists() && n.agreed[s] != 0 }
+func (n *node) isDeleted(s int) bool { return !n.now[s].exists() && n.synced[s] != 0 }
 
 // foldedNames returns the names that the host will still have in dir.
 func foldedNames(dir *node) map[string]bool {
@@ -119,7 +122,8 @@ func foldedNames(dir *node) map[string]bool {
 	return taken
 }
 
-// entry lets a change win over a deletion, so that nothing is lost.
+// entry plans one path. A change on one side wins over a deletion on the other, so that
+// nothing is lost.
 func (p *plan) entry(path string, n *node) {
 	if n.now[host].isFolder() && n.now[guest].isFolder() {
 		p.folderMode(path, n)
@@ -145,7 +149,7 @@ func (p *plan) folderMode(path string, n *node) {
 	const shared = 0o077 // the copy always has the owner's bits
 	switch {
 	case n.now[host].mode&shared == n.now[guest].mode&shared || !n.changed(host) && !n.changed(guest):
-		n.accept()
+		n.markSynced()
 	case n.changed(host):
 		p.steps[guest] = append(p.steps[guest], step{n, path, control.Edit_PUT, true})
 	default:

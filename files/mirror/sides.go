@@ -45,7 +45,8 @@ func (w localWriter) close(whole bool) ([]uint64, error) { return w.Close(whole)
 
 type remote struct{ agent control.CopiesClient }
 
-// receive gives take each message of a stream. An empty one would cost a guest nothing to repeat, so take returns a count.
+// receive passes each message of a stream to take, which returns how many items it held. An
+// empty message is an error, since a guest could send those for ever.
 func receive[T any](next func() (T, error), take func(T) (items int, _ error)) error {
 	return wire.Each(next, func(message T) error {
 		items, err := take(message)
@@ -56,7 +57,8 @@ func receive[T any](next func() (T, error), take func(T) (items int, _ error)) e
 	})
 }
 
-// scan gives folders the guest's name for each outermost folder, and then yield each whole listing.
+// scan calls folders once, with the guest's name for each outermost folder, and then yield
+// with each complete listing.
 func (r remote) scan(ctx context.Context, all bool, folders func(map[string]string), yield func(*control.Listing) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -144,7 +146,7 @@ func (w *remoteWriter) put(edit *control.Edit) error {
 	return w.batch.Add(edit, len(edit.GetPath())+len(edit.GetContent().GetData()))
 }
 
-// close leaves it to the next round to add what a new folder lacks.
+// close ignores whole: the next round adds whatever a new folder lacks.
 func (w *remoteWriter) close(bool) (stamps []uint64, failure error) {
 	defer w.cancel()
 	_, _ = w.batch.Flush(), w.stream.CloseSend() // Recv says why they fail

@@ -26,16 +26,16 @@ func (m *Mirror) sync() (wrote bool, err error) {
 			return wrote, err
 		}
 		if err := cmp.Or(m.ignoreTouches(host), m.ignoreTouches(guest)); err != nil {
-			m.behind = true
+			m.outOfSync = true
 			return wrote, err
 		}
 		p := m.plan()
 		wrote = wrote || len(p.steps[host]) > 0
-		done, err := m.carryOut(p)
+		done, err := m.execute(p)
 		for _, f := range m.folders {
-			m.nodes -= f.settle()
+			m.nodes -= f.prune()
 		}
-		if m.behind = err != nil; err != nil {
+		if m.outOfSync = err != nil; err != nil {
 			return wrote, err
 		}
 		if done {
@@ -47,12 +47,12 @@ func (m *Mirror) sync() (wrote bool, err error) {
 }
 
 func (m *Mirror) plan() *plan {
-	m.acceptHostOnly()
+	m.skipHostOnly()
 	p := &plan{}
 	for _, path := range m.paths() {
 		if f := m.folders[path]; f.pending {
-			p.foldsNames = foldsNames(filepath.Join(m.Project, path))
-			p.textNames = p.foldsNames || runtime.GOOS == "darwin"
+			p.caseInsensitive = isCaseInsensitive(filepath.Join(m.Project, path))
+			p.unicodeOnly = p.caseInsensitive || runtime.GOOS == "darwin"
 			p.outermost(path, &f.node)
 		}
 	}
@@ -66,15 +66,15 @@ func (m *Mirror) plan() *plan {
 	return p
 }
 
-// foldsNames reports whether the disk of a node_modules ignores letter case.
-var foldsNames = func(dir string) bool {
+// isCaseInsensitive reports whether the disk of a node_modules ignores letter case.
+var isCaseInsensitive = func(dir string) bool {
 	asSpelled, err := os.Lstat(dir)
 	inCapitals, missing := os.Lstat(filepath.Join(filepath.Dir(dir), strings.ToUpper(protect.Packages)))
 	return err == nil && missing == nil && os.SameFile(asSpelled, inCapitals)
 }
 
-// carryOut reports whether it has made every step, and nothing is left to plan.
-func (m *Mirror) carryOut(p *plan) (done bool, _ error) {
+// execute reports whether it has made every step, and nothing is left to plan.
+func (m *Mirror) execute(p *plan) (done bool, _ error) {
 	if len(p.steps[host])+len(p.steps[guest])+len(p.conflicts) == 0 {
 		return true, nil
 	}

@@ -38,7 +38,7 @@ func (m *Mirror) read(s int, wants iter.Seq[*control.Want], yield func(*control.
 	return m.readSome(s, some, bounded)
 }
 
-// readSome is a side's Read, held to one whole answer for each want.
+// readSome reads from side s, and fails unless it gets exactly one complete answer for each want.
 func (m *Mirror) readSome(s int, wants []*control.Want, yield func(*control.Content) error) error {
 	if len(wants) == 0 {
 		return nil
@@ -77,7 +77,7 @@ func (m *Mirror) transfer(to int, steps []step) (done bool, _ error) {
 		return false, err
 	}
 	sources, next := make([]source, len(steps)), 0
-	// The steps that need no contents go out as the others pass them.
+	// catchUp sends the steps without contents, such as removals, that come before the next put.
 	catchUp := func() (err error) {
 		for ; err == nil && next < len(steps) && steps[next].action != control.Edit_PUT; next++ {
 			err = w.put(steps[next].edit(to, nil))
@@ -131,23 +131,23 @@ func (s step) edit(to int, content *control.Content) *control.Edit {
 	return edit
 }
 
-// record takes in the result of a step, and reports whether that is done with.
+// record updates the node with the result of a step, and reports whether the step needs no retry.
 func (s step) record(to int, from source, stamp uint64) bool {
 	switch {
 	case s.action == control.Edit_PUT && from.mode == 0 && from.stamp != 0: // it cannot be read
 		s.now[other(to)].stamp = from.stamp
-		s.accept()
+		s.markSynced()
 	case stamp == 0:
 		return false
 	case s.action == control.Edit_SET_ASIDE:
 		s.set(to, state{})
-		s.each(func(n *node) { n.agreed, n.pending = [2]uint64{}, true })
+		s.each(func(n *node) { n.synced, n.pending = [2]uint64{}, true })
 	case s.action == control.Edit_REMOVE:
 		s.set(to, state{})
-		s.agreed[to] = 0
+		s.synced[to] = 0
 	default:
 		s.now[to], s.now[other(to)].stamp = state{stamp: stamp, mode: from.mode}, max(from.stamp, replica.Gone)
-		s.accept()
+		s.markSynced()
 		s.sum = from.sum
 	}
 	return true

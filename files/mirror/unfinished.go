@@ -17,19 +17,20 @@ import (
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
-// While the host's copy is being changed, its file [replica.Unfinished] names the entries at its top that
-// are affected, each followed by a zero byte. After a crash the sandbox's disk completes them. Where that
-// disk is lost too, they are removed. The file is in the copy, so that it outlasts `fend clean` and a move.
+// While the host's copy is being changed, a marker file, [replica.Unfinished], lists the
+// affected top-level entries, each followed by a zero byte. After a crash they are copied
+// again from the sandbox's disk. If that disk is lost too, they are removed. The marker is
+// inside the copy, so that it survives `fend clean` and a move of the project.
 
 // maxMarker bounds the file as it is read.
 const maxMarker = 16 << 20
 
-// markUnfinished comes before steps are made on the host.
+// markUnfinished writes the markers for steps. Call it before the steps are made on the host.
 func (m *Mirror) markUnfinished(steps []step) error {
 	if len(steps) < 2 {
-		return nil // one step is made whole, or not at all
+		return nil // a single step is atomic
 	}
-	m.save() // or after a crash, the last copy would pass for the user's changes
+	m.save() // or, after a crash, the previous sync would look like the user's changes
 	affected, writes := map[string]map[string]bool{}, false
 	for _, s := range steps {
 		outermost, below, _ := replica.Split(s.path)
@@ -40,7 +41,7 @@ func (m *Mirror) markUnfinished(steps []step) error {
 		affected[outermost][top], writes = true, writes || s.action == control.Edit_PUT
 	}
 	for path, names := range affected {
-		m.folders[path].marked = true
+		m.folders[path].hasMarker = true
 		err := m.inFolder(path, func(dir int) error {
 			marker, err := openMarker(dir, unix.O_WRONLY|unix.O_APPEND|unix.O_CREAT)
 			if err != nil {
@@ -59,13 +60,14 @@ func (m *Mirror) markUnfinished(steps []step) error {
 
 func (m *Mirror) markFinished() {
 	for path, f := range m.folders {
-		if f.marked {
-			f.marked = m.inFolder(path, func(dir int) error { return replica.RemoveAll(dir, replica.Unfinished) }) != nil
+		if f.hasMarker {
+			f.hasMarker = m.inFolder(path, func(dir int) error { return replica.RemoveAll(dir, replica.Unfinished) }) != nil
 		}
 	}
 }
 
-// removeUnfinished is for a copy that the sandbox's disk cannot complete.
+// removeUnfinished deletes the entries that a marker lists, when the sandbox's disk cannot
+// complete them.
 func (m *Mirror) removeUnfinished(path string) error {
 	return m.inFolder(path, func(dir int) error {
 		marker, err := openMarker(dir, unix.O_RDONLY)

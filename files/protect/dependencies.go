@@ -1,4 +1,5 @@
 package protect
 
-// InDependencies is the function [InDependencies], for a policy that also knows the project's virtual environments.
-func (p *Policy) InDependencies(rel string) bool { return p.parse(rel).inPackages() }
+// InDependencies is like the function [InDependencies], but also counts the project's
+// virtual environments.
+func (p *Policy) InDependencies(rel string) bool { return p.parse(rel).inDependencies() }

@@ -18,13 +18,13 @@ const MaxStored = 1000
 func MayStore(dir string, private []string) bool {
 	_, named := Protected(dir)
 	return fs.ValidPath(dir) && len(dir) <= 512 && !strings.Contains(dir, "\x00") && path.Base(dir) == Packages && !named && !InDependencies(path.Dir(dir)) &&
-		!slices.ContainsFunc(private, func(other string) bool { return plain(other).reaches(Fold(dir)) })
+		!slices.ContainsFunc(private, func(other string) bool { return literalPattern(other).reaches(Fold(dir)) })
 }
 
 const yarnFolder = ".yarn"
 
-// isDependencies reports whether the entry name, in a folder called parent, is a
-// package manager's to fill. last says that the path ends with it.
+// isDependencies reports whether the entry name, in a folder called parent, belongs to a
+// package manager. last says that name is the last part of the path.
 func isDependencies(parent, name string, last bool) bool {
 	switch name {
 	case Packages, ".venv", ".pnpm-store", ".pnp":
@@ -38,10 +38,11 @@ func isDependencies(parent, name string, last bool) bool {
 }
 
 // InDependencies reports whether rel is a dependency folder by its name, or lies in one.
-func InDependencies(rel string) bool { return parse(rel).inPackages() }
+func InDependencies(rel string) bool { return parse(rel).inDependencies() }
 
-// MayBeVirtualEnv reports whether a folder with a [VirtualEnvMarker] counts as one.
-// Its name must fit too, so that a marker alone cannot open src to installs.
+// MayBeVirtualEnv reports whether a folder with a [VirtualEnvMarker] counts as a virtual
+// environment. Its name must contain "env", so that a marker placed in src does not let
+// installs write there.
 func MayBeVirtualEnv(dir string) bool {
 	_, named := Protected(dir)
 	return !named && strings.Contains(Fold(path.Base(dir)), "env")
@@ -66,5 +67,5 @@ func (p *Policy) Undoable(rel string) bool {
 	if name, named := at.protected(); named {
 		return name.name != gitName || !strings.HasSuffix(rel, ".lock") && !isGitState(at.parts[name.end:])
 	}
-	return !at.inPackages() && !slices.ContainsFunc(strings.Split(rel, "/"), IsBuildCache)
+	return !at.inDependencies() && !slices.ContainsFunc(strings.Split(rel, "/"), IsBuildCache)
 }

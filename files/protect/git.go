@@ -7,8 +7,9 @@ import (
 	"strings"
 )
 
-// gitHead is a file without which no folder is a bare repository. Git obeys the
-// configuration of one as soon as a shell's prompt runs it there.
+// gitHead protects files named HEAD, without which a folder cannot be a bare repository. Git
+// would obey such a repository's configuration as soon as a shell prompt ran git in that
+// folder.
 var gitHead = protectedName{"head", "git could take its folder for a bare repository"}
 
 // gitStateFiles are the files, directly in a git folder, that hold no settings.
@@ -27,9 +28,9 @@ var gitStateFolders = []string{"objects", "refs", "logs", "reftable", "rr-cache"
 // gitSettings are what makes git run or trust something, in any git folder.
 var gitSettings = []string{"hooks", "config", "config.worktree", "commondir", "gitdir", "attributes", "alternates", "http-alternates"}
 
-// isGitState reports whether the folded names, below a git folder, are of a
-// file that committing and the like write. Whatever is not known is not. Nor are
-// other worktrees: git cannot see them from the sandbox, and would prune them.
+// isGitState reports whether a path below a git folder, given as folded parts, is one that
+// commits and the like write. Unknown paths are not. Neither are other worktrees' files: git
+// cannot see those worktrees from the sandbox, and would prune them.
 func isGitState(parts []string) bool {
 	if len(parts) == 0 || slices.Contains(parts, gitName) || slices.Contains(parts, configName) {
 		return false
@@ -48,8 +49,9 @@ func isGitState(parts []string) bool {
 	}
 }
 
-// isSubmoduleState cannot tell where a submodule's name ends, since it may have
-// slashes. So no setting's name may appear anywhere.
+// isSubmoduleState is isGitState for a path below .git/modules. A submodule's name may
+// contain slashes, so its end is unknown, and none of gitSettings may appear anywhere in the
+// path.
 func isSubmoduleState(parts []string) bool {
 	if slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(gitSettings, part) }) {
 		return false
@@ -69,8 +71,8 @@ func matchesAny(globs []string, name string) bool {
 	})
 }
 
-// A Plan is a kind of file in which git notes how to go on with a rebase or the
-// like. The host's git would follow it, so it may not name a command.
+// A Plan is a kind of file in which git records how to continue a rebase or the like, such
+// as git-rebase-todo. The host's git would follow it, so it must not name a command.
 type Plan int
 
 // The kinds of plan. The zero value is any other file.

@@ -1,9 +1,17 @@
-// Package protect decides what a command may do in the project folder: which of
-// its changes land, which are held for the user, and which are refused. It does
-// no I/O. The guest's filter asks a [Policy] about each change, and the host
-// asks it again about those that were held.
+// Package protect decides what a command may do in the project folder. A change either
+// "lands" (goes straight to the host's folder), is "held" (kept aside until the user applies
+// it), or is refused. The package does no I/O. The guest's filter asks [Policy.Write] and
+// [Policy.Read] about each access, and the host asks again about the changes that were held.
+//   - policy.go: the decisions.
+//   - names.go, git.go, generated.go: protected names, git's folder, and dependency
+//     folders.
+//   - secrets.go: files that an install may not read.
+//   - tokens*.go, gitfiles.go, restore.go: settings files that a command sees
+//     without their tokens.
+//   - path.go, pattern.go: comparing paths.
 //
-// Every path is clean, relative to the project's root, and separated by slashes.
+// Every path is clean, relative to the project's root, and separated by slashes. A "folded"
+// path has been through [Fold].
 package protect
 
 import (
@@ -20,9 +28,9 @@ const (
 	VirtualEnvMarker = "pyvenv.cfg"
 )
 
-// table has the protected names, by reason. Each stands for all below it too, at
-// any depth. A name may have one slash, and a * in its last part.
-var table = map[string]string{
+// protectedNames maps each reason to the names that it protects. A name is protected at any
+// depth, with everything below it. It may have one slash, and a * in its last part.
+var protectedNames = map[string]string{
 	"git runs its hooks and obeys its configuration": gitName,
 	"it tells git what to clone, and where to":       ".gitmodules",
 	"git runs the commands that it names":            ".gitconfig",
@@ -51,10 +59,11 @@ var table = map[string]string{
 	"it would make its folder one that installs may change":   VirtualEnvMarker,
 }
 
-// A protectedName is one of the table's.
+// A protectedName is one name of protectedNames, with its reason.
 type protectedName struct{ name, reason string }
 
-// A nameIndex finds the table's names by their first part. patterns has those with a * in it.
+// A nameIndex finds protected names by their first part. patterns has those whose first part
+// has a *.
 type nameIndex struct {
 	exact    map[string][]protectedName
 	patterns []protectedName
@@ -62,7 +71,7 @@ type nameIndex struct {
 
 var names = sync.OnceValue(func() nameIndex {
 	index := nameIndex{exact: map[string][]protectedName{}}
-	for reason, list := range table {
+	for reason, list := range protectedNames {
 		for name := range strings.FieldsSeq(list) {
 			if first, _, _ := strings.Cut(name, "/"); strings.Contains(first, "*") {
 				index.patterns = append(index.patterns, protectedName{name, reason})
@@ -74,8 +83,8 @@ var names = sync.OnceValue(func() nameIndex {
 	return index
 })
 
-// spelledBy is [path.Match] for a pattern with at most one *, at a fraction of the cost.
-func spelledBy(pattern, name string) bool {
+// matchName is [path.Match] for a pattern with at most one *, at a fraction of the cost.
+func matchName(pattern, name string) bool {
 	prefix, suffix, wild := strings.Cut(pattern, "*")
 	rest, ok := strings.CutPrefix(name, prefix)
 	return ok && (rest == "" && !wild || wild && strings.HasSuffix(rest, suffix))
@@ -87,52 +96,54 @@ func Protected(rel string) (reason string, ok bool) {
 	return found.reason, ok
 }
 
-// A match is a protected name, and the parts of a place that spell it.
+// A match is a protected name found in a path, at parts[start:end].
 type match struct {
 	protectedName
 	start, end int
 }
 
-// makesProject is true of the names that give their folder rules of its own.
-func (m match) makesProject() bool { return m.name == gitName || m.name == configName }
+// definesProject reports whether the name is .git or .fend.toml, which make their folder a
+// project with rules of its own.
+func (m match) definesProject() bool { return m.name == gitName || m.name == configName }
 
-// protected finds the outermost protected name, unless one that makes a project
-// lies within it: less can lift the protection of those. A dependency folder has
-// no protected names, unless it is in a git folder.
-func (at place) protected() (found match, ok bool) {
-	for i := range at.outside {
+// protected returns the outermost protected name in the path. A .git or .fend.toml further
+// in wins, because its protection is harder to override. Inside a dependency folder nothing
+// is protected, unless that folder is itself within one of those two.
+func (at parsedPath) protected() (found match, ok bool) {
+	for i := range at.beforeDeps {
 		m, named := at.protectedAt(i)
-		if named && m.makesProject() {
+		if named && m.definesProject() {
 			return m, true
 		}
-		if named && !ok && !at.inPackages() {
+		if named && !ok && !at.inDependencies() {
 			found, ok = m, true
 		}
 	}
 	return found, ok
 }
 
-// protectedAt finds the name that starts at the place's part i.
-func (at place) protectedAt(i int) (match, bool) {
+// protectedAt returns the protected name that starts at part i of the path.
+func (at parsedPath) protectedAt(i int) (match, bool) {
 	for _, entry := range names().exact[at.parts[i]] {
 		if _, second, nested := strings.Cut(entry.name, "/"); !nested {
 			return match{entry, i, i + 1}, true
-		} else if i+1 < len(at.parts) && spelledBy(second, at.parts[i+1]) {
+		} else if i+1 < len(at.parts) && matchName(second, at.parts[i+1]) {
 			return match{entry, i, i + 2}, true
 		}
 	}
 	for _, entry := range names().patterns {
-		if spelledBy(entry.name, at.parts[i]) {
+		if matchName(entry.name, at.parts[i]) {
 			return match{entry, i, i + 1}, true
 		}
 	}
 	return match{}, false
 }
 
-// leadsToProtected finds a protected name of which the place is the first half.
-func (at place) leadsToProtected() (match, bool) {
+// leadsToProtected returns a two-part protected name whose first part ends the path, as
+// .github does for .github/workflows.
+func (at parsedPath) leadsToProtected() (match, bool) {
 	entries := names().exact[at.base()]
-	if len(entries) == 0 || at.inPackages() {
+	if len(entries) == 0 || at.inDependencies() {
 		return match{}, false
 	}
 	first := slices.MinFunc(entries, func(a, b protectedName) int { return strings.Compare(a.name, b.name) })

@@ -34,7 +34,7 @@ type pattern struct {
 	fixed string
 }
 
-func plain(rel string) pattern {
+func literalPattern(rel string) pattern {
 	text := path.Clean(Fold(rel))
 	if text == "." {
 		return pattern{text: "**"}
@@ -46,7 +46,7 @@ func compile(texts []string) []pattern {
 	var patterns []pattern
 	for _, text := range texts {
 		// A path such as app/[id] also stands for itself.
-		p := plain(text)
+		p := literalPattern(text)
 		patterns = append(patterns, p)
 		if i := strings.IndexAny(p.fixed, `*?[{\`); i >= 0 {
 			p.fixed = p.text[:max(strings.LastIndexByte(p.text[:i], '/'), 0)]
@@ -78,11 +78,14 @@ func (p pattern) covers(folded string) bool {
 	return false
 }
 
-// passes reports whether the way to all that p matches is through the folded path.
-func (p pattern) passes(folded string) bool { return within(p.fixed, folded) }
+// goesThrough reports whether everything that p matches is at or below the folded path.
+func (p pattern) goesThrough(folded string) bool { return within(p.fixed, folded) }
 
 // reaches reports whether p may cover anything at or below the folded path.
-func (p pattern) reaches(folded string) bool { return p.passes(folded) || within(folded, p.fixed) }
+func (p pattern) reaches(folded string) bool { return p.goesThrough(folded) || within(folded, p.fixed) }
 
-// spells reports whether p has this very name in it, and not a wildcard for it.
-func (p pattern) spells(name string) bool { return strings.Contains("/"+p.text+"/", "/"+name+"/") }
+// namesLiterally reports whether p has this exact name as one of its parts, and not just a
+// wildcard that matches it.
+func (p pattern) namesLiterally(name string) bool {
+	return strings.Contains("/"+p.text+"/", "/"+name+"/")
+}

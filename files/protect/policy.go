@@ -22,14 +22,15 @@ type Policy struct {
 	emptyFolder                  string
 }
 
-// A foundPath is one that the host has found to be as trusted as a protected name.
+// A foundPath is a path that the host found to need protection, such as the target of a
+// protected symlink.
 type foundPath struct {
 	pattern
 	reason string
 	hidden bool
 }
 
-// New returns the policy of a command. With a nil guard, it is the table alone.
+// New returns the policy of a command. With a nil guard, only the built-in protected names apply.
 func New(guard *control.Guard) *Policy {
 	p := &Policy{
 		install: guard.GetInstall(), allowGit: guard.GetAllowGit() && !guard.GetInstall(),
@@ -37,7 +38,7 @@ func New(guard *control.Guard) *Policy {
 		committedTokens: guard.GetCommittedTokens(), virtualEnvs: guard.GetVirtualEnvs(), emptyFolder: guard.GetEmptyFolder(),
 	}
 	for _, found := range guard.GetProtected() {
-		p.found = append(p.found, foundPath{plain(found.GetPath()), cmp.Or(found.GetReason(), "it is protected"), found.GetHidden()})
+		p.found = append(p.found, foundPath{literalPattern(found.GetPath()), cmp.Or(found.GetReason(), "it is protected"), found.GetHidden()})
 	}
 	for _, rel := range guard.GetGitConfigs() {
 		p.gitConfigs = append(p.gitConfigs, Fold(rel))
@@ -50,8 +51,8 @@ type Change struct {
 	Path string
 	// Symlink and Folder say that the entry is one, and NewFolder that it is an empty folder to be made.
 	Symlink, Folder, NewFolder bool
-	// Fresh, unless it is 0, is how many of the path's names lead to the
-	// outermost folder on it that this command created.
+	// Fresh, unless it is 0, is the depth of the outermost folder on the path that this
+	// command created. It is 1 for app/.vscode/tasks.json if the command created app.
 	Fresh int
 }
 
@@ -63,23 +64,24 @@ type Verdict struct {
 	Hold string
 	// Guarded says that the path is protected, though perhaps not from this command.
 	Guarded bool
-	// Scaffolded is the protected path, if only a fresh folder allows the change.
+	// Scaffolded is the protected path, if the change is allowed only because the command
+	// created its folder, as a project generator does.
 	Scaffolded string
-	// Plan, unless it is 0, must find the file's contents harmless.
+	// Plan, unless it is 0, allows the change only if [Plan.Harmless] accepts the file's contents.
 	Plan Plan
 }
 
 // Lands reports whether the change goes straight to the host's folder.
 func (v Verdict) Lands() bool { return v.Refusal == nil && v.Hold == "" }
 
-// Temporary starts the name of a file that fend is about to rename into place. A
-// command that had it open could read or change whatever it became.
+// Temporary starts the name of a file that fend is about to rename into place. Commands may
+// not open such a file: an open descriptor would give access to the file that it becomes.
 const (
 	Temporary       = ".fend-tmp-"
 	temporaryReason = "it is a temporary file of fend's own"
 )
 
-// ByInstall is why an install's changes are held, if they are of no protected path.
+// ByInstall is the reason for holding an install's change to a path that is not protected.
 const ByInstall = "an install may change only dependencies, and files that git ignores"
 
 // Write decides a change. An install's is held unless it is in a dependency
@@ -87,7 +89,7 @@ const ByInstall = "an install may change only dependencies, and files that git i
 func (p *Policy) Write(c Change) Verdict {
 	at := p.parse(c.Path)
 	// A symlink on the way to a path decides what is found there.
-	applies := func(to pattern) bool { return to.covers(at.folded) || c.Symlink && to.passes(at.folded) }
+	applies := func(to pattern) bool { return to.covers(at.folded) || c.Symlink && to.goesThrough(at.folded) }
 	if slices.ContainsFunc(p.denyWrite, applies) {
 		return Verdict{Guarded: true, Refusal: &api.Refusal{Path: c.Path, Reason: "files.deny_write names it"}}
 	}
@@ -98,12 +100,12 @@ func (p *Policy) Write(c Change) Verdict {
 	if !named && c.Symlink {
 		name, named = at.leadsToProtected()
 	}
-	if !named && at.base() == gitHead.name && !c.Folder && !c.NewFolder && !at.inPackages() {
+	if !named && at.base() == gitHead.name && !c.Folder && !c.NewFolder && !at.inDependencies() {
 		name, named = match{gitHead, len(at.parts) - 1, len(at.parts)}, true
 	}
 	found := slices.IndexFunc(p.found, func(f foundPath) bool { return applies(f.pattern) })
 	if !named && found < 0 {
-		if p.install && !at.inPackages() && (!c.NewFolder || at.base() != yarnFolder) && !p.lifts(at, name, c.NewFolder) {
+		if p.install && !at.inDependencies() && (!c.NewFolder || at.base() != yarnFolder) && !p.allowWriteCovers(at, name, c.NewFolder) {
 			return Verdict{Hold: ByInstall}
 		}
 		return Verdict{}
@@ -117,13 +119,13 @@ func (p *Policy) Write(c Change) Verdict {
 	}
 	switch {
 	// An empty .git is of use only to a command that may fill it.
-	case p.lifts(at, name, c.NewFolder && at.base() != gitName):
+	case p.allowWriteCovers(at, name, c.NewFolder && at.base() != gitName):
 		return Verdict{Guarded: true}
 	case found >= 0:
 		return Verdict{Guarded: true, Hold: p.found[found].reason}
 	case name.name == gitName && isGitState(at.parts[name.end:]):
 		return p.writeHistory(at, name, c.Symlink)
-	case p.scaffolds(c, at, name):
+	case p.isScaffolding(c, at, name):
 		return Verdict{Guarded: true, Scaffolded: at.upTo(name.end)}
 	}
 	return Verdict{Guarded: true, Hold: name.reason}
@@ -131,11 +133,11 @@ func (p *Policy) Write(c Change) Verdict {
 
 // writeHistory decides a change to git's objects, refs or index. Those cannot be
 // held, since the host's git goes on changing them.
-func (p *Policy) writeHistory(at place, name match, symlink bool) Verdict {
-	refusal := &api.Refusal{Path: at.given, Reason: "it is part of the repository's history", Remedy: api.Refusal_REMEDY_ALLOW_GIT}
+func (p *Policy) writeHistory(at parsedPath, name match, symlink bool) Verdict {
+	refusal := &api.Refusal{Path: at.original, Reason: "it is part of the repository's history", Remedy: api.Refusal_REMEDY_ALLOW_GIT}
 	switch {
 	case symlink:
-		refusal.Reason, refusal.Remedy, refusal.AllowWrite = "git would follow the symlink", api.Refusal_REMEDY_ALLOW_WRITE, at.given
+		refusal.Reason, refusal.Remedy, refusal.AllowWrite = "git would follow the symlink", api.Refusal_REMEDY_ALLOW_WRITE, at.original
 	case p.allowGit:
 		return Verdict{Guarded: true, Plan: planOf(at.parts)}
 	case p.install:
@@ -144,9 +146,10 @@ func (p *Policy) writeHistory(at place, name match, symlink bool) Verdict {
 	return Verdict{Guarded: true, Refusal: refusal}
 }
 
-// scaffolds reports whether the name is in a folder that the command made, or found empty.
-func (p *Policy) scaffolds(c Change, at place, name match) bool {
-	if p.install || name.makesProject() || name.protectedName == gitHead {
+// isScaffolding reports whether the protected name is in a folder that the command created
+// or found empty.
+func (p *Policy) isScaffolding(c Change, at parsedPath, name match) bool {
+	if p.install || name.definesProject() || name.protectedName == gitHead {
 		return false
 	}
 	return 0 < c.Fresh && c.Fresh <= name.start || p.emptyFolder == "." || p.emptyFolder != "" && within(at.upTo(name.start), p.emptyFolder)
@@ -157,11 +160,11 @@ func (v Verdict) Denies() bool {
 	return v.Refusal != nil && v.Refusal.GetRemedy() == api.Refusal_REMEDY_NONE
 }
 
-// lifts reports whether allow_write takes the protection from a place. A
-// wildcard or a parent folder is not enough for a name that makes a project.
-func (p *Policy) lifts(at place, name match, newFolder bool) bool {
+// allowWriteCovers reports whether allow_write overrides the protection of a path. For .git
+// and .fend.toml the pattern must name them: a wildcard or a parent folder is not enough.
+func (p *Policy) allowWriteCovers(at parsedPath, name match, newFolder bool) bool {
 	return slices.ContainsFunc(p.allowWrite, func(allow pattern) bool {
-		return (allow.covers(at.folded) || newFolder && allow.passes(at.folded)) && (!name.makesProject() || allow.spells(name.name))
+		return (allow.covers(at.folded) || newFolder && allow.goesThrough(at.folded)) && (!name.definesProject() || allow.namesLiterally(name.name))
 	})
 }
 
@@ -173,8 +176,8 @@ func HarmfulPlan(rel string) *api.Refusal {
 	}
 }
 
-// Read returns nil if the command may read the file at rel, and so give it
-// another name. It calls content only where the name does not settle that.
+// Read returns nil if the command may read the file at rel, which also lets it rename or
+// link the file. It calls content only if the name alone does not decide.
 func (p *Policy) Read(rel string, content func() ([]byte, error)) *api.Refusal {
 	if strings.HasPrefix(Fold(path.Base(rel)), Temporary) {
 		return &api.Refusal{Path: rel, Read: true, Reason: temporaryReason}
@@ -192,7 +195,7 @@ func (p *Policy) Read(rel string, content func() ([]byte, error)) *api.Refusal {
 	} else if p.install {
 		reason = at.secretReason(content)
 	}
-	if reason == "" || p.lifts(at, match{}, false) {
+	if reason == "" || p.allowWriteCovers(at, match{}, false) {
 		return nil
 	}
 	return &api.Refusal{Path: rel, Read: true, Reason: reason, Remedy: api.Refusal_REMEDY_ALLOW_WRITE, AllowWrite: rel}
@@ -203,14 +206,15 @@ func (p *Policy) HidesAny() bool {
 	return p.install || len(p.denyRead) > 0 || slices.ContainsFunc(p.found, func(f foundPath) bool { return f.hidden })
 }
 
-// Redacts reports whether the command sees the file without its tokens. One whose
-// changes to it land sees all of it, or saving it would lose the tokens. Any
-// commit adds to git's logs, so only allow_write shows those whole.
+// Redacts reports whether the command sees the file without its tokens. A command that may
+// write the file directly sees all of it, since saving it would otherwise lose the tokens.
+// Git's logs are an exception: every commit writes them, so only allow_write shows them in
+// full.
 func (p *Policy) Redacts(c Change) bool {
 	if p.GitFile(c.Path) == GitLog {
 		at := parse(c.Path)
 		name, _ := at.protected()
-		return !p.lifts(at, name, false)
+		return !p.allowWriteCovers(at, name, false)
 	}
 	return p.TokenFile(c.Path) != 0 && !p.Write(c).Lands() && !slices.Contains(p.committedTokens, c.Path)
 }
@@ -218,21 +222,21 @@ func (p *Policy) Redacts(c Change) bool {
 // Reaches reports whether anything at or below dir may be refused or held.
 func (p *Policy) Reaches(dir string) bool {
 	at := p.parse(dir)
-	return !at.inPackages() || p.names(at)
+	return !at.inDependencies() || p.hasRuleFor(at)
 }
 
 // Restricts is [Policy.Reaches] for a folder on the sandbox's disk, where the host runs nothing.
 // Unless it is true, the command may use the folder without the filter.
 func (p *Policy) Restricts(dir string) bool {
 	at := p.parse(dir)
-	return p.install && !at.inPackages() || p.names(at)
+	return p.install && !at.inDependencies() || p.hasRuleFor(at)
 }
 
-// Install reports whether the command is one.
+// Install reports whether the command is an install.
 func (p *Policy) Install() bool { return p.install }
 
-// names reports whether a place is protected, or a pattern may cover anything at or below it.
-func (p *Policy) names(at place) bool {
+// hasRuleFor reports whether a path is protected, or a pattern may cover anything at or below it.
+func (p *Policy) hasRuleFor(at parsedPath) bool {
 	_, named := at.protected()
 	reaches := func(to pattern) bool { return to.reaches(at.folded) }
 	return named || slices.ContainsFunc(p.denyWrite, reaches) || slices.ContainsFunc(p.denyRead, reaches) ||

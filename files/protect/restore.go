@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// Restore returns edited, a command's version of Strip(original), with the
-// credentials of original back in their places. One stays out if its section is
-// gone, if the command set the same key, or if its URL now leads to another host.
-// A file that was left out whole cannot be patched, and stays as it is.
+// Restore puts the credentials of original back into edited, which is a command's edit of
+// Strip(original). A credential is left out if its section is gone, if the command set the
+// same key, or if its URL now has another host. If Strip hid the whole file, Restore returns
+// original.
 func (k TokenFile) Restore(original, edited []byte) []byte {
 	if k == 0 {
 		return edited
@@ -19,12 +19,12 @@ func (k TokenFile) Restore(original, edited []byte) []byte {
 		return original
 	}
 	old, now := k.entries(string(original)), k.entries(string(edited))
-	partners, written := pair(old, now)
+	matched, written := matchEntries(old, now)
 	places := k.places(now)
 	inserted := map[int][]entry{}
 	next := 0 // in now, just after the last line that both versions have
 	for i, e := range old {
-		if j, ok := partners[i]; ok {
+		if j, ok := matched[i]; ok {
 			next = j + 1
 			now[j] = withCredentials(e, now[j])
 			continue
@@ -49,17 +49,18 @@ func (k TokenFile) Restore(original, edited []byte) []byte {
 		all = append(append(all, inserted[j]...), e)
 	}
 	text, shown := join(append(all, inserted[len(now)]...))
-	// An edit can change how the lines after it are read. No later command may see a token because of that.
+	// An edit can change how the following lines parse. If Strip would no longer hide a
+	// restored token, restore none.
 	if !bytes.Equal(k.Strip(text), shown) {
 		return edited
 	}
 	return text
 }
 
-// pair finds, for entries of old, the index of the same entry in now. It also
+// matchEntries finds, for entries of old, the index of the same entry in now. It also
 // returns the settings that only now has.
-func pair(old, now []entry) (partners map[int]int, written map[setting]bool) {
-	partners, written = map[int]int{}, map[setting]bool{}
+func matchEntries(old, now []entry) (matched map[int]int, written map[setting]bool) {
+	matched, written = map[int]int{}, map[setting]bool{}
 	taken, sections := make([]bool, len(now)), map[sectionID]bool{}
 	for _, e := range now {
 		sections[e.section] = true
@@ -74,33 +75,33 @@ func pair(old, now []entry) (partners map[int]int, written map[setting]bool) {
 			}
 		}
 		for i, e := range old {
-			if _, done := partners[i]; done || !wanted(e) {
+			if _, done := matched[i]; done || !wanted(e) {
 				continue
 			}
 			if id := name(e); id.key != "" && len(free[id]) > 0 {
-				partners[i], taken[free[id][0]], free[id] = free[id][0], true, free[id][1:]
+				matched[i], taken[free[id][0]], free[id] = free[id][0], true, free[id][1:]
 			}
 		}
 	}
-	pairBy(func(e entry) setting { return setting{e.section, "=" + squeeze(cmp.Or(e.shown, e.text))} }, func(entry) bool { return true })
+	pairBy(func(e entry) setting { return setting{e.section, "=" + stripFormatting(cmp.Or(e.shown, e.text))} }, func(entry) bool { return true })
 	pairBy(func(e entry) setting { return setting{e.section, e.key} }, func(e entry) bool { return e.shown != "" })
 	// A renamed remote keeps its login.
-	pairBy(func(e entry) setting { return setting{0, squeeze(e.shown)} }, func(e entry) bool { return e.logins != nil && !sections[e.section] })
+	pairBy(func(e entry) setting { return setting{0, stripFormatting(e.shown)} }, func(e entry) bool { return e.logins != nil && !sections[e.section] })
 	for j, e := range now {
 		if !taken[j] {
 			written[setting{e.section, e.key}] = true
 		}
 	}
-	return partners, written
+	return matched, written
 }
 
-// withCredentials returns now with what was taken from the middle of old.
+// withCredentials returns the line now with the credentials that were cut from within the line old.
 func withCredentials(old, now entry) entry {
 	if now.text != now.shown || old.text == old.shown || old.shown == "" {
 		return now
 	}
 	if old.cut {
-		if squeeze(old.shown) == squeeze(now.shown) {
+		if stripFormatting(old.shown) == stripFormatting(now.shown) {
 			indent := indentOf(now.text)
 			now.text, now.shown = reindent(old.text, indent), reindent(old.shown, indent)
 		}
@@ -109,7 +110,7 @@ func withCredentials(old, now entry) entry {
 	was, parts := strings.Split(old.shown, "://"), strings.Split(now.shown, "://")
 	// All that comes before a URL must be the same too, or it could be the path of another host's URL.
 	same := 0
-	for same < min(len(was), len(parts)) && squeeze(was[same]) == squeeze(parts[same]) {
+	for same < min(len(was), len(parts)) && stripFormatting(was[same]) == stripFormatting(parts[same]) {
 		same++
 	}
 	for _, l := range old.logins {
@@ -126,8 +127,8 @@ func hostOf(afterScheme string) string {
 	return strings.TrimRight(host, " \t\r\n\"'")
 }
 
-// sectionPlaces says where a setting can be added to a section.
-type sectionPlaces struct {
+// insertionPoints says where a setting can be added to a section.
+type insertionPoints struct {
 	// before are indexes of entries, in order.
 	before []int
 	// In YAML, indent is that of the section's keys, and parent is the key that holds them.
@@ -135,14 +136,15 @@ type sectionPlaces struct {
 	parent *entry
 }
 
-func (k TokenFile) places(all []entry) map[sectionID]*sectionPlaces {
-	places := map[sectionID]*sectionPlaces{0: {}}
+func (k TokenFile) places(all []entry) map[sectionID]*insertionPoints {
+	places := map[sectionID]*insertionPoints{0: {}}
 	for j, e := range all {
 		if e.opens != 0 && places[e.opens] == nil {
-			places[e.opens] = &sectionPlaces{indent: e.indent + 2, parent: &all[j]}
+			places[e.opens] = &insertionPoints{indent: e.indent + 2, parent: &all[j]}
 		}
 	}
-	// deepest[j] is the greatest indent from j to the next setting. A token takes in deeper lines that follow it.
+	// deepest[j] is the greatest indent from j to the next setting. In YAML, deeper lines
+	// after an inserted token would become part of its value.
 	deepest := make([]int, len(all)+1)
 	for j, e := range slices.Backward(all) {
 		switch {

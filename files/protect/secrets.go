@@ -9,7 +9,7 @@ import (
 
 var (
 	envFiles = []string{".env", ".env.*", ".env-*", "*.env", ".envrc", ".dev.vars", ".dev.vars.*"}
-	// examples are the words that mark a file as one to copy from.
+	// examples are the words that mark a file as a template without real secrets, as in .env.example.
 	examples = []string{"example", "sample", "template", "dist", "defaults", "schema"}
 	keyFiles = []string{
 		"id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk",
@@ -42,9 +42,9 @@ var (
 	}
 )
 
-// IsSecret reports whether rel is an env file, a private key or a stored login.
-// It calls content only where the name does not settle that. Every command's
-// opens come here, so it looks into a JSON file only if the name suggests a key.
+// IsSecret reports whether rel is an env file, a private key or a stored login. It calls
+// content only if the name alone does not decide. It runs for every file that a command
+// opens, so it reads a JSON file only if the name suggests a key.
 func IsSecret(rel string, content func() ([]byte, error)) bool {
 	// Most opens are of packages, and need no parsing.
 	if strings.HasPrefix(rel, Packages+"/") {
@@ -58,15 +58,15 @@ func IsSecret(rel string, content func() ([]byte, error)) bool {
 }
 
 // secretReason says why an install may not read the file, or nothing if it may.
-func (at place) secretReason(content func() ([]byte, error)) string {
+func (at parsedPath) secretReason(content func() ([]byte, error)) string {
 	const key, secrets = "an install has no need of a private key", "an install has no need of your secrets"
 	within, _ := at.protected()
 	switch name := at.base(); {
-	case at.inPackages() || within.name == gitName:
+	case at.inDependencies() || within.name == gitName:
 	case matchesAny(keyFiles, name):
 		return key
 	case path.Ext(name) == ".pem" && !matchesAny(envFiles, name):
-		// It may as well be the certificate of a company's registry.
+		// A .pem file may be just a certificate, which an install needs for a company's registry.
 		if text, err := content(); err != nil || bytes.Contains(text, []byte("PRIVATE KEY")) || !bytes.Contains(text, []byte("-----BEGIN ")) {
 			return key
 		}
@@ -76,7 +76,7 @@ func (at place) secretReason(content func() ([]byte, error)) string {
 	case slices.Contains(credentialPaths, strings.Join(at.parts[max(len(at.parts)-2, 0):], "/")):
 		return secrets
 	case path.Ext(name) == ".json" && !matchesAny(ordinaryJSON, name):
-		// An account's key is small, so a file that is too large to read is none.
+		// An account's key is small, so a file that is too large to read is not one.
 		if text, err := content(); err == nil && isAccountKey(text) {
 			return secrets
 		}

@@ -3,11 +3,7 @@ package protect
 import (
 	"hash/maphash"
 	"path"
-	"regexp"
 	"strings"
-	"sync"
-
-	"github.com/fend-dev/fend/internal/gitconfig"
 )
 
 // A TokenFile is a kind of settings file that a command sees without its credentials.
@@ -25,9 +21,9 @@ func (p *Policy) TokenFile(rel string) TokenFile {
 	switch name := Fold(path.Base(rel)); {
 	case p.GitFile(rel) == GitConfig:
 		return gitConfiguration
-	case name == ".npmrc" && !parse(rel).inPackages():
+	case name == ".npmrc" && !parse(rel).inDependencies():
 		return npmSettings
-	case name == ".yarnrc.yml" && !parse(rel).inPackages():
+	case name == ".yarnrc.yml" && !parse(rel).inDependencies():
 		return yarnSettings
 	}
 	return 0
@@ -50,7 +46,8 @@ func (k TokenFile) Strip(content []byte) []byte {
 type entry struct {
 	// shown is what a command sees of text.
 	text, shown string
-	// logins were taken from its URLs. cut says that more than those was taken.
+	// logins are the user names and passwords that were removed from its URLs. cut says that
+	// other text was removed too.
 	logins []login
 	cut    bool
 	// key is empty for a comment or a blank line.
@@ -77,8 +74,8 @@ type setting struct {
 // maxSettingsLines is far more than real settings have, and bounds time and memory.
 const maxSettingsLines = 50_000
 
-// isOpaque is true of a file that is left out whole: one that is too long, or
-// is in UTF-16, which neither npm nor yarn reads.
+// isOpaque reports whether a file is hidden entirely, because it is too long or is in
+// UTF-16, which neither npm nor yarn reads.
 func (k TokenFile) isOpaque(text string) bool {
 	lines := strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n")
 	return lines > maxSettingsLines || k != gitConfiguration && strings.Contains(text, "\x00")
@@ -96,61 +93,11 @@ func (k TokenFile) entries(text string) []entry {
 	return npmEntries(text)
 }
 
-// entry returns the entry for text, of which kept holds no token.
+// entry returns the entry for text. kept is text without its token settings.
 func (k TokenFile) entry(text, kept string) entry {
 	e := entry{text: text, cut: kept != text}
 	e.shown, e.logins = k.cutLogins(kept)
 	return e
-}
-
-func gitEntries(text string) (all []entry) {
-	var section sectionID
-	for line := range gitconfig.Lines(text) {
-		whole := line.Header + line.Setting + line.Comment + line.End
-		kept := whole
-		if hasGitSecret(line.Setting) {
-			kept = line.Header
-		} else if hasGitSecret(line.Comment) {
-			kept = line.Header + line.Setting
-		}
-		if kept != whole {
-			if kept = strings.TrimRight(kept, " \t"); kept != "" {
-				kept += line.End
-			}
-		}
-		e := gitConfiguration.entry(whole, kept)
-		if line.Header != "" {
-			name, _ := gitConfiguration.cutLogins(line.Section)
-			section = sectionID(0).child(name)
-			e.opens = section
-		}
-		e.section, e.key = section, line.Key()
-		all = append(all, e)
-	}
-	return all
-}
-
-// gitSecret finds a setting that holds a credential. CI puts its token in http.extraheader.
-var gitSecret = sync.OnceValue(func() *regexp.Regexp {
-	const (
-		named = `[a-z0-9-]*(?:extraheader|helper|pass|token|secret|oauth|api-?key)[a-z0-9-]*[ \t]*=`
-		proxy = `proxy[ \t]*=[^/\r\n]*@`
-	)
-	return regexp.MustCompile(`(?im)(?:^|[\]#;])[ \t]*((?:` + named + `|` + proxy + `)(?:\\\r?\n|[^\r\n])*)`)
-})
-
-// plainHelper matches a credential helper that is a bare name, or that takes its password from a variable.
-var plainHelper = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?i:helper)[ \t]*=(?:[ \ta-z-]*$|.*password=[\\"]*\$\{?[A-Z_])`)
-})
-
-func hasGitSecret(text string) bool {
-	for _, found := range gitSecret().FindAllStringSubmatch(text, -1) {
-		if !plainHelper().MatchString(found[1]) {
-			return true
-		}
-	}
-	return false
 }
 
 // cutLine returns the first line with its end. npm and yarn end one at a lone CR too.
@@ -168,7 +115,8 @@ func cutLine(text string) (line, rest string) {
 func lineEnd(line string) string { return line[len(strings.TrimRight(line, "\r\n")):] }
 func indentOf(line string) int   { return len(line) - len(strings.TrimLeft(line, " \t")) }
 
-// isCredential looks in comments too, where old tokens are often kept.
+// isCredential reports whether a line of .npmrc or .yarnrc.yml holds a credential. Comments
+// count, since people keep old tokens there.
 func isCredential(line string) bool {
 	line = strings.ToLower(strings.TrimSpace(line))
 	for _, key := range []string{"npmauthtoken", "npmauthident"} {
@@ -206,7 +154,7 @@ func npmEntries(text string) (all []entry) {
 			e.opens = section
 		default:
 			key, _, _ := strings.Cut(trimmed, "=")
-			e.key = squeeze(key)
+			e.key = stripFormatting(key)
 		}
 		e.section = section
 		all = append(all, e)
@@ -214,98 +162,8 @@ func npmEntries(text string) (all []entry) {
 	return all
 }
 
-// maxYAMLDepth is far more than yarn's settings need, and bounds the work for each line.
-const maxYAMLDepth = 8
-
-// yamlParent matches a key whose value is on the lines below, or is empty.
-var yamlParent = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[^#]*?:([ \t]+(?:null|~|\{ *\}))?(?:[ \t]+&\S+)?(?:[ \t]+#.*|[ \t]*)[\r\n]*$`)
-})
-
-// flowToken matches a credential between braces, and what ends it.
-var flowToken = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)["']?npmAuth(?:Token|Ident)["']?[ \t]*:[ \t]*("[^"\\]*"|'[^']*'|[\w.=+/:@-]+)[ \t]*(?:,[ \t]*|(\}))`)
-})
-
-func yamlEntries(text string) (all []entry) {
-	var parents []entry
-	for text != "" {
-		line, rest := cutLine(text)
-		trimmed, indent := strings.Trim(line, " \t\r\n\ufeff"), indentOf(line)
-		isSetting := trimmed != "" && trimmed[0] != '#'
-		kept := withoutYAMLTokens(line)
-		if kept == "" && isSetting {
-			// The value may go on in the lines that are indented further.
-			for next, after := cutLine(rest); next != ""; next, after = cutLine(after) {
-				if strings.TrimSpace(next) == "" {
-					continue
-				}
-				if indentOf(next) <= indent {
-					break
-				}
-				rest = after
-			}
-		}
-		e := yarnSettings.entry(text[:len(text)-len(rest)], kept)
-		text, e.indent = rest, indent
-		if strings.HasPrefix(trimmed, "- ") {
-			e.indent++ // a list may stand right below its key
-		}
-		above := parents
-		for len(above) > 0 && above[len(above)-1].indent >= e.indent {
-			above = above[:len(above)-1]
-		}
-		if len(above) > 0 {
-			e.section = above[len(above)-1].opens
-		}
-		if isSetting {
-			e.key, parents = yamlKey(e), above
-			if len(parents) < maxYAMLDepth && yamlParent().MatchString(e.shown) {
-				e.opens = e.section.child(e.key)
-				parents = append(parents, e)
-			}
-		}
-		all = append(all, e)
-	}
-	return all
-}
-
-func yamlKey(e entry) string {
-	line := e.shown
-	if line == "" {
-		line, _ = cutLine(e.text)
-	}
-	key, _, _ := strings.Cut(strings.TrimSpace(line)+" ", ": ")
-	return squeeze(key)
-}
-
-// withoutYAMLTokens keeps what the lines around it need in order to parse: a key
-// before a comment, and braces.
-func withoutYAMLTokens(line string) string {
-	if !isCredential(line) {
-		return line
-	}
-	code, comment, _ := strings.Cut(line, " #")
-	if start := strings.TrimSpace(code); start == "" || start[0] == '#' {
-		return ""
-	}
-	if isCredential(comment) && !isCredential(code) && strings.Count(code, `"`)%2 == 0 && strings.Count(code, "'")%2 == 0 {
-		return strings.TrimRight(code, " \t") + lineEnd(line)
-	}
-	// Outside braces, a comma or a brace may be part of the token.
-	first := flowToken().FindStringSubmatchIndex(line)
-	if first == nil || !strings.ContainsAny(line[:first[0]], "{,") && strings.Trim(line[first[1]:], " \t\r\n,}") != "" {
-		return ""
-	}
-	kept := flowToken().ReplaceAllString(line, "$2")
-	if isCredential(kept) || strings.TrimSpace(kept) == "" {
-		return ""
-	}
-	return kept
-}
-
-// squeeze drops what a formatter may change.
-func squeeze(text string) string {
+// stripFormatting drops what a formatter may change.
+func stripFormatting(text string) string {
 	return strings.Map(func(r rune) rune {
 		if strings.ContainsRune(" \t\r\n\"',\ufeff", r) {
 			return -1
@@ -320,7 +178,8 @@ type login struct {
 	text string
 }
 
-// cutLogins leaves a name alone in an SSH URL, where it is no secret.
+// cutLogins removes the user name and password from each URL in line. A name without a
+// password stays in an SSH URL, where it is not a secret.
 func (k TokenFile) cutLogins(line string) (shown string, logins []login) {
 	if !strings.Contains(line, "@") {
 		return line, nil

@@ -32,7 +32,7 @@ func (b *Batch[T]) Flush() error {
 	return b.Send(items)
 }
 
-// Keep returns a copy of a content whose data is about to be overwritten.
+// Keep returns a copy of c that stays valid after the reader has reused its buffer.
 func Keep(c *control.Content) *control.Content {
 	if c == nil {
 		return nil

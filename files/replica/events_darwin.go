@@ -9,20 +9,20 @@ import (
 	"github.com/fsnotify/fsevents"
 )
 
-// lostTrack are the flags after which anything may have changed.
-const lostTrack = fsevents.MustScanSubDirs | fsevents.KernelDropped | fsevents.UserDropped | fsevents.RootChanged
+// rescanFlags are the flags after which anything may have changed.
+const rescanFlags = fsevents.MustScanSubDirs | fsevents.KernelDropped | fsevents.UserDropped | fsevents.RootChanged
 
 // events says which folders have changed, from one stream for the whole project.
 type events struct {
-	stream *fsevents.EventStream
-	top    *folder
-	hints  hints
-	// caughtUp takes a value only between two batches.
+	stream  *fsevents.EventStream
+	top     *folder
+	changed changedPaths
+	// A send on caughtUp returns once the receiver has finished its current batch.
 	caughtUp, closed chan struct{}
 }
 
 func newEvents(dir string, top *folder) *events {
-	e := &events{top: top, hints: hints{project: dir}, caughtUp: make(chan struct{}), closed: make(chan struct{})}
+	e := &events{top: top, changed: changedPaths{project: dir}, caughtUp: make(chan struct{}), closed: make(chan struct{})}
 	e.stream = &fsevents.EventStream{
 		Paths: []string{dir}, Events: make(chan []fsevents.Event), Latency: 50 * time.Millisecond,
 		Flags: fsevents.FileEvents | fsevents.NoDefer | fsevents.WatchRoot,
@@ -42,7 +42,7 @@ func (e *events) receive() {
 		case <-e.caughtUp:
 		case batch := <-e.stream.Events:
 			for _, event := range batch {
-				e.hints.add(filepath.Join("/", event.Path), event.Flags&lostTrack != 0)
+				e.changed.add(filepath.Join("/", event.Path), event.Flags&rescanFlags != 0)
 			}
 		}
 	}
@@ -55,7 +55,7 @@ func (e *events) unwatch(*folder)         {}
 func (e *events) collect() {
 	e.stream.Flush(true)
 	e.caughtUp <- struct{}{}
-	e.hints.apply(e.top)
+	e.changed.apply(e.top)
 }
 
 func (e *events) close() {

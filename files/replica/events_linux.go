@@ -18,8 +18,8 @@ type events struct {
 	inotify int
 	top     *folder
 	watched map[int]*folder
-	// allowance leaves most of the user's watches to their editor.
-	allowance int
+	// maxWatches leaves most of the user's inotify watches to their editor.
+	maxWatches int
 }
 
 func newEvents(_ string, top *folder) *events {
@@ -29,12 +29,12 @@ func newEvents(_ string, top *folder) *events {
 	}
 	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
 	limit, _ := strconv.Atoi(strings.TrimSpace(string(text)))
-	return &events{inotify: fd, top: top, watched: map[int]*folder{}, allowance: max(limit/4, 2048)}
+	return &events{inotify: fd, top: top, watched: map[int]*folder{}, maxWatches: max(limit/4, 2048)}
 }
 
-// watch reports whether the next change in f, which fd holds, will be heard.
+// watch adds a watch for folder f, which is open as fd, and reports whether that worked.
 func (e *events) watch(f *folder, fd int) bool {
-	if f.watch == 0 && len(e.watched) >= e.allowance {
+	if f.watch == 0 && len(e.watched) >= e.maxWatches {
 		return false
 	}
 	watch, err := unix.InotifyAddWatch(e.inotify, "/proc/self/fd/"+strconv.Itoa(fd), anyChange)

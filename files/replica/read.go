@@ -89,7 +89,8 @@ func (r *reader) describe(want *control.Want) (fd int, _ *control.Content, size 
 		}
 		return -1, &control.Content{Stamp: stampOf(&st)}, 0, err
 	}
-	// Else a change that comes after the read could leave the stamp as it is.
+	// Wait until the ctime is a tick old. Otherwise a change just after the read could get
+	// the same ctime, and go unnoticed.
 	if age := time.Since(time.Unix(st.Ctim.Unix())); fd >= 0 && age.Abs() < clockTick {
 		time.Sleep(clockTick - age)
 	}

@@ -1,7 +1,9 @@
-// Package replica is one side's version of a project's node_modules folders: the
-// sandbox's, or the host's copy. It finds what has changed there, and reads and
-// writes entries in bulk. No symlink is ever followed. Package mirror decides
-// what is copied where.
+// Package replica scans, reads and writes one side's node_modules folders: the sandbox's, or
+// the host's copy. Both sides run this code, and package mirror decides what is copied
+// where. Start at [New].
+//
+// An "outermost" folder is a node_modules that is not inside another. A "stamp" is a hash of
+// a file's metadata, which changes whenever the file does. No symlink is ever followed.
 package replica
 
 import (
@@ -31,28 +33,29 @@ const (
 	// ConflictSuffix ends the name of a version that was set aside.
 	ConflictSuffix = ".fend-conflict"
 
-	// Gone is the result of an edit that has taken an entry away.
+	// Gone is the stamp that a successful removal returns.
 	Gone = 1
 )
 
-// A Replica is not safe for concurrent use.
+// A Replica is one side's node_modules folders. It is not safe for concurrent use.
 type Replica struct {
-	// Withhold, if set, is asked about each file with several names. One that it is true of is not read.
+	// Withhold, if set, is called for each file with several hard links. If it returns true,
+	// the file is not read.
 	Withhold func(*unix.Stat_t) bool
 
 	open func(outermost string) (fd int, err error)
 	// top holds the outermost folders, by their paths.
 	top *folder
-	// unwatched is where to watch, until the first scan of anything.
-	unwatched string
-	// events is nil where changes cannot be heard, so that every scan is a full one.
+	// watchRoot is the folder to watch. The first scan starts the watch, and clears this field.
+	watchRoot string
+	// events is nil where file system events are not available. Every scan is then a full one.
 	events *events
 }
 
-// New returns the replica whose outermost folders open gives. Its changes are
-// heard below dir, unless that is empty.
+// New returns a replica. open opens one of its outermost folders. The replica watches dir
+// for changes, unless dir is empty.
 func New(dir string, open func(outermost string) (fd int, err error)) *Replica {
-	return &Replica{open: open, top: &folder{}, unwatched: dir}
+	return &Replica{open: open, top: &folder{}, watchRoot: dir}
 }
 
 // Close ends its watches.
@@ -145,9 +148,9 @@ func Vanished(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
 
-// names lists a folder that was just opened. It avoids unix.ReadDirent, which on macOS opens
+// readNames lists a folder that was just opened. It avoids unix.ReadDirent, which on macOS opens
 // the folder anew for each buffer and skips ahead, and so can miss an entry while others change.
-func names(dir int) (all []string, _ error) {
+func readNames(dir int) (all []string, _ error) {
 	fd, err := unix.FcntlInt(uintptr(dir), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -171,7 +174,7 @@ func RemoveAll(dir int, name string) error {
 	flags := 0
 	if err == nil {
 		defer unix.Close(inner)
-		entries, _ := names(inner) // what stays makes the removal fail
+		entries, _ := readNames(inner) // what stays makes the removal fail
 		for _, entry := range entries {
 			_ = RemoveAll(inner, entry)
 		}

@@ -19,7 +19,8 @@ type folder struct {
 	inode    uint64
 	// watch is the system's number for it, or 0.
 	watch int
-	// stale says that it may have changed since it was listed, and staleBelow that a folder in it may.
+	// stale says that the folder may have changed since it was listed, and staleBelow that
+	// one below it may have.
 	stale, staleBelow bool
 }
 
@@ -53,7 +54,7 @@ func (f *folder) invalidateNearest(dir string) {
 	known.invalidate()
 }
 
-func (f *folder) due() bool { return f.stale || f.staleBelow }
+func (f *folder) needsScan() bool { return f.stale || f.staleBelow }
 
 // Changed reports whether a scan of these outermost folders would list anything. It looks at no file.
 func (r *Replica) Changed(outermost []string) bool {
@@ -62,17 +63,18 @@ func (r *Replica) Changed(outermost []string) bool {
 	}
 	return slices.ContainsFunc(outermost, func(path string) bool {
 		known := r.top.children[path]
-		return known == nil || known.due()
+		return known == nil || known.needsScan()
 	})
 }
 
 // Forget makes the next scan list all of an outermost folder.
 func (r *Replica) Forget(outermost string) { r.drop(r.top, outermost) }
 
-// Scan lists those folders that may have changed since it last did, or with all every one.
+// Scan yields a listing of each folder that may have changed since the last scan, or of
+// every folder if all is set.
 func (r *Replica) Scan(outermost []string, all bool, yield func(*control.Listing) error) error {
-	if r.unwatched != "" && len(outermost) > 0 {
-		r.events, r.unwatched = newEvents(r.unwatched, r.top), ""
+	if r.watchRoot != "" && len(outermost) > 0 {
+		r.events, r.watchRoot = newEvents(r.watchRoot, r.top), ""
 	}
 	if r.Changed(nil); all {
 		r.top.invalidateAll()
@@ -147,7 +149,7 @@ func (r *Replica) scan(f *folder, path string, fd int, yield func(*control.Listi
 	}
 	f.staleBelow = false
 	for name, child := range f.children {
-		if !child.due() {
+		if !child.needsScan() {
 			continue
 		}
 		inner, err := openFolder(fd, name)
@@ -163,14 +165,14 @@ func (r *Replica) scan(f *folder, path string, fd int, yield func(*control.Listi
 		if err != nil {
 			return err
 		}
-		f.staleBelow = f.staleBelow || child.due()
+		f.staleBelow = f.staleBelow || child.needsScan()
 	}
 	return nil
 }
 
 // list also brings f's children up to date, and deletes what a write that was cut off has left.
 func (r *Replica) list(f *folder, path string, fd int) ([]*control.Entry, error) {
-	all, err := names(fd)
+	all, err := readNames(fd)
 	if err != nil {
 		return nil, err
 	}
@@ -201,7 +203,9 @@ func (r *Replica) list(f *folder, path string, fd int) ([]*control.Entry, error)
 	return entries, nil
 }
 
-// isFinderFile is true of what neither side lists. As a change on the host, it would bring back a package that was removed.
+// isFinderFile reports whether an entry is the Finder's .DS_Store, which listings leave out.
+// It would count as a change on the host, and bring back a package that the sandbox had
+// removed.
 func isFinderFile(name string, st *unix.Stat_t) bool {
 	return name == protect.FinderFile && kindOf(st) == unix.S_IFREG
 }

@@ -25,16 +25,19 @@ type Writer struct {
 	file *newFile
 	// skipping is set for the rest of a file that is not being written.
 	skipping bool
-	// staging says that the cursor is in a new folder that has no name yet, and spoiled that it will not be whole.
-	staging, spoiled bool
+	// staging says that the cursor is inside a new folder that still has its temporary name.
+	// incomplete says that a write in it failed, so it will be discarded.
+	staging, incomplete bool
 
-	// linkedTimes has the change time that each file with several names had at first, by its
-	// inode. Removing one name changes that time for the others, and is no change to them.
+	// linkedTimes has the original ctime of each file with several hard links, by inode.
+	// Removing one link changes the ctime of the others, which must not count as a change to
+	// them.
 	linkedTimes map[uint64]unix.Timespec
 
 	stamps []uint64
-	// failure is the first error. Only removals follow it: a package manager's record
-	// of what it has installed comes last, and must not be written over a gap.
+	// failure is the first error. After it only removals are carried out: a package manager's
+	// record of what is installed comes last, and must not be written if a package is
+	// missing.
 	failure error
 }
 
@@ -48,13 +51,13 @@ func (r *Replica) Write() *Writer {
 	return &Writer{cursor: cursor{open: r.open}, top: r.top, prefix: stagedPrefix + rand.Text()[:8], linkedTimes: map[uint64]unix.Timespec{}}
 }
 
-// errPassedOver is for an edit that the entry's state does not allow.
-var errPassedOver = errors.New("the entry has changed")
+// errSkipped means that an edit was skipped because the entry was not in the expected state.
+var errSkipped = errors.New("the entry has changed")
 
 // Put makes one edit. A file's further chunks follow as edits of their own. Close reports any failure.
 func (w *Writer) Put(edit *control.Edit) {
 	var stamp uint64
-	err := errPassedOver
+	err := errSkipped
 	if w.file == nil && !w.skipping {
 		stamp, err = w.begin(edit)
 	}
@@ -71,22 +74,24 @@ func (w *Writer) Put(edit *control.Edit) {
 	}
 }
 
-// Close returns what [control.Written] has for each edit, and the first failure.
-// Unless the edits were whole, the folder that they broke off in is left out.
+// Close returns what [control.Written] has for each edit, and the first failure. whole is
+// false if the stream of edits was cut off. The new folder that was being written is then
+// discarded.
 func (w *Writer) Close(whole bool) ([]uint64, error) {
-	if w.spoiled = w.spoiled || !whole || w.file != nil; w.file != nil {
+	if w.incomplete = w.incomplete || !whole || w.file != nil; w.file != nil {
 		w.discard()
 	}
 	w.cursor.close()
 	return w.stamps, w.failure
 }
 
-// fail passes over what another process may have caused, since the next scan finds that.
+// fail records err, unless another process may have caused it by changing the folder. The
+// next scan finds such a change.
 func (w *Writer) fail(path []byte, err error) {
-	if Vanished(err) || errors.Is(err, errPassedOver) || errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY) || errors.Is(err, unix.EISDIR) {
+	if Vanished(err) || errors.Is(err, errSkipped) || errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY) || errors.Is(err, unix.EISDIR) {
 		return
 	}
-	w.spoiled = w.staging
+	w.incomplete = w.staging
 	if w.failure == nil {
 		w.failure = &fs.PathError{Op: "write", Path: string(path), Err: err}
 	}
@@ -100,7 +105,7 @@ func (w *Writer) begin(edit *control.Edit) (uint64, error) {
 	var old unix.Stat_t
 	if !w.staging {
 		if old, err = w.expect(dir, base, edit.GetExpected()); err != nil {
-			// No event tells of a change through another of the file's names.
+			// A change through another hard link raises no event here, so force a rescan.
 			w.top.invalidateNearest(path.Dir(string(edit.GetPath())))
 			return 0, err
 		}
@@ -114,7 +119,7 @@ func (w *Writer) begin(edit *control.Edit) (uint64, error) {
 	case edit.GetAction() == control.Edit_SET_ASIDE:
 		return Gone, setAside(dir, base)
 	case w.failure != nil:
-		return 0, errPassedOver
+		return 0, errSkipped
 	case kind == kindOf(&old) && (kind == unix.S_IFDIR || kind == unix.S_IFREG && content.GetSame()):
 		return update(dir, base, &old, content)
 	case kind == unix.S_IFDIR:
@@ -128,7 +133,7 @@ func (w *Writer) begin(edit *control.Edit) (uint64, error) {
 		}
 		return 0, err
 	}
-	return 0, errPassedOver
+	return 0, errSkipped
 }
 
 func (w *Writer) expect(dir int, base string, stamp uint64) (unix.Stat_t, error) {
@@ -143,7 +148,7 @@ func (w *Writer) expect(dir int, base string, stamp uint64) (unix.Stat_t, error)
 		w.linkedTimes[st.Ino] = st.Ctim
 	}
 	if stampOf(&st) != stamp && stampOf(&earlier) != stamp {
-		return st, errPassedOver
+		return st, errSkipped
 	}
 	return st, nil
 }
@@ -153,7 +158,8 @@ func stampAt(dir int, base string) (uint64, error) {
 	return stampOf(&st), err
 }
 
-// stagedName is base itself in a folder that nobody can see yet.
+// stagedName returns the temporary name under which to write base. Inside a staged folder,
+// that is base itself.
 func (w *Writer) stagedName(base string) string {
 	if w.staging {
 		return base
@@ -187,7 +193,7 @@ func setTime(dir int, base string, content *control.Content) error {
 // update is for an entry that has the right contents already.
 func update(dir int, base string, old *unix.Stat_t, content *control.Content) (uint64, error) {
 	if kindOf(old) == unix.S_IFREG && old.Nlink > 1 {
-		return 0, errPassedOver // its other names would change too
+		return 0, errSkipped // its other names would change too
 	}
 	if modeOf(old)&0o777 != permissions(content) {
 		fd, err := openAt(dir, base, unix.O_RDONLY)
@@ -218,7 +224,7 @@ func removeFolder(dir int, base string) error {
 		return err
 	}
 	defer unix.Close(inner)
-	_ = unix.Unlinkat(inner, protect.FinderFile, 0) // the next call fails likewise
+	_ = unix.Unlinkat(inner, protect.FinderFile, 0) // the removal below reports any failure
 	return unix.Unlinkat(dir, base, unix.AT_REMOVEDIR)
 }
 
@@ -256,13 +262,13 @@ func (w *Writer) makeFolder(dir int, base string, edit *control.Edit) (uint64, e
 		if staged == base {
 			return
 		}
-		err := errPassedOver
-		if w.spoiled {
+		err := errSkipped
+		if w.incomplete {
 			_ = RemoveAll(dir, staged) // else the next scan does it
 		} else {
 			_, err = publish(dir, staged, base)
 		}
-		if w.staging, w.spoiled = false, false; err != nil {
+		if w.staging, w.incomplete = false, false; err != nil {
 			clear(w.stamps[first:])
 			w.fail(path, err)
 		}

@@ -16,8 +16,8 @@ import (
 const (
 	// maxEntries is the most that are moved out of one workspace.
 	maxEntries = 1000
-	// maxUnasked is the most folders that move without the user's word.
-	maxUnasked = 10
+	// maxAutoMoved is the most folders that are moved without asking the user.
+	maxAutoMoved = 10
 )
 
 // ErrExists means that the destination has something of that name already.
@@ -44,8 +44,9 @@ func (e Entry) String() string {
 	return name
 }
 
-// plainFolder is true of what no program picks up merely because it is there.
-func (e Entry) plainFolder() bool {
+// isOrdinaryFolder reports whether e is a folder that no program would load on its own, as
+// one would .git or node_modules.
+func (e Entry) isOrdinaryFolder() bool {
 	return e.Type.IsDir() && e.Name[0] != '.' && e.Name[0] != '-' &&
 		!strings.EqualFold(e.Name, "node_modules") && safetext.Line(e.Name, len(e.Name)) == e.Name
 }
@@ -72,10 +73,10 @@ func (k *Kept) Entries() ([]Entry, error) {
 	return entries, nil
 }
 
-// Unasked returns those of entries that may move to dest without the user's word.
+// Unasked returns those of entries that may move to dest without asking the user.
 func Unasked(entries []Entry, dest, home string) []Entry {
-	folders := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !e.plainFolder() })
-	if len(folders) > maxUnasked || holdsSettings(dest, home) {
+	folders := slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !e.isOrdinaryFolder() })
+	if len(folders) > maxAutoMoved || holdsSettings(dest, home) {
 		return nil
 	}
 	return folders

@@ -14,14 +14,14 @@ import (
 	"github.com/fend-dev/fend/internal/removal"
 )
 
-// move gives from the name to, if nothing has it. To another file system it
-// copies under a hidden name first, so that to appears whole or not at all.
+// move renames from to to, and fails if to exists. Across file systems it copies under a
+// hidden name first, so that to appears complete or not at all.
 func move(from, to string, rename func(from, to string) error) error {
 	info, err := os.Lstat(from)
 	if err != nil {
 		return err
 	}
-	if info.IsDir() { // whose ".." changes
+	if info.IsDir() { // moving a folder rewrites its "..", which needs write permission
 		if err := os.Chmod(from, info.Mode().Perm()|0o700); err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func move(from, to string, rename func(from, to string) error) error {
 	if err := renameNew(staged, to); err != nil {
 		return err
 	}
-	_ = removal.Tree(from) // else it goes when its time is up
+	_ = removal.Tree(from) // on failure, Reclaim deletes it later
 	return nil
 }
 
@@ -57,8 +57,8 @@ func renameNew(from, to string) error {
 	return err
 }
 
-// claimAndRename is for a file system with no exclusive rename, such as NFS.
-// It takes the name with something empty of its own, which it then replaces.
+// claimAndRename is for a file system with no exclusive rename, such as NFS. It creates an
+// empty file or folder at to, which fails if the name is taken, and renames over that.
 func claimAndRename(from, to string) error {
 	info, err := os.Lstat(from)
 	if err != nil {

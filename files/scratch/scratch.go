@@ -20,7 +20,7 @@ import (
 // KeptFor is how long what was not moved stays in the store.
 const KeptFor = 7 * 24 * time.Hour
 
-// keptLayout starts the name of a kept folder, which so tells its age.
+// keptLayout is the time format that starts a kept folder's name, from which its age is read.
 const keptLayout = "20060102-150405"
 
 // A Store is the scratch workspaces of one FEND_HOME.
@@ -34,7 +34,7 @@ type Store struct {
 	open map[string]*Workspace
 }
 
-// A Workspace is one command's.
+// A Workspace is the temporary project folder of one command.
 type Workspace struct {
 	// Root is shared with the sandbox, and Dest is the caller's folder.
 	Root, Dest string
@@ -57,7 +57,7 @@ func (s *Store) Open(dest string) (*Workspace, error) {
 		n++
 	}
 	// A helper that was killed may have left files and state in this place.
-	_, err := s.vacate(w.Root)
+	_, err := s.keepAndReset(w.Root)
 	if err == nil {
 		err = os.MkdirAll(w.Root, 0o700)
 	}
@@ -98,10 +98,10 @@ func (s *Store) Name(root string) string {
 // more, and returns them. The result is nil if there are none.
 func (s *Store) Close(w *Workspace) (*Kept, error) {
 	defer s.release(w)
-	return s.vacate(w.Root)
+	return s.keepAndReset(w.Root)
 }
 
-func (s *Store) vacate(root string) (*Kept, error) {
+func (s *Store) keepAndReset(root string) (*Kept, error) {
 	if err := s.reset(root); err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (s *Store) vacate(root string) (*Kept, error) {
 		return nil, nil
 	}
 	kept := s.Kept(time.Now().UTC().Format(keptLayout) + "-" + strings.ToLower(rand.Text()[:4]))
-	// The command may have taken the user's own rights to the folder.
+	// The command may have removed the user's permissions from the folder.
 	if err := errors.Join(os.Chmod(root, 0o700), os.MkdirAll(s.kept, 0o700)); err != nil {
 		return nil, err
 	}

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// linger keeps a watcher for the next command, so that it need not scan again.
-	linger = time.Minute
+	// idleTimeout is how long a watcher outlives its last command, so that the next need not
+	// scan again.
+	idleTimeout = time.Minute
 	// maxDelay is how long a command waits for the first scan of a large tree.
 	maxDelay = 250 * time.Millisecond
 	// maxBatch keeps a message small.
@@ -23,39 +24,39 @@ const (
 // A Sandbox is one boot of a project's sandbox, and how it is to be watched.
 type Sandbox struct {
 	Project string
-	// Life ends with it, and tells it from any other.
+	// Life is done when the sandbox stops. It also serves as the sandbox's identity.
 	Life  context.Context
 	Agent control.AgentClient
-	// Poll leaves the system's events unused. Interval is how often to poll.
+	// Poll selects polling instead of the system's events. Interval is how often to poll.
 	Poll     bool
 	Interval time.Duration
 }
 
 // Polls reports whether a watch mode means polling for the project at dir.
-func Polls(mode, dir string) bool { return mode == "polling" || (mode == "auto" && remote(dir)) }
+func Polls(mode, dir string) bool { return mode == "polling" || (mode == "auto" && isNetworkFS(dir)) }
 
 // A Hub tells each sandbox of its project's changes while it runs commands. The
 // zero value is ready to use.
 type Hub struct {
-	mu    sync.Mutex
-	feeds map[Sandbox]*feed
+	mu      sync.Mutex
+	watches map[Sandbox]*projectWatch
 }
 
-type feed struct {
+type projectWatch struct {
 	stop  context.CancelFunc
 	ready chan struct{}
 
 	// Guarded by Hub.mu.
 	commands int
 	idle     *time.Timer
-	// untold are warnings that no command has been shown.
-	untold []*api.Notice
+	// pendingNotices are warnings that no command has been shown.
+	pendingNotices []*api.Notice
 }
 
 // Join watches the project until leave is called. Both return what the user should know.
 func (h *Hub) Join(sandbox Sandbox) (notices []*api.Notice, leave func() []*api.Notice) {
 	h.mu.Lock()
-	f := h.feeds[sandbox]
+	f := h.watches[sandbox]
 	if f == nil {
 		f = h.start(sandbox)
 	}
@@ -74,20 +75,20 @@ func (h *Hub) Join(sandbox Sandbox) (notices []*api.Notice, leave func() []*api.
 	}
 }
 
-func (h *Hub) takeNotices(f *feed) (notices []*api.Notice) {
+func (h *Hub) takeNotices(f *projectWatch) (notices []*api.Notice) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	notices, f.untold = f.untold, nil
+	notices, f.pendingNotices = f.pendingNotices, nil
 	return notices
 }
 
-func (h *Hub) start(sandbox Sandbox) *feed {
+func (h *Hub) start(sandbox Sandbox) *projectWatch {
 	ctx, stop := context.WithCancel(sandbox.Life)
-	f := &feed{stop: stop, ready: make(chan struct{})}
-	if h.feeds == nil {
-		h.feeds = map[Sandbox]*feed{}
+	f := &projectWatch{stop: stop, ready: make(chan struct{})}
+	if h.watches == nil {
+		h.watches = map[Sandbox]*projectWatch{}
 	}
-	h.feeds[sandbox] = f
+	h.watches[sandbox] = f
 	w := &watcher{dir: sandbox.Project, interval: sandbox.Interval}
 	if !sandbox.Poll {
 		w.newSource = newSource
@@ -95,7 +96,7 @@ func (h *Hub) start(sandbox Sandbox) *feed {
 	w.warn = func(text, remedy string) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		f.untold = append(f.untold, &api.Notice{Text: text, Hint: remedy})
+		f.pendingNotices = append(f.pendingNotices, &api.Notice{Text: text, Hint: remedy})
 	}
 	w.report = func(changes []Change) {
 		h.mu.Lock()
@@ -110,13 +111,13 @@ func (h *Hub) start(sandbox Sandbox) *feed {
 	return f
 }
 
-func (h *Hub) leave(sandbox Sandbox, f *feed) {
+func (h *Hub) leave(sandbox Sandbox, f *projectWatch) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if f.commands--; f.commands > 0 {
 		return
 	}
-	wait := linger
+	wait := idleTimeout
 	if sandbox.Poll {
 		wait = 0
 	}
@@ -124,9 +125,9 @@ func (h *Hub) leave(sandbox Sandbox, f *feed) {
 		defer panics.Recover(sandbox.Life)
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if f.commands == 0 && h.feeds[sandbox] == f {
+		if f.commands == 0 && h.watches[sandbox] == f {
 			f.stop()
-			delete(h.feeds, sandbox)
+			delete(h.watches, sandbox)
 		}
 	})
 }

@@ -11,19 +11,19 @@ import (
 
 const eventsRemedy = "say `--watch polling` to poll without this notice"
 
-// lostTrack are the flags after which anything may have changed.
-const lostTrack = fsevents.MustScanSubDirs | fsevents.KernelDropped | fsevents.UserDropped | fsevents.RootChanged
+// rescanFlags are the flags after which anything may have changed.
+const rescanFlags = fsevents.MustScanSubDirs | fsevents.KernelDropped | fsevents.UserDropped | fsevents.RootChanged
 
 // fsEvents watches a whole tree with one stream. root has no symlinks in it.
 type fsEvents struct {
 	root            string
 	stream          *fsevents.EventStream
-	out             chan hint
+	out             chan pathEvent
 	closing, closed chan struct{}
 }
 
 func newSource(root string) (source, error) {
-	s := &fsEvents{root: root, out: make(chan hint), closing: make(chan struct{}), closed: make(chan struct{})}
+	s := &fsEvents{root: root, out: make(chan pathEvent), closing: make(chan struct{}), closed: make(chan struct{})}
 	s.stream = &fsevents.EventStream{
 		Paths: []string{root}, Events: make(chan []fsevents.Event), Latency: 50 * time.Millisecond,
 		Flags: fsevents.FileEvents | fsevents.NoDefer | fsevents.WatchRoot,
@@ -35,7 +35,8 @@ func newSource(root string) (source, error) {
 	return s, nil
 }
 
-// translate goes on draining while the stream stops, since its callback blocks.
+// translate converts FSEvents to pathEvents. It keeps draining while the stream stops, since
+// the stream's callback would otherwise block.
 func (s *fsEvents) translate() {
 	for {
 		select {
@@ -45,11 +46,11 @@ func (s *fsEvents) translate() {
 			for _, event := range events {
 				// Flags are merged over time, so ItemModified does not mean a new write.
 				path, err := filepath.Rel(s.root, filepath.Join("/", event.Path))
-				if err != nil || event.Flags&lostTrack != 0 {
+				if err != nil || event.Flags&rescanFlags != 0 {
 					path = "."
 				}
 				select {
-				case s.out <- hint{path: path}:
+				case s.out <- pathEvent{path: path}:
 				case <-s.closing:
 				}
 			}
@@ -57,9 +58,9 @@ func (s *fsEvents) translate() {
 	}
 }
 
-func (s *fsEvents) add(string) error   { return nil }
-func (s *fsEvents) remove(string)      {}
-func (s *fsEvents) hints() <-chan hint { return s.out }
+func (s *fsEvents) add(string) error         { return nil }
+func (s *fsEvents) remove(string)            {}
+func (s *fsEvents) events() <-chan pathEvent { return s.out }
 
 func (s *fsEvents) close() {
 	close(s.closing)

@@ -18,10 +18,10 @@ const eventsRemedy = "raise fs.inotify.max_user_watches with sysctl, or say `--w
 type inotify struct {
 	root    string
 	watcher *fsnotify.Watcher
-	// spare is how many more watches this project may have.
-	spare int
-	out   chan hint
-	done  chan struct{}
+	// watchesLeft is how many more watches this project may have.
+	watchesLeft int
+	out         chan pathEvent
+	done        chan struct{}
 }
 
 func newSource(root string) (source, error) {
@@ -29,13 +29,13 @@ func newSource(root string) (source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &inotify{root: root, watcher: watcher, spare: watchAllowance(), out: make(chan hint), done: make(chan struct{})}
+	s := &inotify{root: root, watcher: watcher, watchesLeft: maxWatches(), out: make(chan pathEvent), done: make(chan struct{})}
 	go s.translate()
 	return s, nil
 }
 
-// watchAllowance leaves most of the user's watches to their editor.
-func watchAllowance() int {
+// maxWatches leaves most of the user's watches to their editor.
+func maxWatches() int {
 	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
 	limit, _ := strconv.Atoi(strings.TrimSpace(string(text)))
 	return max(limit/4, 2048)
@@ -43,7 +43,7 @@ func watchAllowance() int {
 
 func (s *inotify) translate() {
 	for {
-		var h hint
+		var h pathEvent
 		select {
 		case event := <-s.watcher.Events:
 			h.path, _ = filepath.Rel(s.root, event.Name)
@@ -62,10 +62,10 @@ func (s *inotify) translate() {
 }
 
 func (s *inotify) add(dir string) error {
-	if s.spare <= 0 {
-		return fmt.Errorf("it has more than %d folders", watchAllowance())
+	if s.watchesLeft <= 0 {
+		return fmt.Errorf("it has more than %d folders", maxWatches())
 	}
-	s.spare--
+	s.watchesLeft--
 	err := s.watcher.Add(filepath.Join(s.root, dir))
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.ENOMEM) {
 		return errors.New("the system has no watches left")
@@ -74,11 +74,11 @@ func (s *inotify) add(dir string) error {
 }
 
 func (s *inotify) remove(dir string) {
-	s.spare++
+	s.watchesLeft++
 	_ = s.watcher.Remove(filepath.Join(s.root, dir)) // a deleted folder's watch has gone by itself
 }
 
-func (s *inotify) hints() <-chan hint { return s.out }
+func (s *inotify) events() <-chan pathEvent { return s.out }
 
 func (s *inotify) close() {
 	close(s.done)

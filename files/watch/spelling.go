@@ -48,13 +48,15 @@ func (l *listing) respelled(name string) (listed string, ok bool) {
 	return listed, ok
 }
 
-// wasWritten reports whether e is the file now, with new contents. Such a change is too frequent for a listing each time.
+// wasWritten reports whether now is the same file as e, with new contents. Writes are too
+// frequent to list the folder for each.
 func (e *entry) wasWritten(now *unix.Stat_t) bool {
 	return e != nil && e.inode == now.Ino && e.written != now.Mtim.Nano()
 }
 
-// respell removes the entries of the folder known that now have another spelling, and returns that
-// of file. Each folder is listed once for a burst of changes.
+// respell handles renames that change only letter case. It removes the folder's entries
+// whose spelling changed, and returns the current spelling of file. Each folder is listed
+// once for a burst of changes.
 func (t *tree) respell(folder *os.File, known *entry, file string) string {
 	dir, l := path.Dir(file), t.listings[known]
 	if l == nil {

@@ -13,8 +13,8 @@ import (
 // Kind says what happened to a path.
 type Kind uint8
 
-// The kinds of change. A file that was saved by putting another in its place is
-// Renamed if that one was seen, and else Created.
+// The kinds of change. An editor's atomic save is Renamed if the temporary file was seen,
+// and otherwise Created.
 const (
 	Created Kind = iota
 	Modified
@@ -33,8 +33,8 @@ type Change struct {
 	file identity
 }
 
-// An identity follows a file through a rename. The inode alone would not do,
-// since a new file often gets that of one just removed.
+// An identity recognizes a file after a rename. The inode alone would not do, since a new
+// file often reuses the inode of one that was just removed.
 type identity struct {
 	inode         uint64
 	size, written int64
@@ -46,7 +46,8 @@ const maxEntries = 500_000
 // An entry is what was last seen of a file or a folder.
 type entry struct {
 	identity
-	// changed also differs after a chmod, or a write that put the time back.
+	// changed is the ctime. It also differs after a chmod, or a write that reset the
+	// modification time.
 	changed int64
 	// children is nil for a file.
 	children map[string]*entry
@@ -60,8 +61,8 @@ type tree struct {
 	root    *os.Root
 	top     *entry
 	entries int
-	// entering is called before a new folder is read, and leaving once it is gone.
-	entering, leaving func(dir string)
+	// onFolderAdded is called before a new folder is read, and onFolderRemoved once it is gone.
+	onFolderAdded, onFolderRemoved func(dir string)
 
 	// lstat is replaced by tests, with one that folds names.
 	lstat func(folder *os.File, name string) (unix.Stat_t, error)
@@ -69,13 +70,13 @@ type tree struct {
 	listings map[*entry]*listing
 
 	changes []Change
-	// quiet is set while nobody needs to hear of what is found.
+	// quiet is set during the first scan, whose findings are not changes.
 	quiet bool
 }
 
 func newTree(root *os.Root) *tree {
 	return &tree{
-		root: root, top: &entry{children: map[string]*entry{}}, entering: func(string) {}, leaving: func(string) {},
+		root: root, top: &entry{children: map[string]*entry{}}, onFolderAdded: func(string) {}, onFolderRemoved: func(string) {},
 		lstat: lstat, listings: map[*entry]*listing{},
 	}
 }
@@ -104,12 +105,12 @@ func (t *tree) find(dir string) *entry {
 	return nil
 }
 
-// enterAll calls entering for dir, and for each watched folder below it.
-func (t *tree) enterAll(dir string, known *entry) {
-	t.entering(dir)
+// addAllFolders calls onFolderAdded for dir, and for each watched folder below it.
+func (t *tree) addAllFolders(dir string, known *entry) {
+	t.onFolderAdded(dir)
 	for name, child := range known.children {
 		if child.children != nil && !shallow(dir) {
-			t.enterAll(path.Join(dir, name), child)
+			t.addAllFolders(path.Join(dir, name), child)
 		}
 	}
 }
@@ -143,7 +144,7 @@ func (t *tree) scan(dir string, known *entry) {
 		return
 	}
 	defer folder.Close()
-	// Else it was swapped for a symlink to another of the project's folders.
+	// Check the inode, in case the folder was swapped for a symlink to another of the project's.
 	var self unix.Stat_t
 	if unix.Fstat(int(folder.Fd()), &self) != nil || (known != t.top && self.Ino != known.inode) {
 		return
@@ -190,7 +191,7 @@ func (t *tree) compare(folder *os.File, parent *entry, file string, written, dee
 			now.children = map[string]*entry{}
 		}
 		if isDir && !shallow(path.Dir(file)) {
-			t.entering(file)
+			t.onFolderAdded(file)
 			t.scan(file, &now)
 		}
 	case isDir:
@@ -217,7 +218,7 @@ func (t *tree) remove(parent *entry, file string) {
 		t.remove(gone, path.Join(file, name))
 	}
 	if gone.children != nil {
-		t.leaving(file)
+		t.onFolderRemoved(file)
 	}
 	t.entries--
 	delete(parent.children, path.Base(file))
@@ -230,8 +231,9 @@ func (t *tree) note(kind Kind, file string, dir bool, id identity) {
 	}
 }
 
-// take returns the changes found since it was last called. A file that went
-// from one name to another is one rename; a folder goes and comes with all in it.
+// take returns the changes found since it was last called. A file that was renamed within
+// its folder is one Renamed change. A renamed folder is reported as removed and created,
+// with everything in it.
 func (t *tree) take() []Change {
 	removed := map[identity]int{}
 	for i, change := range t.changes {

@@ -1,5 +1,6 @@
-// Package watch finds the changes that are made to a project on the host, which
-// a guest would otherwise never hear of. Start with [Hub.Join].
+// Package watch finds the changes that are made to a project on the host, and sends them to
+// the guest, because shared folders pass on no file events. That is what makes a dev server
+// reload. Start at [Hub.Join].
 package watch
 
 import (
@@ -9,26 +10,26 @@ import (
 	"time"
 )
 
-// A hint is the system's word that something happened at a path. "." means anywhere.
-type hint struct {
+// A pathEvent is the system's report that something happened at a path. "." means anywhere.
+type pathEvent struct {
 	path    string
 	written bool
 }
 
-// A source gives hints about one tree.
+// A source delivers the system's file events for one tree.
 type source interface {
 	// add and remove name the folders to watch, for a system that wants each one.
 	add(dir string) error
 	remove(dir string)
-	hints() <-chan hint
+	events() <-chan pathEvent
 	close()
 }
 
 const (
-	// gather lets the steps of one save arrive together.
-	gather = 15 * time.Millisecond
-	// maxHints is the point past which a scan is the cheaper way.
-	maxHints = 20_000
+	// debounceDelay lets the steps of one save arrive together.
+	debounceDelay = 15 * time.Millisecond
+	// Beyond maxEvents, a full scan is cheaper.
+	maxEvents = 20_000
 )
 
 // A watcher follows one project.
@@ -69,7 +70,7 @@ func (w *watcher) run(ctx context.Context, ready chan<- struct{}) {
 
 	for pause := w.interval; ctx.Err() == nil; {
 		if w.source != nil {
-			w.awaitHints(ctx)
+			w.awaitEvents(ctx)
 		} else if sleep(ctx, pause) {
 			start := time.Now()
 			w.tree.scan(".", w.tree.top)
@@ -85,27 +86,27 @@ func (w *watcher) run(ctx context.Context, ready chan<- struct{}) {
 func (w *watcher) useEvents() {
 	events, err := w.newSource(w.dir)
 	if err != nil {
-		w.fallBack(err)
+		w.fallBackToPolling(err)
 		return
 	}
 	w.source = events
-	w.tree.entering = func(dir string) {
+	w.tree.onFolderAdded = func(dir string) {
 		if w.source == nil {
 			return
 		}
 		if err := w.source.add(dir); err != nil {
-			w.fallBack(err)
+			w.fallBackToPolling(err)
 		}
 	}
-	w.tree.leaving = func(dir string) {
+	w.tree.onFolderRemoved = func(dir string) {
 		if w.source != nil {
 			w.source.remove(dir)
 		}
 	}
-	w.tree.enterAll(".", w.tree.top)
+	w.tree.addAllFolders(".", w.tree.top)
 }
 
-func (w *watcher) fallBack(cause error) {
+func (w *watcher) fallBackToPolling(cause error) {
 	w.dropEvents()
 	w.warn(fmt.Sprintf("polling the project for changes, since its events cannot be had: %v", cause), eventsRemedy)
 }
@@ -117,28 +118,29 @@ func (w *watcher) dropEvents() {
 	}
 }
 
-// awaitHints waits for a burst of hints, and looks where they point.
-func (w *watcher) awaitHints(ctx context.Context) {
+// awaitEvents waits for a burst of events, and checks the paths that they name.
+func (w *watcher) awaitEvents(ctx context.Context) {
 	var order []string
 	written := map[string]bool{}
 	var due <-chan time.Time
-	for gathering := true; gathering && len(order) < maxHints; {
+	for gathering := true; gathering && len(order) < maxEvents; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-due:
 			gathering = false
-		case h := <-w.source.hints():
+		case h := <-w.source.events():
 			if _, seen := written[h.path]; !seen {
 				order = append(order, h.path)
 			}
 			if written[h.path] = written[h.path] || h.written; due == nil {
-				due = time.After(gather)
+				due = time.After(debounceDelay)
 			}
 		}
 	}
-	if _, anywhere := written["."]; anywhere || len(order) == maxHints {
-		// Folders may have moved unheard, and taken their watches along.
+	if _, anywhere := written["."]; anywhere || len(order) == maxEvents {
+		// Events were lost. Folders may have moved and taken their watches along, so set up
+		// all watches again.
 		w.dropEvents()
 		w.useEvents()
 		w.tree.scan(".", w.tree.top)

@@ -8,7 +8,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Fold returns the same text for any two names that a Mac takes for one.
+// Fold normalizes letter case and Unicode, so that two names that a Mac treats as the same
+// file are equal.
 func Fold(name string) string {
 	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return strings.ToLower(name)
@@ -24,42 +25,44 @@ func dropIgnored(r rune) rune {
 	return r
 }
 
-// A place is a path that is ready to be compared.
-type place struct {
-	given, folded string
+// A parsedPath is a path that has been folded and split for matching.
+type parsedPath struct {
+	original, folded string
 	// parts are the folded names.
 	parts []string
-	// outside counts the parts before the first dependency folder. Only its exact
-	// spelling counts, since it takes protection away.
-	outside int
+	// beforeDeps counts the parts before the first dependency folder. That folder's name must
+	// match exactly, case included, since it removes protection.
+	beforeDeps int
 }
 
-func parse(rel string) place {
-	at := place{given: rel, folded: Fold(rel)}
+func parse(rel string) parsedPath {
+	at := parsedPath{original: rel, folded: Fold(rel)}
 	at.parts = strings.Split(at.folded, "/")
 	parent := ""
 	for name := range strings.SplitSeq(rel, "/") {
-		if isDependencies(parent, name, at.outside == len(at.parts)-1) {
+		if isDependencies(parent, name, at.beforeDeps == len(at.parts)-1) {
 			break
 		}
-		at.outside, parent = at.outside+1, name
+		at.beforeDeps, parent = at.beforeDeps+1, name
 	}
 	return at
 }
 
 // parse also knows the virtual environments that the host has found.
-func (p *Policy) parse(rel string) place {
+func (p *Policy) parse(rel string) parsedPath {
 	at := parse(rel)
 	for _, dir := range p.virtualEnvs {
 		if within(rel, dir) {
-			at.outside = min(at.outside, strings.Count(dir, "/"))
+			at.beforeDeps = min(at.beforeDeps, strings.Count(dir, "/"))
 		}
 	}
 	return at
 }
 
-func (at place) base() string     { return at.parts[len(at.parts)-1] }
-func (at place) inPackages() bool { return at.outside < len(at.parts) }
+func (at parsedPath) base() string         { return at.parts[len(at.parts)-1] }
+func (at parsedPath) inDependencies() bool { return at.beforeDeps < len(at.parts) }
 
 // upTo returns the first n names, as they were given.
-func (at place) upTo(n int) string { return strings.Join(strings.Split(at.given, "/")[:n], "/") }
+func (at parsedPath) upTo(n int) string {
+	return strings.Join(strings.Split(at.original, "/")[:n], "/")
+}

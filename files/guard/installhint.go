@@ -18,8 +18,8 @@ import (
 
 const maxLockfile = 32 << 20
 
-// ownScripts are those of a project's scripts that an install runs.
-var ownScripts = []string{"prepare", "postinstall", "install", "preinstall"}
+// installScripts are those of a project's scripts that an install runs.
+var installScripts = []string{"prepare", "postinstall", "install", "preinstall"}
 
 // manifest returns the package.json that npm would use, and its folder. One that
 // cannot be read is empty.
@@ -39,32 +39,34 @@ func (g *Guard) manager() string {
 	return "npm"
 }
 
-// installRemedy names the one step that may have been refused, so that the rest
-// of the install's code need not be given the same. It is "" if it finds none.
-func (g *Guard) installRemedy(lifted []string, writes, succeeded bool) string {
+// installRemedy returns a hint to run only the script that was probably refused, so that the
+// rest of the install's code does not get the same permission. It returns "" if it finds no
+// such script.
+func (g *Guard) installRemedy(toAllow []string, writes, succeeded bool) string {
 	dir, manifest := g.manifest()
-	order := ownScripts
-	if !writes { // as a generator does that reads .env
-		order = slices.Concat(ownScripts[1:], ownScripts[:1])
+	order := installScripts
+	if !writes { // a refused read is most often postinstall's generator reading .env
+		order = slices.Concat(installScripts[1:], installScripts[:1])
 	}
 	if i := slices.IndexFunc(order, func(name string) bool { return manifest.Text("scripts", name) != "" }); i >= 0 {
 		var flags []string
-		if writes { // to run a script is no install, so it reads secrets unasked
-			flags = g.flags(lifted, false)
+		if writes { // `npm run` is not an install, so it can read secrets without a flag
+			flags = g.flags(toAllow, false)
 		}
-		return "if this project's " + order[i] + " script needs that, run it alone: `" + g.fend(flags, g.manager()+" run "+order[i]) + "`"
+		return "if this project's " + order[i] + " script needs that, run it alone: `" + g.fendCommand(flags, g.manager()+" run "+order[i]) + "`"
 	}
 	packages := g.packagesWithScripts(dir)
 	if !succeeded || len(packages) == 0 {
 		return ""
 	}
 	if len(packages) == 1 {
-		return "if you trust " + packages[0] + " with that, run its script alone: `" + g.fend(g.flags(lifted, false), "npm rebuild "+packages[0]) + "`"
+		return "if you trust " + packages[0] + " with that, run its script alone: `" + g.fendCommand(g.flags(toAllow, false), "npm rebuild "+packages[0]) + "`"
 	}
-	return "if you trust the package that tried (" + listed(packages, 5) + "), run its script alone: `" + g.fend(g.flags(lifted, false), "npm rebuild PACKAGE") + "`"
+	return "if you trust the package that tried (" + listed(packages, 5) + "), run its script alone: `" + g.fendCommand(g.flags(toAllow, false), "npm rebuild PACKAGE") + "`"
 }
 
-// packagesWithScripts goes by npm's own record of what it has installed.
+// packagesWithScripts returns the installed packages that have install scripts, according to
+// npm's node_modules/.package-lock.json.
 func (g *Guard) packagesWithScripts(dir string) []string {
 	var lock struct {
 		Packages map[string]struct {
@@ -73,7 +75,7 @@ func (g *Guard) packagesWithScripts(dir string) []string {
 		}
 	}
 	content, _ := project.ReadFile(g.cmd.Root, path.Join(dir, protect.Packages, ".package-lock.json"), maxLockfile)
-	_ = json.Unmarshal(content, &lock) // what it cannot read is not there
+	_ = json.Unmarshal(content, &lock) // an unreadable file lists no packages
 	names := map[string]bool{}
 	for place, p := range lock.Packages {
 		name := cmp.Or(p.Name, path.Base(place))

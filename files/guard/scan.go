@@ -16,57 +16,58 @@ import (
 
 const (
 	// Every command pays one lstat for each folder. An install can afford more.
-	surveyFolders, installSurveyFolders = 4000, 40_000
-	surveyEntries                       = 200_000
-	// clockGrain is how long two changes can share a time, on the coarsest file system.
-	clockGrain = 2 * time.Second
+	maxScanFolders, maxInstallScanFolders = 4000, 40_000
+	maxScanEntries                        = 200_000
+	// timeGranularity is how long two changes can share a time, on the coarsest file system.
+	timeGranularity = 2 * time.Second
 )
 
-// A listing is what matters of one folder's entries. Its paths start at the root.
+// A listing is the cached scan of one folder. Its paths are relative to the project's root.
 type listing struct {
-	// stamp is zero if the folder could change again without a new one.
+	// stamp is zero if the folder changed so recently that another change could have the same time.
 	stamp                     stamp
 	entries                   int
 	folders, protectedFolders []string
-	tree
+	scanResult
 }
 
-// A tree is what a survey has found, outside node_modules.
-type tree struct {
+// A scanResult is what a scan of the project found, outside node_modules.
+type scanResult struct {
 	links []string
-	// named are the outermost paths that the table protects.
-	named []string
+	// protectedPaths are the outermost paths with a protected name.
+	protectedPaths []string
 	// repositories are the folders below the root that have a .git.
 	repositories []string
 	// virtualEnvs are Python's, other than those named .venv.
 	virtualEnvs []string
 	// packages are the node_modules folders of the project and of the packages in it.
 	packages []string
-	// crowded are the folders that were too large to look at.
-	crowded []string
+	// tooLarge are the folders with too many entries to list.
+	tooLarge []string
 }
 
-// survey lists again only the folders whose stamp has changed.
-func (m *memory) survey(thorough bool) (all tree) {
+// scan walks the project, and lists again only the folders whose stamp has changed. thorough
+// raises the limit on folders.
+func (m *projectCache) scan(thorough bool) (all scanResult) {
 	root, err := os.OpenRoot(m.root)
 	if err != nil {
 		return all // and the sandbox will not start either
 	}
 	defer root.Close()
-	folders, entries := surveyFolders, surveyEntries
+	folders, entries := maxScanFolders, maxScanEntries
 	if thorough {
-		folders = installSurveyFolders
+		folders = maxInstallScanFolders
 	}
 	seen := make(map[string]*listing, len(m.folders))
 	visit := func(rel string) *listing {
 		l := m.list(root, rel, entries)
 		seen[rel], entries = l, entries-l.entries
 		all.links = append(all.links, l.links...)
-		all.named = append(all.named, l.named...)
+		all.protectedPaths = append(all.protectedPaths, l.protectedPaths...)
 		all.repositories = append(all.repositories, l.repositories...)
 		all.virtualEnvs = append(all.virtualEnvs, l.virtualEnvs...)
 		all.packages = append(all.packages, l.packages...)
-		all.crowded = append(all.crowded, l.crowded...)
+		all.tooLarge = append(all.tooLarge, l.tooLarge...)
 		return l
 	}
 	q := queue{later: []string{"."}}
@@ -74,21 +75,22 @@ func (m *memory) survey(thorough bool) (all tree) {
 		l := visit(rel)
 		q.first, q.later = append(q.first, l.protectedFolders...), append(q.later, l.folders...)
 	}
-	// A command that makes a great many folders must not push out what was known.
+	// The limit was reached. Still visit the folders known to hold protected paths, or a
+	// command could hide them by creating many other folders.
 	if len(seen) >= folders {
 		var known []string
 		for rel, l := range m.folders {
-			if len(l.links)+len(l.named) > 0 && seen[rel] == nil {
+			if len(l.links)+len(l.protectedPaths) > 0 && seen[rel] == nil {
 				known = append(known, rel)
 			}
 		}
 		slices.Sort(known)
-		for _, rel := range known[:min(len(known), surveyFolders)] {
+		for _, rel := range known[:min(len(known), maxScanFolders)] {
 			visit(rel)
 		}
 	}
-	// The next install need not list again what this command had no time for.
-	if len(seen) >= folders && !thorough && m.folders != nil && len(m.folders) <= installSurveyFolders+2*surveyFolders {
+	// Keep the listings that this scan did not reach, for the next install's longer scan.
+	if len(seen) >= folders && !thorough && m.folders != nil && len(m.folders) <= maxInstallScanFolders+2*maxScanFolders {
 		maps.Copy(m.folders, seen)
 		return all
 	}
@@ -96,7 +98,7 @@ func (m *memory) survey(thorough bool) (all tree) {
 	return all
 }
 
-func (m *memory) list(root *os.Root, rel string, limit int) *listing {
+func (m *projectCache) list(root *os.Root, rel string, limit int) *listing {
 	info, err := os.Lstat(filepath.Join(m.root, rel))
 	if err != nil || !info.IsDir() {
 		return &listing{}
@@ -107,19 +109,20 @@ func (m *memory) list(root *os.Root, rel string, limit int) *listing {
 	}
 	entries, err := readFolder(root, rel, limit)
 	if err != nil {
-		// Nor may it hide what was known, by filling a folder or taking its rights.
+		// Keep the earlier listing, or a command could hide a folder's protected paths by
+		// filling it or making it unreadable.
 		l := &listing{}
 		if known != nil {
 			*l = *known
 		}
 		if errors.Is(err, errTooMany) {
-			// The attempt is spent too, or many such folders would take long.
-			l.stamp, l.entries, l.crowded = now, surveyEntries/4, []string{rel}
+			// Charge the failed attempt to the limit, or many such folders would make the scan slow.
+			l.stamp, l.entries, l.tooLarge = now, maxScanEntries/4, []string{rel}
 		}
 		return l
 	}
 	l := &listing{entries: len(entries)}
-	if time.Since(time.Unix(0, now.changed)) > clockGrain {
+	if time.Since(time.Unix(0, now.changed)) > timeGranularity {
 		l.stamp = now
 	}
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == protect.VirtualEnvMarker }) && protect.MayBeVirtualEnv(rel) && utf8.ValidString(rel) {
@@ -140,7 +143,7 @@ func (m *memory) list(root *os.Root, rel string, limit int) *listing {
 func (l *listing) add(rel string, kind fs.FileMode, inProtected bool) {
 	_, protected := protect.Protected(rel)
 	if protected && !inProtected {
-		l.named = append(l.named, rel)
+		l.protectedPaths = append(l.protectedPaths, rel)
 	}
 	if dir := path.Dir(rel); protected && dir != "." && protect.Fold(path.Base(rel)) == ".git" {
 		l.repositories = append(l.repositories, dir)

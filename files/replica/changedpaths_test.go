@@ -15,7 +15,7 @@ func TestAPathOfFSEventsInvalidatesTheFolderThatHoldsIt(t *testing.T) {
 		a := r.child(top, "a", 2)
 		lib := r.child(a, "lib", 3)
 		top.stale, a.stale, lib.stale = false, false, false
-		h := hints{project: "/p"}
+		h := changedPaths{project: "/p"}
 		h.add(changed, false)
 		h.apply(r.top)
 		var stale []string

@@ -16,20 +16,21 @@ import (
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
-// What one snapshot may look at, and how many bytes it may read.
+// The most entries that one snapshot lists, and the most bytes that it reads.
 const snapshotEntries, snapshotBytes = 20_000, 16 << 20
 
 // gitSettings are the names in a git folder that make git run or trust something.
 // The rest changes whenever an editor asks git for the status.
 var gitSettings = []string{"hooks", "config", "config.worktree", "commondir", "gitdir", "attributes"}
 
-// A snapshot is the project's protected files at one time. The filter runs in the
-// guest, so the host compares them itself around an install, in case that was defeated.
+// A snapshot records the project's protected files at one time. The filter that protects
+// them runs in the guest, where an exploit could defeat it. So the host compares snapshots
+// from before and after an install.
 type snapshot struct {
 	files map[string]fileState
-	// unseen are the folders that it could not look into.
-	unseen    []string
-	readBytes int64
+	// unreadable are the folders that could not be listed.
+	unreadable []string
+	readBytes  int64
 }
 
 type fileState struct {
@@ -52,13 +53,14 @@ func (a fileState) differs(b fileState) bool {
 // Begin notes the project's protected files, if the command is one to be checked.
 func (g *Guard) Begin() {
 	if g.cmd.Install || g.cmd.Scratch {
-		g.before = g.snapshot(g.guarded(g.tree))
+		g.before = g.snapshot(g.pathsToSnapshot(g.scanned))
 	}
 }
 
-// guarded returns the outermost protected paths. Of deny_write it has the folders that its patterns start in.
-func (g *Guard) guarded(t tree) []string {
-	paths := slices.Clone(t.named)
+// pathsToSnapshot returns the outermost protected paths. For a deny_write pattern, it
+// returns the part before the first wildcard.
+func (g *Guard) pathsToSnapshot(t scanResult) []string {
+	paths := slices.Clone(t.protectedPaths)
 	for _, found := range g.Rules.GetProtected() {
 		paths = append(paths, found.GetPath())
 	}
@@ -88,7 +90,7 @@ func (g *Guard) snapshot(paths []string) *snapshot {
 func (s *snapshot) add(dir, top string, paths []string) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		s.unseen = append(s.unseen, path.Join(top, "."))
+		s.unreadable = append(s.unreadable, path.Join(top, "."))
 		return
 	}
 	defer root.Close()
@@ -112,7 +114,7 @@ func (s *snapshot) add(dir, top string, paths []string) {
 		}
 		entries, err := readFolder(root, rel, snapshotEntries-len(s.files)-len(paths))
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, errTooMany) {
-			s.unseen = append(s.unseen, name)
+			s.unreadable = append(s.unreadable, name)
 		}
 		for _, entry := range entries {
 			paths = append(paths, path.Join(rel, entry.Name()))
@@ -120,19 +122,20 @@ func (s *snapshot) add(dir, top string, paths []string) {
 	}
 }
 
-// check compares the project with what [Guard.Begin] noted. It takes nothing on the guest's word.
-func (g *Guard) check() *api.Notice {
-	g.memory.mu.Lock()
-	unlock := sync.OnceFunc(g.memory.mu.Unlock)
+// checkSnapshot compares the project with the snapshot from [Guard.Begin], and warns of
+// protected files that changed. It uses no information from the guest.
+func (g *Guard) checkSnapshot() *api.Notice {
+	g.cache.mu.Lock()
+	unlock := sync.OnceFunc(g.cache.mu.Unlock)
 	defer unlock()
-	tree := g.memory.survey(true)
+	tree := g.cache.scan(true)
 	unlock()
-	before, after := g.before, g.snapshot(slices.Concat(g.guarded(g.tree), g.guarded(tree)))
+	before, after := g.before, g.snapshot(slices.Concat(g.pathsToSnapshot(g.scanned), g.pathsToSnapshot(tree)))
 	changed := map[string]bool{}
 	for _, rel := range slices.Concat(slices.Collect(maps.Keys(before.files)), slices.Collect(maps.Keys(after.files))) {
 		was, existed := before.files[rel]
 		now, exists := after.files[rel]
-		if existed && exists && !was.differs(now) || slices.ContainsFunc(before.unseen, func(dir string) bool { return strings.HasPrefix(rel, dir+"/") }) {
+		if existed && exists && !was.differs(now) || slices.ContainsFunc(before.unreadable, func(dir string) bool { return strings.HasPrefix(rel, dir+"/") }) {
 			continue
 		}
 		change := protect.Change{Path: rel, NewFolder: now.mode.IsDir() || was.mode.IsDir(), Symlink: now.mode&fs.ModeSymlink != 0}
@@ -142,17 +145,17 @@ func (g *Guard) check() *api.Notice {
 		verdict := g.policy().Write(change)
 		changed[rel] = verdict.Guarded && !verdict.Lands() && !isGitHousekeeping(rel) && path.Base(rel) != ".DS_Store"
 	}
-	var breached []string
+	var modified []string
 	for _, rel := range slices.Sorted(maps.Keys(changed)) {
 		if changed[rel] && !changed[path.Dir(rel)] {
-			breached = append(breached, rel)
+			modified = append(modified, rel)
 		}
 	}
-	if len(breached) == 0 {
+	if len(modified) == 0 {
 		return nil
 	}
 	return &api.Notice{
-		Urgent: true, Text: "WARNING: protected files changed while the command ran: " + listed(breached, 10),
+		Urgent: true, Text: "WARNING: protected files changed while the command ran: " + listed(modified, 10),
 		Hint: "if that was not you or your editor, the sandbox's guard has failed: run `fend stop`, and review them before you use git or an editor here",
 	}
 }

@@ -10,13 +10,13 @@ import (
 const (
 	// hostInterval is how often running commands get the host's changes.
 	hostInterval = 200 * time.Millisecond
-	// Their own changes reach the host less and less often while they go on making
-	// them, so that a dev server's cache costs little.
+	// The commands' own changes are copied to the host at an interval that doubles while
+	// changes keep coming, so that a dev server's cache costs little.
 	minGuestInterval, maxGuestInterval = 2 * time.Second, time.Minute
 )
 
-// A follower keeps the two sides together while commands run. It is guarded by Mirror.mu.
-type follower struct {
+// A poller syncs the two sides periodically while commands run. Mirror.mu guards it.
+type poller struct {
 	// These are counted down without the mutex, so that a command's end waits for no copy.
 	commands, installs atomic.Int32
 	// timer is nil while there is no command.
@@ -25,12 +25,12 @@ type follower struct {
 	guestDue      time.Time
 }
 
-func (m *Mirror) follow(install bool) (leave func()) {
+func (m *Mirror) startPolling(install bool) (leave func()) {
 	if m.commands.Add(1); install {
 		m.installs.Add(1)
 	}
 	if m.timer == nil {
-		m.timer = time.AfterFunc(hostInterval, panics.Guard(m.life, m.look))
+		m.timer = time.AfterFunc(hostInterval, panics.Guard(m.life, m.poll))
 		m.guestInterval, m.guestDue = minGuestInterval, time.Now().Add(minGuestInterval)
 	}
 	return func() {
@@ -40,8 +40,9 @@ func (m *Mirror) follow(install bool) (leave func()) {
 	}
 }
 
-// look copies nothing during an install, whose files are of no use until it ends.
-func (m *Mirror) look() {
+// poll syncs the two sides if that is due. It copies nothing during an install, whose files
+// are of no use until it ends.
+func (m *Mirror) poll() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.commands.Load() == 0 || m.life.Err() != nil {
@@ -53,11 +54,11 @@ func (m *Mirror) look() {
 	if m.installs.Load() > 0 || len(m.folders) == 0 {
 		return
 	}
-	start, failed := time.Now(), m.behind
+	start, failed := time.Now(), m.outOfSync
 	_ = m.scan(host) // the sync meets the same error
 	// Where no event says what has changed, a large tree must not take a whole CPU.
 	wait = max(wait, 10*time.Since(start))
-	if (!m.behind || failed) && start.Before(m.guestDue) {
+	if (!m.outOfSync || failed) && start.Before(m.guestDue) {
 		return
 	}
 	wrote, err := m.sync()

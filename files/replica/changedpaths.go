@@ -6,11 +6,11 @@ import (
 	"sync"
 )
 
-// maxHints is the point past which a full scan is the cheaper way.
-const maxHints = 20_000
+// Beyond maxChangedPaths, a full scan is cheaper.
+const maxChangedPaths = 20_000
 
-// hints gathers the events of a system that names each changed path, as macOS does.
-type hints struct {
+// changedPaths gathers the events of a system that names each changed path, as macOS does.
+type changedPaths struct {
 	// project has no symlinks in it.
 	project string
 
@@ -20,13 +20,13 @@ type hints struct {
 }
 
 // add takes an absolute path. lost says that anything may have changed.
-func (h *hints) add(changed string, lost bool) {
+func (h *changedPaths) add(changed string, lost bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	rel, inside := strings.CutPrefix(changed, h.project+"/")
 	_, below, inPackages := Split(rel)
 	switch {
-	case lost || !inside && changed != h.project || len(h.folders) >= maxHints:
+	case lost || !inside && changed != h.project || len(h.folders) >= maxChangedPaths:
 		h.lost = true
 	case inPackages && below != "":
 		if h.folders == nil {
@@ -36,8 +36,8 @@ func (h *hints) add(changed string, lost bool) {
 	}
 }
 
-// apply invalidates each hint's folder.
-func (h *hints) apply(top *folder) {
+// apply invalidates each folder in which a change was reported.
+func (h *changedPaths) apply(top *folder) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.lost {

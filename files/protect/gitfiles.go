@@ -30,7 +30,7 @@ func (p *Policy) GitFile(rel string) GitFile {
 	at := parse(rel)
 	name, _ := at.protected()
 	if name.name != gitName {
-		if at.base() == ".gitconfig" && !at.inPackages() {
+		if at.base() == ".gitconfig" && !at.inDependencies() {
 			return GitConfig
 		}
 		return 0
