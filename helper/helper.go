@@ -31,7 +31,7 @@ func Serve(ctx context.Context) error {
 	if err != nil {
 		return rpc.ExplainFull(err, paths)
 	}
-	// The lock goes with the process, so whoever waits for it finds the helper gone.
+	// Keep the lock until the process exits, so that whoever waits for it finds the helper gone.
 	defer runtime.KeepAlive(lock)
 	return rpc.ExplainFull(serve(ctx, paths, lock), paths)
 }
@@ -45,7 +45,7 @@ func serve(ctx context.Context, paths api.Paths, lock *os.File) error {
 	logger := slog.New(slog.NewTextHandler(diagnostics, nil))
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
-	// Work in the background that panics has been logged, and there is nothing more to end.
+	// A panic in background work has been logged, and has no call or sandbox to end.
 	ctx = panics.WithHandler(ctx, func(error) {})
 	backend, err := assemble(ctx, paths, quit, logger)
 	if err != nil {
@@ -83,8 +83,8 @@ func serve(ctx context.Context, paths api.Paths, lock *os.File) error {
 	return stayReachable(ctx, server, listener, lock, paths, backend.Versions.RetireIfIdle, logger)
 }
 
-// reclaimRegularly lets the call that the helper was started for go first: after
-// a month away, that call wants the very image and disk that would be deleted.
+// reclaimRegularly deletes what is long unused, every hour. Its first pass waits until a call has
+// ended: after a month away, that call needs the very image and disk that would be deleted.
 func reclaimRegularly(ctx context.Context, b *rpc.Backend, served <-chan struct{}, logger *slog.Logger) {
 	for {
 		select {

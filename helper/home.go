@@ -39,7 +39,8 @@ func claimHome(ctx context.Context, paths api.Paths) (*os.File, error) {
 			return lock, nil
 		}
 		if errors.Is(err, unix.EWOULDBLOCK) {
-			// That helper watches its home, and so looks whether its socket is still there.
+			// Touch the lock file. The running helper watches FEND_HOME, and then replaces its socket if
+			// that was deleted.
 			_ = lock.Chmod(0o600)
 			err = awaitOther(ctx, paths.Socket)
 		}
@@ -64,7 +65,7 @@ func awaitOther(ctx context.Context, socket string) error {
 	}
 }
 
-// privateDir makes sure of a folder that only this user can enter.
+// privateDir creates dir if need be, and makes sure that only this user can enter it.
 func privateDir(dir string, stat func(string) (fs.FileInfo, error)) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -80,21 +81,4 @@ func privateDir(dir string, stat func(string) (fs.FileInfo, error)) error {
 		return fmt.Errorf("%s is a shared folder", dir)
 	}
 	return os.Chmod(dir, 0o700)
-}
-
-// maxDiagnostics is the size past which a starting helper begins a new log.
-const maxDiagnostics = 4 << 20
-
-func openDiagnostics(path string) (*os.File, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > maxDiagnostics {
-		if err := os.Rename(path, path+".old"); err != nil {
-			return nil, err
-		}
-	}
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-}
-
-// detach points the standard streams, and so any crash report, at the log.
-func detach(diagnostics *os.File) error {
-	return errors.Join(unix.Dup2(int(diagnostics.Fd()), unix.Stdout), unix.Dup2(int(diagnostics.Fd()), unix.Stderr))
 }

@@ -68,8 +68,7 @@ func isAt(file fs.FileInfo, path string) bool {
 	return err == nil && os.SameFile(now, file)
 }
 
-// How often the helper looks whether clients can still find it, where it is told
-// of changes in FEND_HOME and where it is not.
+// How often the helper checks that clients can still find it, with and without a watcher on FEND_HOME.
 const (
 	watchedCheck   = time.Minute
 	unwatchedCheck = 2 * time.Second

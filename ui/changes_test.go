@@ -32,7 +32,7 @@ func (c *changes) Undo(ctx context.Context, req *api.ChangesRequest, _ ...grpc.C
 func TestThePageActsOnlyOnWhatItNames(t *testing.T) {
 	const whole, some = `{"caller": {"dir": "/shop"}, "id": "k3xq", "digest": "d"}`, `{"caller": {"dir": "/shop"}, "id": "k3xq", "digest": "d", "entries": [1]}`
 	for name, bodies := range map[string][2]string{"apply": {some, whole}, "discard": {some, whole}, "undo": {whole, some}} {
-		r := newRig(t)
+		r := newFixture(t)
 		for _, body := range []string{
 			bodies[1], `{}`, `{"id": "k3xq"}`, `{"digest": "d"}`, `{"id": "k3xq", "entries": [1]}`, `{"digest": "d", "entries": [1]}`,
 			`{"id": "k3xq", "digest": "d", "paths": ["Lg=="]}`,

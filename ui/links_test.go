@@ -12,7 +12,7 @@ func TestBothLinksCarryTheStart(t *testing.T) {
 		{Project: "/a&b", View: "rules"}:      "project=%2Fa%26b&view=rules",
 		{Project: "/shop", ChangesID: "k3xq"}: "changes=k3xq&project=%2Fshop&view=commands",
 	} {
-		lasting, once, err := newRig(t).Links(start, nil)
+		lasting, once, err := newFixture(t).Links(start, nil)
 		for _, link := range []string{lasting, once} {
 			if _, got, _ := strings.Cut(link, "&"); got != want || err != nil {
 				t.Errorf("%+v: got %s, %v", start, link, err)
@@ -26,7 +26,7 @@ func TestAMalformedStartIsRefused(t *testing.T) {
 		{View: "Commands"}, {View: "rules&token=x"}, {ChangesID: "k3xq"},
 		{Project: "/shop", ChangesID: "../k3xq"}, {Project: "/shop", ChangesID: "k3xq\n"}, {Project: "/shop", ChangesID: strings.Repeat("a", 33)},
 	} {
-		if lasting, _, err := newRig(t).Links(start, nil); err == nil {
+		if lasting, _, err := newFixture(t).Links(start, nil); err == nil {
 			t.Errorf("%+v: got %s", start, lasting)
 		}
 	}

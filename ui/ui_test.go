@@ -83,13 +83,13 @@ func (*helper) WatchCalls(context.Context, *api.WatchCallsRequest, ...grpc.CallO
 	return &stream[api.WatchCallsResponse]{message: &api.WatchCallsResponse{}, end: io.EOF}, nil
 }
 
-type rig struct {
+type fixture struct {
 	*Viewer
 	helper        *helper
 	token, ticket string
 }
 
-func newRig(t *testing.T) rig {
+func newFixture(t *testing.T) fixture {
 	t.Helper()
 	h := &helper{exportEnd: io.EOF, changes: &changes{}}
 	v := New(&api.Client{HelperClient: h, ViewerClient: h, ProjectsClient: h, Changes: h.changes}, address)
@@ -105,11 +105,11 @@ func newRig(t *testing.T) rig {
 		}
 		return values.Get(name)
 	}
-	return rig{v, h, secret(lasting, "token"), secret(once, "ticket")}
+	return fixture{v, h, secret(lasting, "token"), secret(once, "ticket")}
 }
 
 // ask sends what the page would, with the changes made to it.
-func (r rig) ask(route, body string, changes ...func(*http.Request)) *httptest.ResponseRecorder {
+func (r fixture) ask(route, body string, changes ...func(*http.Request)) *httptest.ResponseRecorder {
 	method, path, _ := strings.Cut(route, " ")
 	req := httptest.NewRequest(method, "http://"+address+path, strings.NewReader(body))
 	req.Header.Set("Authorization", "Bearer "+r.token)
@@ -129,7 +129,7 @@ func header(name, value string) func(*http.Request) {
 func bearing(secret string) func(*http.Request) { return header("Authorization", "Bearer "+secret) }
 
 func TestOnlyThePageWithItsTokenIsAnswered(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.helper.projects = []*api.Project{{}} // which an empty request names
 	for _, name := range []string{"calls", "sums", "policy", "update-policy", "export", "events"} {
 		r.helper.asked = 0
@@ -137,7 +137,7 @@ func TestOnlyThePageWithItsTokenIsAnswered(t *testing.T) {
 			"no token":         func(req *http.Request) { req.Header.Del("Authorization") },
 			"an empty token":   bearing(""),
 			"a part of it":     bearing(r.token[:25]),
-			"another viewer's": bearing(newRig(t).token),
+			"another viewer's": bearing(newFixture(t).token),
 			"a ticket":         bearing(r.ticket),
 			"a cookie or a query": func(req *http.Request) {
 				req.Header, req.URL.RawQuery = http.Header{"Cookie": {"token=" + r.token}}, "token="+r.token
@@ -159,7 +159,7 @@ func TestOnlyThePageWithItsTokenIsAnswered(t *testing.T) {
 }
 
 func TestEveryAnswerIsConfined(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	for _, route := range []string{"GET /", "GET /main.js", "GET /absent", "GET /..%2fui.go", "POST /api/calls", "OPTIONS /api/calls"} {
 		got := r.ask(route, "{}").Header()
 		for _, part := range []string{"default-src 'none'", "frame-ancestors 'none'", "trusted-types 'none'"} {
@@ -174,7 +174,7 @@ func TestEveryAnswerIsConfined(t *testing.T) {
 }
 
 func TestThePageIsPublicAndSelfContained(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	files, err := fs.ReadDir(page, "page")
 	if err != nil {
 		t.Fatal(err)
@@ -190,7 +190,7 @@ func TestThePageIsPublicAndSelfContained(t *testing.T) {
 
 func TestATicketGivesTheTokenOnceAndSoon(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, late := newRig(t), newRig(t)
+		r, late := newFixture(t), newFixture(t)
 		for _, want := range []bool{true, false} {
 			if answer := r.ask("POST /api/token", "", bearing(r.ticket)); (answer.Body.String() == r.token) != want {
 				t.Errorf("got %s, where the token is wanted: %v", answer.Body, want)
@@ -204,7 +204,7 @@ func TestATicketGivesTheTokenOnceAndSoon(t *testing.T) {
 }
 
 func TestOnlyTheTokenGetsATicketForANewTab(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	for _, change := range []func(*http.Request){bearing(""), bearing(r.ticket), header("Origin", "http://127.0.0.1:5173")} {
 		if answer := r.ask("POST /api/ticket", "{}", change); answer.Code < 400 {
 			t.Errorf("got %s", answer.Body)
@@ -217,7 +217,7 @@ func TestOnlyTheTokenGetsATicketForANewTab(t *testing.T) {
 }
 
 func TestThePageChoosesOnlyTheProject(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.helper.projects = []*api.Project{{Sandbox: &api.Sandbox{Project: "/shop"}}}
 	for _, dir := range []string{"", "/", "/shop/src", "/shop/../etc"} {
 		if r.ask("POST /api/update-policy", `{"caller": {"dir": "`+dir+`"}, "allow": ["a.test"]}`); r.helper.update != nil {
@@ -231,7 +231,7 @@ func TestThePageChoosesOnlyTheProject(t *testing.T) {
 }
 
 func TestBadBodiesAreRefused(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	for _, body := range []string{"", "{", `{"absent": 1}`, `{"from": "` + strings.Repeat("0", maxBody) + `"}`} {
 		if answer := r.ask("POST /api/calls", body); answer.Code != http.StatusBadRequest || r.helper.asked != 0 {
 			t.Errorf("%.20q: status %d", body, answer.Code)
@@ -240,14 +240,14 @@ func TestBadBodiesAreRefused(t *testing.T) {
 }
 
 func TestEventsAreLinesOfJSON(t *testing.T) {
-	got := strings.ReplaceAll(newRig(t).ask("POST /api/events", "{}").Body.String(), " ", "")
+	got := strings.ReplaceAll(newFixture(t).ask("POST /api/events", "{}").Body.String(), " ", "")
 	if !strings.Contains(got, `{"calls":{}}`+"\n") || !strings.Contains(got, `{"overview":{"version":"1","projects":[]}}`+"\n") {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestAnExportKeepsNamesTextAndIsWholeOrBroken(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	for format, want := range map[string]string{"csv": ",'=1+1,,<b>x</b>,", "json": `"package":"=1+1"`} {
 		if got := r.ask("POST /api/export?format="+format, "{}").Body.String(); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s", format, got)

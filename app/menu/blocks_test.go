@@ -8,27 +8,27 @@ import (
 	"github.com/fend-dev/fend/api"
 )
 
-// A scene is one project whose calls are blocked, by a clock of its own.
-type scene struct {
+// A fixture is one project whose calls are blocked, by a clock of its own.
+type fixture struct {
 	*testing.T
 	now    time.Time
 	helper Helper
 	blocks *Blocks
 }
 
-func newScene(t *testing.T) *scene {
+func newFixture(t *testing.T) *fixture {
 	now := time.Unix(1_800_000_000, 0)
-	return &scene{T: t, now: now, helper: connected(project("/shop", "running")).Helper, blocks: NewBlocks(now)}
+	return &fixture{T: t, now: now, helper: connected(project("/shop", "running")).Helper, blocks: NewBlocks(now)}
 }
 
-func (s *scene) block(hosts ...string) {
+func (s *fixture) block(hosts ...string) {
 	p := s.helper.Overview.Projects[0]
 	for _, host := range hosts {
 		p.Blocked = append([]*api.BlockedHost{{Host: host, Time: s.now.UnixNano()}}, p.Blocked[:min(15, len(p.Blocked))]...)
 	}
 }
 
-func (s *scene) expect(text string, wait time.Duration) {
+func (s *fixture) expect(text string, wait time.Duration) {
 	s.Helper()
 	due, gotWait := s.blocks.Review(s.helper, s.now)
 	got := ""
@@ -40,10 +40,10 @@ func (s *scene) expect(text string, wait time.Duration) {
 	}
 }
 
-func (s *scene) pass(d time.Duration) { s.now = s.now.Add(d) }
+func (s *fixture) pass(d time.Duration) { s.now = s.now.Add(d) }
 
 func TestBlocksThatComeTooSoonAreToldTogetherLater(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.block("a.example")
 	s.expect("fend blocked 1 host: a.example in shop", 0)
 	s.pass(10 * time.Second)
@@ -56,7 +56,7 @@ func TestBlocksThatComeTooSoonAreToldTogetherLater(t *testing.T) {
 }
 
 func TestAHostIsNewsAgainOnlyAfterAWhile(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.block("a.example")
 	s.expect("fend blocked 1 host: a.example in shop", 0)
 	s.pass(hostGap - time.Second)
@@ -69,7 +69,7 @@ func TestAHostIsNewsAgainOnlyAfterAWhile(t *testing.T) {
 }
 
 func TestOldBlocksAndRefusedQuestionsAreNoNews(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.pass(-time.Second)
 	s.block("old.example")
 	s.pass(time.Second)
@@ -81,7 +81,7 @@ func TestOldBlocksAndRefusedQuestionsAreNoNews(t *testing.T) {
 }
 
 func TestAFloodOfHostsIsBoundedInNoiseAndMemory(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	told := 0
 	for i := range 3600 {
 		s.block(fmt.Sprintf("h%d.example", i))

@@ -1,5 +1,5 @@
-// Package activity serves `fend log` and the viewer's queries: the calls and the
-// commands in the log, their sums, and what each command changed.
+// Package activity serves `fend log` and the viewer's queries: the calls and the commands in the log,
+// their sums, and what each command changed. Start with [Service].
 package activity
 
 import (

@@ -31,7 +31,7 @@ type Source struct {
 	Log *calllog.Log
 	// Changes has the summaries of the selected projects, by their roots.
 	Changes map[string][]history.Summary
-	// Started is when the helper did. An unfinished command from before was cut off.
+	// Started is when the helper started. A command from before that which has not finished was cut off.
 	Started time.Time
 }
 
@@ -85,8 +85,9 @@ func (s Source) List(ctx context.Context, req *api.ListCommandsRequest) (*api.Li
 // A run is a command line in a project.
 type run struct{ project, line string }
 
-// newest returns more than a page of commands if there are more, newest first. Neither
-// store has the other's ids, so a row gets the changes that began with its line just after it.
+// newest returns the commands newest first, and one more than a page if there are more. The log and
+// the history do not share ids, so a row is matched with the changes that have its command line and
+// began just after it.
 func (s Source) newest(ctx context.Context, project string, before time.Time, selects func(command) bool) (commands []command, _ error) {
 	unmatched := map[run][]history.Summary{}
 	for root, summaries := range s.Changes {
@@ -180,7 +181,8 @@ func (s Source) addHosts(ctx context.Context, c command, listed *api.ListedComma
 		if read++; read > countedCalls {
 			return errEnough
 		}
-		// A call has less of a long line, and the count of a flood has none.
+		// A call's row cuts a long command line shorter than the command's row does, and a row that sums
+		// up a flood has no line.
 		start, cut := strings.CutSuffix(call.Command, "…")
 		if call.Command != c.Line && (!cut || !strings.HasPrefix(c.Line, start)) {
 			listed.MoreCalls = listed.GetMoreCalls() || call.Command == "" && call.Rule == "folded"

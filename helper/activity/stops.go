@@ -11,7 +11,7 @@ import (
 	"github.com/fend-dev/fend/network/calllog"
 )
 
-// minMasked leaves alone such values as "1", which are part of many a version.
+// minMasked is the shortest value that is masked. Masking a value such as "1" would garble version numbers.
 const minMasked = 8
 
 // Stops returns for the log what the audit and the release age kept from a command,

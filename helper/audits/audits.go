@@ -1,5 +1,5 @@
-// Package audits serves `fend audit` and `fend audit --fix`. The audit of what a
-// command downloads is in package vetting.
+// Package audits serves `fend audit` and `fend audit --fix`: start with [Service.Audit] and
+// [Service.Fix]. The audit of what a command downloads is in package vetting.
 package audits
 
 import (
@@ -38,7 +38,7 @@ type Service struct {
 // advisoriesDir is the folder of the cache that holds OSV's records.
 const advisoriesDir = "advisories"
 
-// Auditor returns one that reaches OSV as the caller would.
+// Auditor returns an auditor that reaches OSV through the caller's proxy and certificates.
 func (s *Service) Auditor(c caller.Caller, cfg *config.Config) (*audit.Auditor, error) {
 	network, err := upstream.For(c.Env, cfg.Registry.CAFile)
 	if err != nil {
@@ -162,15 +162,15 @@ func findingsIn(ecosystem lockfile.Ecosystem, findings []audit.Finding) []audit.
 // pythonUpgrades names, for each affected release, the first version that ends
 // all of its findings that have a fix. fend does not make these upgrades.
 func pythonUpgrades(findings []audit.Finding) (upgrades []fix.Upgrade) {
-	hopeless := false
+	unfixable := false
 	for i, f := range findings {
 		if i == 0 || findings[i-1].Package != f.Package {
-			upgrades, hopeless = append(upgrades, fix.Upgrade{Package: f.Package}), false
+			upgrades, unfixable = append(upgrades, fix.Upgrade{Package: f.Package}), false
 		}
 		u := &upgrades[len(upgrades)-1]
 		u.To = osv.LaterIn(lockfile.PyPI, u.To, f.Fixed)
-		// Nothing says that a later version of such malware is any better.
-		if hopeless = hopeless || (f.Severity == audit.Malware && f.Fixed == ""); hopeless {
+		// Malware with no known fix gets no upgrade: a later version may be just as bad.
+		if unfixable = unfixable || (f.Severity == audit.Malware && f.Fixed == ""); unfixable {
 			u.To = ""
 		}
 	}

@@ -85,14 +85,16 @@ func (r *Resolver) Search(from *api.Caller) project.Search {
 	return project.Search{Dir: from.GetDir(), Here: from.GetHere(), Home: home, FendHome: r.Paths.Home, Cache: r.Paths.Cache, Known: r.staysAProject}
 }
 
-// staysAProject is false for a ~/code that was empty for its first scaffolder
-// and has since become the home of other projects, which it must not share.
+// staysAProject reports whether a root that fend knows still counts as a project. One that does not is
+// a ~/code that was empty when `npm create` first ran there, and now holds other projects that it must
+// not share.
 func (r *Resolver) staysAProject(root string) bool {
 	record, known := r.State.Find(root)
 	return known && (!record.WasEmpty || !project.HoldsProjects(root))
 }
 
-// NoteIfEmpty is for a project that is about to run a command.
+// NoteIfEmpty records that a new project's folder is empty, before its first command runs. See
+// [Resolver.staysAProject].
 func (r *Resolver) NoteIfEmpty(root string) (err error) {
 	if !r.State.Known(root) && project.IsEmpty(root) {
 		_, err = r.State.Update(root, func(r *state.Record) { r.WasEmpty = true })
@@ -118,8 +120,9 @@ func (c Caller) PathOutsideProject() string {
 	return strings.Join(dirs, string(filepath.ListSeparator))
 }
 
-// EnvWithoutProject returns the caller's environment with nothing that leads into
-// their project, such as a folder on the PATH or an npmrc. It must have no say in a tool.
+// EnvWithoutProject returns the caller's environment with nothing that leads into their project, such
+// as a folder on the PATH or an npmrc. Tools are shared by all projects, so no project may influence
+// their install.
 func (r *Resolver) EnvWithoutProject(from *api.Caller) environ.Env {
 	c, _ := r.Find(from)
 	env := sandbox.WithoutProject(c.Env, c.Root)

@@ -95,7 +95,7 @@ func describeFiles(entries []history.Entry) (files []*api.ChangedFile) {
 func describeResult(result history.Result) *api.ChangesResult {
 	done := slices.Clone(result.Done[:min(len(result.Done), maxResultFiles)])
 	for i := range done {
-		done[i].Reason = "" // why it was held is past
+		done[i].Reason = "" // the reason why it was held no longer matters
 	}
 	return &api.ChangesResult{
 		Done: describeSet(result.Header, done), DoneCount: int64(len(result.Done)), UndoId: result.UndoID,
@@ -134,7 +134,7 @@ func (s *Service) Diff(ctx context.Context, req *api.ChangesRequest, send func(*
 	})
 }
 
-// explain words the lack of anything to act on.
+// explain turns [history.ErrNone] into a message that says what was not found.
 func (c *selection) explain(err error, what string) error {
 	if !errors.Is(err, history.ErrNone) {
 		return err
@@ -151,15 +151,15 @@ func (c *selection) explain(err error, what string) error {
 
 // Apply writes held changes to the project.
 func (s *Service) Apply(ctx context.Context, req *api.ChangesRequest) (*api.ChangesResult, error) {
-	return s.settle(ctx, req, (*history.Store).Apply)
+	return s.actOnHeld(ctx, req, (*history.Store).Apply)
 }
 
 // Discard drops held changes.
 func (s *Service) Discard(ctx context.Context, req *api.ChangesRequest) (*api.ChangesResult, error) {
-	return s.settle(ctx, req, (*history.Store).Discard)
+	return s.actOnHeld(ctx, req, (*history.Store).Discard)
 }
 
-func (s *Service) settle(ctx context.Context, req *api.ChangesRequest, act func(*history.Store, history.Selection) (history.Result, error)) (*api.ChangesResult, error) {
+func (s *Service) actOnHeld(ctx context.Context, req *api.ChangesRequest, act func(*history.Store, history.Selection) (history.Result, error)) (*api.ChangesResult, error) {
 	call, err := s.begin(ctx, req)
 	if err != nil {
 		return nil, err

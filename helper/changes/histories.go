@@ -1,5 +1,5 @@
-// Package changes serves `fend changes` and `fend undo`, and opens each project's
-// history. The history itself is in package history.
+// Package changes serves `fend changes` and `fend undo`, and opens each project's history. Start with
+// [Service]. The history itself is in package history.
 package changes
 
 import (
@@ -66,7 +66,7 @@ func (s *Service) historyOf(from *api.Caller, known bool) (caller.Caller, *histo
 	return c, s.Open(c.Root, s.Dir(c.Root), worktree, cfg.Host), nil
 }
 
-// Prune is for the projects that no command has changed lately.
+// Prune deletes expired changes, which matters for projects where no command has run lately.
 func (s *Service) Prune() {
 	cfg, err := s.Callers.Config(caller.Caller{})
 	if err != nil {

@@ -20,7 +20,7 @@ const (
 	maxSentence                     = 400
 )
 
-// review answers the call of that name.
+// review implements [Service.Review] for one project's history.
 func review(store *history.Store, req *api.ReviewRequest) (*api.ReviewResponse, error) {
 	part, known := map[string]history.State{"": "", "held": history.Held, "landed": history.Applied}[req.GetPart()]
 	if !known {

@@ -1,4 +1,4 @@
-// Package doctor serves `fend doctor` and `fend setup`.
+// Package doctor serves `fend doctor` with [Service.Doctor], and `fend setup` with [Service.Setup].
 package doctor
 
 import (

@@ -1,5 +1,5 @@
-// Package overview describes all projects at once, for `fend status` and the menu
-// bar, and tells its watchers when that may have changed.
+// Package overview describes all projects at once, for `fend status` and the menu bar, and tells its
+// watchers when that may have changed. Start with [Service.Overview] and [Notifier].
 package overview
 
 import (

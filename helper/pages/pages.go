@@ -1,5 +1,5 @@
-// Package pages decides which pages a command may open in the user's browser:
-// its own forwarded ports at once, and an https page if the user agrees.
+// Package pages decides which pages a command may open in the user's browser: its own forwarded ports
+// at once, and an https page if the user agrees. Start with [Opener.Request].
 package pages
 
 import (
@@ -36,13 +36,13 @@ type Budget struct {
 	declined bool
 }
 
-// take reports whether there is room for a request, and if not, whether that is news.
-func (b *Budget) take() (ok, news bool) {
+// take reports whether there is room for a request. first is set for the first request that is refused.
+func (b *Budget) take() (ok, first bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if n := len(b.requests); n == maxInAll || n >= maxInMinute && time.Since(b.requests[n-maxInMinute]) < time.Minute {
-		news, b.exceeded = !b.exceeded, true
-		return false, news
+		first, b.exceeded = !b.exceeded, true
+		return false, first
 	}
 	b.requests = append(b.requests, time.Now())
 	return true, false
@@ -71,7 +71,7 @@ type Opener struct {
 	work    sync.WaitGroup
 }
 
-// NewOpener returns one whose questions are withdrawn when ctx ends.
+// NewOpener returns an opener whose questions are withdrawn when ctx ends.
 func NewOpener(ctx context.Context, cmd Command) *Opener {
 	o := &Opener{cmd: cmd, ended: make(chan struct{})}
 	o.life, o.abandon = context.WithCancel(ctx)
@@ -82,9 +82,9 @@ func NewOpener(ctx context.Context, cmd Command) *Opener {
 // URL and the budget alone, so it tells the sandbox nothing about the host.
 // secretFiles are those that the command has read. Both arguments are hostile.
 func (o *Opener) Request(address string, secretFiles []string) error {
-	if ok, news := o.cmd.Budget.take(); !ok {
+	if ok, first := o.cmd.Budget.take(); !ok {
 		err := fmt.Errorf("a command can ask for %d pages in a minute, and for %d in all", maxInMinute, maxInAll)
-		if news {
+		if first {
 			o.work.Go(panics.Guard(o.life, func() { o.decline("", err) }))
 		}
 		return err
@@ -120,7 +120,7 @@ func (o *Opener) open(page Page, q questions.Question) {
 			o.decline(page.String(), fmt.Errorf("port %d is not one that this command has on the host", page.Port))
 			return
 		}
-		// The page could send the browser anywhere, which a command that has no network may not do unasked.
+		// A local page could redirect the browser anywhere, so in mode off the user is asked first.
 		if page = page.forwardedTo(port); reason != (netpolicy.Reason{Kind: netpolicy.ByMode, Mode: netpolicy.ModeOff}) {
 			o.cmd.Open(page.String())
 			return

@@ -12,7 +12,7 @@ import (
 	"github.com/fend-dev/fend/network/session"
 )
 
-// maxRecent is for each project. The log has the rest.
+// maxRecent is how many blocked hosts are kept for each project. The log has the rest.
 const maxRecent = 16
 
 // RecentlyBlocked holds the latest hosts that each project was refused.
@@ -56,7 +56,7 @@ func (r *RecentlyBlocked) Forget(root string) {
 	delete(r.projects, root)
 }
 
-// Under lists, newest first, those that cfg still does not let through.
+// Under lists the project's blocked hosts that cfg would still block, newest first.
 func (r *RecentlyBlocked) Under(root string, cfg *config.Config, defaultRegistry string) (list []*api.BlockedHost) {
 	r.mu.Lock()
 	hosts := slices.Clone(r.projects[root])
@@ -69,7 +69,8 @@ func (r *RecentlyBlocked) Under(root string, cfg *config.Config, defaultRegistry
 		if addr, err := netip.ParseAddr(host.Address); err == nil && !call.Addr.IsValid() {
 			call.Addr = addr
 		}
-		// A read-only rule settles a connection that was blocked, but not what went beyond a download.
+		// A new read-only rule unblocks a plain connection, but not a request that was blocked for being
+		// more than a download.
 		call.Inspected = host.Why == ""
 		policy := cfg.Policy(host.install, config.Flags{Mode: host.mode}, defaultRegistry)
 		if policy.Decide(call).Action == netpolicy.Connect {

@@ -65,7 +65,8 @@ func without[R fmt.Stringer](rules []R, dropped ...[]string) []R {
 	return slices.DeleteFunc(rules, func(rule R) bool { return slices.Contains(all, rule.String()) })
 }
 
-// apply lets the user's latest word on a rule replace their earlier one.
+// apply makes the edit. A rule replaces any earlier rule of another kind for the same target, so `fend
+// net allow` undoes `fend net deny`.
 func (e policyEdit) apply(settings *config.Settings) {
 	if e.mode != nil {
 		settings.Mode = *e.mode

@@ -21,7 +21,8 @@ func ParseFlags(start *api.Start) (flags config.Flags, err error) {
 	return flags, err
 }
 
-// parseAllowRules points whoever typed a path to readOnlyFlag, and not only to a rule for the whole host.
+// parseAllowRules parses allow rules. If one has a path, the error suggests readOnlyFlag, the only
+// kind of rule that takes a path.
 func parseAllowRules(texts []string, readOnlyFlag string) ([]netpolicy.Rule, error) {
 	for _, text := range texts {
 		_, err := netpolicy.ParseRule(text)

@@ -1,5 +1,5 @@
-// Package policy serves `fend net` and `fend trust`. It lists, explains and edits a
-// project's network rules. The rules themselves are in package netpolicy.
+// Package policy serves `fend net` and `fend trust`. It lists, explains and edits a project's network
+// rules. Start with [Service]. The rules themselves are in package netpolicy.
 package policy
 
 import (

@@ -9,7 +9,7 @@ import (
 	"github.com/fend-dev/fend/vmm/image"
 )
 
-// Expected is that of a command with no flags, as far as it is known without a sandbox.
+// Expected returns the policy that a command with no flags would get, as far as it is known without a sandbox.
 func (s *Service) Expected(c caller.Caller, cfg *config.Config, install bool) netpolicy.Policy {
 	registries := NpmRegistries(cfg, install, config.Flags{}, s.Callers.DefaultRegistry())
 	if pip, err := userconfig.LoadPip(c.Env, c.Root); err == nil {

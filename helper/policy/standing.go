@@ -20,29 +20,30 @@ type Endpoint struct {
 	Port    uint16
 }
 
-// A judge decides as `fend net explain` does.
-type judge struct {
+// A ruleChecker gives verdicts for one project, as `fend net explain` does.
+type ruleChecker struct {
 	policy     netpolicy.Policy
 	localAddrs []netip.Addr
 }
 
-// Standings returns a function that reads each project's settings once. It gives
-// nil for what has no settings, such as a scratch workspace or a folder that is gone.
+// Standings returns a function that tells the viewer what a project's rules now say of a host. It
+// reads each project's settings once, and returns nil where there are none, as for a scratch workspace
+// or a folder that is gone.
 func (s *Service) Standings(from *api.Caller) func(root, host string, called ...Endpoint) *api.Standing {
 	env := caller.Env(from)
-	judges := map[string]*judge{}
+	checkers := map[string]*ruleChecker{}
 	return func(root, host string, called ...Endpoint) *api.Standing {
-		j, read := judges[root]
+		j, read := checkers[root]
 		if !read && s.State.Known(root) && !project.IsGone(root) {
 			c := caller.In(root, env)
 			if req, _ := s.Callers.SandboxRequest(c, "", nil); req.Config != nil { // a bad proxy leaves the rules as they are
-				j = &judge{policy: s.Expected(c, req.Config, false)}
+				j = &ruleChecker{policy: s.Expected(c, req.Config, false)}
 				if req.Upstream != nil {
 					j.localAddrs = req.Upstream.LocalAddrs()
 				}
 			}
 		}
-		if judges[root] = j; j == nil {
+		if checkers[root] = j; j == nil {
 			return nil
 		}
 		return j.standing(host, called)
@@ -50,7 +51,7 @@ func (s *Service) Standings(from *api.Caller) func(root, host string, called ...
 }
 
 // standing sums up a host's ports, of which called has the latest first.
-func (j *judge) standing(host string, called []Endpoint) *api.Standing {
+func (j *ruleChecker) standing(host string, called []Endpoint) *api.Standing {
 	var ports []portStanding
 	seen := map[uint16]bool{0: slices.ContainsFunc(called, func(e Endpoint) bool { return e.Port != 0 })} // a lookup adds nothing to a call
 	for _, e := range called {
@@ -74,7 +75,7 @@ func (j *judge) standing(host string, called []Endpoint) *api.Standing {
 	default:
 		standing.Partly = Allowed
 	}
-	// Denied ports come last, so that Deny gets to all of them in the end.
+	// Denied ports come last. The list is cut at shownPorts, so repeated clicks on Deny reach every port.
 	denied := func(p portStanding) int { return map[string]int{Blocked: 1}[p.ruled] }
 	slices.SortFunc(ports, func(a, b portStanding) int { return cmp.Or(denied(a)-denied(b), cmp.Compare(a.number, b.number)) })
 	standing.Private = slices.ContainsFunc(ports, func(p portStanding) bool { return p.private })
@@ -96,9 +97,10 @@ type portStanding struct {
 	private     bool
 }
 
-// port proposes rules for a host on any port, as the answer "always" does, and for a
-// private address on one. It reports false if no rule can name the host.
-func (j *judge) port(host string, e Endpoint) (portStanding, bool) {
+// port returns one port's verdict, with the rules that would allow or deny it. They cover every port
+// of a public host, as the answer "always" does, but only this port of a private address. It reports
+// false if no rule can name the host.
+func (j *ruleChecker) port(host string, e Endpoint) (portStanding, bool) {
 	call, err := netpolicy.NewCall(host, e.Port)
 	if err != nil {
 		return portStanding{}, false

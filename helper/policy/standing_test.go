@@ -31,7 +31,7 @@ func TestStandingsSayWhatDecidesAndWhatToAdd(t *testing.T) {
 		{"0.0.0.0/0", ""}:             ` "" [] [] false`,
 		{calllog.OtherHosts, ""}:      ` "" [] [] false`,
 	} {
-		s := (&judge{policy: policy}).standing(call[0], []Endpoint{{call[1], 443}})
+		s := (&ruleChecker{policy: policy}).standing(call[0], []Endpoint{{call[1], 443}})
 		if got := fmt.Sprintf("%s %q %v %v %v", s.GetVerdict(), s.GetRule(), s.GetAllow(), s.GetDeny(), s.GetPrivate()); got != want {
 			t.Errorf("%v: got %s, want %s", call, got, want)
 		}
@@ -57,7 +57,7 @@ func TestAStandingIsOfEveryPort(t *testing.T) {
 	} {
 		allow, _ := netpolicy.ParseRules(strings.Fields(c.allow))
 		deny, _ := netpolicy.ParseRules(strings.Fields(c.deny))
-		j := judge{policy: netpolicy.Policy{Mode: c.mode, Allow: allow, Deny: deny}}
+		j := ruleChecker{policy: netpolicy.Policy{Mode: c.mode, Allow: allow, Deny: deny}}
 		s := j.standing(c.host, scan[:4])
 		got := fmt.Sprintf("%s/%s, deny %v", s.GetVerdict(), s.GetPartly(), s.GetDeny())
 		if got != c.want || s.GetPortCount() != 3 {

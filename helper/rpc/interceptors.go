@@ -39,7 +39,8 @@ func (b *Backend) interceptUnary(ctx context.Context, req any, info *grpc.UnaryS
 
 func (b *Backend) interceptStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 	defer b.CallEnded()
-	// Until this, the client may take a lost connection for a call that never began.
+	// Send the headers at once. Until they arrive, a client that loses its connection assumes that the
+	// call never began, and retries it.
 	if err := stream.SendHeader(nil); err != nil {
 		return err
 	}
@@ -65,7 +66,7 @@ type checkedStream struct {
 	ctx      context.Context
 	versions *VersionCheck
 	method   string
-	// admitted ends the call's claim on the helper. It is nil before the first request.
+	// admitted holds the function that stops counting this call as active. It is nil before the first request.
 	admitted atomic.Pointer[func()]
 }
 
@@ -82,7 +83,8 @@ func (s *checkedStream) RecvMsg(request any) error {
 	return err
 }
 
-// SendMsg leaves before a command's exit status, so that the client's next call finds the helper idle.
+// SendMsg stops counting the call as active before it sends a command's exit status, so that the
+// client's next call finds the helper idle.
 func (s *checkedStream) SendMsg(message any) error {
 	if response, ok := message.(*api.RunResponse); ok && response.GetOutput().GetExit() != nil {
 		s.leave()

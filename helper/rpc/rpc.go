@@ -62,7 +62,7 @@ type Backend struct {
 func NewServer(b *Backend) *grpc.Server {
 	server := localrpc.NewServer(api.MaxMessage,
 		grpc.UnaryInterceptor(b.interceptUnary), grpc.StreamInterceptor(b.interceptStream), grpc.WaitForHandlers(true),
-		// Stopping waits for a client that has connected and says nothing.
+		// GracefulStop waits for a client that has connected and says nothing, so limit how long that can take.
 		grpc.ConnectionTimeout(10*time.Second))
 	api.RegisterHelperServer(server, helperService{Backend: b})
 	api.RegisterSecretsServer(server, secretsService{Backend: b})
@@ -74,10 +74,11 @@ func NewServer(b *Backend) *grpc.Server {
 	return server
 }
 
-// errStopping ends a call as the helper's end would, only sooner.
+// errStopping gives a client the same status code as a lost connection.
 var errStopping = status.Error(codes.Unavailable, "the helper has stopped")
 
-// untilStopping is for the calls that have no end of their own, which would hold up the helper's.
+// untilStopping returns a context that also ends when the helper begins to stop. Streams that never
+// end by themselves use it, or they would delay the stop.
 func (b *Backend) untilStopping(call context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(call)
 	detach := context.AfterFunc(b.Life, func() { cancel(errStopping) })

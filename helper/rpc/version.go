@@ -13,9 +13,9 @@ import (
 
 var errRetiring = errors.New("the helper is stopping")
 
-// A VersionCheck makes way for an upgrade. An idle helper of another version
-// retires. A busy one refuses, since it might not enforce what a newer client
-// asks for, and its commands live on.
+// A VersionCheck handles a client of another version, as after an upgrade. An idle helper exits, so
+// that the client can start a new one. A busy helper refuses the call, because it might not enforce
+// what a newer client asks for, and its commands keep running.
 type VersionCheck struct {
 	program string
 	// started is the program's file as it was when it started.

@@ -32,10 +32,10 @@ func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser
 	}
 	in := &instance{info: driver.Info(), places: wantedPlaces(req), ended: make(chan struct{}), runningVMs: m.runningVMs}
 	in.timeout.Store(int64(req.Config.Host.GuestTimeout))
-	if in.shape, err = shapeOf(req); err != nil {
+	if in.bootSettings, err = bootSettingsOf(req); err != nil {
 		return nil, err
 	}
-	// A version that cannot be had should fail before the image's long download.
+	// Choose the tools first, so that an unavailable version fails before the image's long download.
 	if _, err := chooseTools(); err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser
 	in.stopping, in.beginStop = context.WithCancelCause(context.Background())
 	defer func() {
 		if err != nil {
-			in.dismantle()
+			in.tearDown()
 		}
 	}()
 	defer panics.AsError(&err)
@@ -75,7 +75,7 @@ func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser
 	spec.Workspace, spec.GitDir, spec.RunDir = req.Project, req.Shares.GitDir, in.runDir
 	if err := in.start(ctx, driver, spec); err != nil {
 		m.Logger.Error("sandbox did not start", "project", req.Project, "error", err, "console", in.console())
-		return nil, in.blameImage(err)
+		return nil, in.markIfImageOnTrial(err)
 	}
 	in.locks = locks.Serve(in.ctx, in.agent.Services, req.Project, req.Shares.GitDir)
 	if in.mirror, err = mirror.Start(in.ctx, mirror.Options{
@@ -133,7 +133,7 @@ const emulationFactor = 4
 
 // start brings the machine up as far as the agent being ready for commands.
 func (in *instance) start(ctx context.Context, driver vmm.Driver, spec vmm.Spec) (err error) {
-	limit := in.patience()
+	limit := in.guestTimeout()
 	if !in.info.Accelerated {
 		limit *= emulationFactor
 	}
@@ -154,7 +154,8 @@ func (in *instance) start(ctx context.Context, driver vmm.Driver, spec vmm.Spec)
 	return in.mountData(ctx)
 }
 
-// explainBoot prefers the cause of a failure to its symptom, a closed stream.
+// explainBoot words the error of a failed boot. It looks for the cause, such as a VM that died,
+// because the error itself is usually just a closed stream.
 func (in *instance) explainBoot(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):

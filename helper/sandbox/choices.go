@@ -8,9 +8,9 @@ import (
 	"github.com/fend-dev/fend/ecosystem/runtimes"
 )
 
-// choices remembers the versions that one boot's commands were given. A warm command
-// then need not search the cache, and its version does not change because another
-// project has fetched a newer one. It has no hold on their layers. Its zero value is ready.
+// choices remembers the versions that one boot's commands were given. A later command then need not
+// search the cache, and its version does not change because another project has fetched a newer one.
+// It does not keep their layers from being deleted. Its zero value is ready.
 type choices struct {
 	mu       sync.Mutex
 	nodes    []chosenNode // the oldest first
@@ -37,13 +37,13 @@ type managerWant struct {
 
 type chosenManager struct {
 	want managerWant
-	// Tool is nil if it could not be had, or if it is Node's own npm, as withNode says.
+	// Tool is nil if the download failed, or if withNode is set: the manager is then the npm that comes with Node.
 	*runtimes.Tool
 	withNode  bool
 	launchers map[string][]byte
 }
 
-// node takes any that fits, so that the packages of a monorepo share their native addons.
+// node returns an earlier Node that satisfies want, so that the packages of a monorepo share their native addons.
 func (c *choices) node(want nodeWant) (chosenNode, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

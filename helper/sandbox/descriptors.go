@@ -1,6 +1,6 @@
 package sandbox
 
-// runningVMs counts those that share the host's descriptors. A paused one has given its part back.
+// runningVMs counts the VMs that share the host's limit on file descriptors. A paused VM uses none of it.
 func (m *Manager) runningVMs() (n int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

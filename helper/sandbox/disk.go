@@ -20,13 +20,13 @@ type diskLostError struct {
 	path string
 }
 
-// mountData has the guest make its disk ready. A check waits until the host has
-// room: a repair needs some, and a command can free some by deleting files.
+// mountData has the guest mount its disk. The file system check is put off while the host's disk is
+// full: a repair needs space, and a command may be able to free some.
 func (in *instance) mountData(ctx context.Context) error {
 	wanted := in.places
 	response, err := in.agent.MountData(ctx, &control.MountDataRequest{
-		Format: in.disk.New, Grow: in.disk.Grown, Check: in.disk.Unchecked && !in.starved(), Caches: installed.Caches(),
-		Private: in.shape.shares.Private, Worktree: in.shape.shares.Worktree, ProjectPath: wanted.Project, GitPath: wanted.Git,
+		Format: in.disk.New, Grow: in.disk.Grown, Check: in.disk.Unchecked && !in.hostDiskFilled(), Caches: installed.Caches(),
+		Private: in.bootSettings.shares.Private, Worktree: in.bootSettings.shares.Worktree, ProjectPath: wanted.Project, GitPath: wanted.Git,
 		KeepTemp:   in.keepTemp,
 		FoldsNames: in.info.FoldsNames,
 	})
@@ -45,7 +45,7 @@ func (in *instance) mountData(ctx context.Context) error {
 	switch {
 	case !in.info.VM || in.disk.New:
 		return hint.Wrap(failure, "free some space on the host, or delete the sandbox's disk with `fend clean`")
-	case status.Code(err) == codes.DataLoss && !in.starved():
+	case status.Code(err) == codes.DataLoss && !in.hostDiskFilled():
 		return hint.Wrap(diskLostError{failure, in.disk.Path}, "run the command again")
 	}
 	return hint.Wrap(failure, "free some space on the host, or delete %s, which holds the sandbox's ~", in.disk.Path)

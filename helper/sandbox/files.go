@@ -33,8 +33,9 @@ func (in *instance) changedFiles(req Request, tools *toolset) map[string][]byte 
 	return changed
 }
 
-// withCA returns a file of roots with the gateway's first, since bun 1.2.0 reads no
-// other. It is large, and seldom changes, so the guest's copy serves again where it can.
+// withCA returns a file of root certificates with the gateway's CA first, because bun 1.2.0 reads only
+// the first. The file is large and seldom changes, so the copy that was last sent is reused if it is
+// the same.
 func (in *instance) withCA(name string, roots []byte) []byte {
 	if rest, ok := bytes.CutSuffix(in.files[name], roots); ok && bytes.Equal(rest, in.network.CA()) {
 		return in.files[name]

@@ -18,7 +18,8 @@ func imageOptions(req Request) image.Options {
 	return image.Options{Mirror: req.Config.Host.DebianMirror, Packages: packagesOf(req), Client: req.Upstream.Client(), Progress: req.Report}
 }
 
-// fetchImage gets it in the form that a driver takes, and fills in its part of a spec.
+// fetchImage downloads or builds the image in the form that the driver takes, and fills in the image's
+// part of a spec.
 func (m *Manager) fetchImage(ctx context.Context, req Request, vm bool) (_ *image.Image, spec vmm.Spec, err error) {
 	spec = vmm.Spec{Arch: runtime.GOARCH, Agent: m.Programs.Agent(runtime.GOARCH)}
 	if _, err := os.Stat(spec.Agent); err != nil {

@@ -27,19 +27,19 @@ import (
 
 // An instance is one boot of a project's sandbox.
 type instance struct {
-	info  vmm.Info
-	shape shape
+	info         vmm.Info
+	bootSettings bootSettings
 	// places is final once the agent has mounted them.
 	places guest.Places
-	// disk is a VM's, and wasStarved says that the host has had no room for it.
-	disk       state.Disk
-	wasStarved atomic.Bool
-	// diskFailed says that the guest has met an error on it, and repaired that it has mended one at boot.
+	// disk is a VM's own disk. sawHostDiskFull is set once the host has had no room for it to grow.
+	disk            state.Disk
+	sawHostDiskFull atomic.Bool
+	// diskFailed is set once the guest has met an error on its disk, and repaired if it fixed one at boot.
 	diskFailed atomic.Bool
 	repaired   bool
 	// timeout is how long the guest may take to answer, by the latest command's settings.
 	timeout atomic.Int64
-	// runningVMs is the manager's.
+	// runningVMs is [Manager.runningVMs].
 	runningVMs func() int
 
 	image    *image.Image
@@ -64,8 +64,7 @@ type instance struct {
 	// files is what the guest has of the host's files.
 	files map[string][]byte
 
-	// ctx ends with the reason why the instance must, and ended is closed
-	// once nothing of it is left.
+	// ctx is cancelled, with the reason, when the instance has to end. ended is closed once nothing of it is left.
 	ctx   context.Context
 	end   context.CancelCauseFunc
 	ended chan struct{}
@@ -74,22 +73,22 @@ type instance struct {
 	beginStop context.CancelCauseFunc
 }
 
-func (in *instance) patience() time.Duration { return time.Duration(in.timeout.Load()) }
+func (in *instance) guestTimeout() time.Duration { return time.Duration(in.timeout.Load()) }
 
-// live waits for the instance to end or to be ended, and then dismantles it.
-func (in *instance) live() {
-	defer in.dismantle()
+// supervise waits for the machine to die or for the instance to be stopped, and then tears it down.
+func (in *instance) supervise() {
+	defer in.tearDown()
 	select {
 	case <-in.machine.Done():
 		in.fail(machineEnd(in.machine))
 	case <-in.ctx.Done():
 	}
-	if orderly(context.Cause(in.ctx)) {
+	if isDeliberateStop(context.Cause(in.ctx)) {
 		in.flush(true)
 	}
 }
 
-func (in *instance) dismantle() {
+func (in *instance) tearDown() {
 	defer close(in.ended)
 	in.end(nil)
 	if in.agent != nil {
@@ -98,7 +97,8 @@ func (in *instance) dismantle() {
 	if in.machine != nil {
 		in.machine.Stop()
 	}
-	// After a panic one of these may never return, and the project must still get a new sandbox.
+	// After a panic, one of these Close calls may never return. panics.Wait gives up on it, so that the
+	// project can get a new sandbox.
 	closeIf := func(exists bool, closePart func()) {
 		if exists {
 			_ = panics.Wait(in.ctx, func() error { closePart(); return nil }) // a panic has been logged
@@ -113,12 +113,12 @@ func (in *instance) dismantle() {
 	in.releaseLayers()
 }
 
-// A stopError ends an instance that is in good order.
+// A stopError is the cause of a deliberate stop, as opposed to a failure.
 type stopError struct{ error }
 
 func (e stopError) Unwrap() error { return e.error }
 
-func orderly(cause error) bool {
+func isDeliberateStop(cause error) bool {
 	_, ok := errors.AsType[stopError](cause)
 	return ok
 }
@@ -139,17 +139,18 @@ func (in *instance) oomKills() int {
 	return 0
 }
 
-// starved stays true once it was: a guest whose writes have failed makes its disk read-only.
-func (in *instance) starved() bool {
-	if in.info.VM && in.disk.Starved() {
-		in.wasStarved.Store(true)
+// hostDiskFilled reports whether the host's disk has been full at any time during this boot. It stays
+// true, because a guest whose writes have failed makes its disk read-only.
+func (in *instance) hostDiskFilled() bool {
+	if in.info.VM && in.disk.HostIsFull() {
+		in.sawHostDiskFull.Store(true)
 	}
-	return in.wasStarved.Load()
+	return in.sawHostDiskFull.Load()
 }
 
-// spoiled reports harm that outlives the command that did it. What filled the
-// memory, for one, may be a file in /dev/shm.
-func (in *instance) spoiled() bool { return in.starved() || in.oomKills() > 0 }
+// needsRestart reports whether a command has left damage that outlasts it: failed writes, or a process
+// killed for lack of memory, which a file in /dev/shm may still be filling.
+func (in *instance) needsRestart() bool { return in.hostDiskFilled() || in.oomKills() > 0 }
 
 // stop ends the instance and waits. Commands that still run fail with reason.
 func (in *instance) stop(reason error) {
@@ -171,7 +172,8 @@ func machineEnd(machine vmm.Machine) error {
 	return errors.New("the guest shut down or crashed")
 }
 
-// flushTime is for a guest to write out its disk. After it, the journal must do.
+// flushTime is how long a guest gets to write out its disk. If that is not enough, the file system's
+// journal recovers it.
 const flushTime = 5 * time.Second
 
 func (in *instance) flush(stopping bool) {
@@ -183,7 +185,7 @@ func (in *instance) flush(stopping bool) {
 	if in.machine.Resume(ctx) != nil {
 		return
 	}
-	if _, err := in.agent.Flush(ctx, &control.FlushRequest{Stopping: stopping}); err == nil && stopping && !in.starved() {
+	if _, err := in.agent.Flush(ctx, &control.FlushRequest{Stopping: stopping}); err == nil && stopping && !in.hostDiskFilled() {
 		in.disk.MarkClosed()
 	}
 }
@@ -204,12 +206,13 @@ func (in *instance) sync(ctx context.Context, limit time.Duration, files map[str
 	case !time.Now().Before(deadline):
 		in.fail(fmt.Errorf("the guest did not answer for %v", limit))
 	}
-	return in.broken(err)
+	return in.failAfterCall(err)
 }
 
-// broken ends the instance over a failed call, and returns the best known cause:
-// a machine that dies takes a moment longer to say so than its stream does.
-func (in *instance) broken(call error) error {
+// failAfterCall ends the instance because a call to the agent failed, and returns the best known
+// cause. It waits a second first, because a dying machine reports its error later than its stream
+// does.
+func (in *instance) failAfterCall(call error) error {
 	select {
 	case <-in.ctx.Done():
 	case <-time.After(time.Second):
@@ -219,11 +222,11 @@ func (in *instance) broken(call error) error {
 	return context.Cause(in.ctx)
 }
 
-// heartbeat is how often a guest with commands must show that it answers. It
-// also sets the clock right after the host has slept, and the budget as other VMs come and go.
+// heartbeat is how often a guest with commands must show that it answers. Each beat also corrects the
+// guest's clock after the host has slept, and its share of descriptors as other VMs come and go.
 const heartbeat = 2 * time.Second
 
-func (in *instance) watch(ctx context.Context) {
+func (in *instance) runHeartbeat(ctx context.Context) {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	for {
@@ -231,9 +234,10 @@ func (in *instance) watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			in.starved()
-			// The call ends with ctx, or a pause after it would pass for a dead guest.
-			if in.sync(ctx, in.patience(), nil) != nil {
+			in.hostDiskFilled()
+			// The call is cancelled with ctx. Otherwise a pause would leave it unanswered, and the guest
+			// would be taken for dead.
+			if in.sync(ctx, in.guestTimeout(), nil) != nil {
 				return
 			}
 		}
@@ -247,7 +251,8 @@ func (in *instance) console() string {
 	return in.machine.Console()
 }
 
-// lastLine prefers the agent's own complaint to the kernel panic that follows it.
+// lastLine picks the console line that best explains a failure. The agent's own error comes before the
+// kernel panic that follows it.
 func lastLine(console string) string {
 	for _, marker := range []string{"fend-agent: ", "Kernel panic"} {
 		if _, rest, ok := strings.Cut(console, marker); ok {

@@ -23,7 +23,7 @@ import (
 // maxMounted is how many layers a sandbox keeps mounted, unless its running commands have more.
 const maxMounted = 16
 
-// A mountedLayer has a hold of its own, so the cache keeps it.
+// A mountedLayer holds its layer, so that the cache does not delete it while it is mounted.
 type mountedLayer struct {
 	*cache.Layer
 	commands atomic.Int32
@@ -37,7 +37,8 @@ func sourceOf(ctx context.Context, layer *cache.Layer, vm bool, report func(cach
 	return layer.Dir(ctx, report)
 }
 
-// makeLayerFolder prefers the cache's volume, where a layer need not be copied. The cache may be read-only.
+// makeLayerFolder makes the folder through which a VM gets its layers. It prefers the cache's volume,
+// where a layer need not be copied, and uses the run folder if the cache is read-only.
 func (in *instance) makeLayerFolder(c *cache.Cache) (_ vmm.LayerFolder, err error) {
 	var dir string
 	if dir, in.removeLayerFolder, err = c.TempDir(); err != nil {
@@ -52,7 +53,7 @@ func (in *instance) mount(ctx context.Context, tools *toolset, report func(cache
 	in.mounting.Lock()
 	defer in.mounting.Unlock()
 	if err := context.Cause(in.ctx); err != nil {
-		return nil, err // releaseLayers may be over
+		return nil, err // releaseLayers may have run already, and would not release a new layer
 	}
 	var used, added []*mountedLayer
 	for _, layer := range tools.layers {
@@ -120,9 +121,10 @@ func (in *instance) removeLayers(layers []*mountedLayer) {
 	}
 }
 
-// setLayers does not end with the command, since the helper would then not know what is mounted.
+// setLayers tells the guest which layers to mount. Cancelling the command does not cancel it, or the
+// helper would not know what is mounted.
 func (in *instance) setLayers(layers []*mountedLayer, next *control.Runtime) error {
-	ctx, cancel := context.WithTimeout(in.ctx, in.patience())
+	ctx, cancel := context.WithTimeout(in.ctx, in.guestTimeout())
 	defer cancel()
 	req := &control.SetLayersRequest{Next: next}
 	for _, m := range layers {
@@ -130,12 +132,12 @@ func (in *instance) setLayers(layers []*mountedLayer, next *control.Runtime) err
 	}
 	_, err := in.agent.SetLayers(ctx, req)
 	if status.Code(err) == codes.DeadlineExceeded {
-		in.fail(fmt.Errorf("the guest did not answer for %v", in.patience()))
+		in.fail(fmt.Errorf("the guest did not answer for %v", in.guestTimeout()))
 	}
 	return err
 }
 
-// mountError leaves the error of a stream that has failed for [Lease.Explain].
+// mountError words the guest's refusal to mount a layer. It leaves a broken connection to [Lease.Explain].
 func mountError(layers []*mountedLayer, err error) error {
 	if status.Code(err) != codes.Unknown {
 		return err
@@ -148,7 +150,7 @@ func mountError(layers []*mountedLayer, err error) error {
 	return hint.Wrap(err, "its copy in the cache may be damaged, which `fend setup` mends")
 }
 
-// releaseLayers follows the machine's end.
+// releaseLayers is called once the machine has ended.
 func (in *instance) releaseLayers() {
 	in.mounting.Lock()
 	defer in.mounting.Unlock()

@@ -54,7 +54,7 @@ type Lease struct {
 
 func newLease(s *sandbox, in *instance, release func()) *Lease {
 	env := slices.Concat(rootsEnv, []string{"NPM_CONFIG_GLOBALCONFIG=" + guest.FilesDir + "/" + guest.NpmrcFile})
-	size := in.shape.size
+	size := in.bootSettings.size
 	size.Disk = max(size.Disk, in.disk.Size)
 	return &Lease{
 		Network: in.network, Agent: in.agent, Locks: in.locks, Mirror: in.mirror, Life: in.ctx, Stopping: in.stopping, VM: in.info.VM, Size: size,
@@ -79,7 +79,7 @@ func (l *Lease) provide(ctx context.Context, req Request, tools *toolset) error 
 		l.sandbox.afterCommand(l.in)
 	}
 	l.in.choices.remember(tools)
-	tools.equip(l, req)
+	tools.fillLease(l, req)
 	l.home = l.in.homes.use(req.Home)
 	return l.activate(req.Needs.VirtualEnv)
 }
@@ -116,9 +116,9 @@ func (s execStream) Recv() (*api.Output, error) { return s.receive() }
 // Explain turns the error of a call to the agent into one for the user.
 func (l *Lease) Explain(err error) error {
 	if l.in.ctx.Err() != nil || status.Code(err) == codes.Unavailable {
-		return l.in.broken(err)
+		return l.in.failAfterCall(err)
 	}
-	if hint.Of(err) != "" { // the helper's own refusal, since no remedy comes from the agent
+	if hint.Of(err) != "" { // only the helper's own errors have a hint, and they are worded already
 		return err
 	}
 	err = errors.New("the sandbox could not run the command: " + safetext.Line(status.Convert(err).Message(), 400))

@@ -1,6 +1,6 @@
 // Package sandbox keeps one sandbox for each project: it boots it for the first
 // command, keeps it warm, pauses and stops it when it is idle, and replaces it
-// when it fails. Start with [Manager.Acquire].
+// when it fails. Start with [Manager.Acquire], and with state.go for the states.
 package sandbox
 
 import (
@@ -68,7 +68,7 @@ type Request struct {
 	// Env is the caller's, for finding QEMU and Node on its PATH.
 	Env      environ.Env
 	Upstream *upstream.Upstream
-	// Report hears of downloads, and of what the user should know.
+	// Report is called with the progress of downloads, and with notices for the user.
 	Report func(cache.Progress)
 
 	// keepTemp boots with the /tmp that is on the disk, and previousImage passes over an image that is on trial.

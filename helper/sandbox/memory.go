@@ -9,10 +9,11 @@ import (
 )
 
 const (
-	// restTime is how long after the last command the helper gives memory back.
-	restTime = 3 * time.Second
-	// worthReturning keeps each small command from faulting its pages in again.
-	worthReturning = 2 << 20
+	// returnDelay is how long after the last command the helper gives memory back.
+	returnDelay = 3 * time.Second
+	// minToReturn is the least growth that is given back. Returning less would make every small command
+	// fault its pages in again.
+	minToReturn = 2 << 20
 )
 
 // A memoryReturner hands what commands have left behind to the system, which Go
@@ -20,32 +21,32 @@ const (
 type memoryReturner struct {
 	mu    sync.Mutex
 	timer *time.Timer
-	// least is what the helper held after the last time.
-	least uint64
+	// baseline is how much memory the helper held after it last gave some back.
+	baseline uint64
 }
 
-// afterRest does so unless it is called again within restTime.
-func (r *memoryReturner) afterRest() {
+// schedule gives memory back after returnDelay, unless it is called again before then.
+func (r *memoryReturner) schedule() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.timer != nil {
 		r.timer.Stop()
 	}
-	least := r.least
-	r.timer = time.AfterFunc(restTime, func() {
-		if held() < least+worthReturning {
+	baseline := r.baseline
+	r.timer = time.AfterFunc(returnDelay, func() {
+		if heldMemory() < baseline+minToReturn {
 			return
 		}
 		runtime.GC() // pools give up their buffers at the second collection
 		debug.FreeOSMemory()
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.least = held()
+		r.baseline = heldMemory()
 	})
 }
 
-// held is the memory that Go has taken from the system and not given back.
-func held() uint64 {
+// heldMemory is the memory that Go has taken from the system and not given back.
+func heldMemory() uint64 {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
 	return samples[0].Value.Uint64() - samples[1].Value.Uint64()

@@ -63,7 +63,7 @@ func (s *sandbox) withOpLock(ctx context.Context, step func(*instance)) error {
 func (in *instance) freeze() bool {
 	// A paused guest may be killed without ever running again, so its writes go to disk first.
 	in.flush(false)
-	ctx, cancel := context.WithTimeout(in.ctx, in.patience())
+	ctx, cancel := context.WithTimeout(in.ctx, in.guestTimeout())
 	defer cancel()
 	err := in.machine.Pause(ctx)
 	if err != nil {
@@ -85,6 +85,6 @@ func (s *sandbox) resume(in *instance) {
 func (s *sandbox) wake(in *instance) {
 	if s.currentState().frozen() {
 		s.resume(in)
-		_ = in.sync(in.ctx, in.patience(), nil) // a failure ends the instance
+		_ = in.sync(in.ctx, in.guestTimeout(), nil) // a failure ends the instance
 	}
 }

@@ -2,8 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -11,12 +9,11 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/internal/panics"
-	"github.com/fend-dev/fend/vmm"
 	"github.com/fend-dev/fend/vmm/cache"
 	"github.com/fend-dev/fend/vmm/image"
 )
 
-// ageCheckInterval is how often a sandbox's commands have the age of its image looked at.
+// ageCheckInterval is how often, at most, a command triggers a check of the age of its sandbox's image.
 const ageCheckInterval = time.Minute
 
 // A refresher runs a manager's work on images in the background. Its zero value is ready.
@@ -54,7 +51,7 @@ func (m *Manager) inBackground(work func(context.Context)) {
 	})
 }
 
-// close follows the manager's, so that no more work starts.
+// close cancels the work and waits for it. Manager.closed is set by then, so no more can start.
 func (r *refresher) close() {
 	if r.cancel != nil {
 		r.cancel()
@@ -103,7 +100,8 @@ func (m *Manager) refreshImage(ctx context.Context, req Request) {
 	}
 }
 
-// restartOutdated restarts each such instance, now or once it is idle.
+// restartOutdated restarts each instance for which isOutdated is true: now if it is idle, and
+// otherwise after its last command.
 func (m *Manager) restartOutdated(ctx context.Context, isOutdated func(*instance) bool) {
 	m.mu.Lock()
 	all := slices.Collect(maps.Values(m.sandboxes))
@@ -130,7 +128,8 @@ func (s *sandbox) afterCommand(in *instance) {
 	}
 }
 
-// restartIfIdle boots at once, so that the next command finds a warm sandbox.
+// restartIfIdle replaces an outdated instance that has no command. It boots the new one at once, so
+// that the next command finds a warm sandbox.
 func (s *sandbox) restartIfIdle(ctx context.Context) {
 	select {
 	case s.opLock <- struct{}{}:
@@ -179,63 +178,4 @@ func (s *sandbox) restartIfIdle(ctx context.Context) {
 func (s *sandbox) stopForRestart(in *instance) {
 	s.stop(in, errStopped)
 	s.restarting = true
-}
-
-// A trialError is the failure to boot of an image that is on trial.
-type trialError struct {
-	error
-	image cache.Info
-}
-
-func (e trialError) Unwrap() error { return e.error }
-
-// blameImage marks the error of a boot if the image may be its cause.
-func (in *instance) blameImage(err error) error {
-	if in.image.State != cache.OnTrial {
-		return err
-	}
-	return trialError{err, in.image.Info}
-}
-
-// bootWithFallback boots the sandbox, with the previous image if a new one does not boot. The caller holds opLock.
-func (s *sandbox) bootWithFallback(ctx context.Context, req Request, chooseTools toolChooser) (*instance, error) {
-	boot := func() (*instance, error) {
-		in, err := s.boot(ctx, req, chooseTools)
-		if vmm.Crashed(err) {
-			// An emulated one now and then does as its CPUs start, and no command has run yet.
-			return s.boot(ctx, req, chooseTools)
-		}
-		return in, err
-	}
-	req.keepTemp, s.restarting = s.restarting, false
-	in, err := boot()
-	if trial, ok := errors.AsType[trialError](err); ok && ctx.Err() == nil {
-		// This comes before a disk is given up for lost, since only the new kernel may be unable to mount it.
-		req.previousImage = true
-		if in, err = boot(); errors.Is(err, image.ErrNoPrevious) {
-			return nil, trial
-		} else if err == nil && in.image.ID != trial.image.ID {
-			cache.Notify(req.Report, fmt.Sprintf("the updated image does not boot, so fend goes on with the one before (%v)", trial))
-			s.warnOf(image.Reject(s.Cache, trial.image, trial))
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	onTrial := in.image.State == cache.OnTrial
-	if onTrial {
-		s.warnOf(image.Confirm(s.Cache, in.image.Info))
-	}
-	if onTrial || req.keepTemp {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.inBackground(func(context.Context) { s.reclaimLayers() })
-	}
-	return in, nil
-}
-
-func (m *Manager) warnOf(err error) {
-	if err != nil {
-		m.Logger.Warn("the image's trial is not recorded", "error", err)
-	}
 }

@@ -138,7 +138,7 @@ func (s *sandbox) reuse(req Request, chooseTools toolChooser) (*instance, error)
 	if err != nil {
 		return nil, err
 	}
-	if !busy && in.spoiled() {
+	if !busy && in.needsRestart() {
 		in.stop(errStopped)
 		return nil, nil
 	}
@@ -163,12 +163,12 @@ func (s *sandbox) reuse(req Request, chooseTools toolChooser) (*instance, error)
 	}
 	in.timeout.Store(int64(req.Config.Host.GuestTimeout))
 	// A guest with no command should answer quickly, and replacing it harms nobody, so it gets less time.
-	limit := in.patience()
+	limit := in.guestTimeout()
 	if !busy {
 		limit /= 3
 	}
 	if err := in.sync(in.ctx, limit, in.changedFiles(req, tools)); err != nil {
-		if orderly(err) {
+		if isDeliberateStop(err) {
 			return nil, err
 		}
 		cache.Notify(req.Report, err.Error()+"; starting a new one")
@@ -200,17 +200,17 @@ func (s *sandbox) replace(ctx context.Context, req Request, chooseTools toolChoo
 	go func() {
 		defer panics.Recover(in.ctx)
 		defer s.retire(in)
-		in.live()
+		in.supervise()
 	}()
 	tools, _ := chooseTools() // the boot has already called it without error
-	return in, in.sync(in.ctx, in.patience(), in.changedFiles(req, tools))
+	return in, in.sync(in.ctx, in.guestTimeout(), in.changedFiles(req, tools))
 }
 
 // retire forgets an instance that has ended.
 func (s *sandbox) retire(in *instance) {
 	s.changeState(in, ended, nil)
 	cause := context.Cause(in.ctx)
-	if orderly(cause) {
+	if isDeliberateStop(cause) {
 		s.Logger.Info("sandbox stopped", "project", s.project)
 	} else {
 		s.Logger.Error("sandbox lost", "project", s.project, "error", cause, "console", in.console())
@@ -226,8 +226,8 @@ func (s *sandbox) stop(in *instance, reason error) {
 func (s *sandbox) lease(in *instance, req Request) *Lease {
 	s.changeState(in, commandStarted, &req.Config.Host)
 	return newLease(s, in, func() {
-		s.memory.afterRest()
-		if in.starved() {
+		s.memory.schedule()
+		if in.hostDiskFilled() {
 			cache.Notify(req.Report, "the host's disk that holds FEND_HOME has filled up, so writes to the sandbox's ~ and /tmp "+
 				"may be lost: free some space on it, and the next command repairs the sandbox's disk")
 		}

@@ -115,7 +115,7 @@ func (s *sandbox) changeState(in *instance, e event, host *config.Host) {
 	case s.state == stateBusy && s.stopHeartbeat == nil:
 		ctx, cancel := context.WithCancel(in.ctx)
 		s.stopHeartbeat = cancel
-		go panics.Guard(ctx, func() { in.watch(ctx) })()
+		go panics.Guard(ctx, func() { in.runHeartbeat(ctx) })()
 	case s.state != stateBusy && s.stopHeartbeat != nil:
 		s.stopHeartbeat()
 		s.stopHeartbeat = nil

@@ -96,7 +96,7 @@ func (m *Manager) chooseTools(ctx context.Context, req Request, earlier *choices
 
 func byName(a, b toolchain.Tool) int { return strings.Compare(a.Name, b.Name) }
 
-// askedBy names the file that asked for what could not be had.
+// askedBy prefixes err with the file that asked for the version, such as .nvmrc.
 func askedBy(source string, err error) error {
 	if source == "" {
 		return err
@@ -167,8 +167,8 @@ func (t *toolset) runtime() *control.Runtime {
 	return runtime
 }
 
-// equip tells a lease what its command has.
-func (t *toolset) equip(lease *Lease, req Request) {
+// fillLease sets the lease's runtime, registries and variables from the command's tools.
+func (t *toolset) fillLease(lease *Lease, req Request) {
 	lease.runtime, lease.DefaultRegistry, lease.Tools = t.runtime(), t.node.DefaultRegistry, map[string]string{}
 	var tools []*runtimes.Tool
 	for _, manager := range t.managers {

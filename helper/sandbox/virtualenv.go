@@ -12,8 +12,8 @@ import (
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
-// activate gives the command the caller's virtual environment. An install can put any
-// program there, so of the sandbox's own it takes the place of Python and pip alone.
+// activate gives the command the caller's virtual environment. An install can put any program in it,
+// so only Python and pip come before the sandbox's own programs on the PATH.
 func (l *Lease) activate(env *toolchain.VirtualEnv) error {
 	if env == nil {
 		return nil

@@ -17,8 +17,8 @@ import (
 // newSuffix marks a disk that has no file system yet.
 const newSuffix = ".new"
 
-// closedFile exists from when a VM has written out its disk until the next one
-// runs. A mark of the opposite, that writes were lost, could not be made on a full volume.
+// closedFile exists from when a VM has written out its disk until the next VM starts. The mark is for
+// success, because a mark for lost writes could not be made on a full volume.
 const closedFile = "disk.closed"
 
 // A Disk is a VM's own disk, as a sparse file.
@@ -56,7 +56,7 @@ func (s Store) Disk(record Record, size int64) (Disk, error) {
 		return Disk{}, err
 	}
 	if disk.New {
-		// The guest formats it on the promise that it reads as zeros.
+		// The guest's formatting assumes that the disk reads as zeros.
 		if err := file.Truncate(0); err != nil {
 			return Disk{}, err
 		}
@@ -76,8 +76,8 @@ func awaitUnlocked(disk *os.File) error {
 	return hint.Wrap(fmt.Errorf("another program is using %s", disk.Name()), "end that program")
 }
 
-// Starved reports whether the host's volume has no room for the disk to grow into.
-func (d Disk) Starved() bool {
+// HostIsFull reports whether the host's volume has no room for the disk to grow into.
+func (d Disk) HostIsFull() bool {
 	const nearlyNothing = 1 << 20
 	var volume unix.Statfs_t
 	return unix.Statfs(filepath.Dir(d.Path), &volume) == nil && volume.Blocks > 0 && volume.Bavail*uint64(volume.Bsize) < nearlyNothing

@@ -19,7 +19,7 @@ import (
 // A StopFunc stops the sandbox at root, and calls then before another can start there.
 type StopFunc func(root string, then func() error) error
 
-// following lets one move happen at a time. It is taken before a sandbox is stopped.
+// following serializes moves. It is locked before a sandbox is stopped, never after.
 var following sync.Mutex
 
 // Find returns the record of the path root, or else that of the folder which has moved there.
@@ -69,7 +69,7 @@ func (s Store) Follow(root string, stop StopFunc) error {
 	updating.Lock()
 	defer updating.Unlock()
 	if elsewhere {
-		// It may be another folder, so it gets nothing that widens.
+		// This may be a different folder with the same ID, so it gets only the restrictions.
 		restrictions, err := config.Restrictions(s.home, s.Dir(from.Project))
 		if err == nil {
 			err = config.CopySettings(s.Dir(root), s.Dir(root), restrictions)
@@ -81,7 +81,7 @@ func (s Store) Follow(root string, stop StopFunc) error {
 	return s.adopt(root, id)
 }
 
-// inPlace reports whether the folder id at root has nothing to follow.
+// inPlace reports whether the state at root is already right for the folder id.
 func (s Store) inPlace(root string, id folderID) bool {
 	here, err := read(s.Dir(root))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -124,9 +124,9 @@ func parkedSuffix(id folderID) string {
 	return fmt.Sprintf(" (replaced folder %s)", cmp.Or(id, "with no ID"))
 }
 
-// park sets aside the state of a folder that has lost its path to another, in
-// case it turns up elsewhere. As a project under a label, that state is listed,
-// revoked, cleaned and reclaimed like any other.
+// park sets aside the state of a folder whose path another folder has taken, in case the first turns
+// up elsewhere. The state gets a label in place of a path, and is listed, revoked, cleaned and
+// reclaimed like any other.
 func (s Store) park(root string) error {
 	record, err := read(s.Dir(root))
 	if err != nil {

@@ -48,8 +48,8 @@ func (s Store) Reclaim(root string) error {
 	return err
 }
 
-// refresh mends a record without counting as a use. An older record learns its
-// folder here, in time for a move that comes before the project's next command.
+// refresh updates a record without marking the project as used. It adds the folder's ID to an old
+// record, so that a move before the project's next command is still followed.
 func (s Store) refresh(root string, dropSandbox bool) error {
 	updating.Lock()
 	defer updating.Unlock()
@@ -88,8 +88,8 @@ func renamed(record Record) bool {
 	return false
 }
 
-// gone is true only if the project is missing from the very file system that it
-// was on. Where a drive is unplugged, another one shows through.
+// gone reports whether the project is missing from the very file system that it was on. A project on
+// an unplugged drive is not gone: its path then leads to another file system.
 func gone(record Record) bool {
 	for path := record.Project; ; path = filepath.Dir(path) {
 		volume, err := volumeOf(path)

@@ -1,6 +1,6 @@
-// Package state keeps each project's folder under FEND_HOME: which project it
-// belongs to, its sandbox's disk, and when it can go. The folder is named after
-// the project's path, and [Store.Follow] moves its contents when that changes.
+// Package state keeps each project's folder under FEND_HOME: which project it belongs to, its
+// sandbox's disk, and when it can be deleted. The folder is named after the project's path, and
+// [Store.Follow] moves its contents when that changes. Start with [Store].
 package state
 
 import (
@@ -93,7 +93,7 @@ func read(dir string) (Record, error) {
 	}
 	record := Record{Used: info.ModTime()}
 	if err := json.Unmarshal(content, &record); err != nil || record.Project == "" {
-		// The record holds nothing that cannot be found out again.
+		// Treat a damaged record as missing: all that it holds can be found out again.
 		return Record{}, fmt.Errorf("%s is damaged: %w", path, fs.ErrNotExist)
 	}
 	return record, nil
@@ -189,7 +189,7 @@ func (s Store) Clean(root string) (removed bool, _ error) {
 	if errors.Is(err, errNewer) {
 		return false, err
 	}
-	var doomed []string
+	var toRemove []string
 	kept := false
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -198,17 +198,17 @@ func (s Store) Clean(root string) (removed bool, _ error) {
 		case name == changesFolder && !project.IsEmpty(path), strings.HasPrefix(name, installPrefix):
 			kept = true
 		case name != recordFile:
-			doomed = append(doomed, path)
+			toRemove = append(toRemove, path)
 		}
 	}
 	if !kept || err != nil || record.Parked || gone(record) {
 		return s.Remove(root)
 	}
-	for _, path := range doomed {
+	for _, path := range toRemove {
 		if err := removal.Tree(path); err != nil {
 			return false, err
 		}
 	}
 	_, err = s.Update(root, func(r *Record) { r.Driver, r.Accelerated, r.DiskSize = "", false, 0 })
-	return len(doomed) > 0, err
+	return len(toRemove) > 0, err
 }

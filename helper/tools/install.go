@@ -35,7 +35,8 @@ func (w Want) InstallArgv() []string {
 // It fails unless the program's status is 0.
 type Sandbox func(ctx context.Context, argv []string, stdout io.Writer) error
 
-// Prepare comes before the install. It returns the sandbox's own programs, which no package has yet had a say in.
+// Prepare runs before the install. It lists the sandbox's own programs, while no package can have
+// changed them yet.
 func (run Sandbox) Prepare(ctx context.Context) (programs []string, _ error) {
 	// With strict-allow-scripts, npm fails if the folder is missing.
 	const script = `/bin/mkdir -p ` + prefix + `/lib && /bin/ls /usr/bin /usr/sbin ` + guest.RuntimeDir + `/bin`
@@ -114,11 +115,11 @@ func (s *Store) Add(ctx context.Context, in Install) (notices []string, err erro
 	if err != nil {
 		return nil, err
 	}
-	return append(notices, t.news(all)), nil
+	return append(notices, t.describeChange(all)), nil
 }
 
-// news says what has changed for the user, who had the tools in before.
-func (t Tool) news(before []Tool) string {
+// describeChange tells the user how t differs from what they had in before.
+func (t Tool) describeChange(before []Tool) string {
 	var old Tool
 	if i := slices.IndexFunc(before, func(other Tool) bool { return other.Package == t.Package }); i >= 0 {
 		old = before[i]
@@ -136,7 +137,7 @@ func (t Tool) news(before []Tool) string {
 	return text
 }
 
-// chooseNames gives the tool those of the offered programs that take nothing over.
+// chooseNames gives the tool those of the package's programs whose names are free, and decides which get a shim.
 func (t *Tool) chooseNames(in Install, offered []string, others []Tool) (notices []string, _ error) {
 	var taken []string
 	for _, name := range offered {

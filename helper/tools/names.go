@@ -20,8 +20,8 @@ var programName = regexp.MustCompile(`^[A-Za-z0-9][\w.+-]{0,63}$`)
 var runtimePrograms = strings.Fields(`node nodejs npm npx corepack pnpm pnpx pn pnx yarn yarnpkg bun bunx deno
 	python python3 pip pip3 pipx uv uvx git sh bash env fend xdg-open`)
 
-// owner says who has a name whatever is installed, or is "". Names are compared
-// in lower case, since a Mac's folder of shims takes NPM for npm.
+// owner returns who owns a reserved program name, or "". Names are compared in lower case, because on
+// a Mac a shim called NPM would also run for npm.
 func owner(program string) string {
 	switch name := strings.ToLower(program); {
 	case slices.Contains(guest.FendCommands, name):
@@ -55,9 +55,9 @@ func (w Want) takenBy(program string, sandbox []string, others []Tool) string {
 	return ""
 }
 
-// hides returns the host's program that a shim would take the place of, unless
-// that is the same tool, or the user has typed that very name. Else a package
-// could offer a `sudo` or an `ssh`, and be given the user's password.
+// hides returns the host's program that a shim would hide, or "". Without this check a package could
+// offer a `sudo` or an `ssh`, and be given the user's password. It does not count the same tool on the
+// host, or a name that the user typed as the package's.
 func (w Want) hides(program string, host environ.Env) string {
 	if program == path.Base(w.Package) || w.Agent() != nil && w.Agent().Name == program {
 		return ""

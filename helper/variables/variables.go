@@ -1,6 +1,6 @@
-// Package variables decides which of the caller's variables a command gets
-// without their being named, and stops one that would take a project's env file
-// for what the caller has set otherwise.
+// Package variables decides which of the caller's variables a command gets without their being named.
+// It also stops a command that would silently use an env file's value where the caller has set
+// another. Start with [Select].
 package variables
 
 import (
@@ -54,7 +54,7 @@ func Select(c Command) (passed environ.Env, notices []*api.Notice, err error) {
 		}
 	}
 	typed := strings.Fields(c.Env[envvars.Typed])
-	// left has those that stay behind, and whether to say so.
+	// left has the variables that are not passed, and whether to tell the user about each.
 	passed, left := environ.Env{}, map[string]bool{}
 	for name, value := range c.Env {
 		switch asked := slices.Contains(typed, name) || slices.Contains(answers.Pass, name); {
@@ -66,7 +66,7 @@ func Select(c Command) (passed environ.Env, notices []*api.Notice, err error) {
 			left[name] = (asked || slices.Contains(c.Unexplained, name)) && !crossesAsSetting(name, value)
 		}
 	}
-	if !c.Install { // It can read no env file.
+	if !c.Install { // An install can read no env file, so it has no conflicts.
 		var conflicts []*api.VariableConflict
 		for _, found := range envvars.Conflicts(c.Env, envFiles(c.Project.Root, c.Project.Subdir)) {
 			// What was typed just now overrules an earlier answer.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/net/netutil"
 )
 
-// maxViewerConns keeps a neighbour from using up the helper's descriptors.
+// maxViewerConns keeps another local program from using up the helper's descriptors.
 const maxViewerConns = 128
 
 // listenForBrowsers takes a free port. While it is held, no sandbox's port can be
@@ -21,14 +21,14 @@ func listenForBrowsers() (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return netutil.LimitListener(outsidersOnly{listener}, maxViewerConns), nil
+	return netutil.LimitListener(otherProcessesOnly{listener}, maxViewerConns), nil
 }
 
-// outsidersOnly drops the connections that this process made. The gateways dial
-// from it, so no rule and no spelling of an address lets a sandbox in.
-type outsidersOnly struct{ *net.TCPListener }
+// An otherProcessesOnly listener drops the connections that this process made. The gateways dial from
+// this process, so no rule and no spelling of an address lets a sandbox reach the viewer.
+type otherProcessesOnly struct{ *net.TCPListener }
 
-func (l outsidersOnly) Accept() (net.Conn, error) {
+func (l otherProcessesOnly) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.AcceptTCP()
 		if err != nil {

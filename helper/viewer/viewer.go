@@ -1,5 +1,5 @@
-// Package viewer puts the log viewer on a port of the host's loopback. The page and
-// its handler are in package ui.
+// Package viewer puts the log viewer on a port of the host's loopback: start with [Server.Page]. The
+// page and its handler are in package ui.
 package viewer
 
 import (

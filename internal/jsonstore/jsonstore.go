@@ -1,5 +1,5 @@
-// Package jsonstore keeps small JSON files of the user's choices. Each has a
-// format version, and one that is newer or damaged is refused untouched.
+// Package jsonstore keeps small JSON files of the user's choices. Each has a format version, and a
+// file that is newer or damaged is refused and left untouched. Start with [File].
 package jsonstore
 
 import (
@@ -23,12 +23,12 @@ const (
 	maxSize     = 16 * units.MB
 )
 
-// A File is a store, in whichever folder.
+// A File describes one kind of store. Its methods take the folder that the file is in.
 type File struct {
 	Name string
 	// Format is the store's newest, if that is not 1. Each earlier one must decode into the same type.
 	Format int
-	// Loss says what goes with the file.
+	// Loss tells the user what they lose by removing a damaged file.
 	Loss string
 }
 

@@ -46,7 +46,7 @@ func shutDown(ctx context.Context, paths api.Paths) error {
 	if err != nil {
 		return err
 	}
-	// The end is what counts, and the answer may be lost to it.
+	// Ignore the answer: the helper may exit before it arrives, and awaitEnd checks the outcome.
 	asking, cancel := context.WithTimeout(ctx, stopTime)
 	defer cancel()
 	_, _ = helper.Shutdown(asking, &api.ShutdownRequest{})
@@ -66,9 +66,9 @@ func shutDown(ctx context.Context, paths api.Paths) error {
 
 const unknownHelper = -1
 
-// awaitEnd waits until a helper has let go of FEND_HOME, as it does last
-// of all, or another listens. Whether its process exists says nothing: in a
-// container there may be nobody to reap it.
+// awaitEnd waits until a helper has released its lock on FEND_HOME, which it does last of all, or
+// until another helper listens. It does not test for the process, which can stay as a zombie in a
+// container.
 func awaitEnd(ctx context.Context, paths api.Paths, pid int) error {
 	ctx, cancel := context.WithTimeout(ctx, stopTime)
 	defer cancel()

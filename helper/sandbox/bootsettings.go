@@ -10,8 +10,8 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-// A shape is what a sandbox was booted with, and cannot change while it runs.
-type shape struct {
+// bootSettings are what a sandbox was booted with. They cannot change while it runs.
+type bootSettings struct {
 	isolation string
 	size      config.VM
 	folder    os.FileInfo
@@ -19,9 +19,9 @@ type shape struct {
 	packages  []string
 }
 
-func shapeOf(req Request) (shape, error) {
+func bootSettingsOf(req Request) (bootSettings, error) {
 	folder, err := os.Stat(req.Project)
-	return shape{isolation: req.Isolation, size: req.Config.VM, folder: folder, shares: req.Shares, packages: packagesOf(req)}, err
+	return bootSettings{isolation: req.Isolation, size: req.Config.VM, folder: folder, shares: req.Shares, packages: packagesOf(req)}, err
 }
 
 // A mismatch is how a running sandbox differs from the one that a command wants.
@@ -33,12 +33,12 @@ type mismatch struct {
 
 // mismatchOf returns nil if the instance is just what req wants.
 func (m *Manager) mismatchOf(in *instance, req Request) (*mismatch, error) {
-	want, err := shapeOf(req)
+	want, err := bootSettingsOf(req)
 	if err != nil {
 		return nil, err
 	}
 	wantVM := in.info.VM
-	if want.isolation != in.shape.isolation {
+	if want.isolation != in.bootSettings.isolation {
 		driver, _, err := m.drivers(req).Choose(want.isolation)
 		if err != nil {
 			return nil, err
@@ -46,22 +46,22 @@ func (m *Manager) mismatchOf(in *instance, req Request) (*mismatch, error) {
 		wantVM = driver.Info().VM
 	}
 	switch {
-	case !os.SameFile(want.folder, in.shape.folder):
+	case !os.SameFile(want.folder, in.bootSettings.folder):
 		return &mismatch{what: "the project's folder was replaced"}, nil
-	case want.shares.GitDir != in.shape.shares.GitDir || want.shares.Worktree != in.shape.shares.Worktree:
+	case want.shares.GitDir != in.bootSettings.shares.GitDir || want.shares.Worktree != in.bootSettings.shares.Worktree:
 		return &mismatch{what: "the project's git folder has moved"}, nil
-	case !slices.Equal(want.shares.Private, in.shape.shares.Private):
+	case !slices.Equal(want.shares.Private, in.bootSettings.shares.Private):
 		return &mismatch{what: "files.private has changed"}, nil
 	case wantVM != in.info.VM:
-		// A VM is no less than auto asks for.
+		// A VM isolates at least as well as whatever auto would choose.
 		tolerable := in.info.VM && want.isolation == IsolationAuto
 		return &mismatch{fmt.Sprintf("isolation %q takes another driver than %s", want.isolation, in.info.Name), tolerable}, nil
-	case !slices.Equal(want.packages, in.shape.packages):
+	case !slices.Equal(want.packages, in.bootSettings.packages):
 		return &mismatch{"runtime.packages has changed", true}, nil
-	case want.size != in.shape.size:
+	case want.size != in.bootSettings.size:
 		return &mismatch{"the sandbox's size has changed", true}, nil
 	}
-	in.shape.isolation = want.isolation
+	in.bootSettings.isolation = want.isolation
 	return nil, nil
 }
 
