@@ -2,14 +2,12 @@ package fix
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/fend-dev/fend/audit/osv"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/internal/hint"
-	"github.com/fend-dev/fend/project"
 )
 
 // Edit sets one string in a package.json, or in pnpm's settings.
@@ -63,7 +61,7 @@ func (p *Project) Edits(upgrades []Upgrade) []Edit {
 // with returns the text of m after its own edits.
 func (m manifest) with(own []Edit) (text []byte, err error) {
 	set := setString
-	if path.Base(m.Path) == pnpmSettings {
+	if m.isYAML() {
 		set = setYAML
 	}
 	text = m.Data
@@ -93,25 +91,6 @@ func prefixOf(spec, wanted string) string {
 	return alias + operator
 }
 
-// overridesAt returns the keys of the object that holds the overrides.
-func (p *Project) overridesAt() []string {
-	switch p.Manager {
-	case lockfile.Pnpm:
-		if path.Base(p.overrider.Path) == project.ManifestFile {
-			return []string{"pnpm", "overrides"}
-		}
-	case lockfile.Yarn, lockfile.Berry:
-		return []string{"resolutions"}
-	case lockfile.Bun:
-		// bun reads only one of the two.
-		if p.overrider.Fields["overrides"] == nil && p.overrider.Fields["resolutions"] != nil {
-			return []string{"resolutions"}
-		}
-	case lockfile.Npm:
-	}
-	return []string{"overrides"}
-}
-
 // raiseOverrides changes those that hold a package at the affected version,
 // since they would win over a new one.
 func (p *Project) raiseOverrides(all *edits, u Upgrade) (raised bool) {
@@ -126,13 +105,13 @@ func (p *Project) raiseOverrides(all *edits, u Upgrade) (raised bool) {
 
 func (p *Project) newOverride(u Upgrade) Edit {
 	key, version := u.Package.Name, u.To
-	if p.scopesOverrides() {
+	if p.Manager.ScopesOverrides() {
 		key += "@>=" + u.Package.Version + " <" + u.To
 	} else {
 		// It applies to every copy, and must take none back.
 		version = osv.Later(version, p.latest(key, anyVersion))
 	}
-	keys := append(p.overridesAt(), key)
+	keys := append(slices.Clone(p.overrideKeys), key)
 	from := p.overrider.Text(keys...)
 	return Edit{File: p.overrider.Path, Keys: keys, From: from, name: u.Package.Name, prefix: "^", version: version}
 }

@@ -54,7 +54,7 @@ func (p *Project) Upgrades(findings []audit.Finding) []Upgrade {
 		}
 		u.Direct, u.Prerelease = direct[u.Package], to.IsPrerelease()
 		// An override of every copy also moves those of another line.
-		u.Breaking = releaseLine(u.Package.Version) != releaseLine(u.To) || (!u.Direct && !p.scopesOverrides() && len(lines[name]) > 1)
+		u.Breaking = releaseLine(u.Package.Version) != releaseLine(u.To) || (!u.Direct && !p.Manager.ScopesOverrides() && len(lines[name]) > 1)
 	}
 	return upgrades
 }
@@ -94,19 +94,5 @@ func releaseLine(version string) string {
 	return version
 }
 
-// scopesOverrides reports whether an override can be for some versions of a name.
-func (p *Project) scopesOverrides() bool {
-	return p.Manager == lockfile.Npm || p.Manager == lockfile.Pnpm
-}
-
 // Command returns the command line that updates the lockfile, and runs no script.
-func (p *Project) Command() []string {
-	return append([]string{p.Manager.Program(), "install"}, map[lockfile.Manager][]string{
-		lockfile.Npm:  {"--package-lock-only", "--ignore-scripts", "--no-audit", "--no-fund"},
-		lockfile.Pnpm: {"--lockfile-only", "--no-frozen-lockfile", "--ignore-scripts", "--ignore-pnpmfile"},
-		// It cannot update the lockfile without installing.
-		lockfile.Yarn:  {"--ignore-scripts", "--non-interactive"},
-		lockfile.Berry: {"--mode=update-lockfile"},
-		lockfile.Bun:   {"--lockfile-only", "--ignore-scripts"},
-	}[p.Manager]...)
-}
+func (p *Project) Command() []string { return p.Manager.UpdateCommand() }

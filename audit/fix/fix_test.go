@@ -12,6 +12,8 @@ import (
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 )
 
+const pnpmSettings = "pnpm-workspace.yaml"
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

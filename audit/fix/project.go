@@ -26,8 +26,9 @@ type Project struct {
 	lockfiles []string
 	// manifests starts with that of Dir, unless there is an Obstacle.
 	manifests []manifest
-	// overrider is the file that holds the overrides.
-	overrider manifest
+	// overrider is the file that holds the overrides, in the object at overrideKeys.
+	overrider    manifest
+	overrideKeys []string
 	// These are by a package's real name.
 	versions                map[string][]string
 	dependencies, overrides map[string][]dependency
@@ -67,11 +68,12 @@ func Open(root string, files []lockfile.File) *Project {
 	unclear := p.chooseManager(files, top)
 	lister := top
 	p.overrider = top
-	if p.Manager == lockfile.Pnpm {
-		lister, err = readPnpmSettings(root, path.Join(p.Dir, pnpmSettings))
-		if pnpmReadsSettings(top, lister) {
-			p.overrider = lister
-		}
+	if name := p.Manager.WorkspaceFile(); name != "" {
+		lister, err = readWorkspaceFile(root, path.Join(p.Dir, name))
+	}
+	var inWorkspaceFile bool
+	if p.overrideKeys, inWorkspaceFile = p.Manager.OverridesAt(top.Fields, lister.Fields); inWorkspaceFile {
+		p.overrider = lister
 	}
 	members, searchErr := p.workspaces(lister)
 	p.manifests, p.Obstacle = append([]manifest{top}, members...), cmp.Or(unclear, err, searchErr)
@@ -81,7 +83,7 @@ func Open(root string, files []lockfile.File) *Project {
 			m.collect(p.dependencies, []string{kind})
 		}
 	}
-	p.overrider.collect(p.overrides, p.overridesAt())
+	p.overrider.collect(p.overrides, p.overrideKeys)
 	return p
 }
 

@@ -79,7 +79,7 @@ func matchWorkspace(patterns []string, dir string) (member, above bool) {
 
 func workspacePatterns(m manifest) ([]string, error) {
 	patterns := m.Workspaces()
-	if path.Base(m.Path) == pnpmSettings {
+	if m.isYAML() {
 		patterns = m.Texts("packages")
 	}
 	if len(patterns) > maxPatterns || slices.ContainsFunc(patterns, func(p string) bool { return strings.Count(p, ",") > maxAlternatives }) {

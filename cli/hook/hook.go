@@ -14,12 +14,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/programs"
+
 	"github.com/fend-dev/fend/internal/atomicfile"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
 // Tools are the commands that always get a shim.
-var Tools = strings.Fields("npm npx node pnpm pnpx yarn bun bunx python python3 uv uvx deno")
+var Tools = programs.Shimmed()
 
 // Shells are those that have a hook.
 var Shells = []string{"zsh", "bash", "fish"}

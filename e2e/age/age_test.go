@@ -20,10 +20,10 @@ const (
 
 var managers = map[string]struct{ program, pin string }{
 	"npm":   {"npm", ""},
-	"pnpm":  {"pnpm", "pnpm@10.34.10"},
-	"yarn":  {"yarn", "yarn@1.22.22"},
-	"berry": {"yarn", "yarn@4.18.1"},
-	"bun":   {"bun", "bun@1.5.0"},
+	"pnpm":  {"pnpm", harness.Pins["pnpm"]},
+	"yarn":  {"yarn", harness.Pins["yarn"]},
+	"berry": {"yarn", harness.Pins["berry"]},
+	"bun":   {"bun", harness.Pins["bun"]},
 }
 
 func TestMain(m *testing.M) {

@@ -16,12 +16,14 @@ import (
 	"github.com/fend-dev/fend/ecosystem/optional"
 )
 
-const (
-	pnpm  = "pnpm@10.34.10"
-	yarn  = "yarn@1.22.22"
-	berry = "yarn@4.18.1"
-	bun   = "bun@1.5.0"
+var (
+	pnpm  = harness.Pins["pnpm"]
+	yarn  = harness.Pins["yarn"]
+	berry = harness.Pins["berry"]
+	bun   = harness.Pins["bun"]
+)
 
+const (
 	// mac is the build that the host needs, and placed where npm's layout gets it.
 	mac    = "@tool/darwin-arm64"
 	placed = "node_modules/tool/node_modules/" + mac

@@ -40,7 +40,10 @@ func TestStopSendsSIGTERMAndWaits(t *testing.T) {
 }
 
 // pins has a packageManager for each program, and yarn's for each layout.
-var pins = map[string]string{"npm": "", "pnpm": "pnpm@10.34.10", "yarn": "yarn@1.22.22", "berry": "yarn@4.18.1", "pnp": "yarn@4.18.1", "bun": "bun@1.5.0"}
+var pins = map[string]string{
+	"npm": "", "pnpm": harness.Pins["pnpm"], "yarn": harness.Pins["yarn"],
+	"berry": harness.Pins["berry"], "pnp": harness.Pins["berry"], "bun": harness.Pins["bun"],
+}
 
 // An installer has a package whose script waits while the project has a file "hold".
 type installer struct {

@@ -13,13 +13,13 @@ import (
 	"github.com/fend-dev/fend/e2e/mocknet"
 )
 
-const (
-	pnpm = "pnpm@10.34.10"
+var (
+	pnpm = harness.Pins["pnpm"]
 	// nativePnpm installs before a run by default.
 	nativePnpm = "pnpm@12.30.1"
-	yarn       = "yarn@1.22.22"
-	berry      = "yarn@4.18.1"
-	bun        = "bun@1.5.0"
+	yarn       = harness.Pins["yarn"]
+	berry      = harness.Pins["berry"]
+	bun        = harness.Pins["bun"]
 )
 
 func TestMain(m *testing.M) { harness.Main(m, pnpm, nativePnpm, yarn, berry, bun) }

@@ -23,10 +23,10 @@ type manager struct {
 
 var managers = map[string]manager{
 	"npm":   {"", "npm ci", "npx --yes"},
-	"pnpm":  {"pnpm@10.34.10", "pnpm install --frozen-lockfile", "pnpm dlx"},
-	"yarn":  {"yarn@1.22.22", "yarn install --frozen-lockfile", ""},
-	"berry": {"yarn@4.18.1", "yarn install --immutable", "yarn dlx"},
-	"bun":   {"bun@1.5.0", "bun install --frozen-lockfile", "bunx"},
+	"pnpm":  {harness.Pins["pnpm"], "pnpm install --frozen-lockfile", "pnpm dlx"},
+	"yarn":  {harness.Pins["yarn"], "yarn install --frozen-lockfile", ""},
+	"berry": {harness.Pins["berry"], "yarn install --immutable", "yarn dlx"},
+	"bun":   {harness.Pins["bun"], "bun install --frozen-lockfile", "bunx"},
 }
 
 func (m manager) program() string { return strings.Fields(m.frozen)[0] }

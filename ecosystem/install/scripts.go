@@ -1,9 +1,16 @@
 package install
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"github.com/fend-dev/fend/ecosystem/programs"
+)
 
 // WithoutScripts returns the arguments and variables with which an install runs no script.
-func WithoutScripts(argv []string, berry bool) (args, env []string) {
+// versions has the version of each package manager in the sandbox.
+func WithoutScripts(argv []string, versions map[string]string) (args, env []string) {
+	berry := !strings.HasPrefix(versions[programs.Yarn], "1.") // yarn 2 or later
 	env = words(`npm_config_ignore_scripts=true pnpm_config_ignore_scripts=true YARN_ENABLE_SCRIPTS=false`)
 	if !berry {
 		env = append(env, "YARN_IGNORE_SCRIPTS=true") // berry stops at a setting that it does not know

@@ -20,6 +20,9 @@ type References struct {
 	CAFiles []string
 }
 
+// AlwaysAuthVariable holds the token that [References.AlwaysAuth] demands.
+const AlwaysAuthVariable = "YARN_NPM_AUTH_TOKEN"
+
 type referencePatterns struct{ comment, login, variable, alwaysAuth, caFile *regexp.Regexp }
 
 var patterns = sync.OnceValue(func() referencePatterns {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/programs"
+
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/project"
@@ -33,7 +35,7 @@ func (g *Guard) manifest() (dir string, manifest project.Manifest) {
 
 // manager is the package manager that the user has typed.
 func (g *Guard) manager() string {
-	if name := g.cmd.Argv[0]; slices.Contains([]string{"pnpm", "yarn", "bun"}, name) {
+	if name := g.cmd.Argv[0]; programs.IsJavaScriptManager(name) {
 		return name
 	}
 	return "npm"

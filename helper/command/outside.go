@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/fend-dev/fend/ecosystem/programs"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
@@ -15,11 +16,15 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-var interpreters = strings.Fields("node python bun deno sh bash")
+func isInterpreter(command string) bool {
+	name := programs.WithoutVersion(command)
+	p := programs.Of(name)
+	return p.Interpreter && p.Name == name || name == "sh" || name == "bash"
+}
 
 // scriptOf returns an interpreter's first argument, if that is no flag. A #! line puts its file there.
 func scriptOf(argv []string) string {
-	if len(argv) > 1 && slices.Contains(interpreters, strings.TrimRight(argv[0], "0123456789.")) && !strings.HasPrefix(argv[1], "-") {
+	if len(argv) > 1 && isInterpreter(argv[0]) && !strings.HasPrefix(argv[1], "-") {
 		return argv[1]
 	}
 	return ""

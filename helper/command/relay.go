@@ -29,7 +29,7 @@ func (c *running) execStart(argv []string) *control.ExecStart {
 		Link: uint32(c.network.Link()), HostPorts: portList(c.policy(cfg).HostPorts()),
 	}
 	if c.install && !cfg.Audit.Rebuild {
-		args, env := install.WithoutScripts(argv, !strings.HasPrefix(c.lease.Tools["yarn"], "1."))
+		args, env := install.WithoutScripts(argv, c.lease.Tools)
 		// A script may have set them otherwise, as `yarn run` does, and in any case of letters.
 		start.Env = slices.DeleteFunc(start.Env, func(pair []byte) bool {
 			name, _, _ := strings.Cut(strings.ToLower(string(pair)), "=")

@@ -26,7 +26,7 @@ func StandIns(c Command) environ.Env {
 		if file.AlwaysAuth {
 			value = registry.DummyToken
 			if len(file.Logins) == 0 { // The token is in a line, or in a file, that the sandbox does not see.
-				standIns["YARN_NPM_AUTH_TOKEN"] = value
+				standIns[settings.AlwaysAuthVariable] = value
 			}
 		}
 		for _, name := range file.Logins {

@@ -36,7 +36,7 @@ var rules = []rule{
 	{
 		packages: []string{"./cli/...", "./cmd/fend"},
 		banned:   []string{"./..."},
-		except:   []string{"./api/...", "./cli/...", "./internal/..."},
+		except:   []string{"./api/...", "./cli/...", "./ecosystem/programs", "./internal/..."},
 		reason:   "the shim is a thin client: state and decisions belong to the helper",
 	},
 	{
@@ -64,7 +64,7 @@ var rules = []rule{
 	{
 		packages: []string{"./guest-agent/...", "./cmd/fend-agent"},
 		banned:   []string{"./..."},
-		except:   []string{"./api/...", "./guest-agent/...", "./ecosystem/install", "./files/protect", "./files/ranges", "./files/replica", "./internal/wire", "./internal/weakened", "./internal/dotenv", "./internal/envvars", "./internal/hint"},
+		except:   []string{"./api/...", "./guest-agent/...", "./ecosystem/install", "./ecosystem/programs", "./files/protect", "./files/ranges", "./files/replica", "./internal/wire", "./internal/weakened", "./internal/dotenv", "./internal/envvars", "./internal/hint"},
 		direct:   true, // the rule above holds what the API brings along
 		reason:   "the guest is not trusted, and knows the host through the API alone",
 	},
@@ -83,6 +83,16 @@ var rules = []rule{
 		banned:   []string{"./..."},
 		except:   []string{"./api/...", "./internal/...", "./project/..."},
 		reason:   "every other part reads the project through this one",
+	},
+	{
+		packages: []string{"./ecosystem/programs"},
+		banned:   []string{"./..."},
+		reason:   "the shim and the guest agent read this table, so it must stay light",
+	},
+	{
+		packages: []string{"./cmd/fend", "./cmd/fend-agent"},
+		banned:   []string{"mvdan.cc/sh/..."},
+		reason:   "only the helper reads shell scripts",
 	},
 	{
 		packages: []string{"./ecosystem/..."},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,18 +16,15 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-const (
-	pnpmSettings    = "pnpm-workspace.yaml"
-	maxPnpmSettings = 256 << 10
-	// pnpmWithoutField is the first version that ignores "pnpm" in package.json.
-	pnpmWithoutField = 11
-)
+const maxWorkspaceFile = 256 << 10
+
+func (m manifest) isYAML() bool { return path.Ext(m.Path) == ".yaml" }
 
 var errLayout = errors.New("its overrides are not laid out one to a line")
 
-// readPnpmSettings returns a manifest with no text for a file that does not exist.
-func readPnpmSettings(root, rel string) (manifest, error) {
-	text, err := project.ReadFile(root, rel, maxPnpmSettings)
+// readWorkspaceFile returns a manifest with no text for a file that does not exist.
+func readWorkspaceFile(root, rel string) (manifest, error) {
+	text, err := project.ReadFile(root, rel, maxWorkspaceFile)
 	m := manifest{project.Manifest{Path: rel, Data: text}}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return m, err
@@ -42,17 +40,6 @@ func yamlFields(text []byte) (project.Fields, error) {
 	var fields map[string]any
 	err := yaml.Unmarshal(text, &fields)
 	return fields, err
-}
-
-// pnpmReadsSettings reports whether overrides belong in settings, and not in top.
-func pnpmReadsSettings(top, settings manifest) bool {
-	pinned := top.Text("packageManager")
-	if pinned == "" && top.Text("devEngines", "packageManager", "name") == "pnpm" {
-		pinned = top.Text("devEngines", "packageManager", "version")
-	}
-	number, _, _ := strings.Cut(strings.TrimLeft(strings.TrimPrefix(pinned, "pnpm@"), "^~>= "), ".")
-	major, _ := strconv.Atoi(number)
-	return major >= pnpmWithoutField || settings.Fields["overrides"] != nil
 }
 
 // setYAML is [setString] for a member of a top-level mapping. It changes or adds one line.
