@@ -1,10 +1,20 @@
 //go:build linux
 
-// Package agent is the first process of a sandbox. It builds the guest's file
-// tree and network, and then runs commands for the helper.
+// Package agent is the first process of a sandbox. It builds the guest's file tree and
+// network, and then runs commands for the helper. [Main] starts it, and server.go answers
+// the helper's calls.
 //
-// Nothing here protects the host: the helper assumes that a command may have
-// taken the agent over. The agent keeps commands apart from each other.
+// Nothing here protects the host: the helper assumes that a command may have taken the agent
+// over. The agent keeps commands apart from each other.
+//
+// Its packages:
+//   - boot, layers and network set the guest up.
+//   - command and launch run one command, and readers detects when it wants input.
+//   - workspace is the file system through which commands see the project. copies keeps
+//     node_modules on the sandbox's disk, and shares bounds the kernel's cache of the
+//     host's folders.
+//   - ports, sockets and callers find listening ports, and who is behind a connection.
+//   - nested has the programs with which a command calls the helper.
 package agent
 
 import (
@@ -26,7 +36,7 @@ import (
 
 // Main runs the agent until its control stream ends.
 func Main(args []string) error {
-	// The roles rearrange the mounts that they find, which would wreck a host.
+	// Every mode of this program rearranges the mounts that it finds, which would wreck a host.
 	if os.Getpid() != 1 || len(args) == 0 {
 		return errors.New("this program runs inside a sandbox, where fend starts it")
 	}
@@ -36,7 +46,7 @@ func Main(args []string) error {
 	case args[0] == guest.SendLayerRole && len(args) == 3:
 		return layers.Send(args[1], args[2])
 	}
-	// Caught rather than ignored, since commands would inherit that.
+	// Catch these signals rather than ignore them, because commands would inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGINT)
 
 	system, err := boot.Up(args[0], args[1:])

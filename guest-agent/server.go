@@ -84,7 +84,7 @@ func (s *server) Sync(_ context.Context, req *control.SyncRequest) (*control.Syn
 	return &control.SyncResponse{DiskFailed: s.system.DiskFailed()}, nil
 }
 
-// replaceFile never shows a running command half a file.
+// replaceFile replaces a file atomically, so that a running command never reads half of it.
 func replaceFile(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err

@@ -67,10 +67,11 @@ func (c *Child) Done() <-chan struct{} { return c.done }
 // Err says, once Done is closed, how the child failed.
 func (c *Child) Err() error { return c.err }
 
-// ErrPanicked is a [Machine]'s error where all that is known is that its guest went down.
+// ErrPanicked is a [Machine]'s error when the guest went down and nothing more is known.
 var ErrPanicked = errors.New("the guest's kernel panicked or restarted")
 
-// Crashed reports whether a fault of a machine's own has ended it, in a child or in its guest.
+// Crashed reports whether err means that a machine crashed: one of its programs got SIGSEGV
+// or SIGABRT, or its guest's kernel panicked.
 func Crashed(err error) bool {
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	if !ok {

@@ -1,6 +1,10 @@
-// Package vmm is the contract between the helper and the things that isolate a
-// guest. A [Driver] turns a [Spec] into a [Machine]; all that happens inside,
-// and on its network, is the same for every driver.
+// Package vmm is the contract between the helper and the drivers that isolate a guest. A
+// [Driver] turns a [Spec] into a [Machine]. Everything inside the guest, and on its network,
+// is the same for every driver.
+//
+// The drivers are vzhost (a VM on macOS), qemu (a VM on Linux) and process (Linux
+// namespaces). Package image builds the guest's kernel and root file system, and cache
+// stores them.
 package vmm
 
 import (
@@ -14,7 +18,7 @@ import (
 type Driver interface {
 	// Info describes the driver on this host.
 	Info() Info
-	// Needs reports what the driver asks of the host.
+	// Needs reports the driver's requirements, and whether this host meets each.
 	Needs() []Need
 	// Start returns as soon as the machine exists; the guest may still be
 	// booting. ctx bounds the call, not the machine's life. The machine ends
@@ -38,7 +42,7 @@ type Info struct {
 	FoldsNames bool
 }
 
-// A Need is one thing that a driver asks of the host.
+// A Need is one requirement of a driver, such as access to /dev/kvm.
 type Need struct {
 	Name string
 	Met  bool
@@ -62,7 +66,7 @@ type Spec struct {
 	Kernel, Initramfs, Agent string
 	// Root is read-only, and Data is the project's own: raw disk images for a VM, else folders.
 	Root, Data string
-	// Layers is a VM's. It is empty, and the caller removes it once the machine has ended.
+	// Layers is used only by a VM. It starts empty, and the caller removes it once the machine has ended.
 	Layers LayerFolder
 	// Workspace is the project folder, shared read-write.
 	Workspace string
@@ -103,7 +107,7 @@ type Machine interface {
 	// AddLayer lets the agent mount one more read-only layer, by a plain file name.
 	// source is in the same form as the spec's Root.
 	AddLayer(ctx context.Context, id, source string) error
-	// RemoveLayer undoes that, once it has failed or the agent has unmounted the layer.
+	// RemoveLayer undoes AddLayer. Call it if AddLayer failed, or once the agent has unmounted the layer.
 	RemoveLayer(id string)
 	// PID is the machine's main process on the host.
 	PID() int
@@ -118,8 +122,8 @@ type Machine interface {
 	// Err says, once Done is closed, why the machine ended. It is nil if the
 	// guest powered off.
 	Err() error
-	// Console returns the last output of the guest and of the driver's
-	// programs. It is hostile text.
+	// Console returns the last output of the guest and of the driver's programs. The guest
+	// controls this text, so sanitize it before showing it.
 	Console() string
 }
 

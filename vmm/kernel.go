@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// CheckKernel refuses a kernel that is not in the form that hypervisors boot.
-// That matters most on arm64, where a Mac hangs on a compressed one without a word.
+// CheckKernel refuses a kernel that is not in the form that hypervisors boot. That matters
+// most on arm64, where a Mac hangs silently on a compressed kernel.
 func CheckKernel(kernel io.ReaderAt, arch string) error {
 	form, offset, magic := "a bzImage", int64(0x202), "HdrS"
 	if arch == "arm64" {
@@ -25,9 +25,9 @@ func CheckKernel(kernel io.ReaderAt, arch string) error {
 	return nil
 }
 
-// skippedSteps are functions of the kernel's boot that serve no guest. None is a
-// defence, and none touches a device. The kernel passes over a name that it lacks.
-var skippedSteps = []string{
+// skippedInitcalls are steps of the kernel's boot that no guest needs. None is a security
+// feature, and none touches a device. The kernel ignores a name that it lacks.
+var skippedInitcalls = []string{
 	// Tracing, and the files that describe the kernel to a debugger.
 	"tracer_init_tracefs", "ftrace_check_for_weak_functions", "init_kprobe_trace", "trace_eval_init",
 	"btf_module_init", "slab_sysfs_init", "param_sysfs_builtin_init",
@@ -37,10 +37,11 @@ var skippedSteps = []string{
 	"crypto_kdf108_init", "init_encrypted", "crc_t10dif_mod_init", "crc64_rocksoft_mod_init",
 }
 
-// CommandLine returns the kernel's, with a driver's own options, for an agent that uses transport.
+// CommandLine returns the kernel's command line, with a driver's own options, for an agent
+// that uses transport.
 func CommandLine(transport string, options ...string) string {
 	common := []string{
-		"console=hvc0", "quiet", "cryptomgr.notests", "initcall_blacklist=" + strings.Join(skippedSteps, ","),
+		"console=hvc0", "quiet", "cryptomgr.notests", "initcall_blacklist=" + strings.Join(skippedInitcalls, ","),
 		// Else each module, unmount and namespace waits for several ticks of the clock.
 		"rcupdate.rcu_expedited=1",
 	}

@@ -8,9 +8,10 @@ import (
 	"path/filepath"
 )
 
-// A LayerFolder is how a VM gets layers while it runs, though a Mac's can gain no
-// disk and no share. It is shared read-only from the start, and has the disk images
-// of only this VM's layers. Apple's file server then holds one descriptor for each.
+// A LayerFolder gives a running VM new layers, although a Mac's VM can gain no disk or share
+// after it has started. The folder is shared read-only from the start, and holds the disk
+// images of only this VM's layers. Apple's file server then needs just one descriptor for
+// each layer.
 type LayerFolder string
 
 // AddLayer links the disk image into the folder, or copies it where that fails.
@@ -32,5 +33,5 @@ func (f LayerFolder) AddLayer(_ context.Context, id, source string) error {
 	return errors.Join(err, to.Close())
 }
 
-// RemoveLayer ignores errors: what stays goes with the folder.
+// RemoveLayer deletes a layer's disk image. It ignores errors, since the whole folder is removed later.
 func (f LayerFolder) RemoveLayer(id string) { _ = os.Remove(filepath.Join(string(f), id)) }

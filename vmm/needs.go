@@ -6,7 +6,7 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 )
 
-// Usable returns the first need that stops d from running here, with its remedy.
+// Usable returns an error, with its remedy, for the first required need of d that is not met.
 func Usable(d Driver) error {
 	for _, need := range d.Needs() {
 		if !need.Met && !need.Optional {

@@ -52,7 +52,7 @@ func configurePair(fds [2]int) error {
 	return syscall.SetNonblock(fds[0], true)
 }
 
-// CloseAll passes over nil files.
+// CloseAll closes the files, some of which may be nil.
 func CloseAll(files ...*os.File) {
 	for _, file := range files {
 		_ = file.Close()

@@ -15,13 +15,14 @@ const (
 	// Workspace is a symlink to the project, or the project itself if that cannot keep the host's path.
 	Workspace = "/workspace"
 	Home      = "/home/fend"
-	// RuntimeDir shows each command its own layers.
+	// RuntimeDir is where each command sees its own layers: Node, package managers and tools.
 	RuntimeDir = "/usr/local"
-	// GitDir is the repository that the project is a linked worktree of, if it cannot keep the host's path.
+	// GitDir is where a linked worktree's main git folder is mounted, if it cannot keep the host's path.
 	GitDir = "/run/git"
 	// FilesDir holds the files that the host supplies, which the image's /etc links to.
 	FilesDir = "/run/fend"
-	// CallersDir is where a command's Node processes note which package calls out. Each command has its own.
+	// CallersDir is where a command's Node processes record which package opened a connection.
+	// Each command has its own.
 	CallersDir = FilesDir + "/callers"
 	// ModulesDir is in the initramfs. The agent loads what it holds, in name order.
 	ModulesDir = "/modules"
@@ -85,6 +86,7 @@ const (
 	LayersFD = 5
 )
 
-// SendLayerRole is the first argument with which the process driver runs the agent's
-// program outside the sandbox. An ID and a folder follow, and [LayersFD] is the far end.
+// SendLayerRole is the first argument with which the process driver runs the agent's program
+// outside the sandbox, to send it a layer. The layer's ID and folder follow, and [LayersFD]
+// is the sending end of the socket.
 const SendLayerRole = "send-layer"

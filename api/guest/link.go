@@ -5,7 +5,7 @@ import (
 	"net/netip"
 )
 
-// MTU is the largest that a driver may give the guest's only network device.
+// MTU is the largest MTU that a driver may give the guest's only network device.
 const MTU = 65520
 
 // A Link is one network namespace's attachment to the guest's Ethernet. Its

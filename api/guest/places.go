@@ -16,8 +16,8 @@ type Places struct {
 	Git string
 }
 
-// InProject returns a guest's absolute path relative to the project's root, if
-// it lies there by either of that root's names.
+// InProject returns the guest's absolute path file relative to the project's root. It
+// accepts both of the root's names: p.Project and [Workspace].
 func (p Places) InProject(file string) (rel string, ok bool) {
 	if rel, ok = Below(p.Project, file); ok {
 		return rel, true
@@ -37,7 +37,7 @@ func Below(dir, file string) (rel string, ok bool) {
 // TempDirs are the two names of the temporary folder.
 var TempDirs = []string{"/tmp", "/var/tmp"}
 
-// TempEntry returns the entry of the temporary folder that is file or holds it, if there is one.
+// TempEntry returns the top-level entry of the temporary folder that contains file: /tmp/a for /tmp/a/b.
 func TempEntry(file string) (entry string, ok bool) {
 	for _, dir := range TempDirs {
 		if rel, ok := Below(dir, file); ok && rel != "." {
@@ -48,7 +48,7 @@ func TempEntry(file string) (entry string, ok bool) {
 	return "", false
 }
 
-// reserved are the guest's own folders, with all that is or may come to be in them.
+// reserved are the guest's own folders. No folder of the host is mounted in, at or above one.
 var reserved = []string{
 	"/bin", "/data", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/libx32", "/proc", "/run", "/sbin", "/sys", "/usr",
 	"/var/lock", "/var/run", Home, Workspace,

@@ -1,7 +1,7 @@
 package guest
 
-// GitProgramsVariable has a line of KEY=VALUE for each setting of the project's
-// repository that names an editor or a pager. The launcher takes it out.
+// GitProgramsVariable has a line of KEY=VALUE for each setting of the project's repository
+// that names an editor or a pager. The launcher removes it before the command starts.
 const GitProgramsVariable = "FEND_GIT_PROGRAMS"
 
 // Opener asks the helper to open a URL in the host's browser. It is not named

@@ -1,7 +1,8 @@
 //go:build linux
 
-// Package boot turns a bare kernel, or a set of new namespaces, into the same
-// guest: the image at /, the project and the sandbox's own disk.
+// Package boot turns a bare kernel, or a set of new namespaces, into the same guest: the
+// image at /, the project and the sandbox's own disk. The steps are [Up], [System.MountData]
+// and [System.MountProject].
 package boot
 
 import (
@@ -44,7 +45,7 @@ type System struct {
 	transport string
 	shares    shares
 
-	// The rest is a VM's. diskMounted may be read once diskTried is closed.
+	// The remaining fields are used only in a VM. diskMounted may be read once diskTried is closed.
 	modules     modules
 	diskTried   chan struct{}
 	diskMounted bool
@@ -111,8 +112,8 @@ func (s *System) Control() (io.ReadWriteCloser, error) {
 	}
 }
 
-// How far the clock may be off. A message that was held up makes the guest seem
-// ahead, and stepping back for that would upset build tools.
+// How far the clock may be off before it is set. A delayed message makes the guest seem
+// ahead, and setting the clock back for that would confuse build tools.
 const (
 	maxBehind = 50 * time.Millisecond
 	maxAhead  = 2 * time.Second

@@ -32,9 +32,9 @@ func (s *System) MountData(ctx context.Context, req *control.MountDataRequest) (
 	}
 	ProjectHome.dropCaches(req)
 	st.do("create", ProjectHome.Dir, ProjectHome.Prepare)
-	st.bind(ProjectHome.Dir, guest.Home, inertAttr)
-	st.bind(ProjectHome.Temp, "/tmp", inertAttr)
-	st.bind(ProjectHome.Temp, "/var/tmp", inertAttr)
+	st.bind(ProjectHome.Dir, guest.Home, noSuidDevAttr)
+	st.bind(ProjectHome.Temp, "/tmp", noSuidDevAttr)
+	st.bind(ProjectHome.Temp, "/var/tmp", noSuidDevAttr)
 	return repaired, st.err
 }
 

@@ -28,8 +28,8 @@ func (s *System) mountDisk(device string) error {
 	if s.diskMounted {
 		return nil
 	}
-	// Reading ahead the maps of free blocks would take a CPU from the first command.
-	err := unix.Mount(device, DataDir, "ext4", inert|unix.MS_NOATIME, "discard,no_prefetch_block_bitmaps")
+	// Prefetching the block bitmaps would take a CPU from the first command.
+	err := unix.Mount(device, DataDir, "ext4", noSuidDev|unix.MS_NOATIME, "discard,no_prefetch_block_bitmaps")
 	s.diskMounted = err == nil
 	return err
 }
@@ -47,8 +47,8 @@ func (s *System) prepareDisk(ctx context.Context, req *control.MountDataRequest)
 		return false, err
 	}
 	if req.GetFormat() {
-		// A new disk reads as zeros, so nothing needs clearing. The reserve
-		// lets the agent start the command that frees a full disk.
+		// A new disk reads as zeros, so nothing needs clearing. The 2% reserved for root lets
+		// the agent start the command that frees a full disk.
 		err := runTool(ctx, "mkfs.ext4", "-q", "-F", "-b", "4096", "-i", "16384", "-m", "2",
 			"-E", "assume_storage_prezeroed=1,nodiscard", device)
 		if err != nil {
@@ -77,7 +77,7 @@ func (s *System) repairDisk(ctx context.Context, device string) (damaged bool, _
 	}
 	// The bits of e2fsck's status, from 1: errors corrected, the same on a mounted disk, errors left, could not check.
 	const corrected, failed = 1 | 2, 4 | 8
-	// Without the option, it would also count an improvement as a correction.
+	// Without no_optimize_extents, e2fsck would report an optimization as a corrected error.
 	err := runTool(ctx, "e2fsck", "-f", "-y", "-E", "no_optimize_extents", device)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		if exit.ExitCode()&failed != 0 {
@@ -115,8 +115,8 @@ func (s *System) DiskFailed() bool {
 	return false
 }
 
-// Flush writes out the sandbox's own disk. After stopping, it takes no more
-// writes, and an error says that some were lost.
+// Flush writes out the sandbox's own disk. If stopping is set, it also makes the disk
+// read-only, and returns an error if any write was lost.
 func (s *System) Flush(stopping bool) error {
 	if !s.VM() {
 		return nil
@@ -129,7 +129,7 @@ func (s *System) Flush(stopping bool) error {
 	if err == nil {
 		err = errors.Join(unix.Syncfs(disk), unix.Close(disk)) // it also reports an earlier write that failed
 	}
-	// This fails while a command has a file open, and then the journal serves.
+	// This fails while a command has a file open. ext4's journal then recovers the disk at the next boot.
 	_ = unix.Mount("", DataDir, "", unix.MS_REMOUNT|unix.MS_RDONLY, "")
 	if err == nil && s.DiskFailed() {
 		err = errors.New("the disk's file system has met an error")

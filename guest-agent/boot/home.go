@@ -17,13 +17,13 @@ const homesDir = DataDir + "/homes"
 // A Home is the two folders on the disk that a command sees as its home, and as /tmp.
 type Home struct{ Dir, Temp string }
 
-// ProjectHome is that of every command that has no other.
+// ProjectHome is the home of every command that does not use a named one.
 var ProjectHome = Home{DataDir + "/home", TempDir + "/shared"}
 
 // HomeIn returns the home whose two folders are in dir.
 func HomeIn(dir string) Home { return Home{dir + "/home", dir + "/tmp"} }
 
-// NamedHome takes a plain file name.
+// NamedHome returns the home of that name, which must be a plain file name.
 func NamedHome(name string) Home { return HomeIn(homesDir + "/" + name) }
 
 // HomeNames lists the named homes.
@@ -35,13 +35,13 @@ func HomeNames() (names []string) {
 	return names
 }
 
-// Create makes sure of both folders.
+// Create makes both folders if they are missing.
 func (h Home) Create() error {
 	return errors.Join(os.MkdirAll(path.Dir(h.Dir), 0o755), makeUserDir(h.Dir, 0o755), makeUserDir(h.Temp, 0o777|fs.ModeSticky))
 }
 
-// Prepare also makes the folder of npm's global packages, without which npx fails.
-// The home folder is a command's to arrange, so nothing in it is an error.
+// Prepare is Create, and also makes the folder of npm's global packages, without which npx
+// fails. Commands may have put anything in the home folder, so an error there is ignored.
 func (h Home) Prepare() error {
 	if err := h.Create(); err != nil {
 		return err
@@ -57,7 +57,7 @@ func (h Home) Prepare() error {
 	return nil
 }
 
-// dropCaches deletes those of a disk that was checked.
+// dropCaches deletes the home's caches if the disk was checked, because their files may be incomplete.
 func (h Home) dropCaches(req *control.MountDataRequest) {
 	if !req.GetCheck() {
 		return

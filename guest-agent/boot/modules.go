@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A module is one of the kernel's. Its load may be called again, and from any goroutine.
+// A module is a kernel module. Its load may be called repeatedly, and from any goroutine.
 type module struct {
 	name string
 	load func() error
@@ -24,7 +24,8 @@ type module struct {
 // They may be loaded in any order, and several at once.
 type modules []module
 
-// openModules takes the files in dirs, which stay within reach after the root has changed.
+// openModules opens the module files in dirs now, so that they can still be loaded after the
+// root has changed.
 func openModules(insert func(*os.File) error, dirs ...string) (modules, error) {
 	var all modules
 	for _, dir := range dirs {
@@ -49,7 +50,7 @@ func openModules(insert func(*os.File) error, dirs ...string) (modules, error) {
 	return all, nil
 }
 
-// insertAfter loads all of m only if file turns out to need one of them.
+// insertAfter loads file. If that fails for a missing symbol, it loads all of m and tries again.
 func (m modules) insertAfter(file *os.File, insert func(*os.File) error) error {
 	err := insert(file)
 	if errors.Is(err, unix.ENOENT) { // a symbol is missing
@@ -67,7 +68,7 @@ func (m modules) insertAfter(file *os.File, insert func(*os.File) error) error {
 
 func insertModule(file *os.File) error { return unix.FinitModule(int(file.Fd()), "", 0) }
 
-// load passes over a name that has no file, since the kernel has that one built in.
+// load loads the named modules. A name with no file is built into the kernel, and is skipped.
 func (m modules) load(names ...string) error {
 	return slices.DeleteFunc(slices.Clone(m), func(one module) bool { return !slices.Contains(names, one.name) }).loadAll()
 }

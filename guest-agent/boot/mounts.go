@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	inert  = unix.MS_NOSUID | unix.MS_NODEV
-	noExec = inert | unix.MS_NOEXEC
+	noSuidDev = unix.MS_NOSUID | unix.MS_NODEV
+	noExec    = noSuidDev | unix.MS_NOEXEC
 )
 
 // steps runs a series of changes to the file tree, up to the first that fails.
@@ -42,8 +42,8 @@ func (s *steps) bind(source, target string, attributes uint64) {
 }
 
 const (
-	inertAttr    = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
-	readOnlyAttr = inertAttr | unix.MOUNT_ATTR_RDONLY
+	noSuidDevAttr = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	readOnlyAttr  = noSuidDevAttr | unix.MOUNT_ATTR_RDONLY
 )
 
 func (s *steps) bindFile(source, target string, attributes uint64) {
@@ -59,13 +59,13 @@ func (s *steps) mkdir(path string) {
 // program is at self, and the real devices are in /dev.
 func (s *steps) commonMounts(root, self string) {
 	s.mount("proc", root+"/proc", "proc", noExec, "")
-	s.mount("tmpfs", root+"/run", "tmpfs", inert, "mode=755,size=32m")
+	s.mount("tmpfs", root+"/run", "tmpfs", noSuidDev, "mode=755,size=32m")
 	s.bindFile(self, root+Self, readOnlyAttr)
 
 	dev := root + "/dev"
 	s.mount("tmpfs", dev, "tmpfs", noExec, "mode=755,size=64k")
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
-		// Read-only guards the node's mode and times; the device still takes writes.
+		// A read-only mount protects the device node's mode and times. The device still accepts writes.
 		s.bindFile("/dev/"+name, dev+"/"+name, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NOSUID)
 	}
 	for name, target := range map[string]string{
@@ -76,12 +76,12 @@ func (s *steps) commonMounts(root, self string) {
 	}
 	s.mkdir(dev + "/pts")
 	s.mkdir(dev + "/shm")
-	s.mount("tmpfs", dev+"/shm", "tmpfs", inert, "mode=1777")
+	s.mount("tmpfs", dev+"/shm", "tmpfs", noSuidDev, "mode=1777")
 
 	if rel, off := weakened.OffFor(weakened.Expose); off {
 		const projectArgument = 4 // of the process driver's agent
 		dir := filepath.Join(os.Args[projectArgument], rel)
 		s.mkdir(root + dir)
-		s.bind(dir, root+dir, inertAttr)
+		s.bind(dir, root+dir, noSuidDevAttr)
 	}
 }

@@ -40,17 +40,18 @@ func makePlaces(req *control.MountDataRequest) (guest.Places, error) {
 // newFolders adds folders to the read-only image.
 type newFolders struct {
 	steps
-	// writable are the mounts that hold them.
+	// writable are the tmpfs mounts that hold the new folders.
 	writable []string
 }
 
-// place makes the folder wanted, or fallback if that path is the guest's own, and returns which.
+// place creates the folder wanted and returns its path. If the guest needs that path itself,
+// it uses fallback instead.
 func (n *newFolders) place(wanted, fallback string) string {
 	if !guest.MayKeepPath(wanted) || !isFree(wanted) {
 		n.mkdir(fallback)
 		return fallback
 	}
-	// Commands may rename what is in the temporary folder, but not a mount point.
+	// Make the top-level entry a mount point, so that no command can rename it and move the project.
 	if entry, ok := guest.TempEntry(wanted); ok && entry != wanted && !slices.Contains(n.writable, entry) {
 		n.mkdir(entry)
 		n.mountEmpty(entry)
@@ -88,9 +89,10 @@ func isEmpty(parent int, name string, resolve uint64) (bool, error) {
 	return false, err
 }
 
-func (s *steps) mountEmpty(dir string) { s.mount("tmpfs", dir, "tmpfs", inert, "mode=755,size=1m") }
+func (s *steps) mountEmpty(dir string) { s.mount("tmpfs", dir, "tmpfs", noSuidDev, "mode=755,size=1m") }
 
-// coverWithCopy covers a folder of the image with one that has the same entries, and can take more.
+// coverWithCopy mounts a tmpfs over a folder of the read-only image, and shows the same
+// entries in it, so that more can be added.
 func (s *steps) coverWithCopy(dir string) {
 	var covered *os.File
 	var entries []fs.DirEntry

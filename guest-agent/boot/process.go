@@ -22,7 +22,7 @@ func upProcess(args []string) (shares, error) {
 	root, data, project, git := args[0], args[1], args[2], args[3]
 	unix.CloseOnExec(guest.ControlFD)
 	unix.CloseOnExec(guest.LayersFD)
-	// The driver speaks once the sandbox is under its limits.
+	// The driver sends a byte once it has put the sandbox under its cgroup limits.
 	if _, err := unix.Read(guest.FramesFD, make([]byte, 1)); err != nil {
 		return shares{}, fmt.Errorf("wait for the driver: %w", err)
 	}
@@ -38,10 +38,10 @@ func upProcess(args []string) (shares, error) {
 	s.mount("", "/", "", unix.MS_PRIVATE|unix.MS_REC, "")
 	s.bind(root, root, readOnlyAttr)
 	s.coverWithCopy(root)
-	s.bind(data, root+DataDir, inertAttr)
-	taken := shares{project: s.take(project, "/dev")}
+	s.bind(data, root+DataDir, noSuidDevAttr)
+	taken := shares{project: s.openShare(project, "/dev")}
 	if git != "" {
-		taken.git = s.take(git, "/dev")
+		taken.git = s.openShare(git, "/dev")
 	}
 	s.commonMounts(root, self)
 	s.do("enter", root, func() error { return os.Chdir(root) })

@@ -16,15 +16,15 @@ import (
 // descriptors lead to them.
 type shares struct{ project, git workspace.Share }
 
-// take makes a share of the folder at source. The real devices are in dev.
-func (s *steps) take(source, dev string) workspace.Share {
+// openShare opens a detached mount of the folder at source, and a FUSE device from the folder dev.
+func (s *steps) openShare(source, dev string) workspace.Share {
 	var share workspace.Share
 	s.do("take", source, func() (err error) {
 		share.Root, err = unix.OpenTree(unix.AT_FDCWD, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
 		return err
 	})
 	s.do("restrict", source, func() error {
-		return unix.MountSetattr(share.Root, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: inertAttr})
+		return unix.MountSetattr(share.Root, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: noSuidDevAttr})
 	})
 	s.do("open", "/dev/fuse", func() (err error) {
 		share.Device, err = unix.Open(dev+"/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)
@@ -33,9 +33,9 @@ func (s *steps) take(source, dev string) workspace.Share {
 	return share
 }
 
-func (s *steps) takeVirtioFS(tag, mountPoint string) workspace.Share {
-	s.mount(tag, mountPoint, "virtiofs", inert, "")
-	share := s.take(mountPoint, devicesDir)
+func (s *steps) openVirtioFS(tag, mountPoint string) workspace.Share {
+	s.mount(tag, mountPoint, "virtiofs", noSuidDev, "")
+	share := s.openShare(mountPoint, devicesDir)
 	s.do("detach", mountPoint, func() error { return unix.Unmount(mountPoint, unix.MNT_DETACH) })
 	return share
 }
@@ -57,9 +57,9 @@ func (s *System) mountFilter(places guest.Places, req *control.MountDataRequest)
 	}
 	var st steps
 	if s.VM() {
-		opts.Project = st.takeVirtioFS(guest.WorkspaceTag, places.Project)
+		opts.Project = st.openVirtioFS(guest.WorkspaceTag, places.Project)
 		if opts.Worktree != "" {
-			opts.Git = st.takeVirtioFS(guest.GitTag, places.Git)
+			opts.Git = st.openVirtioFS(guest.GitTag, places.Git)
 		}
 	}
 	if st.err != nil {
@@ -67,13 +67,13 @@ func (s *System) mountFilter(places guest.Places, req *control.MountDataRequest)
 	}
 	opts.Project.MountPoint, opts.Git.MountPoint = places.Project, places.Git
 	project, err := workspace.Mount(opts)
-	// Each of the filter's readers holds one of Go's processors while it waits. With
-	// none to spare, the runtime spends a third of the agent's time taking them back.
+	// Each of the filter's readers holds one of Go's processors while it waits. With none to
+	// spare, the runtime spends a third of the agent's time taking them back.
 	runtime.GOMAXPROCS(2*runtime.GOMAXPROCS(0) + 4)
 	if err != nil {
 		return nil, err
 	}
-	// What the agent mounts in the project then reaches the commands that are running.
+	// A shared mount propagates what the agent later mounts in the project to running commands.
 	if st.mount("", places.Project, "", unix.MS_SHARED, ""); st.err != nil {
 		return nil, st.err
 	}

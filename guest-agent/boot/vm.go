@@ -22,17 +22,17 @@ const (
 	devicesDir = "/run/agent/dev"
 )
 
-// The modules that come first, with those that they depend on, which saves a failed attempt.
+// The modules to load first. Each list includes its dependencies, which saves a failed attempt to load.
 var (
 	fileModules = []string{"virtio_pci", "virtio_blk", "libcrc32c", "erofs", "ext4", "fuse", "virtiofs"}
 	linkModules = []string{"virtio_pci", "failover", "net_failover", "virtio_net", "macvlan", "virtio_rng"}
 )
 
-// upVM returns once the image is the root and the network device exists. The
-// sandbox's disk and the other modules follow on a second CPU: [System.MountData]
-// waits for the one, and [System.MountProject] for the others.
+// upVM returns once the image is the root and the network device exists. The sandbox's disk
+// and the other modules are loaded in the background: [System.MountData] waits for the disk,
+// and [System.MountProject] for the modules.
 func (s *System) upVM() (err error) {
-	putOffCollection()
+	delayFirstGC()
 	dirs := []string{guest.ModulesDir}
 	if s.transport == guest.TransportVsock {
 		dirs = append(dirs, guest.ModulesDir+"/vsock")
@@ -40,7 +40,7 @@ func (s *System) upVM() (err error) {
 	if s.modules, err = openModules(insertModule, dirs...); err != nil {
 		return err
 	}
-	// Whoever waits for a module gets its error.
+	// A module's error is returned again to whoever waits for that module.
 	go func() { _ = s.modules.load(linkModules...) }()
 	if err := s.modules.load(fileModules...); err != nil {
 		return err
@@ -57,9 +57,9 @@ func (s *System) upVM() (err error) {
 	return s.modules.load(linkModules...)
 }
 
-// putOffCollection moves the first collection of garbage from a heap of 4 MB,
-// which the boot reaches, to one of 16 MB.
-func putOffCollection() {
+// delayFirstGC delays the first garbage collection from a heap of 4 MB, which the boot
+// reaches, to one of 16 MB.
+func delayFirstGC() {
 	usual := debug.SetGCPercent(400)
 	runtime.AddCleanup(new(*byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
@@ -96,7 +96,7 @@ func enterImage() error {
 func (s *steps) mountImage(target string) {
 	var name string
 	s.do("find", guest.RootDisk, func() (err error) { name, err = findDisk(guest.RootDisk); return err })
-	s.mount("/dev/"+name, target, "erofs", inert|unix.MS_RDONLY, "")
+	s.mount("/dev/"+name, target, "erofs", noSuidDev|unix.MS_RDONLY, "")
 }
 
 func findDisk(serial string) (string, error) { return findDevice("/sys/block/*/serial", serial) }

@@ -1,7 +1,8 @@
 //go:build linux
 
-// Package callers finds the package on whose behalf a process calls out. A
-// command can forge all that it goes by, so a name is only a hint for the user.
+// Package callers finds the npm package that made a process open a connection. A command can
+// forge all the evidence, so the name is only a hint for the user. Start at
+// [Finder.Package]. preload.js runs inside Node, and leaves the notes that it reads.
 package callers
 
 import (
@@ -19,10 +20,10 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 )
 
-// own is the note for a call that the project's own code made.
+// own is what preload.js notes for a connection that the project's own code opened.
 const own = "."
 
-// A Process is one of a command's.
+// A Process is a process of a command.
 type Process struct {
 	// PID is the agent's number for it, and InnerPID the command's.
 	PID, InnerPID int
@@ -35,13 +36,13 @@ type Finder struct {
 	ReadLink func(rel string) (string, error)
 }
 
-// Package names the package behind a connection to remote, or nothing. line is the
-// process that holds the socket, and then each parent within the command.
-func (f Finder) Package(line []Process, remote netip.AddrPort) string {
-	// A package manager tells a script whose it is. That is the project itself under
-	// `npm test`, and a dependency where the script runs in that one's folder.
+// Package returns the package behind a connection to remote, or "". ancestry is the process
+// that holds the socket, followed by its ancestors within the command.
+func (f Finder) Package(ancestry []Process, remote netip.AddrPort) string {
+	// A package manager sets npm_package_name for each script. That names the project itself
+	// under `npm test`, and a dependency if the script runs in that dependency's folder.
 	var script string
-	for _, p := range line {
+	for _, p := range ancestry {
 		name, version := p.scriptOwner()
 		if name != "" && name == packageAt(p.link("cwd")+"/") {
 			return name + version
@@ -50,16 +51,16 @@ func (f Finder) Package(line []Process, remote netip.AddrPort) string {
 			script = name + version
 		}
 	}
-	if name := f.dependency(line, remote); name != "" && name != own {
+	if name := f.dependency(ancestry, remote); name != "" && name != own {
 		return name
 	}
 	return script
 }
 
-// dependency returns the nearest process's note or program.
-func (f Finder) dependency(line []Process, remote netip.AddrPort) string {
+// dependency returns the first package found in ancestry, by a process's notes or its program.
+func (f Finder) dependency(ancestry []Process, remote netip.AddrPort) string {
 	event := fmt.Sprintf("to-%s-%d", remote.Addr(), remote.Port())
-	for _, p := range line {
+	for _, p := range ancestry {
 		if name := p.note(event); name != "" {
 			return name
 		}
@@ -76,7 +77,7 @@ func (f Finder) dependency(line []Process, remote netip.AddrPort) string {
 
 func (p Process) path(name string) string { return fmt.Sprintf("/proc/%d/%s", p.PID, name) }
 
-// link and words take an error for absence, since a process may end at any moment.
+// link and words return nothing on an error, since a process may end at any moment.
 func (p Process) link(name string) string {
 	target, _ := os.Readlink(p.path(name))
 	return target
@@ -92,7 +93,7 @@ func (p Process) note(event string) string {
 	return p.link(fmt.Sprintf("root%s/%d-%s", guest.CallersDir, p.InnerPID, event))
 }
 
-// scriptOwner returns a package's name, and "@VERSION" if it has one.
+// scriptOwner returns the package whose script the process runs: its name, and "@VERSION" if it has one.
 func (p Process) scriptOwner() (name, version string) {
 	for _, pair := range p.words("environ") {
 		if value, ok := strings.CutPrefix(pair, "npm_package_name="); ok {
@@ -120,7 +121,8 @@ func (f Finder) program(p Process) string {
 	return packageAt(script)
 }
 
-// readLink follows no link on the way, since the agent must keep off the project's mount.
+// readLink reads the symlink file as p sees it. It follows no symlink on the way, since one
+// could lead into the project's mount, which the agent must not use.
 func (f Finder) readLink(p Process, file string) string {
 	if rel, ok := f.Places.InProject(file); ok {
 		target, _ := f.ReadLink(rel)
@@ -165,13 +167,14 @@ func scriptOf(program string, argv []string) string {
 	return ""
 }
 
-// inPackage takes the last node_modules of a path. That fits npm's folders, pnpm's
-// store, yarn's archives and the caches of npx and dlx alike.
+// inPackage matches the package after the last node_modules of a path. That works for npm's
+// folders, pnpm's store, yarn's archives and the caches of npx and dlx.
 var inPackage = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`.*/node_modules/((?:@[^/]+/)?[^./][^/]*)/`)
 })
 
-// packageAt returns the dependency that holds file. The sandbox's own package managers are none.
+// packageAt returns the dependency that holds file, or "". The sandbox's own package
+// managers do not count.
 func packageAt(file string) string {
 	found := inPackage().FindStringSubmatch(file)
 	if found == nil || strings.HasPrefix(file, guest.RuntimeDir+"/") {

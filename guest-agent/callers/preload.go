@@ -16,7 +16,7 @@ import (
 //go:embed preload.js
 var preload []byte
 
-// preloadFile is below a node_modules, which coverage tools and transpilers pass over.
+// preloadFile is below a node_modules, so that coverage tools and transpilers skip it.
 const preloadFile = guest.FilesDir + "/node_modules/fend/preload.js"
 
 // Install writes the preload, and makes the mount point of its notes.

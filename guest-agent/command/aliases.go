@@ -18,9 +18,9 @@ const (
 
 var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@+-]{0,63}$`)
 
-// withAliases lets the user's locale and terminal stand for ones that the image
-// has. Else bash, perl and less would complain on every run. It returns env with
-// the variables that point to the aliases, unless the user set those.
+// withAliases makes the user's locale and terminal names into aliases of ones that the image
+// has. Otherwise bash, perl and less would complain on every run. It returns env with
+// LOCPATH and TERMINFO pointing to the aliases, unless the user set those.
 func withAliases(env [][]byte) [][]byte {
 	set := map[string]bool{}
 	needed := map[string]string{}

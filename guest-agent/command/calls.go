@@ -34,8 +34,8 @@ type call struct {
 	from   runningCommand
 	conn   *os.File
 	answer chan *control.CallAnswer
-	// life ends with the calling process, or with its command.
-	life context.Context
+	// ctx ends with the calling process, or with its command.
+	ctx context.Context
 }
 
 func newCalls() *Calls { return &Calls{queue: make(chan *control.Call), open: map[uint64]*call{}} }
@@ -71,27 +71,27 @@ func (c *Calls) Calls(stream control.Nested_CallsServer) error {
 	}
 }
 
-// accept takes a command's calls, which end with life. Those that are too many wait their turn.
-func (c *Calls) accept(life context.Context, from runningCommand, launcher *launch.Launcher) {
-	turns := make(chan struct{}, control.MaxCalls)
+// accept serves a command's calls until ctx ends. Calls beyond [control.MaxCalls] wait for a free slot.
+func (c *Calls) accept(ctx context.Context, from runningCommand, launcher *launch.Launcher) {
+	slots := make(chan struct{}, control.MaxCalls)
 	for {
 		conn, err := launcher.Accept()
 		if err != nil {
 			return
 		}
-		turns <- struct{}{}
+		slots <- struct{}{}
 		go func() {
-			defer func() { <-turns }()
+			defer func() { <-slots }()
 			defer conn.Close()
-			_, _ = protodelim.MarshalTo(conn, c.serve(life, from, conn)) // the caller may be gone
+			_, _ = protodelim.MarshalTo(conn, c.serve(ctx, from, conn)) // the caller may be gone
 		}()
 	}
 }
 
-func (c *Calls) serve(life context.Context, from runningCommand, conn *os.File) *control.CallAnswer {
-	life, end := context.WithCancel(life)
+func (c *Calls) serve(ctx context.Context, from runningCommand, conn *os.File) *control.CallAnswer {
+	ctx, end := context.WithCancel(ctx)
 	defer end()
-	defer context.AfterFunc(life, func() { interrupt(conn) })()
+	defer context.AfterFunc(ctx, func() { interrupt(conn) })()
 	var message control.Call
 	err := protodelim.UnmarshalOptions{MaxSize: control.MaxCallSize}.UnmarshalFrom(bufio.NewReader(conn), &message)
 	if _, tooLarge := errors.AsType[*protodelim.SizeTooLargeError](err); tooLarge {
@@ -111,7 +111,7 @@ func (c *Calls) serve(life context.Context, from runningCommand, conn *os.File) 
 		end()
 	}()
 
-	open := &call{from: from, conn: conn, answer: make(chan *control.CallAnswer, 1), life: life}
+	open := &call{from: from, conn: conn, answer: make(chan *control.CallAnswer, 1), ctx: ctx}
 	c.mu.Lock()
 	c.last++
 	message.Number, message.CommandId, c.open[c.last] = c.last, from.id, open
@@ -120,13 +120,14 @@ func (c *Calls) serve(life context.Context, from runningCommand, conn *os.File) 
 	select {
 	case answer := <-open.answer:
 		return answer
-	case <-life.Done():
+	case <-ctx.Done():
 		c.queue <- &control.Call{Number: message.GetNumber(), CommandId: from.id, Call: &control.Call_Gone{Gone: true}}
 		return <-open.answer
 	}
 }
 
-// awaitHangUp reads nothing, since what follows the call is for the new launcher.
+// awaitHangUp waits until the caller closes conn. It reads nothing, because any further data
+// is for the new launcher.
 func awaitHangUp(conn *os.File) {
 	if raw, err := conn.SyscallConn(); err == nil {
 		_ = raw.Read(func(fd uintptr) bool {
@@ -142,7 +143,7 @@ func awaitHangUp(conn *os.File) {
 func (c *Calls) find(number uint64) (*call, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if open := c.open[number]; open != nil && open.life.Err() == nil {
+	if open := c.open[number]; open != nil && open.ctx.Err() == nil {
 		return open, nil
 	}
 	return nil, errors.New("the command's caller has ended")

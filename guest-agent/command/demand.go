@@ -15,17 +15,18 @@ import (
 )
 
 const (
-	// exactAsks is how often a command asks for stdin before it gets all the rest.
-	// Each time costs a round trip to the client.
+	// exactAsks is how many times stdin is fetched on demand before the client is told to
+	// stream the rest. Each fetch costs a round trip to the client.
 	exactAsks = 16
-	// maxHeld bounds the calls that wait for the client. Any more go on without input.
+	// maxHeld bounds the system calls that are paused until the client answers. Any more
+	// proceed without input.
 	maxHeld = 1024
 )
 
-// A demand asks the client for one stream of input whenever a process waits for
-// it. It looks for such a process only while the client has input, so a command
-// that is offered none costs nothing. A nil demand is for a client that sends
-// its input unasked.
+// A demand fetches one stream of input from the client only when a process waits for it, so
+// that fend consumes no input that the command would have left unread. It looks for such a
+// process only while the client has input, so a command with none costs nothing. A nil
+// demand means that the client sends its input without being asked.
 type demand struct {
 	stream api.Input_Stream
 	// file is the command's end, or a copy of that.
@@ -36,14 +37,15 @@ type demand struct {
 	changed chan struct{}
 
 	mu sync.Mutex
-	// pending says that the client may have input, and asked that it owes an answer.
+	// pending says that the client may have input. asked says that a request for it is unanswered.
 	pending, asked bool
 	// queued counts the messages that have arrived, and are not all written yet.
 	queued int
 	asks   int
-	// streaming says that the client sends all the rest, and over that nothing need wait for it any more.
+	// streaming says that the client sends all the rest without being asked. over says that no
+	// call needs to wait for the client any more.
 	streaming, over bool
-	// held resumes the calls that wait for the client's answer.
+	// held has the functions that resume the paused system calls.
 	held []func()
 }
 
@@ -52,8 +54,9 @@ func newDemand(stream api.Input_Stream, file *os.File, launcher int, send func(*
 	return d, withFD(file, func(fd int) (err error) { d.input, err = readers.NewInput(fd, launcher); return err })
 }
 
-// hold keeps a call that tests for input from starting until the client has sent
-// what it has. Bare, that would be there already. If hold returns true, it calls resume.
+// hold pauses a system call that tests for input until the client has sent what it has.
+// Outside a sandbox, that input would already be in the pipe. If hold returns true, it calls
+// resume later.
 func (d *demand) hold(call readers.Call, resume func()) bool {
 	// Nearly every read of a long input ends here.
 	if d == nil || !d.locked(func() bool { return d.expecting() && (!d.streaming || !hasUnread(d.file)) }) {
@@ -65,7 +68,8 @@ func (d *demand) hold(call readers.Call, resume func()) bool {
 			return false
 		}
 		if hasUnread(d.file) {
-			// A poll got one line, and the read that follows must not find less than it would bare.
+			// An earlier poll fetched only one line. Fetch the rest of this read's size, so that
+			// it returns as much as it would outside a sandbox.
 			if size -= unreadIn(d.file); size <= 0 || d.streaming || d.queued > 0 || d.stream == api.Input_STREAM_KEYS {
 				return false
 			}
@@ -76,7 +80,7 @@ func (d *demand) hold(call readers.Call, resume func()) bool {
 	})
 }
 
-// watch looks for a process that is blocked, until the command has ended.
+// watch scans for a process that is blocked on the input, until the command has ended.
 func (d *demand) watch(ended <-chan struct{}) {
 	since, cost := time.Now(), time.Duration(0)
 	for {
@@ -135,7 +139,7 @@ func (d *demand) ask(size int) bool {
 	return true
 }
 
-// update makes a change, and lets the held calls go on if they need wait no longer.
+// update applies a change, and resumes the paused calls if they no longer need to wait.
 func (d *demand) update(change func() (release bool)) {
 	if d == nil {
 		return
@@ -148,7 +152,7 @@ func (d *demand) update(change func() (release bool)) {
 		}
 		d.held = nil
 	} else if len(d.held) > 0 {
-		d.ask(readers.Any) // They came while a message was being written, and have missed it.
+		d.ask(readers.Any) // These calls came while a message was being written, and missed it.
 	}
 	if d.mayAsk() {
 		select {
@@ -158,12 +162,13 @@ func (d *demand) update(change func() (release bool)) {
 	}
 }
 
-// setPending records the client's word.
+// setPending records whether the client says that it has input.
 func (d *demand) setPending(pending bool) {
 	d.update(func() bool { d.pending, d.asked = pending, d.asked && pending; return false })
 }
 
-// arrived, wrote and finished follow a message of input on its way to the command.
+// arrived, wrote and finished are called as a message of input is received, written in part,
+// and fully written.
 func (d *demand) arrived() {
 	d.update(func() bool { d.pending, d.asked, d.queued = true, false, d.queued+1; return false })
 }
@@ -172,7 +177,7 @@ func (d *demand) wrote() { d.update(func() bool { return true }) }
 
 func (d *demand) finished() { d.update(func() bool { d.queued--; return false }) }
 
-// end is for input that has ended, or that comes unasked from now on.
+// end stops pausing calls, because the input has ended or is sent without asking from now on.
 func (d *demand) end() { d.update(func() bool { d.over = true; return true }) }
 
 // hasUnread reports whether a read of file would find something.

@@ -19,13 +19,13 @@ import (
 
 // OwnerOf names the command, the process and the package that hold a socket to remote.
 func (r *Runner) OwnerOf(inode uint32, remote netip.AddrPort, project *workspace.Workspace) *control.Owner {
-	command, line := r.holderOf(inode)
-	if len(line) == 0 {
+	command, ancestry := r.holderOf(inode)
+	if len(ancestry) == 0 {
 		return &control.Owner{}
 	}
 	owner := &control.Owner{
-		CommandId: command.id, Process: processName(line[0].PID),
-		Package: label(callers.Finder{Places: r.Places, ReadLink: project.ReadLink}.Package(line, remote)),
+		CommandId: command.id, Process: processName(ancestry[0].PID),
+		Package: label(callers.Finder{Places: r.Places, ReadLink: project.ReadLink}.Package(ancestry, remote)),
 	}
 	if command.files != nil {
 		owner.SecretFiles = command.files.SecretsRead()
@@ -40,23 +40,24 @@ func (r *Runner) CommandOf(inode uint32) string {
 }
 
 // holderOf returns the process that holds a socket, followed by its parents, and their command.
-func (r *Runner) holderOf(inode uint32) (_ runningCommand, line []callers.Process) {
-	// Orphans pass to their launcher, so every line of parents leads to one.
+func (r *Runner) holderOf(inode uint32) (_ runningCommand, ancestry []callers.Process) {
+	// The launcher adopts orphans, so every process's ancestors lead to a launcher.
 	for pid, _ := r.sockets.holder(inode); pid > 1; {
 		r.mu.Lock()
 		command, isLauncher := r.running[pid]
 		r.mu.Unlock()
 		if isLauncher {
-			return command, line
+			return command, ancestry
 		}
 		status := procfs.Read(pid, "status")
-		line = append(line, callers.Process{PID: pid, InnerPID: lastNumber(status, "NSpid:")})
+		ancestry = append(ancestry, callers.Process{PID: pid, InnerPID: lastNumber(status, "NSpid:")})
 		pid = lastNumber(status, "PPid:")
 	}
-	return runningCommand{}, line
+	return runningCommand{}, ancestry
 }
 
-// processName is the program's file name: Node rewrites the other names.
+// processName returns the file name of the process's program. It avoids comm and argv, which
+// Node rewrites.
 func processName(pid int) string {
 	path, err := os.Readlink(procfs.Path(pid, "exe"))
 	if err != nil {
@@ -91,7 +92,8 @@ func (x *socketIndex) holder(inode uint32) (pid int, ok bool) {
 	return pid, ok
 }
 
-// isAmongNewest spares a scan for each connection of a process that opens them one by one.
+// isAmongNewest reports whether the socket is among pid's last few descriptors. That saves a
+// full scan for each connection of a process that opens them one by one.
 func isAmongNewest(pid int, inode uint32) bool {
 	const newest = 8
 	fds := dirNames(procfs.Path(pid, "fd"))

@@ -16,8 +16,8 @@ import (
 var buffers = sync.Pool{New: func() any { return new([api.ChunkSize]byte) }}
 
 const (
-	// A pipe that a command has filled is made larger, so that fewer and fuller
-	// messages carry its output. Each user may have only so much in pipes.
+	// A pipe that a command has filled is enlarged, so that fewer and fuller messages carry
+	// its output. Pipes start small because the kernel limits each user's total pipe memory.
 	usualPipe = 64 << 10
 	busyPipe  = 4 * api.ChunkSize
 	// maxLeftover is more than a pipe can hold.
@@ -67,7 +67,7 @@ func interrupt(files ...*os.File) {
 	}
 }
 
-// withFD lends out file's descriptor, which Fd would switch to blocking.
+// withFD calls use with file's descriptor. It avoids file.Fd, which would make the file blocking.
 func withFD(file *os.File, use func(fd int) error) error {
 	raw, err := file.SyscallConn()
 	if err != nil {
@@ -85,8 +85,8 @@ type stdin struct {
 	// queue ends in nil at the end of the input.
 	queue chan []byte
 	pipe  *os.File
-	// unread is an end for reading. With it the agent can count what is in the
-	// pipe, without holding back the end of the input.
+	// unread is a read end of the pipe. With it the agent can count the unread bytes, and
+	// unlike a second write end it does not delay the command's EOF.
 	unread *os.File
 	demand *demand
 	// written is complete once feed returns.
@@ -121,7 +121,8 @@ func (in *stdin) feed(ended <-chan struct{}, send func(*api.Output)) {
 	}
 }
 
-// write tells demand of each attempt, since a read that is held must make room for the next.
+// write writes data to the pipe. It notifies demand after each attempt, because a paused
+// read must be resumed to make room for the rest.
 func (in *stdin) write(data []byte) error {
 	raw, err := in.pipe.SyscallConn()
 	if err != nil {

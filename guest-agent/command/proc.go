@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// A process may end at any moment, so these readers take errors for absence.
+// A process may end at any moment, so these functions return nothing on an error.
 
 func selfFD(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 

@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package command connects a running command to the helper: its streams, its
-// terminal, its signals and its end.
+// Package command connects a running command to the helper: its streams, its terminal, its
+// signals and its end. Start at [Runner.Run]. Package launch starts the process itself.
 package command
 
 import (
@@ -34,7 +34,7 @@ type Runner struct {
 	vm     bool
 	// packagesChanged reports whether the host's copy of node_modules may be behind.
 	packagesChanged func() bool
-	// spare is for the commands that differ only in their runtime.
+	// spare is a launcher started in advance, for commands that use the project's home and network.
 	spare *launch.Spare
 
 	mu sync.Mutex
@@ -49,7 +49,7 @@ type runningCommand struct {
 	files *workspace.Command
 }
 
-// NewRunner returns a runner for a guest that has a kernel of its own, or not.
+// NewRunner returns a runner. vm says whether the guest has a kernel of its own.
 func NewRunner(links *network.Links, vm bool, packagesChanged func() bool) *Runner {
 	return &Runner{
 		Calls: newCalls(), links: links, vm: vm, packagesChanged: packagesChanged,
@@ -57,8 +57,8 @@ func NewRunner(links *network.Links, vm bool, packagesChanged func() bool) *Runn
 	}
 }
 
-// Prepare readies the next command's launcher. That one keeps the mounts that it
-// finds, so the guest must have all of them.
+// Prepare starts the next command's launcher in advance. A launcher copies the mounts when
+// it starts, so the runtime's layers must be mounted already.
 func (r *Runner) Prepare(runtime *control.Runtime) { r.spare.Reset(runtime) }
 
 // Run serves one Exec call. Nothing of the command is left when its exit is sent.
@@ -100,7 +100,7 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 	}
 	defer leave()
 
-	caller := &call{life: context.Background()}
+	caller := &call{ctx: context.Background()}
 	if start.GetCall() != 0 {
 		if caller, err = r.Calls.find(start.GetCall()); err != nil {
 			return nil, err
@@ -126,7 +126,7 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 		return nil, err
 	}
 	defer context.AfterFunc(stream.Context(), s.launcher.Kill)()
-	defer context.AfterFunc(caller.life, s.launcher.Kill)()
+	defer context.AfterFunc(caller.ctx, s.launcher.Kill)()
 	own := runningCommand{id: start.GetId()}
 	if caller.conn != nil && view.Install == nil {
 		own.files = caller.from.files
@@ -149,7 +149,7 @@ func (r *Runner) run(stream control.Agent_ExecServer, start *control.ExecStart, 
 	return exit, err
 }
 
-// viewOf also makes the folders that the view needs.
+// viewOf returns the command's view of the guest, and makes the folders that the view needs.
 func (r *Runner) viewOf(start *control.ExecStart) (launch.View, error) {
 	view := launch.View{Runtime: start.GetRuntime(), Places: r.Places, SharedKernel: !r.vm}
 	home := boot.ProjectHome
@@ -168,11 +168,11 @@ func (r *Runner) viewOf(start *control.ExecStart) (launch.View, error) {
 	return view, view.Home.Create()
 }
 
-// runAdmitted runs a command that the filter knows. Those that it has started end with it.
+// runAdmitted runs a command that the workspace has admitted. Its nested commands end with it.
 func (r *Runner) runAdmitted(s *session, own runningCommand, start *control.ExecStart) (*api.Exit, error) {
-	life, end := context.WithCancel(s.stream.Context())
+	ctx, end := context.WithCancel(s.stream.Context())
 	defer end()
-	go r.Calls.accept(life, own, s.launcher)
+	go r.Calls.accept(ctx, own, s.launcher)
 	defer r.track(s.launcher.PID(), own)()
 	return s.run(specOf(start))
 }
@@ -209,7 +209,8 @@ func (r *Runner) track(pid int, command runningCommand) (forget func()) {
 	}
 }
 
-// oomKills counts a VM's. On a shared kernel the count would be the host's.
+// oomKills returns how many processes a VM has killed for lack of memory. On a shared kernel
+// the count would be the host's, so it returns 0.
 func (r *Runner) oomKills() int {
 	if !r.vm {
 		return 0

@@ -17,7 +17,7 @@ import (
 	"github.com/fend-dev/fend/guest-agent/readers"
 )
 
-// A session is one command's traffic.
+// A session relays one command's input, output and signals.
 type session struct {
 	stream   control.Agent_ExecServer
 	launcher *launch.Launcher
@@ -120,7 +120,7 @@ func (s *session) openInput() (err error) {
 	return err
 }
 
-// hold takes a call that [readers.Filter] has reported, and resumes it now or later.
+// hold handles a system call that [readers.Filter] has reported, and resumes it now or later.
 func (s *session) hold(call readers.Call, resume func()) {
 	if !slices.ContainsFunc(*s.demands.Load(), func(d *demand) bool { return d.hold(call, resume) }) {
 		resume()
@@ -200,7 +200,7 @@ func (s *session) setHostPorts(ports *control.HostPorts) {
 	}
 }
 
-// end gives up the host's ports for good, though a request may still arrive.
+// end stops relaying the host's ports, and makes any late request to relay them do nothing.
 func (s *session) end() {
 	s.portsMu.Lock()
 	defer s.portsMu.Unlock()

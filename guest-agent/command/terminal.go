@@ -15,16 +15,18 @@ import (
 
 // terminal is the agent's side of a command's pseudo-terminal.
 //
-// Until the command changes its settings, the user's own terminal keeps
-// echoing, editing and raising signals, as it does for a bare command, and this
-// one takes finished lines. That is what lets fend share a terminal with a
-// pager, run in the background, and be interrupted together with its script.
+// Until the command changes the settings, the user's own terminal keeps echoing, editing and
+// raising signals, as it does outside a sandbox, and this one receives finished lines. That
+// lets fend share a terminal with a pager, run in the background, and be interrupted
+// together with its script. Once the command changes the settings, the terminal is
+// "claimed".
 type terminal struct {
 	queue       chan []byte
 	master, tty *os.File
 	initial     unix.Termios
 	claimed     atomic.Bool
-	// demand is for lines. A claimed terminal gets every key, since Ctrl-C is then one of them.
+	// demand fetches lines. A claimed terminal gets every key without asking, since Ctrl-C is
+	// then a key too.
 	demand *demand
 }
 
@@ -35,7 +37,7 @@ func newTerminal(streams *launch.Streams) *terminal {
 	}
 }
 
-// relay passes on one packet from the master side: data, or word of a change.
+// relay passes on one packet from the master side: data, or a notice that the settings were written.
 func (t *terminal) relay(packet []byte, send func(*api.Output)) {
 	if packet[0] == unix.TIOCPKT_DATA {
 		send(&api.Output{Output: &api.Output_Terminal{Terminal: packet[1:]}})

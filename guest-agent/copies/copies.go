@@ -1,7 +1,8 @@
 //go:build linux
 
-// Package copies keeps the project's node_modules folders on the sandbox's disk, and
-// serves the helper, which keeps the host's copy of them.
+// Package copies keeps the project's node_modules folders on the sandbox's disk, which is
+// much faster than the shared folder. Its [Server] answers the helper, which keeps a copy of
+// them on the host.
 package copies
 
 import (
@@ -24,7 +25,7 @@ import (
 	"github.com/fend-dev/fend/files/replica"
 )
 
-// subdir is the folder of the sandbox's disk that has them.
+// subdir is the folder of the sandbox's disk that holds the node_modules folders.
 const subdir = "packages"
 
 // A Project shows the folders to commands.
@@ -41,9 +42,9 @@ type Server struct {
 	project    Project
 	releases   chan release
 
-	// using is held for each use of the replica.
-	using   sync.Mutex
-	replica *replica.Replica
+	// replicaMu is held for each use of the replica.
+	replicaMu sync.Mutex
+	replica   *replica.Replica
 
 	mu sync.Mutex
 	// names has each folder's name in dir, by its path.
@@ -57,13 +58,13 @@ func New(diskDir, tempDir string) *Server {
 	return s
 }
 
-// Register is for [control.Serve].
+// Register adds the Copies service to server. Pass it to [control.Serve].
 func (s *Server) Register(server grpc.ServiceRegistrar) { control.RegisterCopiesServer(server, s) }
 
-// Attach comes before the helper's first call.
+// Attach sets the project that shows the folders. Call it before the helper's first request.
 func (s *Server) Attach(project Project) {
-	s.using.Lock()
-	defer s.using.Unlock()
+	s.replicaMu.Lock()
+	defer s.replicaMu.Unlock()
 	s.project = project
 }
 
@@ -84,10 +85,10 @@ func (s *Server) open(rel string) (int, error) {
 
 // Changed reports whether the host's copy may be behind. It looks at no file.
 func (s *Server) Changed() bool {
-	if !s.using.TryLock() {
+	if !s.replicaMu.TryLock() {
 		return true
 	}
-	defer s.using.Unlock()
+	defer s.replicaMu.Unlock()
 	return s.replica.Changed(slices.Collect(maps.Keys(s.folders())))
 }
 
@@ -97,13 +98,13 @@ func (s *Server) Create(rel string) (string, error) {
 	return path.Join(subdir, name), s.add(rel, name)
 }
 
-var errHasIt = errors.New("the sandbox has that folder already")
+var errExists = errors.New("the sandbox has that folder already")
 
 func (s *Server) add(rel, name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.names[rel] != "" {
-		return errHasIt
+		return errExists
 	}
 	if len(s.names) >= protect.MaxStored {
 		return errors.New("the sandbox has too many others")
@@ -120,8 +121,8 @@ func (s *Server) add(rel, name string) error {
 
 // Arrange adds and drops folders.
 func (s *Server) Arrange(_ context.Context, req *control.Arrangement) (*emptypb.Empty, error) {
-	s.using.Lock()
-	defer s.using.Unlock()
+	s.replicaMu.Lock()
+	defer s.replicaMu.Unlock()
 	for _, folder := range req.GetDrop() {
 		rel := folder.GetPath()
 		s.project.ShowHost(rel)
@@ -149,17 +150,17 @@ func (s *Server) Arrange(_ context.Context, req *control.Arrangement) (*emptypb.
 		}
 	}
 	for _, folder := range req.GetAdd() {
-		// One that an install has made stays, and the next scan tells of it.
-		if err := s.add(folder.GetPath(), folder.GetName()); err != nil && !errors.Is(err, errHasIt) {
+		// If an install has just made this folder, keep it. The next scan reports it to the helper.
+		if err := s.add(folder.GetPath(), folder.GetName()); err != nil && !errors.Is(err, errExists) {
 			return nil, err
 		}
 	}
 	return &emptypb.Empty{}, nil
 }
 
-// discard does not wait for the deletion. What is left goes at the next boot.
+// discard deletes a folder in the background. Anything left over is deleted at the next boot.
 func (s *Server) discard(name string) {
-	if doomed := filepath.Join(s.trash, name); name != "" && os.Rename(filepath.Join(s.dir, name), doomed) == nil {
-		go os.RemoveAll(doomed) //nolint:errcheck // see above
+	if trashed := filepath.Join(s.trash, name); name != "" && os.Rename(filepath.Join(s.dir, name), trashed) == nil {
+		go os.RemoveAll(trashed) //nolint:errcheck // see above
 	}
 }

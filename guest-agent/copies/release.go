@@ -8,7 +8,7 @@ import (
 	"github.com/fend-dev/fend/api/guest/control"
 )
 
-// A release is a command's wish for a folder to be the host's again.
+// A release is a request to give a folder back to the host, before a command moves or removes it.
 type release struct {
 	path string
 	done chan bool
@@ -23,7 +23,7 @@ func (s *Server) Release(rel string) error {
 	return nil
 }
 
-// Releases puts each to the helper in turn.
+// Releases sends each release to the helper, and waits for its answer before the next.
 func (s *Server) Releases(stream control.Copies_ReleasesServer) error {
 	for {
 		select {

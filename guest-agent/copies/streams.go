@@ -14,8 +14,8 @@ import (
 
 // Scan lists the folders that may have changed.
 func (s *Server) Scan(req *control.ScanRequest, stream control.Copies_ScanServer) error {
-	s.using.Lock()
-	defer s.using.Unlock()
+	s.replicaMu.Lock()
+	defer s.replicaMu.Unlock()
 	folders := s.folders()
 	names := replica.Batch[*control.StoredFolder]{Send: func(some []*control.StoredFolder) error { return stream.Send(&control.Listings{Folders: some}) }}
 	for rel, name := range folders {
@@ -54,8 +54,8 @@ func (s *Server) Read(stream control.Copies_ReadServer) error {
 	}); err != nil {
 		return err
 	}
-	s.using.Lock()
-	defer s.using.Unlock()
+	s.replicaMu.Lock()
+	defer s.replicaMu.Unlock()
 	batch := replica.Batch[*control.Content]{Send: func(some []*control.Content) error { return stream.Send(&control.Contents{Contents: some}) }}
 	if err := s.replica.Read(wants, func(c *control.Content) error { return batch.Add(replica.Keep(c), len(c.GetData())) }); err != nil {
 		return err
@@ -65,8 +65,8 @@ func (s *Server) Read(stream control.Copies_ReadServer) error {
 
 // Write makes the helper's edits.
 func (s *Server) Write(stream control.Copies_WriteServer) error {
-	s.using.Lock()
-	defer s.using.Unlock()
+	s.replicaMu.Lock()
+	defer s.replicaMu.Unlock()
 	w := s.replica.Write()
 	err := wire.Each(stream.Recv, func(some *control.Edits) error {
 		for _, edit := range some.GetEdits() {

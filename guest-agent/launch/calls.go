@@ -15,7 +15,7 @@ import (
 	"github.com/fend-dev/fend/guest-agent/nested"
 )
 
-// listenForCalls gives the agent's socket its name, which only this command sees.
+// listenForCalls binds the agent's socket to [nested.Socket], a path that only this command sees.
 func listenForCalls() error {
 	defer unix.Close(callsFD)
 	if err := errors.Join(unix.Bind(callsFD, &unix.SockaddrUnix{Name: nested.Socket}), unix.Listen(callsFD, unix.SOMAXCONN)); err != nil {
@@ -44,7 +44,7 @@ func (l *Launcher) Accept() (*os.File, error) {
 	return os.NewFile(uintptr(fd), "call"), nil
 }
 
-// callerStdio takes a nested command's streams straight from its stand-in. The
+// callerStdio receives a nested command's streams directly from the calling process. The
 // agent must not hold them, since they may be files of the project's mount.
 func callerStdio(caller *net.UnixConn) (*stdio, error) {
 	if _, err := protodelim.MarshalTo(caller, &control.CallAnswer{Ready: true}); err != nil {

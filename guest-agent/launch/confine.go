@@ -38,8 +38,8 @@ func confine(view View) error {
 	}
 	// This fails only where the limit is lower already.
 	_ = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: maxProcesses, Max: maxProcesses})
-	// Go raised the limit on open files, and unless it is set would hand the
-	// command the low one of whoever started the helper.
+	// Go raised its own limit on open files, but restores the original low one in children
+	// unless the program sets a limit itself.
 	var files unix.Rlimit
 	if err := errors.Join(unix.Getrlimit(unix.RLIMIT_NOFILE, &files), unix.Setrlimit(unix.RLIMIT_NOFILE, &files)); err != nil {
 		return err
@@ -58,12 +58,13 @@ type mount struct {
 }
 
 const (
-	inert    = unix.MS_NOSUID | unix.MS_NODEV
-	readOnly = unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY | inert
+	noSuidDev = unix.MS_NOSUID | unix.MS_NODEV
+	readOnly  = unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY | noSuidDev
 )
 
 func mountOwnView(view View) error {
-	// The agent's mounts in the project still arrive, and none of these goes back.
+	// As a slave mount, this namespace receives the agent's later mounts in the project, and
+	// propagates none back.
 	if err := mountAll([]mount{{"", "/", "", unix.MS_SLAVE | unix.MS_REC, ""}}); err != nil {
 		return err
 	}
@@ -76,10 +77,10 @@ func mountOwnView(view View) error {
 		}
 	}
 	mounts := []mount{
-		{"proc", "/proc", "proc", inert | unix.MS_NOEXEC, ""},
+		{"proc", "/proc", "proc", noSuidDev | unix.MS_NOEXEC, ""},
 		// Commands share a user, so in one devpts they could type into each other.
 		{"devpts", "/dev/pts", "devpts", unix.MS_NOSUID | unix.MS_NOEXEC, "newinstance,ptmxmode=666,mode=620"},
-		{"tmpfs", guest.CallersDir, "tmpfs", inert | unix.MS_NOEXEC, "mode=1777,size=1m,nr_inodes=64k"},
+		{"tmpfs", guest.CallersDir, "tmpfs", noSuidDev | unix.MS_NOEXEC, "mode=1777,size=1m,nr_inodes=64k"},
 	}
 	if view.SharedKernel {
 		// The command is the host's user here, and so owns the agent's folders.
@@ -94,7 +95,7 @@ func mountOwnView(view View) error {
 			}
 		}
 	}
-	return mountAll(append(mounts, mount{"tmpfs", boot.DataDir, "tmpfs", inert | unix.MS_RDONLY, "mode=755"}))
+	return mountAll(append(mounts, mount{"tmpfs", boot.DataDir, "tmpfs", noSuidDev | unix.MS_RDONLY, "mode=755"}))
 }
 
 // mountHome runs while the launcher still sees the sandbox's disk.
@@ -102,7 +103,7 @@ func (v View) mountHome() error {
 	err := mountAll([]mount{
 		{v.Home.Dir, guest.Home, "", unix.MS_BIND, ""},
 		{v.Home.Temp, "/tmp", "", unix.MS_BIND, ""},
-		{"tmpfs", "/dev/shm", "tmpfs", inert, "mode=1777"},
+		{"tmpfs", "/dev/shm", "tmpfs", noSuidDev, "mode=1777"},
 	})
 	if err == nil && v.Install != nil {
 		err = v.Install.mount()
@@ -122,7 +123,7 @@ func mountAll(mounts []mount) error {
 	return nil
 }
 
-// kernelSecrets are the files in /proc that tell their reader about the host.
+// kernelSecrets are the files in /proc that reveal information about the host.
 var kernelSecrets = []string{
 	"cmdline", "keys", "kcore", "kmsg", "kpagecgroup", "kpagecount", "kpageflags",
 	"sched_debug", "slabinfo", "timer_list", "vmallocinfo",
@@ -151,6 +152,7 @@ func dropPrivileges() error {
 			return errno
 		}
 	}
-	// Not dumpable, so that the command cannot take the socket to the agent.
+	// Not dumpable, so that the command cannot take the launcher's socket to the agent through
+	// /proc or ptrace.
 	return errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 }

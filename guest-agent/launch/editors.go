@@ -35,8 +35,9 @@ func withOwnEditors(env []string) []string {
 			env = append(env, name+"="+value)
 		}
 	}
-	// mend gives those of the variables that cannot run the first that can, or else fallback, and returns that.
-	mend := func(fallback string, names ...string) string {
+	// repair replaces each of the named variables whose program is missing. The replacement is
+	// the first of them that can run, or else fallback. It returns the replacement.
+	repair := func(fallback string, names ...string) string {
 		var first string
 		for _, name := range names {
 			first = cmp.Or(first, runnable(get(name), env))
@@ -49,12 +50,12 @@ func withOwnEditors(env []string) []string {
 		}
 		return first
 	}
-	editor, pager := mend(ownEditor, "VISUAL", "EDITOR"), mend(ownPager, "PAGER")
-	mend(editor, "GIT_EDITOR")
-	mend(cmp.Or(get("GIT_EDITOR"), editor), "GIT_SEQUENCE_EDITOR")
-	mend(pager, "GIT_PAGER")
+	editor, pager := repair(ownEditor, "VISUAL", "EDITOR"), repair(ownPager, "PAGER")
+	repair(editor, "GIT_EDITOR")
+	repair(cmp.Or(get("GIT_EDITOR"), editor), "GIT_SEQUENCE_EDITOR")
+	repair(pager, "GIT_PAGER")
 
-	// These variables win over the repository's settings, and yield to `git -c`.
+	// GIT_CONFIG_* variables override the repository's settings, and `git -c` overrides them.
 	for setting := range strings.Lines(get(guest.GitProgramsVariable)) {
 		key, line, _ := strings.Cut(strings.TrimSuffix(setting, "\n"), "=")
 		fallback := pager
@@ -63,10 +64,10 @@ func withOwnEditors(env []string) []string {
 		} else if key == "interactive.difffilter" {
 			fallback = "cat"
 		}
-		if mended := cmp.Or(runnable(line, env), fallback); mended != line {
+		if repaired := cmp.Or(runnable(line, env), fallback); repaired != line {
 			count, _ := strconv.Atoi(get("GIT_CONFIG_COUNT"))
 			set(fmt.Sprint("GIT_CONFIG_KEY_", count), key)
-			set(fmt.Sprint("GIT_CONFIG_VALUE_", count), mended)
+			set(fmt.Sprint("GIT_CONFIG_VALUE_", count), repaired)
 			set("GIT_CONFIG_COUNT", strconv.Itoa(count+1))
 		}
 	}
@@ -76,8 +77,8 @@ func withOwnEditors(env []string) []string {
 	return env
 }
 
-// runnable returns a shell's command line as the sandbox can run it, or nothing if
-// it lacks the program. A line whose program only a shell could tell stays as it is.
+// runnable returns a shell command line in a form that the sandbox can run, or "" if it
+// lacks the program. A line that only a shell could interpret is returned unchanged.
 func runnable(line string, env []string) string {
 	program, rest := firstWord(strings.TrimSpace(line))
 	fromHost := path.IsAbs(program) || strings.HasPrefix(program, "~/") || strings.HasPrefix(program, "$HOME/")
@@ -87,7 +88,7 @@ func runnable(line string, env []string) string {
 	if _, err := lookPath(program, env); err == nil {
 		return line
 	}
-	// /opt/homebrew/bin/nano is nano.
+	// Try the base name, so that /opt/homebrew/bin/nano becomes nano.
 	names := []string{path.Base(program)}
 	if names[0] == "vi" || names[0] == "vim" {
 		names = append(names, "vim.basic", "vim.tiny") // the image has none of Debian's alternatives

@@ -46,14 +46,14 @@ type Launcher struct {
 	conn   *net.UnixConn
 	events *json.Decoder
 	calls  *os.File
-	// listener is Watch's to close.
+	// listener is closed by Watch.
 	listener listener
 	// alone says that the launcher has outlived all of its command's processes.
 	alone bool
 }
 
-// Start starts a launcher in the calling thread's network namespace. It confines
-// itself, and waits for [Launcher.Launch]. caller is nil but for a nested command.
+// Start starts a launcher in the calling thread's network namespace. The launcher confines
+// itself, and waits for [Launcher.Launch]. caller is set only for a nested command.
 func Start(view View, caller *os.File) (_ *Launcher, err error) {
 	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 	if err != nil {

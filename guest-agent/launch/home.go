@@ -17,15 +17,15 @@ import (
 	"github.com/fend-dev/fend/guest-agent/boot"
 )
 
-// An InstallView gives an install a home and a temporary folder of its own. In
-// the shared ones it would find logins and the sockets of dev servers, and could
-// leave code for later commands.
+// An InstallView gives an install a home and a temporary folder of its own. In the shared
+// ones it would find logins and the sockets of dev servers, and could leave code for later
+// commands.
 //
-// Commands arrange the shared folders, so no symlink in them is ever followed.
+// Commands control the contents of the shared folders, so no symlink in them is ever followed.
 type InstallView struct {
 	// Dir holds the install's own folders.
 	Dir string
-	// From has the paths that are Shared.
+	// From is the home that the Shared paths come from.
 	From   boot.Home
 	Shared []*control.SharedPath
 	// Links maps paths in the home to the files of settings that they lead to.
@@ -34,7 +34,8 @@ type InstallView struct {
 
 // A place is a path as the install sees it, split into its root and the rest.
 type place struct {
-	// seen, own and shared are the root: in the install's view, and the two on the sandbox's disk.
+	// The root has three paths: seen in the install's view, own for the install's folder on
+	// the sandbox's disk, and shared for the other commands' folder there.
 	seen, own, shared string
 	rel               string
 }
@@ -50,7 +51,8 @@ func (v *InstallView) placeOf(p string) (place, error) {
 	return place{}, fmt.Errorf("%s is not below the home or the temporary folder", p)
 }
 
-// Remove deletes the install's own folders, once it has moved out what the install was told to make there.
+// Remove deletes the install's own folders. It first moves out any NAMED path that the
+// install has created.
 func (v *InstallView) Remove() {
 	for _, shared := range v.Shared {
 		if at, err := v.placeOf(shared.GetPath()); err == nil && shared.GetKind() == control.SharedPath_NAMED {
@@ -60,7 +62,8 @@ func (v *InstallView) Remove() {
 	_ = os.RemoveAll(v.Dir) // what is left goes at the next boot
 }
 
-// moveOut does nothing if the install has made nothing there, or the shared folder has the name.
+// moveOut moves a path from the install's folder to the shared one, unless it is missing or
+// the name is taken.
 func (at place) moveOut() {
 	dir, base := path.Dir(at.rel), path.Base(at.rel)
 	from, err := openBelow(at.own, dir)
@@ -77,7 +80,7 @@ func (at place) moveOut() {
 	}
 }
 
-// mount adds to the install's own folders, which the launcher has mounted.
+// mount adds the links and the shared paths to the install's own folders, which the launcher has mounted.
 func (v *InstallView) mount() error {
 	for link, target := range v.Links {
 		if err := v.link(link, target); err != nil {
@@ -113,7 +116,7 @@ func (v *InstallView) share(shared *control.SharedPath) error {
 	var source int
 	switch shared.GetKind() {
 	case control.SharedPath_HIDDEN:
-		// A symlink there could not be covered, and the install could replace it.
+		// Remove a symlink first: nothing can be mounted over one, and the install could replace it.
 		if dir, err := openBelow(at.seen, path.Dir(at.rel)); err == nil {
 			_ = unix.Unlinkat(dir, path.Base(at.rel), 0) // this leaves a folder alone
 			unix.Close(dir)

@@ -24,19 +24,19 @@ import (
 // handler exists yet that could make the wait fail with EINTR.
 const startCall = unix.SYS_SET_TID_ADDRESS
 
-// programStarts lets a new program run, unless it is an install: that becomes
-// [nested.StandIn]. Launchers on the PATH would miss most installs, since package
-// managers start each other by their paths, and put their own folders first.
+// programStarts lets a new program run, unless it is an install, which it replaces with
+// [nested.InstallProxy]. Shims on the PATH would miss most installs, since package managers
+// start each other by absolute path, and put their own folders first.
 //
-// This keeps dependencies from the rules of an honest command. A hostile one can
-// get past it, and gains nothing by that.
+// This keeps dependencies' scripts from running under the looser rules of an honest command.
+// A hostile command can evade it, but gains no rights that it did not have.
 func (l listener) programStarts(n notification) {
 	argv := strings.Split(strings.TrimSuffix(procfs.Read(int(n.tid), "cmdline"), "\x00"), "\x00")
 	if !install.Is(argv) {
 		l.resume(n.id)
 		return
 	}
-	// Only the thread that has attached may go on.
+	// ptrace accepts requests only from the thread that attached.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	pid := int(n.tid)
@@ -46,7 +46,7 @@ func (l listener) programStarts(n notification) {
 		}
 		return
 	}
-	// Until it was attached, the number could have passed to another process.
+	// Check that the pid was not reused by another process before the attach.
 	same := l.waits(n.id)
 	_ = unix.PtraceInterrupt(pid) // it fails for one that has ended, as the wait then says
 	status := waitFor(pid)
@@ -55,16 +55,16 @@ func (l listener) programStarts(n notification) {
 	}
 	if same {
 		sealInput(pid)
-		if err := execStandIn(pid, len(argv), uintptr(n.next)); err != nil {
+		if err := execProxy(pid, len(argv), uintptr(n.next)); err != nil {
 			refuseInstall(pid, err)
 		}
 	}
 	var signal uintptr
 	if status>>16 != unix.PTRACE_EVENT_STOP {
-		signal = uintptr(status.StopSignal()) // it came first, and is still to be delivered
+		signal = uintptr(status.StopSignal()) // a signal stopped it first, and must still be delivered
 	}
 	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_DETACH, uintptr(pid), 0, signal, 0, 0); errno != 0 {
-		waitFor(pid) // it was killed, and its parent hears of that only after its tracer
+		waitFor(pid) // it was killed, and its parent is notified only after the tracer has waited
 	}
 }
 
@@ -76,17 +76,17 @@ func waitFor(pid int) (status unix.WaitStatus) {
 	}
 }
 
-// execStandIn makes a process that was stopped in startCall call execve instead.
-func execStandIn(pid, argc int, next uintptr) error {
+// execProxy makes a process that was stopped in startCall call execve on the proxy instead.
+func execProxy(pid, argc int, next uintptr) error {
 	stack, err := startOfStack(pid)
 	if err != nil {
 		return err
 	}
-	// The stack starts with argc, argv and envp. With the stand-in's path in argc's
-	// place, that is the new argv. If execve fails, the process dies at the next instruction.
+	// The stack starts with argc, argv and envp. Overwriting argc with the proxy's path makes
+	// the new argv. If execve fails, the process dies at the next instruction.
 	const word = 8
 	path := next + uintptr(len(illegalInstruction))
-	_, codeErr := unix.PtracePokeText(pid, next, []byte(illegalInstruction+nested.StandIn+"\x00"))
+	_, codeErr := unix.PtracePokeText(pid, next, []byte(illegalInstruction+nested.InstallProxy+"\x00"))
 	_, stackErr := unix.PtracePokeData(pid, stack, binary.NativeEndian.AppendUint64(nil, uint64(path)))
 	var registers unix.PtraceRegs
 	if err := errors.Join(codeErr, stackErr, unix.PtraceGetRegs(pid, &registers)); err != nil {
@@ -96,8 +96,9 @@ func execStandIn(pid, argc int, next uintptr) error {
 	return unix.PtraceSetRegs(pid, &registers)
 }
 
-// withStream lends out a path to a process's descriptor, and says what that is.
-// It opens no file, since the agent must keep off the project's mount.
+// withStream calls use with a /proc path for a process's descriptor, and the target of that
+// link. It opens the file only with O_PATH, since the agent must not use the project's
+// mount.
 func withStream(pid int, fd string, use func(path, target string)) {
 	if stream, err := unix.Open(procfs.Path(pid, "fd/"+fd), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
 		defer unix.Close(stream)
@@ -107,8 +108,9 @@ func withStream(pid int, fd string, use func(path, target string)) {
 	}
 }
 
-// sealInput keeps an install from opening its input for writing, through /proc: a
-// shell may read its script from the same pipe. It takes a second user, which only a VM has.
+// sealInput keeps an install from reopening its stdin for writing through /proc, because a
+// shell may be reading its script from the same pipe. It gives the pipe to root, so it works
+// only in a VM.
 func sealInput(pid int) {
 	withStream(pid, "0", func(path, target string) {
 		if strings.HasPrefix(target, "pipe:") && unix.Chown(path, 0, 0) == nil {
@@ -117,7 +119,7 @@ func sealInput(pid int) {
 	})
 }
 
-// refuseInstall ends a process that would else install under the command's rules.
+// refuseInstall kills a process that would otherwise install under its parent command's rules.
 func refuseInstall(pid int, why error) {
 	withStream(pid, "2", func(path, target string) {
 		if !strings.HasPrefix(target, "pipe:") && !strings.HasPrefix(target, "/dev/pts/") {

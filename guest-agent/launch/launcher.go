@@ -18,7 +18,7 @@ import (
 	"github.com/fend-dev/fend/internal/weakened"
 )
 
-// Main is the launcher's life.
+// Main runs the launcher process: it confines itself, starts the command, and reports its end.
 func Main() error {
 	// From anywhere else, killRest would end all of the user's processes.
 	if os.Getpid() != 1 {
@@ -26,8 +26,9 @@ func Main() error {
 	}
 	// The command inherits its confinement from the thread that starts it.
 	runtime.LockOSThread()
-	// The command may signal process 1. And what is caught here has its default
-	// effect there, even if whoever started the helper was ignoring it.
+	// Catch these signals, because the command may send them to process 1. Catching also
+	// resets them to their defaults in the command, even if whoever started the helper was
+	// ignoring them.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT, unix.SIGPIPE,
 		unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
 
@@ -62,14 +63,14 @@ func Main() error {
 		stdio, err = openStdio(spec)
 	}
 	if err == nil {
-		// In an install, another install just runs.
+		// Inside an install, a further install needs no rules of its own, so it is not intercepted.
 		stdio.agent[listenerAt], err = listen(view.Install == nil, spec.HoldPolls, spec.HoldReads)
 	}
 	if err != nil {
 		_, err = agent.Write(append([]byte{failed}, err.Error()...))
 		return err
 	}
-	if err := stdio.handOver(agent); err != nil {
+	if err := stdio.sendAgentEnds(agent); err != nil {
 		return err
 	}
 	events := json.NewEncoder(agent)
@@ -121,8 +122,8 @@ func ending(status unix.WaitStatus) Event {
 	return Event{Status: status.ExitStatus()}
 }
 
-// killRest returns once the launcher is alone in its namespace, where every other
-// process descends from it. No fork outruns the signal.
+// killRest kills every other process in the launcher's PID namespace, and waits for them.
+// kill(-1) reaches them all at once, so no fork can escape it.
 func killRest() error {
 	if err := unix.Kill(-1, unix.SIGKILL); err != nil && !errors.Is(err, unix.ESRCH) {
 		return os.NewSyscallError("kill", err)

@@ -17,8 +17,9 @@ import (
 
 var notify = bpf.RetConstant{Val: unix.SECCOMP_RET_USER_NOTIF}
 
-// listen has seccomp report some system calls of the calling thread's children. It
-// returns the listener. Calls of another ABI never get here: [filter] refuses them.
+// listen installs a seccomp filter that reports some system calls of the calling thread's
+// children, and returns its listener. Calls of another ABI never get here: [filter] refuses
+// them.
 func listen(installs, polls, reads bool) (int, error) {
 	program := pathCallFilter()
 	if installs {
@@ -55,7 +56,8 @@ type (
 // A listener is the agent's end of a command's seccomp notifications.
 type listener struct{ *os.File }
 
-// use fails once the listener is closed, and so never meets a reused descriptor.
+// use calls act with the listener's descriptor. It fails once the listener is closed, so act
+// never gets a reused number.
 func (l listener) use(act func(fd uintptr) bool) (ok bool) {
 	if raw, err := l.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { ok = act(fd) })
@@ -63,7 +65,8 @@ func (l listener) use(act func(fd uintptr) bool) (ok bool) {
 	return ok
 }
 
-// ioctl fails if a signal has interrupted either side. A thread that lives on then calls again.
+// ioctl reports whether the request succeeded. It fails if a signal has interrupted either
+// side. A command's thread that survives the signal then repeats its call.
 func (l listener) ioctl(request uintptr, argument unsafe.Pointer) bool {
 	return l.use(func(fd uintptr) bool {
 		_, _, errno := unix.Syscall(unix.SYS_IOCTL, fd, request, uintptr(argument))
@@ -71,7 +74,7 @@ func (l listener) ioctl(request uintptr, argument unsafe.Pointer) bool {
 	})
 }
 
-// await returns false once no process is left that could call.
+// await waits for a notification. It returns false once no process is left that could send one.
 func (l listener) await() bool {
 	return l.use(func(fd uintptr) bool {
 		for {
@@ -104,12 +107,12 @@ func (l listener) waits(id uint64) bool {
 	})
 }
 
-// Watch answers the command's notifications, and must follow [Launcher.Launch]. It
-// returns when the launcher has ended. hold gets those of [Spec.HoldPolls]. It
-// must not block, and must call resume once, at once or later.
+// Watch answers the command's seccomp notifications until the launcher has ended. Call it
+// after [Launcher.Launch]. hold gets the calls that [Spec.HoldPolls] asks for. It must not
+// block, and must call resume exactly once, now or later.
 func (l *Launcher) Watch(hold func(call readers.Call, resume func()), vacate Vacate) {
 	defer l.listener.Close()
-	// From Linux 6.6, the two sides then take turns on one CPU.
+	// From Linux 6.6, this flag makes the command and the agent switch on one CPU, which is faster.
 	l.listener.use(func(fd uintptr) bool {
 		return unix.IoctlSetInt(int(fd), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP) == nil
 	})

@@ -20,23 +20,25 @@ import (
 const (
 	// openerWait allows for an emulated guest, where the script xdg-open takes seconds.
 	openerWait = time.Minute
-	// startWait is for a process that may be about to become one, as after `xdg-open URL &`.
+	// startWait is how long to wait for a process that may be about to exec an opener, as
+	// after `xdg-open URL &`.
 	startWait = 250 * time.Millisecond
 )
 
-// signals counts those that the launcher has been told to deliver, but for a window's new size.
+// signals counts the signals that the launcher has been told to deliver, except SIGWINCH.
 var signals atomic.Int64
 
-// awaitOpeners lets an opener finish that the command has left behind. npm's
-// `open` starts one and does not wait, and its caller often ends at once. A signal ends the wait.
+// awaitOpeners waits for any browser opener, such as xdg-open, that the command has left
+// running. npm's `open` starts one without waiting, and its caller often exits at once. A
+// signal ends the wait.
 func awaitOpeners() {
-	for start, before := time.Now(), signals.Load(); time.Since(start) < patience() && signals.Load() == before; {
+	for start, before := time.Now(), signals.Load(); time.Since(start) < waitLimit() && signals.Load() == before; {
 		time.Sleep(time.Millisecond + time.Since(start)/20)
 	}
 }
 
-// patience returns how long the processes that are left are worth waiting for.
-func patience() (longest time.Duration) {
+// waitLimit returns how long the remaining processes are worth waiting for.
+func waitLimit() (longest time.Duration) {
 	if unix.Kill(-1, 0) != nil {
 		return 0 // the launcher is alone
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 )
 
-// keepPlaces runs cover, which replaces the temporary folder, and then shows
-// again those of the host's folders that were in it.
+// keepPlaces runs cover, which mounts over the temporary folder. If the project or its git
+// folder is below /tmp, it then mounts them there again.
 func keepPlaces(places guest.Places, cover func() error) error {
 	sources := map[string]int{}
 	for _, place := range []string{places.Project, places.Git} {
@@ -38,7 +38,8 @@ func keepPlaces(places guest.Places, cover func() error) error {
 	return nil
 }
 
-// bindTree takes one call: a detached copy would miss what the agent mounts meanwhile.
+// bindTree bind-mounts source at dir in one call. A detached copy would miss what the agent
+// mounts meanwhile.
 func bindTree(source int, dir string) error {
 	target, err := makeBelow(path.Dir(dir), path.Base(dir))
 	if err != nil {

@@ -1,10 +1,12 @@
 //go:build linux
 
-// Package launch starts a command and watches over it. For each command the
-// agent starts its own program again, as the first process of new PID and mount
-// namespaces. That launcher gives up its privileges and starts the command as
-// its child, since a first process would ignore signals. The launcher kills
-// whatever the command leaves behind, and so does the kernel if it is killed.
+// Package launch starts a command and supervises it. For each command the agent starts its
+// own program again, as the first process of new PID and mount namespaces. That process, the
+// launcher, gives up its privileges and starts the command as its child, since a first
+// process would ignore signals. The launcher kills whatever the command leaves behind, and
+// so does the kernel if the launcher is killed.
+//
+// [Start] and [Launcher] are the agent's side, and [Main] is the launcher's.
 package launch
 
 import (
@@ -28,21 +30,21 @@ const (
 	agentFD = 3 + iota
 	// callsFD is the socket on which the agent will take the command's calls.
 	callsFD
-	// callerFD, for a nested install, is the connection of its stand-in.
+	// callerFD, for a nested command, is the connection to the process that asked for it.
 	callerFD
 )
 
 // A View is what a launcher needs to confine itself, before it knows its command.
 type View struct {
 	Runtime *control.Runtime
-	// Home, if set, takes the place of the project's. The command then also has its
-	// own shared memory and System V IPC, so that no other can leave code for it.
+	// Home, if set, replaces the project's home. The command then also has its own shared
+	// memory and System V IPC, so that no other command can leave code for it there.
 	Home *boot.Home
-	// Places stay in view, also if they are in the temporary folder.
+	// Places stay visible, even if they are below a temporary folder that Home replaces.
 	Places guest.Places
 	// Install is set for an install, whose Home is its own.
 	Install *InstallView
-	// Nested says that the install has the streams and the signals of a caller.
+	// Nested says that the command takes its streams and signals from the process that asked for it.
 	Nested bool
 	// SharedKernel says that /proc is the host kernel's.
 	SharedKernel bool
@@ -64,8 +66,8 @@ type Spec struct {
 	HoldPolls, HoldReads bool
 }
 
-// An Event is the launcher's report of the command. All but a stop are its last,
-// and say that none of the command's processes is left.
+// An Event is the launcher's report on the command. Any event but a stop is the last, and
+// means that none of the command's processes is left.
 type Event struct {
 	Stopped bool
 	Status  int

@@ -16,14 +16,15 @@ import (
 	"github.com/fend-dev/fend/guest-agent/procfs"
 )
 
-// Vacate is told of each path that a command is about to remove as a folder, or to rename
-// or replace. The agent can follow the path. An error becomes the answer to the command.
+// Vacate is called before a command removes a folder, or renames or replaces a path, so that
+// a mount there can be removed first. The agent can resolve path. An error fails the
+// command's system call.
 type Vacate func(path string, removes bool) error
 
 // A pathCall is a system call that the kernel refuses for a mount point.
 type pathCall struct {
 	removes bool
-	// paths has the place of each among the arguments. With at, a folder's descriptor comes before it.
+	// paths are the indexes of the path arguments. If at is set, a folder's descriptor precedes each.
 	paths []int
 	at    bool
 }
@@ -38,7 +39,7 @@ var pathCalls = func() map[uint32]pathCall {
 	return calls
 }()
 
-// pathCallFilter reports those calls, but no removal of a file.
+// pathCallFilter returns the seccomp program that reports those calls. It skips an unlinkat of a file.
 func pathCallFilter() []bpf.Instruction {
 	program := []bpf.Instruction{loadCall}
 	for call := range pathCalls {
@@ -51,7 +52,8 @@ func pathCallFilter() []bpf.Instruction {
 	return program
 }
 
-// pathChanges guards nothing: a command that hides a path from it only has its call refused.
+// pathChanges calls vacate for the paths of a system call. It is not a security check: if a
+// command hides a path from it, the kernel just refuses to touch the mount point.
 func (l listener) pathChanges(n notification, call pathCall, vacate Vacate) {
 	for _, i := range call.paths {
 		name, from := readString(int(n.tid), uintptr(n.args[i])), "cwd/"
@@ -71,7 +73,7 @@ func (l listener) pathChanges(n notification, call pathCall, vacate Vacate) {
 // readString returns nothing for memory that cannot be read.
 func readString(pid int, address uintptr) string {
 	var buf [unix.PathMax]byte
-	// In two parts, since the string may end just before a page that is not mapped.
+	// Read in two parts, since the string may end just before a page that is not mapped.
 	first := len(buf) - int(address%unix.PathMax)
 	into := []unix.Iovec{{Base: &buf[0], Len: uint64(len(buf))}}
 	n, _ := unix.ProcessVMReadv(pid, into, []unix.RemoteIovec{{Base: address, Len: first}, {Base: address + uintptr(first), Len: len(buf) - first}}, 0)

@@ -25,14 +25,14 @@ var forbidden = []uint32{
 	unix.SYS_ACCT, unix.SYS_QUOTACTL, unix.SYS_QUOTACTL_FD, unix.SYS_SWAPON, unix.SYS_SWAPOFF, unix.SYS_REBOOT,
 }
 
-// opaque calls keep their arguments where a filter cannot read them. Told that
-// the kernel lacks them, programs fall back on the older calls.
+// opaque calls keep their arguments where a seccomp filter cannot read them. They fail with
+// ENOSYS, so that programs fall back on the older calls.
 var opaque = []uint32{
 	unix.SYS_CLONE3,
 	unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER,
 }
 
-// socketFamilies leaves out vsock above all, which leads to the host.
+// socketFamilies are the allowed ones. The important omission is vsock, which leads to the host.
 var socketFamilies = []uint32{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}
 
 const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID |

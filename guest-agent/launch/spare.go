@@ -11,19 +11,19 @@ import (
 	"github.com/fend-dev/fend/api/guest/control"
 )
 
-// A Spare keeps one launcher started and confined in the agent's own network
-// namespace, so that a command waits for neither. It has the runtime of the latest
-// command, which the next most likely has too. No launcher serves twice.
+// A Spare keeps one launcher started and confined in the agent's own network namespace, so
+// that a command need not wait for that. It has the runtime of the latest command, which the
+// next most likely uses too. Each launcher runs only one command.
 type Spare struct {
 	mu   sync.Mutex
 	view View
 	next *Launcher
 }
 
-// NewSpare returns one that is empty.
+// NewSpare returns a Spare with no launcher yet.
 func NewSpare(view View) *Spare { return &Spare{view: view} }
 
-// Reset drops the waiting launcher, which keeps the layers that it has found, and refills.
+// Reset replaces the waiting launcher, which would not see layers that were mounted after it started.
 func (s *Spare) Reset(runtime *control.Runtime) {
 	s.mu.Lock()
 	if s.next != nil {
@@ -61,7 +61,7 @@ func (s *Spare) Take(runtime *control.Runtime) (*Launcher, error) {
 	return Start(view, nil)
 }
 
-// waiting is false for a launcher that was killed, as when memory ran out.
+// waiting reports whether the launcher is still alive. It may have been killed, as when memory ran out.
 func (l *Launcher) waiting() (alive bool) {
 	if raw, err := l.conn.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {

@@ -16,7 +16,7 @@ import (
 
 const none = -1
 
-// listenerAt is where seccomp's listener follows the agent's streams.
+// listenerAt is the index of the seccomp listener in stdio.agent, after the streams.
 const listenerAt = 5
 
 // stdio holds both ends of a command's streams, as bare descriptors.
@@ -99,8 +99,8 @@ func (s *stdio) openTerminal(spec Spec) error {
 	)
 }
 
-// handOver sends the agent its ends, and closes them here.
-func (s *stdio) handOver(agent *net.UnixConn) error {
+// sendAgentEnds sends the agent its ends, and closes them here.
+func (s *stdio) sendAgentEnds(agent *net.UnixConn) error {
 	var present byte
 	var fds []int
 	for i, fd := range s.agent {

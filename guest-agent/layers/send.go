@@ -13,7 +13,8 @@ import (
 	"github.com/fend-dev/fend/internal/weakened"
 )
 
-// Send is [guest.SendLayerRole]. It runs on the host, in namespaces of its own, and reads nothing from the sandbox.
+// Send sends the agent a read-only mount of a layer's folder: see [guest.SendLayerRole]. It
+// runs on the host, in namespaces of its own, and reads nothing from the sandbox.
 func Send(id, dir string) error {
 	tree, err := unix.OpenTree(unix.AT_FDCWD, dir, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 	if err != nil {

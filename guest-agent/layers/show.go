@@ -15,11 +15,11 @@ import (
 	"github.com/fend-dev/fend/guest-agent/boot"
 )
 
-// Show runs in a launcher's own mount namespace. It puts the runtime at
-// [guest.RuntimeDir], and every other layer out of reach. Each file has its real
-// path there, since Node and npm find their installation by that.
+// Show mounts a command's runtime at [guest.RuntimeDir], and hides every other layer. It
+// runs in the launcher's mount namespace. It uses mounts rather than symlinks, since Node
+// and npm find their installation by their real paths.
 func Show(runtime *control.Runtime) error {
-	errs := []error{mountAt(guest.RuntimeDir, "tmpfs", "tmpfs", inert, "mode=755,size=1m")}
+	errs := []error{mountAt(guest.RuntimeDir, "tmpfs", "tmpfs", noSuidDev, "mode=755,size=1m")}
 	for name, text := range runtime.GetScripts() {
 		errs = append(errs, create(name, func(file string) error { return os.WriteFile(file, text, 0o755) }))
 	}

@@ -22,8 +22,8 @@ const (
 	// imagesDir is where a VM has the host's folder of disk images.
 	imagesDir = storeDir + "/.images"
 
-	inert    = unix.MS_NOSUID | unix.MS_NODEV
-	readOnly = inert | unix.MS_RDONLY
+	noSuidDev = unix.MS_NOSUID | unix.MS_NODEV
+	readOnly  = noSuidDev | unix.MS_RDONLY
 )
 
 // A Store holds the layers that are mounted.
@@ -34,9 +34,9 @@ type Store struct {
 	mounted []string
 }
 
-// NewStore returns one that is empty, for a guest that has a kernel of its own, or not.
+// NewStore returns an empty store. vm says whether the guest has a kernel of its own.
 func NewStore(vm bool) (*Store, error) {
-	err := mountAt(storeDir, "tmpfs", "tmpfs", inert, "mode=700,size=64k")
+	err := mountAt(storeDir, "tmpfs", "tmpfs", noSuidDev, "mode=700,size=64k")
 	if err == nil && vm {
 		err = mountImages()
 	}
@@ -66,8 +66,8 @@ func mountAt(dir, source, kind string, flags uintptr, options string) error {
 
 func dirOf(id string) string { return storeDir + "/" + id }
 
-// Set leaves just these layers mounted, or else changes nothing. A command that
-// is running keeps what it has.
+// Set mounts the given layers and unmounts all others. On an error it changes nothing. A
+// running command keeps the layers that it has.
 func (s *Store) Set(ids []string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,8 +1,9 @@
 //go:build linux
 
-// Package nested holds the programs that a command can run from the agent's file:
-// the stand-in for an install, the sandbox's own fend, and the opener of pages.
-// They run as the command's user, and can only put a [control.Call] to the helper.
+// Package nested holds the small programs that a command can run inside the sandbox: the
+// proxy for an install, the sandbox's own fend, and the browser opener. All are links to the
+// agent's binary, and [Main] picks one by its name. They run as the command's user, and can
+// only send a [control.Call] to the helper.
 package nested
 
 import (
@@ -24,15 +25,15 @@ import (
 const (
 	// BinDir holds fend and the [Openers], and is on every command's PATH.
 	BinDir = guest.FilesDir + "/bin"
-	// StandIn takes the place of a process that is about to be an install. Its arguments are that process's.
-	StandIn = guest.FilesDir + "/install"
+	// InstallProxy replaces a process that is about to run an install, and gets that process's arguments.
+	InstallProxy = guest.FilesDir + "/install"
 	// Socket leads to the agent. Each command has its own, by which the agent knows who calls.
 	Socket = guest.CallersDir + "/agent"
 )
 
 // Link makes the programs' names lead to self, which is the agent's file.
 func Link(self string) error {
-	err := errors.Join(os.Mkdir(BinDir, 0o755), os.Symlink(self, BinDir+"/fend"), os.Symlink(self, StandIn))
+	err := errors.Join(os.Mkdir(BinDir, 0o755), os.Symlink(self, BinDir+"/fend"), os.Symlink(self, InstallProxy))
 	for _, name := range Openers {
 		err = errors.Join(err, os.Symlink(self, BinDir+"/"+name))
 	}
@@ -42,8 +43,8 @@ func Link(self string) error {
 // Main runs the program that argv names, if it is one of these, and returns its exit status.
 func Main(argv []string) (status int, ran bool) {
 	switch {
-	case len(argv) > 1 && argv[0] == StandIn:
-		return report(standIn(argv[1:], nil)), true
+	case len(argv) > 1 && argv[0] == InstallProxy:
+		return report(proxy(argv[1:], nil)), true
 	case len(argv) > 0 && path.Base(argv[0]) == "fend":
 		return fend(argv[1:]), true
 	case len(argv) > 0 && slices.Contains(Openers, path.Base(argv[0])):

@@ -34,7 +34,7 @@ that it is part of. It takes the flags of the host's fend: --network and
 
 // options are the flags of the host's fend.
 type options struct {
-	// rules has those that concern the sandbox's rules.
+	// rules has the flags that change the sandbox's rules.
 	rules               api.Start
 	env, envFiles       []string
 	here, version, help bool
@@ -57,7 +57,7 @@ func (o *options) parse(args []string) ([]string, error) {
 	f.BoolVar(&o.here, "here", false, "")
 	f.BoolVarP(&o.version, "version", "v", false, "")
 	f.BoolVarP(&o.help, "help", "h", false, "")
-	// These choose what the host's fend shows, and how it watches files.
+	// These flags affect only the host's fend, so they are accepted and ignored.
 	f.BoolP("quiet", "q", false, "")
 	f.BoolP("monitor", "m", false, "")
 	f.BoolP("debug", "d", false, "")
@@ -79,7 +79,8 @@ func (o *options) parse(args []string) ([]string, error) {
 	return f.Args(), nil
 }
 
-// fend runs a command, so that a git hook or a script works on both sides.
+// fend is the sandbox's own `fend`. It runs a command, so that a git hook or a script that
+// calls fend works both on the host and in the sandbox.
 func fend(args []string) int {
 	var o options
 	argv, err := o.parse(args)
@@ -104,7 +105,7 @@ func fend(args []string) int {
 		for i, path := range o.rules.GetAllowWrite() {
 			o.rules.AllowWrite[i], _ = filepath.Abs(path) // an empty path is refused
 		}
-		if answer := standIn(argv, &o.rules); !answer.GetInPlace() {
+		if answer := proxy(argv, &o.rules); !answer.GetInPlace() {
 			return report(answer)
 		}
 	}
@@ -134,7 +135,7 @@ func (o *options) setVariables(argv []string) ([]string, error) {
 	}
 	assigned, argv := envvars.Assignments(argv)
 	for _, pair := range slices.Concat(o.env, assigned) {
-		// With no value, the variable is passed on anyway.
+		// A bare NAME needs nothing done: the command inherits the variable anyway.
 		if name, value, given := strings.Cut(pair, "="); given {
 			if err := os.Setenv(name, value); err != nil {
 				return nil, hint.Wrap(fmt.Errorf("cannot set the variable %q", name), "write --env NAME=VALUE")

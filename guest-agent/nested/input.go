@@ -31,7 +31,8 @@ func inputIsAScript() bool {
 	return false
 }
 
-// readsCommands is true of a shell that was given neither a script nor -c.
+// readsCommands reports whether argv is a shell that reads its commands from stdin: one with
+// neither a script nor -c.
 func readsCommands(argv []string) bool {
 	if !slices.Contains(shells, strings.TrimPrefix(path.Base(argv[0]), "-")) {
 		return false

@@ -19,7 +19,7 @@ func openPage(args []string) int {
 	if len(args) != 1 {
 		return fail(errors.New("the sandbox's opener takes one URL, and no flags"), "try `xdg-open http://localhost:3000`")
 	}
-	// Enough of a longer one for the helper to refuse it.
+	// Keep one byte more than the limit, so that the helper refuses a URL that is too long.
 	url := args[0][:min(len(args[0]), api.MaxURL+1)]
 	conn, err := dial(&control.Call{Call: &control.Call_Page{Page: &control.Page{Url: []byte(url)}}})
 	if err != nil {

@@ -14,14 +14,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Places in a TCP header, and its flags.
+// Offsets in a TCP header, and its flags.
 const (
 	sequenceAt, flagsAt       = 4, 13
 	flagSYN, flagRST, flagACK = 0x02, 0x04, 0x10
 )
 
-// handshakes reads how the kernel answers calls to localhost, from raw sockets.
-// Unlike a seccomp filter on connect, that holds up no call, and interrupts none.
+// handshakes watches, on raw sockets, whether the kernel accepts or refuses connections to
+// localhost. Unlike a seccomp filter on connect, that neither delays nor interrupts any
+// call.
 type handshakes struct {
 	answered func(port uint16, accepted bool)
 	sockets  []rawSocket
@@ -35,8 +36,8 @@ type rawSocket struct {
 	hasIPHeader bool
 }
 
-// followHandshakes does so in the calling thread's namespace. It leaves out a
-// family that the kernel lacks: nothing but a hint depends on it.
+// followHandshakes starts watching in the calling thread's namespace. It skips an address
+// family that the kernel lacks, since only a hint to the user depends on it.
 func followHandshakes(answered func(port uint16, accepted bool)) *handshakes {
 	h := &handshakes{answered: answered}
 	for family, loopback := range map[int]unix.Sockaddr{
@@ -87,7 +88,7 @@ func (h *handshakes) follow(socket rawSocket) {
 	}
 }
 
-// catchUp passes on what has arrived.
+// catchUp processes the packets that have arrived so far.
 func (h *handshakes) catchUp() {
 	for _, socket := range h.sockets {
 		if raw, err := socket.SyscallConn(); err == nil {
@@ -115,7 +116,7 @@ func (h *handshakes) drain(fd uintptr, hasIPHeader bool) (found bool) {
 		case len(header) <= flagsAt:
 		case header[flagsAt]&(flagSYN|flagACK) == flagSYN|flagACK:
 			h.answered(binary.BigEndian.Uint16(header), true)
-		// The reset of an open connection has a sequence number.
+		// A refusal has sequence number 0, unlike the reset of an open connection.
 		case header[flagsAt]&flagRST != 0 && binary.BigEndian.Uint32(header[sequenceAt:]) == 0:
 			h.answered(binary.BigEndian.Uint16(header), false)
 		}

@@ -26,16 +26,16 @@ type hostPort struct {
 
 type relayedConn struct{ client, server netip.AddrPort }
 
-// HostPorts is one command's share of a namespace's relayed ports.
+// HostPorts is the set of a namespace's relayed ports that one command uses.
 type HostPorts struct {
 	space *Namespace
 	ports []uint32
 }
 
-// HostPorts returns an empty share. Set it to nothing when its command ends.
+// HostPorts returns an empty set. Call Set(nil) when its command ends.
 func (n *Namespace) HostPorts() *HostPorts { return &HostPorts{space: n} }
 
-// Set relays ports, and gives up the others.
+// Set starts relaying the given ports, and releases those that the command had before.
 func (h *HostPorts) Set(ports []uint32) {
 	n := h.space
 	n.mu.Lock()
@@ -117,8 +117,8 @@ func (n *Namespace) relay(client *net.TCPConn, port uint16) {
 	directions.Wait()
 }
 
-// dialHost binds before it connects, so that the gateway's question about the
-// connection's owner finds the port on record.
+// dialHost connects to the host's loopback for client. It binds and records its local port
+// first, because the gateway asks who owns the connection before it accepts it.
 func (n *Namespace) dialHost(client *net.TCPConn, port uint16) (host *net.TCPConn, err error) {
 	var local uint16
 	defer func() {

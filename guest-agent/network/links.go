@@ -1,7 +1,8 @@
 //go:build linux
 
-// Package network configures the guest's links, offers the host's loopback
-// ports on them, and finds the socket behind a connection.
+// Package network configures the guest's network namespaces: one shared by all commands, and
+// one for each install. It relays the host's loopback ports into them, and finds the socket
+// behind a connection. Start at [Up] and [Links.Join].
 package network
 
 import (
@@ -30,7 +31,8 @@ type Links struct {
 
 	mu     sync.Mutex
 	spaces map[guest.Link]*Namespace
-	// deleting is held while a link's device is being deleted. Until then the kernel refuses its address to another.
+	// deleting is read-locked while a link's device is being deleted. Until that is done, the
+	// kernel refuses to give its hardware address to a new device.
 	deleting sync.RWMutex
 }
 
@@ -151,7 +153,8 @@ func (n *Namespace) configure(link guest.Link) error {
 }
 
 func configureDevice(nl *netlink.Handle, device netlink.Link, link guest.Link) error {
-	// No router answers, and each try would wake an idle helper. The file is absent without IPv6.
+	// Send no router solicitations: no router answers, and each would wake an idle helper. The
+	// file is absent without IPv6.
 	_ = os.WriteFile("/proc/sys/net/ipv6/conf/"+device.Attrs().Name+"/router_solicitations", []byte("0"), 0)
 	// The device has the MTU that the driver chose, and an install's inherits it.
 	if err := nl.LinkSetUp(device); err != nil {
@@ -171,7 +174,7 @@ func configureDevice(nl *netlink.Handle, device netlink.Link, link guest.Link) e
 // goes there, and is refused at once and logged, instead of waiting for ARP.
 func addFamily(nl *netlink.Handle, device netlink.Link, own, gateway netip.Addr) error {
 	index := device.Attrs().Index
-	if err := nl.AddrAdd(device, &netlink.Addr{IPNet: alone(own), Flags: unix.IFA_F_NODAD}); err != nil {
+	if err := nl.AddrAdd(device, &netlink.Addr{IPNet: hostPrefix(own), Flags: unix.IFA_F_NODAD}); err != nil {
 		return err
 	}
 	err := nl.NeighAdd(&netlink.Neigh{
@@ -180,12 +183,12 @@ func addFamily(nl *netlink.Handle, device netlink.Link, own, gateway netip.Addr)
 	if err != nil {
 		return err
 	}
-	if err := nl.RouteAdd(&netlink.Route{LinkIndex: index, Dst: alone(gateway), Scope: netlink.SCOPE_LINK}); err != nil {
+	if err := nl.RouteAdd(&netlink.Route{LinkIndex: index, Dst: hostPrefix(gateway), Scope: netlink.SCOPE_LINK}); err != nil {
 		return err
 	}
 	return nl.RouteAdd(&netlink.Route{LinkIndex: index, Gw: gateway.AsSlice()})
 }
 
-func alone(addr netip.Addr) *net.IPNet {
+func hostPrefix(addr netip.Addr) *net.IPNet {
 	return &net.IPNet{IP: addr.AsSlice(), Mask: net.CIDRMask(addr.BitLen(), addr.BitLen())}
 }

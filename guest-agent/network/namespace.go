@@ -31,7 +31,7 @@ type Namespace struct {
 
 func newNamespace() (*Namespace, error) {
 	var n Namespace
-	err := onBorrowedThread(func() (err error) {
+	err := restoringNamespace(func() (err error) {
 		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
 			return fmt.Errorf("create a network namespace: %w", err)
 		}
@@ -47,7 +47,7 @@ func (n *Namespace) Do(f func() error) error {
 	if n.file == nil {
 		return f()
 	}
-	return onBorrowedThread(func() error {
+	return restoringNamespace(func() error {
 		if err := enter(n.file); err != nil {
 			return err
 		}
@@ -57,8 +57,9 @@ func (n *Namespace) Do(f func() error) error {
 
 const threadNamespace = "/proc/thread-self/ns/net"
 
-// onBorrowedThread calls f, which may change its thread's namespace.
-func onBorrowedThread(f func() error) error {
+// restoringNamespace calls f on a locked thread, and afterwards restores the thread's
+// network namespace, which f may change.
+func restoringNamespace(f func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	original, err := os.Open(threadNamespace)

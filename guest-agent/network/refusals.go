@@ -13,17 +13,18 @@ import (
 )
 
 const (
-	// serverWait is how long a port may refuse calls before it is reported: a command may be waiting for its own server.
+	// serverWait is how long a port may refuse connections before that is reported. A command
+	// may be waiting for its own server to start.
 	serverWait = 5 * time.Second
 	// maxRefused is how many ports are followed for one command.
 	maxRefused = 64
 )
 
-// refusals follows the ports of a namespace's localhost that were called, and
-// where nothing has ever listened. The kernel does not say who called, so each
-// command that ran at the time may have.
+// refusals tracks the ports of a namespace's localhost that have refused a connection and
+// never accepted one. The kernel does not say who connected, so every command that was
+// running is a candidate.
 type refusals struct {
-	// listening returns the namespace's listeners, and catchUp passes on the answers that were given so far.
+	// listening returns the namespace's listeners. catchUp processes the handshakes seen so far.
 	listening func() (map[uint32]netip.AddrPort, error)
 	catchUp   func()
 
@@ -34,7 +35,7 @@ type refusals struct {
 
 type watcher struct {
 	report func(*api.RefusedPort)
-	// settled has the ports that have answered, or were reported.
+	// settled has the ports that have accepted a connection, or were already reported.
 	settled map[uint16]bool
 	refused int
 }
@@ -45,8 +46,8 @@ type refusal struct {
 	timer   *time.Timer
 }
 
-// WatchRefusals reports the ports of localhost that the command calls in vain,
-// until end is called with whether it has failed.
+// WatchRefusals reports the ports of localhost that refuse the command's connections. Call
+// end when the command ends, with whether it failed.
 func (h *HostPorts) WatchRefusals(report func(*api.RefusedPort)) (end func(failed bool)) {
 	return h.space.refusals.watch(report)
 }
@@ -65,7 +66,8 @@ func (r *refusals) watch(report func(*api.RefusedPort)) (end func(failed bool)) 
 	}
 }
 
-// leave returns the refusals that are w's. Of several commands, that is the one that fails.
+// leave removes w, and returns the refusals to attribute to it. If several commands are
+// candidates, the first to fail gets the refusal, or else the last to end.
 func (r *refusals) leave(w *watcher, failed bool) (own []*api.RefusedPort) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -85,7 +87,7 @@ func (r *refusals) leave(w *watcher, failed bool) (own []*api.RefusedPort) {
 	return own
 }
 
-// answered takes the kernel's answer to one call.
+// answered records that the kernel accepted or refused one connection.
 func (r *refusals) answered(port uint16, accepted bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -14,7 +14,7 @@ import (
 	"github.com/fend-dev/fend/api"
 )
 
-func TestWhichCommandHearsOfARefusal(t *testing.T) {
+func TestWhichCommandARefusalIsReportedTo(t *testing.T) {
 	for steps, want := range map[string]string{
 		"+a refuse -a":                  "a",
 		"+a refuse wait refuse wait -a": "a",

@@ -34,7 +34,7 @@ type Server struct {
 	addresses atomic.Pointer[map[uint16]netip.Addr]
 }
 
-// Listeners polls for as long as the helper listens.
+// Listeners sends the list of listening ports whenever it changes, until the helper ends the call.
 func (s *Server) Listeners(_ *emptypb.Empty, stream control.Ports_ListenersServer) error {
 	table, err := sockets.Open()
 	if err != nil {

@@ -19,12 +19,13 @@ type Call struct {
 // otherReads take their descriptor first, as read does.
 var otherReads = []int{unix.SYS_READV, unix.SYS_PREADV2, unix.SYS_SPLICE, unix.SYS_TEE, unix.SYS_VMSPLICE}
 
-// Filter returns a part of a seccomp program. It notifies the listener of the calls
-// that may test for input, and lets all others fall through. Each one reported
-// takes microseconds longer, so what is sure to block is left to [Input.Scan].
+// Filter returns a part of a seccomp program. It notifies the listener of the calls that may
+// test for input, and lets all others fall through. Each reported call takes microseconds
+// longer, so calls that are sure to block are left to [Input.Scan].
 //
-// reads adds those of descriptor 0, which a program may try only once on a pipe.
-// Reads of one byte are left out, since a shell's loops would be ten times slower.
+// If reads is set, it also reports reads of stdin, since a program may try a non-blocking
+// pipe only once. Reads of one byte are left out, since a shell's loops would be ten times
+// slower.
 func Filter(reads bool) (program []bpf.Instruction) {
 	// Offsets in struct seccomp_data, on little-endian machines.
 	const number, arguments = 0, 16
@@ -51,7 +52,7 @@ func Filter(reads bool) (program []bpf.Instruction) {
 	}
 	notify(unix.SYS_IOCTL, ofStdin, argument(1, bpf.JumpEqual, unix.TIOCINQ))
 	notify(unix.SYS_EPOLL_CTL, argument(2, bpf.JumpEqual, 0))
-	// All but poll have their timeout behind a pointer, of which a filter sees only whether it is null.
+	// Every call but poll passes its timeout by pointer, so the filter can test only whether there is one.
 	const longPoll = 1000 // milliseconds
 	for _, call := range polls {
 		if call == unix.SYS_PPOLL {
@@ -68,7 +69,7 @@ func Filter(reads bool) (program []bpf.Instruction) {
 
 // Asks returns how much of the input a call that [Filter] reported asks for, or 0.
 func (in *Input) Asks(call Call) int {
-	// A server's every poll comes here, and each descriptor costs a lookup.
+	// Every poll of a busy server comes here, so bound the descriptors that are looked up in /proc.
 	lookups := 16
 	return call.asks(func(fd int) bool {
 		lookups--
@@ -92,7 +93,7 @@ func (c Call) asks(isInput func(fd int) bool) int {
 		if events := c.memory(c.Args[3], 4); fd(1) != unix.EPOLL_CTL_DEL && len(events) > 0 && events[0]&unix.EPOLLIN != 0 && isInput(fd(2)) {
 			return Any
 		}
-	// A poll goes on under another number once its process was stopped and continued.
+	// After its process was stopped and continued, a poll continues as restart_syscall.
 	case slices.Contains(polls, c.Number), c.Number == unix.SYS_RESTART_SYSCALL:
 		watched = c.polled()
 	case slices.Contains(selects, c.Number):

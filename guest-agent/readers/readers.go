@@ -17,9 +17,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Sizes of what a process waits for, beside the length that it gave to read.
+// Special sizes of wanted input. Any other size is the length that the process passed to read.
 const (
-	// Line is for a shell, which reads byte by byte so as to take no more than one.
+	// Line asks for one line. A shell reads byte by byte, so as to take no more than that.
 	Line = 1
 	// Any is for a process whose next read is not known.
 	Any = 1 << 30
@@ -31,8 +31,8 @@ type Input struct {
 	terminal bool
 	// launcher leads the session of the command's processes.
 	launcher int
-	// retries has the processes in which the last scan found a non-blocking
-	// descriptor, and hidden those that it could not look into.
+	// retries has the processes in which the last scan found the input non-blocking. hidden
+	// has those that it was not allowed to inspect.
 	retries map[int]readCount
 	hidden  []int
 }
@@ -55,7 +55,8 @@ func NewInput(fd, launcher int) (*Input, error) {
 // isAt reports whether the process's descriptor fd leads to the input.
 func (in *Input) isAt(pid, fd int) bool {
 	var stat unix.Statx_t
-	// The flag keeps the agent from asking its own filter about a file of the project.
+	// AT_STATX_DONT_SYNC keeps the agent from sending its own file system a request, if fd is
+	// a file of the project.
 	if unix.Statx(unix.AT_FDCWD, fmt.Sprintf("/proc/%d/fd/%d", pid, fd), unix.AT_STATX_DONT_SYNC, unix.STATX_INO|unix.STATX_TYPE, &stat) != nil {
 		return false
 	}

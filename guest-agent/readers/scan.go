@@ -31,7 +31,7 @@ func (in *Input) Scan(uid int) int {
 		}
 		size, err := in.scanProcess(pid, earlier)
 		if errors.Is(err, fs.ErrPermission) && in.mayBeWaiting(pid) {
-			// Once may have been just before its program started.
+			// Wait for a second scan: the first may have caught the process just before its exec.
 			if in.hidden = append(in.hidden, pid); slices.Contains(hidden, pid) {
 				return Any
 			}
@@ -43,8 +43,9 @@ func (in *Input) Scan(uid int) int {
 	return 0
 }
 
-// mayBeWaiting is for a process that cannot be looked into, as one that is not
-// dumpable. Neither is the launcher, nor its child until that has started its program.
+// mayBeWaiting guesses whether a process that cannot be inspected, such as a non-dumpable
+// one, waits for input. The launcher, and its child before exec, are also non-dumpable, but
+// never count.
 func (in *Input) mayBeWaiting(pid int) bool {
 	const exiting, onlyForked = 0x4, 0x40 // PF_EXITING and PF_FORKNOEXEC
 	s := statusOf(pid)
@@ -73,14 +74,14 @@ func (in *Input) scanProcess(pid int, earlier map[int]readCount) (size int, err 
 	}
 	if size == 0 && slices.ContainsFunc(inputs, func(fd int) bool { return isNonBlocking(pid, fd) }) {
 		count, known := earlier[pid]
-		if in.retries[pid] = count.next(pid, known); in.retries[pid].inVain >= enoughInVain {
+		if in.retries[pid] = count.next(pid, known); in.retries[pid].emptyReads >= enoughEmptyReads {
 			return Any, nil
 		}
 	}
 	return size, nil
 }
 
-// descriptors returns the process's that lead to the input, and its epolls.
+// descriptors returns the process's descriptors of the input, and those of its epolls.
 func (in *Input) descriptors(pid int) (inputs, epolls []int, err error) {
 	dir := fmt.Sprintf("/proc/%d/fd/", pid)
 	fds, err := numbered(dir)
@@ -124,17 +125,17 @@ func isNonBlocking(pid, fd int) bool {
 	return field(info, "flags:", 8)&unix.O_NONBLOCK != 0
 }
 
-// A readCount finds a process that never blocks, and only tries again with reads
-// that [Filter] lets pass. A non-blocking descriptor alone says nothing, since
-// Node makes stdin so for any script that looks at it.
+// A readCount detects a process that never blocks, but keeps retrying reads that [Filter]
+// does not report. A non-blocking descriptor alone proves nothing, since Node makes stdin
+// non-blocking for any script that touches it.
 type readCount struct {
 	calls, bytes uint64
-	// inVain is how many times in a row the process has made more reads than it got bytes.
-	inVain int
+	// emptyReads counts the scans in a row in which the process made more reads than it got bytes.
+	emptyReads int
 }
 
-// enoughInVain is more than the end of a file or of a child's output accounts for.
-const enoughInVain = 4
+// enoughEmptyReads is more than reaching the end of a file or of a child's output would explain.
+const enoughEmptyReads = 4
 
 func (before readCount) next(pid int, known bool) readCount {
 	text, err := read(pid, "io")
@@ -142,11 +143,11 @@ func (before readCount) next(pid int, known bool) readCount {
 	switch {
 	case !known:
 	case err != nil: // A kernel that keeps no counts leaves it in doubt.
-		now.inVain = before.inVain + 1
+		now.emptyReads = before.emptyReads + 1
 	case now.calls == before.calls:
-		now.inVain = before.inVain
+		now.emptyReads = before.emptyReads
 	case now.calls-before.calls > now.bytes-before.bytes:
-		now.inVain = before.inVain + 1
+		now.emptyReads = before.emptyReads + 1
 	}
 	return now
 }

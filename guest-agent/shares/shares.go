@@ -16,26 +16,27 @@ import (
 )
 
 const (
-	// The kernel tells the host of dropped files in the background, and cannot be
-	// asked when it is done. patience is how long that may take.
-	patience = 2 * time.Second
-	// forgetTime is ample for telling of one file.
+	// The kernel sends the host FORGET messages for dropped files in the background, and does
+	// not say when it is done. maxForgetWait is the longest to wait for that.
+	maxForgetWait = 2 * time.Second
+	// forgetTime is a generous estimate of the time for one file's FORGET.
 	forgetTime = 200 * time.Microsecond
-	// fullTime is how long after a wait in vain there is no other. Open files have
-	// the descriptors then, and their program must hear of it at once.
+	// fullTime is how long Retry stops waiting after a wait has not helped. Open files hold
+	// the descriptors then, and their program should get its error at once.
 	fullTime = 10 * time.Second
 )
 
 // Kernel is the cache of the guest's kernel.
 var Kernel Cache
 
-// A Cache counts the names that the kernel may have of some mounts. With no limit it does nothing.
+// A Cache counts the names that the kernel may have cached of some mounts, and drops them at
+// a limit. With no limit it does nothing.
 type Cache struct {
 	limit atomic.Int64
 
 	mu    sync.Mutex
 	drops []func()
-	// names has the hash of each that was used since the last trim.
+	// names has the hash of each path that was used since the last trim.
 	names             map[uint64]struct{}
 	trimmed, gaveUpAt time.Time
 	// dropped is how many names the last trim may have dropped.
@@ -44,7 +45,7 @@ type Cache struct {
 
 var seed = maphash.MakeSeed()
 
-// Add makes the mount whose root is the descriptor one of the cache's.
+// Add registers a mount, by a descriptor of its root.
 func (c *Cache) Add(root int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -61,7 +62,8 @@ func (c *Cache) SetLimit(descriptors int) {
 	}
 }
 
-// Use comes before a lookup of the path rel below root, and makes room for each name in it.
+// Use counts each name in the path rel below root, and trims first if the cache is full.
+// Call it before the lookup.
 func (c *Cache) Use(root int, rel string) {
 	limit := int(c.limit.Load())
 	if limit == 0 {
@@ -101,22 +103,24 @@ func (c *Cache) trim() {
 	clear(c.names)
 }
 
-// Release trims, and gives the host time to hear of it. It comes before a pause, which may be long.
+// Release trims, and waits for the host to close its descriptors. Call it before the VM is
+// paused, which may be for long.
 func (c *Cache) Release() {
 	if c.limit.Load() == 0 {
 		return
 	}
 	c.mu.Lock()
 	c.trim()
-	heard := c.trimmed.Add(min(time.Duration(c.dropped)*forgetTime, patience))
+	doneAt := c.trimmed.Add(min(time.Duration(c.dropped)*forgetTime, maxForgetWait))
 	c.mu.Unlock()
-	time.Sleep(time.Until(heard))
+	time.Sleep(time.Until(doneAt))
 }
 
 // Exhausted reports whether err says that the host had no descriptor.
 func Exhausted(err error) bool { return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) }
 
-// Retry makes a system call, and while the host has no descriptor for it, trims and makes it again.
+// Retry makes a system call. While that fails because the host is out of descriptors, it
+// trims and tries again.
 func (c *Cache) Retry(call func() error) error {
 	err := call()
 	if err == nil || !Exhausted(err) || c.limit.Load() == 0 {
@@ -131,7 +135,7 @@ func (c *Cache) Retry(call func() error) error {
 		if err = call(); !Exhausted(err) || full {
 			return err
 		}
-		if 2*pause >= patience {
+		if 2*pause >= maxForgetWait {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.gaveUpAt = time.Now()

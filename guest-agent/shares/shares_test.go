@@ -59,10 +59,10 @@ func TestACallIsRepeatedUntilTheHostHasADescriptor(t *testing.T) {
 			}
 			return time.Since(start)
 		}
-		if first, second := wait(), wait(); first < patience || second > time.Millisecond {
+		if first, second := wait(), wait(); first < maxForgetWait || second > time.Millisecond {
 			t.Errorf("while open files have all descriptors, calls wait %v and %v", first, second)
 		}
-		if time.Sleep(fullTime); wait() < patience {
+		if time.Sleep(fullTime); wait() < maxForgetWait {
 			t.Error("a later call did not wait")
 		}
 	})

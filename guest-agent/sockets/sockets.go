@@ -31,7 +31,7 @@ func Open() (*Table, error) {
 	return &Table{fd: fd}, nil
 }
 
-// Close makes every later question fail.
+// Close closes the table. Every later query fails.
 func (t *Table) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -61,7 +61,7 @@ type reply struct {
 	Expires, Received, Unsent, UID, Inode uint32
 }
 
-// Inode returns that of the "tcp" or "udp" socket that has the given ends.
+// Inode returns the inode of the "tcp" or "udp" socket that has the given ends.
 func (t *Table) Inode(protocol string, local, remote netip.AddrPort) (uint32, bool) {
 	r := request{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP, States: ^uint32(0), ID: socketID{Cookie: ^uint64(0)}}
 	if protocol == "udp" {
@@ -104,7 +104,7 @@ func (t *Table) Listening() (map[uint32]netip.AddrPort, error) {
 	return listening, nil
 }
 
-// ask takes the kernel's refusal, as of a family that it lacks, for no sockets.
+// ask sends a query. An error reply, as for an address family that the kernel lacks, counts as no sockets.
 func (t *Table) ask(r request) (found []reply, err error) {
 	r.Header.Len, r.Header.Type = uint32(binary.Size(r)), unix.SOCK_DIAG_BY_FAMILY
 	r.Header.Flags |= unix.NLM_F_REQUEST

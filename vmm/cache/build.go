@@ -23,14 +23,14 @@ import (
 type Recipe struct {
 	// Name is a plain file name. A layer supersedes older ones of the same name.
 	Name string
-	// Revision changes whenever layers built before will no longer do.
+	// Revision must change whenever layers that were built before can no longer be used.
 	Revision int
 	// Title names the layer in messages: "the guest image".
 	Title string
 	// Space is the most that the build holds on disk at once, in bytes.
 	Space int64
 	Build func(context.Context, *Draft) error
-	// Fits, unless nil, says which of the layers that were built before will do.
+	// Fits, unless nil, says which of the existing layers may be used.
 	Fits func(Info) bool
 }
 
@@ -62,8 +62,8 @@ func (d *Draft) attach(name string, write func(*os.File) error) error {
 	return writeFile(filepath.Join(d.dir, name), write)
 }
 
-// Ensure returns the recipe's layer, and builds it if the cache has no usable
-// one. Of all who ask at once, in any process, one builds and the rest wait.
+// Ensure returns the recipe's layer, and builds it if the cache has no usable one. If
+// several callers ask at once, even in different processes, one builds and the rest wait.
 func (c *Cache) Ensure(ctx context.Context, r Recipe, report func(Progress)) (*Layer, error) {
 	layer, err := c.find(ctx, r)
 	if layer != nil || err != nil {
@@ -91,22 +91,22 @@ func (c *Cache) Ensure(ctx context.Context, r Recipe, report func(Progress)) (*L
 }
 
 func (c *Cache) build(ctx context.Context, r Recipe, report func(Progress)) (*Layer, error) {
-	stage, err := c.newStage()
+	staging, err := c.newStaging()
 	if err != nil {
 		return nil, err
 	}
-	defer stage.discard()
-	spool, err := os.Create(filepath.Join(stage.dir, "spool"))
+	defer staging.discard()
+	spool, err := os.Create(filepath.Join(staging.dir, "spool"))
 	if err != nil {
 		return nil, err
 	}
 	defer spool.Close()
-	// Without a name it cannot outlive this process.
+	// Unlink the spool now, so that it is freed even if this process dies.
 	if err := os.Remove(spool.Name()); err != nil {
 		return nil, err
 	}
 
-	d := &Draft{Tree: fstree.New(spool), Labels: map[string]string{}, cache: c, dir: stage.dir}
+	d := &Draft{Tree: fstree.New(spool), Labels: map[string]string{}, cache: c, dir: staging.dir}
 	if err := r.Build(ctx, d); err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func (f meteredFile) Write(p []byte) (int, error) {
 // seal names the draft by its contents, and writes its manifest.
 func (d *Draft) seal(ctx context.Context, r Recipe) (m manifest, err error) {
 	m.Info = Info{Name: r.Name, Title: r.Title, Revision: r.Revision, Labels: d.Labels, Built: time.Now(), State: d.State, Notes: d.Notes}
-	// It must come before the layers that it supersedes, even if the clock has been set back.
+	// The new layer must sort as newer than those that it supersedes, even if the clock has been set back.
 	for _, other := range d.cache.All() {
 		if other.Name == r.Name && !m.Built.After(other.Built) {
 			m.Built = other.Built.Add(time.Second)
@@ -204,15 +204,15 @@ func (c *Cache) publish(ctx context.Context, d *Draft, m manifest) (*Layer, erro
 	if err != nil {
 		return nil, err
 	}
-	// A damaged copy of the same layer is mended in place, since a sandbox may
-	// be running from the part of it that is still good.
+	// A damaged copy of the same layer is repaired in place, since a sandbox may be running
+	// from the part of it that is still good.
 	for _, name := range append(slices.Collect(maps.Keys(m.Sizes)), manifestFile) {
 		if err := os.Rename(filepath.Join(d.dir, name), filepath.Join(dir, name)); err != nil {
 			damaged.Release()
 			return nil, err
 		}
 	}
-	if err := damaged.mendCopies(ctx); err != nil {
+	if err := damaged.repairCopies(ctx); err != nil {
 		damaged.Release()
 		return nil, err
 	}

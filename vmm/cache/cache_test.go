@@ -117,7 +117,7 @@ func TestSecondBuilderWaitsUntilCancelled(t *testing.T) {
 		if !errors.Is(err, context.Canceled) || builds != 0 {
 			t.Errorf("got %v after %d builds, want a cancelled wait", err, builds)
 		}
-		return other.Reclaim(0) // It must spare this build's stage.
+		return other.Reclaim(0) // It must keep this build's staging folder.
 	}
 	ensure(t, open(t, dir), outer)
 }
@@ -161,7 +161,7 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	}
 }
 
-func TestDirIsMendedWithoutFollowingSymlinks(t *testing.T) {
+func TestDirIsRepairedWithoutFollowingSymlinks(t *testing.T) {
 	outside := t.TempDir()
 	for name, damage := range map[string]func(dir string) error{
 		"none":      func(string) error { return nil },

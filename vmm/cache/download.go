@@ -17,8 +17,9 @@ import (
 // maxDownload bounds a file whose size is not known beforehand.
 const maxDownload = 1 << 30
 
-// minAdvance is how much a dropped connection must have brought for the next
-// attempt to be free, so that a bad link finishes and a trickle does not go on forever.
+// minAdvance is how many new bytes a dropped connection must have brought for it not to
+// count as a failed attempt. A download on a flaky link then finishes, while one that only
+// trickles gives up.
 const minAdvance = 256 << 10
 
 var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -48,7 +49,7 @@ func (d *Draft) Download(ctx context.Context, m *Mirror, r Remote, meter *Meter)
 	d.downloads.Store(path, true)
 	p := &partial{remote: r, file: f, digest: sha256.New(), meter: meter}
 	if err = p.complete(ctx, m); err == nil {
-		// Nobody writes to a file that is whole, so another build may have it too.
+		// Nobody writes to a complete file, so unlock it for other builds.
 		_, err = f.Seek(0, io.SeekStart)
 		err = errors.Join(err, unix.Flock(int(f.Fd()), unix.LOCK_UN))
 	}
@@ -63,7 +64,7 @@ func (d *Draft) Download(ctx context.Context, m *Mirror, r Remote, meter *Meter)
 	return f, nil
 }
 
-// A partial is the start of a remote file.
+// A partial is a download in progress.
 type partial struct {
 	remote   Remote
 	file     *os.File

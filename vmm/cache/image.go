@@ -10,7 +10,7 @@ import (
 	"github.com/erofs/go-erofs"
 )
 
-// Read lends out the layer's file system.
+// Read calls use with the layer's file system, which is valid only during the call.
 func (l *Layer) Read(use func(fs.FS) error) error {
 	disk, err := os.Open(l.Disk())
 	if err != nil {
@@ -43,8 +43,8 @@ func (l *Layer) walkImage(ctx context.Context, visit func(image fs.FS, name stri
 // inodeSlack is the difference between the sizes of EROFS's two kinds of inode.
 const inodeSlack = 32
 
-// padded lets the EROFS reader read a short inode as a long one, which it
-// always tries, when that inode is the last thing in the image.
+// padded lets reads go slightly past the end of the image. The EROFS reader always reads an
+// inode as the long kind, which would fail for a short inode at the very end.
 type padded struct{ disk io.ReaderAt }
 
 func (p padded) ReadAt(b []byte, offset int64) (int, error) {

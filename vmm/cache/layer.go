@@ -2,11 +2,9 @@ package cache
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -61,7 +59,7 @@ func (i Info) Usable() bool { return i.State == Good || i.State == OnTrial }
 type manifest struct {
 	Info
 	Sizes map[string]int64 `json:"sizes"`
-	// BuiltLabels are those that went into the ID, once a label has changed.
+	// BuiltLabels are the labels from which the ID was computed. They are set once a label has changed.
 	BuiltLabels map[string]string `json:"built_labels,omitzero"`
 }
 
@@ -81,11 +79,11 @@ func (l *Layer) Disk() string { return l.File(diskFile) }
 // File returns the path of a file that the layer's recipe attached.
 func (l *Layer) File(name string) string { return l.cache.File(l.Info, name) }
 
-// File is [Layer.File] for a layer that is not held, and so may be gone.
+// File is [Layer.File] for a layer that the caller does not hold, which may be reclaimed at any time.
 func (c *Cache) File(layer Info, name string) string { return c.path(layersDir, layer.ID, name) }
 
-// Hold returns another hold on the layer, also once this one is released. It
-// fails with [os.ErrNotExist] if the cache has reclaimed the layer since.
+// Hold returns a new reference to the layer, even after l has been released. It fails with
+// [os.ErrNotExist] if the cache has reclaimed the layer since.
 func (l *Layer) Hold(ctx context.Context) (*Layer, error) {
 	return l.cache.hold(ctx, manifest{Info: l.Info, Sizes: map[string]int64{diskFile: l.size}})
 }
@@ -127,7 +125,7 @@ func (c *Cache) update(id string, change func(*manifest)) error {
 	})
 }
 
-// touch notes a use. A cache that this user can only read is still usable.
+// touch records a use. It ignores errors, so that a read-only cache still works.
 func touch(path string) {
 	now := time.Now()
 	_ = os.Chtimes(path, now, now)
@@ -148,7 +146,7 @@ func (c *Cache) All() []Info {
 }
 
 func (c *Cache) manifests() []manifest {
-	// What cannot be read counts as absent: the build that follows says why.
+	// An unreadable layer counts as absent. The build that follows reports the error.
 	entries, _ := ownEntries(c.path(layersDir))
 	var all []manifest
 	for _, entry := range entries {
@@ -160,7 +158,7 @@ func (c *Cache) manifests() []manifest {
 	return all
 }
 
-// readManifest takes a layer for damaged if one of its files is missing or has another size.
+// readManifest reads a layer's manifest. Its state is [Damaged] if a file is missing or has another size.
 func (c *Cache) readManifest(id string) (m manifest, err error) {
 	path := c.path(layersDir, id, manifestFile)
 	data, err := os.ReadFile(path)
@@ -214,41 +212,6 @@ func (c *Cache) hold(ctx context.Context, m manifest) (*Layer, error) {
 	return l, nil
 }
 
-// derivedLife is how long a derived file is kept after it was last asked for.
-const derivedLife = time.Hour
-
-// Derive returns the path of a file of size bytes that is kept with the layer,
-// and has write produce it if it is absent. The path is good for an hour.
-func (l *Layer) Derive(name string, size int64, write func(io.Writer) error) (string, error) {
-	dir := l.File(derivedDir)
-	path := filepath.Join(dir, name+".derived")
-	if hasSize(path, size) {
-		touch(path)
-		touch(digestOfDerived(path))
-		return path, nil
-	}
-	err := l.cache.replace(path, size, func(f *os.File) error {
-		if err := errors.Join(os.MkdirAll(dir, 0o755), removeUnused(dir, derivedLife)); err != nil {
-			return err
-		}
-		digest := sha256.New()
-		if err := write(io.MultiWriter(f, digest)); err != nil {
-			return err
-		}
-		if !hasSize(f.Name(), size) {
-			return fmt.Errorf("the sources of %s changed while it was written", name)
-		}
-		return os.WriteFile(digestOfDerived(path), digest.Sum(nil), 0o644)
-	})
-	if err != nil {
-		return "", err
-	}
-	return path, nil
-}
-
-// digestOfDerived returns where the digest of a derived file is kept. It expires as the file does.
-func digestOfDerived(path string) string { return path + ".sha256.derived" }
-
 // replace writes a file of about size bytes, and puts it at path in one step.
 func (c *Cache) replace(path string, size int64, write func(*os.File) error) (err error) {
 	name := filepath.Base(path)
@@ -256,12 +219,12 @@ func (c *Cache) replace(path string, size int64, write func(*os.File) error) (er
 	if err := c.checkSpace(size); err != nil {
 		return err
 	}
-	stage, err := c.newStage()
+	staging, err := c.newStaging()
 	if err != nil {
 		return err
 	}
-	defer stage.discard()
-	staged := filepath.Join(stage.dir, name)
+	defer staging.discard()
+	staged := filepath.Join(staging.dir, name)
 	if err := writeFile(staged, write); err != nil {
 		return err
 	}

@@ -35,12 +35,13 @@ func (e listed) isIn(dir string) bool {
 	return err == nil && listedAs(e.Name, info) == e
 }
 
-// saveListing may fail: without a listing, the check is only slower.
+// saveListing ignores errors: without a listing, the check is only slower.
 func (l *Layer) saveListing(listing []listed) {
 	_ = l.cache.replace(l.File(listingFile), 1, func(f *os.File) error { return gob.NewEncoder(f).Encode(listing) })
 }
 
-// matchesListing is false if the listing is missing or damaged, too.
+// matchesListing reports whether dir has every listed entry. It is false if the listing is
+// missing or damaged.
 func (l *Layer) matchesListing(dir string) bool {
 	file, err := os.Open(l.File(listingFile))
 	if err != nil {

@@ -55,7 +55,7 @@ func lock(ctx context.Context, path string, flag, how int) (*os.File, error) {
 	}
 }
 
-// exclusively runs work while no one else does under that name.
+// exclusively runs work under a lock of that name, which excludes other processes too.
 func (c *Cache) exclusively(ctx context.Context, name, what string, report func(Progress), work func() error) error {
 	path := c.path(locksDir, name+".fend-lock")
 	held, err := tryLock(path, os.O_RDWR|os.O_CREATE, unix.LOCK_EX)
@@ -71,46 +71,6 @@ func (c *Cache) exclusively(ctx context.Context, name, what string, report func(
 		_ = held.Close()
 	}()
 	return work()
-}
-
-// A stage is a folder for work in progress. Its lock keeps it from being
-// swept, and stays with it through a rename.
-type stage struct {
-	dir  string
-	held *os.File
-}
-
-func (c *Cache) newStage() (*stage, error) {
-	for {
-		dir, err := os.MkdirTemp(c.path(stagingDir), "fend-stage-")
-		if err != nil {
-			return nil, err
-		}
-		held, err := tryLock(dir, os.O_RDONLY, unix.LOCK_SH)
-		if errors.Is(err, errBusy) || errors.Is(err, fs.ErrNotExist) {
-			continue // A sweep came between the two calls.
-		}
-		if err != nil {
-			return nil, err
-		}
-		return &stage{dir, held}, nil
-	}
-}
-
-// TempDir returns an empty folder on the cache's volume, which can take hard links
-// to layers. If this process dies before it calls remove, [Cache.Reclaim] does.
-func (c *Cache) TempDir() (dir string, remove func(), err error) {
-	stage, err := c.newStage()
-	if err != nil {
-		return "", nil, err
-	}
-	return stage.dir, stage.discard, nil
-}
-
-// discard removes what is left of the stage. If that fails, a later sweep does it.
-func (s *stage) discard() {
-	_ = os.RemoveAll(s.dir)
-	_ = s.held.Close()
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

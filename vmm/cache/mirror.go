@@ -36,12 +36,12 @@ type Mirror struct {
 	setting string
 	// answered is set once the mirror is known to be within reach.
 	answered atomic.Bool
-	// hasFallback is set if another mirror can be asked, which beats waiting for this one again.
+	// hasFallback is set if another mirror can be asked, which is quicker than retrying after a timeout.
 	hasFallback bool
 }
 
-// NewMirror returns the mirror at an HTTP or HTTPS address. setting is how the
-// user picks another, for remedies. A nil client means the default one.
+// NewMirror returns the mirror at an HTTP or HTTPS address. setting names the option with
+// which the user picks another mirror, for hints. A nil client means the default one.
 func NewMirror(address, setting string, client *http.Client) (*Mirror, error) {
 	base, err := url.Parse(address)
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
@@ -56,7 +56,7 @@ func (m *Mirror) String() string {
 	return (&url.URL{Scheme: m.base.Scheme, Host: m.base.Host, Path: m.base.Path}).String()
 }
 
-// Blame returns err, which came of what the mirror served, with its remedy.
+// Blame adds to err, which the mirror caused, the hint to try again or to use another mirror.
 func (m *Mirror) Blame(err error) error {
 	return hint.Wrap(err, "try again later, or set %s to another mirror", m.setting)
 }
@@ -86,7 +86,8 @@ type unreachableError struct{ error }
 
 func (e unreachableError) Unwrap() error { return e.error }
 
-// A refusal is the client's own, such as that of a redirect. It has its remedy, and would happen again.
+// A refusal is an error with which our own HTTP client refuses a request, such as a
+// forbidden redirect. It has its own hint, and is not retried.
 type refusal interface {
 	error
 	Refusal()
@@ -133,7 +134,8 @@ func (m *Mirror) explain(err error) error {
 	return m.Blame(err)
 }
 
-// request passes read the file from offset on, or else, with resumed false, from its start.
+// request downloads a file from offset on, and calls read with the body. resumed is false if
+// the body starts at the beginning of the file instead.
 func (m *Mirror) request(ctx context.Context, path string, offset int64, read func(body io.Reader, resumed bool) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -168,8 +170,9 @@ func (m *Mirror) request(ctx context.Context, path string, offset int64, read fu
 	}
 }
 
-// classify gives a mirror that has never answered one chance to time out or to
-// refuse, so that a machine with no network hears of it soon.
+// classify decides whether a failed request is retried. A timeout or a refused connection
+// from a mirror that has never answered is not, so that a machine with no network gets its
+// error soon.
 func (m *Mirror) classify(ctx context.Context, err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Progress is news of a long job: how far a step is, or else a notice. A
-// function that takes these is called by one goroutine at a time, and may be nil.
+// Progress is an update on a long job: how far a step is, or else a notice. A callback that
+// takes these is called by one goroutine at a time, and may be nil.
 type Progress struct {
 	Step string
 	// Done and Total are bytes. Total is 0 if it is unknown.

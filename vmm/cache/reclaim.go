@@ -15,8 +15,8 @@ import (
 // downloadLife is how long the downloads of an interrupted build wait for the next.
 const downloadLife = 24 * time.Hour
 
-// ownName matches all that the cache names in its subfolders. Nothing else is
-// ever removed, in case FEND_CACHE is a folder with the user's own "Downloads".
+// ownName matches every name that the cache creates in its subfolders. Nothing else is ever
+// removed, in case FEND_CACHE is a folder with the user's own "Downloads".
 var ownName = regexp.MustCompile(`^([0-9a-f]{32}|[0-9a-f]{64}|fend-stage-[0-9]+|.+\.(fend-lock|derived))$`)
 
 // Reclaim removes the layers that nobody holds and that are superseded, damaged
@@ -39,8 +39,9 @@ func (c *Cache) Reclaim(unusedFor time.Duration) error {
 	return errors.Join(append(errs, c.sweep(min(unusedFor, downloadLife)))...)
 }
 
-// current has the IDs of the layers that are not superseded. Of each name, those are the
-// newest, the newest that is usable, and the newest that is good. They are mostly the same.
+// current returns the IDs of the layers that are not superseded. For each name, those are
+// the newest, the newest that is usable, and the newest that is good, which are usually the
+// same layer.
 func (c *Cache) current() map[string]bool {
 	rank := map[State]int{Failed: 1, OnTrial: 2, Good: 3}
 	ids, best := map[string]bool{}, map[string]int{}

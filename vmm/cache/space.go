@@ -18,12 +18,12 @@ func freeSpace(dir string) (int64, error) {
 	return int64(st.Bavail) * int64(st.Bsize), nil //nolint:unconvert // The type of Bsize depends on the OS.
 }
 
-// checkSpace readies the cache for writing need bytes.
+// checkSpace prepares the cache's folder, and fails unless it has room for need bytes.
 func (c *Cache) checkSpace(need int64) error {
 	if err := c.prepare(); err != nil {
 		return err
 	}
-	// What a killed build left behind may be all that is in the way.
+	// Sweep first: the leftovers of a killed build may be what fills the disk.
 	if err := c.sweep(downloadLife); err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (c *Cache) checkSpace(need int64) error {
 	return err
 }
 
-// explain gives a remedy to the failures that are the folder's fault.
+// explain adds a hint to an error that comes from a full or read-only cache folder.
 func (c *Cache) explain(err error, what string, need int64) error {
 	switch {
 	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):

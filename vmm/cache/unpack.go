@@ -27,7 +27,7 @@ func (l *Layer) Dir(ctx context.Context, report func(Progress)) (string, error) 
 		}
 	}
 	if _, ok := l.cache.checked.Load(l.ID); !ok && !l.matchesListing(dir) {
-		if err := l.mend(ctx, dir, folder.has, report); err != nil {
+		if err := l.repair(ctx, dir, folder.has, report); err != nil {
 			return "", l.cache.explain(err, l.Name, l.unpackedSize())
 		}
 	}
@@ -43,43 +43,44 @@ func exists(path string) bool {
 // unpackedSize allows for the whole block that each small file takes in a folder.
 func (l *Layer) unpackedSize() int64 { return l.size + l.size/8 }
 
-// unpack does not flush each file, which would take longer than all the rest:
-// what a power cut truncates, mend finds.
+// unpack extracts the disk image to dir. It does not sync each file, which would take longer
+// than all the rest. If a power cut truncates one, [Layer.Dir] finds and repairs it.
 func (l *Layer) unpack(ctx context.Context, dir string, report func(Progress)) error {
 	if err := l.cache.checkSpace(l.unpackedSize()); err != nil {
 		return err
 	}
-	stage, err := l.cache.newStage()
+	staging, err := l.cache.newStaging()
 	if err != nil {
 		return err
 	}
-	defer stage.discard()
+	defer staging.discard()
 	meter := NewMeter(report, "Unpacking "+cmp.Or(l.Title, l.Name), 0)
-	err = l.walk(ctx, stage.dir, func(f folder, name string, info fs.FileInfo) error {
+	err = l.walk(ctx, staging.dir, func(f folder, name string, info fs.FileInfo) error {
 		meter.Add(info.Size())
 		return f.create(name, info)
 	})
 	if err != nil {
 		return fmt.Errorf("unpack %s: %w", l.Name, err)
 	}
-	if err := os.Chmod(stage.dir, 0o755); err != nil {
+	if err := os.Chmod(staging.dir, 0o755); err != nil {
 		return err
 	}
-	if err := os.Rename(stage.dir, dir); err != nil {
+	if err := os.Rename(staging.dir, dir); err != nil {
 		return err
 	}
 	l.cache.checked.Store(l.ID, true)
 	return nil
 }
 
-// mend puts back each entry that is not sound. It works in place, since a sandbox may be running from the folder.
-func (l *Layer) mend(ctx context.Context, dir string, sound func(folder, string, fs.FileInfo) bool, report func(Progress)) error {
+// repair recreates each entry that is not intact. It works in place, since a sandbox may be
+// running from the folder.
+func (l *Layer) repair(ctx context.Context, dir string, intact func(folder, string, fs.FileInfo) bool, report func(Progress)) error {
 	return l.walk(ctx, dir, func(f folder, name string, info fs.FileInfo) error {
-		if sound(f, name, info) {
+		if intact(f, name, info) {
 			return nil
 		}
 		return l.cache.exclusively(ctx, l.ID, l.Name, report, func() error {
-			if sound(f, name, info) {
+			if intact(f, name, info) {
 				return nil
 			}
 			if err := f.root.RemoveAll(name); err != nil {
@@ -90,7 +91,7 @@ func (l *Layer) mend(ctx context.Context, dir string, sound func(folder, string,
 	})
 }
 
-// walk visits each entry of the disk image for its copy in dir, and saves their listing.
+// walk visits each entry of the disk image, together with the unpacked folder dir, and saves the listing.
 func (l *Layer) walk(ctx context.Context, dir string, visit func(folder, string, fs.FileInfo) error) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {

@@ -15,15 +15,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A layer that was found whole is not read again for verifiedLife, unless one of its files is written to.
+// A layer that passed verification is not read again for verifiedLife, unless one of its
+// files is written to.
 const (
 	verifiedFile = "verified"
 	verifiedLife = time.Hour
-	// settleTime covers a volume whose times are whole seconds, where a second write may not show.
+	// settleTime allows for a volume whose timestamps are whole seconds, where a second write
+	// may not change them.
 	settleTime = time.Second
 )
 
-// fingerprint changes with any write to the layer's files or its folder. It is nil if that cannot be relied on.
+// fingerprint returns a digest that changes with any write to the layer's files or its
+// folder. It is nil if a file is unreadable, or changed too recently to be sure of that.
 func (l *Layer) fingerprint(m manifest) []byte {
 	digest, settled := sha256.New(), time.Now().Add(-settleTime).UnixNano()
 	fmt.Fprintf(digest, "%q %d %q %q\n", m.Name, m.Revision, m.Labels, m.BuiltLabels)
@@ -55,7 +58,7 @@ func (l *Layer) wasVerified(fingerprint []byte) bool {
 	return fingerprint != nil && bytes.Equal(noted, fingerprint) && usedWithin(l.File(verifiedFile), verifiedLife)
 }
 
-// noteVerified may fail: the next check is then only slower.
+// noteVerified records a passed verification. It ignores errors: the next check is then only slower.
 func (l *Layer) noteVerified(fingerprint []byte) {
 	if fingerprint != nil {
 		_ = os.WriteFile(l.File(verifiedFile), fingerprint, 0o644)

@@ -26,7 +26,8 @@ type Damage struct {
 	Info
 	// Detail says what was found.
 	Detail string
-	// Lost is set if the layer must be built again. Else only a copy that was made of it is damaged.
+	// Lost is set if the layer must be built again. Otherwise only its unpacked folder or a
+	// derived file is damaged.
 	Lost bool
 }
 
@@ -35,8 +36,9 @@ func (d Damage) String() string {
 	return fmt.Sprintf("%s is damaged: %s", cmp.Or(d.Title, d.Name), d.Detail)
 }
 
-// Verify reads all of every layer, and mends none. Older releases changed labels and did
-// not keep those that went into the ID, so formerLabels, unless nil, says what they may have been.
+// Verify reads every layer in full and returns the damage, without repairing any. Older
+// releases changed labels without keeping those from which the ID was computed.
+// formerLabels, unless nil, returns the labels that such a layer may have had.
 func (c *Cache) Verify(ctx context.Context, formerLabels func(Info) []map[string]string) ([]Damage, error) {
 	all := c.manifests()
 	found := make([]Damage, len(all))
@@ -53,7 +55,7 @@ func (c *Cache) Verify(ctx context.Context, formerLabels func(Info) []map[string
 				return err
 			}
 			defer held.Close()
-			// This is no use of the layer, so it is not held in the usual way, which would keep it from expiring.
+			// Do not call hold, which would count as a use and keep the layer from expiring.
 			l := &Layer{Info: m.Info, cache: c}
 			found[i] = l.verify(ctx, m, formerLabels)
 			return ctx.Err()
@@ -62,7 +64,7 @@ func (c *Cache) Verify(ctx context.Context, formerLabels func(Info) []map[string
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	// A layer that has been built again stays only until its last sandbox stops.
+	// Leave out a damaged layer that has been rebuilt. It stays only until its last sandbox stops.
 	return slices.DeleteFunc(found, func(d Damage) bool {
 		return d.Detail == "" || d.State == Damaged && slices.ContainsFunc(all, func(m manifest) bool {
 			return m.Name == d.Name && m.Usable() && m.Built.After(d.Built)
@@ -88,7 +90,7 @@ func (l *Layer) verify(ctx context.Context, m manifest, formerLabels func(Info) 
 	return d
 }
 
-// IsLost is the part of [Cache.Verify] that reads the layer's own files.
+// IsLost reports whether the layer's own files no longer match its ID, so that it must be built again.
 func (l *Layer) IsLost(ctx context.Context) bool {
 	m, err := l.cache.readManifest(l.ID)
 	return err == nil && !l.matchesID(ctx, m, nil) && ctx.Err() == nil
@@ -128,7 +130,7 @@ func (l *Layer) verifyFolder(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return l.eachStray(ctx, func(name string) error { return fmt.Errorf("%q in its folder does not belong there", name) })
+	return l.eachExtraEntry(ctx, func(name string) error { return fmt.Errorf("%q in its folder does not belong there", name) })
 }
 
 func (l *Layer) damagedDerived(ctx context.Context) (paths []string) {
@@ -137,7 +139,7 @@ func (l *Layer) damagedDerived(ctx context.Context) (paths []string) {
 		path := filepath.Join(l.File(derivedDir), entry.Name())
 		want, _ := os.ReadFile(digestOfDerived(path))
 		if len(want) != sha256.Size {
-			continue // A digest has none, nor has a file that an older release wrote.
+			continue // There is no digest for a digest file, or for a file from an older release.
 		}
 		digest := sha256.New()
 		if _, err := copyFrom(ctx, digest, path); !errors.Is(err, fs.ErrNotExist) && !bytes.Equal(digest.Sum(nil), want) {
@@ -147,8 +149,8 @@ func (l *Layer) damagedDerived(ctx context.Context) (paths []string) {
 	return paths
 }
 
-// eachStray visits the entries of the unpacked folder that the disk image lacks.
-func (l *Layer) eachStray(ctx context.Context, visit func(name string) error) error {
+// eachExtraEntry visits the entries of the unpacked folder that the disk image lacks.
+func (l *Layer) eachExtraEntry(ctx context.Context, visit func(name string) error) error {
 	known := map[string]bool{".": true}
 	err := l.walkImage(ctx, func(_ fs.FS, name string, _ fs.FileInfo) error {
 		known[name] = true
@@ -211,8 +213,8 @@ func sameBytes(a, b io.Reader, size int64) bool {
 	return true
 }
 
-// Mend makes a layer's copies anew where they differ. A layer that is lost is
-// marked as [Damaged] instead, so that the next [Cache.Ensure] builds it again.
+// Mend repairs a layer's unpacked folder and derived files. A lost layer is marked as
+// [Damaged] instead, so that the next [Cache.Ensure] builds it again.
 func (c *Cache) Mend(ctx context.Context, d Damage) error {
 	var err error
 	if d.Lost {
@@ -221,7 +223,7 @@ func (c *Cache) Mend(ctx context.Context, d Damage) error {
 		err = holdErr
 	} else {
 		defer l.Release()
-		err = l.mendCopies(ctx)
+		err = l.repairCopies(ctx)
 	}
 	if !exists(c.path(layersDir, d.ID)) {
 		return nil // It was reclaimed meanwhile.
@@ -229,7 +231,7 @@ func (c *Cache) Mend(ctx context.Context, d Damage) error {
 	return c.explain(err, d.Title, 0)
 }
 
-func (l *Layer) mendCopies(ctx context.Context) error {
+func (l *Layer) repairCopies(ctx context.Context) error {
 	for _, path := range l.damagedDerived(ctx) {
 		if err := os.RemoveAll(path); err != nil {
 			return err
@@ -239,8 +241,8 @@ func (l *Layer) mendCopies(ctx context.Context) error {
 	if !exists(dir) {
 		return nil
 	}
-	if err := l.mend(ctx, dir, folder.hasExactly, nil); err != nil {
+	if err := l.repair(ctx, dir, folder.hasExactly, nil); err != nil {
 		return err
 	}
-	return l.eachStray(ctx, func(name string) error { return os.RemoveAll(filepath.Join(dir, name)) })
+	return l.eachExtraEntry(ctx, func(name string) error { return os.RemoveAll(filepath.Join(dir, name)) })
 }

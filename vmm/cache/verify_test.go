@@ -26,7 +26,7 @@ func verify(t *testing.T, c *Cache) []Damage {
 	return found
 }
 
-func TestDamageIsFoundAndMended(t *testing.T) {
+func TestDamageIsFoundAndRepaired(t *testing.T) {
 	for name, tc := range map[string]struct {
 		damage func(*Layer) error
 		lost   bool
@@ -83,7 +83,7 @@ func TestLayerThatAnOlderReleaseRelabelledIsVerified(t *testing.T) {
 	}
 }
 
-func TestVerifyingIsNoUse(t *testing.T) {
+func TestVerifyingDoesNotCountAsAUse(t *testing.T) {
 	c := open(t, t.TempDir())
 	l := ensure(t, c, recipe("a", 1, new(int)))
 	l.Release()

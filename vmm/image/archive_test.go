@@ -67,7 +67,7 @@ func newArchive(t testing.TB, arch string) *testArchive {
 	a.url = server.URL + "/debian"
 	a.date, a.updates = time.Now().Add(-100*24*time.Hour), map[string]testPackage{}
 	a.security = map[string]testPackage{
-		"libc": {"1+u1", "", map[string]string{"usr/lib/libc": "mended", "usr/lib/locale/C.utf8/LC_CTYPE": "UTF-8"}},
+		"libc": {"1+u1", "", map[string]string{"usr/lib/libc": "patched", "usr/lib/locale/C.utf8/LC_CTYPE": "UTF-8"}},
 		"bash": {version: "1~older"},
 	}
 	a.publishAll()

@@ -25,7 +25,7 @@ var omitted = []string{
 // mergedDirs are symlinks into /usr.
 var mergedDirs = []string{"bin", "sbin", "lib", "lib64"}
 
-// dropped are the folders that nobody misses in a sandbox.
+// dropped are the folders that are left out, since nothing in a sandbox needs them.
 var dropped = []string{
 	"usr/share/man", "usr/share/info", "usr/share/locale", "usr/share/lintian", "usr/share/bug", "usr/share/doc-base",
 }
@@ -43,7 +43,8 @@ func place(name string) string {
 			return ""
 		}
 	}
-	// A package's own entry stays, since it may be a link to another's copyright file.
+	// Keep usr/share/doc/PACKAGE itself, since it may be a link to the folder with another
+	// package's copyright file.
 	if doc, ok := strings.CutPrefix(name, "usr/share/doc/"); ok && strings.Contains(doc, "/") && path.Base(doc) != "copyright" {
 		return ""
 	}

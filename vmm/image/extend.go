@@ -19,7 +19,7 @@ const (
 	extendRevision = 1
 	// extendSpace covers a copy of the image and a browser, as files and as a disk image.
 	extendSpace = 2800e6
-	// A project's list needs no approval, so these bound what it can cost.
+	// A project's runtime.packages needs no approval from the user, so these bound what it can cost.
 	maxAdded      = 200
 	maxAddedBytes = 1 << 30
 )
@@ -44,7 +44,8 @@ func checkNames(names []string) error {
 func (b builder) extend(ctx context.Context, d *cache.Draft) error {
 	base, err := b.base().ensure(ctx)
 	if err == nil && base.IsLost(ctx) {
-		// The copy would get a digest of its own, which would hide the damage.
+		// Rebuild a damaged base first. The copy would get a valid digest of its own, which
+		// would hide the damage.
 		base.Release()
 		if err = b.cache.Mend(ctx, cache.Damage{Info: base.Info, Lost: true}); err == nil {
 			base, err = b.base().ensure(ctx)
@@ -71,7 +72,7 @@ func (b builder) extend(ctx context.Context, d *cache.Draft) error {
 		return err
 	}
 	d.State = base.State // It has the same kernel.
-	if err := b.succeed(d, notes{Indexes: index.Dates, Base: base.ID}, all); err != nil {
+	if err := b.supersede(d, notes{Indexes: index.Dates, Base: base.ID}, all); err != nil {
 		return err
 	}
 	added, err := missingFrom(base.Layer, all)

@@ -111,8 +111,8 @@ func TestDamageIsNotCopied(t *testing.T) {
 	a, c := archiveWithJq(t), newCache(t, t.TempDir())
 	disk := a.mustHave(c).Disk()
 	data, err := os.ReadFile(disk)
-	check(t, err, os.WriteFile(disk, []byte(strings.Replace(string(data), "mended", "broken", 1)), 0o644))
-	if got := describe(t, a.mustHave(c, "jq"), "usr/lib/libc"); got != "mended" || a.asked(bashFile) != 2 {
+	check(t, err, os.WriteFile(disk, []byte(strings.Replace(string(data), "patched", "damaged", 1)), 0o644))
+	if got := describe(t, a.mustHave(c, "jq"), "usr/lib/libc"); got != "patched" || a.asked(bashFile) != 2 {
 		t.Errorf("libc is %s, after %q", got, a.requests)
 	}
 }

@@ -1,6 +1,7 @@
-// Package image provides the guest's kernel and root file system. [Ensure]
-// assembles them from Debian's packages on first use, for either architecture on
-// any host, without root and without running anything from a package.
+// Package image provides the guest's kernel and root file system. [Ensure] assembles them
+// from Debian's packages on first use, for either architecture on any host, without root and
+// without running anything from a package. [Refresh] builds a newer version, which is on
+// trial until [Confirm] or [Reject] says whether it boots.
 package image
 
 import (
@@ -73,7 +74,7 @@ func Ensure(ctx context.Context, c *cache.Cache, opts Options) (*Image, error) {
 type builder struct {
 	Options
 	cache *cache.Cache
-	// fits, unless nil, says which versions will do.
+	// fits, unless nil, says which versions may be used.
 	fits func(cache.Info) bool
 	// refreshing is set while a version is being replaced, and background if nobody waits for that.
 	refreshing, background bool
@@ -108,7 +109,8 @@ func (b builder) recipe() cache.Recipe {
 
 func (b builder) ensure(ctx context.Context) (*Image, error) {
 	if b.extends() && b.current() == nil {
-		// The copy would ask for it anyway, but only after it has claimed its own space.
+		// Build the base first. The copy's build would do that too, but only after its own check
+		// for free space.
 		base, err := b.base().ensure(ctx)
 		if err != nil {
 			return nil, err
@@ -167,7 +169,7 @@ func (b builder) build(ctx context.Context, d *cache.Draft) error {
 		return err
 	}
 	all := append(slices.Clone(userland), kernel)
-	if err := b.succeed(d, notes{Indexes: index.Dates}, all); err != nil {
+	if err := b.supersede(d, notes{Indexes: index.Dates}, all); err != nil {
 		return err
 	}
 	if err := unpack(ctx, d, archive, all, kernel); err != nil {
@@ -179,7 +181,8 @@ func (b builder) build(ctx context.Context, d *cache.Draft) error {
 	return record(d, all)
 }
 
-// unpack adds packages to the tree. The kernel, if it is among them, goes beside it.
+// unpack adds packages to the tree. The kernel, if it is among them, is attached as separate
+// files instead.
 func unpack(ctx context.Context, d *cache.Draft, archive debian.Archive, packages []*debian.Package, kernel *debian.Package) error {
 	batches := make([]fstree.Batch, len(packages))
 	err := archive.Unpack(ctx, d, packages, func(p *debian.Package, files io.Reader) (err error) {

@@ -53,7 +53,7 @@ func TestImageIsAssembledAndConfigured(t *testing.T) {
 			"usr/bin/bash":                      "bash",
 			"usr/bin/awk":                       "->mawk",
 			"usr/bin/unwanted":                  "absent",
-			"usr/lib/libc":                      "mended",
+			"usr/lib/libc":                      "patched",
 			"usr/lib/locale/C.utf8/LC_CTYPE":    "UTF-8",
 			"usr/lib/modules":                   "absent",
 			"usr/share/man":                     "absent",
@@ -134,15 +134,15 @@ func TestImperfectMirrorStillServes(t *testing.T) {
 	}{
 		"expired security": {func(a *testArchive) { a.publishSecurity(time.Now().Add(-time.Hour)) }, "expired", "flawed"},
 		"no security":      {func(a *testArchive) { a.change("/debian-security/", remove) }, "404", "flawed"},
-		"no updates":       {func(a *testArchive) { a.change(updatesFile, remove) }, "stable updates", "mended"},
-		"no by-hash":       {func(a *testArchive) { a.change("/by-hash/", remove) }, "", "mended"},
-		"index in flux":    {func(a *testArchive) { a.change("/Packages.xz", flipBit) }, "", "mended"},
+		"no updates":       {func(a *testArchive) { a.change(updatesFile, remove) }, "stable updates", "patched"},
+		"no by-hash":       {func(a *testArchive) { a.change("/by-hash/", remove) }, "", "patched"},
+		"index in flux":    {func(a *testArchive) { a.change("/Packages.xz", flipBit) }, "", "patched"},
 		"a second signer": {func(a *testArchive) {
 			a.files[releaseFile] = a.sign(a.publish("/debian", "trixie", a.release), debiantest.NewKey(a.t), a.key)
-		}, "", "mended"},
+		}, "", "patched"},
 		"text outside the signature": {func(a *testArchive) {
 			a.change(releaseFile, func(b []byte) []byte { return slices.Concat([]byte("Codename: x\n\n"), b, []byte("\nCodename: x\n")) })
-		}, "", "mended"},
+		}, "", "patched"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := newArchive(t, "amd64")

@@ -31,7 +31,7 @@ var (
 
 const kernelPrefix = "linux-image-"
 
-// kernelPackage returns the package that Debian's cloud kernel stands for at present.
+// kernelPackage returns the package that Debian's cloud kernel metapackage currently depends on.
 func kernelPackage(index *debian.Index, arch string) (*debian.Package, error) {
 	meta := kernelPrefix + "cloud-" + arch
 	packages, err := index.Resolve([]string{meta}, []string{"kmod", "linux-base", "initramfs-tools"})
@@ -117,7 +117,7 @@ func (k *kernel) addModules(archive *cpio, dir string, names []string) error {
 		if k.builtIn[name] {
 			return nil
 		}
-		// From here on the kernel has it, as far as later modules are concerned.
+		// Mark the module as present, so that it is added only once.
 		k.builtIn[name] = true
 		module, depends, err := k.module(name)
 		if err != nil {

@@ -9,10 +9,10 @@ import (
 	"github.com/fend-dev/fend/vmm/image/debian"
 )
 
-// Chromium asks the NSS library which roots the system has added, and NSS has its
-// roots built into one module. p11-kit has a module to take that one's place, which
-// reads /etc/ssl/certs/ca-certificates.crt, and so finds the gateway's CA. That also
-// serves a Chromium that Playwright or Puppeteer downloads, which uses the image's NSS.
+// Chromium gets the system's CA certificates from the NSS library, which has them compiled
+// into one module. p11-kit has a replacement for that module, which reads
+// /etc/ssl/certs/ca-certificates.crt, and so finds the gateway's CA. This also works for a
+// Chromium that Playwright or Puppeteer downloads, since it uses the image's NSS.
 const (
 	nssPackage    = "libnss3"
 	p11KitPackage = "p11-kit-modules"

@@ -33,7 +33,8 @@ func notePython(d *cache.Draft, packages []*debian.Package) {
 			d.Labels[labelPython] = upstreamVersion.FindString(p.Version)
 		}
 	}
-	// Without the label, an install asks about these hosts as about any other.
+	// Without the label, pip's default hosts get no special treatment: an install asks the
+	// user about them.
 	source, _ := fs.ReadFile(d.Tree, pipIndexFile)
 	if m := pipDefault.FindSubmatch(source); m != nil {
 		d.Labels[labelPythonIndex] = fmt.Sprintf("%s https://%s/", m[1], m[2])

@@ -84,7 +84,8 @@ func (b builder) due(maxAge time.Duration) bool {
 	return !within(checked(*latest), maxAge)
 }
 
-// within is false for a time well in the future, which a wrong clock has left.
+// within reports whether t is less than d ago. A time well in the future, left by a wrong
+// clock, does not count.
 func within(t time.Time, d time.Duration) bool {
 	age := time.Since(t)
 	return age < d && age > -time.Hour
@@ -96,7 +97,7 @@ func (n notes) lacksSecurity() bool {
 }
 
 func (b builder) refresh(ctx context.Context) error {
-	// Only a version that someone else builds meanwhile will do.
+	// Accept no existing version, but do accept one that another process builds meanwhile.
 	known := b.cache.All()
 	b.refreshing, b.fits = true, func(v cache.Info) bool {
 		return !slices.ContainsFunc(known, func(old cache.Info) bool { return old.ID == v.ID })
@@ -109,16 +110,17 @@ func (b builder) refresh(ctx context.Context) error {
 		return nil
 	case ctx.Err() == nil:
 		if latest := b.latest(); latest != nil {
-			// A cache that cannot take this note fails before it uses the network.
+			// Ignore the error: with a cache that cannot be written, the next refresh fails before
+			// it uses the network.
 			_ = editNotes(b.cache, latest.ID, func(_ *cache.Info, n *notes) { n.Failures, n.Failure, n.Tried = n.Failures+1, err.Error(), time.Now() })
 		}
 	}
 	return err
 }
 
-// succeed makes a draft the successor of the latest version. If a refresh would give the
+// supersede makes a draft the successor of the latest version. If a refresh would give the
 // same packages again, it renews that version's date instead, and returns errUnchanged.
-func (b builder) succeed(d *cache.Draft, next notes, packages []*debian.Package) error {
+func (b builder) supersede(d *cache.Draft, next notes, packages []*debian.Package) error {
 	d.Notes = next.encode()
 	latest := b.latest()
 	if latest == nil || !b.refreshing {
@@ -144,12 +146,14 @@ func (b builder) succeed(d *cache.Draft, next notes, packages []*debian.Package)
 	return errUnchanged
 }
 
-// refuseOlder is for an image of an older release, which has no dates to hold an index against.
+// refuseOlder refuses to downgrade any package of the image old. Only an image from an older
+// release of fend needs this: later ones record their indexes' dates, which [debian.Archive]
+// checks.
 func (b builder) refuseOlder(old cache.Info, packages []*debian.Package) error {
 	if notesOf(old).Indexes != nil {
 		return nil
 	}
-	list, _ := os.ReadFile(b.cache.File(old, packagesFile)) // Without it, there is nothing to go back from.
+	list, _ := os.ReadFile(b.cache.File(old, packagesFile)) // Without the list, there is nothing to compare.
 	for line := range strings.Lines(string(list)) {
 		name, version, _ := strings.Cut(strings.TrimSpace(line), " ")
 		for _, p := range packages {

@@ -169,7 +169,7 @@ func TestImageWithoutSecurityUpdatesIsDueInADay(t *testing.T) {
 	a.publishAll()
 	backdate(t, c, 24*time.Hour)
 	check(t, a.refresh(c))
-	if !lacked || Statuses(c, a.options())[0].NoSecurity || describe(t, a.mustHave(c), "usr/lib/libc") != "mended" {
+	if !lacked || Statuses(c, a.options())[0].NoSecurity || describe(t, a.mustHave(c), "usr/lib/libc") != "patched" {
 		t.Errorf("lacked is %v, and then %+v", lacked, Statuses(c, a.options()))
 	}
 }
@@ -213,10 +213,10 @@ func TestCopyWithPackagesFollowsTheBase(t *testing.T) {
 	if img := a.mustHave(c, "jq"); !hasPatchedKernel(img) || describe(t, img, "usr/bin/jq") != "jq" {
 		t.Errorf("the copy did not follow: %v", c.All())
 	}
-	a.security["jq"] = testPackage{"2", "", map[string]string{"usr/bin/jq": "mended"}}
+	a.security["jq"] = testPackage{"2", "", map[string]string{"usr/bin/jq": "patched"}}
 	a.publishAll()
 	backdate(t, c, month)
-	if check(t, a.refresh(c, "jq")); describe(t, a.mustHave(c, "jq"), "usr/bin/jq") != "mended" {
+	if check(t, a.refresh(c, "jq")); describe(t, a.mustHave(c, "jq"), "usr/bin/jq") != "patched" {
 		t.Error("the project's own package was not updated")
 	}
 }
@@ -279,7 +279,7 @@ func TestSecondMirrorMakesUpForTheFirst(t *testing.T) {
 			opts.source = debian.Source{Release: []string{first.url, second.url}, Security: []string{first.url + "-security", second.url + "-security"}}
 			_, err := Update(t.Context(), c, opts)
 			check(t, err)
-			if img := second.mustHave(c); !hasPatchedKernel(img) || describe(t, img, "usr/lib/libc") != "mended" {
+			if img := second.mustHave(c); !hasPatchedKernel(img) || describe(t, img, "usr/lib/libc") != "patched" {
 				t.Error("the image lacks an update")
 			}
 		})

@@ -125,7 +125,7 @@ func Confirm(c *cache.Cache, img cache.Info) error {
 	return errors.Join(errs...)
 }
 
-// Reject ends the trial of an image that has failed to boot where its predecessor did.
+// Reject marks an image on trial as failed, because it did not boot although its predecessor did.
 func Reject(c *cache.Cache, img cache.Info, cause error) error {
 	return editNotes(c, img.ID, func(info *cache.Info, n *notes) {
 		// If another sandbox has booted it meanwhile, its predecessor may be gone.

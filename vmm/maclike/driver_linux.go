@@ -28,7 +28,8 @@ const (
 	refusalPeriod = 97
 )
 
-// Main is [share.Main] with the quirks. Its first arguments are the table's path, and the VM's place in it.
+// Main is [share.Main] with the quirks. Its first arguments are the [FileTable]'s path, and
+// the VM's index in it.
 func Main(args []string) int {
 	table, tableErr := OpenTable(args[0])
 	vm, vmErr := strconv.Atoi(args[1])
@@ -56,7 +57,7 @@ func (d driver) Info() vmm.Info {
 	return info
 }
 
-// started gives each machine of this process its place in the table.
+// started counts this process's machines, to give each an index in the table.
 var started atomic.Int64
 
 func (d driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) {

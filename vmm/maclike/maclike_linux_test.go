@@ -68,7 +68,7 @@ func (g guest) holds(want ...string) bool {
 	return slices.EqualFunc(entries, want, func(entry os.DirEntry, name string) bool { return entry.Name() == name })
 }
 
-func TestEachQuirkShowsOnlyOnTheStandIn(t *testing.T) {
+func TestEachQuirkShowsOnlyOnTheSimulatedMac(t *testing.T) {
 	const composed, decomposed = "Caf\u00e9", "CAFE\u0301"
 	for name, shows := range map[string]func(g guest) bool{
 		"a lookup ignores case":         func(g guest) bool { return g.finds("FILES") && g.finds("\ufb01le\u017f") },
@@ -107,7 +107,7 @@ func TestEachQuirkShowsOnlyOnTheStandIn(t *testing.T) {
 	} {
 		for _, quirky := range []bool{true, false} {
 			if got := shows(newGuest(t, quirky, composed, "files")); got != quirky {
-				t.Errorf("%s: %v, on the stand-in: %v", name, got, quirky)
+				t.Errorf("%s: %v, on the simulated Mac: %v", name, got, quirky)
 			}
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// fold returns what APFS compares. It is not the guard's own function, whose
-// mistakes the stand-in should show.
+// fold returns the form of a name that APFS compares. It does not reuse protect.Fold, so
+// that the simulation can reveal that function's mistakes.
 func fold(name string) string {
 	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return strings.ToLower(name)

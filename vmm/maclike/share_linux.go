@@ -15,8 +15,9 @@ const (
 	systemFiles  = 30_720
 )
 
-// nameLifetime, which a folder's attributes have too, is a guess.
-// Apple's is above zero, or a guest would not keep the files that it has used.
+// nameLifetime is how long the guest may cache a name, or a folder's attributes. The value
+// is a guess. Apple's must be above zero, since its guests keep the files that they have
+// used.
 const nameLifetime = time.Second
 
 // quirks makes fend's file server behave as Apple's does. Neither takes locks on
@@ -34,7 +35,7 @@ type quirks struct {
 
 type inode struct {
 	lookups uint64
-	// salt follows from the name that was last used for the file.
+	// salt is derived from the name by which the file was last looked up.
 	salt uint64
 }
 
@@ -49,7 +50,8 @@ func (n *inode) renumber(attr *fuse.Attr) {
 	}
 }
 
-// enter runs a request that gives the guest the entry name of dir, and that needs so many descriptors beforehand.
+// enter runs a request that gives the guest the entry name of dir. It fails first unless
+// needs descriptors are free.
 func (q *quirks) enter(dir uint64, name string, needs int64, out *fuse.EntryOut, act func(spelling string) fuse.Status) fuse.Status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -174,8 +176,8 @@ func (q *quirks) ReleaseDir(in *fuse.ReleaseIn) {
 	q.table.add(q.vm, -1)
 }
 
-// described finishes a request that describes the file id.
-func (q *quirks) described(id uint64, status fuse.Status, out *fuse.AttrOut) fuse.Status {
+// adjustAttr applies the quirks to a reply with the attributes of the file id.
+func (q *quirks) adjustAttr(id uint64, status fuse.Status, out *fuse.AttrOut) fuse.Status {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.inodes[id].renumber(&out.Attr); out.IsDir() {
@@ -185,11 +187,11 @@ func (q *quirks) described(id uint64, status fuse.Status, out *fuse.AttrOut) fus
 }
 
 func (q *quirks) GetAttr(cancel <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
-	return q.described(in.NodeId, q.RawFileSystem.GetAttr(cancel, in, out), out)
+	return q.adjustAttr(in.NodeId, q.RawFileSystem.GetAttr(cancel, in, out), out)
 }
 
 func (q *quirks) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
-	return q.described(in.NodeId, q.RawFileSystem.SetAttr(cancel, in, out), out)
+	return q.adjustAttr(in.NodeId, q.RawFileSystem.SetAttr(cancel, in, out), out)
 }
 
 // Writev puts an append at the end that the guest last saw, since Apple's server is not known to do better.

@@ -10,18 +10,20 @@ import (
 )
 
 const (
-	// TableName is the [FileTable]'s, in the folder that has each machine's RunDir.
+	// TableName is the name of the [FileTable]'s file, in the parent folder of the machines' RunDirs.
 	TableName = "maclike-files"
 	maxVMs    = 64
 )
 
-// A FileTable counts the descriptors of one made-up Mac. Its file servers, and tests, map it from a file.
+// A FileTable counts the descriptors of one simulated Mac. Its file servers and the tests
+// share it through a mapped file.
 type FileTable struct {
 	// Others is how many the Mac's other programs hold.
 	Others atomic.Int64
 	// Peak is the most that all VMs have held together, and Refused counts the requests that found none.
 	Peak, Refused atomic.Int64
-	// vms has a count for each, since one process serves all of a VM's shares.
+	// vms has each VM's count. A Mac has one limit for all of a VM's shares, since one process
+	// serves them.
 	vms [maxVMs]atomic.Int64
 }
 
@@ -51,7 +53,7 @@ func (t *FileTable) Held() (n int64) {
 	return n
 }
 
-// room says whether a VM can have n more.
+// room returns OK if a VM can have n more descriptors, and otherwise the error that a Mac would give.
 func (t *FileTable) room(vm int, n int64) fuse.Status {
 	status := fuse.OK
 	switch {

@@ -26,7 +26,7 @@ type parent struct {
 	v1  bool
 }
 
-// parents finds one for each controller that the user may use.
+// parents returns a parent for each controller that the user may use.
 func (t cgroupTree) parents() map[string]parent {
 	found := map[string]parent{}
 	membership, _ := os.ReadFile(t.membership)
@@ -49,8 +49,8 @@ func (t cgroupTree) parents() map[string]parent {
 	return found
 }
 
-// unifiedParent looks upward, since in version 2 a cgroup that holds processes
-// cannot pass controllers on to children.
+// unifiedParent finds a parent in cgroup v2. It searches upward, since there a cgroup that
+// holds processes cannot pass controllers on to children.
 func (t cgroupTree) unifiedParent(own string) (parent, []string) {
 	for path := own; ; path = filepath.Dir(path) {
 		dir := filepath.Join(t.mount, path)

@@ -23,9 +23,9 @@ type driver struct{}
 
 func (driver) Info() vmm.Info { return vmm.Info{Name: "process", Accelerated: true} }
 
-// namespaces maps the guest's user to the caller, which is the only mapping
-// that needs no privilege. So the agent is that user too, and differs from a
-// command in its capabilities.
+// namespaces returns the attributes that start the agent in new namespaces. They map the
+// guest's user to the caller, which is the only mapping that needs no privilege. The agent
+// therefore runs as the same user as commands, and differs only in its capabilities.
 func namespaces() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{
 		Setsid: true,
@@ -54,7 +54,7 @@ func (driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) {
 		vmm.CloseAll(control, theirControl, theirHandshake)
 		return nil, err
 	}
-	// Room for several chunks of a command's output. With less it is only slower.
+	// Make room for several chunks of a command's output. If this fails, output is only slower.
 	_ = unix.SetsockoptInt(int(theirControl.Fd()), unix.SOL_SOCKET, unix.SO_SNDBUF, 1<<20)
 
 	m := &machine{program: spec.Agent, control: control, layers: layers, done: make(chan struct{})}
@@ -123,7 +123,8 @@ type machine struct {
 	layers  *os.File
 }
 
-// cleanUp follows the agent's end. It is process 1, so nothing outlives it.
+// cleanUp waits for the agent to end, and frees the machine. The agent is process 1, so
+// nothing outlives it.
 func (m *machine) cleanUp() {
 	<-m.agent.Done()
 	m.sending.Lock()

@@ -33,7 +33,7 @@ func (f *freezer) freeze(ctx context.Context, root int) error {
 	return nil
 }
 
-// stop leaves alone a process that was stopped before, so that it stays so.
+// stop sends a process SIGSTOP. It skips one that is stopped already, so that thaw does not continue it.
 func (f *freezer) stop(ctx context.Context, pid int) error {
 	if !runnable(pid) {
 		return nil
@@ -44,7 +44,7 @@ func (f *freezer) stop(ctx context.Context, pid int) error {
 	}
 	f.stopped = append(f.stopped, process)
 	_ = process.Signal(syscall.SIGSTOP) // fails only if it has ended
-	// One that waits for a disk or a vfork stops as soon as it comes back.
+	// Wait only briefly: a process that is blocked on a disk or in vfork stops as soon as it wakes.
 	for tries := 0; runnable(pid) && tries < 100; tries++ {
 		select {
 		case <-ctx.Done():
@@ -85,7 +85,7 @@ func childrenOf(parents []int) (children []int) {
 // stat returns zeros for a process that has ended.
 func stat(pid int) (state byte, parent int) {
 	line, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	// The name before these fields is the process's own choice.
+	// Skip the process's name, which may itself contain spaces and parentheses.
 	fields := bytes.Fields(line[bytes.LastIndexByte(line, ')')+1:])
 	if len(fields) < 2 {
 		return 0, 0

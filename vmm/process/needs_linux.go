@@ -26,13 +26,13 @@ func (driver) Needs() []vmm.Need {
 
 func kernelNeed() vmm.Need {
 	need := vmm.Need{Name: "Linux 5.12 or later", Detail: readSysctl("kernel.osrelease"), Remedy: "upgrade the kernel, or use `--isolation vm`"}
-	// The newest call that the agent makes.
+	// mount_setattr is the newest system call that the agent needs.
 	need.Met = !errors.Is(unix.MountSetattr(-1, "", 0, &unix.MountAttr{}), unix.ENOSYS)
 	return need
 }
 
-// probeNamespaces goes as far as using a capability, since AppArmor lets a
-// user namespace be made and then denies what it is for.
+// probeNamespaces tests that a user namespace can be made and used. It also uses a
+// capability, since AppArmor may allow the namespace and then deny every capability in it.
 func probeNamespaces() error {
 	attr := namespaces()
 	attr.Cloneflags &^= unix.CLONE_NEWNET // slow to make, and never forbidden alone

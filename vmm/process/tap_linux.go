@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Of struct virtio_net_hdr, which is in the host's byte order.
+// The size of struct virtio_net_hdr, and offsets in it. It is in the host's byte order.
 const (
 	virtioHeaderSize = 10
 	segmentTypeAt    = 1
@@ -28,8 +28,8 @@ const (
 	tcpChecksumOffset  = 16
 )
 
-// A tap is a TAP device that has a virtio-net header before each frame. The header
-// stays in here. No offload is offered to the guest, so its frames are complete.
+// A tap is a TAP device that has a virtio-net header before each frame. Callers never see
+// the header. No offload is offered to the guest, so its frames are complete.
 type tap struct {
 	file *os.File
 	raw  syscall.RawConn
@@ -39,7 +39,7 @@ type tap struct {
 	reads, writes transfer
 }
 
-// framesOf returns the Ethernet that file carries. The file does not block.
+// framesOf returns a reader and writer of Ethernet frames for a TAP device, which must be non-blocking.
 func framesOf(file *os.File) io.ReadWriteCloser {
 	raw, err := file.SyscallConn()
 	if err != nil || !hasVirtioHeader(raw) {
@@ -50,7 +50,8 @@ func framesOf(file *os.File) io.ReadWriteCloser {
 	return &tap{file: file, raw: raw, takesLong: takesLongPackets(unix.ByteSliceToString(kernel.Release[:]))}
 }
 
-// takesLongPackets goes by the release, since an old kernel may drop one without an error.
+// takesLongPackets decides by the kernel's release, since an old kernel may drop a long
+// packet without an error.
 func takesLongPackets(release string) bool {
 	var major, minor int
 	_, _ = fmt.Sscanf(release, "%d.%d", &major, &minor) // as above
@@ -86,7 +87,8 @@ func (t *tap) Write(frame []byte) (int, error) {
 	return len(frame), nil
 }
 
-// WriteTCP makes a tap a gateway.Device. The kernel never checks a sum that is left to it.
+// WriteTCP implements gateway.Device. It leaves the checksum to the kernel, which skips it
+// for local delivery.
 func (t *tap) WriteTCP(pieces [][]byte, tcpAt, segmentSize int) error {
 	size := 0
 	for _, piece := range pieces {
@@ -96,7 +98,8 @@ func (t *tap) WriteTCP(pieces [][]byte, tcpAt, segmentSize int) error {
 		return unix.EMSGSIZE
 	}
 	header := [virtioHeaderSize]byte{unix.VIRTIO_NET_HDR_F_NEEDS_CSUM}
-	// The data then starts a page of its own. A copy that is off by a few bytes can be several times slower.
+	// Given the headers' size, the kernel starts the data on a new page. A misaligned copy can
+	// be several times slower.
 	binary.NativeEndian.PutUint16(header[headersSizeAt:], uint16(len(pieces[0])))
 	binary.NativeEndian.PutUint16(header[checksumStartAt:], uint16(tcpAt))
 	binary.NativeEndian.PutUint16(header[checksumOffsetAt:], tcpChecksumOffset)
@@ -121,8 +124,9 @@ type transfer struct {
 	vectors []unix.Iovec
 }
 
-// do returns the size of the frame. The call never waits, so Go's scheduler is not
-// told of it, which would wake its monitor and hand the processor to another thread.
+// do makes the readv or writev call, and returns the size of the frame. The call never
+// blocks, so do uses RawSyscall. Telling Go's scheduler would wake its monitor and hand the
+// processor to another thread.
 func (t *transfer) do(call, fd uintptr, header [virtioHeaderSize]byte, pieces ...[]byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -18,15 +18,15 @@ const (
 	firstShareFD
 )
 
-// abilities are what the host, its QEMU and the file server offer.
-type abilities struct {
+// features are what the host, its QEMU and the file server support.
+type features struct {
 	hostArch     string
 	kvm, seccomp bool
 	mtu          int
 }
 
 // arguments returns QEMU's command line, without the program.
-func arguments(spec vmm.Spec, can abilities) []string {
+func arguments(spec vmm.Spec, can features) []string {
 	machine, accelerator, cpu := hardware(spec.Arch, can)
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
@@ -48,12 +48,12 @@ func arguments(spec vmm.Spec, can abilities) []string {
 		"-device", virtio(fmt.Sprintf("virtio-net-pci,netdev=link,mac=%s,host_mtu=%d,rx_queue_size=1024,romfile=", guest.SharedLink.MAC(), can.mtu)),
 	}
 	for i, share := range spec.Shares() {
-		// Linux fits a request into the queue, a page to an entry.
+		// The queue's size bounds a request's size, since Linux uses one entry for each page.
 		args = append(args, "-chardev", socket(share.Tag, firstShareFD+i),
 			"-device", fmt.Sprintf("vhost-user-fs-pci,chardev=%s,queue-size=512,tag=%[1]s", share.Tag))
 	}
 	args = append(args, disk(guest.RootDisk, spec.Root, "read-only=on")...)
-	// By default a full host disk would pause the guest without a word.
+	// Without werror=report, a full host disk would silently pause the guest.
 	args = append(args, disk(guest.DataDisk, spec.Data, "discard=unmap,werror=report")...)
 	if can.seccomp {
 		args = append(args, "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny")
@@ -61,7 +61,7 @@ func arguments(spec vmm.Spec, can abilities) []string {
 	return args
 }
 
-func hardware(arch string, can abilities) (machine, accelerator, cpu string) {
+func hardware(arch string, can features) (machine, accelerator, cpu string) {
 	// The emulated models have what Node and its prebuilt modules need, and
 	// none of the wide vectors or pointer signing that are slow to emulate.
 	machine, cpu = "q35,sata=off,smbus=off,smm=off,vmport=off", "Westmere,+rdrand"
@@ -78,7 +78,7 @@ func hardware(arch string, can abilities) (machine, accelerator, cpu string) {
 	return machine, "tcg,thread=multi,tb-size=256", cpu
 }
 
-func commandLine(arch string, can abilities) string {
+func commandLine(arch string, can features) string {
 	words := []string{
 		"panic=-1",
 		// A pause looks to the guest like a CPU that was stuck.
@@ -100,8 +100,9 @@ func socket(id string, fd int) string { return fmt.Sprintf("socket,id=%s,fd=%d",
 
 func virtio(device string) string { return device + ",disable-legacy=on" }
 
-// disk names the format and the protocol, so that QEMU guesses neither from
-// the guest's bytes nor from the path. An empty path attaches nothing.
+// disk returns the arguments that attach a disk image, or none for an empty path. They name
+// the format and the protocol, so that QEMU guesses neither from the guest's bytes nor from
+// the path.
 func disk(serial, path, options string) []string {
 	if path == "" {
 		return nil

@@ -27,7 +27,7 @@ func valuesOf(args []string, flag string) (values []string) {
 }
 
 func TestOnlyTheDataDiskIsWritableAndCommasAreEscaped(t *testing.T) {
-	args := arguments(exampleSpec("amd64"), abilities{})
+	args := arguments(exampleSpec("amd64"), features{})
 	want := []string{
 		"if=none,id=fend-root,format=raw,read-only=on,file.driver=file,file.filename=/cache/root",
 		"if=none,id=fend-data,format=raw,discard=unmap,werror=report,file.driver=file,file.filename=/state/é ,,read-only=on/data",
@@ -43,14 +43,14 @@ func TestOnlyTheDataDiskIsWritableAndCommasAreEscaped(t *testing.T) {
 func TestAcceleratorFollowsHostAndGuest(t *testing.T) {
 	for _, c := range []struct {
 		arch             string
-		can              abilities
+		can              features
 		accelerator, cpu string
 	}{
-		{"amd64", abilities{hostArch: "amd64", kvm: true}, "kvm", "host"},
-		{"arm64", abilities{hostArch: "arm64", kvm: true}, "kvm", "host"},
-		{"amd64", abilities{hostArch: "amd64"}, "tcg,thread=multi,tb-size=256", "Westmere,+rdrand"},
-		{"arm64", abilities{hostArch: "amd64"}, "tcg,thread=multi,tb-size=256", "cortex-a72"},
-		{"amd64", abilities{hostArch: "arm64"}, "tcg,tb-size=256", "Westmere,+rdrand"},
+		{"amd64", features{hostArch: "amd64", kvm: true}, "kvm", "host"},
+		{"arm64", features{hostArch: "arm64", kvm: true}, "kvm", "host"},
+		{"amd64", features{hostArch: "amd64"}, "tcg,thread=multi,tb-size=256", "Westmere,+rdrand"},
+		{"arm64", features{hostArch: "amd64"}, "tcg,thread=multi,tb-size=256", "cortex-a72"},
+		{"amd64", features{hostArch: "arm64"}, "tcg,tb-size=256", "Westmere,+rdrand"},
 	} {
 		args := arguments(exampleSpec(c.arch), c.can)
 		if accelerator, cpu := valuesOf(args, "-accel")[0], valuesOf(args, "-cpu")[0]; accelerator != c.accelerator || cpu != c.cpu {
@@ -65,7 +65,7 @@ func TestAcceleratorFollowsHostAndGuest(t *testing.T) {
 
 func TestQEMUReachesTheHostOnlyThroughInheritedSockets(t *testing.T) {
 	spec := exampleSpec("amd64")
-	args := arguments(spec, abilities{seccomp: true})
+	args := arguments(spec, features{seccomp: true})
 	for _, backend := range append(valuesOf(args, "-chardev"), valuesOf(args, "-netdev")...) {
 		if !strings.HasPrefix(backend, "socket,") || !strings.Contains(backend, ",fd=") {
 			t.Errorf("back end %q is not an inherited socket", backend)
@@ -76,7 +76,7 @@ func TestQEMUReachesTheHostOnlyThroughInheritedSockets(t *testing.T) {
 			t.Errorf("the arguments mention %q", word)
 		}
 	}
-	if len(valuesOf(args, "-sandbox")) != 1 || len(valuesOf(arguments(spec, abilities{}), "-sandbox")) != 0 {
+	if len(valuesOf(args, "-sandbox")) != 1 || len(valuesOf(arguments(spec, features{}), "-sandbox")) != 0 {
 		t.Error("-sandbox must be passed exactly where QEMU has it")
 	}
 }

@@ -82,8 +82,8 @@ func installAdvice(osRelease, arch string) string {
 
 var virtualizationFlag = regexp.MustCompile(`(?m)^flags\s*:.* (vmx|svm)( |$)`)
 
-// kvm looks at the CPU as well as the device: inside some VMs /dev/kvm opens,
-// and then cannot run a guest.
+// kvm checks whether KVM can run the guest. It looks at the CPU as well as the device:
+// inside some VMs /dev/kvm opens, and then cannot run a guest.
 func (h host) kvm(arch string) vmm.Need {
 	unmet := func(detail, remedy string) vmm.Need {
 		return vmm.Need{Name: "KVM", Optional: true, Detail: detail + ", so the guest's CPU is emulated", Remedy: remedy}

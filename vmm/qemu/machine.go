@@ -16,9 +16,9 @@ import (
 	"github.com/fend-dev/fend/vmm"
 )
 
-// lastWordsWait is how long one program gets to end by itself, and so to say
-// why, once the other has.
-const lastWordsWait = time.Second
+// exitWait is how long one program may take to exit by itself, and so to say why, after the
+// other has exited.
+const exitWait = time.Second
 
 var errStopped = errors.New("the VM was stopped")
 
@@ -128,7 +128,7 @@ func awaitFailure(c *vmm.Child) error {
 	select {
 	case <-c.Done():
 		return c.Err()
-	case <-time.After(lastWordsWait):
+	case <-time.After(exitWait):
 		return nil
 	}
 }

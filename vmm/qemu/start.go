@@ -32,7 +32,7 @@ func (d *driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) 
 		err := fmt.Errorf("the only %s on PATH is inside the project", programName(d.Arch))
 		return nil, hint.Wrap(err, "%s", installAdvice(d.host.osRelease(), d.Arch))
 	}
-	can := abilities{hostArch: d.host.arch, kvm: d.Info().Accelerated, seccomp: hasSeccomp(ctx, program), mtu: d.MTU}
+	can := features{hostArch: d.host.arch, kvm: d.Info().Accelerated, seccomp: hasSeccomp(ctx, program), mtu: d.MTU}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -73,7 +73,8 @@ func check(spec vmm.Spec) error {
 	return nil
 }
 
-// within reports whether the guest could change what path names.
+// within reports whether path is in dir, by its name or through a symlink. The guest could
+// change such a file.
 func within(dir, path string) bool {
 	spellings := func(path string) []string {
 		resolved, _ := filepath.EvalSymlinks(path) // empty if it fails
@@ -112,7 +113,7 @@ func launch(qemu *exec.Cmd, servers []*exec.Cmd, layers vmm.LayerFolder) (_ vmm.
 			m.closeSockets()
 		}
 	}()
-	// In the order of QEMU's descriptors. It makes its ends non-blocking itself.
+	// These are in the order of QEMU's inherited descriptors. QEMU makes its ends non-blocking itself.
 	ends := []**os.File{&m.control, &m.frames, &m.consoleSocket, &m.monitor}
 	for i := range serverEnds {
 		ends = append(ends, &serverEnds[i])

@@ -23,7 +23,8 @@ func (fs *fileSystem) guestInode(device, inode uint64) uint64 {
 	return inode ^ bits.Reverse64(device^identify(&fs.rootStat).device)
 }
 
-// attr leaves out a device's number, so that it names no device of the guest.
+// attr converts a file's attributes for the guest. It leaves out a device node's number,
+// which could name one of the guest's devices.
 func (fs *fileSystem) attr(st *unix.Statx_t) fuse.Attr {
 	return fuse.Attr{
 		Ino:  fs.guestInode(identify(st).device, st.Ino),

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// VirtioFS cannot tell a guest that something changed, so what the guest may cache is
-// settled in advance. It asks about every file's name, and each read goes to the host.
+// VirtioFS cannot tell a guest that something has changed, so the guest may cache almost
+// nothing. It looks up every file's name each time, and each read goes to the host.
 const (
 	// folderLifetime lets one lookup of a folder serve the paths that follow. If the
 	// host has replaced the folder meanwhile, a request in it has the guest look again.

@@ -30,19 +30,19 @@ func TestOnlyFoldersNamesAreCached(t *testing.T) {
 func TestRemovedFilesAreKeptWithinABoundUntilForgotten(t *testing.T) {
 	k := newKernel(t, true)
 	var nodes []uint64
-	for range 2 * maxRemains {
+	for range 2 * maxRemovedFiles {
 		write(t, k.project+"/doomed", "old")
 		nodes = append(nodes, k.walk(root, "doomed"))
 		k.Unlink(nil, new(on(root)), "doomed")
 	}
 	fs := k.RawFileSystem.(*fileSystem)
-	if got := k.read(nodes[0]); got != "old" || len(fs.handles) != maxRemains {
+	if got := k.read(nodes[0]); got != "old" || len(fs.handles) != maxRemovedFiles {
 		t.Errorf("read %q, with %d descriptors held", got, len(fs.handles))
 	}
 	for _, node := range nodes {
 		k.Forget(node, 1)
 	}
-	if len(fs.handles) != 0 || fs.remains != 0 || len(fs.nodes) != 1 {
+	if len(fs.handles) != 0 || fs.removedFiles != 0 || len(fs.nodes) != 1 {
 		t.Errorf("%d descriptors and %d nodes are left", len(fs.handles), len(fs.nodes))
 	}
 }

@@ -24,7 +24,7 @@ func (fs *fileSystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse
 }
 
 func (fs *fileSystem) Writev(_ <-chan struct{}, in *fuse.WriteIn, data [][]byte) (uint32, fuse.Status) {
-	// The guest's idea of the end may be behind a writer on the host.
+	// The guest's offset for an append is stale if the host has written since.
 	flags := 0
 	if in.Flags&unix.O_APPEND != 0 {
 		flags = unix.RWF_APPEND
@@ -97,7 +97,8 @@ func (fs *fileSystem) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirE
 		if _, err := unix.Seek(fd, int64(in.Offset), unix.SEEK_SET); err != nil {
 			return err
 		}
-		// The parser views every record as one with the longest name.
+		// DirEntry.Parse casts each record to a struct with the longest name, so the buffer
+		// needs spare room.
 		buf := make([]byte, int(in.Size)+2*unix.NAME_MAX)
 		n, err := unix.Getdents(fd, buf[:in.Size])
 		for at := 0; at < n; {

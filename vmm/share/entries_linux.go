@@ -31,10 +31,10 @@ func (fs *fileSystem) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, 
 
 func (fs *fileSystem) Forget(id, lookups uint64) { fs.forget(id, lookups) }
 
-// handOver gives a new entry, or fd itself if base is empty, to the project's
-// owner. A file system without owners refuses, and has nothing to put right.
-func (fs *fileSystem) handOver(fd int, base string) {
-	if fs.giveAway {
+// chownToOwner gives a new entry, or fd itself if base is empty, to the project's owner. It
+// ignores the error from a file system that has no owners.
+func (fs *fileSystem) chownToOwner(fd int, base string) {
+	if fs.needsChown {
 		_ = unix.Fchownat(fd, base, int(fs.rootStat.Uid), int(fs.rootStat.Gid), unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW)
 	}
 }
@@ -45,7 +45,7 @@ func (fs *fileSystem) makeEntry(parent uint64, base string, out *fuse.EntryOut, 
 		if err := create(dir.fd); err != nil {
 			return err
 		}
-		fs.handOver(dir.fd, base)
+		fs.chownToOwner(dir.fd, base)
 		return fs.lookup(dir, base, out)
 	})
 }

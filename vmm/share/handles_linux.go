@@ -24,7 +24,7 @@ type handle struct {
 	// listing guards a folder's position.
 	listing sync.Mutex
 
-	// mu keeps a release from freeing the descriptor's number under a request.
+	// mu keeps a release from closing fd while a request uses it.
 	mu sync.RWMutex
 	fd int
 }
@@ -105,7 +105,8 @@ func (fs *fileSystem) reopen(file *pin, flags uint32) (int, error) {
 	if file.kind() != unix.S_IFREG {
 		return -1, unix.EPERM
 	}
-	// The kernel would let root change a setuid program and leave it so.
+	// Clear the setuid and setgid bits before a write. The kernel would leave them set if the
+	// writer is root.
 	mode := uint32(file.stat.Mode) & 0o7777
 	if plain := permissions(unix.S_IFREG, mode); plain != mode && flags&openFlags != unix.O_RDONLY {
 		if err := unix.Fchmodat(fs.descriptors, file.link(), plain, 0); err != nil {
@@ -139,7 +140,7 @@ func (fs *fileSystem) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, 
 		flags := int(in.Flags&openFlags) | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
 		fd, err := unix.Openat(dir.fd, base, flags, permissions(unix.S_IFREG, in.Mode))
 		if err == nil {
-			fs.handOver(fd, "")
+			fs.chownToOwner(fd, "")
 		} else if errors.Is(err, unix.EEXIST) && in.Flags&unix.O_EXCL == 0 {
 			fd, err = fs.openExisting(dir, base, in.Flags)
 		}
@@ -170,7 +171,7 @@ func (fs *fileSystem) Tmpfile(_ <-chan struct{}, in *fuse.CreateIn, out *fuse.Cr
 		if err != nil {
 			return err
 		}
-		fs.handOver(fd, "")
+		fs.chownToOwner(fd, "")
 		return fs.enterOpen(dir, "", fd, in.Flags, out)
 	})
 }

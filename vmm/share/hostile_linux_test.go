@@ -315,7 +315,7 @@ func tryPaths(confined bool, project, outside string) error {
 	return nil
 }
 
-func TestLandlockIsASecondWall(t *testing.T) {
+func TestLandlockConfinesTheServer(t *testing.T) {
 	if version, err := landlock.LandlockGetABIVersion(); err != nil || version < 2 {
 		t.Skip("this kernel has no Landlock that allows renames")
 	}

@@ -29,7 +29,7 @@ func Main(args []string) int {
 	return MainWith(args, func(fs fuse.RawFileSystem) fuse.RawFileSystem { return fs })
 }
 
-// MainWith is [Main], with the answers of what wrap makes of the file system.
+// MainWith is like [Main], but serves the file system that wrap returns.
 func MainWith(args []string, wrap func(fuse.RawFileSystem) fuse.RawFileSystem) int {
 	if err := serve(args, wrap); err != nil {
 		fmt.Fprintln(os.Stderr, "file server:", err)
@@ -96,8 +96,8 @@ func mountOptions() *fuse.MountOptions {
 	}
 }
 
-// confine leaves the process no file outside dir, no program, no new device,
-// no TCP and no signal to another process, as far as the kernel's Landlock goes.
+// confine uses Landlock, as far as the kernel supports it, to deny the process files outside
+// dir, running programs, making devices, TCP, and signals to other processes.
 func confine(dir string, writable bool) error {
 	if !writable {
 		return landlock.V6.BestEffort().Restrict(landlock.PathAccess(access.AccessFSReadFile, dir))

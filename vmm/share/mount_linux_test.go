@@ -48,7 +48,7 @@ func serveMount(dir, mountPoint string) error {
 	if err != nil {
 		return err
 	}
-	fs.giveAway = false
+	fs.needsChown = false
 	options := mountOptions()
 	options.DirectMount, options.AllowOther = true, os.Geteuid() == 0
 	server, err := fuse.NewServer(fs, mountPoint, options)

@@ -15,8 +15,8 @@ const (
 	// maxNames is how many hard links of a file are remembered. The guest
 	// looks any other up again when it is told that the file is stale.
 	maxNames = 8
-	// maxRemains bounds the descriptors held for removed files.
-	maxRemains = 64
+	// maxRemovedFiles bounds the descriptors that are kept for removed files.
+	maxRemovedFiles = 64
 	// maxDepth is the deepest that a path of PATH_MAX bytes goes.
 	maxDepth = unix.PathMax / 2
 )
@@ -53,18 +53,18 @@ type node struct {
 	handles  []*handle
 	// shared is true if the file had several hard links when last seen.
 	shared bool
-	// remains is the handle that keeps a file which the guest has removed.
-	remains uint64
+	// removedFile is the handle that keeps the file open after the guest has removed it.
+	removedFile uint64
 }
 
 // A table holds the nodes and the open files, by the numbers that the guest uses.
 type table struct {
-	mu         sync.Mutex
-	lastID     uint64
-	nodes      map[uint64]*node
-	byIdentity map[identity]*node
-	handles    map[uint64]*handle
-	remains    int
+	mu           sync.Mutex
+	lastID       uint64
+	nodes        map[uint64]*node
+	byIdentity   map[identity]*node
+	handles      map[uint64]*handle
+	removedFiles int
 }
 
 func newTable(root *unix.Statx_t) *table {
@@ -142,19 +142,19 @@ func (n *node) dropName(at name) {
 }
 
 func (t *table) forget(id, lookups uint64) {
-	var remains uint64
+	var removedFile uint64
 	t.mu.Lock()
 	if n := t.nodes[id]; n != nil && id != fuse.FUSE_ROOT_ID {
 		if n.lookups -= min(n.lookups, lookups); n.lookups == 0 {
 			delete(t.nodes, id)
 			t.unindex(n)
-			if remains = n.remains; remains != 0 {
-				t.remains--
+			if removedFile = n.removedFile; removedFile != 0 {
+				t.removedFiles--
 			}
 		}
 	}
 	t.mu.Unlock()
-	t.release(remains)
+	t.release(removedFile)
 }
 
 func (t *table) unindex(n *node) {
@@ -188,17 +188,17 @@ func (t *table) unlinked(file *pin, at name) {
 		return
 	}
 	t.unindex(n)
-	if t.remains < maxRemains && n.remains == 0 {
+	if t.removedFiles < maxRemovedFiles && n.removedFile == 0 {
 		if fd, err := duplicate(file.fd); err == nil {
-			n.remains = t.addHandle(n, fd, false)
-			t.remains++
+			n.removedFile = t.addHandle(n, fd, false)
+			t.removedFiles++
 		}
 	}
 }
 
-// adopt lets n stand for the file that has replaced it on the host, unless the
-// guest may hold on to the old one. An editor that saves by rename can do so
-// between the guest's lookup and its open, and the guest retries only once.
+// adopt points n at the file that has replaced it on the host, unless the guest may still be
+// using the old one, and reports whether it did. An editor may save by rename between the
+// guest's lookup and its open, and the guest retries only once.
 func (t *table) adopt(n *node, st *unix.Statx_t) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -22,8 +22,8 @@ type fileSystem struct {
 	// descriptors is /proc/self/fd, the only way to open, chmod or link
 	// exactly the file that a path descriptor holds.
 	descriptors int
-	// giveAway is true if new files must be handed to the folder's owner.
-	giveAway bool
+	// needsChown is true if the server runs as root, and must give new files to the folder's owner.
+	needsChown bool
 	// renaming keeps the recorded names in step with the disk.
 	renaming sync.RWMutex
 }
@@ -47,7 +47,7 @@ func newFileSystem(dir string) (*fileSystem, error) {
 		return nil, fmt.Errorf("examine %q: %w", dir, err)
 	}
 	fs.table = newTable(&fs.rootStat)
-	fs.giveAway = os.Geteuid() == 0 && (fs.rootStat.Uid != 0 || int(fs.rootStat.Gid) != os.Getegid())
+	fs.needsChown = os.Geteuid() == 0 && (fs.rootStat.Uid != 0 || int(fs.rootStat.Gid) != os.Getegid())
 	return fs, nil
 }
 
@@ -69,7 +69,7 @@ func stat(fd int, base string) (st unix.Statx_t, err error) {
 	return st, err
 }
 
-// A pin holds a file for the length of a request, without having opened it.
+// A pin is an O_PATH descriptor that keeps a request on one file, without opening that file for I/O.
 type pin struct {
 	fd   int
 	stat unix.Statx_t
@@ -143,9 +143,9 @@ const (
 	toUse     intent = true
 )
 
-// pin finds a node by name, or else as one of the guest's open files. A file
-// that lives on elsewhere may have left the project, so an open file gives no
-// more access than it was opened with.
+// pin finds a node's file by name, or else through one of the guest's open handles. A file
+// that still has a name elsewhere may have been moved out of the project, so a handle gives
+// no more access than it was opened with.
 func (fs *fileSystem) pin(id uint64, purpose intent) (*pin, error) {
 	fs.renaming.RLock()
 	p, failure := fs.pinByName(id)

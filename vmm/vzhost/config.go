@@ -12,12 +12,12 @@ import (
 )
 
 const (
-	// The framework may restart a guest that reboots, so after a panic the kernel
-	// stays put, and the driver ends the VM when the console shows it.
-	stayPut = "panic=0"
+	// The framework may restart a guest that reboots, so the kernel halts after a panic
+	// instead. The driver ends the VM when the console shows the panic.
+	haltOnPanic = "panic=0"
 
-	// From the M4 on, Apple's CPUs have SME without SVE. Programs that take the one
-	// for the other crash, so the guest is not told of it. Other kernels ignore the option.
+	// From the M4 on, Apple's CPUs have SME without SVE. Programs that assume SVE when they
+	// see SME crash, so SME is hidden from the guest. Kernels for amd64 ignore the option.
 	noSME = "arm64.nosme"
 
 	diskBlock = 4096
@@ -31,7 +31,7 @@ func configure(spec vmm.Spec, h host) (fendvm.Config, error) {
 	hostArch := h.arch
 	config := fendvm.Config{
 		Kernel: spec.Kernel, Initramfs: spec.Initramfs,
-		CommandLine: vmm.CommandLine(guest.TransportVsock, stayPut, noSME),
+		CommandLine: vmm.CommandLine(guest.TransportVsock, haltOnPanic, noSME),
 		CPUs:        uint(max(spec.CPUs, 0)), Memory: uint64(max(spec.Memory, 0)),
 		Shares: map[string]fendvm.Share{},
 		MAC:    guest.SharedLink.MAC(), MTU: mtu,
@@ -76,8 +76,8 @@ func checkKernel(path, arch string) error {
 	return nil
 }
 
-// pad grows the project's own disk to whole blocks. A read-only image is shared,
-// and named after its contents, so it must have been built that way.
+// pad grows the project's own disk to whole blocks. A read-only image is shared and named
+// after its contents, so it cannot be padded, and must have whole blocks already.
 func pad(disk fendvm.Disk) error {
 	info, err := os.Stat(disk.Path)
 	switch {

@@ -8,8 +8,8 @@ import (
 	"github.com/fend-dev/fend/vmm"
 )
 
-// panicEnd is the last line that a kernel prints when it panics and stays put.
-// A command cannot forge it, since only the agent and the kernel hold the console.
+// panicEnd is the last line that a kernel prints when it panics and halts. A command cannot
+// forge it, since only the agent and the kernel hold the console.
 var panicEnd = regexp.MustCompile(`---\[ end (Kernel panic - not syncing: [^\r\n]*) \]---`)
 
 // A console receives the guest's output, which has no limit, and keeps only its tail.

@@ -41,7 +41,8 @@ type host struct {
 	entitlements func(program string) ([]byte, error)
 }
 
-// descriptors takes a limit that is unknown for that of a Mac with under 12 GB of memory.
+// descriptors returns the host's limits. An unknown limit defaults to that of a Mac with
+// under 12 GB of memory.
 func (h host) descriptors() vmm.Descriptors {
 	return vmm.Descriptors{Process: cmp.Or(h.processFiles, 10_240), System: cmp.Or(h.systemFiles, 30_720)}
 }
@@ -49,7 +50,8 @@ func (h host) descriptors() vmm.Descriptors {
 type driver struct {
 	Options
 	host host
-	// entitled is fend-vm as it was when its signature last passed. Reading that takes a run of codesign.
+	// entitled describes fend-vm's file when its signature last passed the check. It saves
+	// running codesign again.
 	entitled atomic.Pointer[os.FileInfo]
 }
 

@@ -38,10 +38,10 @@ type machine struct {
 	console        console
 	log            vmm.Tail
 
-	// turn is held by the one call that may have a request under way.
-	turn    chan struct{}
-	lastID  uint64
-	replies chan fendvm.Report
+	// callSlot is a lock that lets one call at a time have a request in flight.
+	callSlot chan struct{}
+	lastID   uint64
+	replies  chan fendvm.Report
 
 	endOnce      sync.Once
 	ending, done chan struct{}
@@ -76,7 +76,7 @@ func (d *driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) 
 
 func launch(program string) (_ *machine, err error) {
 	m := &machine{
-		turn: make(chan struct{}, 1), replies: make(chan fendvm.Report, 1),
+		callSlot: make(chan struct{}, 1), replies: make(chan fendvm.Report, 1),
 		ending: make(chan struct{}), done: make(chan struct{}),
 	}
 	var requests, frames, console *os.File
@@ -120,7 +120,7 @@ func (m *machine) Stop() {
 	<-m.done
 }
 
-// end has the machine taken down. The first cause is the one that Err gives.
+// end starts shutting the machine down. Err returns the cause from the first call.
 func (m *machine) end(cause error) {
 	m.endOnce.Do(func() {
 		m.err = cause
@@ -130,8 +130,8 @@ func (m *machine) end(cause error) {
 
 func (m *machine) call(ctx context.Context, request fendvm.Request) error {
 	select {
-	case m.turn <- struct{}{}:
-		defer func() { <-m.turn }()
+	case m.callSlot <- struct{}{}:
+		defer func() { <-m.callSlot }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -177,7 +177,7 @@ func (m *machine) listen() error {
 	}
 }
 
-// crash explains a fend-vm that has fallen silent without a last report.
+// crash returns the error for a fend-vm whose connection ended without a final report.
 func (m *machine) crash() error {
 	select {
 	case <-m.program.Done():

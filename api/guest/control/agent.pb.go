@@ -34,7 +34,7 @@ const (
 	SharedPath_CACHE SharedPath_Kind = 1
 	// A writable file or folder. If it is missing, what the install leaves there is kept.
 	SharedPath_NAMED SharedPath_Kind = 2
-	// A folder inside a cache, in whose place the install has an empty one.
+	// A folder inside a cache that the install must not see. It gets an empty folder there.
 	SharedPath_HIDDEN SharedPath_Kind = 3
 )
 
@@ -145,14 +145,14 @@ type MountDataRequest struct {
 	Worktree string `protobuf:"bytes,4,opt,name=worktree,proto3" json:"worktree,omitempty"`
 	// The disk may have lost writes, so it is checked and repaired.
 	Check bool `protobuf:"varint,5,opt,name=check,proto3" json:"check,omitempty"`
-	// Folders below the home folder that a check deletes, since it cannot tell if their files are whole.
+	// Folders below the home folder that a check deletes, since their files may be incomplete.
 	Caches []string `protobuf:"bytes,6,rep,name=caches,proto3" json:"caches,omitempty"`
 	// Where commands should see the project, and a linked worktree's git folder.
 	ProjectPath string `protobuf:"bytes,7,opt,name=project_path,json=projectPath,proto3" json:"project_path,omitempty"`
 	GitPath     string `protobuf:"bytes,8,opt,name=git_path,json=gitPath,proto3" json:"git_path,omitempty"`
 	// The host's folders usually ignore letter case and Unicode form.
 	FoldsNames bool `protobuf:"varint,9,opt,name=folds_names,json=foldsNames,proto3" json:"folds_names,omitempty"`
-	// Commands' temporary folders stay as they are.
+	// Keep the contents of the commands' temporary folders.
 	KeepTemp      bool `protobuf:"varint,10,opt,name=keep_temp,json=keepTemp,proto3" json:"keep_temp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -439,9 +439,9 @@ func (x *SyncRequest) GetDescriptors() uint32 {
 
 type SetLayersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Their IDs. The driver has given each to the machine.
+	// The layers' IDs. The driver has already added each to the machine.
 	Layers []string `protobuf:"bytes,1,rep,name=layers,proto3" json:"layers,omitempty"`
-	// What the next command is likely to have.
+	// The runtime that the next command will probably use, to prepare its launcher.
 	Next          *Runtime `protobuf:"bytes,2,opt,name=next,proto3" json:"next,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -557,7 +557,7 @@ func (x *Runtime) GetLinks() map[string]string {
 type Layer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Where its root is. Only a layer with none is merged.
+	// Where to mount the layer. If this is empty, the layer is merged into the runtime's root.
 	Dir           string `protobuf:"bytes,2,opt,name=dir,proto3" json:"dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -713,20 +713,20 @@ type ExecStart struct {
 	Dir   string                 `protobuf:"bytes,4,opt,name=dir,proto3" json:"dir,omitempty"`
 	Umask uint32                 `protobuf:"varint,5,opt,name=umask,proto3" json:"umask,omitempty"`
 	Stdio *api.Stdio             `protobuf:"bytes,6,opt,name=stdio,proto3" json:"stdio,omitempty"`
-	// A guest.Link. Any but the shared one sets the command apart from the others.
+	// A guest.Link. Any but the shared link makes the command an install, with its own network and home.
 	Link      uint32     `protobuf:"varint,7,opt,name=link,proto3" json:"link,omitempty"`
 	HostPorts *HostPorts `protobuf:"bytes,8,opt,name=host_ports,json=hostPorts,proto3" json:"host_ports,omitempty"`
 	Guard     *Guard     `protobuf:"bytes,9,opt,name=guard,proto3" json:"guard,omitempty"`
-	// What an install has of the sandbox's home and temporary folder. Its own start out empty.
+	// The paths that an install shares with other commands. The rest of its home and temporary folder is empty.
 	Shared []*SharedPath `protobuf:"bytes,20,rep,name=shared,proto3" json:"shared,omitempty"`
-	// Symlinks to make in an install's home, from their paths to their targets. None is made to an empty file.
+	// Symlinks to make in an install's home, from their paths to their targets. A missing or empty target gets no link.
 	HomeLinks map[string]string `protobuf:"bytes,21,rep,name=home_links,json=homeLinks,proto3" json:"home_links,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// For a nested command, the number of its Call. It runs on the caller's streams.
 	// On the shared link it also has the caller's guard and held changes, and none of its own.
 	Call    uint64   `protobuf:"varint,22,opt,name=call,proto3" json:"call,omitempty"`
 	Runtime *Runtime `protobuf:"bytes,23,opt,name=runtime,proto3" json:"runtime,omitempty"`
-	// A plain file name. Unless it is empty, the command has the home and the temporary
-	// folder of that name in place of the project's, and an install shares paths with those.
+	// The name of a separate home and temporary folder, as a plain file name. The command
+	// uses them instead of the project's, and an install takes its shared paths from them.
 	Home          string `protobuf:"bytes,24,opt,name=home,proto3" json:"home,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -860,7 +860,7 @@ func (x *ExecStart) GetHome() string {
 	return ""
 }
 
-// A SharedPath is below the home or the temporary folder. Outer ones come first.
+// A SharedPath is below the home or the temporary folder. A folder is listed before the paths inside it.
 type SharedPath struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -1028,7 +1028,7 @@ func (x *Socket) GetRemote() string {
 	return ""
 }
 
-// Owner is empty where the agent does not know.
+// An Owner says who holds a socket. A field is empty if the agent does not know it.
 type Owner struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	CommandId string                 `protobuf:"bytes,1,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`

@@ -40,7 +40,7 @@ type AgentClient interface {
 	// MountData makes the sandbox's own disk ready. It comes before any Exec.
 	// It fails with DATA_LOSS if the disk cannot be repaired.
 	MountData(ctx context.Context, in *MountDataRequest, opts ...grpc.CallOption) (*MountDataResponse, error)
-	// Sync brings the guest up to date with the host, and shows that it answers.
+	// Sync sets the guest's clock, files and limits. It also serves as a health check.
 	Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (*SyncResponse, error)
 	// SetLayers mounts the layers that are new, and unmounts those that are left
 	// out. If it fails, it has changed nothing.
@@ -50,10 +50,11 @@ type AgentClient interface {
 	// SocketOwner says which process holds a socket.
 	SocketOwner(ctx context.Context, in *Socket, opts ...grpc.CallOption) (*Owner, error)
 	// Changed tells the guest what has changed in the project folder, so that
-	// its watchers hear of it. The guest's own writes may be among the changes.
+	// it raises inotify events. The guest's own writes may be among the changes.
 	Changed(ctx context.Context, in *Changes, opts ...grpc.CallOption) (*emptypb.Empty, error)
-	// Flush puts the sandbox's own disk in order, and gives the host its descriptors
-	// back. Stopping flushes for good, and fails if a write to the disk has.
+	// Flush writes out the sandbox's own disk, and frees the host's descriptors for
+	// cached files. With stopping, it makes the disk read-only instead of freeing
+	// them, and fails if any write to the disk has failed.
 	Flush(ctx context.Context, in *FlushRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 }
 
@@ -145,7 +146,7 @@ type AgentServer interface {
 	// MountData makes the sandbox's own disk ready. It comes before any Exec.
 	// It fails with DATA_LOSS if the disk cannot be repaired.
 	MountData(context.Context, *MountDataRequest) (*MountDataResponse, error)
-	// Sync brings the guest up to date with the host, and shows that it answers.
+	// Sync sets the guest's clock, files and limits. It also serves as a health check.
 	Sync(context.Context, *SyncRequest) (*SyncResponse, error)
 	// SetLayers mounts the layers that are new, and unmounts those that are left
 	// out. If it fails, it has changed nothing.
@@ -155,10 +156,11 @@ type AgentServer interface {
 	// SocketOwner says which process holds a socket.
 	SocketOwner(context.Context, *Socket) (*Owner, error)
 	// Changed tells the guest what has changed in the project folder, so that
-	// its watchers hear of it. The guest's own writes may be among the changes.
+	// it raises inotify events. The guest's own writes may be among the changes.
 	Changed(context.Context, *Changes) (*emptypb.Empty, error)
-	// Flush puts the sandbox's own disk in order, and gives the host its descriptors
-	// back. Stopping flushes for good, and fails if a write to the disk has.
+	// Flush writes out the sandbox's own disk, and frees the host's descriptors for
+	// cached files. With stopping, it makes the disk read-only instead of freeing
+	// them, and fails if any write to the disk has failed.
 	Flush(context.Context, *FlushRequest) (*emptypb.Empty, error)
 	mustEmbedUnimplementedAgentServer()
 }

@@ -1,5 +1,7 @@
-// Package control is the agent's service, and its way over a control stream:
-// a greeting from the agent, then yamux, and on that gRPC.
+// Package control is the protocol between the helper and a sandbox's agent. The agent sends
+// a version greeting on the control stream, which then carries gRPC over yamux. The helper
+// calls [Connect], and the agent [Serve]. The .proto files describe the services: start at
+// agent.proto.
 package control
 
 import (
@@ -23,20 +25,21 @@ const greeting = "fend-agent 002\n"
 const (
 	// maxAnswer bounds each message that the agent sends.
 	maxAnswer = 2 * api.ChunkSize
-	// The Ports service has thousands of calls at once, so each may hold far less.
+	// The Ports service has thousands of calls at once, so each may buffer far less.
 	maxPortsAnswer = 2 * segmentSize
 	portsWindow    = 128 << 10
 
 	muxWindow = 1 << 20
 )
 
-// ErrOtherAgent means that the guest greeted in a way that this helper does not know.
+// ErrOtherAgent means that the agent's greeting is not that of this version of the protocol.
 var ErrOtherAgent = errors.New("the sandbox's agent is not of this version of fend")
 
 func muxConfig() *yamux.Config {
 	config := yamux.DefaultConfig()
 	config.MaxStreamWindowSize = muxWindow
-	// A paused guest is silent for long, and the helper watches a running one itself.
+	// No keep-alives or timeouts: a paused guest is silent for a long time, and the helper
+	// checks a running one itself.
 	config.EnableKeepAlive = false
 	config.StreamOpenTimeout = 0
 	config.ConnectionWriteTimeout = 24 * time.Hour
@@ -73,11 +76,11 @@ func Connect(ctx context.Context, stream io.ReadWriteCloser) (_ *Conn, err error
 	if string(got) != greeting {
 		return nil, ErrOtherAgent
 	}
-	return open(&screen{ReadWriteCloser: stream})
+	return open(&frameChecker{ReadWriteCloser: stream})
 }
 
-// open gives each service a stream of its own, so that forwarded ports hold up no command.
-func open(stream *screen) (*Conn, error) {
+// open gives Ports a yamux stream of its own, so that forwarded ports never delay a command's streams.
+func open(stream *frameChecker) (*Conn, error) {
 	mux, err := yamux.Client(stream, muxConfig())
 	if err != nil {
 		return nil, err
@@ -88,7 +91,7 @@ func open(stream *screen) (*Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		client, err := localrpc.NewClient(screened{conn, stream}, maxMessage, options...)
+		client, err := localrpc.NewClient(checkedConn{conn, stream}, maxMessage, options...)
 		if err == nil {
 			c.parts = append(c.parts, client)
 		}

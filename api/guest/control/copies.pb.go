@@ -134,7 +134,7 @@ type Arrangement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty folders to make. Commands go on using the host's until they are served.
 	Add []*StoredFolder `protobuf:"bytes,1,rep,name=add,proto3" json:"add,omitempty"`
-	// A folder that the disk lacks is passed over.
+	// Folders to show to commands. One that the disk lacks is skipped.
 	Serve []*StoredFolder `protobuf:"bytes,2,rep,name=serve,proto3" json:"serve,omitempty"`
 	Drop  []*StoredFolder `protobuf:"bytes,3,rep,name=drop,proto3" json:"drop,omitempty"`
 	// Delete all that is on the disk but not served.
@@ -419,9 +419,10 @@ type Entry struct {
 	Name  []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// As in stat.
 	Mode uint32 `protobuf:"varint,2,opt,name=mode,proto3" json:"mode,omitempty"`
-	// It differs once the entry has changed, and is never 0. Only one side's can be compared.
+	// A value that changes whenever the entry does, and is never 0. The host's stamps and the
+	// sandbox's cannot be compared with each other.
 	Stamp uint64 `protobuf:"fixed64,3,opt,name=stamp,proto3" json:"stamp,omitempty"`
-	// The file has several names.
+	// The file has several hard links.
 	Linked        bool `protobuf:"varint,4,opt,name=linked,proto3" json:"linked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -635,7 +636,7 @@ func (x *Contents) GetContents() []*Content {
 	return nil
 }
 
-// A Content is empty if the entry has gone. With a stamp alone, it cannot be read.
+// A Content is empty if the entry has gone. It has only a stamp if the entry cannot be read.
 type Content struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Mode  uint32                 `protobuf:"varint,1,opt,name=mode,proto3" json:"mode,omitempty"`
@@ -776,7 +777,7 @@ func (x *Edits) GetEdits() []*Edit {
 	return nil
 }
 
-// An Edit is passed over unless the entry still has the expected stamp, or with 0 is missing.
+// An Edit is skipped unless the entry still has the expected stamp. 0 expects a missing entry.
 // The edits below a new folder must follow it directly.
 type Edit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`

@@ -34,18 +34,18 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// The helper makes one of these calls at a time, beside Releases.
+// The helper makes one of these calls at a time, apart from Releases.
 type CopiesClient interface {
 	// Arrange adds and drops folders.
 	Arrange(ctx context.Context, in *Arrangement, opts ...grpc.CallOption) (*emptypb.Empty, error)
-	// Scan lists the folders that may have changed since it last did, each after the one that holds it.
+	// Scan lists the folders that may have changed since the last scan, parents first.
 	Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Listings], error)
 	// Read answers once the helper has closed its side, with the contents in the same order.
 	Read(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Wants, Contents], error)
 	// Write answers once the helper has closed its side.
 	Write(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Edits, Written], error)
-	// Releases stays open while the sandbox runs. A command is about to move or remove each
-	// folder that it names, so the helper completes the copy, drops the folder, and answers.
+	// Releases stays open while the sandbox runs. The agent names each folder that a command is
+	// about to move or remove. The helper completes its copy, drops the folder, and answers.
 	Releases(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Released, StoredFolder], error)
 }
 
@@ -129,18 +129,18 @@ type Copies_ReleasesClient = grpc.BidiStreamingClient[Released, StoredFolder]
 // All implementations must embed UnimplementedCopiesServer
 // for forward compatibility.
 //
-// The helper makes one of these calls at a time, beside Releases.
+// The helper makes one of these calls at a time, apart from Releases.
 type CopiesServer interface {
 	// Arrange adds and drops folders.
 	Arrange(context.Context, *Arrangement) (*emptypb.Empty, error)
-	// Scan lists the folders that may have changed since it last did, each after the one that holds it.
+	// Scan lists the folders that may have changed since the last scan, parents first.
 	Scan(*ScanRequest, grpc.ServerStreamingServer[Listings]) error
 	// Read answers once the helper has closed its side, with the contents in the same order.
 	Read(grpc.BidiStreamingServer[Wants, Contents]) error
 	// Write answers once the helper has closed its side.
 	Write(grpc.BidiStreamingServer[Edits, Written]) error
-	// Releases stays open while the sandbox runs. A command is about to move or remove each
-	// folder that it names, so the helper completes the copy, drops the folder, and answers.
+	// Releases stays open while the sandbox runs. The agent names each folder that a command is
+	// about to move or remove. The helper completes its copy, drops the folder, and answers.
 	Releases(grpc.BidiStreamingServer[Released, StoredFolder]) error
 	mustEmbedUnimplementedCopiesServer()
 }

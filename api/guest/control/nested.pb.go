@@ -146,7 +146,7 @@ func (*Call_Page) isCall_Call() {}
 type Page struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Url   []byte                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
-	// Those of the project that the command has read. The agent sets them.
+	// The project's secret files that the command has read. The agent sets them.
 	SecretFiles   []string `protobuf:"bytes,2,rep,name=secret_files,json=secretFiles,proto3" json:"secret_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -203,7 +203,7 @@ type NestedCommand struct {
 	Dir            string                 `protobuf:"bytes,3,opt,name=dir,proto3" json:"dir,omitempty"`
 	Umask          uint32                 `protobuf:"varint,4,opt,name=umask,proto3" json:"umask,omitempty"`
 	IgnoredSignals []string               `protobuf:"bytes,5,rep,name=ignored_signals,json=ignoredSignals,proto3" json:"ignored_signals,omitempty"`
-	// Those of the sandbox's fend, with absolute paths. Without any, this must be an install.
+	// The flags given to the sandbox's fend, with absolute paths. Without any, the command must be an install.
 	Flags         *api.Start `protobuf:"bytes,6,opt,name=flags,proto3" json:"flags,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -287,10 +287,10 @@ type CallAnswer struct {
 	// How the calling process is to end, as in fend.v1.Exit.
 	Status int32  `protobuf:"varint,2,opt,name=status,proto3" json:"status,omitempty"`
 	Signal string `protobuf:"bytes,3,opt,name=signal,proto3" json:"signal,omitempty"`
-	// What it is to say.
+	// What the calling process is to print.
 	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	Hint  string `protobuf:"bytes,5,opt,name=hint,proto3" json:"hint,omitempty"`
-	// This is no answer yet, but the new launcher, which wants the caller's streams.
+	// Not the final answer: the new command's launcher is ready to receive the caller's streams.
 	Ready bool `protobuf:"varint,6,opt,name=ready,proto3" json:"ready,omitempty"`
 	// The flags change no rule, so the caller is to run the command itself.
 	InPlace       bool `protobuf:"varint,7,opt,name=in_place,json=inPlace,proto3" json:"in_place,omitempty"`

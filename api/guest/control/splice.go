@@ -10,7 +10,7 @@ import (
 	"github.com/fend-dev/fend/internal/panics"
 )
 
-// A SegmentStream is either end of a call of Connect.
+// A SegmentStream is either end of a call of the Ports service's Connect.
 type SegmentStream interface {
 	Send(*Segment) error
 	Recv() (*Segment, error)
@@ -49,7 +49,8 @@ func sendSegments(conn *net.TCPConn, stream SegmentStream) error {
 		if readErr != nil && !end {
 			return readErr
 		}
-		// io.EOF says that the call has ended. What it sent before may still be unread.
+		// io.EOF means that the call has ended. Let receiveSegments read what the other side has
+		// already sent.
 		if err := stream.Send(&Segment{Data: bytes.Clone(buffer[:n]), End: end}); end || errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

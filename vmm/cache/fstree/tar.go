@@ -11,8 +11,8 @@ import (
 
 const maxEntries = 500_000
 
-// A Batch is an archive that has been read and not yet added. The two steps
-// are apart so that archives can be read at once, and added in a fixed order.
+// A Batch is an archive that has been read and not yet added. The two steps are separate so
+// that archives can be read concurrently, and added in a fixed order.
 type Batch []entry
 
 type entry struct {

@@ -22,14 +22,15 @@ import (
 // mirrorSetting is how the user picks a mirror.
 const mirrorSetting = "debian_mirror in config.toml"
 
-// An Archive is where packages come from, and whom they are trusted from.
+// An Archive says where packages come from, and which keys must have signed them.
 type Archive struct {
 	Source
 	Arch     string
 	Keys     openpgp.KeyRing
 	Client   *http.Client
 	Progress func(cache.Progress)
-	// NotBefore has the [Index.Dates] that were used before. Each of those suites is required, and may be no older.
+	// NotBefore has the [Index.Dates] that were used before. Each of those suites is required,
+	// and may be no older, so that a mirror cannot roll back security updates.
 	NotBefore map[string]time.Time
 	// Background leaves all CPUs but one to other work.
 	Background bool
@@ -69,7 +70,7 @@ func (a Archive) Index(ctx context.Context, d *cache.Draft) (*Index, error) {
 		name, title string
 		mirrors     *cache.Mirrors
 	}{{Codename, "", release}, {UpdatesSuite, "stable updates", release}, {SecuritySuite, "security updates", security}} {
-		var faulty bool // A forgery is never passed over.
+		var faulty bool // A suite that fails verification is never skipped.
 		err := s.mirrors.Try(ctx, func(mirror *cache.Mirror) error {
 			cache.NewMeter(a.Progress, "Contacting "+mirror.String(), 0)
 			data, err := getRelease(ctx, mirror, s.name)

@@ -18,7 +18,8 @@ func (x *Index) Nearest(name string) string {
 	nearest, least := "", math.MaxInt
 	for candidate := range x.packages {
 		distance := 2 * spelling.Distance(name, candidate)
-		// Other systems' names are often Debian's with a word more, as chromium-browser is.
+		// Another distribution's name is often Debian's with a suffix, such as chromium-browser
+		// for chromium.
 		if strings.HasPrefix(name, candidate+"-") {
 			distance = min(distance, 3)
 		}

@@ -52,7 +52,9 @@ func (r *resolver) choose(p *Package) {
 	}
 }
 
-// meet prefers what is chosen already, then a real package, then one that provides the name.
+// meet satisfies one of a dependency's alternatives, and reports whether it could. It
+// prefers a package that is chosen already, then a real package, then one that provides the
+// name.
 func (r *resolver) meet(options []dependency.Possibility) bool {
 	for _, want := range options {
 		if slices.Contains(r.omit, want.Name) || slices.ContainsFunc(r.queue, func(p *Package) bool { return p.meets(want) }) {

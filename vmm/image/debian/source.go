@@ -77,8 +77,8 @@ func aptSource(host fs.FS) Source {
 	return s
 }
 
-// isDebians tells Debian's archive from a vendor's, which may use the same
-// names for its suites, by its key or else by the file that it is in.
+// isDebians reports whether the entry is for Debian's archive rather than a vendor's, which
+// may use the same suite names. It goes by the signing key, or else by the name of the file.
 func (e aptEntry) isDebians(file string) bool {
 	if !debianSuite.MatchString(e.suite) || !slices.Contains(strings.Fields(e.components), "main") {
 		return false
@@ -90,7 +90,7 @@ func (e aptEntry) isDebians(file string) bool {
 	return base == "sources.list" || strings.HasPrefix(base, "debian")
 }
 
-// readAptFile takes a file that it cannot read for empty.
+// readAptFile returns the entries of one of apt's source files, or none if it cannot be read.
 func readAptFile(host fs.FS, name string) []aptEntry {
 	var entries []aptEntry
 	data, _ := fs.ReadFile(host, name)

@@ -30,7 +30,7 @@ const (
 // Unpack downloads and verifies packages, and calls read with the tar archive
 // of each one's files, for several at once and in no fixed order.
 func (a Archive) Unpack(ctx context.Context, d *cache.Draft, packages []*Package, read func(*Package, io.Reader) error) error {
-	// The largest go first, so that no core is left alone with one at the end.
+	// Start with the largest, so that the end does not wait for one core to unpack a large package.
 	packages = slices.SortedFunc(slices.Values(packages), func(a, b *Package) int { return cmp.Compare(b.file.Size, a.file.Size) })
 	var total int64
 	for _, p := range packages {

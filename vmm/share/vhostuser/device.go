@@ -114,8 +114,8 @@ func (m *message) takeFile() *os.File {
 	return file
 }
 
-// serveMessage applies one message with every queue at rest, so that queues
-// never see their memory or descriptors change.
+// serveMessage applies one message while every queue is stopped, so that queues never see
+// their memory or descriptors change.
 func (d *device) serveMessage() error {
 	var m message
 	defer func() {

@@ -46,7 +46,8 @@ type queue struct {
 	answered uint16
 }
 
-// head is a ring's first word: its flags below, and its index above.
+// head returns a ring's first 32-bit word, which has the flags in its low half and the index
+// in its high half.
 func head(ring []byte) *atomic.Uint32 { return (*atomic.Uint32)(unsafe.Pointer(&ring[0])) }
 
 // start serves the queue, if it has been set up, until stop.
@@ -88,7 +89,7 @@ func (q *queue) serve() error {
 	slots := make(chan struct{}, maxInFlight)
 	var count [8]byte
 	for {
-		// What arrives after this load brings a kick of its own.
+		// A request that arrives after this load comes with a new kick, so none is missed.
 		for last := uint16(head(q.available).Load() >> 16); q.next != last; q.next++ {
 			first := le.Uint16(q.available[4+2*(uint32(q.next)%q.size):])
 			in, out, err := q.buffers(first)

@@ -1,12 +1,11 @@
-// Package fendvm is the program fend-vm, less its calls into
-// Virtualization.framework: it runs one VM for the helper that started it, and
-// ends the VM when that helper goes away. It imports nothing beyond the standard
-// library and the guest's constants, since another module builds it.
+// Package fendvm is all of the program fend-vm except its calls into
+// Virtualization.framework. It runs one VM for the helper that started it, and ends the VM
+// when that helper goes away. It imports nothing beyond the standard library and the guest's
+// constants, since another module builds it.
 //
-// The helper and fend-vm exchange JSON values on one socket. The first [Request]
-// starts the VM. Each request gets a [Report] with its ID once it is done, and a
-// last report without an ID says how the VM ended. To stop the VM, the helper
-// hangs up.
+// The helper and fend-vm exchange JSON values on one socket. The first [Request] starts the
+// VM. Each request gets a [Report] with its ID once it is done, and a last report without an
+// ID says how the VM ended. To stop the VM, the helper closes the socket.
 package fendvm
 
 // Version is the protocol's. fend-vm refuses any other.
@@ -43,7 +42,7 @@ type Request struct {
 	Config  *Config `json:"config,omitempty"`
 }
 
-// A State is a VM's lasting condition.
+// A State says whether a VM is running, paused or has ended.
 type State string
 
 // The states. A VM is [Stopped] once its guest has powered off.

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// retryAfter follows a call that the guest refused, and unansweredAfter one that has not returned.
+	// How long to wait before connecting again: retryAfter if the guest refused, and
+	// unansweredAfter if the attempt has not returned.
 	retryAfter      = 5 * time.Millisecond
 	unansweredAfter = time.Second
 	// powerOffWait is how long a guest may outlive its control stream, which
@@ -41,7 +42,7 @@ func relay(vm VM, control io.ReadWriter) error {
 // descriptor, and the framework later closes the same number, which a second
 // connection could have by then.
 func connect(vm VM) net.Conn {
-	// A call that has not returned still counts, since the agent takes only its first connection.
+	// An attempt that returns late is still used, since the agent accepts only its first connection.
 	connected := make(chan net.Conn, 1)
 	for {
 		refused := make(chan struct{})

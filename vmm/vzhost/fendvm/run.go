@@ -31,7 +31,7 @@ type Devices struct {
 	ConsoleInput, ConsoleOutput *os.File
 }
 
-// A VM is one machine of a [Framework]. Any call may block for good.
+// A VM is one machine of a [Framework]. Any call may block forever.
 type VM interface {
 	Start() error
 	Pause() error
@@ -87,8 +87,8 @@ type session struct {
 
 var errPoweredOff = errors.New("the guest powered off")
 
-// run returns once the VM has ended or the helper has hung up. It never calls
-// the framework itself but to stop, so no stuck call can keep a VM alive.
+// run returns once the VM has ended or the helper has hung up. Every call into the framework
+// is made on another goroutine, so that a stuck call cannot keep the VM alive.
 func run(ctx context.Context, framework Framework, helper, control io.ReadWriter, devices Devices) {
 	ctx, end := context.WithCancelCause(ctx)
 	s := &session{framework: framework, control: control, devices: devices, end: end, reports: json.NewEncoder(helper)}
@@ -160,7 +160,8 @@ func (s *session) serve(requests <-chan Request) {
 	}
 }
 
-// apply lets a pause or a resume be repeated, which the framework does not.
+// apply performs a request, and returns the new state. Unlike the framework, it accepts a
+// repeated pause or resume.
 func (s *session) apply(state State, request Request) (State, error) {
 	switch action := request.Action; {
 	case action == Start && state == Stopped:

@@ -15,7 +15,7 @@ func frame(kind byte, flags uint16, stream, length uint32) []byte {
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(header, stream), length)
 }
 
-func TestFramesAreScreenedHoweverTheyAreCut(t *testing.T) {
+func TestFramesAreCheckedHoweverTheyAreSplit(t *testing.T) {
 	ping := frame(2, flagSYN, 0, 1)
 	// A body is not looked at, and a window update has none.
 	honest := slices.Concat(frame(typeWindowUpdate, 2, agentStream, 1<<30), frame(typeData, 0, portsStream, headerSize), ping,
@@ -29,7 +29,7 @@ func TestFramesAreScreenedHoweverTheyAreCut(t *testing.T) {
 	} {
 		sent := slices.Concat(honest, last)
 		for _, from := range []io.Reader{bytes.NewReader(sent), iotest.OneByteReader(bytes.NewReader(sent))} {
-			got, err := io.ReadAll(&screen{ReadWriteCloser: struct {
+			got, err := io.ReadAll(&frameChecker{ReadWriteCloser: struct {
 				io.Reader
 				io.WriteCloser
 			}{Reader: from}})

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// What a screen needs to know of yamux's framing.
+// The parts of yamux's framing that a frameChecker reads.
 const (
 	headerSize = 12
 
@@ -20,18 +20,20 @@ const (
 	agentStream, portsStream = 1, 3
 )
 
-// A screen is the helper's end of the bytes under yamux. It ends the stream at
-// the first frame that an honest agent would not send. yamux would answer each
-// ping from a new goroutine, which waits for as long as the agent does not read.
-type screen struct {
+// A frameChecker checks the yamux frames that the helper reads, and ends the stream at the
+// first one that a correct agent would not send. Without it, a hostile agent could exhaust
+// the helper's memory with pings: yamux answers each from a new goroutine, which blocks
+// while the agent does not read.
+type frameChecker struct {
 	io.ReadWriteCloser
-	// header is the part of one that has been read, and body what is left of a frame after it.
-	header []byte
-	body   int
-	breach atomic.Pointer[error]
+	// header is what has been read of the next frame's header. body is how many bytes remain
+	// of the current frame.
+	header    []byte
+	body      int
+	violation atomic.Pointer[error]
 }
 
-func (s *screen) Read(p []byte) (int, error) {
+func (s *frameChecker) Read(p []byte) (int, error) {
 	n, err := s.ReadWriteCloser.Read(p)
 	for rest := p[:n]; len(rest) > 0; {
 		skipped := min(s.body, len(rest))
@@ -43,9 +45,9 @@ func (s *screen) Read(p []byte) (int, error) {
 		}
 		var fault string
 		if s.body, fault = checkHeader(s.header); fault != "" {
-			breach := fmt.Errorf("the agent broke the rules of the control stream: it %s", fault)
-			s.breach.Store(&breach)
-			return 0, breach
+			violation := fmt.Errorf("the agent broke the rules of the control stream: it %s", fault)
+			s.violation.Store(&violation)
+			return 0, violation
 		}
 		s.header = s.header[:0]
 	}
@@ -69,16 +71,17 @@ func checkHeader(header []byte) (body int, fault string) {
 	return int(length), ""
 }
 
-// screened is a yamux stream that tells of a breach, where yamux would only say that it has ended.
-type screened struct {
+// checkedConn is a yamux stream whose reads return a protocol violation, where yamux would
+// only report the end of the stream.
+type checkedConn struct {
 	net.Conn
-	screen *screen
+	checker *frameChecker
 }
 
-func (c screened) Read(p []byte) (int, error) {
+func (c checkedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if breach := c.screen.breach.Load(); breach != nil {
-		return n, *breach
+	if violation := c.checker.violation.Load(); violation != nil {
+		return n, *violation
 	}
 	return n, err
 }

@@ -23,15 +23,15 @@ import (
 	"github.com/fend-dev/fend/internal/wire"
 )
 
-// forwarded are the signals that the stand-in passes on to its command.
+// forwarded are the signals that the proxy passes on to its command.
 var forwarded = []os.Signal{
 	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGWINCH, unix.SIGTSTP,
 }
 
-// standIn has the helper run argv as a command of its own: an install, or one with
-// fend's flags. To its parent it is that command: it has the same process id, takes
-// its signals, and ends as it does. It returns the answer for [report].
-func standIn(argv []string, flags *api.Start) *control.CallAnswer {
+// proxy asks the helper to run argv as a separate command: an install, or one with fend's
+// flags. To its parent, this process behaves like that command: it forwards signals to it,
+// and ends as it does. proxy returns the answer for [report].
+func proxy(argv []string, flags *api.Start) *control.CallAnswer {
 	dir, err := unix.Getwd()
 	if err == nil && !utf8.ValidString(dir) {
 		err = errors.New("its name is not UTF-8")
@@ -67,7 +67,7 @@ func standIn(argv []string, flags *api.Start) *control.CallAnswer {
 
 	answer := conn.answer()
 	if answer.GetReady() {
-		// Until now a signal has ended the stand-in, and with it the call.
+		// Before this point, a signal kills the proxy, which cancels the call.
 		signals := make(chan os.Signal, len(caught))
 		signal.Notify(signals, caught...)
 		_, _, _ = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(input, 1, 2), nil) // the answer tells of a failure
