@@ -56,7 +56,7 @@ uninstall:
 	rm -rf "$(ROOT)/bin/fend" "$(ROOT)/bin/fend-menubar" "$(ROOT)/libexec/fend" \
 		"$(ROOT)/share/applications/fend.desktop" "$(ROOT)/share/icons/hicolor/scalable/apps/fend.svg"
 
-# docs/install.md has the variables that these scripts read.
+# docs/macos.md has the variables that these scripts read.
 package: package-deps build
 	rm -rf dist
 	packaging/$(PACKAGER)/package.sh bin dist

@@ -1,5 +1,5 @@
 # Tests and packages every change. A tag vX.Y.Z also drafts a release.
-# docs/install.md lists the secrets.
+# docs/macos.md lists the secrets.
 name: build
 
 on:
