@@ -20,7 +20,7 @@ function packageOf(file) {
   return found ? found[1] : OWN;
 }
 
-// stackFiles leaves the program's own settings of Error as they were.
+// stackFiles returns the file of each stack frame. It restores the program's own settings of Error.
 /** @returns {string[]} */
 function stackFiles() {
   const limit = Error.stackTraceLimit;
@@ -39,7 +39,7 @@ function stackFiles() {
 /** @type {string | undefined} */
 let mainPackage;
 
-// caller returns the outermost package that led to this call, and so not the HTTP
+// caller returns the outermost package that led to this call, rather than the HTTP
 // library that it used. It looks no further than the project's own code, the
 // require() that is loading a package, or the tool that the process runs.
 /** @returns {string} */
@@ -56,7 +56,7 @@ function caller() {
   return found || mainPackage;
 }
 
-// attempt keeps every failure here from the program.
+// attempt runs act and ignores any exception, so that this file never breaks the program.
 /** @type {<T>(act: () => T) => T | undefined} */
 function attempt(act) {
   try {
@@ -66,7 +66,7 @@ function attempt(act) {
   }
 }
 
-// note leaves a symlink whose text is the name, which is safe for the agent to read.
+// note records a name as the target of a symlink, which the agent can read without opening a file.
 /** @type {(key: string, name?: string) => void} */
 function note(key, name) {
   attempt(() => unlinkSync(NOTES + key));
@@ -89,7 +89,7 @@ function wrap(object, key, before, after = () => {}) {
   });
 }
 
-// A fetch connects later, when its caller has left the stack. So the caller is kept by host.
+// A fetch connects later, when its caller has left the stack, so remember the caller for each host.
 /** @type {Map<string, string>} */
 const fetchers = new Map();
 
@@ -130,7 +130,7 @@ function watchFetch() {
 /** @param {typeof import('child_process')} programs */
 function watchPrograms(programs) {
   wrap(programs.ChildProcess.prototype, 'spawn', caller, (child, name) => child.pid && note(`${child.pid}-started`, name));
-  // These tell no process id until the program has ended.
+  // The synchronous calls give no process id until the program has ended, so the parent gets the note.
   const waiting = `${process.pid}-waiting`;
   for (const key of ['spawnSync', 'execSync', 'execFileSync']) {
     wrap(programs, key, () => note(waiting, caller()), () => note(waiting));
@@ -154,7 +154,7 @@ function keepOptionFirst() {
 
 // onLoad runs act on one of Node's own modules once something else has loaded it.
 // Loading them here would add milliseconds to each start. Node has no event for this,
-// but appends each module to process.moduleLoadList, which asks the list's prototype.
+// but appends each module to process.moduleLoadList, where a Proxy as the list's prototype sees it.
 /** @type {(name: string, act: (module: any) => void) => void} */
 function onLoad(name, act) {
   const list = process.moduleLoadList;

@@ -17,7 +17,7 @@ import (
 	"github.com/fend-dev/fend/vmm/share"
 )
 
-// The test binary plays fend-helper, and QEMU too where no real one is needed.
+// The test binary acts as fend-helper, and as QEMU too where no real one is needed.
 func TestMain(m *testing.M) {
 	switch {
 	case slices.Contains(os.Args, share.Command):

@@ -21,7 +21,7 @@ const (
 	descriptorLimit = 256
 )
 
-// The test binary plays the parts that confine their process, or that would
+// The test binary runs again as a child for the steps that confine their process, or that would
 // deadlock by serving their own page faults.
 func TestMain(m *testing.M) {
 	unix.Umask(0)

@@ -19,7 +19,7 @@ import (
 	"github.com/fend-dev/fend/vmm/vzhost/fendvm"
 )
 
-// The test binary plays fend-vm, with the real main loop over a fake
+// The test binary acts as fend-vm, with the real main loop over a fake
 // framework, and a helper that can be killed.
 func TestMain(m *testing.M) {
 	switch {
@@ -27,14 +27,14 @@ func TestMain(m *testing.M) {
 		ignoreParentDeath()
 		syscall.Exit(fendvm.Main(fakeFramework{}))
 	case len(os.Args) == 4 && os.Args[1] == "helper":
-		fmt.Println(playHelper(os.Args[2], os.Args[3]))
+		fmt.Println(runFakeHelper(os.Args[2], os.Args[3]))
 		os.Exit(1)
 	}
 	os.Exit(m.Run())
 }
 
-// playHelper starts a machine, pauses it if it starts, and waits to be killed.
-func playHelper(program, specJSON string) error {
+// runFakeHelper starts a machine, pauses it if it starts, and waits to be killed.
+func runFakeHelper(program, specJSON string) error {
 	var spec vmm.Spec
 	if err := json.Unmarshal([]byte(specJSON), &spec); err != nil {
 		return err
@@ -65,7 +65,7 @@ func (fakeFramework) Limits() fendvm.Limits {
 
 func (fakeFramework) Create(config fendvm.Config, devices fendvm.Devices) (fendvm.VM, error) {
 	fault, _ := os.ReadFile(config.Initramfs)
-	// A FIFO in the project, if the test made one, hears of each call, and closes with the process.
+	// A FIFO in the project, if the test made one, receives each call, and closes with the process.
 	calls, _ := os.OpenFile(filepath.Join(config.Shares["workspace"].Dir, "calls"), os.O_WRONLY, 0)
 	return &fakeVM{
 		config: config, fault: string(fault), console: devices.ConsoleOutput, calls: calls, frames: devices.Frames,

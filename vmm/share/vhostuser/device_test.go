@@ -28,7 +28,7 @@ const (
 	replyAt     = 0x500
 )
 
-// A frontEnd plays QEMU and its guest, against a device that upper-cases requests.
+// A frontEnd simulates QEMU and its guest, against a device that upper-cases requests.
 type frontEnd struct {
 	t          *testing.T
 	conn       *net.UnixConn
