@@ -690,7 +690,7 @@ type ChangesResult struct {
 	// The command, with the first of the files that were acted on, and the count of them all.
 	Done      *ChangeSet `protobuf:"bytes,1,opt,name=done,proto3" json:"done,omitempty"`
 	DoneCount int64      `protobuf:"varint,2,opt,name=done_count,json=doneCount,proto3" json:"done_count,omitempty"`
-	// Likewise for those that were left alone.
+	// The first of the files that were left alone, and the count of them all.
 	Skipped      []*ChangedFile `protobuf:"bytes,3,rep,name=skipped,proto3" json:"skipped,omitempty"`
 	SkippedCount int64          `protobuf:"varint,4,opt,name=skipped_count,json=skippedCount,proto3" json:"skipped_count,omitempty"`
 	// Says how git's HEAD has moved since the command began. Undo then does nothing without force.

@@ -30,7 +30,7 @@ const (
 	Notice_TIMING_NOW Notice_Timing = 0
 	// Once no full-screen program has the terminal.
 	Notice_TIMING_CAN_WAIT Notice_Timing = 1
-	// Likewise, and not at all if the command ends first.
+	// Once no full-screen program has the terminal, and not at all if the command ends first.
 	Notice_TIMING_WHILE_RUNNING Notice_Timing = 2
 	// As a part of the one line that follows the command.
 	Notice_TIMING_SUMMARY Notice_Timing = 3

@@ -35,7 +35,7 @@ func defaultAudit() Audit {
 	return Audit{Level: AuditStandard, Block: Severities{"malware"}, Prompt: Severities{"critical"}, Rebuild: true}
 }
 
-// Severities is a set of them, worst first.
+// Severities is a set of severities, worst first.
 type Severities []string
 
 func (s Severities) String() string { return "[" + strings.Join(s, ", ") + "]" }

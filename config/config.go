@@ -1,6 +1,5 @@
-// Package config settles what applies to a project, out of layers: defaults, the
-// user's config.toml, the project's .fend.toml, and the project's settings on the
-// host. Start with [Load].
+// Package config works out a project's settings from layers: defaults, the user's config.toml, the
+// project's .fend.toml, and the project's settings on the host. Start with [Load].
 //
 // A project's own files arrive with a clone, so whatever in them would widen the
 // boundary stays out of the result until [Trust] has approved that very value.
@@ -59,7 +58,7 @@ type Config struct {
 	Audit    Audit
 	// ReleaseAge is audit.min_age and audit.min_age_exclude.
 	ReleaseAge ReleaseAge
-	// Untrusted is what the project's files ask for in vain, until it is approved.
+	// Untrusted lists the settings in the project's files that are ignored until `fend trust` approves them.
 	Untrusted []Widening
 	// Notices tell of other settings that have no effect. They are safe to print.
 	Notices []string
@@ -177,8 +176,8 @@ func (c *Config) loadProject(s Sources) error {
 	if err != nil {
 		return err
 	}
-	// Each value is held against the user's alone, so that approving one never
-	// changes whether another needs approval.
+	// Compare each value with the user's own settings alone, so that approving one value never changes
+	// whether another needs approval.
 	user := *c
 	gate := trustGate{config: c, approved: approved, refused: map[approval]bool{}}
 	for _, a := range assignments {

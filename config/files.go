@@ -49,7 +49,7 @@ func checkPath(text string) error {
 	if len(text) > maxPattern || text != safetext.Line(text, maxPattern) {
 		return fmt.Errorf("%s is too long, or has a control character", quote(text))
 	}
-	// Taken for an escape, it would make a deny pattern match nothing.
+	// The matcher would take a backslash for an escape, and a deny pattern would then match nothing.
 	if strings.Contains(text, `\`) {
 		return fmt.Errorf("%s has a backslash, and folders are separated by /", quote(text))
 	}
@@ -74,7 +74,8 @@ func (c *Config) noticeOddPatterns(root string) {
 	}
 }
 
-// parsePrivate refuses what would stand in for a protected name, since the key needs no trust.
+// parsePrivate refuses a protected name such as .git. files.private needs no approval, so a cloned
+// project could otherwise use it to get round the protection.
 func parsePrivate(raw any) (string, error) {
 	return fromString(raw, `"node_modules"`, func(text string) (string, error) {
 		const remedy = `name each folder in full and from the project's root, like "node_modules" or "web/.next"`

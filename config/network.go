@@ -20,7 +20,7 @@ type Network struct {
 	// Builtin is false where the built-in rules are turned off.
 	Builtin bool
 
-	// written is network.install, and writtenIn the layer that set it.
+	// written is the value of network.install, and writtenIn the layer that set it.
 	written   netpolicy.Mode
 	writtenIn Layer
 }
@@ -80,17 +80,18 @@ func plainRules(rules []Rule) []netpolicy.Rule {
 
 func (n *Network) setMode(mode netpolicy.Mode, layer Layer) {
 	n.Mode, n.ModeLayer = mode, layer
-	n.settleInstall()
+	n.updateInstall()
 }
 
 func (n *Network) setInstall(mode netpolicy.Mode, layer Layer) {
 	n.written, n.writtenIn = mode, layer
-	n.settleInstall()
+	n.updateInstall()
 }
 
-// settleInstall lets network.install be looser than the mode only where its
-// author knew that mode: a later layer that tightens the mode tightens installs.
-func (n *Network) settleInstall() {
+// updateInstall works out the mode of installs. network.install may be looser than network.mode only
+// if it was set in the same or a later layer. So `fend net mode deny` also tightens installs, whatever
+// .fend.toml says.
+func (n *Network) updateInstall() {
 	switch {
 	case n.written == 0:
 		n.Install = max(n.Mode, netpolicy.ModeAsk)

@@ -58,9 +58,9 @@ func decodeText(path string, data []byte) (string, error) {
 	return text, nil
 }
 
-// checkName fails where one of fend's own files is there under a wrong name
-// alone, since what that file narrows would not apply. A name that a sandbox can
-// create only gets a notice here, or it could keep `fend net` from working.
+// checkName fails if one of fend's own files exists only under a wrong name, such as config.toml.txt,
+// because its restrictions would silently not apply. A wrong name that a sandbox can create only gets
+// a notice, or a command could keep `fend net` from working.
 func (c *Config) checkName(dir, name string) error {
 	found := textfile.FindMisnamed(dir, name)
 	for _, file := range found {

@@ -42,7 +42,7 @@ func UpdateSettings(stateDir string, change func(*Settings) error) error {
 		if s.Mode != 0 {
 			stored.Mode = s.Mode.String()
 		}
-		// What could not be read back would stop every later command.
+		// Refuse to save settings that cannot be read back, because they would stop every later command.
 		_, err = stored.parse()
 		return stored, err
 	})

@@ -78,7 +78,7 @@ func readApprovals(stateDir string) (map[approval]bool, error) {
 	return approved, nil
 }
 
-// trustGate is the one way for a widening into a [Config].
+// A trustGate is the only way for a widening to get into a [Config].
 type trustGate struct {
 	config            *Config
 	approved, refused map[approval]bool

@@ -1,4 +1,5 @@
-// Package starter drafts a project's .fend.toml from what the project has.
+// Package starter drafts a project's .fend.toml from the files and dependencies that the project has.
+// Start with [Write].
 package starter
 
 import (
@@ -15,7 +16,7 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-// draft changes nothing as it stands, so it needs no approval.
+// draft has every setting commented out, so it needs no approval.
 const draft = `# fend's settings for this project. Remove a # to use a line.
 # What is marked * widens the sandbox, and counts once "fend trust" has approved it.
 

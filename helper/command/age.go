@@ -19,7 +19,8 @@ import (
 	"github.com/fend-dev/fend/internal/wire"
 )
 
-// maxKeptOutput holds the error with which a package manager ends.
+// maxKeptOutput is how much of the end of a command's output is kept. It is enough for a package
+// manager's final error.
 const maxKeptOutput = 16 << 10
 
 // releaseAge applies --min-age to cfg, and returns the filter that withholds young releases. That is nil if the age is off.
@@ -85,7 +86,7 @@ func (c *running) reportReleaseAge(exit *api.Exit) {
 		case c.install || !n.Indirect:
 			notice := &api.Notice{Text: n.Text + " (see --min-age)", Timing: api.Notice_TIMING_SUMMARY}
 			if c.parent != nil {
-				notice.Timing = api.Notice_TIMING_CAN_WAIT // the parent may be a shell, which runs for long yet
+				notice.Timing = api.Notice_TIMING_CAN_WAIT // the parent may be a shell that keeps running long after
 			}
 			c.client.notify(notice)
 		}

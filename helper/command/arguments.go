@@ -16,7 +16,8 @@ const (
 	perArgument  = 1 + 8
 )
 
-// checkArguments refuses what the guest's kernel would, since that names neither the cause nor a remedy.
+// checkArguments refuses a command line that is too long for the guest's kernel, whose own error names
+// neither the cause nor a remedy.
 func checkArguments(start *control.ExecStart) error {
 	const remedy = "put the data in a file in the project, or on standard input"
 	total := 0

@@ -9,7 +9,7 @@ import (
 	"github.com/fend-dev/fend/internal/questions"
 )
 
-// newOpener has the client open the pages, since only that is in the user's desktop session.
+// newOpener has the client open the pages, because the helper is not in the user's desktop session.
 func (c *running) newOpener() *pages.Opener {
 	return pages.NewOpener(c.client.Context(), pages.Command{
 		Budget: &c.outermost().pageBudget, Judge: c.network.Verdict, Notify: c.client.notify,

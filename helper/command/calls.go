@@ -20,13 +20,14 @@ import (
 // and to say what that has done.
 const endingTime = time.Minute
 
-// callStreams has the commands that may call, for each boot of a sandbox. Its zero value is ready.
+// callStreams lists, for each boot of a sandbox, the commands whose processes may call the helper. Its
+// zero value is ready.
 type callStreams struct {
 	mu      sync.Mutex
 	callers map[context.Context]map[string]*openCalls
 }
 
-// openCalls are those of one command.
+// openCalls are the unanswered calls of one command.
 type openCalls struct {
 	cmd    *running
 	cfg    *config.Config
@@ -62,7 +63,7 @@ func (c *running) takeCalls(cfg *config.Config) (end func()) {
 	}
 }
 
-// followCalls answers the calls of one sandbox. All that they say is hostile.
+// followCalls answers the calls of one sandbox. They come from the guest, and are not to be trusted.
 func (r *Runner) followCalls(lease *sandbox.Lease) {
 	streams := &r.running.calls
 	context.AfterFunc(lease.Life, func() {
@@ -92,7 +93,8 @@ func (r *Runner) followCalls(lease *sandbox.Lease) {
 	}
 }
 
-// beginCall returns the answer, unless none is due or reply will have it later.
+// beginCall starts on a call. It returns the answer, or nil if the call needs none or reply will be
+// called with it later.
 func (r *Runner) beginCall(life context.Context, call *control.Call, reply func(*control.CallAnswer)) *control.CallAnswer {
 	streams, number := &r.running.calls, call.GetNumber()
 	streams.mu.Lock()
@@ -104,7 +106,8 @@ func (r *Runner) beginCall(life context.Context, call *control.Call, reply func(
 			open.abandon[number]()
 		}
 		return nil
-	// An answer that is on its way still counts here, and no longer in the guest.
+	// The limit is twice the guest's, because the guest may have read an answer while that call is still
+	// listed here.
 	case open == nil || open.abandon[number] != nil || len(open.abandon) >= 2*control.MaxCalls:
 		return refusal(errors.New("the command has ended, or has started too many others"))
 	case call.GetPage() != nil:

@@ -13,7 +13,7 @@ import (
 type runClient struct {
 	api.Helper_RunServer
 	mu sync.Mutex
-	// said has the first notices.
+	// said has the text of the first notices that were sent, so that a nested command does not repeat them.
 	said []string
 }
 

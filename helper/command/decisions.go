@@ -50,7 +50,8 @@ func (f *decisionFeed) close() {
 	}
 }
 
-// reportNetwork tells what was blocked, and to a command that failed, what could not be reached.
+// reportNetwork tells the user what was blocked. If the command failed, it also lists the hosts that
+// could not be reached.
 func (c *running) reportNetwork(summary session.Summary, cfg *config.Config, exit *api.Exit) {
 	blocked := &api.Blocked{More: int64(summary.Omitted)}
 	for _, line := range summary.Blocked {

@@ -23,8 +23,8 @@ var forwarded = []string{
 	"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
 }
 
-// selectVariables settles which of the caller's other variables the command gets.
-// given has those of its flags and its secrets, which take a variable's place.
+// selectVariables decides which of the caller's other variables the command gets. given has the
+// variables from its flags and its secrets, which replace the caller's.
 func (c *placed) selectVariables(cfg *config.Config, given environ.Env) (environ.Env, error) {
 	passed, notices, err := variables.Select(variables.Command{
 		Project: c.caller.Project, StateDir: c.runner.State.Dir(c.caller.Root), Install: c.install, Env: c.caller.Env,
@@ -45,7 +45,7 @@ func (c *leased) environment(sandbox, named []string, guard environ.Env) [][]byt
 		// The image is read-only and has no compiled modules.
 		"PYTHONPYCACHEPREFIX": guest.Home + "/.cache/python",
 	}
-	// Only if the caller has one: tests, and a project's .env, use this name for other things.
+	// Set BROWSER only if the caller has it: tests, and a project's .env, use this name for other things.
 	if browser := c.caller.Env["BROWSER"]; strings.EqualFold(browser, "none") {
 		env["BROWSER"] = browser
 	} else if browser != "" {

@@ -10,7 +10,7 @@ import (
 	"github.com/fend-dev/fend/internal/wire"
 )
 
-// prepareGuard settles what the command may do in its project.
+// prepareGuard decides which of the project's files the command may read and write.
 func (c *placed) prepareGuard(cfg *config.Config) (*guard.Guard, error) {
 	line := c.line
 	if start := c.start; len(start.GetEnv())+len(start.GetAllow())+len(start.GetAllowRead())+len(start.GetSecrets()) > 0 ||
@@ -39,11 +39,11 @@ func (c *running) reportFiles(exit *api.Exit) {
 	c.client.notify(notices...)
 	c.endRecording(exit)
 	if exit != nil {
-		exit.Files = nil // it is the guest's word, and has been put into fend's
+		exit.Files = nil // the guest's raw report has been turned into notices
 	}
 	for _, alarm := range slices.DeleteFunc(notices, func(n *api.Notice) bool { return !n.GetUrgent() }) {
 		if c.scratch != nil {
-			c.scratch.alarmed.Store(true)
+			c.scratch.suspect.Store(true)
 		}
 		// The client may be gone.
 		c.runner.Logger.Warn("the check of the project's files failed", "project", c.caller.Root, "reason", alarm.GetText())

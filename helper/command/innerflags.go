@@ -17,8 +17,8 @@ import (
 	"github.com/fend-dev/fend/secrets"
 )
 
-// A narrowing has the flags of the sandbox's own fend that are stricter than the
-// calling command's rules. It is zero if that already runs as they ask.
+// A narrowing has those flags of a `fend` run inside the sandbox that are stricter than the calling
+// command's rules. It is zero if the calling command already runs as they ask.
 type narrowing struct {
 	mode   netpolicy.Mode
 	minAge string
@@ -44,8 +44,9 @@ func (c *running) checkInnerFlags(inner *api.Start, cfg *config.Config) (stricte
 	}
 
 	policy := c.policy(cfg)
-	// A mode that no flag has set can be loosened while the command runs. An
-	// install's home and link are its own, and no other command can join them.
+	// An equal mode counts as stricter too, since `fend net mode` can loosen a mode that no flag has
+	// set. An install cannot be narrowed: it has its own home and network link, which no other command
+	// can join.
 	if flags.Mode >= policy.Mode && flags.Mode != c.flags.Mode && !c.install {
 		stricter.mode = flags.Mode
 	} else {

@@ -37,7 +37,7 @@ func (c *running) checkLocalPackages(ctx context.Context) error {
 			}
 		}
 	}
-	// npm would take the registry's package of that name in silence.
+	// For a name that is not linked, npm would silently install the registry's package of that name.
 	names, folder := local.Linked(argv)
 	for _, name := range names {
 		const lookUp = `test -e "$0" || test -e "$1" || echo missing`
@@ -76,7 +76,7 @@ func (c *running) reportLocalPackages(exit *api.Exit) {
 	}
 	if plan.Program != "" {
 		for _, dir := range slices.Compact([]string{".", plan.Dir}) {
-			manifest, _ := project.ReadManifest(c.caller.Root, path.Join(dir, project.ManifestFile)) // the start has told of a fault
+			manifest, _ := project.ReadManifest(c.caller.Root, path.Join(dir, project.ManifestFile)) // a broken manifest was reported when the command started
 			for _, target := range local.InManifest(manifest.Fields, c.caller.Env["HOME"]) {
 				note(dir, target)
 			}

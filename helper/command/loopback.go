@@ -23,9 +23,9 @@ type refusedPorts struct {
 	ifFailed []*api.Notice
 }
 
-// noteRefused takes the guest's word that a call to its localhost was refused. The
-// user may have meant the host's. Whether the host listens there shows only in the
-// log and on a terminal: a file or a pipe could lead back into the sandbox.
+// noteRefused handles the guest's report that a connection to its localhost was refused. The user may
+// have meant the host's localhost. Whether the host listens there is shown only in the log and on a
+// terminal, because a file or a pipe could lead back into the sandbox.
 func (c *running) noteRefused(refused *api.RefusedPort) {
 	outer, port := c.outermost(), uint16(refused.GetPort())
 	r := &outer.refused
@@ -37,7 +37,7 @@ func (c *running) noteRefused(refused *api.RefusedPort) {
 	r.seen = append(r.seen, port)
 	d := c.network.JudgeHostPort(port)
 	if !d.Blocked {
-		return // a rule has come since
+		return // a rule has allowed the port in the meantime
 	}
 	listens := ports.HostListens(port)
 	if listens && !refused.GetRepeated() {

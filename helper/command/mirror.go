@@ -34,7 +34,8 @@ func (c *leased) completeCopy(exit *api.Exit) {
 		return
 	}
 	c.client.notify(&api.Notice{Text: err.Error(), Hint: hint.Of(err), Urgent: true})
-	// Any other command has done its work, and may be the one that frees a full disk.
+	// Only an install fails for this. Any other command has done its work, and may be the one that frees
+	// a full disk.
 	if c.install && exit != nil && exit.GetStatus() == 0 {
 		exit.Status = api.StatusFailed
 	}

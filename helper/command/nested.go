@@ -102,7 +102,8 @@ func (c *placed) planNestedInstall(ctx context.Context) (*planned, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Where the parent has a placeholder or nothing in place of the user's variable, the install must not show it the value.
+	// The install must not get a user's variable that its parent did not get, or the parent could read
+	// the value through it.
 	outer, cfg := c.parent.outermost(), p.sandbox.Config
 	cfg.Env = slices.DeleteFunc(cfg.Env, func(name string) bool { _, replaced := outer.env[name]; return replaced })
 	maps.DeleteFunc(p.passed, func(name, _ string) bool { _, has := outer.passed[name]; return !has })
@@ -121,7 +122,7 @@ func (c *placed) planNarrowed(context.Context) (*planned, error) {
 	return p, nil
 }
 
-// nestedFlags returns those of the command's flags that hold for one which it starts.
+// nestedFlags returns the flags of this command that also apply to a command that it starts.
 func (c *running) nestedFlags() *api.Start {
 	start := &api.Start{
 		Caller: c.start.GetCaller(), Stdio: &api.Stdio{}, Isolation: c.start.GetIsolation(), MinAge: c.start.GetMinAge(),
@@ -134,7 +135,7 @@ func (c *running) nestedFlags() *api.Start {
 		}
 		start.AllowWrite = append(start.AllowWrite, typed)
 	}
-	// Every install has a registry's stored token. The flag only spares the question.
+	// Every install gets a registry's stored token anyway. Passing the flag on only saves asking the user.
 	for _, token := range c.tokens {
 		if token.Registry != "" && token.Typed() {
 			start.Secrets = append(start.Secrets, token.Name)

@@ -72,7 +72,8 @@ func (c *running) track() (forget func()) {
 }
 
 func (c *running) reloadPolicy() {
-	// Else a command could fend off a new deny rule by breaking .fend.toml.
+	// If the settings cannot be read, cut the network off. Otherwise a command could dodge a new deny
+	// rule by breaking .fend.toml.
 	policy := netpolicy.Policy{Mode: netpolicy.ModeOff}
 	if cfg, err := c.runner.Callers.Config(c.caller); err == nil {
 		policy = c.policy(cfg)

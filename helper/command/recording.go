@@ -71,7 +71,7 @@ func (c *running) catchUp(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, reportWait)
 		defer cancel()
 		c.lease.Wake()
-		_, _ = r.agent.Report(ctx, &control.ReportRequest{CommandId: c.id}) // what it has sent so far still serves
+		_, _ = r.agent.Report(ctx, &control.ReportRequest{CommandId: c.id}) // on failure, the changes that it has sent so far are used
 	}
 }
 

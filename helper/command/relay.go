@@ -149,7 +149,7 @@ func portList(ports []uint16) *control.HostPorts {
 	return list
 }
 
-// checkedExit makes the guest's word fit to act on and to show.
+// checkedExit validates the exit that the guest reports, and makes its text safe to show.
 func checkedExit(exit *api.Exit) *api.Exit {
 	if exit.GetStatus() < 0 || exit.GetStatus() > 255 {
 		exit.Status, exit.Reason = api.StatusFailed, fmt.Sprintf("the sandbox reported the impossible exit status %d", exit.GetStatus())

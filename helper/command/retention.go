@@ -21,8 +21,8 @@ type storedRetention struct {
 	Projects map[string]time.Duration `json:"nanoseconds,omitempty"`
 }
 
-// setRetention is for a command that runs, as it deletes old rows of the log.
-// The caller's variable can shorten the time of its own project only.
+// setRetention tells the call log how long to keep rows. Only running a command calls it, because it
+// deletes old rows. The caller's FEND_LOG_RETENTION can shorten the time for its own project only.
 func (r *Runner) setRetention(c caller.Caller, cfg *config.Config) {
 	retention, err := r.retention(c, cfg)
 	if err != nil {

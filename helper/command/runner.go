@@ -96,8 +96,8 @@ func (r *Runner) AwaitCommand(root string, argv []string) {
 type runningCommands struct {
 	mu       sync.Mutex
 	commands map[*running]bool
-	// changed counts changes, so that a command which read its settings
-	// before one, and was not yet listed, can tell.
+	// changed counts changes of policy. A command compares it when it is listed, in case the policy
+	// changed after it read its settings.
 	changed int
 
 	calls callStreams

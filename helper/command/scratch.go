@@ -29,8 +29,9 @@ type scratchWorkspace struct {
 	*scratch.Workspace
 	// host has the limits of the history in which its changes are held.
 	host config.Host
-	// alarmed says that the host's check has found fault with the files, so none moves unasked.
-	alarmed atomic.Bool
+	// suspect is set once the host's check has found something dangerous in the files. None is then
+	// moved without asking.
+	suspect atomic.Bool
 }
 
 // placeInScratch opens a workspace whose files are meant for the folder dest.
@@ -57,7 +58,7 @@ func (c *planned) announceScratch() {
 	c.client.notify(&api.Notice{Text: text})
 }
 
-// closeScratch moves what may move unasked, and has the client ask about the rest.
+// closeScratch moves the files that need no consent to the caller's folder, and has the client ask about the rest.
 func (c *placed) closeScratch() {
 	if c.scratch == nil {
 		return
@@ -85,7 +86,7 @@ func (c *placed) closeScratch() {
 		return
 	}
 	var unasked []scratch.Entry
-	if !c.scratch.alarmed.Load() {
+	if !c.scratch.suspect.Load() {
 		unasked = scratch.Unasked(entries, dest, c.runner.Callers.Search(c.start.GetCaller()).Home)
 	}
 	// There is nothing to ask about one that cannot move.
@@ -119,7 +120,7 @@ func (c *placed) landInScratch(held *history.Store, wanted func(history.Name) bo
 		if e.Reason == protect.ByInstall || e.Reason == landing.Dependent {
 			continue
 		}
-		if c.scratch.alarmed.Store(true); !inner && len(protected) < maxNamed {
+		if c.scratch.suspect.Store(true); !inner && len(protected) < maxNamed {
 			protected = append(protected, safetext.Path(string(e.Path)))
 		}
 	}
@@ -128,7 +129,7 @@ func (c *placed) landInScratch(held *history.Store, wanted func(history.Name) bo
 	}
 }
 
-// handOver gives a folder that has left the workspace what is held in it.
+// handOver moves the held changes of a folder that has left the workspace into the history of its new project.
 func (c *placed) handOver(held *history.Store, folder, root string) {
 	sets, err := held.HandOver(history.Name(folder), func() (*history.Store, error) {
 		if err := c.runner.State.Follow(root, c.runner.Sandboxes.StopIfIdle); err != nil {

@@ -23,7 +23,7 @@ func (c *placed) openSecrets(ctx context.Context, cfg *config.Config, agent *age
 		Env: c.caller.Env, Keyring: keyring.For(c.caller.Env), Flags: c.start.GetSecrets(), Listed: cfg.Secrets,
 		Install: c.install, Agent: agent, Args: wire.Strings(c.start.GetArgv()), Variables: typed,
 	}
-	// A scratch workspace is no project, so it is never approved for good.
+	// A scratch workspace is not a project, so an "always" is not stored for it.
 	if c.scratch == nil {
 		request.StateDir = c.runner.State.Dir(c.caller.Root)
 	}

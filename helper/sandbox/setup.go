@@ -2,14 +2,10 @@ package sandbox
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/fend-dev/fend/ecosystem/runtimes"
-	"github.com/fend-dev/fend/internal/safetext"
-	"github.com/fend-dev/fend/internal/units"
 	"github.com/fend-dev/fend/vmm/cache"
 	"github.com/fend-dev/fend/vmm/image"
 )
@@ -37,7 +33,8 @@ func (m *Manager) Setup(ctx context.Context, req Request, opts SetupOptions) (st
 	if err != nil {
 		return "", err
 	}
-	// An earlier version must not take the place of an image that is lost.
+	// If the current image is lost, build a new one. Otherwise an older one in the cache would be used
+	// in its place.
 	if opts.Update || slices.ContainsFunc(damage, m.hasEarlierImage) {
 		if err := m.updateImage(ctx, req); err != nil {
 			return "", err
@@ -113,54 +110,4 @@ func (m *Manager) fetchAll(ctx context.Context, req Request, vm bool) (string, e
 		titles = append(titles, layer.Title)
 	}
 	return strings.Join(titles, ", "), nil
-}
-
-// An ImageAge is a line of `fend doctor`. Remedy is empty if all is well.
-type ImageAge struct{ Name, Detail, Remedy string }
-
-// ImageAges describes the images that a request would use. Its Config may be nil.
-func (m *Manager) ImageAges(req Request) (ages []ImageAge) {
-	var maxAge time.Duration
-	var opts image.Options
-	if req.Config != nil {
-		maxAge, opts.Packages = req.Config.Host.ImageRefresh, packagesOf(req)
-	}
-	for _, status := range image.Statuses(m.Cache, opts) {
-		age := max(time.Since(status.Checked), 0)
-		line := ImageAge{Name: "image", Detail: fmt.Sprintf("%s old (%s)", days(age), status.Checked.Local().Format(time.DateOnly))}
-		if status.Extended {
-			line.Name = "image with runtime.packages"
-		}
-		overdue := maxAge > 0 && age >= maxAge
-		if overdue {
-			line.Detail += ", and due for an update"
-		} else if maxAge == 0 && req.Config != nil {
-			line.Detail += `, and host.image_refresh is "off"`
-		}
-		if status.NoSecurity {
-			line.Detail += "; it lacks Debian's security updates"
-		}
-		failed := status.Failure != "" && (overdue || status.NoSecurity)
-		if failed {
-			line.Detail += "; " + safetext.Line(status.Failure, 1000)
-		}
-		if status.BootFailure != "" {
-			line.Detail += "; a newer one does not boot: " + safetext.Line(status.BootFailure, 1000)
-		}
-		if overdue || status.NoSecurity || status.BootFailure != "" {
-			line.Remedy = "run `fend setup --update`"
-		}
-		ages = append(ages, line)
-	}
-	if ages == nil {
-		return []ImageAge{{Name: "image", Detail: "not built yet"}}
-	}
-	return ages
-}
-
-func days(d time.Duration) string {
-	if n := d / units.Day; n != 1 {
-		return fmt.Sprintf("%d days", n)
-	}
-	return "1 day"
 }
