@@ -93,5 +93,13 @@ func Shimmed() (commands []string) {
 	return commands
 }
 
+// Commands returns every command of every program.
+func Commands() (commands []string) {
+	for _, p := range all {
+		commands = slices.Concat(commands, p.shimmed, p.others)
+	}
+	return commands
+}
+
 // WithoutVersion returns "python" for "python3.13".
 func WithoutVersion(command string) string { return strings.TrimRight(command, "0123456789.") }

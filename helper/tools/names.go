@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/programs"
+
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/secrets/agents"
@@ -17,8 +19,7 @@ import (
 var programName = regexp.MustCompile(`^[A-Za-z0-9][\w.+-]{0,63}$`)
 
 // runtimePrograms are in some sandboxes and not in others, so listing one sandbox would miss them.
-var runtimePrograms = strings.Fields(`node nodejs npm npx corepack pnpm pnpx pn pnx yarn yarnpkg bun bunx deno
-	python python3 pip pip3 pipx uv uvx git sh bash env fend xdg-open`)
+var runtimePrograms = append(programs.Commands(), "git", "sh", "bash", "env", "fend", "xdg-open")
 
 // owner returns who owns a reserved program name, or "". Names are compared in lower case, because on
 // a Mac a shim called NPM would also run for npm.
