@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// A Release is one version of a package, as an archive spells it. It is hostile
-// input. The zero Release stands for an archive that could not be identified.
+// A Release is one version of a package, as an archive names it. It is hostile input. The
+// zero Release stands for an archive that could not be identified.
 type Release struct {
 	Name, Version string
 	Python        bool
@@ -70,8 +70,8 @@ func InIndex(urlPath string) (Release, bool) {
 	return Release{}, false
 }
 
-// IsPythons reports whether a path ends like a file that pip would install.
-func IsPythons(urlPath string) bool { return isPythonArchive.MatchString(urlPath) }
+// IsPythonArchive reports whether a path ends like a file that pip would install.
+func IsPythonArchive(urlPath string) bool { return isPythonArchive.MatchString(urlPath) }
 
 // namedTarball takes a pattern whose groups are the package, its name without the scope, and the file.
 func namedTarball(pattern *regexp.Regexp, urlPath string) (Release, bool) {

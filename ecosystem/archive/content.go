@@ -69,7 +69,7 @@ func fromManifest(r io.Reader) (Release, bool) {
 	}
 	name, _ := manifest["name"].(string)
 	version, _ := manifest["version"].(string)
-	// As npm cleans a version before it publishes.
+	// npm cleans a version in the same way before it publishes.
 	version, _, _ = strings.Cut(strings.TrimLeft(strings.TrimSpace(version), "=v"), "+")
 	if name == "" || !isNpmVersion.MatchString(version) {
 		return Release{}, false

@@ -11,10 +11,11 @@ import (
 	"strings"
 )
 
-// Digests are those of one tarball, the strongest first, each as in "sha512-BASE64".
+// Digests are the checksums of one tarball, the strongest first, each written as "sha512-BASE64".
 type Digests []string
 
-// Match reports whether the tarball has an integrity, by the strongest algorithm that this names.
+// Match reports whether the tarball matches an integrity string. Only the strongest
+// algorithm that the string names is compared.
 func (d Digests) Match(integrity string) bool {
 	for _, digest := range d {
 		if algorithm, _, _ := strings.Cut(digest, "-"); strings.Contains(integrity, algorithm+"-") {
@@ -44,7 +45,8 @@ func Digest(w io.Writer, r io.Reader) (digests Digests, size int64, err error) {
 	return digests, size, err
 }
 
-// Verifier is [Digests.Match] at the cost of one digest. Write the tarball to w first.
+// Verifier is like [Digests.Match], but computes only the digest that it needs. Write the
+// tarball to w, and then call matches.
 func Verifier(integrity string) (w io.Writer, matches func() bool) {
 	for _, algorithm := range algorithms {
 		if strings.Contains(integrity, algorithm.prefix) {

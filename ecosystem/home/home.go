@@ -1,6 +1,6 @@
-// Package home decides what an install has of the sandbox's home and temporary
-// folder. All else there holds other tools' logins, or is run by later commands.
-// It does no I/O. Start with [Shared].
+// Package home decides which parts of the sandbox's home and temporary folder an install can
+// see. The rest is hidden from it, because it holds other tools' logins, or code that later
+// commands run. The package does no I/O. Start with [Shared].
 package home
 
 import (
@@ -22,7 +22,7 @@ var words = strings.Fields
 
 // All these are below the home folder.
 var (
-	// nodeCaches are those of the package managers, and then of well-known install scripts.
+	// nodeCaches are the caches of the package managers and of well-known install scripts.
 	nodeCaches = words(`.npm .local/share/pnpm/store .cache/pnpm .cache/yarn .yarn/berry .bun/install/cache
 		.cache/node-gyp .electron-gyp .cache/electron .cache/electron-builder .cache/ms-playwright .cache/puppeteer .cache/Cypress
 		.cache/prisma .cache/mongodb-binaries .cache/sentry-cli`)
@@ -35,7 +35,8 @@ var (
 		"poetry": words(`.cache/pip .cache/pypoetry`), "pipenv": words(`.cache/pip .cache/pipenv .local/share/virtualenvs`),
 	}
 
-	// globalPrefix is where global installs go. Others only read it, since their own program may be there.
+	// globalPrefix is where global installs go. Other installs may read it, since their package
+	// manager may be installed there.
 	globalPrefix = words(`.local/bin .local/lib .local/include .local/etc .local/share/man .local/share/jupyter
 		.local/share/pnpm/global .config/yarn .bun/install/global .local/share/pipx .local/share/uv/tools`)
 )
@@ -43,12 +44,12 @@ var (
 // maxNamed bounds the paths that one command line can have mounted.
 const maxNamed = 64
 
-// An Install is about to start. Its paths are the guest's.
+// An Install describes an install that is about to start. Its paths are the guest's.
 type Install struct {
 	Argv []string
 	Dir  string
 	Env  map[string]string
-	// Places may be in the temporary folder, and are no part of it.
+	// Places says where the project is. That may be below the temporary folder, and still counts as the project.
 	Places guest.Places
 }
 
@@ -132,7 +133,8 @@ func (in Install) virtualEnv(plain []string) string {
 	return ""
 }
 
-// named returns what the install was told to work on, below the home or the temporary folder.
+// named returns the paths below the home or the temporary folder that the install's
+// arguments, variables or working folder name.
 func (in Install) named(plain []string, global bool) (named []string, _ error) {
 	if name, off := weakened.OffFor(weakened.InstallHome); off {
 		return []string{guest.Home + "/" + name}, nil
@@ -175,7 +177,8 @@ func wholeFolder(dir string) error {
 	return hint.Wrap(fmt.Errorf("an install has its own %s, so what it put there would be lost", dir), "use a folder below it, such as %s/work", dir)
 }
 
-// resolve returns the absolute path that word spells, in the project by way of [guest.Workspace], or "" if it looks like none.
+// resolve returns word as an absolute path, or "" if it does not look like a path. A path in
+// the project starts with [guest.Workspace].
 func (in Install) resolve(word string) string {
 	switch {
 	case path.IsAbs(word):
@@ -187,7 +190,7 @@ func (in Install) resolve(word string) string {
 	if rel, ok := in.Places.InProject(word); ok {
 		return path.Join(guest.Workspace, rel)
 	}
-	// Both names lead to one folder.
+	// /var/tmp and /tmp are the same folder in the sandbox.
 	if word = path.Clean(word); within(word, "/var/tmp") {
 		return strings.TrimPrefix(word, "/var")
 	}
@@ -196,9 +199,9 @@ func (in Install) resolve(word string) string {
 
 func isRoot(p string) bool { return p == guest.Home || p == "/tmp" }
 
-// folderOf returns the outermost folder above p that is not the home or the
-// temporary folder, since tools look upward for a project's root. But the home's
-// dot folders hold what many tools keep, so there it is p alone.
+// folderOf returns the folder to share for p: the one directly below the home or the
+// temporary folder, since tools look upward for a project's root. In one of the home's dot
+// folders, which hold many tools' data, it returns p alone.
 func folderOf(p string) string {
 	for _, root := range []string{guest.Home, "/tmp"} {
 		if rest, ok := strings.CutPrefix(p, root+"/"); ok {

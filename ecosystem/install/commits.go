@@ -2,9 +2,9 @@ package install
 
 import "slices"
 
-// Commits reports whether argv is a command that the user types in order to
-// write to the repository: git itself, or a package manager's version command.
-// Where it cannot tell, it says no, since a yes widens the boundary.
+// Commits reports whether argv is a command that the user types in order to write to the
+// repository: git itself, or a package manager's version command. In doubt the answer is no,
+// since a yes lets the command write to .git.
 func Commits(argv []string) bool {
 	if len(argv) > 1 && argv[0] == "corepack" {
 		argv = argv[1:]

@@ -28,8 +28,8 @@ const (
 type maskPatterns struct {
 	// secretFlag is a flag whose value is the next argument, and userFlag one for user:password.
 	secretFlag, userFlag *regexp.Regexp
-	// whole and inside keep their first group, and mask the rest of the match.
-	// A whole argument is one value, whatever spaces it holds.
+	// whole matches an argument that is one NAME=VALUE, whatever spaces it holds, and inside
+	// matches parts of one. Both keep their first group, and mask the rest of the match.
 	whole  *regexp.Regexp
 	inside []*regexp.Regexp
 }
@@ -102,7 +102,7 @@ func (p maskPatterns) mask(arg string) string {
 	return arg
 }
 
-// maskValues marks every occurrence before it masks any, as secrets may overlap.
+// maskValues marks every occurrence before it masks any, because secrets may overlap.
 func maskValues(arg string, secrets []string) string {
 	hidden := make([]bool, min(len(arg), 2*maxScanned))
 	for _, secret := range secrets {

@@ -17,7 +17,7 @@ var globalVerbs = map[string][]string{
 	"add": words(`install add a i isntall`), "update": words(`update u up upgrade udpate`), "rm": words(`uninstall un uni r rm remove`),
 }
 
-// GlobalOf reports whether argv is such a line. One with a prefix of its own is not.
+// GlobalOf reports whether argv is a global install. One with its own --prefix does not count.
 func GlobalOf(argv []string) (g Global, ok bool) {
 	if len(argv) == 0 || !IsDirect(argv) {
 		return g, false

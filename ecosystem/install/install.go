@@ -1,5 +1,6 @@
-// Package install recognises the command lines that change installed packages or
-// run their install scripts, and writes any command line down without its secrets.
+// Package install recognises the command lines that change installed packages or run their
+// install scripts. Start with [Is]. [Describe] writes any command line for the log, without
+// its secrets.
 package install
 
 import (
@@ -10,14 +11,15 @@ import (
 	"github.com/fend-dev/fend/ecosystem/programs"
 )
 
-// Is reports whether the process with these arguments is itself an install. A
-// shell or another program that starts one is not, since the sandbox puts each
-// new process to this test. Nor is one that fetches a package only to run it, as
-// npx does. Where it cannot tell, it says yes, since an install has the stricter policy.
+// Is reports whether the process with these arguments is itself an install. A shell or
+// another program that starts one is not, since the sandbox checks each new process in turn.
+// Nor is a command that fetches a package only to run it, as npx does. In doubt the answer
+// is yes, since an install has the stricter policy.
 func Is(argv []string) bool { return Plain(argv) != nil }
 
-// Plain returns an install as it would be typed, and nil for anything else: for
-// `node /usr/local/bin/npm ci`, it is `npm ci`. The words after the first are argv's last.
+// Plain returns an install as it would be typed, and nil for anything else: for `node
+// /usr/local/bin/npm ci`, it is `npm ci`. All words but the first are the last words of
+// argv, unchanged.
 func Plain(argv []string) []string {
 	if len(argv) == 0 {
 		return nil

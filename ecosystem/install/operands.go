@@ -2,7 +2,8 @@ package install
 
 import "slices"
 
-// Operands returns the words after the verb of an install, as [Plain] gives it, that are no flag or known flag's value.
+// Operands returns the words after an install's verb, without flags and their values. plain
+// is a result of [Plain].
 func Operands(plain []string) (operands []string) {
 	verb, before := Verb(plain)
 	if verb == "" || plain[0] == "corepack" {

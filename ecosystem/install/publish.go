@@ -11,9 +11,10 @@ import (
 var registryWrites = words(`publish unpublish deprecate undeprecate dist-tag dist-tags tag access owner author token login adduser add-user
 	logout whoami profile org team hook star unstar stars trust stage`)
 
-// notPnpms and yarnWrites matter since those tools take any other verb for a script's name.
+// pnpm and yarn run a script for any verb that they do not know, so these lists say which of
+// registryWrites they have.
 var (
-	notPnpms   = words(`tag author org hook trust stage`)
+	notInPnpm  = words(`tag author org hook trust stage`)
 	yarnWrites = words(`publish login logout owner tag team access`)
 )
 
@@ -37,7 +38,7 @@ func WritesRegistry(argv []string) bool {
 		case name == "yarn":
 			return slices.Contains(yarnWrites, word)
 		default:
-			return slices.Contains(registryWrites, word) && (name != "pnpm" || !slices.Contains(notPnpms, word))
+			return slices.Contains(registryWrites, word) && (name != "pnpm" || !slices.Contains(notInPnpm, word))
 		}
 	}
 	return false

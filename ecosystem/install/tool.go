@@ -6,23 +6,24 @@ import (
 	"unicode"
 )
 
-// tool is the grammar of a package manager, as far as it tells an install.
+// tool is the part of a package manager's command-line grammar that is needed to recognise an install.
 type tool struct {
 	// verbs are installs.
 	verbs []string
-	// pairs are installs when one of the given words comes later, as in `audit fix`.
+	// pairs are verbs that are installs only if one of the given words comes later, as in `audit fix`.
 	pairs map[string][]string
-	// through are followed by another verb, after this many words of their own.
-	through map[string]int
-	// others are verbs that are surely no install.
+	// subcommands are followed by another verb, after this many words of their own: `yarn
+	// workspace NAME add` has one.
+	subcommands map[string]int
+	// others are verbs that are never an install.
 	others []string
-	// valued are flags that surely take the next word, and switches surely do not.
+	// valued are flags that always take the next word as their value, and switches never do.
 	valued, switches []string
-	// doubtful, if set, are the only other flags that may take the next word.
-	doubtful []string
-	// abbreviates is true if the start of a verb stands for it.
+	// maybeValued, if set, lists the only other flags that may take the next word.
+	maybeValued []string
+	// abbreviates is true if a prefix of a verb is accepted for it, as in `npm inst`.
 	abbreviates bool
-	// bare is true if no verb at all is an install.
+	// bare is true if the program installs when it is given no verb, as yarn does.
 	bare bool
 
 	// resolving verbs may choose other versions than the lockfile's, unless one
@@ -41,7 +42,7 @@ var tools = map[string]tool{
 		verbs: words(`install add i isntall ci clean-install ic install-clean isntall-clean install-test it install-ci-test cit sit
 			clean-install-test update u up upgrade udpate uninstall un r rm remove unlink dedupe ddp prune link ln rebuild rb patch`),
 		pairs: map[string][]string{"audit": {"fix"}, "aud": {"fix"}, "audi": {"fix"}, "au": {"fix"}},
-		// Among them are the short aliases that would else abbreviate an install.
+		// This includes the short aliases that would otherwise be read as an abbreviated install.
 		others: words(`run run-script rum urn exec x init create test tst t start stop restart publish view v ls list config c s search help
 			version pack pa`),
 		valued:      words(`--prefix -C --loglevel --workspace -w --registry --cache --userconfig --tag --omit --include --scope --script-shell`),
@@ -54,10 +55,10 @@ var tools = map[string]tool{
 	"pnpm": {
 		verbs: words(`install i add ci clean-install ic install-clean install-test it update up upgrade remove rm un uni uninstall link ln
 			unlink dislink dedupe prune fetch import deploy rebuild rb approve-builds patch-commit patch-remove`),
-		pairs:   map[string][]string{"audit": {"--fix"}},
-		through: map[string]int{"recursive": 0, "multi": 0, "m": 0, "with": 1},
-		others:  words(`run exec dlx create test start publish list why`),
-		valued:  words(`-C --dir --prefix --filter -F --filter-prod --loglevel --reporter --registry --store-dir --resume-from`),
+		pairs:       map[string][]string{"audit": {"--fix"}},
+		subcommands: map[string]int{"recursive": 0, "multi": 0, "m": 0, "with": 1},
+		others:      words(`run exec dlx create test start publish list why`),
+		valued:      words(`-C --dir --prefix --filter -F --filter-prod --loglevel --reporter --registry --store-dir --resume-from`),
 		switches: words(`-r --recursive -g --global -w --workspace-root -s --silent --parallel --stream --if-present --aggregate-output
 			--sequential --reverse --sort --bail --use-stderr --report-summary --reporter-hide-prefix --include-workspace-root
 			--fail-if-no-match --ignore-workspace --ignore-scripts --shell-emulator --offline --prefer-offline --color`),
@@ -67,13 +68,13 @@ var tools = map[string]tool{
 		runnerVerbs: words(`dlx create`),
 	},
 	"yarn": {
-		verbs:   words(`install add remove upgrade upgrade-interactive upgradeInteractive import up dedupe link unlink unplug rebuild focus`),
-		through: map[string]int{"global": 0, "workspace": 1, "workspaces": 0, "foreach": 0},
-		others:  words(`run exec dlx create test start build dev node why info`),
+		verbs:       words(`install add remove upgrade upgrade-interactive upgradeInteractive import up dedupe link unlink unplug rebuild focus`),
+		subcommands: map[string]int{"global": 0, "workspace": 1, "workspaces": 0, "foreach": 0},
+		others:      words(`run exec dlx create test start build dev node why info`),
 		valued: words(`--cwd --registry --cache-folder --preferred-cache-folder --modules-folder --link-folder --global-folder --mutex --otp
 			--network-timeout --network-concurrency --proxy --https-proxy --use-yarnrc --mode --from --include --exclude -j --jobs`),
 		// To yarn 1, `yarn --production build` is an install.
-		doubtful:    words(`--prod --production --emoji --scripts-prepend-node-path`),
+		maybeValued: words(`--prod --production --emoji --scripts-prepend-node-path`),
 		bare:        true,
 		resolving:   append(words(`install add remove upgrade upgrade-interactive upgradeInteractive up dedupe import`), ""),
 		frozenFlags: words(`--frozen-lockfile --immutable`),
@@ -125,14 +126,14 @@ func (t tool) verb(args []string) (verb string, before []string) {
 // as the subcommand in `yarn global add`: it is also the name of a package.
 func (t tool) isGlobal(args []string) bool {
 	_, before := t.verb(args)
-	_, hasSubcommand := t.through["global"]
+	_, hasSubcommand := t.subcommands["global"]
 	return hasAny(args, words(`-g --global --global=true`)) || flagValue(args, words(`--location`)) == "global" ||
 		hasSubcommand && slices.Contains(before, "global")
 }
 
-// verbIndex looks for an install's verb, which is at -1 if it needs none. The word
-// after an unknown flag may be the flag's value or the verb, so it counts if it is
-// an install, and is else passed over.
+// verbIndex returns the position of an install's verb, or -1 if the install needs none. The
+// word after an unknown flag may be either the flag's value or the verb. It counts as the
+// verb if it is an install verb, and is skipped otherwise.
 func (t tool) verbIndex(args []string) (at int, installs bool) {
 	bare := t.bare
 	for i := 0; i < len(args); i++ {
@@ -144,7 +145,7 @@ func (t tool) verbIndex(args []string) (at int, installs bool) {
 			bare = bare && !slices.Contains([]string{"-v", "--version", "-h", "--help"}, word)
 			continue
 		}
-		if skip, ok := t.through[word]; ok {
+		if skip, ok := t.subcommands[word]; ok {
 			i += skip
 			bare = t.bare && word == "workspace"
 			continue
@@ -163,7 +164,7 @@ func (t tool) mayBeValue(before, word string) bool {
 	if !isFlag(before) || before == "--" || strings.Contains(before, "=") {
 		return false
 	}
-	isSwitch := slices.Contains(t.switches, before) || strings.HasPrefix(before, "--no-") || t.doubtful != nil && !slices.Contains(t.doubtful, before)
+	isSwitch := slices.Contains(t.switches, before) || strings.HasPrefix(before, "--no-") || t.maybeValued != nil && !slices.Contains(t.maybeValued, before)
 	return !isSwitch || word == "true" || word == "false"
 }
 
@@ -181,7 +182,7 @@ func (t tool) fullVerb(word string) string {
 		}
 		dashed.WriteRune(unicode.ToLower(r))
 	}
-	// npm refuses a start that fits several verbs, so it is no matter what that counts as.
+	// npm refuses a prefix that fits several verbs, so it does not matter which is chosen here.
 	if i := slices.IndexFunc(t.verbs, func(verb string) bool { return strings.HasPrefix(verb, dashed.String()) }); i >= 0 {
 		return t.verbs[i]
 	}

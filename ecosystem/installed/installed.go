@@ -1,6 +1,6 @@
-// Package installed knows where package managers keep their caches and the
-// packages that they have installed, and finds and deletes those in a sandbox.
-// Only a program inside can reach a VM's disk, so the work is a script's.
+// Package installed knows where package managers keep their caches and the packages that
+// they have installed, and finds and deletes those in a sandbox. Only a program inside the
+// sandbox can reach a VM's disk, so a Python script does the work there.
 package installed
 
 import (
@@ -59,7 +59,7 @@ type Copy struct {
 	Package lockfile.Package
 	// Path is its folder, its .dist-info folder, or yarn's zip file of it.
 	Path string
-	// Private is set where it may not have come from a registry, so that its name is not OSV's to know.
+	// Private is true if the package may not have come from a registry. Its name is then not sent to OSV.
 	Private bool
 
 	in *Sandbox

@@ -12,9 +12,9 @@ import (
 //go:embed partial.py
 var partialScript string
 
-// A CutOff is an install that did not end by itself. Package managers take a
-// package for whole once its manifest is there, and do not run its scripts
-// again. So every package that changed while the install ran may be partial.
+// A CutOff is an install that was interrupted. Package managers consider a package complete
+// once its manifest is there, and do not run its scripts again. So every package that
+// changed while the install ran may be incomplete.
 type CutOff struct {
 	Target install.Target `json:"target"`
 	// Dir is its folder, relative to the project's root. It is empty where that is not known.
@@ -23,7 +23,7 @@ type CutOff struct {
 	End   time.Time `json:"end,omitzero"`
 }
 
-// HasPartial reports whether any package changed during the install, and still has.
+// HasPartial reports whether any package was last changed while the install ran.
 func (s Sandbox) HasPartial(ctx context.Context, c CutOff) (bool, error) {
 	return s.partial(ctx, "find", c)
 }

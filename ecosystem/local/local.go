@@ -11,8 +11,8 @@ import (
 	"github.com/fend-dev/fend/ecosystem/install"
 )
 
-// PathOf returns the path in a version such as "file:../lib", or in an argument
-// such as "lib@link:../lib". It is empty for any other. home stands for "~".
+// PathOf returns the path in a version such as "file:../lib", or in an argument such as
+// "lib@link:../lib". It returns "" for anything else. A leading "~" is replaced by home.
 func PathOf(spec, home string) string {
 	if at := strings.Index(spec[min(len(spec), 1):], "@"); at >= 0 && !strings.ContainsAny(spec[:1], "./~") && !strings.Contains(spec[:at+1], ":") {
 		spec = spec[at+2:]
@@ -63,7 +63,8 @@ var linkFolders = map[string]string{
 	"yarn": ".config/yarn/link", "bun": ".bun/install/global/node_modules",
 }
 
-// Linked returns the names in a command such as `npm link ms`, and the folder below the home that must have them.
+// Linked returns the package names in a command such as `npm link ms`, and the folder,
+// relative to the home folder, in which the package manager looks for them.
 func Linked(argv []string) (names []string, folder string) {
 	plain := install.Plain(argv)
 	if plain == nil || linkFolders[plain[0]] == "" {

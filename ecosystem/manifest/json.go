@@ -15,7 +15,7 @@ import (
 
 const byteOrderMark = "\ufeff"
 
-// inOrder is the text of a setting in which the order of keys decides.
+// inOrder is a setting kept as text, because the order of its keys matters, as in "exports".
 type inOrder string
 
 func parseJSON(data []byte, strict bool) (table, error) {
@@ -76,7 +76,7 @@ func checkJSON(v hujson.Value, strict bool, depth int) error {
 	return nil
 }
 
-// A jsonEditor lays new members out as the file's first one is.
+// A jsonEditor formats new members like the first member of the file.
 type jsonEditor struct{ newline, indent, afterColon string }
 
 func applyJSON(current []byte, changes []change, edited table) ([]byte, error) {

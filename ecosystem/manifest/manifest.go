@@ -44,28 +44,29 @@ type table = map[string]any
 
 // A format is one kind of manifest.
 type format struct {
-	// parse is strict with what an install wrote: every tool must read that alike.
+	// parse is strict for a file that an install wrote: it refuses whatever two tools could read differently.
 	parse func(data []byte, strict bool) (table, error)
-	// lands reports whether a change is to a dependency setting.
-	lands func(c change) bool
-	// normalize, if set, rewrites in place what managers respell on saving.
+	// allowed reports whether a change is to a dependency setting, which an install may make.
+	allowed func(c change) bool
+	// normalize, if set, removes the differences that come only from how a package manager saves the file.
 	normalize func(base, edited table)
 	// apply, if set, makes some of the changes to a file and keeps its formatting.
 	apply func(current []byte, changes []change, edited table) ([]byte, error)
 }
 
 var formats = map[string]format{
-	"package.json":        {parseJSON, landsInPackageJSON, normalizePackageJSON, applyJSON},
-	"pnpm-workspace.yaml": {parse: parseYAML, lands: landsInPnpmWorkspace},
-	"pyproject.toml":      {parse: parseTOML, lands: landsInPyproject},
-	"Pipfile":             {parse: parseTOML, lands: landsInPipfile},
+	"package.json":        {parseJSON, allowedInPackageJSON, normalizePackageJSON, applyJSON},
+	"pnpm-workspace.yaml": {parse: parseYAML, allowed: allowedInPnpmWorkspace},
+	"pyproject.toml":      {parse: parseTOML, allowed: allowedInPyproject},
+	"Pipfile":             {parse: parseTOML, allowed: allowedInPipfile},
 }
 
-// Merge returns current, the host's file, with the changes to dependency settings
-// that an install made from base to edited. Base and current are nil for no file,
-// and so is merged if there is still none. Rest names the install's other changes,
-// and those to a setting that the user has changed meanwhile; it is safe to print.
-// YAML and TOML get all of the changes or none. After an error, nothing may land.
+// Merge applies to current, the host's file, the changes to dependency settings that an
+// install made from base to edited. base and current are nil if there is no file, and so is
+// merged if there is still none. rest names the changes that were not applied: those to
+// other settings, and those to a setting that the user has changed meanwhile. It is safe to
+// print. A YAML or TOML file gets all of the changes or none. After an error, the caller
+// must not write the file.
 func Merge(name string, base, edited, current []byte) (merged []byte, rest []string, err error) {
 	f, known := formats[name]
 	untouched := bytes.Equal(base, current) && (base == nil) == (current == nil)
@@ -96,13 +97,13 @@ func Merge(name string, base, edited, current []byte) (merged []byte, rest []str
 	if len(changes) > maxChanges {
 		return nil, nil, errors.New("it has too many changes to compare")
 	}
-	var landing []change
+	var accepted []change
 	for _, c := range changes {
 		switch users := lookUp(now, c.path); {
 		case !untouched && reflect.DeepEqual(users, c.after):
-		case f.lands(c) && reflect.DeepEqual(users, c.before):
-			landing = append(landing, c)
-		case f.lands(c) && isEmptyTable(c.after): // the user has filled it meanwhile
+		case f.allowed(c) && reflect.DeepEqual(users, c.before):
+			accepted = append(accepted, c)
+		case f.allowed(c) && isEmptyTable(c.after): // the user has filled it meanwhile
 		case len(rest) < maxRest:
 			rest = append(rest, safetext.Line(strings.Join(c.path[:min(len(c.path), 3)], "."), maxRestName))
 			rest = slices.Compact(rest)
@@ -111,10 +112,10 @@ func Merge(name string, base, edited, current []byte) (merged []byte, rest []str
 	switch {
 	case untouched && rest == nil:
 		return edited, nil, nil
-	case f.apply == nil || landing == nil:
+	case f.apply == nil || accepted == nil:
 		return current, rest, nil
 	}
-	if merged, err = f.apply(current, landing, after); err != nil {
+	if merged, err = f.apply(current, accepted, after); err != nil {
 		return nil, nil, err
 	}
 	return merged, rest, nil
@@ -162,7 +163,7 @@ func compare(changes []change, path []string, before, after any) []change {
 	return changes
 }
 
-// lookUp returns a value that equals no setting if something on the way is not a table.
+// lookUp returns the value at path. If something on the way is not a table, the result equals no setting.
 func lookUp(v any, path []string) any {
 	for _, key := range path {
 		t, ok := v.(table)

@@ -9,9 +9,10 @@ import (
 	"strings"
 )
 
-// These list what lands. So what lets a package run its scripts (trustedDependencies,
-// onlyBuiltDependencies, allowScripts, dependenciesMeta's built), loads code into
-// the manager (configDependencies, patchedDependencies), or names a registry does not.
+// The functions in this file list the changes that an install may make. Left out on purpose
+// are the settings that let a package run its scripts (trustedDependencies,
+// onlyBuiltDependencies, allowScripts, dependenciesMeta's built), load code into the package
+// manager (configDependencies, patchedDependencies), or name a registry.
 
 var (
 	packageName    = regexp.MustCompile(`^(@[^/\\\s]+/)?[^./\\\s][^/\\\s]*$`)
@@ -20,7 +21,7 @@ var (
 	localCode = regexp.MustCompile(`(?i)\b(exec|patch)(:|%3a)`)
 )
 
-func landsInPackageJSON(c change) bool {
+func allowedInPackageJSON(c change) bool {
 	switch {
 	case c.under("dependencies", "devDependencies", "optionalDependencies", "peerDependencies"):
 		return isAbsent(c.after) || isRange(c.after) && (len(c.path) == 1 || packageName.MatchString(c.path[1]))
@@ -50,7 +51,8 @@ func isRange(v any) bool {
 	return isAbsent(v)
 }
 
-// normalizePackageJSON makes base and edited agree where they differ only as a manager's saving does.
+// normalizePackageJSON removes the differences between base and edited that come only from
+// how a package manager saves the file.
 func normalizePackageJSON(base, edited table) {
 	if name, _ := edited["name"].(string); base["name"] == nil && packageName.MatchString(name) {
 		base["name"] = name // yarn names a project after its folder
@@ -59,7 +61,7 @@ func normalizePackageJSON(base, edited table) {
 		delete(base, "bin")
 		delete(edited, "bin")
 	}
-	// Yarn drops what says nothing.
+	// Yarn drops fields that have an empty or default value.
 	for key, nothing := range (table{"scripts": table{}, "browser": table{}, "workspaces": []any{}, "private": false, "main": nil, "license": nil}) {
 		if _, kept := edited[key]; !kept && reflect.DeepEqual(base[key], nothing) {
 			delete(base, key)
@@ -92,7 +94,7 @@ func binsOf(manifest table) any {
 	return clean
 }
 
-func landsInPnpmWorkspace(c change) bool {
+func allowedInPnpmWorkspace(c change) bool {
 	if c.under("allowBuilds.*") {
 		// pnpm lists the packages whose scripts it skipped, for the user to decide.
 		return isAbsent(c.before) && (c.after == false || c.after == "set this to true or false")
@@ -100,7 +102,7 @@ func landsInPnpmWorkspace(c change) bool {
 	return c.under("catalog", "catalogs", "overrides")
 }
 
-func landsInPyproject(c change) bool {
+func allowedInPyproject(c change) bool {
 	return c.under(
 		"project.dependencies", "project.optional-dependencies", "dependency-groups",
 		"tool.poetry.dependencies", "tool.poetry.dev-dependencies", "tool.poetry.group", "tool.poetry.extras",
@@ -109,4 +111,4 @@ func landsInPyproject(c change) bool {
 	)
 }
 
-func landsInPipfile(c change) bool { return c.under("packages", "dev-packages", "requires") }
+func allowedInPipfile(c change) bool { return c.under("packages", "dev-packages", "requires") }

@@ -15,7 +15,7 @@ const (
 	maxParts      = 100
 )
 
-// ErrTooMany is for a project that passes those bounds.
+// ErrTooMany means that a project exceeds those limits.
 var ErrTooMany = fmt.Errorf("the project asks for more than %d of them, or in more than %d places", MaxReleases, maxPlacements)
 
 // A Placement is the content of one package folder. Its first part is the package
@@ -28,7 +28,7 @@ type Part struct {
 	*Release
 }
 
-// Plan returns what belongs at each path of the project, and why the rest of wants cannot be had.
+// Plan returns what belongs at each path of the project, and an error for each want that cannot be met.
 func (s Sides) Plan(wants []Want, lookUp func(Pin) (*Release, error)) (map[string]Placement, []error) {
 	p := planner{Sides: s, lookUp: lookUp, placements: map[string]Placement{}}
 	var failures []error
@@ -60,7 +60,7 @@ type planner struct {
 	placements map[string]Placement
 }
 
-// A bundle is a placement in the making.
+// A bundle is a [Placement] that is still being built.
 type bundle struct {
 	want  Want
 	parts Placement

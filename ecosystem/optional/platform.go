@@ -17,7 +17,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 )
 
-// A Platform is a system in npm's words. Libc is empty on any but Linux.
+// A Platform is a system as npm names it. Libc is empty except on Linux.
 type Platform struct{ OS, CPU, Libc string }
 
 func (p Platform) String() string { return strings.TrimSuffix(p.OS+"/"+p.CPU+"/"+p.Libc, "/") }
@@ -42,10 +42,10 @@ var Host = sync.OnceValue(func() Platform {
 
 // fits reports whether npm would install a package with these limits on p.
 func (p Platform) fits(limits lockfile.Platforms) bool {
-	return admits(limits.OS, p.OS) && admits(limits.CPU, p.CPU) && (len(limits.Libc) == 0 || p.Libc != "" && admits(limits.Libc, p.Libc))
+	return listAllows(limits.OS, p.OS) && listAllows(limits.CPU, p.CPU) && (len(limits.Libc) == 0 || p.Libc != "" && listAllows(limits.Libc, p.Libc))
 }
 
-func admits(list []string, value string) bool {
+func listAllows(list []string, value string) bool {
 	if len(list) == 1 && list[0] == "any" {
 		return true
 	}
@@ -78,8 +78,8 @@ var (
 	libcWords = map[string]string{"gnu": "glibc", "glibc": "glibc", "musl": "musl", "linuxmusl": "musl"}
 )
 
-// platformsInName guesses a package's limits. yarn 1 does not record them, and
-// esbuild alone would else cost a request for each of its two dozen builds.
+// platformsInName guesses a package's platforms from its name. yarn 1 does not record them,
+// and without the guess esbuild alone would cost a request for each of its two dozen builds.
 func platformsInName(name string) (limits lockfile.Platforms) {
 	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return strings.ContainsRune("@/-_.", r) }) {
 		if value := osWords[word]; value != "" {

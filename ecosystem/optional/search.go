@@ -20,7 +20,7 @@ type Search struct {
 	Omitted bool
 }
 
-// A Want is an optional dependency that may be for the host alone. Its registry has the last word.
+// A Want is an optional dependency that may be for the host alone. The registry's metadata decides whether it is.
 type Want struct {
 	Pin
 	// Folder is its name in Into, the node_modules of the package that asks for it.
@@ -29,8 +29,8 @@ type Want struct {
 	locked []lockfile.File
 }
 
-// Wants returns what the packages in folders ask for, in a stable order. Those are
-// the outermost node_modules folders, relative to root and with slashes.
+// Wants returns the optional dependencies that the installed packages declare, in a stable
+// order. folders are the outermost node_modules folders, relative to root and with slashes.
 func (s Search) Wants(root *os.Root, folders []string) ([]Want, error) {
 	t, err := readTree(root, folders, s.Sandbox)
 	if err != nil {
@@ -39,7 +39,7 @@ func (s Search) Wants(root *os.Root, folders []string) ([]Want, error) {
 	var wants []Want
 	lockfiles := map[string][]lockfile.File{}
 	for _, d := range t.dependents {
-		if s.leftOut(t, d) {
+		if s.optionalOmitted(t, d) {
 			continue
 		}
 		for _, folder := range slices.Sorted(maps.Keys(d.optional)) {
@@ -66,9 +66,9 @@ func (s Search) Wants(root *os.Root, folders []string) ([]Want, error) {
 	return wants, nil
 }
 
-// leftOut reports whether the sandbox has none of d's optional dependencies, although it should.
-// That shows omit=optional, in whichever of the managers' settings it was written.
-func (s Search) leftOut(t *tree, d dependent) bool {
+// optionalOmitted reports whether the sandbox has none of d's optional dependencies, although one
+// fits it. That means that omit=optional is set, in whichever package manager's settings.
+func (s Search) optionalOmitted(t *tree, d dependent) bool {
 	expected := s.Omitted
 	for folder := range d.optional {
 		if t.resolves(d.dir, folder) {

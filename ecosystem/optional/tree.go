@@ -17,7 +17,7 @@ import (
 
 const modules = "node_modules"
 
-// These bound the look at a project.
+// These limit the search of a project.
 const (
 	maxEntries       = 500_000
 	maxPathLength    = 800
@@ -97,7 +97,7 @@ func (t *tree) each(parent *os.Root, name, at string, visit func(dir *os.Root, e
 	if len(at) > maxPathLength {
 		return
 	}
-	// Through ".", since opening a pipe that has taken the folder's place would wait.
+	// The "/." makes the open fail, instead of blocking, if a named pipe has replaced the folder.
 	dir, err := parent.OpenRoot(name + "/.")
 	if err != nil {
 		return
@@ -171,8 +171,9 @@ func (t *tree) noteWorkspace(dir *os.Root, name, at string) {
 	}
 }
 
-// read notes the optional dependencies of the package in the folder name, and reports
-// whether it is one for the sandbox. What the host was given earlier is not.
+// read records the optional dependencies of the package in the folder name, and reports
+// whether the package is for the sandbox's platform. One that fend added for the host
+// earlier is not.
 func (t *tree) read(parent *os.Root, name, at, into string) bool {
 	data, err := textfile.LoadWith(parent.OpenFile, name+"/package.json", maxManifestSize)
 	if t.bytes += len(data); err != nil {

@@ -12,7 +12,7 @@ import (
 
 const maxNameLength, maxSpecLength = 214, 300
 
-// A name becomes a path in a registry and in the project, so these take less than npm does.
+// A name becomes a path in a registry and in the project, so these patterns are stricter than npm's.
 var (
 	plainName    = regexp.MustCompile(`^(@[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*$`)
 	plainVersion = regexp.MustCompile(`^\d{1,16}\.\d{1,16}\.\d{1,16}([-+][0-9A-Za-z.+-]{1,128})?$`)
@@ -43,8 +43,8 @@ type Pin struct {
 // maxCandidates bounds the locked versions of one name that are compared with a range.
 const maxCandidates = 100
 
-// pin returns the release that the dependency folder, asked for as spec, stands for.
-// It reports false for one that is not from a registry, or whose version is open.
+// pin returns the release that a dependency resolves to, given its folder name and its spec.
+// It reports false if the dependency is not from a registry, or if its version is unknown.
 func pin(locked []lockfile.File, folder, spec string) (Pin, bool) {
 	if strings.HasPrefix(spec, "catalog:") {
 		spec = "*"

@@ -15,8 +15,8 @@ type Index struct {
 	Tags     map[string]string
 }
 
-// Without returns the index less some versions. A tag that loses its version is
-// dropped, except that [Latest] moves to the highest stable version below it.
+// Without returns the index without some versions. A tag that loses its version is dropped,
+// except that [Latest] moves to the highest stable version below it.
 func (x Index) Without(removed func(version string) bool) Index {
 	kept := Index{Versions: slices.DeleteFunc(slices.Clone(x.Versions), removed), Tags: map[string]string{}}
 	for tag, version := range x.Tags {

@@ -149,8 +149,8 @@ func readManifest(own string, object gjson.Result) (manifest Manifest) {
 	return manifest
 }
 
-// Without returns the document less some versions and with other tags, and its
-// length. All else keeps its bytes and its order.
+// Without returns the document without some versions and with tags as its dist-tags, and its
+// length. Everything else keeps its bytes and its order.
 func (d *Document) Without(removed func(version string) bool, tags map[string]string) (text io.Reader, size int64) {
 	var parts []io.Reader
 	write := func(pieces ...string) {

@@ -45,7 +45,7 @@ func (f finder) fromMirror(ctx context.Context) (*cache.Layer, error) {
 	if err != nil || f.want.alias == "" || slices.Contains(strings.Fields(layer.Labels[labelAliases]), f.want.alias) {
 		return layer, err
 	}
-	// The cache had this release before it got its standing. Noting that spares the next call the network.
+	// This release was cached before the alias pointed to it. Recording the alias lets the next call work offline.
 	if err := layer.SetLabel(labelAliases, strings.Join(r.aliases, " ")); err != nil {
 		layer.Release()
 		return nil, err
@@ -104,7 +104,7 @@ func (f finder) download(ctx context.Context, d *cache.Draft, mirror *cache.Mirr
 
 	cache.NewMeter(f.opts.Progress, "Unpacking Node "+version, 0)
 	err = unpack(d.Tree, file, func(name string) string {
-		if name, ok := strings.CutPrefix(name, top+"/"); ok && isNodes(name) {
+		if name, ok := strings.CutPrefix(name, top+"/"); ok && belongsInOverlay(name) {
 			return name
 		}
 		return ""

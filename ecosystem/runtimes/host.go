@@ -146,7 +146,7 @@ func (h *hostNode) copyTo(ctx context.Context, tree *fstree.Tree) error {
 func copyDir(ctx context.Context, tree *fstree.Tree, dir, source string) error {
 	return fs.WalkDir(os.DirFS(source), ".", func(relative string, entry fs.DirEntry, err error) error {
 		name, from := path.Join(dir, relative), filepath.Join(source, relative)
-		if err = cmp.Or(err, ctx.Err()); err != nil || !isNodes(name) {
+		if err = cmp.Or(err, ctx.Err()); err != nil || !belongsInOverlay(name) {
 			return err
 		}
 		switch entry.Type() {

@@ -18,7 +18,7 @@ import (
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
-// What each maker calls an architecture.
+// These name the npm package that holds each program, by architecture.
 var (
 	bunPackages  = map[string]string{"amd64": "@oven/bun-linux-x64", "arm64": "@oven/bun-linux-aarch64"}
 	pnpmPrograms = map[string]string{"amd64": "@pnpm/exe.linux-x64", "arm64": "@pnpm/exe.linux-arm64"}
@@ -86,7 +86,7 @@ func (f toolFinder) build(ctx context.Context, d *cache.Draft, p *npmPackage, r 
 	case f.want.Name == Npm:
 		finish = finishNpm
 	case f.want.Name == Pnpm && atLeast(r.version, "12"):
-		// Its install script would put this program in place of a stand-in.
+		// pnpm 12 is a native program. Its install script would put it in place of a placeholder.
 		f.opts.FilterMetadata = nil // the version is settled
 		if p, err = lookUp(ctx, pnpmPrograms[f.opts.Arch], f.opts); err != nil {
 			return err

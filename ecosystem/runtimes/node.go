@@ -1,7 +1,7 @@
-// Package runtimes provides the read-only layers that a command sees at
-// /usr/local. [EnsureNode] takes Node from the cache, from the host, or from
-// the official download; [EnsureTool] takes pnpm, yarn or bun from the user's
-// registry.
+// Package runtimes provides the read-only layers that a command sees at /usr/local.
+// [EnsureNode] takes Node from the cache, from the host, or from the official download;
+// [EnsureTool] takes npm, pnpm, yarn or bun from the user's registry. Node's layer is called
+// the overlay.
 package runtimes
 
 import (

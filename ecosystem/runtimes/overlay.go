@@ -31,16 +31,16 @@ var commands = map[string]string{
 	"corepack": corepackDir + "/dist/corepack.js",
 }
 
-// isNodes reports whether a file belongs in the overlay. The user's global
-// packages do not, and neither does an npmrc, which may hold a token.
-func isNodes(name string) bool {
+// belongsInOverlay reports whether a file is part of Node itself. The user's global packages
+// are not, and neither is an npmrc, which may hold a token.
+func belongsInOverlay(name string) bool {
 	if base := path.Base(name); strings.HasPrefix(base, "npmrc") && path.Dir(name) == npmDir || strings.HasPrefix(base, ".npmrc") {
 		return false
 	}
 	return name == nodeProgram || slices.ContainsFunc(ownDirs, func(dir string) bool { return strings.HasPrefix(name, dir+"/") })
 }
 
-// finish checks an overlay, links its commands, and notes what its npm is like.
+// finish checks an overlay, links its commands, and labels it with its npm's defaults.
 func finish(d *cache.Draft) error {
 	for _, name := range []string{nodeProgram, headersDir + "/node.h", commands["npm"]} {
 		if _, err := fs.Stat(d.Tree, name); err != nil {

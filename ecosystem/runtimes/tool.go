@@ -64,7 +64,8 @@ func inRange(versions, version string) bool {
 	return err == nil && c.Match(version)
 }
 
-// fits leaves it to a version that was asked for by number to say that Node is too old for it.
+// fits skips the check of Node's version for a release that was asked for exactly. That
+// release then says itself that Node is too old.
 func (w ToolWant) fits(r toolRelease, node string) bool {
 	return r.version == w.Versions || inRange(w.Versions, r.version) && inRange(r.engines, node)
 }
@@ -111,7 +112,7 @@ func (t *Tool) hasHash(hash string) bool {
 	return hash == "" || slices.Contains(strings.Fields(t.Labels[labelHashes]), strings.ToLower(hash))
 }
 
-// OwnRegistry returns the URL that the tool takes for npm's registry, if it has one of its own.
+// OwnRegistry returns the tool's default registry, if that is not the same as npm's.
 func (t *Tool) OwnRegistry() string { return t.Labels[labelOwnURL] }
 
 // EnsureTool returns a package manager that fits want, and never one that does

@@ -11,8 +11,8 @@ import (
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
-// Aliases name a release by its standing, which only the mirror's list shows.
-// An overlay keeps the standing that it had when it was built.
+// Aliases name a release by its place in the mirror's list, such as the newest. A cached
+// Node keeps the aliases that it had when it was built.
 const (
 	aliasLatest  = "node"  // of the newest line
 	aliasLTS     = "lts/*" // of the newest LTS line
@@ -29,7 +29,7 @@ type release struct {
 	aliases []string
 }
 
-// A want is what a project asks for. One of its last three fields is set.
+// A want is the version of Node that a project asks for. Exactly one of its last three fields is set.
 type want struct {
 	text     string
 	alias    string

@@ -1,12 +1,12 @@
-// Package settings decides which of the user's own settings of npm, pnpm, yarn,
-// bun, pip and uv follow a command into the sandbox, and knows the files and
-// variables that hold them. It does no I/O. Start with [Filter] and [Files].
+// Package settings decides which of the user's own settings of npm, pnpm, yarn, bun, pip and
+// uv are passed to the sandbox, and knows the files and variables that hold them. It does no
+// I/O. Start with [Filter] and [Files].
 //
-// A list of settings would go stale with each release of a package manager, and
-// a restriction that it missed would be lifted. But people also keep secrets in
-// these files, under any name. So a setting is judged by its value and by the
-// words of its name: true and false can hold no secret, and always cross. Other
-// plain values cross if the name says that they set a policy.
+// A fixed list of settings would go stale with each release of a package manager, and a
+// restriction that it missed would be lost. But people also keep secrets in these files,
+// under any name. So a setting is judged by its value and by the words of its name. true and
+// false cannot be secrets, so they are passed. Other plain values are passed if the name
+// says that they set a policy.
 package settings
 
 import (
@@ -22,7 +22,7 @@ import (
 type Values = map[string]any
 
 var (
-	// credentialWords mark a setting that never crosses with anything but true or false.
+	// credentialWords mark a setting that is passed only if its value is true or false.
 	credentialWords = strings.Fields(`auth authtoken token password passwd pass passphrase secret key apikey otp pin
 		cert credential credentials ident user username login license`)
 	// identityWords mark a switch that needs the host's keys or network, which the sandbox lacks.
@@ -35,7 +35,7 @@ var (
 	policyWords = strings.Fields(`allow allowed approved preapproved deny block blocked ignore ignored exclude excludes
 		include omit only never binary build strict trust verify require required policy age audit scanner checksum
 		immutable frozen constraint constraints prior min minimum max limit timeout retry retries concurrency mode strategy`)
-	// otherNames are the settings whose words do not tell that they may cross.
+	// otherNames are settings that may be passed, although their words do not show it.
 	otherNames = strings.Fields(`access auto before color default-semver-range-prefix global-pnpmfile index-strategy linker
 		lockfile-version loglevel maxsockets node-linker override prefer prerelease python-downloads python-preference
 		replace-registry-host resolution save-prefix tag umask`)
@@ -50,7 +50,7 @@ var (
 
 const maxValueLength = 1000
 
-// Known returns some settings of npm's, by which a misspelt one can be told.
+// Known returns common settings of npm, against which misspelt keys are matched.
 func Known() []string {
 	return append(strings.Fields(`allow-directory allow-file allow-git allow-remote allow-scripts audit audit-level
 		auto-install-peers engine-strict fetch-retries fetch-retry-factor fetch-retry-maxtimeout fetch-retry-mintimeout
@@ -61,14 +61,14 @@ func Known() []string {
 		"replace-registry-host", "save-prefix")
 }
 
-// A Loss is a setting that may restrict a package manager, and does not cross whole.
+// A Loss is a setting that may restrict a package manager, and that the sandbox does not get in full.
 type Loss struct {
 	Name string
 	// Unknown says that the value is plain, but fend cannot tell it from a secret.
 	Unknown bool
 }
 
-// Filter returns what may cross of values. Nothing that holds one of secrets does.
+// Filter returns the values that may be passed to the sandbox. None of them contains one of secrets.
 func Filter(values Values, secrets []string) (kept Values, lost []Loss) {
 	f := filter{secrets: secrets}
 	kept = f.table(values, "", false)

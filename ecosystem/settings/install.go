@@ -31,8 +31,8 @@ var (
 	urlWithUser = regexp.MustCompile(`://[^/\s]*@`)
 )
 
-// ForInstall returns the variables of a script that reach an install which it
-// starts: settings, and switches. Any other may be a secret that the script has loaded.
+// ForInstall returns the variables that an install inherits from the script that starts it:
+// only settings and switches. Any other variable may be a secret that the script has loaded.
 func ForInstall(env map[string]string) map[string]string {
 	kept := map[string]string{}
 	for name, value := range env {

@@ -12,7 +12,7 @@ var ReferringFiles = []string{".npmrc", ".yarnrc.yml"}
 
 // References are the variables that one of [ReferringFiles] uses with no default.
 type References struct {
-	// Logins stand in credentials, and Others anywhere else.
+	// Logins are used in credentials, and Others anywhere else.
 	Logins, Others []string
 	// AlwaysAuth says that yarn 2 or later makes no request without a token.
 	AlwaysAuth bool

@@ -21,7 +21,8 @@ func settingOf(variable string) (setting, prefix string) {
 	return "", ""
 }
 
-// IsVariable reports whether name stands for a setting, so that [Variables] decides whether it crosses.
+// IsVariable reports whether name is a package manager's setting. [Variables] decides
+// whether the sandbox gets it.
 func IsVariable(name string) bool {
 	setting, _ := settingOf(name)
 	return setting != ""
@@ -38,8 +39,8 @@ func Switch(text string) any {
 	return text
 }
 
-// Variables returns, as NAME=VALUE, the variables of env that cross. They cross
-// as variables, because those win over a project's files, and the user's files do not.
+// Variables returns, as NAME=VALUE, the settings in env that the sandbox gets. They stay
+// variables, because variables win over a project's files, and the user's files do not.
 func Variables(env map[string]string) (kept []string, lost []Loss) {
 	for _, variable := range slices.Sorted(maps.Keys(env)) {
 		setting, _ := settingOf(variable)

@@ -10,7 +10,7 @@ import (
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
-// The search of a project ends at either of these. The nearest folders come first.
+// The search of a project stops at either of these limits. The nearest folders come first.
 const (
 	maxFolders = 2000
 	maxBytes   = 64 << 20

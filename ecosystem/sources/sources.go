@@ -1,6 +1,7 @@
-// Package sources finds the registries that a project's files or a command name.
-// Finding one only has it guarded, and never allows it, so this looks for likely
-// spellings in the text and does not parse each tool's settings.
+// Package sources finds the registries that a project's files or a command name. Downloads
+// from those are audited, but finding a registry never allows it. A false match is thus
+// harmless, so this looks for likely patterns in the text and does not parse each tool's
+// settings.
 package sources
 
 import (
@@ -40,7 +41,7 @@ func (f *finder) add(url string, python bool) {
 	}
 }
 
-// addURLs takes every URL in text for a source.
+// addURLs adds every URL in text as a source, after expanding variables.
 func (f *finder) addURLs(text string, python bool) {
 	text = variable.ReplaceAllStringFunc(text, func(use string) string {
 		m := variable.FindStringSubmatch(use)

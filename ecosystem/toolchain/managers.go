@@ -17,7 +17,7 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-// usualPnpm is for a project that does not say. Later ones ignore settings that
+// defaultPnpm is for a project that names no version. Later versions ignore settings that
 // many projects still have, and fail an install over a script that is not approved.
 const usualPnpm = "10"
 
@@ -81,7 +81,7 @@ func isPin(text string) bool {
 	return runtimes.IsRange(versions) || strings.Contains(versions, "://")
 }
 
-// A sign is a file that shows which package manager a project uses.
+// A markerFile shows which package manager a project uses.
 type sign struct {
 	file string
 	// read returns the versions that can use a file that starts with head, and the ones to prefer.
@@ -98,7 +98,7 @@ var signs = map[string][]sign{
 	runtimes.Bun:  {{"bun.lock", bunFor}, {"bun.lockb", always("", "")}},
 }
 
-// headSize takes in the format of each kind of lockfile.
+// headSize is enough to reach the format version in every kind of lockfile.
 const headSize = 2048
 
 func (f *files) fromLockfile(name string) Tool {
@@ -106,7 +106,7 @@ func (f *files) fromLockfile(name string) Tool {
 	for _, dir := range f.folders {
 		for _, s := range signs[name] {
 			file := path.Join(dir.path, s.file)
-			// One that cannot be read is for the package manager to complain of.
+			// The package manager itself reports a file that cannot be read.
 			head, err := project.ReadHead(f.root, file, headSize)
 			if errors.Is(err, fs.ErrNotExist) || err == nil && len(head) == 0 {
 				continue
@@ -119,7 +119,8 @@ func (f *files) fromLockfile(name string) Tool {
 	return tool
 }
 
-// asciiOf leaves the same of a head in UTF-8 and in UTF-16, wherever it was cut.
+// asciiOf keeps only the ASCII characters, so that UTF-8 and UTF-16 give the same text,
+// wherever the file was cut.
 func asciiOf(head []byte) string {
 	return strings.Map(func(r rune) rune {
 		if r == 0 || r == '\r' || r > '~' {

@@ -18,8 +18,8 @@ import (
 // userSettings are the user's own settings for the package managers, as the sandbox gets them.
 type userSettings struct{ userconfig.Managers }
 
-// readUserSettings tells only of the settings of the programs that the command
-// runs. A file of theirs that cannot be read is an error, as it may hold a restriction.
+// readUserSettings gives notices only for the programs that the command runs. If one of
+// their files cannot be read, that is an error, as it may hold a restriction.
 func (n *Needs) readUserSettings(env environ.Env, root string, typed [][]string) error {
 	n.user.Managers = userconfig.LoadManagers(env, root)
 	used := map[string]bool{}

@@ -76,7 +76,7 @@ func classifyPython(r *http.Request) Kind {
 		return Unclear
 	case !isRead(r):
 		return Write
-	case archive.IsPythons(r.URL.Path):
+	case archive.IsPythonArchive(r.URL.Path):
 		return Tarball
 	}
 	return Metadata
