@@ -1,5 +1,9 @@
-// Package audit finds the known malware and vulnerabilities among npm's and Python's packages.
-// Get packages from [lockfile.Find], and pass them to [Auditor.Check].
+// Package audit finds the known malware and vulnerabilities among npm and Python packages,
+// by asking the OSV database. Get packages from [lockfile.Find], and pass them to
+// [Auditor.Check].
+//
+// Its subpackages are osv (the API client), vetting (the audit of a running command's
+// downloads), age (the minimum release age) and fix (`fend audit --fix`).
 package audit
 
 import (
@@ -17,7 +21,8 @@ import (
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
-// ErrUnreachable means that OSV gave no complete answer. It is never "clean".
+// ErrUnreachable means that OSV gave no complete answer. Callers must not treat that as "no
+// findings".
 var ErrUnreachable = errors.New("not audited")
 
 const maxNameLength = 214
@@ -31,10 +36,11 @@ var (
 // Auditor checks packages. It is safe for concurrent use.
 type Auditor struct {
 	OSV osv.Client
-	// PrivateScopes, such as "@acme", are left out: their names are not OSV's
-	// to know, and a stranger's package of the same name is another package.
+	// Packages in PrivateScopes, such as "@acme", are not audited. Their names should not be
+	// sent to OSV, and a public package of the same name would be unrelated.
 	PrivateScopes []string
-	// Known, unless nil, learns of each malware, and answers for it when OSV does not.
+	// Known, unless nil, remembers the malware that OSV reports, and is used when OSV cannot
+	// be reached.
 	Known *KnownMalware
 }
 
@@ -44,9 +50,10 @@ func (a *Auditor) IsPrivate(p lockfile.Package) bool {
 	return !p.Public && slices.Contains(a.PrivateScopes, scope)
 }
 
-// KnownFindings returns, without asking OSV, the malware that it has listed p for before.
+// KnownFindings returns the malware findings that OSV has reported for p before. It makes no
+// request.
 func (a *Auditor) KnownFindings(p lockfile.Package) []Finding {
-	if records := a.Known.about(p); len(records) > 0 && !a.IsPrivate(p) {
+	if records := a.Known.recordsFor(p); len(records) > 0 && !a.IsPrivate(p) {
 		return findingsOf(p, records)
 	}
 	return nil
@@ -111,30 +118,30 @@ func (a *Auditor) collect(result *Result, queries []*osv.Query, records map[osv.
 		} else {
 			result.Checked++
 		}
-		standing := standingRecords(q, records)
+		active := activeRecords(q, records)
 		if complete && !q.Rejected {
-			a.Known.withdraw(q.Package, standing)
+			a.Known.withdraw(q.Package, active)
 		} else {
-			standing = append(a.Known.about(q.Package), standing...)
+			active = append(a.Known.recordsFor(q.Package), active...)
 		}
-		if len(standing) > 0 {
-			a.Known.learn(q.Package, standing)
-			groups = append(groups, findingsOf(q.Package, standing))
+		if len(active) > 0 {
+			a.Known.remember(q.Package, active)
+			groups = append(groups, findingsOf(q.Package, active))
 		}
 	}
 	result.Findings = WorstFirst(groups)
 }
 
-func standingRecords(q *osv.Query, records map[osv.Hit]*osv.Record) (standing []*osv.Record) {
+func activeRecords(q *osv.Query, records map[osv.Hit]*osv.Record) (active []*osv.Record) {
 	for _, hit := range q.Hits {
 		if record := records[hit]; record != nil && record.Withdrawn == "" {
-			standing = append(standing, record)
+			active = append(active, record)
 		} else if record == nil && strings.HasPrefix(hit.ID, malwarePrefix) {
-			// The id says enough, where the record could not be had.
-			standing = append(standing, &osv.Record{ID: hit.ID, Summary: "Malicious code"})
+			// The record could not be fetched, but a MAL- id is enough to know that this is malware.
+			active = append(active, &osv.Record{ID: hit.ID, Summary: "Malicious code"})
 		}
 	}
-	return standing
+	return active
 }
 
 func (a *Auditor) unreachable(cause error) error {

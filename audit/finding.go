@@ -29,7 +29,8 @@ type Finding struct {
 
 func newFinding(p lockfile.Package, r *osv.Record) Finding {
 	_, fixed := r.Affects(p)
-	// It may end up in package.json, where anything but a version could name a URL.
+	// Accept only a plain version: fixed may be written to package.json, where other text
+	// could name a URL.
 	if v, err := osv.Versions(p.Ecosystem).Parse(fixed); err != nil || v.IsWildcard() || !plainVersion.MatchString(fixed) {
 		fixed = ""
 	}
@@ -46,7 +47,7 @@ func summaryOf(r *osv.Record) string {
 
 // findingsOf reports records that are aliases of each other once, as the worst of them.
 func findingsOf(p lockfile.Package, records []*osv.Record) []Finding {
-	// Each id points at another of the same problem, or at none.
+	// same is a union-find forest: each id points at another id of the same problem, or at none.
 	same := map[string]string{}
 	problem := func(id string) string {
 		for same[id] != "" {
@@ -86,7 +87,7 @@ func WorstFirst(groups [][]Finding) []Finding {
 }
 
 func worseFirst(a, b Finding) int {
-	// Of two records of one malware, the one with the prefix says so by its id.
+	// Among aliases, prefer the MAL- id, which shows by itself that it is malware.
 	key := func(f Finding) string { return strings.Replace(f.ID, malwarePrefix, " ", 1) }
 	return cmp.Or(a.Severity.rank()-b.Severity.rank(), strings.Compare(key(a), key(b)))
 }

@@ -26,9 +26,9 @@ const (
 	maxKnownVersions = 200
 )
 
-// KnownMalware remembers the malware that OSV has reported, for all projects, so
-// that an outage does not lift a verdict. It is safe for concurrent use, and a
-// nil one remembers nothing.
+// KnownMalware remembers the malware that OSV has reported, for all projects, so that it
+// stays blocked during an outage. It is safe for concurrent use, and a nil one remembers
+// nothing.
 type KnownMalware struct {
 	// Dir holds the file.
 	Dir    string
@@ -103,8 +103,8 @@ func (r knownRecord) affects(p lockfile.Package) bool {
 	return affected
 }
 
-// about returns the records that list p.
-func (k *KnownMalware) about(p lockfile.Package) (records []*osv.Record) {
+// recordsFor returns the records that list p.
+func (k *KnownMalware) recordsFor(p lockfile.Package) (records []*osv.Record) {
 	if k == nil {
 		return nil
 	}
@@ -118,8 +118,8 @@ func (k *KnownMalware) about(p lockfile.Package) (records []*osv.Record) {
 	return records
 }
 
-// learn keeps the malware among p's records, with the other versions that each lists.
-func (k *KnownMalware) learn(p lockfile.Package, records []*osv.Record) {
+// remember keeps the malware among p's records, with the other versions that each lists.
+func (k *KnownMalware) remember(p lockfile.Package, records []*osv.Record) {
 	if k == nil {
 		return
 	}
@@ -146,7 +146,8 @@ func (k *KnownMalware) learn(p lockfile.Package, records []*osv.Record) {
 	}
 }
 
-// add reports whether r has changed. It builds new slices, as [KnownMalware.about] has handed out the old ones.
+// add merges the affected versions into r, and reports whether r changed. It builds new
+// slices, since [KnownMalware.recordsFor] has handed out the old ones.
 func (r *knownRecord) add(p lockfile.Package, entries []osv.Affected) bool {
 	before := r.Affected
 	versions, ranges := slices.Concat([]string{p.Version}, r.Versions), []osv.Range(nil)
@@ -165,9 +166,9 @@ func (r *knownRecord) add(p lockfile.Package, entries []osv.Affected) bool {
 	return !reflect.DeepEqual(before, r.Affected)
 }
 
-// withdraw forgets that p is malware, by each record that OSV's complete answer lacks.
-// The record's other versions stay until OSV has answered for them too.
-func (k *KnownMalware) withdraw(p lockfile.Package, standing []*osv.Record) {
+// withdraw removes p from each remembered record that is missing from active, OSV's complete
+// answer for p. A record's other versions stay until OSV has answered for them too.
+func (k *KnownMalware) withdraw(p lockfile.Package, active []*osv.Record) {
 	if k == nil {
 		return
 	}
@@ -177,7 +178,7 @@ func (k *KnownMalware) withdraw(p lockfile.Package, standing []*osv.Record) {
 	records := k.byName[name]
 	for i := range records {
 		r := &records[i]
-		stands := slices.ContainsFunc(standing, func(s *osv.Record) bool { return safetext.Line(s.ID, maxID) == r.ID && isMalware(s, p) })
+		stands := slices.ContainsFunc(active, func(s *osv.Record) bool { return safetext.Line(s.ID, maxID) == r.ID && isMalware(s, p) })
 		if !stands && r.affects(p) {
 			r.Versions = slices.DeleteFunc(slices.Clone(r.Versions), func(version string) bool { return osv.IsVersionOf(p, version) })
 			r.Ranges, k.changed = nil, true

@@ -35,14 +35,14 @@ func (s Severity) rank() int {
 	return slices.Index([]Severity{Malware, Critical, High, Medium, Low}, s)
 }
 
-var githubWords = map[string]Severity{"CRITICAL": Critical, "HIGH": High, "MODERATE": Medium, "MEDIUM": Medium, "LOW": Low}
+var githubSeverities = map[string]Severity{"CRITICAL": Critical, "HIGH": High, "MODERATE": Medium, "MEDIUM": Medium, "LOW": Low}
 
 func severityOf(r *osv.Record, p lockfile.Package) Severity {
 	if isMalware(r, p) {
 		return Malware
 	}
 	word, _ := r.Database["severity"].(string)
-	if severity, ok := githubWords[strings.ToUpper(word)]; ok {
+	if severity, ok := githubSeverities[strings.ToUpper(word)]; ok {
 		return severity
 	}
 	vectors := slices.Clone(r.Severity)

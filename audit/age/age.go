@@ -18,9 +18,10 @@ import (
 	"github.com/fend-dev/fend/ecosystem/packument"
 )
 
-// siblingDelay is how much later than a release the ones that it pins may be
-// published, and still come with it. Platform binaries are often half an hour
-// late, and a package manager that cannot find one skips it without a word.
+// A release's siblings are the packages that it pins to an exact version, such as esbuild's
+// platform binaries. A sibling published up to siblingDelay after an allowed release is
+// allowed too. Binaries are often half an hour late, and a package manager that cannot find
+// an optional one skips it silently.
 const siblingDelay = 3 * time.Hour
 
 // maxRemembered bounds the versions, of all packages, that a guest can make a filter keep.
@@ -32,8 +33,8 @@ type Filter struct {
 	Min time.Duration
 	// Exclude has names, and scopes such as "@acme/*", that are never withheld.
 	Exclude []string
-	// IsPrivate, unless nil, reports whether the metadata at a URL is of one of the
-	// user's own packages. That is not even read.
+	// IsPrivate, unless nil, reports whether the metadata at a URL is of one of the user's
+	// own packages. Such metadata passes unread.
 	IsPrivate func(name, url string) bool
 	// Project has the lockfiles whose releases are never withheld. It may be nil.
 	Project *Project
@@ -43,10 +44,10 @@ type Filter struct {
 
 	mu         sync.Mutex
 	remembered int
-	// packages has those from which something was withheld.
-	packages map[string]*filtered
-	// pinnedUntil has the releases that an offered one pins. Each is offered too,
-	// if it was published by that time.
+	// packages has the result for each package from which a release was withheld.
+	packages map[string]*packageResult
+	// pinnedUntil has the releases that an allowed release pins. Each is allowed too, if it
+	// was published by the given time.
 	pinnedUntil map[lockfile.Package]time.Time
 	// fullTimes saves a second download of a package's full metadata.
 	fullTimes map[revision]map[string]time.Time
@@ -56,8 +57,8 @@ type Filter struct {
 	failures map[string]error
 }
 
-// filtered is the outcome for one package.
-type filtered struct {
+// packageResult is the outcome for one package.
+type packageResult struct {
 	all, kept packument.Index
 	withheld  map[string]youngRelease
 	// refused is a withheld version that the command asked for directly.
@@ -70,7 +71,7 @@ type youngRelease struct {
 	forPlatform bool
 }
 
-func (p *filtered) withholds(version string) bool {
+func (p *packageResult) withholds(version string) bool {
 	_, found := p.withheld[version]
 	return found
 }
@@ -88,28 +89,29 @@ func (f *Filter) excludes(name string) bool {
 
 // decide returns what is withheld of a package, or nil. times has when its recent
 // versions were published, and now is the time by the same clock.
-func (f *Filter) decide(name string, doc *packument.Document, times map[string]time.Time, now time.Time) *filtered {
+func (f *Filter) decide(name string, doc *packument.Document, times map[string]time.Time, now time.Time) *packageResult {
 	cutoff := now.Add(-f.Min)
 	manifests := doc.Manifests(func(version string) bool { return !times[version].IsZero() })
-	spared := map[string]bool{}
+	exempt := map[string]bool{}
 	for version := range manifests {
-		spared[version] = f.excludes(name) || f.Project.spares(lockfile.Package{Name: name, Version: version})
+		exempt[version] = f.excludes(name) || f.Project.isLocked(lockfile.Package{Name: name, Version: version})
 	}
-	p := &filtered{all: doc.Index(), withheld: map[string]youngRelease{}}
+	p := &packageResult{all: doc.Index(), withheld: map[string]youngRelease{}}
 
-	// One lock covers the choice and its record, so that of a release and its
-	// sibling, the one that is decided second always sees the first.
+	// Decide and record under one lock. A release and its sibling may be decided
+	// concurrently, and the second must see the first.
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for version, manifest := range manifests {
 		published, pins := times[version], manifest.Pins
 		young := published.After(cutoff)
 		if young {
-			// It is spared, if at all, with its own siblings, and not with whatever else it pins.
+			// If a young release is exempt, only its siblings share the exemption: its optional
+			// pins, and those with the same version.
 			pins = slices.DeleteFunc(pins, func(pin packument.Pin) bool { return !pin.Optional && pin.Version != version })
 		}
 		pinned := !published.After(f.pinnedUntil[lockfile.Package{Name: name, Version: version}])
-		if !spared[version] && !pinned && (young || slices.ContainsFunc(pins, f.withholdsPin)) {
+		if !exempt[version] && !pinned && (young || slices.ContainsFunc(pins, f.withholdsPin)) {
 			p.withheld[version] = youngRelease{time.Now().Add(published.Sub(now)), manifest.ForPlatform}
 		} else {
 			f.rememberPins(pins, published.Add(siblingDelay))
@@ -120,13 +122,14 @@ func (f *Filter) decide(name string, doc *packument.Document, times map[string]t
 		return nil
 	}
 	p.kept = p.all.Without(p.withholds)
-	// What the new latest version pins would be the same without the filter, so no notice names it.
+	// Note the pins of the new latest version. The filter did not choose those versions, so
+	// no notice should name them.
 	latest := p.kept.Tags[packument.Latest]
 	f.rememberPins(doc.Manifests(func(version string) bool { return version == latest })[latest].Pins, time.Time{})
 	if earlier != nil && p.withholds(earlier.refused) {
 		p.refused = earlier.refused
 	}
-	if f.hasRoom(len(p.all.Versions)) {
+	if f.reserve(len(p.all.Versions)) {
 		set(&f.packages, name, p)
 	}
 	return p
@@ -139,18 +142,18 @@ func (f *Filter) withholdsPin(pin packument.Pin) bool {
 	return p != nil && p.withholds(pin.Version)
 }
 
-// rememberPins needs the caller to hold mu.
+// rememberPins allows the pinned releases that were published by until. The caller holds mu.
 func (f *Filter) rememberPins(pins []packument.Pin, until time.Time) {
 	for _, pin := range pins {
 		release := lockfile.Package{Name: pin.Name, Version: pin.Version}
-		if earlier, known := f.pinnedUntil[release]; known && until.After(earlier) || !known && f.hasRoom(1) {
+		if earlier, known := f.pinnedUntil[release]; known && until.After(earlier) || !known && f.reserve(1) {
 			set(&f.pinnedUntil, release, until)
 		}
 	}
 }
 
-// hasRoom counts n more versions, if they fit. The caller holds mu.
-func (f *Filter) hasRoom(n int) bool {
+// reserve counts n more versions, if they fit. The caller holds mu.
+func (f *Filter) reserve(n int) bool {
 	if f.remembered+n > maxRemembered {
 		return false
 	}
@@ -165,7 +168,7 @@ func set[K comparable, V any](m *map[K]V, key K, value V) {
 	(*m)[key] = value
 }
 
-// forget is for a package that turns out to have no young release, or none any more.
+// forget drops the result of a package that has no young release any more.
 func (f *Filter) forget(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -173,7 +176,7 @@ func (f *Filter) forget(name string) {
 }
 
 // remove returns the package's outcome, or nil. The caller holds mu.
-func (f *Filter) remove(name string) *filtered {
+func (f *Filter) remove(name string) *packageResult {
 	p := f.packages[name]
 	if p != nil {
 		f.remembered -= len(p.all.Versions)
@@ -191,14 +194,14 @@ func (f *Filter) Tarball(name, version string) error {
 		p.refused = version
 		return f.tooYoung(name, version, p)
 	}
-	if release := (lockfile.Package{Name: name, Version: version}); !f.downloaded[release] && len(name)+len(version) < 500 && f.hasRoom(1) {
+	if release := (lockfile.Package{Name: name, Version: version}); !f.downloaded[release] && len(name)+len(version) < 500 && f.reserve(1) {
 		set(&f.downloaded, release, true)
 	}
 	return nil
 }
 
 // refuse records that the command asked for a withheld version, and returns the reason to give it.
-func (f *Filter) refuse(name, version string, p *filtered) error {
+func (f *Filter) refuse(name, version string, p *packageResult) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !p.withholds(version) {

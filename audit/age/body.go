@@ -27,7 +27,7 @@ type body struct {
 	counted    atomic.Int64
 }
 
-// askForReadableEncoding leaves a request with one that both the client and the filter can read.
+// askForReadableEncoding limits Accept-Encoding to gzip or none, which the filter can decode.
 func askForReadableEncoding(header http.Header) {
 	if strings.Contains(strings.ToLower(header.Get("Accept-Encoding")), "gzip") {
 		header.Set("Accept-Encoding", "gzip")
@@ -36,7 +36,7 @@ func askForReadableEncoding(header http.Header) {
 	}
 }
 
-// read closes the body of res.
+// read reads the body of res into memory, and closes it.
 func (f *Filter) read(res *http.Response) (_ *body, err error) {
 	defer res.Body.Close()
 	b := &body{total: &f.buffered}

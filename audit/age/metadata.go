@@ -20,22 +20,23 @@ import (
 // 304 for it, even with the filter off.
 const editedTag = `W/"fend-min-age"`
 
-// An exchange is one of the guest's requests for metadata.
-type exchange struct {
+// A metadataRequest is one of the guest's requests for a package's metadata.
+type metadataRequest struct {
 	*Filter
 	name string
 	next http.RoundTripper
 }
 
-// Metadata is a [registry.MetadataFilter]. It refuses a reply whose releases may be young, if it cannot tell.
+// Metadata is a [registry.MetadataFilter]. It fails closed: if it cannot tell the releases'
+// ages, the guest gets an error.
 func (f *Filter) Metadata(r *http.Request, name string, next http.RoundTripper) (*http.Response, error) {
 	// With write=true, as in `npm deprecate`, the client sends the document back,
 	// and the registry would unpublish each version that it lacks.
 	if (f.IsPrivate != nil && f.IsPrivate(name, r.URL.String())) || r.URL.Query().Get("write") == "true" {
 		return next.RoundTrip(r)
 	}
-	f.Project.capture()
-	res, err := exchange{f, name, next}.answer(r)
+	f.Project.readInitialFiles()
+	res, err := metadataRequest{f, name, next}.answer(r)
 	if err != nil && r.Context().Err() != nil {
 		return nil, err
 	}
@@ -48,7 +49,7 @@ func (f *Filter) Metadata(r *http.Request, name string, next http.RoundTripper) 
 	}
 	err = hint.Wrap(fmt.Errorf("cannot tell how old the releases of %s are: %w", safetext.Line(name, 214), unknown.cause),
 		"try again, or do without the check: `fend --min-age off COMMAND`")
-	if f.hasRoom(1) {
+	if f.reserve(1) {
 		set(&f.failures, name, err)
 	}
 	res = registry.ErrorAnswer(r, err)
@@ -65,12 +66,12 @@ type unknownAgeError struct {
 
 func (e *unknownAgeError) Error() string { return e.cause.Error() }
 
-func (x exchange) answer(r *http.Request) (*http.Response, error) {
+func (x metadataRequest) answer(r *http.Request) (*http.Response, error) {
 	res, err := x.forward(r)
 	if err != nil || res.StatusCode != http.StatusOK && res.StatusCode != http.StatusNotModified {
 		return res, err
 	}
-	if x.longUnchanged(res.Header) {
+	if x.unchangedLately(res.Header) {
 		x.forget(x.name)
 		return res, nil
 	}
@@ -82,7 +83,7 @@ func (x exchange) answer(r *http.Request) (*http.Response, error) {
 	if doc.Version != "" {
 		return x.answerForVersion(r, res, body, doc.Version)
 	}
-	p, err := x.judge(r, res.Header, doc)
+	p, err := x.filterDocument(r, res.Header, doc)
 	switch {
 	case err != nil:
 		body.release()
@@ -103,7 +104,7 @@ func (x exchange) answer(r *http.Request) (*http.Response, error) {
 
 // forward sends r on. It returns a 304 only for a package that has not changed
 // lately, since the copy in the client's cache may hold a young release.
-func (x exchange) forward(r *http.Request) (*http.Response, error) {
+func (x metadataRequest) forward(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Del("Range")
 	r.Header.Del("If-Range")
@@ -111,7 +112,7 @@ func (x exchange) forward(r *http.Request) (*http.Response, error) {
 	// A date alone does not show whether the client's copy was an edited one.
 	if tag := r.Header.Get("If-None-Match"); tag != "" && !strings.Contains(tag, "fend-min-age") {
 		res, err := x.next.RoundTrip(r)
-		if err != nil || res.StatusCode != http.StatusNotModified || x.longUnchanged(res.Header) {
+		if err != nil || res.StatusCode != http.StatusNotModified || x.unchangedLately(res.Header) {
 			return res, err
 		}
 		res.Body.Close()
@@ -139,12 +140,12 @@ func uncachable(res *http.Response) *http.Response {
 }
 
 // answerForVersion is for /NAME/VERSION and /NAME/TAG, whose answers have no time.
-func (x exchange) answerForVersion(r *http.Request, res *http.Response, manifest *body, version string) (*http.Response, error) {
+func (x metadataRequest) answerForVersion(r *http.Request, res *http.Response, manifest *body, version string) (*http.Response, error) {
 	whole := unconditional(r)
 	whole.URL.Path = path.Dir(strings.TrimSuffix(r.URL.Path, "/"))
 	whole.URL.RawPath = path.Dir(strings.TrimSuffix(r.URL.EscapedPath(), "/"))
 	whole.Header.Set("Accept", packument.Abbreviated+", "+packument.Full+"; q=0.8")
-	p, err := x.judgeWhole(whole)
+	p, err := x.filterFullDocument(whole)
 	if err == nil && (p == nil || !p.withholds(version)) {
 		return manifest.restore(res), nil
 	}
@@ -164,11 +165,11 @@ func (x exchange) answerForVersion(r *http.Request, res *http.Response, manifest
 	return uncachable(res), nil
 }
 
-func (x exchange) judgeWhole(r *http.Request) (*filtered, error) {
+func (x metadataRequest) filterFullDocument(r *http.Request) (*packageResult, error) {
 	header, body, err := x.fetch(r, r.Header.Get("Accept"))
 	if err != nil {
 		return nil, err
 	}
 	defer body.release()
-	return x.judge(r, header, packument.Parse(body.text))
+	return x.filterDocument(r, header, packument.Parse(body.text))
 }

@@ -55,9 +55,9 @@ func (f *Filter) Notices(args []string, output string) (notices []Notice) {
 	if len(replaced) > 0 && len(missing) == 0 {
 		d := replaced[0]
 		notices = append(notices, Notice{
-			Text: fmt.Sprintf("chose %s, since %s is only %s old%s", shown(d.name, d.instead), safetext.Line(d.version, 100),
-				spell(time.Since(f.packages[d.name].withheld[d.version].published)), andMore(len(replaced)-1)),
-			Hint:     fmt.Sprintf("releases are withheld for %s; `fend --min-age off COMMAND` gets the newest", spell(f.Min)),
+			Text: fmt.Sprintf("chose %s, since %s is only %s old%s", displayRelease(d.name, d.instead), safetext.Line(d.version, 100),
+				formatAge(time.Since(f.packages[d.name].withheld[d.version].published)), andMore(len(replaced)-1)),
+			Hint:     fmt.Sprintf("releases are withheld for %s; `fend --min-age off COMMAND` gets the newest", formatAge(f.Min)),
 			Indirect: !d.direct,
 		})
 	}
@@ -78,8 +78,8 @@ func (f *Filter) Withheld(args []string, output string) (list []Withheld) {
 	for _, d := range slices.Concat(f.differences(args, output)) {
 		age := time.Since(f.packages[d.name].withheld[d.version].published)
 		list = append(list, Withheld{
-			Release: shown(d.name, d.version), Instead: safetext.Line(d.instead, 100),
-			Why: fmt.Sprintf("it was %s old, and the minimum release age was %s", spell(age), spell(f.Min)),
+			Release: displayRelease(d.name, d.version), Instead: safetext.Line(d.instead, 100),
+			Why: fmt.Sprintf("it was %s old, and the minimum release age was %s", formatAge(age), formatAge(f.Min)),
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.failures)) {
@@ -93,7 +93,7 @@ func (f *Filter) differences(args []string, output string) (missing, replaced []
 	if len(f.packages) == 0 {
 		return nil, nil
 	}
-	asked := requests{typed: packument.InArguments(args), declared: f.Project.dependencies(), failed: packument.InOutput(output), got: f.newReleases()}
+	asked := wantedVersions{typed: packument.InArguments(args), declared: f.Project.dependencies(), failed: packument.InOutput(output), got: f.newReleases()}
 	for _, name := range slices.Sorted(maps.Keys(f.packages)) {
 		switch d := f.differenceFor(name, asked); {
 		case d.version == "":
@@ -108,28 +108,30 @@ func (f *Filter) differences(args []string, output string) (missing, replaced []
 	return missing, replaced
 }
 
-// requests is what is known of a command's wishes. The gateway sees which
-// packages it looks at, but not which versions of them it wants.
-type requests struct {
+// wantedVersions is what is known about the versions that a command wanted. The gateway sees
+// which packages it looks up, but not which versions.
+type wantedVersions struct {
 	// These are from its arguments, from package.json, and from its error messages.
 	typed, declared, failed packument.Wanted
 	// got maps a name to the versions that the command downloaded or added to the lockfile.
 	got map[string][]string
 }
 
-// newReleases needs the caller to hold mu.
+// newReleases returns the versions that the command downloaded or added to a lockfile. The
+// caller holds mu.
 func (f *Filter) newReleases() map[string][]string {
 	got := map[string][]string{}
 	for _, release := range slices.AppendSeq(f.Project.lockedNow(), maps.Keys(f.downloaded)) {
-		if !f.Project.spares(release) {
+		if !f.Project.isLocked(release) {
 			got[release.Name] = append(got[release.Name], release.Version)
 		}
 	}
 	return got
 }
 
-// differenceFor returns a zero value if the filter made none. The caller holds mu.
-func (f *Filter) differenceFor(name string, asked requests) difference {
+// differenceFor returns how the filter changed what the command got of one package, or the
+// zero value. The caller holds mu.
+func (f *Filter) differenceFor(name string, asked wantedVersions) difference {
 	p, got := f.packages[name], asked.got[name]
 	if p.refused != "" {
 		return difference{name: name, version: p.refused}
@@ -161,7 +163,8 @@ func (f *Filter) differenceFor(name string, asked requests) difference {
 			return d
 		}
 	}
-	// A binary that was published long after its parent, which has the same version.
+	// Last, look for a withheld platform binary whose parent, which has the same version, was
+	// installed.
 	for version, release := range p.withheld {
 		if release.forPlatform && len(got) == 0 && asked.gotAny(version) {
 			return difference{name: name, version: version}
@@ -170,7 +173,7 @@ func (f *Filter) differenceFor(name string, asked requests) difference {
 	return difference{}
 }
 
-func (r requests) gotAny(version string) bool {
+func (r wantedVersions) gotAny(version string) bool {
 	for _, versions := range r.got {
 		if slices.Contains(versions, version) {
 			return true
@@ -179,14 +182,14 @@ func (r requests) gotAny(version string) bool {
 	return false
 }
 
-func (f *Filter) tooYoung(name, version string, p *filtered) error {
+func (f *Filter) tooYoung(name, version string, p *packageResult) error {
 	age := time.Since(p.withheld[version].published)
-	err := fmt.Errorf("%s was withheld: it is %s old, and the minimum release age is %s", shown(name, version), spell(age), spell(f.Min))
+	err := fmt.Errorf("%s was withheld: it is %s old, and the minimum release age is %s", displayRelease(name, version), formatAge(age), formatAge(f.Min))
 	return hint.Wrap(err, "try again in %s, or if you trust it, use `fend --min-age off COMMAND` or list it in audit.min_age_exclude",
-		spell(cmp.Or(max(f.Min-age, 0), siblingDelay)))
+		formatAge(cmp.Or(max(f.Min-age, 0), siblingDelay)))
 }
 
-func shown(name, version string) string {
+func displayRelease(name, version string) string {
 	return safetext.Line(name, 214) + "@" + safetext.Line(version, 100)
 }
 
@@ -197,8 +200,8 @@ func andMore(n int) string {
 	return fmt.Sprintf(" (and likewise for %s)", count(n, "more package"))
 }
 
-// spell rounds d to a unit that suits it.
-func spell(d time.Duration) string {
+// formatAge rounds d to a unit that suits it.
+func formatAge(d time.Duration) string {
 	switch {
 	case d >= 3*units.Day:
 		return count(int(d.Round(units.Day)/units.Day), "day")

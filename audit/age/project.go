@@ -29,13 +29,13 @@ const (
 type Project struct {
 	// Root is the project's folder, and Subdir the command's, relative to it.
 	Root, Subdir string
-	// Start is when the command began. A lockfile that has changed since then spares
-	// nothing, or the command could add a release to it and then install that.
+	// Start is when the command began. A lockfile that has changed since then exempts
+	// nothing, or the command could add a young release to it and then install that.
 	Start time.Time
 	// Fixes, unless nil, returns the releases that a running `fend audit --fix` has chosen.
 	Fixes func() []lockfile.Package
 
-	captured, parsed sync.Once
+	readOnce, parsed sync.Once
 	// lockfiles maps the paths of those that are not parsed yet to their contents.
 	lockfiles map[string][]byte
 	bytesRead int
@@ -44,13 +44,13 @@ type Project struct {
 	locked map[lockfile.Package]bool
 }
 
-// capture reads the files of the command's folder and of those above it, before
+// readInitialFiles reads the files of the command's folder and of those above it, before
 // the package manager rewrites them.
-func (p *Project) capture() {
+func (p *Project) readInitialFiles() {
 	if p == nil {
 		return
 	}
-	p.captured.Do(func() {
+	p.readOnce.Do(func() {
 		p.lockfiles = map[string][]byte{}
 		for dir := path.Clean(p.Subdir); ; dir = path.Dir(dir) {
 			p.readLockfiles(dir)
@@ -118,11 +118,11 @@ func changedSince(file string, start time.Time) bool {
 	return false
 }
 
-func (p *Project) spares(release lockfile.Package) bool {
+func (p *Project) isLocked(release lockfile.Package) bool {
 	if p == nil {
 		return false
 	}
-	p.capture()
+	p.readInitialFiles()
 	p.parsed.Do(p.parse)
 	return p.locked[release]
 }
@@ -136,7 +136,7 @@ func (p *Project) parse() {
 	}
 	p.locked = map[lockfile.Package]bool{}
 	for rel, data := range p.lockfiles {
-		// One that does not parse spares nothing.
+		// A lockfile that does not parse exempts nothing.
 		file, _ := lockfile.ParseFresh(rel, data)
 		for _, release := range file.Packages {
 			p.locked[release] = true
@@ -155,7 +155,7 @@ func (p *Project) dependencies() packument.Wanted {
 	if p == nil {
 		return nil
 	}
-	p.capture()
+	p.readInitialFiles()
 	return p.wanted
 }
 

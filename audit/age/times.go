@@ -12,8 +12,8 @@ import (
 	"github.com/fend-dev/fend/ecosystem/packument"
 )
 
-// ownRequestTimeout bounds a request that the filter adds.
-const ownRequestTimeout = 2 * time.Minute
+// extraRequestTimeout bounds a request that the filter adds.
+const extraRequestTimeout = 2 * time.Minute
 
 // A revision is one state of a package in one registry.
 type revision struct {
@@ -21,20 +21,21 @@ type revision struct {
 	modified int64
 }
 
-// longUnchanged spares most replies from being read at all.
-func (x exchange) longUnchanged(header http.Header) bool {
+// unchangedLately reports whether Last-Modified shows that the package has no recent
+// release. Most replies then pass without being read.
+func (x metadataRequest) unchangedLately(header http.Header) bool {
 	modified, err := http.ParseTime(header.Get("Last-Modified"))
 	return err == nil && !x.isRecent(modified, registryTime(header))
 }
 
 // isRecent reports whether a release of that time is young, or may pin one that is.
-func (x exchange) isRecent(published, now time.Time) bool {
+func (x metadataRequest) isRecent(published, now time.Time) bool {
 	return now.Sub(published)-siblingDelay < x.Min
 }
 
-// registryTime returns the present by the clock that dated the releases, so that
-// a wrong clock on the host does not matter. A cache may have kept the reply's
-// Date for Age seconds, and within that span the host's clock decides.
+// registryTime returns the current time by the registry's clock, so that a wrong clock on
+// the host does not matter. A cached reply's Date may be up to Age seconds old, and within
+// that span the host's clock decides.
 func registryTime(header http.Header) time.Time {
 	date, err := http.ParseTime(header.Get("Date"))
 	if err != nil {
@@ -44,8 +45,8 @@ func registryTime(header http.Header) time.Time {
 	return date.Add(min(max(time.Since(date), 0), time.Duration(cachedFor+1)*time.Second))
 }
 
-// judge returns what is withheld of doc, the answer to r, or nil.
-func (x exchange) judge(r *http.Request, header http.Header, doc *packument.Document) (*filtered, error) {
+// filterDocument returns what is withheld of doc, the answer to r, or nil.
+func (x metadataRequest) filterDocument(r *http.Request, header http.Header, doc *packument.Document) (*packageResult, error) {
 	now, modified, times := registryTime(header), doc.Modified, doc.Times
 	abbreviated := strings.Contains(r.Header.Get("Accept"), packument.Abbreviated)
 	if modified.IsZero() && strings.Contains(header.Get("Content-Type"), packument.Abbreviated) {
@@ -72,7 +73,7 @@ func (x exchange) judge(r *http.Request, header http.Header, doc *packument.Docu
 	return x.decide(x.name, doc, times, now), nil
 }
 
-func (x exchange) recent(times map[string]time.Time, now time.Time) map[string]time.Time {
+func (x metadataRequest) recent(times map[string]time.Time, now time.Time) map[string]time.Time {
 	recent := map[string]time.Time{}
 	for version, published := range times {
 		if x.isRecent(published, now) {
@@ -83,7 +84,7 @@ func (x exchange) recent(times map[string]time.Time, now time.Time) map[string]t
 }
 
 // timesFromFull returns the times of the recent versions in short, the abbreviated answer to r.
-func (x exchange) timesFromFull(r *http.Request, short *packument.Document, modified, now time.Time) (map[string]time.Time, error) {
+func (x metadataRequest) timesFromFull(r *http.Request, short *packument.Document, modified, now time.Time) (map[string]time.Time, error) {
 	key := revision{r.URL.String(), modified.UnixNano()}
 	x.mu.Lock()
 	times, known := x.fullTimes[key]
@@ -113,15 +114,15 @@ func (x exchange) timesFromFull(r *http.Request, short *packument.Document, modi
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.hasRoom(1 + len(times)) {
+	if x.reserve(1 + len(times)) {
 		set(&x.fullTimes, key, times)
 	}
 	return times, nil
 }
 
 // fetch makes a request of the filter's own, with the credentials of r.
-func (x exchange) fetch(r *http.Request, accept string) (http.Header, *body, error) {
-	ctx, cancel := context.WithTimeout(r.Context(), ownRequestTimeout)
+func (x metadataRequest) fetch(r *http.Request, accept string) (http.Header, *body, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), extraRequestTimeout)
 	defer cancel()
 	r = unconditional(r.WithContext(ctx))
 	r.Header.Set("Accept", accept)

@@ -22,7 +22,7 @@ type Edit struct {
 	name, prefix, version string
 }
 
-// edits lets the later version win where two upgrades meet in one value.
+// edits collects edits. If two upgrades change the same value, the later version wins.
 type edits struct {
 	list  []Edit
 	index map[string]int
@@ -39,7 +39,7 @@ func (e *edits) add(edit Edit) {
 	kept.To = kept.prefix + kept.version
 }
 
-// Edits returns what makes upgrades, each of which has a version to go to.
+// Edits returns the edits that carry out upgrades, each of which must have To set.
 func (p *Project) Edits(upgrades []Upgrade) []Edit {
 	all := edits{index: map[string]int{}}
 	for _, u := range upgrades {
@@ -58,8 +58,8 @@ func (p *Project) Edits(upgrades []Upgrade) []Edit {
 	return slices.DeleteFunc(all.list, func(e Edit) bool { return e.From == e.To })
 }
 
-// with returns the text of m after its own edits.
-func (m manifest) with(own []Edit) (text []byte, err error) {
+// withEdits returns the text of m after its own edits.
+func (m manifest) withEdits(own []Edit) (text []byte, err error) {
 	set := setString
 	if m.isYAML() {
 		set = setYAML
@@ -73,7 +73,8 @@ func (m manifest) with(own []Edit) (text []byte, err error) {
 	return text, nil
 }
 
-// prefixOf keeps the alias of a spec, and how closely it pins a version.
+// prefixOf returns the text to put before a new version, so that spec keeps its alias and
+// its operator: "npm:other@~" for "npm:other@~1.2.3".
 func prefixOf(spec, wanted string) string {
 	alias := strings.TrimSuffix(spec, wanted)
 	if alias != "" && !strings.HasSuffix(alias, "@") && alias != "npm:" {
@@ -91,8 +92,8 @@ func prefixOf(spec, wanted string) string {
 	return alias + operator
 }
 
-// raiseOverrides changes those that hold a package at the affected version,
-// since they would win over a new one.
+// raiseOverrides updates the existing overrides that keep a package at the affected version,
+// since they would win over a new override.
 func (p *Project) raiseOverrides(all *edits, u Upgrade) (raised bool) {
 	for _, o := range p.overrides[u.Package.Name] {
 		if allows(o.wanted, u.Package.Version) {
@@ -108,10 +109,10 @@ func (p *Project) newOverride(u Upgrade) Edit {
 	if p.Manager.ScopesOverrides() {
 		key += "@>=" + u.Package.Version + " <" + u.To
 	} else {
-		// It applies to every copy, and must take none back.
+		// This override applies to every copy of the package, so it must not downgrade any.
 		version = osv.Later(version, p.latest(key, anyVersion))
 	}
 	keys := append(slices.Clone(p.overrideKeys), key)
-	from := p.overrider.Text(keys...)
-	return Edit{File: p.overrider.Path, Keys: keys, From: from, name: u.Package.Name, prefix: "^", version: version}
+	from := p.overridesFile.Text(keys...)
+	return Edit{File: p.overridesFile.Path, Keys: keys, From: from, name: u.Package.Name, prefix: "^", version: version}
 }

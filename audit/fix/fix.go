@@ -1,5 +1,6 @@
-// Package fix works out which upgrades end an audit's findings, and edits
-// package.json for them. Start with [Open], and [Project.Upgrades].
+// Package fix works out which upgrades resolve an audit's findings, and edits package.json
+// for them. Start at [Open] and [Project.Upgrades]. A [Journal] applies the edits, and can
+// undo them.
 package fix
 
 import (
@@ -13,7 +14,7 @@ import (
 // Upgrade is what can be done about one affected release.
 type Upgrade struct {
 	Package lockfile.Package
-	// To ends every finding that has a fix. It is empty where there is none.
+	// To is the version that resolves every finding that has a fix. It is empty if there is none.
 	To string
 	// Direct means that a package.json asks for the release. Else it takes an override.
 	Direct bool
@@ -24,21 +25,21 @@ type Upgrade struct {
 // Upgrades returns one for each release among findings, which are grouped by release.
 func (p *Project) Upgrades(findings []audit.Finding) []Upgrade {
 	var upgrades []Upgrade
-	hopeless := map[lockfile.Package]bool{}
+	unfixable := map[lockfile.Package]bool{}
 	for i, f := range findings {
 		if i == 0 || findings[i-1].Package != f.Package {
 			upgrades = append(upgrades, Upgrade{Package: f.Package})
 		}
 		u := &upgrades[len(upgrades)-1]
 		u.To = osv.Later(u.To, f.Fixed)
-		// Nothing says that a later version of it is any better.
-		hopeless[f.Package] = hopeless[f.Package] || (f.Severity == audit.Malware && f.Fixed == "")
+		// Malware without a fixed version is not upgraded: a later version may be malware too.
+		unfixable[f.Package] = unfixable[f.Package] || (f.Severity == audit.Malware && f.Fixed == "")
 	}
 	direct, lines := map[lockfile.Package]bool{}, map[string]map[string]bool{}
 	for i := range upgrades {
 		u := &upgrades[i]
 		to, err := semver.NPM.Parse(u.To)
-		if err != nil || u.To == "" || hopeless[u.Package] {
+		if err != nil || u.To == "" || unfixable[u.Package] {
 			u.To = ""
 			continue
 		}
@@ -62,18 +63,19 @@ func (p *Project) Upgrades(findings []audit.Finding) []Upgrade {
 // anyVersion is no range, and so allows prereleases too.
 const anyVersion = "latest"
 
-// latest returns the last locked version that fits, which is the one that a
-// dependency most likely has. Each workspace and each upgrade asks again.
+// latest returns the highest locked version that fits wanted, which is the one that a
+// dependency most likely has. Results are cached, since each workspace and each upgrade asks
+// again.
 func (p *Project) latest(name, wanted string) string {
 	question := [2]string{name, wanted}
-	found, known := p.latests[question]
+	found, known := p.latestCache[question]
 	if !known {
 		for _, version := range p.versions[name] {
 			if allows(wanted, version) {
 				found = osv.Later(found, version)
 			}
 		}
-		p.latests[question] = found
+		p.latestCache[question] = found
 	}
 	return found
 }
@@ -84,7 +86,8 @@ func allows(wanted, version string) bool {
 	return err != nil || constraint.Match(version)
 }
 
-// releaseLine is what compatible versions share: all up to their first number that is not 0.
+// releaseLine returns the part that compatible versions share, up to the first number that
+// is not 0: "1" for 1.2.3, and "0.2" for 0.2.3.
 func releaseLine(version string) string {
 	for i, c := range version {
 		if c == '-' || c == '+' || (c == '.' && version[:i] != "0" && version[:i] != "0.0") {

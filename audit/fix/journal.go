@@ -55,7 +55,7 @@ type savedFile struct {
 	Absent  bool        `json:"absent,omitempty"`
 }
 
-// OpenJournal claims that of the project at root, which lies in stateDir.
+// OpenJournal locks the journal of the project at root. The journal is in stateDir.
 func OpenJournal(root, stateDir string) (*Journal, error) {
 	j := &Journal{root: root, path: filepath.Join(stateDir, journalFile), lock: flock.New(filepath.Join(stateDir, journalLock))}
 	if locked, err := j.lock.TryLock(); err != nil {
@@ -102,8 +102,8 @@ func readJournal(file string) (content journalContent, err error) {
 // Apply saves the lockfiles and manifests of p, and makes the edits, or none of them.
 func (j *Journal) Apply(p *Project, edits []Edit) error {
 	manifests := p.manifests
-	if p.overrider.Path != manifests[0].Path {
-		manifests = append(slices.Clone(manifests), p.overrider)
+	if p.overridesFile.Path != manifests[0].Path {
+		manifests = append(slices.Clone(manifests), p.overridesFile)
 	}
 	editsOf := map[string][]Edit{}
 	var chosen []chosenRelease
@@ -125,7 +125,7 @@ func (j *Journal) Apply(p *Project, edits []Edit) error {
 		if !bytes.Equal(file.Content, m.Data) {
 			return hint.Wrap(fmt.Errorf("%s changed while you were reading, so nothing was fixed", shown(m.Path)), "run the command again")
 		}
-		text, err := m.with(own)
+		text, err := m.withEdits(own)
 		if err != nil {
 			return err
 		}
@@ -152,7 +152,8 @@ func (j *Journal) Apply(p *Project, edits []Edit) error {
 	return nil
 }
 
-// save refuses a link: the sandbox could point it at a file that it may not write.
+// save reads a file for the journal. It refuses a symlink, which the sandbox could point at
+// a file that it may not write.
 func (j *Journal) save(rel string) (savedFile, error) {
 	content, err := project.ReadFile(j.root, rel, lockfile.MaxSize)
 	if err != nil {
@@ -172,8 +173,8 @@ func (j *Journal) save(rel string) (savedFile, error) {
 	return savedFile{Path: rel, Mode: info.Mode().Perm(), Content: content}, nil
 }
 
-// Keep ends a fix that worked. It writes the manifests again, as package
-// managers lay them out anew, and gives the lockfiles their mark and line ends back.
+// Keep finishes a fix that worked. Package managers reformat what they write, so it writes
+// the edited manifests again, and restores the lockfiles' byte order mark and line endings.
 func (j *Journal) Keep() error {
 	files := slices.Clone(j.edited)
 	for _, before := range j.lockfiles {

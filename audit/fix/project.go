@@ -19,21 +19,21 @@ type Project struct {
 	// Dir is relative to the project's root.
 	Dir     string
 	Manager lockfile.Manager
-	// Obstacle says why nothing can be edited. Upgrades are still told apart.
+	// Obstacle, if set, says why the project cannot be edited. [Project.Upgrades] still works.
 	Obstacle error
 
 	root      string
 	lockfiles []string
 	// manifests starts with that of Dir, unless there is an Obstacle.
 	manifests []manifest
-	// overrider is the file that holds the overrides, in the object at overrideKeys.
-	overrider    manifest
-	overrideKeys []string
+	// overridesFile is the file that holds the overrides, in the object at overrideKeys.
+	overridesFile manifest
+	overrideKeys  []string
 	// These are by a package's real name.
 	versions                map[string][]string
 	dependencies, overrides map[string][]dependency
-	// latests has the answers of [Project.latest].
-	latests map[[2]string]string
+	// latestCache has the answers of [Project.latest].
+	latestCache map[[2]string]string
 }
 
 // A manifest is a package.json, or pnpm's settings.
@@ -50,7 +50,7 @@ type dependency struct {
 // Open reads the manifests that go with files, as [lockfile.Find] returned them.
 func Open(root string, files []lockfile.File) *Project {
 	p := &Project{
-		Dir: path.Dir(files[0].Path), Manager: files[0].Manager, root: root, latests: map[[2]string]string{},
+		Dir: path.Dir(files[0].Path), Manager: files[0].Manager, root: root, latestCache: map[[2]string]string{},
 		versions: map[string][]string{}, dependencies: map[string][]dependency{}, overrides: map[string][]dependency{},
 	}
 	var packages []lockfile.Package
@@ -66,24 +66,24 @@ func Open(root string, files []lockfile.File) *Project {
 		return p
 	}
 	unclear := p.chooseManager(files, top)
-	lister := top
-	p.overrider = top
+	workspaceList := top
+	p.overridesFile = top
 	if name := p.Manager.WorkspaceFile(); name != "" {
-		lister, err = readWorkspaceFile(root, path.Join(p.Dir, name))
+		workspaceList, err = readWorkspaceFile(root, path.Join(p.Dir, name))
 	}
 	var inWorkspaceFile bool
-	if p.overrideKeys, inWorkspaceFile = p.Manager.OverridesAt(top.Fields, lister.Fields); inWorkspaceFile {
-		p.overrider = lister
+	if p.overrideKeys, inWorkspaceFile = p.Manager.OverridesAt(top.Fields, workspaceList.Fields); inWorkspaceFile {
+		p.overridesFile = workspaceList
 	}
-	members, searchErr := p.workspaces(lister)
+	members, searchErr := p.workspaces(workspaceList)
 	p.manifests, p.Obstacle = append([]manifest{top}, members...), cmp.Or(unclear, err, searchErr)
 	for _, m := range p.manifests {
-		// A range of peers is a promise to others, and not fend's to narrow.
+		// peerDependencies are left alone: narrowing them would affect the package's users.
 		for _, kind := range []string{"dependencies", "devDependencies", "optionalDependencies"} {
 			m.collect(p.dependencies, []string{kind})
 		}
 	}
-	p.overrider.collect(p.overrides, p.overrideKeys)
+	p.overridesFile.collect(p.overrides, p.overrideKeys)
 	return p
 }
 

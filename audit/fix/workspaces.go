@@ -23,10 +23,10 @@ const (
 	maxAlternatives = 8
 )
 
-// workspaces reads the manifests of the members that lister names.
-// It follows no link to a folder.
-func (p *Project) workspaces(lister manifest) ([]manifest, error) {
-	patterns, err := workspacePatterns(lister)
+// workspaces reads the manifests of the members that workspaceList names. It follows no
+// symlink to a folder.
+func (p *Project) workspaces(workspaceList manifest) ([]manifest, error) {
+	patterns, err := workspacePatterns(workspaceList)
 	if err != nil || len(patterns) == 0 {
 		return nil, err
 	}

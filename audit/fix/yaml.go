@@ -71,7 +71,7 @@ func setYAML(text []byte, keys []string, value string) ([]byte, error) {
 		start := min(old.Column-1, len(line))
 		lines[old.Line-1] = string(line[:start]) + strings.Replace(string(line[start:]), old.Value, value, 1)
 	}
-	// YAML has more layouts than the above foresees.
+	// Verify the edit by parsing it, since YAML allows more layouts than the cases above handle.
 	edited := []byte(strings.Join(lines, ""))
 	if fields, err := yamlFields(edited); err != nil || fields.At(keys...) != value {
 		return nil, errLayout

@@ -56,12 +56,12 @@ func (c *Client) Records(ctx context.Context, hits []Hit) (map[Hit]*Record, erro
 }
 
 func (c *Client) record(ctx context.Context, hit Hit) (*Record, error) {
-	// The server is part of the name, so that one cannot speak for another.
+	// The server's URL is part of the key, so that one server's records are never used for another.
 	path := filepath.Join(c.CacheDir, fmt.Sprintf("%x.json", sha256.Sum256([]byte(c.URL+"\n"+hit.ID))))
 	usable := c.CacheDir != "" && hit.Modified != ""
 	if usable {
 		var entry cached
-		data, _ := textfile.Load(path, maxAnswer)
+		data, _ := textfile.Load(path, maxResponseSize)
 		if err := json.Unmarshal(data, &entry); err == nil && !c.Refresh && entry.Format == cacheFormat && entry.Hit == hit && entry.Record != nil {
 			return entry.Record, nil
 		}

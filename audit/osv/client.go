@@ -28,14 +28,14 @@ const (
 	connectTimeout = 5 * time.Second
 	// answerTimeout outlasts the 35 seconds that OSV may spend on a batch.
 	answerTimeout = 40 * time.Second
-	// A server that is busy with one request for probeAfter is asked for its root.
-	// It is silent if it has begun to answer neither by silenceTimeout.
-	probeAfter     = 2 * time.Second
-	silenceTimeout = 8 * time.Second
-	attempts       = 4
-	firstPause     = 100 * time.Millisecond
-	maxPause       = 3 * time.Second
-	maxAnswer      = 64 << 20
+	// After probeAfter without an answer, a HEAD request checks that the server is alive. If
+	// neither request gets a first byte within silenceTimeout, the server counts as down.
+	probeAfter      = 2 * time.Second
+	silenceTimeout  = 8 * time.Second
+	attempts        = 4
+	firstPause      = 100 * time.Millisecond
+	maxPause        = 3 * time.Second
+	maxResponseSize = 64 << 20
 )
 
 var (
@@ -75,7 +75,7 @@ func (c *Client) call(ctx context.Context, path string, body []byte, answer any)
 			}
 			return nil
 		}
-		if attempt == attempts || !mayPass(err) {
+		if attempt == attempts || !isRetryable(err) {
 			return err
 		}
 		status, _ := errors.AsType[statusError](err)
@@ -87,11 +87,11 @@ func (c *Client) call(ctx context.Context, path string, body []byte, answer any)
 	}
 }
 
-// lasting are the failures that a pause of a second will not mend.
-var lasting = []error{errNoConnection, errSilent, errNoAnswer, syscall.ECONNREFUSED, syscall.ENETUNREACH, syscall.EHOSTUNREACH}
+// permanentErrors are the failures that a quick retry will not fix.
+var permanentErrors = []error{errNoConnection, errSilent, errNoAnswer, syscall.ECONNREFUSED, syscall.ENETUNREACH, syscall.EHOSTUNREACH}
 
-// mayPass reports whether another try could succeed.
-func mayPass(err error) bool {
+// isRetryable reports whether another try could succeed.
+func isRetryable(err error) bool {
 	if status, ok := errors.AsType[statusError](err); ok {
 		return status.code >= 500 || status.code == http.StatusTooManyRequests || status.code == http.StatusRequestTimeout
 	}
@@ -99,7 +99,7 @@ func mayPass(err error) bool {
 		return !lookup.IsNotFound
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return !untrusted && !slices.ContainsFunc(lasting, func(cause error) bool { return errors.Is(err, cause) })
+	return !untrusted && !slices.ContainsFunc(permanentErrors, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 func (c *Client) send(ctx context.Context, path string, body []byte) ([]byte, error) {
@@ -140,8 +140,8 @@ func (c *Client) send(ctx context.Context, path string, body []byte) ([]byte, er
 	return data, err
 }
 
-// probe tells a server that works on a hard request from one that answers
-// nothing. Any status is a sign of life.
+// probe reports whether the server answers a HEAD request, with any status. That tells a
+// server that is busy with a large batch from one that is down.
 func (c *Client) probe(ctx context.Context) (alive bool) {
 	select {
 	case <-time.After(probeAfter):
@@ -180,5 +180,5 @@ func (c *Client) exchange(ctx context.Context, path string, body []byte) ([]byte
 		return nil, statusError{response.StatusCode, time.Duration(seconds) * time.Second}
 	}
 	// An answer that is cut here does not decode.
-	return io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	return io.ReadAll(io.LimitReader(response.Body, maxResponseSize))
 }

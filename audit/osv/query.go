@@ -19,7 +19,8 @@ const (
 	maxBatch        = 1000
 	parallelBatches = 4
 	maxPages        = 200
-	// maxRejected tells a few odd names from a server that rejects everything.
+	// Up to maxRejected rejected queries count as odd names. More mean that the server
+	// rejects everything.
 	maxRejected = 20
 )
 
@@ -34,7 +35,7 @@ type Query struct {
 	pageToken string
 }
 
-// Hit names one state of a record.
+// A Hit identifies one revision of a record.
 type Hit struct {
 	ID       string `json:"id"`
 	Modified string `json:"modified"`

@@ -78,7 +78,7 @@ func (r *Record) Affects(p lockfile.Package) (affected bool, fixed string) {
 	for _, a := range r.For(p) {
 		affected = affected || slices.ContainsFunc(a.Versions, func(listed string) bool { return IsVersionOf(p, listed) })
 		for _, series := range a.Ranges {
-			if inside, end := series.holds(p.Ecosystem, publicVersion(p)); inside {
+			if inside, end := series.contains(p.Ecosystem, publicVersion(p)); inside {
 				affected, fixed = true, LaterIn(p.Ecosystem, fixed, end)
 			}
 		}
@@ -86,7 +86,7 @@ func (r *Record) Affects(p lockfile.Package) (affected bool, fixed string) {
 	return affected, fixed
 }
 
-func (r Range) holds(ecosystem lockfile.Ecosystem, version string) (inside bool, fixed string) {
+func (r Range) contains(ecosystem lockfile.Ecosystem, version string) (inside bool, fixed string) {
 	if r.Type != "SEMVER" && r.Type != "ECOSYSTEM" {
 		return false, ""
 	}

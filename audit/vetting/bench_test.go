@@ -10,21 +10,21 @@ import (
 func BenchmarkWarmCommand(b *testing.B) {
 	r := newRig(b)
 	var names []string
-	g := r.command(standard)
+	d := r.command(standard)
 	for i := range 3000 {
 		names = append(names, fmt.Sprint("p", i))
-		check(b, g.Inventory.add(release(names[i]), true))
+		check(b, d.Inventory.add(release(names[i]), true))
 	}
 	r.lock(names...)
-	r.start(g, true)
-	if g.Download(b.Context(), release("listed")) == nil {
+	r.start(d, true)
+	if d.Download(b.Context(), release("listed")) == nil {
 		b.Fatal("no malware is known")
 	}
 	for b.Loop() {
-		g := r.command(standard)
+		d := r.command(standard)
 		check(b, r.known.Load())
-		check(b, g.Before(b.Context(), g.Inventory.Lockfiles(r.root, ".", false), false))
-		g.Outcome()
-		g.End()
+		check(b, d.Before(b.Context(), d.Inventory.Lockfiles(r.root, ".", false), false))
+		d.Outcome()
+		d.End()
 	}
 }

@@ -9,26 +9,26 @@ import (
 // notes the signal, and rolls back only once the download has its answer.
 const haltWait = time.Second
 
-// halt ends an install that was refused a package. Left alone, bun goes on to run
-// the other packages' scripts, and so does every manager if the package was optional.
+// A halt stops an install that was refused a package. Otherwise bun would go on to run the
+// other packages' scripts, and so would every package manager if the package was optional.
 type halt struct {
-	once sync.Once
-	due  chan struct{}
+	once   sync.Once
+	signal chan struct{}
 }
 
-// Halts receives once, when the command should be sent SIGTERM.
-func (g *Gate) Halts() <-chan struct{} { return g.halt.due }
+// Halts returns a channel that receives once, when the command should be sent SIGTERM.
+func (d *DownloadAuditor) Halts() <-chan struct{} { return d.halt.signal }
 
-// refuse returns why, after it has halted a direct install. That starts no script
-// meanwhile, since it is still waiting for this download. Behind a shell, a package
-// manager is left alone: it would be killed with no chance to roll back.
-func (g *Gate) refuse(why error) error {
-	if g.DirectInstall {
-		g.halt.once.Do(func() {
-			g.awaitQuiet() // so that the report has all that is blocked
-			g.halt.due <- struct{}{}
+// refuse halts a direct install, and returns why. The install starts no script meanwhile,
+// since it is still waiting for this download. A package manager that runs behind a shell is
+// not halted, because it would be killed with no chance to roll back.
+func (d *DownloadAuditor) refuse(why error) error {
+	if d.DirectInstall {
+		d.halt.once.Do(func() {
+			d.waitForDownloadPause() // so that the report has all that is blocked
+			d.halt.signal <- struct{}{}
 			select {
-			case <-g.life.Done():
+			case <-d.life.Done():
 			case <-time.After(haltWait):
 			}
 		})

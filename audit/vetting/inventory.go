@@ -61,7 +61,7 @@ type Inventory struct {
 	schedule
 }
 
-// Inventories keeps those of the projects in use. The zero value is ready.
+// Inventories caches the inventories of the projects in use. The zero value is ready.
 type Inventories struct {
 	mu    sync.Mutex
 	byDir map[string]*Inventory

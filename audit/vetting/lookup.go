@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// freshFor is how long an answer of OSV's serves before it is asked again.
-	freshFor = 10 * time.Minute
+	// answerLifetime is how long an answer from OSV is used before OSV is asked again.
+	answerLifetime = 10 * time.Minute
 
-	// Where OSV has twice in a row taken slowFailure to fail, the command leaves it
-	// alone for a while. Else a network that drops packets would stall each download.
+	// After two failures in a row that each took slowFailure or more, OSV is not asked for
+	// slowPause. Otherwise a network that drops packets would stall every download.
 	slowFailure = 4 * time.Second
 	slowPause   = time.Minute
 )
@@ -35,46 +35,47 @@ type answer struct {
 
 // lookups turns the command's concurrent downloads into batches for OSV.
 type lookups struct {
-	// turn is held during a batch, and guards the failures.
-	turn         sync.Mutex
+	// batchMu is held during a batch, and guards the three fields below.
+	batchMu      sync.Mutex
 	slowFailures int
 	lastFailure  error
 	pausedUntil  time.Time
 
-	// waiting gathers the next batch. The gate's mu guards it.
+	// waiting gathers the next batch. DownloadAuditor.mu guards it.
 	waiting map[lockfile.Package]bool
 }
 
-// lookUp makes sure of a fresh answer for each of packages, or of a new try. It fails only if ctx ends.
-func (g *Gate) lookUp(ctx context.Context, packages []lockfile.Package) error {
+// lookUp asks OSV about each of packages that has no fresh answer. An outage is recorded in
+// the answers, so lookUp fails only if ctx ends.
+func (d *DownloadAuditor) lookUp(ctx context.Context, packages []lockfile.Package) error {
 	began := time.Now()
-	if !g.enqueue(packages, began) {
+	if !d.enqueue(packages, began) {
 		return nil
 	}
-	g.lookups.turn.Lock()
-	defer g.lookups.turn.Unlock()
+	d.lookups.batchMu.Lock()
+	defer d.lookups.batchMu.Unlock()
 	// Again, since they may have been answered meanwhile, or their batch abandoned.
-	if !g.enqueue(packages, began) {
+	if !d.enqueue(packages, began) {
 		return nil
 	}
-	g.mu.Lock()
-	batch := slices.Collect(maps.Keys(g.lookups.waiting))
-	clear(g.lookups.waiting)
-	g.mu.Unlock()
-	_, err := g.askOSV(ctx, batch)
+	d.mu.Lock()
+	batch := slices.Collect(maps.Keys(d.lookups.waiting))
+	clear(d.lookups.waiting)
+	d.mu.Unlock()
+	_, err := d.askOSV(ctx, batch)
 	return err
 }
 
 // enqueue reports whether any of packages needs OSV to be asked.
-func (g *Gate) enqueue(packages []lockfile.Package, since time.Time) (needed bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (d *DownloadAuditor) enqueue(packages []lockfile.Package, since time.Time) (needed bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	for _, release := range packages {
-		a := g.answers[release]
+		a := d.answers[release]
 		// Another command may have learned of malware since this answer.
-		outdated := time.Since(a.received) > freshFor || (!isMalware(a) && len(g.Auditor.KnownFindings(release)) > 0)
+		outdated := time.Since(a.received) > answerLifetime || (!isMalware(a) && len(d.Auditor.KnownFindings(release)) > 0)
 		if outdated && a.asked.Before(since) {
-			g.lookups.waiting[release], needed = true, true
+			d.lookups.waiting[release], needed = true, true
 		}
 	}
 	return needed
@@ -82,10 +83,10 @@ func (g *Gate) enqueue(packages []lockfile.Package, since time.Time) (needed boo
 
 func isMalware(a answer) bool { return len(a.findings) > 0 && a.findings[0].Severity == audit.Malware }
 
-// askOSV records an answer for each of packages. outage is set if OSV gave none,
-// and err only if ctx has ended. The caller holds the turn.
-func (g *Gate) askOSV(ctx context.Context, packages []lockfile.Package) (outage, err error) {
-	result, outage := g.check(ctx, packages)
+// askOSV records an answer for each of packages. outage is set if OSV gave none, and err
+// only if ctx has ended. The caller holds lookups.batchMu.
+func (d *DownloadAuditor) askOSV(ctx context.Context, packages []lockfile.Package) (outage, err error) {
+	result, outage := d.check(ctx, packages)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -97,36 +98,36 @@ func (g *Gate) askOSV(ctx context.Context, packages []lockfile.Package) (outage,
 		unchecked[release] = true
 	}
 
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	now := time.Now()
 	for _, release := range packages {
 		a := answer{findings: findings[release], asked: now, received: now}
-		switch before := g.answers[release]; {
+		switch before := d.answers[release]; {
 		case unchecked[release]:
 			a.unaudited = hint.Wrap(fmt.Errorf("not audited: OSV does not take the name or version of %v", release), "look at where it comes from")
-		case outage == nil || g.Auditor.IsPrivate(release):
+		case outage == nil || d.Auditor.IsPrivate(release):
 		case before.received.IsZero() || isMalware(a):
 			a.unaudited, a.received = outage, time.Time{}
 		default: // an old answer is better than none
 			a = before
 			a.asked = now
 		}
-		g.answers[release] = a
-		delete(g.lookups.waiting, release)
+		d.answers[release] = a
+		delete(d.lookups.waiting, release)
 	}
 	return outage, nil
 }
 
-func (g *Gate) check(ctx context.Context, packages []lockfile.Package) (result audit.Result, _ error) {
-	l, began := &g.lookups, time.Now()
+func (d *DownloadAuditor) check(ctx context.Context, packages []lockfile.Package) (result audit.Result, _ error) {
+	l, began := &d.lookups, time.Now()
 	if began.Before(l.pausedUntil) {
 		for _, release := range lockfile.Distinct(slices.Clone(packages)) {
-			result.Findings = append(result.Findings, g.Auditor.KnownFindings(release)...)
+			result.Findings = append(result.Findings, d.Auditor.KnownFindings(release)...)
 		}
 		return result, l.lastFailure
 	}
-	result, err := g.Auditor.Check(ctx, packages)
+	result, err := d.Auditor.Check(ctx, packages)
 	if !errors.Is(err, audit.ErrUnreachable) || time.Since(began) < slowFailure {
 		l.slowFailures = 0
 	} else if l.slowFailures++; l.slowFailures > 1 {

@@ -11,7 +11,7 @@ import (
 	"github.com/fend-dev/fend/internal/questions"
 )
 
-// A consent is what has become of the question that a release's findings call for.
+// A consent is the state of the question about one release's findings.
 type consent uint8
 
 const (
@@ -19,60 +19,60 @@ const (
 	approvedByUser
 	refusedByUser
 	// These two were settled without the user, who has not seen the findings.
-	approvedUnseen
-	refusedUnseen
+	approvedAutomatically
+	refusedAutomatically
 )
 
-func (c consent) refuses() bool { return c == refusedByUser || c == refusedUnseen }
+func (c consent) refuses() bool { return c == refusedByUser || c == refusedAutomatically }
 
-// A package manager asks for its downloads in quick succession. The question waits
-// until it has been quiet for this long, so that one question covers them all.
+// A package manager requests its downloads in quick succession. The question waits for a
+// pause of downloadPause, but at most maxPauseWait, so that one question covers them all.
 const (
-	quietFor  = 500 * time.Millisecond
-	maxGather = 10 * time.Second
+	downloadPause = 500 * time.Millisecond
+	maxPauseWait  = 10 * time.Second
 )
 
-// confirm asks the user, if any of packages calls for that. The question is about all
-// that is in doubt by then. With gather, it first waits for more downloads.
-func (g *Gate) confirm(gather bool, packages ...lockfile.Package) {
-	if len(g.inDoubt(packages)) == 0 {
+// confirm asks the user if any of packages needs consent. The question covers every release
+// that needs consent by then. With gather, it first waits for more downloads.
+func (d *DownloadAuditor) confirm(gather bool, packages ...lockfile.Package) {
+	if len(d.needingConsent(packages)) == 0 {
 		return
 	}
-	g.asking.Lock()
-	defer g.asking.Unlock()
-	if len(g.inDoubt(packages)) == 0 {
+	d.asking.Lock()
+	defer d.asking.Unlock()
+	if len(d.needingConsent(packages)) == 0 {
 		return
 	}
 	if gather {
-		g.awaitQuiet()
+		d.waitForDownloadPause()
 	}
-	g.mu.Lock()
-	wanted, stopped := lockfile.Distinct(slices.Collect(maps.Keys(g.wanted))), g.stopped
-	g.mu.Unlock()
-	findings, consent := g.inDoubt(wanted), refusedUnseen
+	d.mu.Lock()
+	wanted, stopped := lockfile.Distinct(slices.Collect(maps.Keys(d.wanted))), d.stopped
+	d.mu.Unlock()
+	findings, consent := d.needingConsent(wanted), refusedAutomatically
 	if !stopped {
-		consent = g.seekConsent(findings)
+		consent = d.seekConsent(findings)
 	}
 
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	for _, f := range findings {
-		g.wanted[f.Package] = consent
+		d.wanted[f.Package] = consent
 	}
-	g.stopped = g.stopped || consent.refuses()
+	d.stopped = d.stopped || consent.refuses()
 }
 
-// inDoubt returns the findings of packages that still need a question.
-func (g *Gate) inDoubt(packages []lockfile.Package) []audit.Finding {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+// needingConsent returns the findings of packages that still need a question.
+func (d *DownloadAuditor) needingConsent(packages []lockfile.Package) []audit.Finding {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	var groups [][]audit.Finding
 	for _, release := range packages {
-		a := g.answers[release]
-		if len(a.findings) == 0 || g.wanted[release] != unasked || g.firstBlocking(a) != nil {
+		a := d.answers[release]
+		if len(a.findings) == 0 || d.wanted[release] != unasked || d.firstBlocking(a) != nil {
 			continue
 		}
-		group := slices.DeleteFunc(slices.Clone(a.findings), func(f audit.Finding) bool { return !g.Rules.Prompts(string(f.Severity)) })
+		group := slices.DeleteFunc(slices.Clone(a.findings), func(f audit.Finding) bool { return !d.Rules.Prompts(string(f.Severity)) })
 		if len(group) > 0 {
 			groups = append(groups, group)
 		}
@@ -80,17 +80,17 @@ func (g *Gate) inDoubt(packages []lockfile.Package) []audit.Finding {
 	return audit.WorstFirst(groups)
 }
 
-func (g *Gate) awaitQuiet() {
-	for deadline := time.Now().Add(maxGather); time.Now().Before(deadline) && g.life.Err() == nil; {
+func (d *DownloadAuditor) waitForDownloadPause() {
+	for deadline := time.Now().Add(maxPauseWait); time.Now().Before(deadline) && d.life.Err() == nil; {
 		// A download that waits for OSV may yet join the question.
-		g.lookups.turn.Lock()
-		g.mu.Lock()
-		left := quietFor - time.Since(g.lastWanted)
-		if len(g.lookups.waiting) > 0 {
-			left = max(left, quietFor/10)
+		d.lookups.batchMu.Lock()
+		d.mu.Lock()
+		left := downloadPause - time.Since(d.lastWanted)
+		if len(d.lookups.waiting) > 0 {
+			left = max(left, downloadPause/10)
 		}
-		g.mu.Unlock()
-		g.lookups.turn.Unlock()
+		d.mu.Unlock()
+		d.lookups.batchMu.Unlock()
 		if left <= 0 {
 			return
 		}
@@ -98,15 +98,15 @@ func (g *Gate) awaitQuiet() {
 	}
 }
 
-func (g *Gate) seekConsent(findings []audit.Finding) consent {
-	if g.CI && g.Rules.AutoApproveInCI {
-		return approvedUnseen
+func (d *DownloadAuditor) seekConsent(findings []audit.Finding) consent {
+	if d.CI && d.Rules.AutoApproveInCI {
+		return approvedAutomatically
 	}
-	switch answer, err := g.Ask(g.life, findings); {
-	case errors.Is(err, questions.ErrNobody) && !g.isStrict():
-		return approvedUnseen
+	switch answer, err := d.Ask(d.life, findings); {
+	case errors.Is(err, questions.ErrNobody) && !d.isStrict():
+		return approvedAutomatically
 	case err != nil:
-		return refusedUnseen
+		return refusedAutomatically
 	case answer == questions.Once || answer == questions.Always:
 		return approvedByUser
 	}

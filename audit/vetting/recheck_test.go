@@ -16,27 +16,27 @@ const standard = config.AuditStandard
 
 func TestWhichCommandsWaitForOSV(t *testing.T) {
 	r := newRig(t)
-	g := r.command(standard)
-	equal(t, "with nothing to check", r.start(g, true), "[] []")
-	check(t, g.Download(t.Context(), release("a")))
+	d := r.command(standard)
+	equal(t, "with nothing to check", r.start(d, true), "[] []")
+	check(t, d.Download(t.Context(), release("a")))
 	equal(t, "a command that fetches nothing", r.start(r.command(standard), false), "[] []")
 	equal(t, "one that fetches", r.start(r.command(standard), true), "[a] []")
 
 	r.lock("b")
 	equal(t, "with a new lockfile", r.start(r.command(standard), false), "[a b] []")
-	g = r.command(standard)
-	equal(t, "with the same lockfile", r.start(g, false), "[] []")
+	d = r.command(standard)
+	equal(t, "with the same lockfile", r.start(d, false), "[] []")
 	asked := len(r.osv.Asked())
-	_, err := g.BeforeRead(t.Context())
+	_, err := d.BeforeRead(t.Context())
 	check(t, err)
 	equal(t, "queries once it reads from a registry", len(r.osv.Asked())-asked, 2)
 
-	g.recheck.lastRead = time.Now().Add(-2 * readPause)
-	_, err = g.BeforeRead(t.Context())
+	d.recheck.lastRead = time.Now().Add(-2 * readPause)
+	_, err = d.BeforeRead(t.Context())
 	check(t, err)
 	equal(t, "queries once it reads again after a pause", len(r.osv.Asked())-asked, 4)
 
-	g.Inventory.attempted = time.Now().Add(-overdueAfter - time.Minute)
+	d.Inventory.attempted = time.Now().Add(-overdueAfter - time.Minute)
 	equal(t, "a day later", r.start(r.command(standard), false), "[a b] []")
 	r.inventories = &Inventories{}
 	r.failOnce()
@@ -47,20 +47,20 @@ func TestWhichCommandsWaitForOSV(t *testing.T) {
 
 func TestMalwareFoundInTheBackgroundIsDeletedByTheNextCommand(t *testing.T) {
 	r := newRig(t)
-	g := r.command(standard)
-	r.start(g, true)
-	check(t, g.Download(t.Context(), release("a")))
+	d := r.command(standard)
+	r.start(d, true)
+	check(t, d.Download(t.Context(), release("a")))
 	r.install("a", "b")
 	r.osv.Put(osvtest.Malware("MAL-2", "a", "1.0.0"))
-	g.Inventory.attempted = time.Now().Add(-freshFor - time.Minute)
+	d.Inventory.attempted = time.Now().Add(-answerLifetime - time.Minute)
 	equal(t, "two commands", r.start(r.command(standard), false)+r.start(r.command(standard), false), "[] [][] []")
 	equal(t, "checks in the background", len(r.background), 1)
 	r.background[0](t.Context())
 
 	r.failOnce()
-	g = r.command(standard)
-	equal(t, "the next one, in an outage", r.start(g, false), "[] [empty list remove /a]")
-	if deleted := g.Outcome().Deleted; len(deleted) != 1 || deleted[0].ID != "MAL-2" {
+	d = r.command(standard)
+	equal(t, "the next one, in an outage", r.start(d, false), "[] [empty list remove /a]")
+	if deleted := d.Outcome().Deleted; len(deleted) != 1 || deleted[0].ID != "MAL-2" {
 		t.Errorf("it reports that it deleted %v", deleted)
 	}
 	equal(t, "the one after", r.start(r.command(standard), true), "[] []")
@@ -107,8 +107,8 @@ func TestMalwareThatCannotBeDeletedStopsEveryCommand(t *testing.T) {
 	check(t, r.command(config.AuditOff).Download(t.Context(), release("listed")))
 	r.failure = errors.New("read-only")
 	for range 2 {
-		g := r.command(standard)
-		if err := g.Before(t.Context(), g.Inventory.Lockfiles(r.root, ".", false), false); err == nil || !strings.Contains(err.Error(), "listed@1.0.0") {
+		d := r.command(standard)
+		if err := d.Before(t.Context(), d.Inventory.Lockfiles(r.root, ".", false), false); err == nil || !strings.Contains(err.Error(), "listed@1.0.0") {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -20,7 +20,8 @@ import (
 	"github.com/fend-dev/fend/internal/questions"
 )
 
-// A rig is a project whose commands each get a gate. Its sandbox only notes what it is told to do.
+// A rig is a project whose commands each get a DownloadAuditor. Its fake sandbox only
+// records what it is told to do.
 type rig struct {
 	t           testing.TB
 	osv         *osvtest.Server
@@ -61,13 +62,13 @@ func newRig(t testing.TB) *rig {
 
 func release(name string) lockfile.Package { return lockfile.Package{Name: name, Version: "1.0.0"} }
 
-// command returns the gate of a new command, which nobody can be asked about.
-func (r *rig) command(level string) *Gate {
+// command returns the DownloadAuditor of a new command, which has no user to ask.
+func (r *rig) command(level string) *DownloadAuditor {
 	r.t.Helper()
 	inventory, err := r.inventories.Open(r.state, func() bool { return r.hadSandbox })
 	check(r.t, err)
 	inventory.Create()
-	g := &Gate{
+	d := &DownloadAuditor{
 		Rules:     config.Audit{Level: level, Block: config.Severities{"malware"}, Prompt: config.Severities{"critical"}},
 		Auditor:   &audit.Auditor{OSV: osv.Client{URL: r.osv.URL, HTTP: http.DefaultClient}, Known: r.known},
 		Inventory: inventory, Sandbox: installed.Sandbox{Run: r.run}, Notify: func(string, string) {},
@@ -76,8 +77,8 @@ func (r *rig) command(level string) *Gate {
 			return questions.Deny, questions.ErrNobody
 		},
 	}
-	g.Start(r.t.Context())
-	return g
+	d.Start(r.t.Context())
+	return d
 }
 
 func (r *rig) run(_ context.Context, argv []string) ([]byte, error) {
@@ -107,11 +108,11 @@ func (r *rig) lock(names ...string) {
 }
 
 // start begins a command, and returns the packages that OSV was asked about and what the sandbox was told to do.
-func (r *rig) start(g *Gate, fetches bool) string {
+func (r *rig) start(d *DownloadAuditor, fetches bool) string {
 	r.t.Helper()
 	before := len(r.osv.Asked())
 	r.actions = nil
-	check(r.t, g.Before(r.t.Context(), g.Inventory.Lockfiles(r.root, ".", false), fetches))
+	check(r.t, d.Before(r.t.Context(), d.Inventory.Lockfiles(r.root, ".", false), fetches))
 	return strings.ReplaceAll(fmt.Sprint(r.osv.Asked()[before:], r.actions), "@1.0.0", "")
 }
 

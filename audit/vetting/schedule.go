@@ -23,12 +23,12 @@ type schedule struct {
 	unchecked, retried int
 	// lockfiles are by their stamp.
 	lockfiles map[string]*Lockfiles
-	// fruitless is the last search for known malware that found none.
-	fruitless search
+	// lastEmptySearch is the last search for known malware that found none.
+	lastEmptySearch malwareSearch
 }
 
-// A search has all that decides whether a sandbox holds known malware.
-type search struct {
+// A malwareSearch holds the inputs that decide whether a sandbox has known malware.
+type malwareSearch struct {
 	knownRevision int
 	// inventory is replaced at each write of the file.
 	inventory     os.FileInfo
@@ -38,11 +38,12 @@ type search struct {
 
 // Lockfiles are those that apply in one folder of a project.
 type Lockfiles struct {
-	// Files has those of npm's kind that could be read, and Err is about the others: see [lockfile.ErrorFor].
+	// Files has the JavaScript lockfiles that could be read, and Err is about the others: see
+	// [lockfile.ErrorFor].
 	Files []lockfile.File
 	Err   error
 
-	// packages has Python's too.
+	// packages lists the releases in Files, and those in Python's lockfiles.
 	packages []lockfile.Package
 	// checked is guarded by the inventory's mu.
 	checked bool
@@ -65,7 +66,8 @@ func (inv *Inventory) Lockfiles(root, subdir string, reread bool) *Lockfiles {
 	if l.Files, l.Err = lockfile.Find(root, subdir); errors.Is(l.Err, lockfile.ErrNone) {
 		l.Err = nil
 	}
-	// One that does not parse is for its tool to complain of. Its downloads are audited all the same.
+	// A Python lockfile that does not parse is left for its tool to report. Its downloads are
+	// still audited.
 	python, _ := lockfile.FindPython(root, subdir)
 	for _, file := range slices.Concat(l.Files, python) {
 		l.packages = append(l.packages, file.Packages...)
@@ -102,9 +104,9 @@ func (l *Lockfiles) Of(program string) (packages []lockfile.Package) {
 	return packages
 }
 
-// due reports whether a command that fetches nothing must wait for a check. After a
+// checkIsDue reports whether a command that fetches nothing must wait for a check. After a
 // failed one it need not, or every command would be slow while OSV is out of reach.
-func (inv *Inventory) due(locked *Lockfiles) bool {
+func (inv *Inventory) checkIsDue(locked *Lockfiles) bool {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	// Round drops the monotonic clock, which stands still while a laptop sleeps.
@@ -119,7 +121,7 @@ const retryAfter = 10 * time.Second
 func (inv *Inventory) claimRefresh() bool {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	if age := time.Since(inv.attempted.Round(0)); age < retryAfter || (age < freshFor && !inv.failed) {
+	if age := time.Since(inv.attempted.Round(0)); age < retryAfter || (age < answerLifetime && !inv.failed) {
 		return false
 	}
 	inv.attempted = time.Now()

@@ -19,41 +19,41 @@ type ToolChecks struct {
 	outage, retrying atomic.Bool
 }
 
-// Check adds any malware among packages to the gate's [Outcome], and reports whether
-// there is some. It waits for OSV, unless that failed last time: then what is already
-// known decides, so that a tool is not slow for as long as OSV is out of reach.
-func (c *ToolChecks) Check(ctx context.Context, g *Gate, packages []lockfile.Package) (malware bool, _ error) {
-	if g.isOff() {
+// Check adds any malware among packages to d's [Outcome], and reports whether there is some.
+// It waits for OSV, unless the last check failed. Then the known malware decides, so that
+// tools stay fast while OSV is unreachable.
+func (c *ToolChecks) Check(ctx context.Context, d *DownloadAuditor, packages []lockfile.Package) (malware bool, _ error) {
+	if d.isOff() {
 		return false, nil
 	}
 	ask := func(ctx context.Context) error {
-		_, err := g.Auditor.Check(ctx, packages)
+		_, err := d.Auditor.Check(ctx, packages)
 		if ctx.Err() == nil {
 			c.outage.Store(err != nil)
 		}
 		return err
 	}
 	switch {
-	case g.isStrict() || !c.outage.Load():
+	case d.isStrict() || !c.outage.Load():
 		if err := ask(ctx); err != nil && !errors.Is(err, audit.ErrUnreachable) {
 			return false, err
-		} else if err != nil && g.isStrict() {
-			g.Unknown(err)
+		} else if err != nil && d.isStrict() {
+			d.NoteUnchecked(err)
 		}
 	case c.retrying.CompareAndSwap(false, true):
-		g.Background(func(ctx context.Context) {
+		d.Background(func(ctx context.Context) {
 			defer c.retrying.Store(false)
 			_ = ask(ctx)
 		})
 	}
-	listed := slices.DeleteFunc(slices.Clone(packages), func(p lockfile.Package) bool { return len(g.Auditor.KnownFindings(p)) == 0 })
+	listed := slices.DeleteFunc(slices.Clone(packages), func(p lockfile.Package) bool { return len(d.Auditor.KnownFindings(p)) == 0 })
 	if len(listed) == 0 {
 		return false, nil
 	}
-	g.mu.Lock()
+	d.mu.Lock()
 	for _, release := range listed {
-		g.answers[release] = answer{findings: g.Auditor.KnownFindings(release)}
+		d.answers[release] = answer{findings: d.Auditor.KnownFindings(release)}
 	}
-	g.mu.Unlock()
-	return true, g.want(listed...)
+	d.mu.Unlock()
+	return true, d.want(listed...)
 }

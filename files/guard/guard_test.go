@@ -25,16 +25,16 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// A shop is a project, with a home folder beside it.
-type shop struct {
+// A testProject is a project, with a home folder beside it.
+type testProject struct {
 	Command
 	keeper Keeper
 }
 
-func newShop(t testing.TB, entries ...string) *shop {
+func newTestProject(t testing.TB, entries ...string) *testProject {
 	base, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	s := &shop{Command: Command{
+	s := &testProject{Command: Command{
 		Project: project.Project{Root: base + "/shop", Subdir: "."}, Search: project.Search{Home: base + "/home"},
 		Env: environ.Env{"HOME": base + "/home", "GIT_CONFIG_NOSYSTEM": "1"},
 	}}
@@ -43,7 +43,7 @@ func newShop(t testing.TB, entries ...string) *shop {
 }
 
 // make takes "file=text", "link -> target", "folder/" and "pipe|". ROOT stands for the root.
-func (s *shop) make(t testing.TB, entries ...string) {
+func (s *testProject) make(t testing.TB, entries ...string) {
 	t.Helper()
 	for _, entry := range entries {
 		entry = strings.ReplaceAll(entry, "ROOT", s.Root)
@@ -64,12 +64,12 @@ func (s *shop) make(t testing.TB, entries ...string) {
 	}
 }
 
-func (s *shop) typed(line string) *shop {
+func (s *testProject) typed(line string) *testProject {
 	s.Line, s.Argv, s.Install = line, strings.Fields(line), strings.HasSuffix(line, " install")
 	return s
 }
 
-func (s *shop) prepare(t testing.TB) *Guard {
+func (s *testProject) prepare(t testing.TB) *Guard {
 	t.Helper()
 	g, err := s.keeper.Prepare(s.Command)
 	must(t, err)
@@ -109,7 +109,7 @@ func says(t *testing.T, notices []*api.Notice, texts ...string) {
 	}
 }
 
-func TestFindsWhatTheTableCannotKnow(t *testing.T) {
+func TestFindsIndirectlyProtectedPaths(t *testing.T) {
 	const hooks = "[core]\nhooksPath = "
 	for name, c := range map[string]struct {
 		entries []string
@@ -140,14 +140,14 @@ func TestFindsWhatTheTableCannotKnow(t *testing.T) {
 		"pipes":                {[]string{".git/config|", ".git/commondir|", "a/.git|", ".npmrc -> p", "p|", "../home/.gitconfig|"}, "p"},
 		"a link out":           {[]string{".git/config -> ../../home/c", "../home/c=" + hooks + "h", ".husky -> ../home", "../home/l -> ROOT/x"}, ""},
 	} {
-		g := newShop(t, c.entries...).prepare(t)
+		g := newTestProject(t, c.entries...).prepare(t)
 		expect(t, name, found(g), c.want)
 		expect(t, name, said(g.Notices), "")
 	}
 }
 
 func TestRootIsNeverProtectedWhole(t *testing.T) {
-	g := newShop(t, ".git/config=[core]\nhooksPath = .", ".vscode -> .").prepare(t)
+	g := newTestProject(t, ".git/config=[core]\nhooksPath = .", ".vscode -> .").prepare(t)
 	if paths := strings.Fields(found(g)); !slices.Contains(paths, "pre-commit") || slices.Contains(paths, ".") {
 		t.Errorf("protected: %v", paths)
 	}
@@ -155,7 +155,7 @@ func TestRootIsNeverProtectedWhole(t *testing.T) {
 }
 
 func TestEndlessTreesAreGivenUpWithANotice(t *testing.T) {
-	s := newShop(t, ".husky -> 0")
+	s := newTestProject(t, ".husky -> 0")
 	for i := range 2 * maxRounds {
 		s.make(t, fmt.Sprintf("%d/next -> ../%d", i, i+1))
 	}
@@ -167,7 +167,7 @@ func TestEndlessTreesAreGivenUpWithANotice(t *testing.T) {
 }
 
 func TestSecretsAreHiddenUnderTheirOtherNames(t *testing.T) {
-	s := newShop(t, ".env -> conf/dev", "a/id_rsa -> ../k", ".env.example -> sample", "secrets -> vault", "vault/x -> ../y", "db -> sql")
+	s := newTestProject(t, ".env -> conf/dev", "a/id_rsa -> ../k", ".env.example -> sample", "secrets -> vault", "vault/x -> ../y", "db -> sql")
 	expect(t, "in an install", found(s.typed("npm install").prepare(t)), "!conf/dev !k .env a/id_rsa")
 
 	s.Files = config.Files{DenyRead: []string{"secrets/**"}, DenyWrite: []string{"db/*.sql"}}
@@ -177,7 +177,7 @@ func TestSecretsAreHiddenUnderTheirOtherNames(t *testing.T) {
 }
 
 func TestEachCommandSeesTheProjectAsItIsNow(t *testing.T) {
-	s := newShop(t, "a/b/", ".git/config=")
+	s := newTestProject(t, "a/b/", ".git/config=")
 	expect(t, "at first", found(s.prepare(t)), "")
 	for rel, l := range s.keeper.cacheFor(s.Root).folders { // as if they had been at rest for long
 		info, err := os.Lstat(filepath.Join(s.Root, rel))
@@ -192,7 +192,7 @@ func TestEachCommandSeesTheProjectAsItIsNow(t *testing.T) {
 }
 
 func TestAFloodOfFoldersPushesOutNoKnownLink(t *testing.T) {
-	s := newShop(t, "a/b/.envrc -> x")
+	s := newTestProject(t, "a/b/.envrc -> x")
 	s.prepare(t)
 	for i := range maxScanFolders {
 		must(t, os.Mkdir(fmt.Sprint(s.Root, "/", i), 0o755))
@@ -202,7 +202,7 @@ func TestAFloodOfFoldersPushesOutNoKnownLink(t *testing.T) {
 }
 
 func TestAllowWriteIsAPathInTheProject(t *testing.T) {
-	s := newShop(t, "web/", "../alias -> shop", ".husky -> .git/hooks")
+	s := newTestProject(t, "web/", "../alias -> shop", ".husky -> .git/hooks")
 	s.Subdir = "web"
 	for typed, want := range map[string]string{
 		".vscode/": "web/.vscode", "../.husky": ".husky", "/workspace/.idea/x": ".idea/x", s.Root + "/.envrc": ".envrc",
@@ -219,7 +219,7 @@ func TestAllowWriteIsAPathInTheProject(t *testing.T) {
 }
 
 func TestGitIsAllowedWhereItIsMeant(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	expect(t, "make", s.prepare(t).Rules.GetAllowGit(), "false")
 	expect(t, "git", s.typed("git commit").prepare(t).Rules.GetAllowGit(), "true")
 
@@ -235,7 +235,7 @@ func TestGitIsAllowedWhereItIsMeant(t *testing.T) {
 }
 
 func TestPrivateFolderStandsInForNothingProtected(t *testing.T) {
-	s := newShop(t, "web/.vscode/", "cache -> .git", ".git/config=[core]\nhooksPath = tools/hooks")
+	s := newTestProject(t, "web/.vscode/", "cache -> .git", ".git/config=[core]\nhooksPath = tools/hooks")
 	s.Files.Private = []string{"node_modules", "web/.next", "web", "cache/hooks", "Tools", "tools/hooks/x"}
 	g := s.prepare(t)
 	expect(t, "private", g.Private, "[node_modules web/.next]")
@@ -249,7 +249,7 @@ func TestWorktreeIsSharedOnlyIfItPointsBack(t *testing.T) {
 			dir + "/worktrees/w/commondir=../..", dir + "/worktrees/w/gitdir=" + back,
 		}
 	}
-	s := newShop(t, repository("../main/.git", "ROOT/.git")...)
+	s := newTestProject(t, repository("../main/.git", "ROOT/.git")...)
 	expect(t, "share", s.prepare(t).Worktree, "{"+filepath.Dir(s.Root)+"/main/.git w}")
 
 	for why, entries := range map[string][]string{
@@ -260,7 +260,7 @@ func TestWorktreeIsSharedOnlyIfItPointsBack(t *testing.T) {
 		"cannot be found":               {".git=gitdir: ../gone"},
 		"through a symlink":             {".git=gitdir: l/worktrees/w", "l -> ../home"},
 	} {
-		s := newShop(t, entries...)
+		s := newTestProject(t, entries...)
 		g := s.prepare(t)
 		expect(t, why, g.Worktree, "{ }")
 		says(t, g.Notices, "git will not work", why)
@@ -270,18 +270,18 @@ func TestWorktreeIsSharedOnlyIfItPointsBack(t *testing.T) {
 }
 
 func TestARepositoryAboveTheRootIsNamed(t *testing.T) {
-	s := newShop(t, "../.git/")
+	s := newTestProject(t, "../.git/")
 	s.Search.Home = "/nonexistent"
 	says(t, s.prepare(t).Notices, "git will not work", "above the project's root")
 	expect(t, "the next command", said(s.prepare(t).Notices), "")
 	says(t, s.typed("git log").prepare(t).Notices, "above the project's root")
 	s.make(t, ".git/")
 	expect(t, "with a repository of its own", said(s.prepare(t).Notices), "")
-	expect(t, "below the home folder's", said(newShop(t, "../.git/").prepare(t).Notices), "")
+	expect(t, "below the home folder's", said(newTestProject(t, "../.git/").prepare(t).Notices), "")
 }
 
 func BenchmarkPrepareIn500Folders(b *testing.B) {
-	s := newShop(b, ".git/config=[core]\nhooksPath = h")
+	s := newTestProject(b, ".git/config=[core]\nhooksPath = h")
 	for i := range 500 {
 		s.make(b, fmt.Sprintf("src/%d/%d/index.js=", i%20, i))
 	}
@@ -292,12 +292,12 @@ func BenchmarkPrepareIn500Folders(b *testing.B) {
 }
 
 func TestAMarkerMakesAVirtualEnvOnlyUnderSuchAName(t *testing.T) {
-	g := newShop(t, "venv/pyvenv.cfg=", "api/env311/pyvenv.cfg=", "src/pyvenv.cfg=", "env/main.py=", ".vscode/env/pyvenv.cfg=").prepare(t)
+	g := newTestProject(t, "venv/pyvenv.cfg=", "api/env311/pyvenv.cfg=", "src/pyvenv.cfg=", "env/main.py=", ".vscode/env/pyvenv.cfg=").prepare(t)
 	expect(t, "virtual environments", g.Rules.GetVirtualEnvs(), "[venv api/env311]")
 }
 
 func TestOnlyAnEmptyFolderIsAScaffoldersToFill(t *testing.T) {
-	s := newShop(t, ".git/")
+	s := newTestProject(t, ".git/")
 	expect(t, "a new repository", s.prepare(t).Rules.GetEmptyFolder(), ".")
 	expect(t, "an install", s.typed("npm install").prepare(t).Rules.GetEmptyFolder(), "")
 	s.typed("make").make(t, "web/")

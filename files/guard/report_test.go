@@ -21,7 +21,7 @@ func ended(status int32, refused ...*api.Refusal) *api.Exit {
 }
 
 func TestRefusalsComeOnceWithTheNarrowestCommand(t *testing.T) {
-	s := newShop(t, "web/")
+	s := newTestProject(t, "web/")
 	s.Subdir, s.AllowWrite = "web", []string{".idea"}
 	report := s.prepare(t).Report(ended(1, write(".vscode/a b"), write(".vscode/a b"), commit(".git/index"), commit(".git/HEAD")))
 	expect(t, "report", said(report), "refused to write .vscode/a b: why\nrefused to write .git/index: why\n"+
@@ -38,12 +38,12 @@ func TestManyRefusalsStayShort(t *testing.T) {
 	for i := range 5000 {
 		refused = append(refused, write(fmt.Sprint(".vscode/sub/", i)))
 	}
-	says(t, newShop(t).prepare(t).Report(ended(1, refused...)), "and 194 more", "--allow-write .vscode/sub/0 ")
+	says(t, newTestProject(t).prepare(t).Report(ended(1, refused...)), "and 194 more", "--allow-write .vscode/sub/0 ")
 }
 
 func TestAGuestCannotWriteTheRemedy(t *testing.T) {
 	for _, rel := range []string{"../x", "/etc", ".", "**", "a`; b", "a\nb", "\x1b[2J", strings.Repeat("a", 5000)} {
-		if text := said(newShop(t).prepare(t).Report(ended(1, write(rel)))); strings.Contains(text, "--allow-write") || strings.Contains(text, "\x1b") || len(text) > 400 {
+		if text := said(newTestProject(t).prepare(t).Report(ended(1, write(rel)))); strings.Contains(text, "--allow-write") || strings.Contains(text, "\x1b") || len(text) > 400 {
 			t.Errorf("%q: %s", rel, text)
 		}
 	}
@@ -64,37 +64,37 @@ func TestAnInstallIsToldTheOneStep(t *testing.T) {
 		{lock, ended(1, read), "`fend --allow-write .env npm install`"},
 		{"package.json|", ended(1, read), "`fend --allow-write .env npm install`"},
 	} {
-		says(t, newShop(t, c.entry).typed("npm install").prepare(t).Report(c.exit), c.want)
+		says(t, newTestProject(t, c.entry).typed("npm install").prepare(t).Report(c.exit), c.want)
 	}
 }
 
-func (s *shop) during(t *testing.T, change func()) []*api.Notice {
+func (s *testProject) during(t *testing.T, change func()) []*api.Notice {
 	g := s.typed("npm install").prepare(t)
 	g.Begin()
 	change()
 	return g.Report(ended(0))
 }
 
-func TestBackstopIsQuietAboutOrdinaryChanges(t *testing.T) {
-	s := newShop(t, "src/a.js=1", ".git/index=", ".vscode/tasks.json=same", "pipe|", "out -> ../home")
+func TestSnapshotIsQuietAboutOrdinaryChanges(t *testing.T) {
+	s := newTestProject(t, "src/a.js=1", ".git/index=", ".vscode/tasks.json=same", "pipe|", "out -> ../home")
 	report := s.during(t, func() {
 		s.make(t, "src/a.js=22", "node_modules/a/.vscode/x=", ".git/index=new", ".git/FETCH_HEAD=", ".vscode/tasks.json=same", "../home/.vscode/x=")
 	})
 	expect(t, "report", said(report), "")
 }
 
-func TestBackstopWarnsOfAnyProtectedChange(t *testing.T) {
+func TestSnapshotWarnsOfAnyProtectedChange(t *testing.T) {
 	for entry, want := range map[string]string{
 		".git/hooks/pre-commit=x": ".git/hooks/pre-commit", ".git/config=[core]\nhooksPath = i": ".git/config", "h/x=": "h",
 		"a/b/.VSCode/x=": "a/b/.VSCode", ".github -> ci": ".github", "db/1.sql=": "db", "a/.git=gitdir: x": "a/.git",
 	} {
-		s := newShop(t, ".git/hooks/", ".git/config=[core]\nhooksPath = h")
+		s := newTestProject(t, ".git/hooks/", ".git/config=[core]\nhooksPath = h")
 		s.Files.DenyWrite = []string{"db"}
 		report := s.during(t, func() { s.make(t, entry) })
 		says(t, report, "WARNING: protected files changed while the command ran: "+want+"\n")
 		expect(t, "urgent", report[len(report)-1].GetUrgent(), "true")
 	}
-	s := newShop(t)
+	s := newTestProject(t)
 	s.AllowWrite = []string{".vscode/a"}
 	expect(t, "a lifted path", said(s.during(t, func() { s.make(t, ".vscode/a=") })), "")
 }
@@ -102,13 +102,13 @@ func TestBackstopWarnsOfAnyProtectedChange(t *testing.T) {
 func TestAnotherSystemsPackagesAreNamedAfterAFailure(t *testing.T) {
 	ours := "node_modules/@esbuild/linux-" + guestArch() + "/"
 	for _, foreign := range []string{"node_modules/@esbuild/darwin-arm64/", "node_modules/.pnpm/@esbuild+darwin-arm64@0.25.0/"} {
-		s := newShop(t, foreign, "node_modules/fsevents/", "node_modules/@pipe|")
+		s := newTestProject(t, foreign, "node_modules/fsevents/", "node_modules/@pipe|")
 		says(t, s.prepare(t).Report(ended(1)), "installed for macOS on arm64 (it has @esbuild/darwin-arm64)", "`fend npm install`")
 		expect(t, "after a success", said(s.prepare(t).Report(ended(0))), "")
 		s.make(t, ours)
 		expect(t, "with both builds", said(s.prepare(t).Report(ended(1))), "")
 	}
-	s := newShop(t, "node_modules/a/build/Release/a.node=\x7fELF", "node_modules/b/build/Release/b.node|")
+	s := newTestProject(t, "node_modules/a/build/Release/a.node=\x7fELF", "node_modules/b/build/Release/b.node|")
 	expect(t, "an addon for Linux", said(s.prepare(t).Report(ended(1))), "")
 	s.make(t, "node_modules/sqlite/build/Release/sqlite.node=\xcf\xfa\xed\xfe")
 	says(t, s.prepare(t).Report(ended(1)), "installed for macOS (it has sqlite/build/Release/sqlite.node)")

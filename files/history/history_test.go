@@ -29,14 +29,14 @@ type plainRules struct{}
 func (plainRules) Reason(*Entry) string          { return "a reason" }
 func (plainRules) Tokens(Name) protect.TokenFile { return 0 }
 
-// A shop is a project, whose sandbox the test plays.
-type shop struct {
+// A testProject is a project for which the test acts as the sandbox.
+type testProject struct {
 	*Store
 	t *testing.T
 }
 
-func newShop(t *testing.T) shop {
-	s := shop{new(Keeper).Open(Project{
+func newTestProject(t *testing.T) testProject {
+	s := testProject{new(Keeper).Open(Project{
 		Tree: Tree{Root: t.TempDir()}, Dir: t.TempDir(), Limit: 1 << 20, Retention: time.Hour, Head: func() string { return "" },
 	}), t}
 	t.Cleanup(func() { check(t, s.Remove()) })
@@ -44,27 +44,27 @@ func newShop(t *testing.T) shop {
 }
 
 // restarted returns the store as the next helper finds it.
-func (s shop) restarted() shop {
+func (s testProject) restarted() testProject {
 	s.Lock()
 	defer s.Unlock()
-	return shop{new(Keeper).Open(s.Project), s.t}
+	return testProject{new(Keeper).Open(s.Project), s.t}
 }
 
-func (s shop) path(name string) string { return filepath.Join(s.Root, name) }
+func (s testProject) path(name string) string { return filepath.Join(s.Root, name) }
 
-func (s shop) write(name, content string) {
+func (s testProject) write(name, content string) {
 	check(s.t, os.MkdirAll(filepath.Dir(s.path(name)), 0o755))
 	check(s.t, os.WriteFile(s.path(name), []byte(content), 0o644))
 }
 
-func (s shop) has(name, want string) {
+func (s testProject) has(name, want string) {
 	s.t.Helper()
 	if got, err := os.ReadFile(s.path(name)); string(got) != want {
 		s.t.Errorf("%s has %.40q (%v), want %.40q", name, got, err, want)
 	}
 }
 
-func (s shop) send(c *Recording, batch *control.ChangeBatch) *control.BatchAnswer {
+func (s testProject) send(c *Recording, batch *control.ChangeBatch) *control.BatchAnswer {
 	s.t.Helper()
 	answer, err := c.Accept(batch)
 	check(s.t, err)
@@ -72,7 +72,7 @@ func (s shop) send(c *Recording, batch *control.ChangeBatch) *control.BatchAnswe
 }
 
 // change does what the filter does for a write that lands.
-func (s shop) change(c *Recording, name, content string) {
+func (s testProject) change(c *Recording, name, content string) {
 	s.send(c, &control.ChangeBatch{Save: [][]byte{[]byte(name)}})
 	s.write(name, content)
 	now := s.version(Name(name))
@@ -87,13 +87,13 @@ func heldFileOf(name string, mode uint32, content string) *control.ChangeBatch {
 
 const plainFile = unix.S_IFREG | 0o644
 
-func (s shop) ids() (ids []string) {
+func (s testProject) ids() (ids []string) {
 	check(s.t, s.List(func(set *Set) error { ids = append(ids, set.Command); return nil }))
 	return ids
 }
 
 func TestNoBatchNamesAnythingOutsideTheProject(t *testing.T) {
-	c := newShop(t).Begin("test", plainRules{}, nil)
+	c := newTestProject(t).Begin("test", plainRules{}, nil)
 	for _, name := range []string{"", "..", "../x", "/etc/passwd", "a/../../x", "a//b", "a/", "a\x00b", strings.Repeat("a/", maxPath)} {
 		for _, batch := range []*control.ChangeBatch{
 			{Save: [][]byte{[]byte(name)}}, heldFileOf(name, plainFile, ""), {Written: []*control.FileState{{Path: []byte(name)}}},
@@ -115,7 +115,7 @@ func TestNoBatchNamesAnythingOutsideTheProject(t *testing.T) {
 }
 
 func TestNothingIsReadOrWrittenThroughASymlink(t *testing.T) {
-	s, outside := newShop(t), t.TempDir()
+	s, outside := newTestProject(t), t.TempDir()
 	check(t, os.WriteFile(outside+"/key", []byte("canary"), 0o644))
 	s.write("hooks/kept", "")
 	check(t, errors.Join(os.Symlink(outside, s.path("out")), os.Symlink("hooks", s.path("in")), os.Symlink(outside+"/key", s.path("link"))))
@@ -141,7 +141,7 @@ func TestNothingIsReadOrWrittenThroughASymlink(t *testing.T) {
 }
 
 func TestHalfAHeldFileIsNeverApplied(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	c := s.Begin("test", plainRules{}, nil)
 	for name, size := range map[string]int64{"short": 10, "long": 2, "huge": 1 << 60} {
 		batch := heldFileOf(name, plainFile, "12345")
@@ -156,7 +156,7 @@ func TestHalfAHeldFileIsNeverApplied(t *testing.T) {
 }
 
 func TestAKilledHelpersRecordOpensWhole(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	const odd = "caf\xe9 \"\n"
 	s.write("reported", "old")
 	s.write("unreported", "old")
@@ -182,7 +182,7 @@ func TestAKilledHelpersRecordOpensWhole(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedUntouched(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	dir := filepath.Join(s.Dir, "00000000000000000001-abcd")
 	check(t, os.Mkdir(dir, 0o700))
 	check(t, os.WriteFile(filepath.Join(dir, journalFile), []byte(`{"header": {"format": 2, "time": 7}}`+"\n"), 0o600))
@@ -196,7 +196,7 @@ func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 }
 
 func TestTheOldestGoFirstAndHeldChangesNever(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	c := s.Begin("held", plainRules{}, nil)
 	s.send(c, heldFileOf(".envrc", plainFile, "x"))
 	c.End(false)
@@ -220,7 +220,7 @@ func TestTheOldestGoFirstAndHeldChangesNever(t *testing.T) {
 }
 
 func TestAFloodFromAnInstallPushesOutNothingOfItsParents(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	earlier := s.Begin("earlier", plainRules{}, nil)
 	s.send(earlier, heldFileOf(".envrc", plainFile, "x"))
 	earlier.End(false)
@@ -243,7 +243,7 @@ func TestAFloodFromAnInstallPushesOutNothingOfItsParents(t *testing.T) {
 }
 
 func TestAFileThatWasOnlyTouchedSinceIsUndone(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	s.write("touched", "old")
 	s.write("edited", "old")
 	c := s.Begin("test", plainRules{}, nil)
@@ -261,7 +261,7 @@ func TestAFileThatWasOnlyTouchedSinceIsUndone(t *testing.T) {
 }
 
 func TestAStoreThatCannotBeWrittenStopsNoCommand(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	s.write("f", "old")
 	blocked := filepath.Join(s.Dir, "file")
 	check(t, os.WriteFile(blocked, nil, 0o600))
@@ -275,7 +275,7 @@ func TestAStoreThatCannotBeWrittenStopsNoCommand(t *testing.T) {
 }
 
 func TestALongCommandsRecordStaysSmall(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	c := s.Begin("test", plainRules{}, nil)
 	s.change(c, "log", "kept")
 	for i := range 15_000 {
@@ -289,13 +289,13 @@ func TestALongCommandsRecordStaysSmall(t *testing.T) {
 
 func TestADatabaseIsUndoneWholeOrNotAtAll(t *testing.T) {
 	for name, c := range map[string]struct {
-		meanwhile func(shop)
+		meanwhile func(testProject)
 		want      string
 	}{
-		"nothing":            {func(shop) {}, "old"},
-		"a write to its log": {func(s shop) { s.write("db-wal", "more rows") }, "new"},
-		"somebody's journal": {func(s shop) { s.write("db-journal", "rows") }, "new"},
-		"a program has it open": {func(s shop) {
+		"nothing":            {func(testProject) {}, "old"},
+		"a write to its log": {func(s testProject) { s.write("db-wal", "more rows") }, "new"},
+		"somebody's journal": {func(s testProject) { s.write("db-journal", "rows") }, "new"},
+		"a program has it open": {func(s testProject) {
 			// In a process of its own, since any close of the file here would end the lock.
 			program := exec.Command("python3", "-uc", "import fcntl, sys; f = open(sys.argv[1]); fcntl.lockf(f, fcntl.LOCK_SH, 1); print(); input()", s.path("db"))
 			input, _ := program.StdinPipe()
@@ -306,7 +306,7 @@ func TestADatabaseIsUndoneWholeOrNotAtAll(t *testing.T) {
 			check(t, err)
 		}, "new"},
 	} {
-		s := newShop(t)
+		s := newTestProject(t)
 		s.write("db", "old")
 		command := s.Begin(name, plainRules{}, nil)
 		s.change(command, "db", "new")
@@ -324,7 +324,7 @@ func TestADatabaseIsUndoneWholeOrNotAtAll(t *testing.T) {
 
 func TestAnEditLongBeforeAKillStaysTheUsers(t *testing.T) {
 	for ago, want := range map[time.Duration]string{0: "old", time.Hour: "edited"} {
-		s := newShop(t)
+		s := newTestProject(t)
 		s.write("f", "old")
 		c := s.Begin("test", plainRules{}, nil)
 		s.change(c, "f", "new")

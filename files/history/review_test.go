@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func (s shop) review(id string, part State) *Review {
+func (s testProject) review(id string, part State) *Review {
 	s.t.Helper()
 	review, err := s.Review(id, part)
 	check(s.t, err)
@@ -15,14 +15,14 @@ func (s shop) review(id string, part State) *Review {
 }
 
 func TestADigestBindsApplyAndDiscardToWhatWasShown(t *testing.T) {
-	for name, slip := range map[string]func(shop, *Recording){
-		"other contents":  func(s shop, c *Recording) { s.send(c, heldFileOf("hook", plainFile, "evil")) },
-		"another mode":    func(s shop, c *Recording) { s.send(c, heldFileOf("hook", plainFile|0o111, "good")) },
-		"a further file":  func(s shop, c *Recording) { s.send(c, heldFileOf("more", plainFile, "evil")) },
-		"the user's edit": func(s shop, _ *Recording) { s.write("hook", "mine") },
+	for name, slip := range map[string]func(testProject, *Recording){
+		"other contents":  func(s testProject, c *Recording) { s.send(c, heldFileOf("hook", plainFile, "evil")) },
+		"another mode":    func(s testProject, c *Recording) { s.send(c, heldFileOf("hook", plainFile|0o111, "good")) },
+		"a further file":  func(s testProject, c *Recording) { s.send(c, heldFileOf("more", plainFile, "evil")) },
+		"the user's edit": func(s testProject, _ *Recording) { s.write("hook", "mine") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newShop(t)
+			s := newTestProject(t)
 			c := s.Begin("install", plainRules{}, nil)
 			s.send(c, heldFileOf("hook", plainFile, "good"))
 			id := c.Set().ID
@@ -44,7 +44,7 @@ func TestADigestBindsApplyAndDiscardToWhatWasShown(t *testing.T) {
 }
 
 func TestAReviewIsNoLookForTheTerminal(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	c := s.Begin("install", plainRules{}, nil)
 	s.send(c, heldFileOf("hook", plainFile, "good"))
 	set, err := s.Show("")
@@ -57,7 +57,7 @@ func TestAReviewIsNoLookForTheTerminal(t *testing.T) {
 }
 
 func TestOnlyTheChosenEntriesLand(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	s.write("was", "a file")
 	c := s.Begin("install", plainRules{}, nil)
 	for _, folder := range []string{"new", "was"} {
@@ -87,7 +87,7 @@ func TestOnlyTheChosenEntriesLand(t *testing.T) {
 }
 
 func TestADigestBindsUndoToTheFilesAndTheHead(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	s.write("a", "old")
 	s.write("b", "old")
 	c := s.Begin("build", plainRules{}, nil)

@@ -8,7 +8,7 @@ import (
 )
 
 func TestSummariesFollowEveryChangeOfState(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	var announced atomic.Bool
 	s.keeper.Changed = func() { announced.Store(true) }
 	expect := func(want string) {

@@ -7,7 +7,7 @@ import (
 )
 
 func TestUndoPutsBackATimeToTheNanosecond(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	s.write("f", "old")
 	check(t, os.Chtimes(s.path("f"), time.Time{}, time.Unix(1_700_000_000, 123_456_789)))
 	before := s.version("f").Stamp
@@ -21,7 +21,7 @@ func TestUndoPutsBackATimeToTheNanosecond(t *testing.T) {
 }
 
 func TestTheFindersFileAloneDoesNotKeepAFolder(t *testing.T) {
-	s := newShop(t)
+	s := newTestProject(t)
 	for _, name := range []string{"seen/.DS_Store", "used/.DS_Store", "used/notes"} {
 		s.write(name, "x")
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/fend-dev/fend/files/replica"
 )
 
-// A liar changes what the real agent sends.
-type liar struct {
+// A hostileAgent changes what the real agent sends.
+type hostileAgent struct {
 	control.CopiesServer
 	listings func(*control.Listings)
 	content  func(*control.Content)
@@ -46,16 +46,16 @@ func (e editedRead) Send(some *control.Contents) error {
 	return e.Copies_ReadServer.Send(some)
 }
 
-func (l *liar) Scan(req *control.ScanRequest, stream control.Copies_ScanServer) error {
+func (l *hostileAgent) Scan(req *control.ScanRequest, stream control.Copies_ScanServer) error {
 	return l.CopiesServer.Scan(req, editedScan{stream, l.listings})
 }
 
-func (l *liar) Read(stream control.Copies_ReadServer) error {
+func (l *hostileAgent) Read(stream control.Copies_ReadServer) error {
 	return l.CopiesServer.Read(editedRead{stream, l.content})
 }
 
-func lyingRig(t *testing.T, script string) (*rig, *liar) {
-	r, l := newRig(t, script), &liar{}
+func hostileRig(t *testing.T, script string) (*rig, *hostileAgent) {
+	r, l := newRig(t, script), &hostileAgent{}
 	r.adapt = func(s control.CopiesServer) control.CopiesServer { l.CopiesServer = s; return l }
 	r.boot(Options{})
 	return r, l
@@ -87,7 +87,7 @@ func TestAGuestWritesNothingOutsideItsFolder(t *testing.T) {
 		"a device":           list("node_modules", "node_modules", []*control.Entry{{Name: []byte("f"), Mode: unix.S_IFCHR, Stamp: 7}}),
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, l := lyingRig(t, "mkdir -p ../{src,.git,real}/node_modules; ln -s ../src link; ln -s real ../linked")
+			r, l := hostileRig(t, "mkdir -p ../{src,.git,real}/node_modules; ln -s ../src link; ln -s real ../linked")
 			const outside = "cd ..; find . ../node_modules -path ./node_modules -prune -o -print 2>&1 | sort"
 			before := r.run(host, outside)
 			r.run(guest, "echo 1 > ok")
@@ -109,7 +109,7 @@ func TestWhatAGuestSendsIsBounded(t *testing.T) {
 		"not asked for":    func(c *control.Content) { c.Mode = unix.S_IFLNK },
 		"has not sent all": func(c *control.Content) { c.More = c.GetMode()&unix.S_IFREG != 0 },
 	} {
-		r, l := lyingRig(t, "")
+		r, l := hostileRig(t, "")
 		r.run(guest, "mkdir p; for n in {1..40}; do echo $n > p/$n; done")
 		if l.content = lie; lie == nil {
 			r.run(guest, "truncate -s 1T p/1")
@@ -123,7 +123,7 @@ func TestWhatAGuestSendsIsBounded(t *testing.T) {
 
 func TestACopyThatIsCutOffIsCompletedOrRemoved(t *testing.T) {
 	for lostWrites, want := range map[bool]string{false: ".record kept new new/f p p/a p/b", true: "kept"} {
-		r, l := lyingRig(t, "mkdir p; echo 1 | tee .record kept p/a p/b")
+		r, l := hostileRig(t, "mkdir p; echo 1 | tee .record kept p/a p/b")
 		r.run(guest, "mkdir new; echo 2 | tee .record p/a; echo last | tee p/b; touch new/f")
 		l.content = func(c *control.Content) {
 			if string(c.GetData()) == "last\n" {

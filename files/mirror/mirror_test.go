@@ -140,7 +140,8 @@ func TestOnlyWhatDiffersIsListedAndCopied(t *testing.T) {
 func TestARunningCommandsChangesAreCopiedLessAndLessOften(t *testing.T) {
 	r := newRig(t, "")
 	defer r.Join(Command{})()
-	// look reports whether the host has a new change, and how long the next will wait.
+	// look polls once, and reports whether the host has a new change and how long the next
+	// poll will wait.
 	look := func(due bool) string {
 		r.mu.Lock()
 		r.timer.Stop()

@@ -90,7 +90,7 @@ func matchName(pattern, name string) bool {
 	return ok && (rest == "" && !wild || wild && strings.HasSuffix(rest, suffix))
 }
 
-// Protected reports whether the table of protected names covers rel, and why.
+// Protected reports whether a built-in protected name covers rel, and why.
 func Protected(rel string) (reason string, ok bool) {
 	found, ok := parse(rel).protected()
 	return found.reason, ok

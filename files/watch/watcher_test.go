@@ -57,7 +57,7 @@ func TestAScanNamesWhatChanged(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", step[0], got, step[1])
 		}
 	}
-	// A hint from a watch that was led astray names nothing either.
+	// An event from a watch that was redirected by a symlink reports nothing either.
 	if tree.check("lib/key", true); len(tree.take()) != 0 {
 		t.Error("a file outside the project was named")
 	}
@@ -108,10 +108,10 @@ func TestEventsAndPollingBothFollowATree(t *testing.T) {
 	}
 }
 
-// stingy is a system that runs out of watches.
-type stingy struct{ source }
+// limitedSource is a system that runs out of watches.
+type limitedSource struct{ source }
 
-func (s stingy) add(dir string) error {
+func (s limitedSource) add(dir string) error {
 	if dir != "." {
 		return errors.New("no watches left")
 	}
@@ -123,7 +123,7 @@ func TestPollingTakesOverWhenWatchesRunOut(t *testing.T) {
 	w := &watcher{warn: func(text, _ string) { warnings <- text }}
 	w.newSource = func(dir string) (source, error) {
 		events, err := newSource(dir)
-		return stingy{events}, err
+		return limitedSource{events}, err
 	}
 	step := follow(t, w)
 	step("mkdir a", "create a")

@@ -26,10 +26,11 @@ import (
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
-// openGate returns what audits the command's downloads. With the audit off, that only records its downloads.
-func (c *placed) openGate(cfg *config.Config) (_ *vetting.Gate, err error) {
+// startAuditor starts the audit of the command's downloads. With the audit off, the auditor
+// only records them.
+func (c *placed) startAuditor(cfg *config.Config) (_ *vetting.DownloadAuditor, err error) {
 	root, ci := c.caller.Root, strings.ToLower(c.caller.Env["CI"])
-	gate := &vetting.Gate{
+	auditor := &vetting.DownloadAuditor{
 		Rules: cfg.Audit, CI: ci != "" && ci != "false" && ci != "0", DirectInstall: install.IsDirect(wire.Strings(c.start.GetArgv())),
 		Ask: func(ctx context.Context, findings []audit.Finding) (questions.Answer, error) {
 			return c.runner.Questions.Ask(ctx, questions.Question{
@@ -41,13 +42,13 @@ func (c *placed) openGate(cfg *config.Config) (_ *vetting.Gate, err error) {
 		Background: func(check func(context.Context)) { go panics.Guard(c.runner.Life, func() { check(c.runner.Life) })() },
 	}
 	if cfg.Audit.Level != config.AuditOff {
-		if gate.Auditor, err = c.runner.Audits.Auditor(c.caller, cfg); err != nil {
+		if auditor.Auditor, err = c.runner.Audits.Auditor(c.caller, cfg); err != nil {
 			return nil, err
 		}
 	}
-	gate.Inventory, err = c.runner.inventories.Open(c.runner.State.Dir(root), func() bool { return c.runner.hadSandbox(root) })
-	gate.Start(c.client.Context())
-	return gate, err
+	auditor.Inventory, err = c.runner.inventories.Open(c.runner.State.Dir(root), func() bool { return c.runner.hadSandbox(root) })
+	auditor.Start(c.client.Context())
+	return auditor, err
 }
 
 func (r *Runner) hadSandbox(root string) bool {
@@ -62,13 +63,13 @@ func (r *Runner) hadSandbox(root string) bool {
 // will bring in. stopped is set if the command must not run.
 func (c *running) auditBefore(ctx context.Context, argv []string) (stopped *api.Exit, err error) {
 	rules := c.sandbox.Config.Audit
-	if c.gate.Inventory.Create(); rules.Level == config.AuditOff {
+	if c.auditor.Inventory.Create(); rules.Level == config.AuditOff {
 		return nil, nil
 	}
 	if err := c.auditLockfile(ctx, c.installPlan(argv), cmdline.Fetches(argv, c.hasProgram)); err != nil {
 		return nil, err
 	}
-	if status := c.gate.Outcome().Status; status != 0 {
+	if status := c.auditor.Outcome().Status; status != 0 {
 		return c.conclude(&api.Exit{Status: status}, rules), nil
 	}
 	return nil, nil
@@ -125,15 +126,15 @@ const slowAudit = 2 * time.Second
 
 // auditLockfile checks what the sandbox already has, and all that a frozen install will bring in.
 func (c *running) auditLockfile(ctx context.Context, plan install.Plan, fetches bool) error {
-	locked := c.gate.Inventory.Lockfiles(c.caller.Root, plan.Dir, plan.Frozen)
+	locked := c.auditor.Inventory.Lockfiles(c.caller.Root, plan.Dir, plan.Frozen)
 	if err := lockfile.ErrorFor(plan.Program, locked.Err); plan.Frozen && err != nil {
-		if c.gate.Rules.Level != config.AuditWarn {
+		if c.auditor.Rules.Level != config.AuditWarn {
 			return fmt.Errorf("cannot audit the lockfile that this would install: %w", err)
 		}
-		c.gate.Unknown(fmt.Errorf("not audited in advance: %w", err))
+		c.auditor.NoteUnchecked(fmt.Errorf("not audited in advance: %w", err))
 	}
 	slow := time.AfterFunc(slowAudit, func() { c.client.report(cache.Progress{Step: "auditing the project's packages"}) })
-	err := c.gate.Before(ctx, locked, fetches)
+	err := c.auditor.Before(ctx, locked, fetches)
 	slow.Stop()
 	if c.lease.Life.Err() != nil {
 		return c.lease.Explain(err)
@@ -142,24 +143,24 @@ func (c *running) auditLockfile(ctx context.Context, plan install.Plan, fetches 
 		return err
 	}
 	c.client.send(&api.RunResponse{Response: &api.RunResponse_Preparing{Preparing: &api.Preparing{CommandId: c.id}}})
-	return c.gate.Approve(locked.Of(plan.Program))
+	return c.auditor.Approve(locked.Of(plan.Program))
 }
 
 // auditResult adds what an install did not download: what was cached or there already, or was left out.
 func (c *running) auditResult(ctx context.Context, plan install.Plan) {
-	if c.gate.Outcome().Status != 0 {
+	if c.auditor.Outcome().Status != 0 {
 		return
 	}
 	// If it cannot be read, every package has still been checked, at the gateway or in the inventory.
-	c.gate.Review(ctx, c.gate.Inventory.Lockfiles(c.caller.Root, plan.Dir, false), plan.Program)
-	if len(c.gate.Outcome().Stopping) > 0 {
+	c.auditor.Review(ctx, c.auditor.Inventory.Lockfiles(c.caller.Root, plan.Dir, false), plan.Program)
+	if len(c.auditor.Outcome().Stopping) > 0 {
 		c.client.notify(&api.Notice{Text: "the install has ended, and its lockfile names packages that the audit blocks"})
 	}
 }
 
 // conclude reports the audit, and gives a command that it stopped its status.
 func (c *running) conclude(exit *api.Exit, rules config.Audit) *api.Exit {
-	outcome := c.gate.Outcome()
+	outcome := c.auditor.Outcome()
 	// Any other command may have done well without the package.
 	if outcome.Status != 0 && (c.install || exit.GetStatus() != 0) {
 		exit.Status, exit.Signal = outcome.Status, ""

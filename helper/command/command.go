@@ -125,7 +125,7 @@ func (c *placed) planAudit() (_ *planned, err error) {
 		return nil, err
 	}
 	p.output = c.client.keepTail(p.age)
-	p.gate, err = c.openGate(p.sandbox.Config)
+	p.auditor, err = c.startAuditor(p.sandbox.Config)
 	return p, err
 }
 
@@ -180,7 +180,7 @@ func (c *running) runAudited(ctx context.Context) (exit *api.Exit, err error) {
 	}
 	defer func() { endInstall(exit) }()
 
-	defer c.gate.End()
+	defer c.auditor.End()
 	if stopped, err := c.auditBefore(ctx, argv); stopped != nil || err != nil {
 		return stopped, err
 	}

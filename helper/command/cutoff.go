@@ -70,7 +70,7 @@ func (c *running) endInstall(own state.Install, exit *api.Exit, cutOff bool) {
 	case !cutOff:
 		err = c.runner.State.ForgetInstall(c.caller.Root, own.ID)
 	case c.scratch != nil: // its files are about to move to a folder that has no record
-		_, err = c.gate.Sandbox.RemovePartial(c.lease.Life, own.CutOff)
+		_, err = c.auditor.Sandbox.RemovePartial(c.lease.Life, own.CutOff)
 	default:
 		err = c.runner.State.SaveInstall(c.caller.Root, own)
 	}
@@ -92,7 +92,7 @@ func (r *Runner) cutOffs(root string) ([]state.Install, error) {
 
 // settleCutOffs removes the partial packages that cmd will install again, and tells of any others.
 func (c *running) settleCutOffs(ctx context.Context, redoes func(state.Install) bool) error {
-	root, sandbox := c.caller.Root, c.gate.Sandbox
+	root, sandbox := c.caller.Root, c.auditor.Sandbox
 	if installs, err := c.runner.cutOffs(root); len(installs) == 0 {
 		return err
 	}

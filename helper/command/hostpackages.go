@@ -41,7 +41,7 @@ func (c *running) supplyHostPackages(ctx context.Context, cfg *config.Config, ex
 		return
 	}
 	root, argv := c.caller.Root, wire.Strings(c.start.GetArgv())
-	supplier := &hostpackages.Supplier{Root: root, Dir: filepath.Join(c.runner.State.Dir(root), "host-packages"), Copy: hostCopy, Blocks: c.gate.Blocks}
+	supplier := &hostpackages.Supplier{Root: root, Dir: filepath.Join(c.runner.State.Dir(root), "host-packages"), Copy: hostCopy, Blocks: c.auditor.Blocks}
 	if target, _ := install.TargetOf(argv); !c.install || target != install.TargetProject || exit.GetStatus() != 0 || c.wasCutOff(exit) {
 		c.withdrawHostPackages(supplier)
 		return
@@ -56,10 +56,10 @@ func (c *running) supplyHostPackages(ctx context.Context, cfg *config.Config, ex
 	supplier.Source = c.hostPackageSource(cfg, client)
 	supplier.Search = optional.Search{
 		Sides: sides, Omitted: install.OmitsOptional(argv),
-		Locked: func(dir string) []lockfile.File { return c.gate.Inventory.Lockfiles(root, dir, false).Files },
+		Locked: func(dir string) []lockfile.File { return c.auditor.Inventory.Lockfiles(root, dir, false).Files },
 	}
 	supplier.Audit = func(ctx context.Context, releases []lockfile.Package) map[lockfile.Package]error {
-		refused, warning := c.gate.CheckForHost(ctx, releases)
+		refused, warning := c.auditor.CheckForHost(ctx, releases)
 		if warning != nil {
 			c.client.notify(&api.Notice{Urgent: true, Text: "your editor's packages: " + safetext.Line(warning.Error(), 500), Hint: hint.Of(warning)})
 		}

@@ -27,7 +27,7 @@ func (c *running) logStart() (logEnd func(*api.Exit, error)) {
 		if err == nil && exit != nil {
 			row.Status = int(exit.GetStatus())
 		}
-		row.Stops = activity.Stops(c.gate.Outcome(), c.withheld, c.typedValues())
+		row.Stops = activity.Stops(c.auditor.Outcome(), c.withheld, c.typedValues())
 		record()
 	}
 }

@@ -21,7 +21,7 @@ import (
 
 func (c *leased) registryAccess(cfg *config.Config) session.RegistryAccess {
 	access := session.RegistryAccess{
-		Registries: c.registries(cfg), Unapproved: c.unapprovedRegistries(cfg), BeforeRead: c.gate.BeforeRead,
+		Registries: c.registries(cfg), Unapproved: c.unapprovedRegistries(cfg), BeforeRead: c.auditor.BeforeRead,
 		TokenVariable: sync.OnceValue(func() string { return c.withheldToken(cfg) }),
 		// A nested command's line is the guest's word, and not the user's.
 		WritesRegistry: c.parent == nil && install.WritesRegistry(wire.Strings(c.start.GetArgv())),
@@ -30,7 +30,7 @@ func (c *leased) registryAccess(cfg *config.Config) session.RegistryAccess {
 		},
 	}
 	locked := sync.OnceValue(func() *vetting.Lockfiles {
-		return c.gate.Inventory.Lockfiles(c.caller.Root, c.installPlan(wire.Strings(c.start.GetArgv())).Dir, false)
+		return c.auditor.Inventory.Lockfiles(c.caller.Root, c.installPlan(wire.Strings(c.start.GetArgv())).Dir, false)
 	})
 	access.Locked = func(release archive.Release) string {
 		return locked().Integrity(lockfile.Package{Name: release.Name, Version: release.Version})
@@ -45,9 +45,9 @@ func (c *leased) registryAccess(cfg *config.Config) session.RegistryAccess {
 func (c *leased) vetDownload(ctx context.Context, cfg *config.Config, release archive.Release, from string) error {
 	switch {
 	case release.Name == "":
-		return c.gate.Unidentified(from)
+		return c.auditor.Unidentified(from)
 	case release.Python:
-		return c.gate.Download(ctx, lockfile.Package{Name: lockfile.NormalizePyPI(release.Name), Version: release.Version, Ecosystem: lockfile.PyPI})
+		return c.auditor.Download(ctx, lockfile.Package{Name: lockfile.NormalizePyPI(release.Name), Version: release.Version, Ecosystem: lockfile.PyPI})
 	}
 	if c.age != nil {
 		if err := c.age.Tarball(release.Name, release.Version); err != nil {
@@ -56,7 +56,7 @@ func (c *leased) vetDownload(ctx context.Context, cfg *config.Config, release ar
 	}
 	// Else a clone's .npmrc could fetch a stranger's package under a private scope's name.
 	public := cfg.Registry.HasScopeOf(release.Name) && !cfg.Registry.ServesOwnScope(release.Name, "https://"+from)
-	return c.gate.Download(ctx, lockfile.Package{Name: release.Name, Version: release.Version, Public: public})
+	return c.auditor.Download(ctx, lockfile.Package{Name: release.Name, Version: release.Version, Public: public})
 }
 
 // registries is the one list of those that the command may reach without a rule.

@@ -118,7 +118,7 @@ func (c *running) relayInput(ctx context.Context, agent control.Agent_ExecClient
 				c.lease.Wake()
 			}
 			request.Request = &control.ExecRequest_Input{Input: input}
-		case <-c.gate.Halts():
+		case <-c.auditor.Halts():
 			request.Request = signalRequest("SIGTERM")
 		case <-stopping:
 			// A command that was suspended could not act on SIGTERM. If this fails, so does the next.

@@ -60,9 +60,9 @@ type planned struct {
 	// env has the variables of the flags, and the tokens' placeholders.
 	env environ.Env
 	// passed has those of the caller's variables that the command gets without their being named.
-	passed environ.Env
-	guard  *guard.Guard
-	gate   *vetting.Gate
+	passed  environ.Env
+	guard   *guard.Guard
+	auditor *vetting.DownloadAuditor
 	// age and output are nil if the minimum release age is off.
 	age    *age.Filter
 	output *outputTail
@@ -128,7 +128,7 @@ func (c *request) typedValues() []string {
 // in gives the command a sandbox.
 func (c *planned) in(lease *sandbox.Lease) *leased {
 	l := &leased{planned: c, lease: lease}
-	c.gate.Sandbox = l.installedPackages()
+	c.auditor.Sandbox = l.installedPackages()
 	return l
 }
 

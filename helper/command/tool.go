@@ -92,7 +92,7 @@ func (c *leased) readyTool(ctx context.Context) error {
 		return nil
 	}
 	name := string(c.start.GetArgv()[0])
-	switch malware, err := c.runner.toolChecks.Check(ctx, c.gate, tool.Packages); {
+	switch malware, err := c.runner.toolChecks.Check(ctx, c.auditor, tool.Packages); {
 	case err != nil:
 		return err
 	case malware:

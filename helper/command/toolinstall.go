@@ -87,12 +87,12 @@ func (c *request) installTool(ctx context.Context, want tools.Want, flags *api.S
 	switch {
 	case err != nil:
 		return nil, err
-	case npm.gate.Outcome().Status != 0:
-		return &api.Exit{Status: npm.gate.Outcome().Status}, nil
+	case npm.auditor.Outcome().Status != 0:
+		return &api.Exit{Status: npm.auditor.Outcome().Status}, nil
 	case exit.GetStatus() != 0:
 		return nil, hint.Wrap(fmt.Errorf("npm could not install %s:\n%s", want, client.lastLines()), "nothing was changed; mend the cause, and run the command again")
 	}
-	in.Downloads, in.Unpack = npm.gate.Inventory.Packages(), !npm.lease.VM
+	in.Downloads, in.Unpack = npm.auditor.Inventory.Packages(), !npm.lease.VM
 	notices, err := c.runner.Tools.Add(ctx, in)
 	for _, text := range notices {
 		c.client.notify(&api.Notice{Text: wire.Text(text)})

@@ -183,7 +183,7 @@ func TestFileStaysNearItsLimitWhenEveryProjectFloods(t *testing.T) {
 	}
 }
 
-func TestCeilingCutsOnlyTheLargest(t *testing.T) {
+func TestSizeLimitCutsOnlyTheLargest(t *testing.T) {
 	for _, c := range []struct {
 		sizes []int64
 		want  int64

@@ -10,16 +10,16 @@ import (
 	"time"
 )
 
-// follow runs a follower that waits for gate before each row. It returns a
-// function that takes what has arrived, and the follower's result.
-func follow(t *testing.T, l *Log, q Query, gate <-chan struct{}) (take func() []Call, result <-chan error) {
+// follow runs a follower that receives from proceed before each row. It returns a function
+// that takes what has arrived, and the follower's result.
+func follow(t *testing.T, l *Log, q Query, proceed <-chan struct{}) (take func() []Call, result <-chan error) {
 	var mu sync.Mutex
 	var rows []Call
 	done := make(chan error, 1)
 	go func() {
 		done <- l.Follow(t.Context(), q, func(c Call) error {
-			if gate != nil {
-				<-gate
+			if proceed != nil {
+				<-proceed
 			}
 			mu.Lock()
 			defer mu.Unlock()
@@ -98,10 +98,10 @@ func TestSlowFollowerMissesAndRepeatsNothing(t *testing.T) {
 					must(t, l.Flush())
 				}
 				record()
-				gate := make(chan struct{})
-				take, _ := follow(t, l, Query{}, gate)
+				proceed := make(chan struct{})
+				take, _ := follow(t, l, Query{}, proceed)
 				record() // while it is stuck in the first page of its history
-				close(gate)
+				close(proceed)
 				time.Sleep(settleTime)
 				record()
 				time.Sleep(settleTime)

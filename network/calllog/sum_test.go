@@ -179,7 +179,7 @@ func TestSumReadsAnHourOnce(t *testing.T) {
 	}
 }
 
-func TestDigestLastsWhileItIsWatched(t *testing.T) {
+func TestHourlySumsLastWhileTheLogIsWatched(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := open(t, tempPath(t), Options{})
 		kept := func() bool {
@@ -194,10 +194,10 @@ func TestDigestLastsWhileItIsWatched(t *testing.T) {
 			t.Error("a command was announced")
 		}
 		if l.Record(call("/shop", "api.test")); len(changed) != 1 || !kept() {
-			t.Error("the call was not announced, or the digest has gone")
+			t.Error("the call was not announced, or the sums have gone")
 		}
 		if stop(); kept() || counted(summed(t, l, Filter{})) != 1 {
-			t.Error("the digest outlasts its watcher, or does not come back")
+			t.Error("the sums outlast their watcher, or do not come back")
 		}
 	})
 }

@@ -159,7 +159,7 @@ func TestOnlyConsecutiveDataOfOneConnectionIsJoined(t *testing.T) {
 	}
 }
 
-func TestBurstIsBoundedAndFallsBackToSegments(t *testing.T) {
+func TestBatchIsBoundedAndFallsBackToSegments(t *testing.T) {
 	var segments []segment
 	for i := range maxBatchSegments + 2 {
 		segments = append(segments, segmentAt(i, fmt.Sprint(i)))

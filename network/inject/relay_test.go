@@ -210,15 +210,15 @@ func TestOtherProtocolsFailClearly(t *testing.T) {
 	equal(t, "connections", g.dials.Load(), 0)
 }
 
-// A hastyConn has every deadline pass at once.
-type hastyConn struct{ net.Conn }
+// A expiredConn has every deadline pass at once.
+type expiredConn struct{ net.Conn }
 
-func (c hastyConn) SetDeadline(time.Time) error { return c.Conn.SetDeadline(time.Now()) }
+func (c expiredConn) SetDeadline(time.Time) error { return c.Conn.SetDeadline(time.Now()) }
 
 func TestAClientThatWaitsForABannerIsGivenUp(t *testing.T) {
 	guest, gateway := net.Pipe()
 	defer guest.Close()
-	err := must(New()).Serve(t.Context(), hastyConn{gateway}, Target{Host: host, Port: 25, Plain: true})
+	err := must(New()).Serve(t.Context(), expiredConn{gateway}, Target{Host: host, Port: 25, Plain: true})
 	equal(t, "ErrNotHTTP", errors.Is(err, ErrNotHTTP), true)
 }
 

@@ -117,7 +117,7 @@ func TestATarballBesideItsRegistryGetsItsToken(t *testing.T) {
 	}
 }
 
-func TestTheStandInIsNeverSent(t *testing.T) {
+func TestTheDummyTokenIsNeverSent(t *testing.T) {
 	m, unapproved := newMock(t, answerOK), at("/")
 	unapproved.Unapproved = true
 	p := newProject(t, m, &Guard{Registries: []Registry{unapproved}})
