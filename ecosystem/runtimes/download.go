@@ -64,7 +64,7 @@ func listReleases(ctx context.Context, mirror *cache.Mirror, platform string) ([
 		LTS     any      `json:"lts"` // false, or a code name
 	}
 	if err := json.Unmarshal(data, &entries); err != nil {
-		return nil, mirror.Blame(fmt.Errorf("read index.json from %s: %w", mirror, err))
+		return nil, mirror.WithHint(fmt.Errorf("read index.json from %s: %w", mirror, err))
 	}
 	var releases []release
 	for _, e := range entries {
@@ -93,7 +93,7 @@ func (f finder) download(ctx context.Context, d *cache.Draft, mirror *cache.Mirr
 	}
 	digest := checksumOf(name, string(sums))
 	if digest == "" {
-		return mirror.Blame(fmt.Errorf("%sSHASUMS256.txt at %s does not list %s", dir, mirror, name))
+		return mirror.WithHint(fmt.Errorf("%sSHASUMS256.txt at %s does not list %s", dir, mirror, name))
 	}
 	meter := cache.NewMeter(f.opts.Progress, "Downloading Node "+version, 0)
 	file, err := d.Download(ctx, mirror, cache.Remote{Path: dir + name, SHA256: digest}, meter)
@@ -110,7 +110,7 @@ func (f finder) download(ctx context.Context, d *cache.Draft, mirror *cache.Mirr
 		return ""
 	})
 	if err != nil {
-		return mirror.Blame(fmt.Errorf("unpack %s: %w", name, err))
+		return mirror.WithHint(fmt.Errorf("unpack %s: %w", name, err))
 	}
 	return nil
 }

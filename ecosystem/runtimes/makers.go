@@ -106,7 +106,7 @@ func (f toolFinder) build(ctx context.Context, d *cache.Draft, p *npmPackage, r 
 		}
 	}
 	if err := finish(d); err != nil {
-		return p.registry.Blame(fmt.Errorf("%s@%s from %s: %w", p.name, r.version, p.registry, err))
+		return p.registry.WithHint(fmt.Errorf("%s@%s from %s: %w", p.name, r.version, p.registry, err))
 	}
 	return nil
 }
@@ -124,7 +124,7 @@ func addPackage(ctx context.Context, d *cache.Draft, p *npmPackage, version stri
 		return ""
 	})
 	if err != nil {
-		return nil, p.registry.Blame(fmt.Errorf("unpack %s@%s: %w", p.name, version, err))
+		return nil, p.registry.WithHint(fmt.Errorf("unpack %s@%s: %w", p.name, version, err))
 	}
 	return tarball, nil
 }

@@ -94,7 +94,7 @@ func lookUp(ctx context.Context, name string, opts ToolOptions) (*npmPackage, er
 	}
 	p := &npmPackage{name: name, registry: registry, client: &client}
 	if err := json.Unmarshal(data, p); err != nil {
-		return nil, registry.Blame(fmt.Errorf("read the versions of %s from %s: %w", name, registry, err))
+		return nil, registry.WithHint(fmt.Errorf("read the versions of %s from %s: %w", name, registry, err))
 	}
 	return p, nil
 }
@@ -117,10 +117,10 @@ func (p *npmPackage) releases() (releases []toolRelease) {
 func (p *npmPackage) tarball(ctx context.Context, version string) ([]byte, error) {
 	published, ok := p.Versions[version]
 	if !ok {
-		return nil, p.registry.Blame(fmt.Errorf("%s has no %s@%s", p.registry, p.name, version))
+		return nil, p.registry.WithHint(fmt.Errorf("%s has no %s@%s", p.registry, p.name, version))
 	}
 	if published.Dist.Digests() == "" {
-		return nil, p.registry.Blame(fmt.Errorf("%s gives no SHA-512 or SHA-1 to check %s@%s against", p.registry, p.name, version))
+		return nil, p.registry.WithHint(fmt.Errorf("%s gives no SHA-512 or SHA-1 to check %s@%s against", p.registry, p.name, version))
 	}
 	address, err := url.Parse(published.Dist.URL(p.registry.String(), p.name, version))
 	if err != nil {
@@ -138,7 +138,7 @@ func (p *npmPackage) tarball(ctx context.Context, version string) ([]byte, error
 	}
 	verifier, matches := archive.Verifier(published.Dist.Digests())
 	if _, err := verifier.Write(data); err != nil || !matches() {
-		return nil, p.registry.Blame(fmt.Errorf("%s@%s from %s does not match its checksum", p.name, version, p.registry))
+		return nil, p.registry.WithHint(fmt.Errorf("%s@%s from %s does not match its checksum", p.name, version, p.registry))
 	}
 	return data, nil
 }

@@ -61,7 +61,7 @@ func (m *Manager) mend(ctx context.Context, report func(cache.Progress)) ([]cach
 		return nil, err
 	}
 	for _, d := range damage {
-		if err := m.Cache.Mend(ctx, d); err != nil {
+		if err := m.Cache.Repair(ctx, d); err != nil {
 			return nil, err
 		}
 		if d.Lost {

@@ -47,7 +47,7 @@ func (s *Store) Mend(ctx context.Context, report func(cache.Progress)) (mended b
 	}
 	for _, d := range damage {
 		if d.ID != "" {
-			if err := layers.Mend(ctx, d); err != nil {
+			if err := layers.Repair(ctx, d); err != nil {
 				return false, nil, err
 			}
 		}

@@ -39,7 +39,7 @@ type Remote struct {
 // from where an interrupted build stopped, and may be called from any goroutine.
 func (d *Draft) Download(ctx context.Context, m *Mirror, r Remote, meter *Meter) (*os.File, error) {
 	if !hexDigest.MatchString(r.SHA256) {
-		return nil, m.Blame(fmt.Errorf("%s has a malformed checksum", r.Path))
+		return nil, m.WithHint(fmt.Errorf("%s has a malformed checksum", r.Path))
 	}
 	path := d.cache.path(downloadsDir, r.SHA256)
 	f, err := lock(ctx, path, os.O_RDWR|os.O_CREATE, unix.LOCK_EX)

@@ -56,8 +56,8 @@ func (m *Mirror) String() string {
 	return (&url.URL{Scheme: m.base.Scheme, Host: m.base.Host, Path: m.base.Path}).String()
 }
 
-// Blame adds to err, which the mirror caused, the hint to try again or to use another mirror.
-func (m *Mirror) Blame(err error) error {
+// WithHint adds to err, which the mirror caused, the hint to try again or to use another mirror.
+func (m *Mirror) WithHint(err error) error {
 	return hint.Wrap(err, "try again later, or set %s to another mirror", m.setting)
 }
 
@@ -131,7 +131,7 @@ func (m *Mirror) explain(err error) error {
 	if _, ok := errors.AsType[unreachableError](err); ok {
 		return hint.Wrap(err, "fend needs the network this once: check your connection and proxy, or set %s to a mirror that you can reach", m.setting)
 	}
-	return m.Blame(err)
+	return m.WithHint(err)
 }
 
 // request downloads a file from offset on, and calls read with the body. resumed is false if

@@ -213,9 +213,9 @@ func sameBytes(a, b io.Reader, size int64) bool {
 	return true
 }
 
-// Mend repairs a layer's unpacked folder and derived files. A lost layer is marked as
+// Repair restores a layer's unpacked folder and derived files. A lost layer is marked as
 // [Damaged] instead, so that the next [Cache.Ensure] builds it again.
-func (c *Cache) Mend(ctx context.Context, d Damage) error {
+func (c *Cache) Repair(ctx context.Context, d Damage) error {
 	var err error
 	if d.Lost {
 		err = c.Update(d.ID, func(i *Info) { i.State = Damaged })

@@ -64,7 +64,7 @@ func TestDamageIsFoundAndRepaired(t *testing.T) {
 			if len(found) != 1 || found[0].Lost != tc.lost {
 				t.Fatalf("found %v, want one with Lost %v", found, tc.lost)
 			}
-			check(t, c.Mend(t.Context(), found[0]))
+			check(t, c.Repair(t.Context(), found[0]))
 			content, err := os.ReadFile(ensure(t, c, recipe("a", 1, &builds)).File("root/dir/file"))
 			if found := verify(t, c); err != nil || string(content) != "content" || len(found) != 0 || (builds == 2) != tc.lost {
 				t.Errorf("afterwards: %q (%v), %v, %d builds", content, err, found, builds)

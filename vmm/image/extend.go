@@ -47,7 +47,7 @@ func (b builder) extend(ctx context.Context, d *cache.Draft) error {
 		// Rebuild a damaged base first. The copy would get a valid digest of its own, which
 		// would hide the damage.
 		base.Release()
-		if err = b.cache.Mend(ctx, cache.Damage{Info: base.Info, Lost: true}); err == nil {
+		if err = b.cache.Repair(ctx, cache.Damage{Info: base.Info, Lost: true}); err == nil {
 			base, err = b.base().ensure(ctx)
 		}
 	}

@@ -79,11 +79,11 @@ func (a Archive) verifySuite(data []byte, mirror *cache.Mirror, name string) (*s
 	fields, err := verifyRelease(data, name, a.Keys)
 	if err != nil {
 		err = fmt.Errorf("verify the InRelease of %s from %s: %w", name, mirror, err)
-		return nil, hint.Wrap(err, "check this machine's clock, then %s", hint.Of(mirror.Blame(err)))
+		return nil, hint.Wrap(err, "check this machine's clock, then %s", hint.Of(mirror.WithHint(err)))
 	}
 	date, _ := time.Parse(dateLayout, fields["Date"]) // With none, it is older than any other.
 	if seen := a.NotBefore[name]; date.Before(seen) {
-		return nil, mirror.Blame(fmt.Errorf("the InRelease of %s from %s is dated %s, and fend has already used that of %s",
+		return nil, mirror.WithHint(fmt.Errorf("the InRelease of %s from %s is dated %s, and fend has already used that of %s",
 			name, mirror, date.Format(time.DateTime), seen.Format(time.DateTime)))
 	}
 	return &suite{name, mirror, fields, date}, nil
@@ -142,5 +142,5 @@ func (s *suite) indexFiles(arch string) ([]cache.Remote, error) {
 		byHash.Path = "dists/" + s.name + "/" + dir + "by-hash/SHA256/" + words[0]
 		return []cache.Remote{byHash, byName}, nil
 	}
-	return nil, s.mirror.Blame(fmt.Errorf("%s at %s has no packages for %s", s.name, s.mirror, arch))
+	return nil, s.mirror.WithHint(fmt.Errorf("%s at %s has no packages for %s", s.name, s.mirror, arch))
 }

@@ -17,7 +17,7 @@ func (x *Index) Resolve(names, omit []string) ([]*Package, error) {
 	for _, name := range names {
 		p := x.packages[name]
 		if p == nil {
-			return nil, x.mirror.Blame(fmt.Errorf("%s has no package %q", x.mirror, name))
+			return nil, x.mirror.WithHint(fmt.Errorf("%s has no package %q", x.mirror, name))
 		}
 		r.choose(p)
 	}
@@ -29,7 +29,7 @@ func (x *Index) Resolve(names, omit []string) ([]*Package, error) {
 		}
 		for _, relation := range depends.Relations {
 			if !r.meet(relation.Possibilities) {
-				return nil, x.mirror.Blame(fmt.Errorf("%s needs %s, which %s lacks", p.Name, relation, x.mirror))
+				return nil, x.mirror.WithHint(fmt.Errorf("%s needs %s, which %s lacks", p.Name, relation, x.mirror))
 			}
 		}
 	}
