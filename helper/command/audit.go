@@ -70,7 +70,7 @@ func (c *running) auditBefore(ctx context.Context, argv []string) (stopped *api.
 		return nil, err
 	}
 	if status := c.auditor.Outcome().Status; status != 0 {
-		return c.conclude(&api.Exit{Status: status}, rules), nil
+		return c.reportAudit(&api.Exit{Status: status}, rules), nil
 	}
 	return nil, nil
 }
@@ -87,7 +87,7 @@ func (c *running) auditAfter(ctx context.Context, argv []string, exit *api.Exit)
 	if plan := c.installPlan(argv); plan.Program != "" && !plan.Frozen && exit.GetStatus() == 0 {
 		c.auditResult(ctx, plan)
 	}
-	c.conclude(exit, rules)
+	c.reportAudit(exit, rules)
 }
 
 // maxListed is how many findings are shown with a command. `fend audit` shows them all.
@@ -146,7 +146,8 @@ func (c *running) auditLockfile(ctx context.Context, plan install.Plan, fetches 
 	return c.auditor.Approve(locked.Of(plan.Program))
 }
 
-// auditResult adds what an install did not download: what was cached or there already, or was left out.
+// auditResult audits the lockfile that an install has left. That covers the packages that it did not
+// download, because they were cached, already installed or left out.
 func (c *running) auditResult(ctx context.Context, plan install.Plan) {
 	if c.auditor.Outcome().Status != 0 {
 		return
@@ -158,10 +159,10 @@ func (c *running) auditResult(ctx context.Context, plan install.Plan) {
 	}
 }
 
-// conclude reports the audit, and gives a command that it stopped its status.
-func (c *running) conclude(exit *api.Exit, rules config.Audit) *api.Exit {
+// reportAudit sends the audit's outcome to the client. If the audit stopped the command, it sets the exit status.
+func (c *running) reportAudit(exit *api.Exit, rules config.Audit) *api.Exit {
 	outcome := c.auditor.Outcome()
-	// Any other command may have done well without the package.
+	// A command that is not an install may have succeeded without the blocked package, and then keeps its status.
 	if outcome.Status != 0 && (c.install || exit.GetStatus() != 0) {
 		exit.Status, exit.Signal = outcome.Status, ""
 	}
@@ -176,7 +177,7 @@ func (c *running) conclude(exit *api.Exit, rules config.Audit) *api.Exit {
 	if why := outcome.Unaudited; why != nil {
 		audited.Unaudited = &api.Notice{Text: wire.Text(why.Error()), Hint: hint.Of(why)}
 	}
-	// Only an install says that all is well.
+	// Only an install reports a clean audit.
 	if outcome.Status != 0 || c.install && outcome.Checked > 0 || len(audited.GetFindings()) > 0 || audited.GetUnaudited() != nil {
 		c.client.send(&api.RunResponse{Response: &api.RunResponse_Audited{Audited: audited}})
 	}

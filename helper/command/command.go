@@ -85,7 +85,8 @@ func (c *request) place() (*placed, error) {
 	return c.placeInScratch(found.SeenAt, found)
 }
 
-// plan settles all that can be refused without starting a sandbox. env has the variables that the command is given outright.
+// plan makes every decision that needs no sandbox, so that a bad command fails before one is started.
+// env has the variables of the --env flags, or of a nested command's caller.
 func (c *placed) plan(ctx context.Context, tool toolUse, env environ.Env) (*planned, error) {
 	p, err := c.planAudit()
 	if err != nil {
@@ -139,8 +140,8 @@ func (c *planned) acquire(ctx context.Context) (*leased, error) {
 	return c.in(lease), nil
 }
 
-// run puts the command's rules in force, runs it, and reports on it. Each step
-// defers its own end, so the ends read from the bottom up.
+// run puts the command's rules in force, runs it, and reports on it. Each step defers its own cleanup,
+// so read the cleanups from the bottom up.
 func (c *leased) run(ctx context.Context) (exit *api.Exit, err error) {
 	cmd, err := c.joinNetwork()
 	if err != nil {

@@ -22,7 +22,7 @@ func (c *running) beginInstall(ctx context.Context, argv []string) (end func(*ap
 		own.Target, restores = install.TargetOf(argv)
 	}
 	repair := func() error {
-		return c.settleCutOffs(ctx, func(earlier state.Install) bool { return restores && earlier.Target == own.Target })
+		return c.repairCutOffs(ctx, func(earlier state.Install) bool { return restores && earlier.Target == own.Target })
 	}
 	if own.Target == "" {
 		return func(*api.Exit) {}, repair()
@@ -30,7 +30,7 @@ func (c *running) beginInstall(ctx context.Context, argv []string) (end func(*ap
 	if plan := c.installPlan(argv); plan.Program != "" {
 		own.Dir = plan.Dir
 	}
-	// This comes first, so that it also covers a repair that is cut off.
+	// Save the record before the repair, so that it also covers a repair that is cut off.
 	own.Start = time.Now()
 	if c.scratch == nil {
 		if err := c.runner.State.SaveInstall(c.caller.Root, own); err != nil {
@@ -81,7 +81,8 @@ func (c *running) endInstall(own state.Install, exit *api.Exit, cutOff bool) {
 
 // cutOffs returns the project's installs that are on record and not running.
 func (r *Runner) cutOffs(root string) ([]state.Install, error) {
-	// Twice, for an install that starts or ends while the records are read.
+	// List the running commands both before and after, in case an install starts or ends while the
+	// records are read.
 	active := r.running.of(root)
 	installs, err := r.State.Installs(root)
 	active = append(active, r.running.of(root)...)
@@ -90,8 +91,9 @@ func (r *Runner) cutOffs(root string) ([]state.Install, error) {
 	}), err
 }
 
-// settleCutOffs removes the partial packages that cmd will install again, and tells of any others.
-func (c *running) settleCutOffs(ctx context.Context, redoes func(state.Install) bool) error {
+// repairCutOffs removes the partial packages that this command will install again, and tells the user
+// of any others.
+func (c *running) repairCutOffs(ctx context.Context, redoes func(state.Install) bool) error {
 	root, sandbox := c.caller.Root, c.auditor.Sandbox
 	if installs, err := c.runner.cutOffs(root); len(installs) == 0 {
 		return err

@@ -72,7 +72,7 @@ func (c *running) reportNetwork(summary session.Summary, cfg *config.Config, exi
 func (c *running) describe(d session.Decision, count int) *api.Decision {
 	verdict := &api.Verdict{Verdict: policy.VerdictWord(d.Blocked), Rule: d.Reason, Remedy: d.Remedy}
 	if d.Blocked {
-		verdict.Remedy = policy.Remedy(d.Allow, d.Remove, d.Reason, c.liftOff)
+		verdict.Remedy = policy.Remedy(d.Allow, d.Remove, d.Reason, c.offRemedy)
 	}
 	return &api.Decision{
 		Protocol: d.Protocol, Host: d.Host, Port: uint32(d.Port), Process: d.Process, Package: d.Package,

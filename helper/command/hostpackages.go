@@ -113,7 +113,7 @@ func (c *running) hostPackageSource(cfg *config.Config, client *http.Client) fun
 func (c *running) missingHostPackages(cfg *config.Config, host optional.Platform, failures []error) *api.Notice {
 	advice := hint.Of(failures[0])
 	if blocked, ok := errors.AsType[*session.BlockedError](failures[0]); ok {
-		advice = cmp.Or(policy.Removal(cfg, blocked.Remove), policy.Remedy(blocked.Allow, blocked.Remove, blocked.Reason, c.liftOff))
+		advice = cmp.Or(policy.Removal(cfg, blocked.Remove), policy.Remedy(blocked.Allow, blocked.Remove, blocked.Reason, c.offRemedy))
 	}
 	return &api.Notice{
 		Text: fmt.Sprintf("your editor lacks packages for %v: %s", host, firstOf(failures)),

@@ -50,7 +50,7 @@ func (c *running) noteRefused(refused *api.RefusedPort) {
 	}
 	r.lines++
 	notice := &api.Notice{
-		Text:   fmt.Sprintf("nothing listens on the sandbox's localhost:%d; to reach the host's: %s", port, policy.Remedy(d.Allow, d.Remove, d.Reason, c.liftOff)),
+		Text:   fmt.Sprintf("nothing listens on the sandbox's localhost:%d; to reach the host's: %s", port, policy.Remedy(d.Allow, d.Remove, d.Reason, c.offRemedy)),
 		Timing: api.Notice_TIMING_CAN_WAIT,
 	}
 	if onTerminal {

@@ -13,7 +13,7 @@ import (
 // joinNetwork puts the command's policy in force on the sandbox's gateway.
 func (c *leased) joinNetwork() (_ *running, err error) {
 	cfg, upstream := c.sandbox.Config, c.sandbox.Upstream
-	cmd := &running{leased: c, hostPorts: make(chan []uint16, 1), liftOff: policy.OffRemedy(cfg, c.flags, c.install)}
+	cmd := &running{leased: c, hostPorts: make(chan []uint16, 1), offRemedy: policy.OffRemedy(cfg, c.flags, c.install)}
 	decisions := newDecisionFeed(cmd)
 	cmd.network, err = c.lease.Network.Begin(session.Command{
 		ID: c.id, Line: c.line, Install: c.install, Policy: c.policy(cfg), Upstream: upstream,

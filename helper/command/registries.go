@@ -23,7 +23,7 @@ func (c *leased) registryAccess(cfg *config.Config) session.RegistryAccess {
 	access := session.RegistryAccess{
 		Registries: c.registries(cfg), Unapproved: c.unapprovedRegistries(cfg), BeforeRead: c.auditor.BeforeRead,
 		TokenVariable: sync.OnceValue(func() string { return c.withheldToken(cfg) }),
-		// A nested command's line is the guest's word, and not the user's.
+		// A nested command's line comes from the guest, so it is not the user's consent to publish.
 		WritesRegistry: c.parent == nil && install.WritesRegistry(wire.Strings(c.start.GetArgv())),
 		Vet: func(ctx context.Context, release archive.Release, from string) error {
 			return c.vetDownload(ctx, cfg, release, from)
@@ -41,7 +41,7 @@ func (c *leased) registryAccess(cfg *config.Config) session.RegistryAccess {
 	return access
 }
 
-// vetDownload puts an archive to the release age, and then to the audit.
+// vetDownload checks an archive against the minimum release age, and then against the audit.
 func (c *leased) vetDownload(ctx context.Context, cfg *config.Config, release archive.Release, from string) error {
 	switch {
 	case release.Name == "":
@@ -54,7 +54,8 @@ func (c *leased) vetDownload(ctx context.Context, cfg *config.Config, release ar
 			return err
 		}
 	}
-	// Else a clone's .npmrc could fetch a stranger's package under a private scope's name.
+	// A private scope is exempt only when it comes from its own registry. Otherwise a cloned .npmrc
+	// could fetch a stranger's package under that scope's name.
 	public := cfg.Registry.HasScopeOf(release.Name) && !cfg.Registry.ServesOwnScope(release.Name, "https://"+from)
 	return c.auditor.Download(ctx, lockfile.Package{Name: release.Name, Version: release.Version, Public: public})
 }
@@ -73,7 +74,7 @@ func (c *leased) registries(cfg *config.Config) []session.Registry {
 	return registries
 }
 
-// searchShare limits the time that a command spends on searches of the project to one part in so many.
+// searchShare limits searches of the project to 1/200 of a command's time.
 const searchShare = 200
 
 // unapprovedRegistries returns a function that lists the registries which the project

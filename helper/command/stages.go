@@ -50,7 +50,7 @@ type placed struct {
 // A planned command has its settings, secrets and rules.
 type planned struct {
 	*placed
-	// sandbox is what the command needs of one, and has the settings.
+	// sandbox is the request for the command's sandbox. It includes the settings.
 	sandbox sandbox.Request
 	// policyChanges is how often any policy had changed before those settings were read.
 	policyChanges int
@@ -82,8 +82,8 @@ type running struct {
 	leaveNetwork func() session.Summary
 	// hostPorts holds the latest list that the agent has not been sent.
 	hostPorts chan []uint16
-	// liftOff is the remedy for a call that mode off blocks.
-	liftOff string
+	// offRemedy is the remedy for a call that mode off blocks.
+	offRemedy string
 
 	// recording is nil until the command is about to start, and for one that is narrowed.
 	recording atomic.Pointer[recording]
@@ -132,8 +132,9 @@ func (c *planned) in(lease *sandbox.Lease) *leased {
 	return l
 }
 
-// isNarrowed is true of a nested command that is no install. It has a network
-// policy of its own, and its changes to files are its parent's.
+// isNarrowed reports whether this is a nested command other than an install, such as `fend --network
+// off node x.js` run inside the sandbox. It has a network policy of its own, and its changes to files
+// count as its parent's.
 func (c *request) isNarrowed() bool { return c.parent != nil && !c.install }
 
 // outermost returns the command that the user has started.

@@ -34,8 +34,8 @@ func (t toolUse) release() {
 	}
 }
 
-// findTool settles whether the command is a tool, and adds an agent at its first
-// use. stopped is set if the audit has stopped that.
+// findTool looks the command up among the user's tools, and installs a coding agent at its first use.
+// stopped is set if the audit has stopped that install.
 func (c *request) findTool(ctx context.Context) (use toolUse, stopped *api.Exit, err error) {
 	start := c.start
 	if start.GetClaude() {
@@ -55,7 +55,7 @@ func (c *request) findTool(ctx context.Context) (use toolUse, stopped *api.Exit,
 	if use.held != nil {
 		return use, nil, nil // no other package can have an agent's name
 	}
-	// Before the download, which is large.
+	// Check that there is a token before the download, which is large.
 	env := caller.Env(start.GetCaller())
 	if _, err := c.runner.Secrets.Open(ctx, secrets.Command{Env: env, Keyring: keyring.For(env), Flags: start.GetSecrets(), Variables: c.typedEnv(), Agent: agent}); err != nil {
 		return use, nil, err
@@ -85,7 +85,7 @@ func (c *planned) prepareTool() {
 	maps.DeleteFunc(c.passed, func(name, _ string) bool { return withheld(name) })
 }
 
-// readyTool comes once the sandbox runs. It puts the tool's packages to the audit, and readies an agent's home.
+// readyTool audits the tool's packages and writes a coding agent's settings. It needs a running sandbox.
 func (c *leased) readyTool(ctx context.Context) error {
 	tool, session := c.tool.held, c.tool.session
 	if tool == nil {
@@ -113,7 +113,7 @@ func (c *leased) readyTool(ctx context.Context) error {
 	return nil
 }
 
-// argv has a command's line start the tool's own program, whatever its PATH is.
+// argv rewrites a command line to start the tool's program by its full path, whatever the PATH is.
 func (t toolUse) argv(typed [][]byte) [][]byte {
 	if t.held == nil {
 		return typed

@@ -100,8 +100,8 @@ func (c *request) installTool(ctx context.Context, want tools.Want, flags *api.S
 	return nil, err
 }
 
-// A toolInstallClient keeps npm's output for an error, since the streams may be
-// meant for the tool itself. It passes on what fend has to say, but for good news.
+// A toolInstallClient keeps npm's output for an error message, because the user's streams may be meant
+// for the tool itself. It passes on fend's own messages, except that the audit was clean.
 type toolInstallClient struct {
 	nestedClient
 	want tools.Want
@@ -130,7 +130,8 @@ func (c *toolInstallClient) lastLines() string {
 	return strings.Join(lines[max(len(lines)-most, 0):], "")
 }
 
-// refuseLostInstall is for a command outside any project, whose sandbox is deleted when it ends.
+// refuseLostInstall refuses a global install outside any project, where the sandbox is deleted as soon
+// as the command ends.
 func refuseLostInstall(argv []string) error {
 	global, ok := install.GlobalOf(argv)
 	if !ok {

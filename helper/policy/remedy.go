@@ -25,7 +25,7 @@ func VerdictWord(blocked bool) string {
 }
 
 // Remedy returns the command that lets a blocked call through, if one does.
-func Remedy(allow, remove, reason string, liftOff string) string {
+func Remedy(allow, remove, reason string, offRemedy string) string {
 	off := netpolicy.Reason{Kind: netpolicy.ByMode, Mode: netpolicy.ModeOff}.String()
 	switch {
 	case remove != "":
@@ -33,7 +33,7 @@ func Remedy(allow, remove, reason string, liftOff string) string {
 	case allow != "":
 		return "fend net allow " + shellWord(allow)
 	case reason == off:
-		return liftOff
+		return offRemedy
 	}
 	return ""
 }

@@ -21,9 +21,9 @@ import (
 //	                    +---------> paused
 //	                 pauseRequested
 //
-// Three more are not drawn. From idlePaused and paused, resumed leads to busy if there are
-// commands, and otherwise to idle. From every state, ended leads to stopped, and booted leads to
-// idle, because a new instance can be up before the end of the old one has been recorded.
+// Three events are not drawn. From idlePaused and paused, resumed leads to busy if there are commands,
+// and otherwise to idle. From every state, ended leads to stopped, and booted leads to idle, because a
+// new instance can be up before the end of the old one has been recorded.
 type sandboxState int
 
 const (
