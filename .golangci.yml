@@ -47,6 +47,10 @@ linters:
     rules:
       - linters: [errcheck]
         text: "Error return value of `(.*\\.)?Close` is not checked"
+      # Each fact has this one method, which the Fact interface documents.
+      - linters: [revive]
+        path: internal/facts/
+        text: "exported method \\w+\\.Message should have comment"
 
 formatters:
   enable:

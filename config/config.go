@@ -14,6 +14,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/userconfig"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/units"
 	"github.com/fend-dev/fend/netpolicy"
@@ -61,7 +62,7 @@ type Config struct {
 	// Untrusted lists the settings in the project's files that are ignored until `fend trust` approves them.
 	Untrusted []Widening
 	// Notices tell of other settings that have no effect. They are safe to print.
-	Notices []string
+	Notices []facts.Fact
 
 	npmrc      []byte
 	registries []netpolicy.Rule
@@ -102,7 +103,7 @@ const (
 
 // String returns the layer as the user knows it.
 func (l Layer) String() string {
-	return [...]string{"default", userFile, project.ConfigFile, "fend net"}[l]
+	return [...]string{"default", userFile, project.ConfigFile, facts.NetCommand}[l]
 }
 
 // Load reads the layers afresh. An error names the file, the line and a remedy.
@@ -193,9 +194,7 @@ func (c *Config) loadProject(s Sources) error {
 	return nil
 }
 
-func (c *Config) notice(format string, args ...any) {
-	c.Notices = append(c.Notices, fmt.Sprintf(format, args...))
-}
+func (c *Config) notice(fact facts.Fact) { c.Notices = append(c.Notices, fact) }
 
 // parseEnv reads the FEND_* variables that stand for the keys of [host].
 func parseEnv(env environ.Env) ([]assignment, error) {

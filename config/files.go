@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
@@ -67,7 +68,7 @@ func (c *Config) noticeOddPatterns(root string) {
 				odd, remedy = "a comma", "put each pattern in quotes of its own"
 			}
 			if odd != "" && !exists(path.Join(root, path.Join(names[:i+1]...))) {
-				c.notice("the deny pattern %s holds %s, and so protects only names that hold it too: %s", quote(pattern), odd, remedy)
+				c.notice(facts.OddDenyPattern{Quoted: quote(pattern), Oddity: odd, Advice: remedy})
 				return
 			}
 		}

@@ -3,6 +3,8 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 func TestRestrictionsOfNpmCross(t *testing.T) {
@@ -23,7 +25,7 @@ min-release-age-exclude[]=@acme/*
 omit=peer
 strict-allow-scripts=true
 `)
-	if len(c.Notices) != 1 || !strings.Contains(c.Notices[0], ".npmrc:7: mapbox has no effect") || strings.Contains(c.Notices[0], "hunter") {
-		t.Errorf("the notices are %q", c.Notices)
+	if len(c.Notices) != 1 || !strings.Contains(c.Notices[0].Message().Text, ".npmrc:7: mapbox has no effect") || strings.Contains(c.Notices[0].Message().Text, "hunter") {
+		t.Errorf("the notices are %q", facts.Texts(c.Notices))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/internal/units"
@@ -69,11 +70,11 @@ func (c *Config) checkName(dir, name string) error {
 		}
 	}
 	if len(found) > 0 {
-		c.notice("%v: put its settings in that file, and remove it", found[0])
+		c.notice(facts.Misnamed{File: found[0], Shadowed: true})
 	}
 	// The Finder will not give a file a name that starts with a dot. This one could be another program's.
 	if dotless, ok := strings.CutPrefix(name, "."); ok && exists(filepath.Join(dir, dotless)) && !exists(filepath.Join(dir, name)) {
-		c.notice("%v: rename it", textfile.Misnamed{Path: dotless, Meant: name})
+		c.notice(facts.Misnamed{File: textfile.Misnamed{Path: dotless, Meant: name}})
 	}
 	return nil
 }

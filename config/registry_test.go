@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -85,7 +86,7 @@ func TestUsersMalformedRegistryIsAnError(t *testing.T) {
 func TestKeyThatNpmIgnoresGivesANotice(t *testing.T) {
 	m := newMachine(t)
 	m.write(t, "home/.npmrc", "Registry=https://corp.test/")
-	if c := m.load(t); c.Registry.Default != "" || !strings.Contains(fmt.Sprint(c.Notices), "lower case") {
+	if c := m.load(t); c.Registry.Default != "" || !strings.Contains(fmt.Sprint(facts.Texts(c.Notices)), "lower case") {
 		t.Errorf("got %+v", c)
 	}
 }
@@ -120,11 +121,11 @@ func TestProjectsFileIsNotTheUsersWhateverNamesIt(t *testing.T) {
 func TestNpmsOwnProxyGivesANoticeUnlessFendHasOne(t *testing.T) {
 	m := newMachine(t)
 	m.write(t, "home/.npmrc", "https-proxy=http://user:made-up@proxy.example.test")
-	if notices := fmt.Sprint(m.load(t).Notices); !strings.Contains(notices, "HTTPS_PROXY") || strings.Contains(notices, "made-up") {
+	if notices := fmt.Sprint(facts.Texts(m.load(t).Notices)); !strings.Contains(notices, "HTTPS_PROXY") || strings.Contains(notices, "made-up") {
 		t.Errorf("got %s", notices)
 	}
 	m.Env["https_proxy"] = "http://proxy.example.test"
-	if notices := m.load(t).Notices; len(notices) > 0 {
+	if notices := facts.Texts(m.load(t).Notices); len(notices) > 0 {
 		t.Errorf("got %s", notices)
 	}
 }

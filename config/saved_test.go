@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -65,7 +66,7 @@ func TestNoSettingIsLostInSilence(t *testing.T) {
 		config, err := Load(m.Sources)
 		got := fmt.Sprintf("stop: %v (%s)", err, hint.Of(err))
 		if err == nil {
-			got = strings.Join(config.Notices, "\n")
+			got = strings.Join(facts.Texts(config.Notices), "\n")
 		}
 		if got = strings.ReplaceAll(got, m.base+"/", ""); !strings.Contains(got, c.want) {
 			t.Errorf("%s of %q: got %q, want %q", c.name, c.text, got, c.want)
@@ -79,6 +80,6 @@ func TestWhatIsMeantGetsNoNotice(t *testing.T) {
 	m.write(t, projectTOML, "# one\u2028# two\u2028\nfiles.deny_read = [\"Zoë’s keys/**\"]")
 	m.write(t, "shop/.npmrc", "; Zo\xeb\n@Old:registry=https://a.test/\nnode-linker=hoisted\nsave-exact=true")
 	if c := m.load(t); len(c.Notices) > 0 || len(c.Untrusted) != 1 {
-		t.Errorf("got %q and %v", c.Notices, c.Untrusted)
+		t.Errorf("got %q and %v", facts.Texts(c.Notices), c.Untrusted)
 	}
 }

@@ -3,12 +3,13 @@ package config
 import (
 	"fmt"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/jsonstore"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
 // Format 2 added allow_read.
-var settingsStore = jsonstore.File{Name: "settings.json", Format: 2, Loss: "the mode and the rules that `fend net` set for this project"}
+var settingsStore = jsonstore.File{Name: "settings.json", Format: 2, Loss: facts.NetSettingsLoss}
 
 // Settings are what the user chose for one project. They are kept on the host,
 // where no sandbox can change them. A zero Mode leaves the mode to other layers.

@@ -8,10 +8,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/jsonstore"
 )
 
-var trustStore = jsonstore.File{Name: "trust.json", Loss: "what `fend trust` approved for this project"}
+var trustStore = jsonstore.File{Name: "trust.json", Loss: facts.TrustLoss}
 
 // Widening is one value, or one item of a list, by which a project's file would
 // widen the boundary. Its fields are safe to print.

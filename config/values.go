@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
@@ -157,7 +158,7 @@ func parseSecret(raw any) (string, error) {
 	name, err := parseVariable(raw)
 	if err != nil {
 		return "", hint.Wrap(errors.New("an item is not the name of a secret"),
-			`list names alone, like "API_TOKEN"; `+"`fend secret set` stores the value and the host")
+			facts.ListSecretNames)
 	}
 	return name, nil
 }

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -45,7 +46,7 @@ func parseRule(s string) (Rule, error) {
 	switch {
 	case s == "*":
 		return Rule{}, hint.Wrap(errors.New("a wildcard needs a domain"),
-			"write *.example.com, or decide for all hosts at once with `fend net mode`")
+			facts.WriteWildcardDomain)
 	case isURL(s):
 		return Rule{}, errURL
 	case strings.Contains(s, "/"):

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/inject"
@@ -40,7 +41,7 @@ type Access struct {
 	// Agent is nil unless the command has a coding agent's token.
 	Agent *agents.Session
 	// Notices tell of listed secrets that the command does not get. They have hints.
-	Notices []error
+	Notices []facts.Fact
 }
 
 // Open decides which secrets a command has. It reads the values of those named on the command line at
@@ -52,7 +53,7 @@ func (s *Store) Open(ctx context.Context, c Command) (*Access, error) {
 		if len(c.Flags) > 0 || c.Agent != nil {
 			return nil, err
 		}
-		a.Notices = append(a.Notices, fmt.Errorf("no stored secret can be used: %w", err))
+		a.Notices = append(a.Notices, facts.SecretsUnreadable{Err: err})
 		return a, nil
 	}
 	for _, flag := range c.Flags {
@@ -87,8 +88,7 @@ func (s *Store) Open(ctx context.Context, c Command) (*Access, error) {
 	}
 	for _, name := range c.Listed {
 		if _, overridden := c.Variables[name]; !c.Install && !overridden && a.named(name) == nil {
-			a.Notices = append(a.Notices, hint.Wrap(fmt.Errorf("the secrets key lists %s, which is not stored, so the command does not get it", name),
-				"store it with `fend secret set %s --host HOST`", name))
+			a.Notices = append(a.Notices, facts.SecretNotStored{Name: name})
 		}
 	}
 	return a, nil
@@ -113,7 +113,7 @@ func (a *Access) addTyped(s *Store, c Command, flag string) error {
 	case !errors.Is(err, ErrUnknown):
 		return err
 	case !isSet:
-		return hint.Wrap(fmt.Errorf("%s is neither a stored secret nor a variable of yours", name), "store it with `fend secret set %s --host HOST`", name)
+		return hint.Wrap(fmt.Errorf("%s is neither a stored secret nor a variable of yours", name), "%s", facts.StoreSecret(name))
 	case !hasHost:
 		return hint.Wrap(fmt.Errorf("%s is not stored, so fend does not know its host", name), "name the host, as in `--secret %s@api.example.com`", name)
 	default:
@@ -127,7 +127,7 @@ func (a *Access) addTyped(s *Store, c Command, flag string) error {
 		rule := typed.rules()[0]
 		if t.store != nil && !slices.ContainsFunc(t.hosts, func(stored netpolicy.Rule) bool { return stored.Covers(rule) }) {
 			return hint.Wrap(fmt.Errorf("%s is stored for %s, not for %s", name, strings.Join(secret.Hosts, ", "), rule),
-				"leave out @%s; if that host should receive it, store it again with `fend secret set`", rule)
+				"%s", facts.RebindSecret(rule.String()))
 		}
 		t.hosts = []netpolicy.Rule{rule}
 	}

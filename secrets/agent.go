@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/inject"
@@ -23,7 +24,7 @@ func (a *Access) addForAgent(ctx context.Context, s *Store, c Command) (*Token, 
 	failure := fmt.Errorf("you are not logged in to %s on this machine", c.Agent.Title)
 	passedOver := false
 	for _, kind := range kinds {
-		t, facts, err := a.agentToken(ctx, s, c, kind)
+		t, account, err := a.agentToken(ctx, s, c, kind)
 		if err != nil {
 			if !errors.Is(err, agents.ErrNoLogin) {
 				failure, passedOver = err, true
@@ -31,12 +32,12 @@ func (a *Access) addForAgent(ctx context.Context, s *Store, c Command) (*Token, 
 			continue
 		}
 		if passedOver {
-			a.Notices = append(a.Notices, fmt.Errorf("using %s, since %w", kind.Name, failure))
+			a.Notices = append(a.Notices, facts.OtherCredentialUsed{Name: kind.Name, Err: failure})
 		}
 		if a.named(kind.Name) == nil {
 			t.consent, a.Tokens = "fend "+c.Agent.Name, append(a.Tokens, t)
 		}
-		a.Agent = &agents.Session{Agent: c.Agent, Credential: &kind, Facts: facts}
+		a.Agent = &agents.Session{Agent: c.Agent, Credential: &kind, Facts: account}
 		t.modelAPI, err = modelAPI(t.hosts, kind.ModelAPI)
 		return t, err
 	}

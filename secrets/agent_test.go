@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/secrets/agents"
 	"github.com/fend-dev/fend/secrets/keyring"
 )
@@ -71,8 +72,8 @@ func TestClaudesTokenIsTheFirstThatIsGood(t *testing.T) {
 		t.Error(access.Notices)
 	}
 	keep("Claude Code-credentials", "ada", login("expired", -time.Hour))
-	if access, _ := u.expect(key, "only a key"); !strings.Contains(fmt.Sprint(access.Notices), "has expired") {
-		t.Errorf("the key is billed otherwise, and the user was told %q", access.Notices)
+	if access, _ := u.expect(key, "only a key"); !strings.Contains(fmt.Sprint(facts.Texts(access.Notices)), "has expired") {
+		t.Errorf("the key is billed otherwise, and the user was told %q", facts.Texts(access.Notices))
 	}
 	delete(u.Env, key)
 	u.expectError("has expired")

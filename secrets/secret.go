@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/inject"
@@ -86,9 +87,4 @@ func (s Secret) digest() string {
 	return fmt.Sprintf("%x", sum[:12])
 }
 
-func (s Secret) setCommand() string {
-	if s.Registry != "" {
-		return "fend secret import-npmrc"
-	}
-	return "fend secret set " + s.Name + " --host " + strings.Join(s.Hosts, " --host ")
-}
+func (s Secret) setCommand() string { return facts.SetSecretCommand(s.Name, s.Hosts, s.Registry != "") }

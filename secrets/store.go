@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/jsonstore"
 	"github.com/fend-dev/fend/network/inject"
@@ -77,7 +78,7 @@ func (s *Store) Find(name string) (Secret, error) {
 	if i := slices.IndexFunc(all, func(s Secret) bool { return s.Name == name }); i >= 0 {
 		return all[i], nil
 	}
-	return Secret{}, hint.Wrap(fmt.Errorf("%w: %s", ErrUnknown, name), "`fend secret list` shows the stored ones")
+	return Secret{}, hint.Wrap(fmt.Errorf("%w: %s", ErrUnknown, name), facts.ListSecrets)
 }
 
 // Set stores a secret, in place of any of the same name.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
@@ -173,7 +174,7 @@ func (t *Token) approve(ctx context.Context, ask func(context.Context) (question
 }
 
 func (t *Token) withConsentHint(err error) error {
-	return hint.Wrap(err, "to allow it without a question, run the command as `fend --secret %s …`", t.Name)
+	return hint.Wrap(err, "%s", facts.AllowSecret(t.Name))
 }
 
 // Current returns the value that was last read, for [Token.Renew].

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/ecosystem/packument"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // A release's siblings are the packages that it pins to an exact version, such as esbuild's
@@ -192,7 +193,7 @@ func (f *Filter) Tarball(name, version string) error {
 	defer f.mu.Unlock()
 	if p := f.packages[name]; p != nil && p.withholds(version) && time.Since(p.withheld[version].published) < f.Min {
 		p.refused = version
-		return f.tooYoung(name, version, p)
+		return facts.Error(f.tooYoung(name, version, p))
 	}
 	if release := (lockfile.Package{Name: name, Version: version}); !f.downloaded[release] && len(name)+len(version) < 500 && f.reserve(1) {
 		set(&f.downloaded, release, true)
@@ -208,7 +209,7 @@ func (f *Filter) refuse(name, version string, p *packageResult) error {
 		version = slices.Max(slices.Collect(maps.Keys(p.withheld)))
 	}
 	p.refused = version
-	return f.tooYoung(name, version, p)
+	return facts.Error(f.tooYoung(name, version, p))
 }
 
 // Active reports whether anything has been withheld so far.

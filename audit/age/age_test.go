@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 func TestPrivateScopesAndExcludedNamesAreSpared(t *testing.T) {
@@ -51,7 +52,7 @@ func TestAPinDoesNotVouchForWhatWasPublishedLongAfterIt(t *testing.T) {
 	expect(t, "tool", r.get("tool", short), both)
 	expect(t, "binary", r.get("binary", short), onlyOld)
 	expect(t, "tarball", r.Tarball("tool", "1.1.0"), "<nil>")
-	expectPart(t, "notices", r.Notices(nil, ""), "binary@1.1.0 was withheld")
+	expectPart(t, "notices", wire.Notices(r.Notices(nil, "")), "binary@1.1.0 was withheld")
 }
 
 func TestASparedReleaseBringsItsSiblingsAndNothingElse(t *testing.T) {
@@ -185,10 +186,10 @@ func TestANoticeIsGivenOnlyIfTheFilterMadeADifference(t *testing.T) {
 		if c.lockedAfter != "" {
 			write(t, r.Project.Root, map[string]string{"package-lock.json": npmLock("a", c.lockedAfter)})
 		}
-		notices := r.Notices(strings.Fields(c.args), c.output)
+		notices := wire.Notices(r.Notices(strings.Fields(c.args), c.output))
 		if c.want == "" {
 			expect(t, name, notices, "[]")
-		} else if len(notices) != 1 || !strings.Contains(notices[0].Text, c.want) || !strings.Contains(notices[0].Hint, "--min-age") {
+		} else if len(notices) != 1 || !strings.Contains(notices[0].GetText(), c.want) || !strings.Contains(notices[0].GetHint(), "--min-age") {
 			t.Errorf("%s: got %v, want %s", name, notices, c.want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/ecosystem/packument"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/network/registry"
@@ -48,7 +49,7 @@ func (f *Filter) Metadata(r *http.Request, name string, next http.RoundTripper) 
 		return res, err
 	}
 	err = hint.Wrap(fmt.Errorf("cannot tell how old the releases of %s are: %w", safetext.Line(name, 214), unknown.cause),
-		"try again, or do without the check: `fend --min-age off COMMAND`")
+		facts.RetryWithoutMinAge)
 	if f.reserve(1) {
 		set(&f.failures, name, err)
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 func TestYoungVersionsAreRemovedFromBothForms(t *testing.T) {
@@ -96,10 +98,10 @@ func TestWithoutTheFullMetadataNothingIsOffered(t *testing.T) {
 			return 0
 		}
 		expectPart(t, "reply", r.get("a", short), want)
-		expectPart(t, "notices", r.Notices(nil, ""), "--min-age off")
+		expectPart(t, "notices", wire.Notices(r.Notices(nil, "")), "--min-age off")
 		r.alter = nil
 		expect(t, "the next try", r.get("a", short), onlyOld)
-		expect(t, "notices after it", r.Notices(nil, ""), "[]")
+		expect(t, "notices after it", wire.Notices(r.Notices(nil, "")), "[]")
 	}
 }
 
@@ -147,7 +149,7 @@ func TestAPackageWithOnlyYoungVersionsIsRefused(t *testing.T) {
 	r := newRig(t, map[string][]release{"new": {{"0.9.0", time.Hour, ""}, {"0.10.0", 10 * time.Minute, ""}}})
 	const want = "new@0.10.0 was withheld: it is 10 minutes old, and the minimum release age is 24 hours"
 	expectPart(t, "reply", r.get("new", short), `403 {"error":"fend: `+want)
-	expectPart(t, "notices", r.Notices(nil, ""), want)
+	expectPart(t, "notices", wire.Notices(r.Notices(nil, "")), want)
 }
 
 func TestADocumentThatWillBeWrittenBackIsWhole(t *testing.T) {

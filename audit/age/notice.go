@@ -9,22 +9,12 @@ import (
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/ecosystem/packument"
-	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/safetext"
-	"github.com/fend-dev/fend/internal/units"
 )
 
 // maxNamed is how many missing releases get a notice each.
 const maxNamed = 3
-
-// A Notice is safe to print.
-type Notice struct {
-	Text, Hint string
-	// Missing is true if the command did not get a package at all.
-	Missing bool
-	// Indirect is true if it only got older releases of packages that the user has not named.
-	Indirect bool
-}
 
 // A difference is a release that the command would have got without the filter.
 type difference struct {
@@ -37,28 +27,28 @@ type difference struct {
 
 // Notices says what difference the filter made to a command that has ended, if
 // any. args are its arguments, and output is the end of its output if it failed.
-func (f *Filter) Notices(args []string, output string) (notices []Notice) {
+func (f *Filter) Notices(args []string, output string) (notices []facts.Fact) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.failures) > 0 {
-		err := f.failures[slices.Min(slices.Collect(maps.Keys(f.failures)))]
-		notices = append(notices, Notice{Text: safetext.Line(err.Error(), 500), Hint: hint.Of(err), Missing: true})
+		notices = append(notices, facts.AgeUnknown{Err: f.failures[slices.Min(slices.Collect(maps.Keys(f.failures)))]})
 	}
 	missing, replaced := f.differences(args, output)
-	for i, d := range missing[:min(len(missing), maxNamed)] {
-		err := f.tooYoung(d.name, d.version, f.packages[d.name])
-		notices = append(notices, Notice{Text: err.Error(), Missing: true})
-		if last := &notices[len(notices)-1]; i == min(len(missing), maxNamed)-1 {
-			last.Text, last.Hint = last.Text+andMore(len(missing)-maxNamed), hint.Of(err)
+	named := missing[:min(len(missing), maxNamed)]
+	for i, d := range named {
+		fact := f.tooYoung(d.name, d.version, f.packages[d.name])
+		if i < len(named)-1 {
+			fact.Wait = 0
+		} else {
+			fact.More = len(missing) - len(named)
 		}
+		notices = append(notices, fact)
 	}
 	if len(replaced) > 0 && len(missing) == 0 {
 		d := replaced[0]
-		notices = append(notices, Notice{
-			Text: fmt.Sprintf("chose %s, since %s is only %s old%s", displayRelease(d.name, d.instead), safetext.Line(d.version, 100),
-				formatAge(time.Since(f.packages[d.name].withheld[d.version].published)), andMore(len(replaced)-1)),
-			Hint:     fmt.Sprintf("releases are withheld for %s; `fend --min-age off COMMAND` gets the newest", formatAge(f.Min)),
-			Indirect: !d.direct,
+		notices = append(notices, facts.OlderReleaseChosen{
+			Name: d.name, Chosen: d.instead, Newest: d.version, More: len(replaced) - 1, Indirect: !d.direct,
+			Age: time.Since(f.packages[d.name].withheld[d.version].published), Min: f.Min,
 		})
 	}
 	return notices
@@ -78,8 +68,8 @@ func (f *Filter) Withheld(args []string, output string) (list []Withheld) {
 	for _, d := range slices.Concat(f.differences(args, output)) {
 		age := time.Since(f.packages[d.name].withheld[d.version].published)
 		list = append(list, Withheld{
-			Release: displayRelease(d.name, d.version), Instead: safetext.Line(d.instead, 100),
-			Why: fmt.Sprintf("it was %s old, and the minimum release age was %s", formatAge(age), formatAge(f.Min)),
+			Release: facts.Release(d.name, d.version), Instead: safetext.Line(d.instead, 100),
+			Why: fmt.Sprintf("it was %s old, and the minimum release age was %s", facts.Age(age), facts.Age(f.Min)),
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.failures)) {
@@ -182,38 +172,7 @@ func (r wantedVersions) gotAny(version string) bool {
 	return false
 }
 
-func (f *Filter) tooYoung(name, version string, p *packageResult) error {
+func (f *Filter) tooYoung(name, version string, p *packageResult) facts.ReleaseWithheld {
 	age := time.Since(p.withheld[version].published)
-	err := fmt.Errorf("%s was withheld: it is %s old, and the minimum release age is %s", displayRelease(name, version), formatAge(age), formatAge(f.Min))
-	return hint.Wrap(err, "try again in %s, or if you trust it, use `fend --min-age off COMMAND` or list it in audit.min_age_exclude",
-		formatAge(cmp.Or(max(f.Min-age, 0), siblingDelay)))
-}
-
-func displayRelease(name, version string) string {
-	return safetext.Line(name, 214) + "@" + safetext.Line(version, 100)
-}
-
-func andMore(n int) string {
-	if n <= 0 {
-		return ""
-	}
-	return fmt.Sprintf(" (and likewise for %s)", count(n, "more package"))
-}
-
-// formatAge rounds d to a unit that suits it.
-func formatAge(d time.Duration) string {
-	switch {
-	case d >= 3*units.Day:
-		return count(int(d.Round(units.Day)/units.Day), "day")
-	case d >= 2*time.Hour || d.Round(time.Minute) == time.Hour:
-		return count(int(d.Round(time.Hour)/time.Hour), "hour")
-	}
-	return count(max(int(d.Round(time.Minute)/time.Minute), 1), "minute")
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
+	return facts.ReleaseWithheld{Name: name, Version: version, Age: age, Min: f.Min, Wait: cmp.Or(max(f.Min-age, 0), siblingDelay)}
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/installed"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/internal/safetext"
@@ -47,7 +48,7 @@ type DownloadAuditor struct {
 	// Ask shows findings to the user, and asks whether to go on.
 	Ask func(context.Context, []audit.Finding) (questions.Answer, error)
 	// Notify tells the user what was deleted.
-	Notify func(text, remedy string)
+	Notify func(...facts.Fact)
 	// Background runs a check that no command waits for.
 	Background func(func(context.Context))
 

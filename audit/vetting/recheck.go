@@ -13,8 +13,8 @@ import (
 	"github.com/fend-dev/fend/audit/osv"
 	"github.com/fend-dev/fend/ecosystem/installed"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
-	"github.com/fend-dev/fend/internal/safetext"
 )
 
 // recheck is the state of one command's checks of what its sandbox already has.
@@ -180,10 +180,10 @@ func (d *DownloadAuditor) completeInventory(ctx context.Context) error {
 		err = d.Inventory.rebuild(copies)
 	}
 	if err != nil {
-		return hint.Wrap(fmt.Errorf("not audited: cannot tell which packages the sandbox already has: %w", err), "`fend clean` starts it afresh")
+		return hint.Wrap(fmt.Errorf("not audited: cannot tell which packages the sandbox already has: %w", err), facts.CleanAfresh)
 	}
 	if emptied {
-		d.Notify("emptied the sandbox's package caches, since there was no record of what they held", "")
+		d.Notify(facts.CachesEmptied{})
 	}
 	return nil
 }
@@ -194,7 +194,7 @@ func (d *DownloadAuditor) purge(ctx context.Context, malware, inCaches []lockfil
 	defer d.Inventory.cleaning.Unlock()
 	if len(inCaches) > 0 {
 		if _, err = d.emptyCaches(ctx); err == nil {
-			d.Notify("emptied the sandbox's package caches, which held "+d.describe(inCaches), "")
+			d.Notify(facts.CachesEmptied{Held: d.describe(inCaches)})
 		}
 	}
 	if err == nil && len(malware) > 0 {
@@ -202,7 +202,7 @@ func (d *DownloadAuditor) purge(ctx context.Context, malware, inCaches []lockfil
 	}
 	if err != nil {
 		err = fmt.Errorf("the sandbox may still have %s, which could not be deleted: %w", d.describe(lockfile.Distinct(slices.Concat(malware, inCaches))), err)
-		return hint.Wrap(err, "delete node_modules or the virtual environment on the host, and run `fend clean`")
+		return hint.Wrap(err, facts.DeletePackagesAndClean)
 	}
 	d.Inventory.notePurge(malware, len(inCaches) > 0)
 	return nil
@@ -221,11 +221,10 @@ func (d *DownloadAuditor) removeCopies(ctx context.Context, malware []lockfile.P
 	}
 	d.noteDeleted(malware, copies)
 	for _, c := range copies[:min(len(copies), maxNamed)] {
-		d.Notify(fmt.Sprintf("deleted %s, since %v is malware", safetext.Line(strings.TrimPrefix(c.Path, d.Sandbox.Project+"/"), 300), c.Package),
-			"if it has run before, replace the secrets that it could read; `fend log` shows where it connected")
+		d.Notify(facts.MalwareDeleted{Path: strings.TrimPrefix(c.Path, d.Sandbox.Project+"/"), Package: c.Package.String()})
 	}
 	if len(copies) > maxNamed {
-		d.Notify(fmt.Sprintf("deleted %d more copies of malware", len(copies)-maxNamed), "")
+		d.Notify(facts.MoreMalwareDeleted{Count: len(copies) - maxNamed})
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/installed"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/questions"
 )
 
@@ -71,7 +72,7 @@ func (r *rig) command(level string) *DownloadAuditor {
 	d := &DownloadAuditor{
 		Rules:     config.Audit{Level: level, Block: config.Severities{"malware"}, Prompt: config.Severities{"critical"}},
 		Auditor:   &audit.Auditor{OSV: osv.Client{URL: r.osv.URL, HTTP: http.DefaultClient}, Known: r.known},
-		Inventory: inventory, Sandbox: installed.Sandbox{Run: r.run}, Notify: func(string, string) {},
+		Inventory: inventory, Sandbox: installed.Sandbox{Run: r.run}, Notify: func(...facts.Fact) {},
 		Background: func(check func(context.Context)) { r.background = append(r.background, check) },
 		Ask: func(context.Context, []audit.Finding) (questions.Answer, error) {
 			return questions.Deny, questions.ErrNobody

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/fend-dev/fend/helper"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/selftest"
 	"github.com/fend-dev/fend/vmm/share"
@@ -23,7 +24,7 @@ func main() {
 		os.Exit(selftest.Main(os.Args[2:]))
 	}
 	if len(os.Args) > 1 {
-		fmt.Fprintln(os.Stderr, "fend-helper takes no arguments; see `fend daemon --help`")
+		fmt.Fprintln(os.Stderr, facts.HelperUsage)
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
@@ -125,7 +126,7 @@ func find(formats []format, root, subdir string) ([]File, error) {
 		}
 		if dir == path.Dir(dir) {
 			return nil, hint.Wrap(fmt.Errorf("%w in %s", ErrNone, safetext.Line(path.Join(root, subdir), 300)),
-				"install once, as with `fend npm install`, or go to the folder that has the lockfile")
+				facts.InstallOnce)
 		}
 	}
 }
@@ -205,7 +206,7 @@ func parse(rel string, data []byte, mayLackEntries func() bool) (File, error) {
 		return File{}, tooLarge(rel)
 	case formats[i].name == binaryBun || strings.Contains(string(data[:min(len(data), 64)]), "\nbun-lockfile-format-v"):
 		return File{}, hint.Wrap(fmt.Errorf("%s is in bun's binary format, which fend cannot read", shown),
-			"convert it to bun.lock with `fend bun install --save-text-lockfile --frozen-lockfile --lockfile-only`")
+			facts.ConvertBunLockfile)
 	}
 	f := formats[i]
 	text, err := textfile.Decode(data)
@@ -233,7 +234,7 @@ func parse(rel string, data []byte, mayLackEntries func() bool) (File, error) {
 			verb = "lock"
 		}
 		return File{}, hint.Wrap(fmt.Errorf("%s: %s", shown, safetext.Line(err.Error(), 400)),
-			"restore it from version control, or delete it and run `fend %s %s`", f.manager.Program(), verb)
+			"%s", facts.RestoreLockfile(f.manager.Program(), verb))
 	}
 	return File{Path: rel, Manager: f.manager, Packages: Distinct(packages), Details: details}, nil
 }

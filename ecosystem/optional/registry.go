@@ -16,6 +16,7 @@ import (
 
 	"github.com/fend-dev/fend/ecosystem/archive"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
@@ -114,7 +115,7 @@ func (r Registry) get(ctx context.Context, address, header, value string) (io.Re
 		why := strings.TrimSpace(response.Status + " " + gjson.GetBytes(text, "error").Str)
 		err := fmt.Errorf("%s answered %s", request.URL.Host, safetext.Line(why, 300))
 		if response.StatusCode == http.StatusUnauthorized {
-			err = hint.Wrap(err, "store the tokens of your ~/.npmrc with `fend secret import-npmrc`, and install again")
+			err = hint.Wrap(err, facts.ImportTokensAndInstall)
 		}
 		return nil, err
 	}

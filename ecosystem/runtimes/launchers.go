@@ -8,6 +8,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/ecosystem/settings"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -70,7 +71,7 @@ func (t *Tool) Launchers() (map[string][]byte, error) {
 		return err
 	})
 	if err != nil {
-		return nil, hint.Wrap(fmt.Errorf("read %s: %w", t.Title, err), "its copy in the cache may be damaged, which `fend setup` mends")
+		return nil, hint.Wrap(fmt.Errorf("read %s: %w", t.Title, err), facts.MendCache)
 	}
 	return scripts, nil
 }

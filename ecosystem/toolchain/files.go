@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
@@ -28,7 +29,7 @@ type files struct {
 	root string
 	// folders run from the caller's up to the root.
 	folders []folder
-	notices []string
+	notices []facts.Fact
 	// miseEnv is the caller's MISE_ENV.
 	miseEnv string
 }
@@ -63,7 +64,7 @@ func openFiles(p project.Project) *files {
 		m, err := f.manifest(path.Join(dir, project.ManifestFile))
 		if err != nil {
 			// The command may be the editor that mends it.
-			f.notice("%v; any version that it asks for is ignored", err)
+			f.notice(facts.VersionFileUnreadable{Err: err})
 		}
 		f.noticeMistakes(m)
 		f.folders = append(f.folders, folder{dir, m, sync.OnceValue(func() []miseFile { return f.readMise(dir) })})
@@ -73,9 +74,9 @@ func openFiles(p project.Project) *files {
 	}
 }
 
-func (f *files) notice(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(f.notices, text) {
-		f.notices = append(f.notices, text)
+func (f *files) notice(fact facts.Fact) {
+	if !slices.Contains(facts.Texts(f.notices), fact.Message().Text) {
+		f.notices = append(f.notices, fact)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/fend-dev/fend/ecosystem/settings"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/internal/units"
@@ -110,7 +111,7 @@ func (f *files) toml(name string) settings.Values {
 		}
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		f.notice("%v; any version that it asks for is ignored", err)
+		f.notice(facts.VersionFileUnreadable{Err: err})
 	}
 	return values
 }

@@ -49,7 +49,7 @@ func TestMisesWaysToWriteAVersion(t *testing.T) {
 			t.Errorf("%s: got %v", value, err)
 		}
 	}
-	if n, err := read(t, tree{"mise.toml": tools("node = ")}, "vi"); err != nil || len(n.Notices) != 1 || !strings.HasPrefix(n.Notices[0], "mise.toml: line 2") {
+	if n, err := read(t, tree{"mise.toml": tools("node = ")}, "vi"); err != nil || len(n.Notices) != 1 || !strings.HasPrefix(n.Notices[0].Message().Text, "mise.toml: line 2") {
 		t.Errorf("a broken file: got %v, %v", n.Notices, err)
 	}
 	for key, program := range map[string]string{"pnpm": "pnpm", `"npm:pnpm"`: "pnpm", `"aqua:yarnpkg/berry"`: "yarn", `"core:bun"`: "bun"} {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/project"
 )
@@ -34,7 +35,7 @@ func (f *files) checkNames() error {
 			case file.Meant == project.ConfigFile:
 				return file.Err()
 			case !told:
-				f.notice("%v: rename it", file)
+				f.notice(facts.Misnamed{File: file})
 				told = true
 			}
 		}
@@ -45,7 +46,7 @@ func (f *files) checkNames() error {
 // noticeMistakes tells of what looks like a setting, and is none to npm.
 func (f *files) noticeMistakes(m manifest) {
 	if m.Fields != nil && textfile.IsUTF16(m.Data) {
-		f.notice("%s is in UTF-16, which npm cannot read: save it as UTF-8", shown(m.Path))
+		f.notice(facts.ManifestInUTF16{Path: m.Path})
 	}
 	for _, group := range versionKeys {
 		object, _ := m.At(group.parent...).(map[string]any)
@@ -53,7 +54,7 @@ func (f *files) noticeMistakes(m manifest) {
 		for _, key := range group.keys {
 			i := slices.IndexFunc(written, func(w string) bool { return strings.EqualFold(versionText(w), key) })
 			if _, spelledRight := object[key]; i >= 0 && !spelledRight {
-				f.notice("%+.40q in %s has no effect, here or in npm: write it exactly as %q", written[i], shown(m.Path), key)
+				f.notice(facts.ManifestKeyMisspelt{Path: m.Path, Written: written[i], Meant: key})
 			}
 		}
 	}

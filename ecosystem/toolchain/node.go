@@ -9,6 +9,7 @@ import (
 
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/runtimes"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -56,7 +57,7 @@ func (f *files) versionFile(base string) finder {
 		switch lines = slices.Compact(slices.DeleteFunc(lines, nvmSetting.MatchString)); len(lines) {
 		case 0:
 			if written > 0 {
-				f.notice("%s names no version, as a line with = is a setting: write the version alone, such as 22", shown(name))
+				f.notice(facts.VersionFileEmpty{Path: name})
 			}
 			return ask{}, err
 		case 1:

@@ -16,6 +16,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/optional"
 	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/project"
 )
 
@@ -27,7 +28,7 @@ type Needs struct {
 	// Tools has each package manager at most once.
 	Tools []Tool
 	// Notices are for the user, and safe to print.
-	Notices []string
+	Notices []facts.Fact
 	// VirtualEnv is nil unless the caller has activated one in the project.
 	VirtualEnv *VirtualEnv
 	// Host is the platform of the user's editor, and is the caller's to set.
@@ -77,7 +78,7 @@ func Read(p project.Project, cfg *config.Config, env environ.Env, argv []string)
 		}
 	}
 	if slices.ContainsFunc(typed, installsGlobally) {
-		n.Notices = append(n.Notices, "a global install stays in this project's sandbox; `fend tool add` installs a tool for every project")
+		n.Notices = append(n.Notices, facts.GlobalInstall{})
 	}
 	if n.pip, err = userconfig.LoadPip(env, p.Root); err != nil && slices.ContainsFunc(typed, usesPythonIndex) {
 		return n, err

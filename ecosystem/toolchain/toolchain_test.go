@@ -116,7 +116,7 @@ func TestWhatOnlyLooksLikeAPinGetsANotice(t *testing.T) {
 		`"node\u200b" in package.json has no effect`:  {"package.json": `{"volta": {"node\u200b": "20"}}`},
 		"package.json is in UTF-16, which npm cannot": {"package.json": asUTF16("{}")},
 	} {
-		if n, err := read(t, files, "node"); len(n.Notices) != 1 || !strings.HasPrefix(n.Notices[0], want) || n.Node != "" {
+		if n, err := read(t, files, "node"); len(n.Notices) != 1 || !strings.HasPrefix(n.Notices[0].Message().Text, want) || n.Node != "" {
 			t.Errorf("got %+v, %v; want %s", n, err, want)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/project"
 )
 
@@ -42,7 +43,7 @@ func (f *files) virtualEnv(env environ.Env, typed [][]string) (*VirtualEnv, erro
 	})
 	if !inside {
 		if runs {
-			f.notice("the virtual environment %s is outside the project, so the sandbox does without it: make one with `fend python -m venv .venv`", shown(env["VIRTUAL_ENV"]))
+			f.notice(facts.VirtualEnvOutside{Dir: env["VIRTUAL_ENV"]})
 		}
 		return nil, nil
 	}

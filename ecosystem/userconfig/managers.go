@@ -9,6 +9,7 @@ import (
 
 	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/project"
@@ -24,13 +25,13 @@ type Managers struct {
 	// Env has the variables, as NAME=VALUE.
 	Env []string
 	// Notices and Errors are by program. The notices for variables are under "".
-	Notices map[string][]string
+	Notices map[string][]facts.Fact
 	Errors  map[string]error
 }
 
 // LoadManagers reads the user's files and variables. What the project at root can change does not count.
 func LoadManagers(env environ.Env, root string) Managers {
-	m := Managers{Files: map[string][]byte{}, Notices: map[string][]string{}, Errors: map[string]error{}}
+	m := Managers{Files: map[string][]byte{}, Notices: map[string][]facts.Fact{}, Errors: map[string]error{}}
 	var lost []settings.Loss
 	m.Env, lost = settings.Variables(env)
 	m.noticeLost("", "the environment", lost)
@@ -125,13 +126,7 @@ func (m *Managers) noticeLost(program, place string, lost []settings.Loss) {
 	}
 }
 
-// lossNotice never shows the value, which may be a secret.
-func lossNotice(place string, loss settings.Loss, value string) string {
-	why := "its value is not a plain word or number"
-	if odd := textfile.Oddity(value); odd != "" {
-		why = "its value holds " + odd + ": type it again"
-	} else if loss.Unknown {
-		why = "fend cannot tell its value from a secret"
-	}
-	return fmt.Sprintf("%s: %s has no effect in the sandbox, as %s", place, shown(loss.Name), why)
+// lossNotice keeps nothing of the value, which may be a secret.
+func lossNotice(place string, loss settings.Loss, value string) facts.Fact {
+	return facts.SettingNotPassed{Place: place, Name: loss.Name, Oddity: textfile.Oddity(value), Unknown: loss.Unknown}
 }

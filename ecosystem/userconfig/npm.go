@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/project"
 )
@@ -22,7 +23,7 @@ type npmConfig struct {
 	// skipped are the files that the project controls, and so are not the user's word.
 	skipped []string
 	// notices tell of files that npm itself does not read.
-	notices []string
+	notices []facts.Fact
 }
 
 // readNpmConfig follows npm: the environment wins over the user's file, that
@@ -44,7 +45,7 @@ func readNpmConfig(env environ.Env, root string) (*npmConfig, error) {
 	}
 	if userFile != "" && len(user) == 0 {
 		if found := textfile.FindMisnamed(filepath.Dir(userFile), filepath.Base(userFile)); len(found) > 0 {
-			n.notices = append(n.notices, found[0].String()+": rename it")
+			n.notices = append(n.notices, facts.Misnamed{File: found[0]})
 		}
 	}
 	n.addWeaker(user)
@@ -112,7 +113,7 @@ func (n *npmConfig) readFile(path string) (map[string]npmValue, error) {
 		return nil, err
 	}
 	if textfile.IsUTF16(data) {
-		n.notices = append(n.notices, shown(path)+" is in UTF-16, which fend reads, but npm on the host does not: save it as UTF-8")
+		n.notices = append(n.notices, facts.NpmrcInUTF16{Path: path})
 	}
 	return readNpmrc(path, data)
 }

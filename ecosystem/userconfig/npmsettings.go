@@ -9,6 +9,7 @@ import (
 	"github.com/fend-dev/fend/netpolicy"
 
 	"github.com/fend-dev/fend/ecosystem/settings"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -31,7 +32,7 @@ func LoadNpm(env environ.Env, root string) (*Npm, error) {
 	}
 	n := &Npm{}
 	for _, path := range npm.skipped {
-		n.Notices.add("%s does not count as your own npm configuration here, as the project can change it", shown(path))
+		n.Notices.add(facts.NpmrcNotYours{Path: path})
 	}
 	n.Notices = append(n.Notices, npm.notices...)
 	n.Notices.addMisspelt(npm.values)
@@ -46,11 +47,11 @@ func LoadNpm(env environ.Env, root string) (*Npm, error) {
 			}
 		case name == "cafile":
 			if n.Registry.CAFile = npm.path(value.text); n.Registry.CAFile == "" && text != "" && text != "null" {
-				n.Notices.add("%s: cafile has no effect, as it is not an absolute path", value.place())
+				n.Notices.add(facts.RelativeCAFile{Place: value.place()})
 			}
 		case name == "proxy" || name == "https-proxy":
 			if env["HTTPS_PROXY"]+env["https_proxy"] == "" && strings.Contains(text, "://") {
-				n.Notices.add("%s: %s has no effect: fend takes its proxy from HTTPS_PROXY, or from the system", value.place(), name)
+				n.Notices.add(facts.NpmProxyIgnored{Place: value.place(), Key: name})
 			}
 		default:
 			n.addGuestSetting(name, text, value, credentials)
@@ -101,11 +102,7 @@ func (n *Notices) addMisspelt(values map[string]npmValue) {
 		if told++; told > most {
 			return
 		}
-		why := "npm's keys are in lower case, with - between words and = after them"
-		if odd := textfile.Oddity(name); odd != "" {
-			why = "it holds " + odd
-		}
-		n.add("%s: the key has no effect, as %s: write %s=", values[name].place(), why, meant)
+		n.add(facts.NpmKeyMisspelt{Place: values[name].place(), Meant: meant, Oddity: textfile.Oddity(name)})
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/netpolicy"
@@ -37,18 +38,18 @@ func (r ProjectRegistry) Source() RegistrySource { return sourceOf(r.Key, r.URL)
 func ProjectRegistries(root string) (registries []ProjectRegistry, notices Notices) {
 	values, err := readProjectNpmrc(root)
 	if err != nil {
-		notices.add("%v, so no registry that it names is allowed: %s", err, hint.Of(err))
+		notices.add(facts.ProjectNpmrcUnreadable{Err: err})
 	}
 	notices.addMisspelt(values)
 	maps.DeleteFunc(values, func(name string, _ npmValue) bool { return !isRegistryKey(name) })
 	if len(values) > maxProjectRegistries {
-		notices.add("%s names more than %d registries, so none of them is allowed", ProjectNpmrc, maxProjectRegistries)
+		notices.add(facts.TooManyRegistries{File: ProjectNpmrc, Max: maxProjectRegistries})
 		return nil, notices
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		u, rule, err := ParseRegistry(values[name].text)
 		if err != nil {
-			notices.add("%s: %s: %v; allow its host with `fend net allow`", values[name].place(), name, err)
+			notices.add(facts.RegistryUnusable{Place: values[name].place(), Key: name, Err: err})
 			continue
 		}
 		registries = append(registries, ProjectRegistry{name, u, rule})

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/netpolicy"
@@ -74,7 +75,7 @@ func (n *Npm) addRegistry(name, text, place string, credentials []string) error 
 	segments := strings.Split(u.Path, "/")
 	if kept := slices.DeleteFunc(slices.Clone(segments), func(s string) bool { return holdsAny(s, credentials) }); len(kept) < len(segments) {
 		u.Path, u.RawPath = strings.Join(kept, "/"), ""
-		n.Notices.add("%s: the sandbox gets %s without the token in its path", place, name)
+		n.Notices.add(facts.TokenInRegistryURL{Place: place, Key: name})
 	}
 	if scope, scoped := strings.CutSuffix(name, ":registry"); scoped {
 		if n.Registry.Scopes == nil {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -28,14 +28,14 @@ var tokenKeys = []string{"_authToken", "_auth", "_password"}
 
 // NpmTokens returns the user's credentials, one for each registry, and says which
 // it passed over. Files that the project at root can change do not count.
-func NpmTokens(env environ.Env, root string) (tokens []NpmToken, notices []string, err error) {
+func NpmTokens(env environ.Env, root string) (tokens []NpmToken, notices []facts.Fact, err error) {
 	npm, err := readNpmConfig(env, root)
 	if err != nil {
 		return nil, nil, err
 	}
 	notices = npm.notices
 	for _, path := range npm.skipped {
-		notices = append(notices, shown(path)+" is passed over, as the project can change it")
+		notices = append(notices, facts.TokenFileSkipped{Path: path})
 	}
 	var prefixes []string
 	for _, name := range npm.names() {
@@ -46,13 +46,13 @@ func NpmTokens(env environ.Env, root string) (tokens []NpmToken, notices []strin
 			continue
 		}
 		if name[split:] != tokenKeys[i] {
-			notices = append(notices, fmt.Sprintf("%s is passed over, as it is by npm: write the key exactly as %s", npm.values[name].place(), tokenKeys[i]))
+			notices = append(notices, facts.TokenKeyMisspelt{Place: npm.values[name].place(), Meant: tokenKeys[i]})
 			continue
 		}
 		prefixes = append(prefixes, prefix)
 		token, err := npm.token(prefix)
 		if err != nil {
-			notices = append(notices, fmt.Sprintf("%s is passed over: %v", npm.values[name].place(), err))
+			notices = append(notices, facts.TokenUnusable{Place: npm.values[name].place(), Err: err})
 			continue
 		}
 		tokens = append(tokens, token)

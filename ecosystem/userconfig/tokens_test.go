@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 func TestNpmTokensOfEveryForm(t *testing.T) {
@@ -36,7 +37,7 @@ _authToken=for-nobody
 	}
 	expect(t, "tokens", []any{got, err}, "[[https://a.example.test/ false expanded https://a.example.test/path/ true YWRhOnB3 "+
 		"https://b.example.test:8443/ true YWRhOnB3 https://c.example.test/ false stronger] <nil>]")
-	if text := strings.Join(notices, "\n"); len(notices) != 5 || !strings.Contains(text, ":7 is passed over: it uses a variable") || strings.Contains(text, "for-nobody") {
+	if text := strings.Join(facts.Texts(notices), "\n"); len(notices) != 5 || !strings.Contains(text, ":7 is passed over: it uses a variable") || strings.Contains(text, "for-nobody") {
 		t.Errorf("notices: %s", text)
 	}
 	if tokens, _, _ := NpmTokens(env, home); len(tokens) != 0 {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
@@ -17,9 +18,9 @@ import (
 const maxFileSize = 256 * units.KB
 
 // Notices tell the user of settings that have no effect. They are safe to print.
-type Notices []string
+type Notices []facts.Fact
 
-func (n *Notices) add(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }
+func (n *Notices) add(fact facts.Fact) { *n = append(*n, fact) }
 
 func shown(text string) string { return safetext.Line(text, 300) }
 

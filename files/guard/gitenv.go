@@ -8,11 +8,11 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/files/gitrepo"
 	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/project"
 )
 
@@ -27,17 +27,13 @@ func calledByGit(env environ.Env) bool {
 
 // findRepository finds the git folder to share with the sandbox. It returns a notice if git
 // will not work there.
-func (g *Guard) findRepository() *api.Notice {
-	const prefix = "git will not work in this sandbox: "
+func (g *Guard) findRepository() facts.Fact {
 	var err error
 	if g.Worktree, err = project.FindWorktree(g.cmd.Root, g.cmd.Search); err != nil {
-		return &api.Notice{Text: prefix + err.Error(), Hint: "run git on the host; for a worktree that was moved, `git worktree repair` mends the link"}
+		return facts.WorktreeBroken{Err: err}
 	}
 	if top := project.RepositoryAbove(g.cmd.Root, g.cmd.Search); top != "" {
-		return &api.Notice{
-			Text: prefix + "the repository is at " + shown(top) + ", above the project's root",
-			Hint: "run git on the host, or share the whole repository: keep " + project.ConfigFile + " at its top level only, and leave out --here",
-		}
+		return facts.RepositoryAbove{Top: top}
 	}
 	return nil
 }
@@ -60,7 +56,7 @@ func (g *Guard) passGitEnv() {
 	for _, name := range gitPaths {
 		value := g.cmd.Env[name]
 		if _, visible := g.guestPath(guest.Places{}, value); !visible {
-			g.Notices = append(g.Notices, &api.Notice{Text: name + " names " + shown(value) + ", which the sandbox cannot see, so the command does not get it"})
+			g.Notices = append(g.Notices, facts.GitPathOutside{Variable: name, Path: value})
 		} else if value != "" {
 			g.Env[name] = value
 		}

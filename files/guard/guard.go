@@ -20,13 +20,13 @@ import (
 	"syscall"
 	"unicode/utf8"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/project"
@@ -95,7 +95,7 @@ type Guard struct {
 	// Env has more variables for the command, which gets them from [Guard.EnvAt].
 	Env environ.Env
 	// Notices are for the user, before the command starts.
-	Notices []*api.Notice
+	Notices []facts.Fact
 
 	cmd Command
 	// allowWriteFlags are the paths of --allow-write, relative to the root.
@@ -140,19 +140,19 @@ func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 	persistent := slices.Concat(g.findProtected(tree), g.choosePrivate(tree))
 	if notice := g.findRepository(); notice != nil {
 		if g.Rules.GetAllowGit() {
-			delete(m.shownNotices, notice.GetText())
+			delete(m.shownNotices, notice.Message().Text)
 		}
 		persistent = append(persistent, notice)
 	}
 	// These problems persist, so show each once and not on every command.
 	for _, notice := range persistent {
-		if !m.shownNotices[notice.GetText()] || notice.GetUrgent() {
+		if !m.shownNotices[notice.Message().Text] || notice.Message().Urgent {
 			g.Notices = append(g.Notices, notice)
 		}
 	}
 	clear(m.shownNotices)
 	for _, notice := range persistent {
-		m.shownNotices[notice.GetText()] = true
+		m.shownNotices[notice.Message().Text] = true
 	}
 	g.setGitCheckStat()
 	g.passGitEnv()
@@ -164,11 +164,7 @@ func (g *Guard) decideAllowGit() {
 	asked := g.cmd.AllowGit || g.cmd.Files.AllowGit
 	g.Rules.AllowGit = !g.cmd.Install && (asked || install.Commits(g.cmd.Argv) || calledByGit(g.cmd.Env))
 	if asked && g.cmd.Install {
-		name := "files.allow_git"
-		if g.cmd.AllowGit {
-			name = "--allow-git"
-		}
-		g.Notices = append(g.Notices, &api.Notice{Text: name + " does not apply to an install, whose scripts may never commit"})
+		g.Notices = append(g.Notices, facts.NoGitForInstall{Flag: g.cmd.AllowGit})
 	}
 }
 
@@ -209,15 +205,3 @@ func isWithin(rel, dir string) bool {
 }
 
 func shown(path string) string { return safetext.Line(path, 120) }
-
-// listed joins up to most names, and counts the rest.
-func listed(names []string, most int) string {
-	var some []string
-	for _, name := range names[:min(len(names), most)] {
-		some = append(some, shown(name))
-	}
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(some, ", "), len(names)-most)
-	}
-	return strings.Join(some, ", ")
-}

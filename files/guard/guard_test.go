@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/project"
 )
@@ -86,9 +86,9 @@ func found(g *Guard) string {
 	return strings.Join(paths, " ")
 }
 
-func said(notices []*api.Notice) (text string) {
+func said(notices []facts.Fact) (text string) {
 	for _, n := range notices {
-		text += n.GetText() + "\n" + n.GetHint() + "\n"
+		text += n.Message().Text + "\n" + n.Message().Remedy + "\n"
 	}
 	return text
 }
@@ -100,7 +100,7 @@ func expect(t *testing.T, what string, got any, want string) {
 	}
 }
 
-func says(t *testing.T, notices []*api.Notice, texts ...string) {
+func says(t *testing.T, notices []facts.Fact, texts ...string) {
 	t.Helper()
 	for _, text := range texts {
 		if !strings.Contains(said(notices), text) {

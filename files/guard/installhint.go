@@ -15,6 +15,7 @@ import (
 
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/project"
 )
 
@@ -41,30 +42,24 @@ func (g *Guard) manager() string {
 	return "npm"
 }
 
-// installRemedy returns a hint to run only the script that was probably refused, so that the
-// rest of the install's code does not get the same permission. It returns "" if it finds no
-// such script.
-func (g *Guard) installRemedy(toAllow []string, writes, succeeded bool) string {
+// installRemedy finds the script that was probably refused. Run alone, it gets the permission,
+// and the rest of the install's code does not.
+func (g *Guard) installRemedy(toAllow []string, writes, succeeded bool) (step facts.Rerun, found bool) {
 	dir, manifest := g.manifest()
+	step = facts.Rerun{Flags: g.flags(toAllow, false), Here: g.cmd.Search.Here}
 	order := installScripts
 	if !writes { // a refused read is most often postinstall's generator reading .env
 		order = slices.Concat(installScripts[1:], installScripts[:1])
 	}
 	if i := slices.IndexFunc(order, func(name string) bool { return manifest.Text("scripts", name) != "" }); i >= 0 {
-		var flags []string
-		if writes { // `npm run` is not an install, so it can read secrets without a flag
-			flags = g.flags(toAllow, false)
+		if !writes { // `npm run` is not an install, so it can read secrets without a flag
+			step.Flags = nil
 		}
-		return "if this project's " + order[i] + " script needs that, run it alone: `" + g.fendCommand(flags, g.manager()+" run "+order[i]) + "`"
+		step.Manager, step.Script = g.manager(), order[i]
+		return step, true
 	}
-	packages := g.packagesWithScripts(dir)
-	if !succeeded || len(packages) == 0 {
-		return ""
-	}
-	if len(packages) == 1 {
-		return "if you trust " + packages[0] + " with that, run its script alone: `" + g.fendCommand(g.flags(toAllow, false), "npm rebuild "+packages[0]) + "`"
-	}
-	return "if you trust the package that tried (" + listed(packages, 5) + "), run its script alone: `" + g.fendCommand(g.flags(toAllow, false), "npm rebuild PACKAGE") + "`"
+	step.Packages = g.packagesWithScripts(dir)
+	return step, succeeded && len(step.Packages) > 0
 }
 
 // packagesWithScripts returns the installed packages that have install scripts, according to

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"fmt"
 	"os"
 	"path"
 	"regexp"
@@ -11,8 +10,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/project"
 )
 
@@ -31,7 +30,7 @@ var systemNames = map[string]string{"darwin": "macOS", "win32": "Windows", "wind
 func guestArch() string { return strings.Replace(runtime.GOARCH, "amd64", "x64", 1) }
 
 // foreignPackages explains a failure that an install on another system may have caused.
-func (g *Guard) foreignPackages() *api.Notice {
+func (g *Guard) foreignPackages() facts.Fact {
 	root, err := os.OpenRoot(g.cmd.Root)
 	if err != nil {
 		return nil
@@ -48,11 +47,7 @@ func (g *Guard) foreignPackages() *api.Notice {
 			name, system = macAddon(root, packages, names), "macOS"
 		}
 		if name != "" && !slices.Contains(g.Private, packages) {
-			return &api.Notice{
-				Text: fmt.Sprintf("%s was installed for %s (it has %s), and the sandbox is Linux on %s", shown(packages), system, shown(name), guestArch()),
-				Hint: fmt.Sprintf("delete it and run `fend %s install`, which adds your editor's packages too; or, to keep a whole tree for each system, first put private = [%q] under [files] in .fend.toml",
-					g.manager(), shown(packages)),
-			}
+			return facts.ForeignPackages{Dir: packages, System: system, Example: name, Arch: guestArch(), Manager: g.manager()}
 		}
 		if dir == "." {
 			return nil

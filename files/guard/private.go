@@ -4,21 +4,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/project"
 )
 
 // choosePrivate accepts the folders of files.private, except any that would hide a protected
 // path. A project can set that key without the user's approval, so it must not weaken the
 // protection.
-func (g *Guard) choosePrivate(t scanResult) (notices []*api.Notice) {
+func (g *Guard) choosePrivate(t scanResult) (notices []facts.Fact) {
 	for _, dir := range g.cmd.Files.Private {
-		if why := g.refusePrivate(dir, t); why != "" {
-			notices = append(notices, &api.Notice{
-				Text: "files.private: " + shown(dir) + " stays on the host, since " + why,
-				Hint: "name a folder that holds only what commands make, such as node_modules", Urgent: true,
-			})
+		if refusal := g.refusePrivate(dir, t); refusal != nil {
+			notices = append(notices, refusal)
 		} else {
 			g.Private = append(g.Private, dir)
 		}
@@ -26,13 +23,13 @@ func (g *Guard) choosePrivate(t scanResult) (notices []*api.Notice) {
 	return notices
 }
 
-func (g *Guard) refusePrivate(dir string, t scanResult) (why string) {
+func (g *Guard) refusePrivate(dir string, t scanResult) facts.Fact {
 	if turns := project.Trace(g.cmd.Root, dir).Turns; len(turns) > 0 {
-		return shown(turns[0]) + " is a symlink"
+		return facts.PrivateFolderRefused{Dir: dir, Symlink: turns[0]}
 	}
 	// Nothing in node_modules is safe to run on the host anyway, so keeping it private is harmless.
 	if slices.Contains(strings.Split(dir, "/"), protect.Packages) {
-		return ""
+		return nil
 	}
 	protected := slices.Clone(t.protectedPaths)
 	for _, found := range g.Rules.GetProtected() {
@@ -40,8 +37,8 @@ func (g *Guard) refusePrivate(dir string, t scanResult) (why string) {
 	}
 	for _, rel := range protected {
 		if isWithin(rel, dir) || isWithin(dir, rel) {
-			return shown(rel) + " is protected"
+			return facts.PrivateFolderRefused{Dir: dir, Protected: rel}
 		}
 	}
-	return ""
+	return nil
 }

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -9,7 +8,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/ecosystem/install"
-	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 const (
@@ -24,16 +23,16 @@ const (
 // Report says what the user should know about the files of a command that has
 // ended. exit is nil if the command was lost. An urgent notice means that the
 // host's own check has found something wrong.
-func (g *Guard) Report(exit *api.Exit) []*api.Notice {
+func (g *Guard) Report(exit *api.Exit) []facts.Fact {
 	refused := distinct(exit.GetFiles().GetRefused())
-	notices := []*api.Notice{g.refusalNotice(refused, exit), scaffoldNotice(exit.GetFiles())}
+	notices := []facts.Fact{g.refusalNotice(refused, exit), scaffoldNotice(exit.GetFiles())}
 	if exit.GetStatus() != 0 && !g.cmd.Scratch {
 		notices = append(notices, g.foreignPackages())
 	}
 	if g.before != nil {
 		notices = append(notices, g.checkSnapshot())
 	}
-	return slices.DeleteFunc(notices, func(n *api.Notice) bool { return n == nil })
+	return slices.DeleteFunc(notices, func(n facts.Fact) bool { return n == nil })
 }
 
 // distinct returns the guest's refusals, each once, and those of a repository's history as one.
@@ -49,25 +48,19 @@ func distinct(all []*api.Refusal) (kept []*api.Refusal) {
 	return kept
 }
 
-func (g *Guard) refusalNotice(refused []*api.Refusal, exit *api.Exit) *api.Notice {
+func (g *Guard) refusalNotice(refused []*api.Refusal, exit *api.Exit) facts.Fact {
 	if len(refused) == 0 {
 		return nil
 	}
-	var lines []string
+	var first []facts.FileRefusal
 	for _, r := range refused[:min(len(refused), maxShown)] {
-		verb := "write"
-		if r.GetRead() {
-			verb = "read"
-		}
-		lines = append(lines, fmt.Sprintf("refused to %s %s: %s", verb, shown(r.GetPath()), safetext.Line(r.GetReason(), 200)))
+		first = append(first, facts.FileRefusal{Path: r.GetPath(), Reason: r.GetReason(), Read: r.GetRead()})
 	}
-	if more := int64(len(refused)-len(lines)) + min(max(exit.GetFiles().GetMore(), 0), 1<<30); more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
-	}
-	return &api.Notice{Text: strings.Join(lines, "\n"), Hint: g.remedy(refused, exit.GetStatus() == 0)}
+	more := int64(len(refused)-len(first)) + min(max(exit.GetFiles().GetMore(), 0), 1<<30)
+	return facts.FilesRefused{First: first, More: more, Rerun: g.remedy(refused, exit.GetStatus() == 0)}
 }
 
-func (g *Guard) remedy(refused []*api.Refusal, succeeded bool) string {
+func (g *Guard) remedy(refused []*api.Refusal, succeeded bool) facts.Rerun {
 	var toAllow []string
 	git, writes, allowable := false, false, false
 	for _, r := range refused {
@@ -79,22 +72,18 @@ func (g *Guard) remedy(refused []*api.Refusal, succeeded bool) string {
 		}
 	}
 	if !allowable {
-		return "no flag permits that; the deny lists are under [files], in .fend.toml or your config.toml"
+		return facts.Rerun{}
 	}
 	if g.cmd.Install && !g.cmd.Scratch {
-		if remedy := g.installRemedy(toAllow, writes, succeeded); remedy != "" {
-			return remedy
+		if step, found := g.installRemedy(toAllow, writes, succeeded); found {
+			return step
 		}
 	}
-	flags := g.flags(toAllow, git)
-	lead := "if you expect that, "
-	if g.cmd.Scratch {
-		lead += "delete what this run has made, and "
-	}
+	rerun := facts.Rerun{Flags: g.flags(toAllow, git), Here: g.cmd.Search.Here, Scratch: g.cmd.Scratch}
 	if line := g.cmd.Line; len(line) <= maxLine && line == commandLine(g.cmd.Argv) {
-		return lead + "run `" + g.fendCommand(flags, line) + "`"
+		rerun.Line = line
 	}
-	return lead + "run it again with `" + strings.Join(flags, " ") + "`"
+	return rerun
 }
 
 // isSafeArgument reports whether a path from the guest may be put in a suggested command.
@@ -125,13 +114,6 @@ func (g *Guard) asArgument(rel string) string {
 	return install.Quote(fromHere)
 }
 
-func (g *Guard) fendCommand(flags []string, command string) string {
-	if g.cmd.Search.Here {
-		flags = slices.Concat([]string{"--here"}, flags)
-	}
-	return strings.Join(slices.Concat([]string{"fend"}, flags, []string{command}), " ")
-}
-
 func commandLine(argv []string) string {
 	words := make([]string, len(argv))
 	for i, arg := range argv {
@@ -140,9 +122,9 @@ func commandLine(argv []string) string {
 	return strings.Join(words, " ")
 }
 
-func scaffoldNotice(files *api.FileReport) *api.Notice {
+func scaffoldNotice(files *api.FileReport) facts.Fact {
 	if len(files.GetScaffolded()) == 0 {
 		return nil
 	}
-	return &api.Notice{Text: "the new folder has files that your tools run or trust, so look at them first: " + listed(files.GetScaffolded(), 8)}
+	return facts.Scaffolded{Paths: files.GetScaffolded()}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 func write(rel string) *api.Refusal {
@@ -68,7 +69,7 @@ func TestAnInstallIsToldTheOneStep(t *testing.T) {
 	}
 }
 
-func (s *testProject) during(t *testing.T, change func()) []*api.Notice {
+func (s *testProject) during(t *testing.T, change func()) []facts.Fact {
 	g := s.typed("npm install").prepare(t)
 	g.Begin()
 	change()
@@ -92,7 +93,7 @@ func TestSnapshotWarnsOfAnyProtectedChange(t *testing.T) {
 		s.Files.DenyWrite = []string{"db"}
 		report := s.during(t, func() { s.make(t, entry) })
 		says(t, report, "WARNING: protected files changed while the command ran: "+want+"\n")
-		expect(t, "urgent", report[len(report)-1].GetUrgent(), "true")
+		expect(t, "urgent", report[len(report)-1].Message().Urgent, "true")
 	}
 	s := newTestProject(t)
 	s.AllowWrite = []string{".vscode/a"}

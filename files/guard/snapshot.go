@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -124,7 +124,7 @@ func (s *snapshot) add(dir, top string, paths []string) {
 
 // checkSnapshot compares the project with the snapshot from [Guard.Begin], and warns of
 // protected files that changed. It uses no information from the guest.
-func (g *Guard) checkSnapshot() *api.Notice {
+func (g *Guard) checkSnapshot() facts.Fact {
 	g.cache.mu.Lock()
 	unlock := sync.OnceFunc(g.cache.mu.Unlock)
 	defer unlock()
@@ -154,10 +154,7 @@ func (g *Guard) checkSnapshot() *api.Notice {
 	if len(modified) == 0 {
 		return nil
 	}
-	return &api.Notice{
-		Urgent: true, Text: "WARNING: protected files changed while the command ran: " + listed(modified, 10),
-		Hint: "if that was not you or your editor, the sandbox's guard has failed: run `fend stop`, and review them before you use git or an editor here",
-	}
+	return facts.ProtectedFilesChanged{Paths: modified}
 }
 
 func isGitHousekeeping(rel string) bool {

@@ -2,15 +2,14 @@ package guard
 
 import (
 	"bytes"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/project"
 )
 
@@ -40,7 +39,7 @@ type finder struct {
 }
 
 // findProtected returns notices if something that should be protected is not.
-func (g *Guard) findProtected(t scanResult) (notices []*api.Notice) {
+func (g *Guard) findProtected(t scanResult) (notices []facts.Fact) {
 	f := &finder{root: g.cmd.Root, rules: g.Rules}
 	nested := t.repositories[:min(len(t.repositories), maxRepositories)]
 	for _, p := range project.GitPaths(g.cmd.Env, f.root, nested) {
@@ -51,15 +50,12 @@ func (g *Guard) findProtected(t scanResult) (notices []*api.Notice) {
 	f.followDenied(&g.Rules.DenyRead, t.links, "files.deny_read")
 	f.followSecrets(t.links)
 	if len(t.tooLarge) > 0 {
-		notices = append(notices, &api.Notice{Text: "too large to search for protected symlinks, whose targets there stay writable: " + listed(t.tooLarge, 3)})
+		notices = append(notices, facts.FoldersNotSearched{Paths: t.tooLarge})
 	}
 	if len(f.missed) == 0 {
 		return notices
 	}
-	return append(notices, &api.Notice{
-		Text: "not fully protected, though a protected path leads there: " + listed(f.missed, 3),
-		Hint: fmt.Sprintf("fend follows symlinks to up to %d paths, through %d folders, and not to the project's root; replace them with real files", maxFound, maxRounds),
-	})
+	return append(notices, facts.TargetsNotProtected{Paths: f.missed, MaxPaths: maxFound, MaxFolders: maxRounds})
 }
 
 func (f *finder) gitPath(p project.GitPath) {

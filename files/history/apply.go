@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -57,7 +58,7 @@ func (s *Store) Apply(which Selection) (Result, error) {
 	defer s.release(r)
 	if r.Stale && which.Digest == "" {
 		err := errors.New("the command has changed what it holds since you looked")
-		return Result{}, hint.Wrap(err, "look again with `fend changes show %s`", r.ID)
+		return Result{}, hint.Wrap(err, "%s", facts.ShowChangesAgain(r.ID))
 	}
 	steps := r.stepsToApply(entries)
 	if err := which.checkChosen(steps); err != nil {

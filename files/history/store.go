@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -210,7 +211,7 @@ func (s *Store) find(id string, state State) (found *record, err error) {
 		return found, err
 	case id != "":
 		err := fmt.Errorf("this project has no changes with the id %q", safetext.Line(id, 40))
-		return nil, hint.Wrap(err, "`fend changes` lists them; host.undo_retention and host.undo_size say how long they are kept")
+		return nil, hint.Wrap(err, facts.ListKeptChanges)
 	}
 	return nil, ErrNone
 }

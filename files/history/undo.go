@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -37,7 +38,7 @@ func (s *Store) Undo(which Selection, force bool) (result Result, moved string, 
 		w.predict(steps)
 		return resultOf(r, steps), moved, nil
 	}
-	if w.undo, err = s.create(Header{Time: time.Now(), Command: "fend undo " + r.ID, Undoes: r.ID, Incomplete: "it was cut off"}); err != nil {
+	if w.undo, err = s.create(Header{Time: time.Now(), Command: facts.UndoCommand(r.ID), Undoes: r.ID, Incomplete: "it was cut off"}); err != nil {
 		err = fmt.Errorf("save the files as they are now: %s", describe(err))
 		return result, "", hint.Wrap(err, "free some space on the disk that holds FEND_HOME, so that the undo can be undone")
 	}

@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/ranges"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 const (
@@ -195,7 +195,7 @@ func TestOnlyOneSideOpensADatabaseThatSharesMemory(t *testing.T) {
 	} {
 		s := newSandbox(t, map[string]string{c.name: c.content, "logged.db-wal": ""})
 		var told []string
-		leave := s.Join("c", func(notices ...*api.Notice) { told = append(told, notices[0].GetText()) })
+		leave := s.Join("c", func(notices ...facts.Fact) { told = append(told, notices[0].Message().Text) })
 		file, host, shares := s.open(c.name, forRanges), s.onHost(c.name), c.notice != ""
 
 		equal(t, c.name+": the host, first", gets(host, unix.F_RDLCK, c.start, c.end), true)
@@ -220,7 +220,7 @@ func TestOnlyADatabaseThatStaysOpenIsMentioned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSandbox(t, map[string]string{"brief-shm": "", "long\x1b-shm": ""})
 		var told []string
-		leave := s.Join("c", func(notices ...*api.Notice) { told = append(told, notices[0].GetText()) })
+		leave := s.Join("c", func(notices ...facts.Fact) { told = append(told, notices[0].Message().Text) })
 		brief, long := s.open("brief-shm", forRanges), s.open("long\x1b-shm", forRanges)
 		s.set(brief, shared, sqliteIndexByte, sqliteIndexByte)
 		s.set(long, shared, sqliteIndexByte, sqliteIndexByte)

@@ -1,13 +1,11 @@
 package locks
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/fend-dev/fend/api"
-	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 const (
@@ -16,31 +14,11 @@ const (
 	// remindAfter is how long a command must keep a database open before the user is told
 	// that host programs cannot use it. The helper cannot see a host program being refused,
 	// so it warns in advance.
-	remindAfter  = 5 * time.Second
-	maxShownPath = 200
+	remindAfter = 5 * time.Second
 )
 
-func (db database) openOnHostNotice() *api.Notice {
-	return &api.Notice{
-		Text: fmt.Sprintf("%s is locked: a program on the host has it open, and %s cannot be shared with the sandbox",
-			safetext.Line(db.path, maxShownPath), db.kind),
-		Hint: "close that program, or run it with fend too" + db.alternative(),
-	}
-}
-
-func (db database) lockedForHostNotice() *api.Notice {
-	return &api.Notice{
-		Text: fmt.Sprintf("programs on the host will find %s locked while this command has it open, since %s cannot be shared with them",
-			safetext.Line(db.path, maxShownPath), db.kind),
-		Hint: "to use it meanwhile, run the other program with fend too" + db.alternative(),
-	}
-}
-
-func (db database) alternative() string {
-	if db.kind == sqliteWAL {
-		return "; with `PRAGMA journal_mode=DELETE` both sides can use it"
-	}
-	return ""
+func (db database) describe() facts.Database {
+	return facts.Database{Path: db.path, Kind: db.kind, WAL: db.kind == sqliteWAL}
 }
 
 // notices reach the running commands, and never make a lock wait for a slow client.
@@ -51,13 +29,13 @@ type notices struct {
 
 type command struct {
 	// queue has room for all that the command can be told.
-	queue chan *api.Notice
+	queue chan facts.Fact
 	sent  []string
 }
 
 // Join has notify called with what concerns a command, until leave has returned.
-func (s *Server) Join(commandID string, notify func(...*api.Notice)) (leave func()) {
-	n, c := &s.notices, &command{queue: make(chan *api.Notice, maxNotices)}
+func (s *Server) Join(commandID string, notify func(...facts.Fact)) (leave func()) {
+	n, c := &s.notices, &command{queue: make(chan facts.Fact, maxNotices)}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.commands == nil {
@@ -79,11 +57,11 @@ func (s *Server) Join(commandID string, notify func(...*api.Notice)) (leave func
 	}
 }
 
-func (n *notices) send(commandID string, notice *api.Notice) {
+func (n *notices) send(commandID string, notice facts.Fact) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if c := n.commands[commandID]; c != nil && len(c.sent) < maxNotices && !slices.Contains(c.sent, notice.GetText()) {
-		c.sent = append(c.sent, notice.GetText())
+	if c := n.commands[commandID]; c != nil && len(c.sent) < maxNotices && !slices.Contains(c.sent, notice.Message().Text) {
+		c.sent = append(c.sent, notice.Message().Text)
 		c.queue <- notice
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/ranges"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // Some databases, such as SQLite in WAL mode, coordinate their processes through a
@@ -81,12 +82,13 @@ func (s *Server) set(f *file, asked *control.FileLock, commandID string) (whole 
 	}
 	if err = f.lock(ranges.Whole); err == nil {
 		if f.reminder == nil {
-			f.reminder = time.AfterFunc(remindAfter, func() { s.notices.send(commandID, db.lockedForHostNotice()) })
+			notice := facts.DatabaseOpenInSandbox{Database: db.describe()}
+			f.reminder = time.AfterFunc(remindAfter, func() { s.notices.send(commandID, notice) })
 		}
 		return true, nil
 	}
 	if errors.Is(err, errBusy) {
-		s.notices.send(commandID, db.openOnHostNotice())
+		s.notices.send(commandID, facts.DatabaseOpenOnHost{Database: db.describe()})
 	}
 	return false, errors.Join(err, f.restore(l, before))
 }

@@ -1,11 +1,11 @@
 package mirror
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/replica"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // compare resolves entries that changed on both sides, by their checksums. Usually the
@@ -44,8 +44,7 @@ func (m *Mirror) compare(conflicts []step) (setAside []step, _ error) {
 		}
 	}
 	if len(paths) > 0 {
-		m.notify(fmt.Sprintf("%s changed both on the host and in the sandbox, and the host's version stays", listed(paths)),
-			"the sandbox's version is beside it, with a name that ends in "+replica.ConflictSuffix)
+		m.notify(facts.CopyConflict{Paths: paths, Suffix: replica.ConflictSuffix})
 	}
 	return setAside, nil
 }

@@ -2,13 +2,15 @@ package mirror
 
 import (
 	"crypto/rand"
-	"fmt"
 	"slices"
 	"strings"
+
+	"google.golang.org/grpc/status"
 
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/files/replica"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // restore has the guest keep the folders that the manifest describes, and delete any others.
@@ -97,8 +99,7 @@ func (m *Mirror) leaveOnHost(paths []string, cause error) {
 	for _, path := range paths {
 		m.refused[path] = true
 	}
-	m.notify(fmt.Sprintf("%s stays on the host, where commands reach it more slowly: %s", listed(paths), describe(cause)),
-		"if the sandbox's disk is full, raise disk under [vm] in .fend.toml; after `fend stop`, fend tries again")
+	m.notify(facts.FoldersNotCopied{Paths: paths, Cause: status.Convert(cause).Message()})
 }
 
 // drop deletes folders from the sandbox's disk. Commands then use the host's copy, so the

@@ -20,6 +20,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/guest-agent/copies"
+	"github.com/fend-dev/fend/internal/wire"
 )
 
 func check(t testing.TB, err error) {
@@ -128,7 +129,7 @@ func (r *rig) has(s int, want string) {
 
 func (r *rig) says(want string) {
 	r.t.Helper()
-	if got := fmt.Sprint(r.Notices()); want == "" && got != "[]" || !strings.Contains(got, want) {
+	if got := fmt.Sprint(wire.Notices(r.Notices())); want == "" && got != "[]" || !strings.Contains(got, want) {
 		r.t.Fatalf("it says %s, want %q", got, want)
 	}
 }

@@ -21,9 +21,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/replica"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/panics"
 )
 
@@ -71,7 +71,7 @@ type Mirror struct {
 	poller
 
 	noticesMu sync.Mutex
-	notices   []*api.Notice
+	notices   []facts.Fact
 }
 
 // A folder is an outermost node_modules that the sandbox has on its disk.

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -292,7 +293,7 @@ func TestTheHostsOwnPackagesStayOutOfTheSandboxsReach(t *testing.T) {
 	r.run(guest, "mkdir p")
 	check(t, r.Complete(true))
 	if supply("2"); !r.release("node_modules") {
-		t.Fatal(r.Notices())
+		t.Fatal(facts.Texts(r.Notices()))
 	}
 	r.has(host, "p")
 }

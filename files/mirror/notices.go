@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/status"
 
-	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -18,7 +18,7 @@ import (
 const maxNotices = 100
 
 // Notices returns what the user has not been told yet.
-func (m *Mirror) Notices() []*api.Notice {
+func (m *Mirror) Notices() []facts.Fact {
 	m.noticesMu.Lock()
 	defer m.noticesMu.Unlock()
 	notices := m.notices
@@ -26,19 +26,19 @@ func (m *Mirror) Notices() []*api.Notice {
 	return notices
 }
 
-func (m *Mirror) notify(text, remedy string) {
+func (m *Mirror) notify(fact facts.Fact) {
 	m.noticesMu.Lock()
 	defer m.noticesMu.Unlock()
-	if len(m.notices) < maxNotices && !slices.ContainsFunc(m.notices, func(n *api.Notice) bool { return n.GetText() == text }) {
-		m.notices = append(m.notices, &api.Notice{Text: text, Hint: remedy, Urgent: true})
+	text := fact.Message().Text
+	if len(m.notices) < maxNotices && !slices.ContainsFunc(m.notices, func(n facts.Fact) bool { return n.Message().Text == text }) {
+		m.notices = append(m.notices, fact)
 	}
 }
 
 // warn tells of a failure to bring the two sides together, if there was one.
 func (m *Mirror) warn(err error) {
 	if err != nil && m.life.Err() == nil {
-		err = explain(err)
-		m.notify(err.Error(), hint.Of(err))
+		m.notify(facts.Urgent{Fact: facts.Problem{Err: explain(err)}})
 	}
 }
 
@@ -54,12 +54,3 @@ func explain(err error) error {
 }
 
 func describe(err error) string { return safetext.Line(status.Convert(err).Message(), 400) }
-
-// listed names the first of some paths, and counts the rest.
-func listed(paths []string) string {
-	text := safetext.Line(paths[0], 200)
-	if len(paths) > 1 {
-		text += fmt.Sprintf(" and %d more", len(paths)-1)
-	}
-	return text
-}

@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/files/replica"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // maxRounds bounds the tries for entries that change while they are being copied.
@@ -57,11 +57,10 @@ func (m *Mirror) plan() *plan {
 		}
 	}
 	if len(p.clashing) > 0 {
-		m.notify(fmt.Sprintf("the host's copy lacks %s: its disk cannot hold that name, or takes it for another in the same folder", listed(p.clashing)),
-			"commands in the sandbox have it; for the host to have it too, keep the project on a case-sensitive volume")
+		m.notify(facts.NamesClash{Paths: p.clashing})
 	}
 	if len(p.tooLong) > 0 {
-		m.notify(fmt.Sprintf("%s is not copied between the host and the sandbox: its path is longer than %d bytes", listed(p.tooLong), replica.MaxPath), "")
+		m.notify(facts.PathsTooLong{Paths: p.tooLong, Max: replica.MaxPath})
 	}
 	return p
 }

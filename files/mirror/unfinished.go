@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -14,7 +13,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/replica"
-	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // While the host's copy is being changed, a marker file, [replica.Unfinished], lists the
@@ -83,7 +82,7 @@ func (m *Mirror) removeUnfinished(path string) error {
 			}
 		}
 		if len(names) > 1 {
-			m.notify(fmt.Sprintf("the host's copy of %s was cut off, so the packages that were being written are removed", safetext.Line(path, 200)), "install again")
+			m.notify(facts.CopyCutOff{Path: path})
 		}
 		if err != nil {
 			return err

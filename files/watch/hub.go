@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/panics"
 )
 
@@ -50,11 +50,11 @@ type projectWatch struct {
 	commands int
 	idle     *time.Timer
 	// pendingNotices are warnings that no command has been shown.
-	pendingNotices []*api.Notice
+	pendingNotices []facts.Fact
 }
 
 // Join watches the project until leave is called. Both return what the user should know.
-func (h *Hub) Join(sandbox Sandbox) (notices []*api.Notice, leave func() []*api.Notice) {
+func (h *Hub) Join(sandbox Sandbox) (notices []facts.Fact, leave func() []facts.Fact) {
 	h.mu.Lock()
 	f := h.watches[sandbox]
 	if f == nil {
@@ -69,13 +69,13 @@ func (h *Hub) Join(sandbox Sandbox) (notices []*api.Notice, leave func() []*api.
 	case <-f.ready:
 	case <-time.After(maxDelay):
 	}
-	return h.takeNotices(f), func() []*api.Notice {
+	return h.takeNotices(f), func() []facts.Fact {
 		h.leave(sandbox, f)
 		return h.takeNotices(f)
 	}
 }
 
-func (h *Hub) takeNotices(f *projectWatch) (notices []*api.Notice) {
+func (h *Hub) takeNotices(f *projectWatch) (notices []facts.Fact) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	notices, f.pendingNotices = f.pendingNotices, nil
@@ -93,10 +93,10 @@ func (h *Hub) start(sandbox Sandbox) *projectWatch {
 	if !sandbox.Poll {
 		w.newSource = newSource
 	}
-	w.warn = func(text, remedy string) {
+	w.warn = func(fact facts.Fact) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		f.pendingNotices = append(f.pendingNotices, &api.Notice{Text: text, Hint: remedy})
+		f.pendingNotices = append(f.pendingNotices, fact)
 	}
 	w.report = func(changes []Change) {
 		h.mu.Lock()

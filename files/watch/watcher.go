@@ -5,9 +5,10 @@ package watch
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"time"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // A pathEvent is the system's report that something happened at a path. "." means anywhere.
@@ -40,7 +41,7 @@ type watcher struct {
 	newSource func(dir string) (source, error)
 	interval  time.Duration
 	report    func([]Change)
-	warn      func(text, remedy string)
+	warn      func(facts.Fact)
 
 	tree   *tree
 	source source
@@ -50,7 +51,7 @@ type watcher struct {
 func (w *watcher) run(ctx context.Context, ready chan<- struct{}) {
 	root, err := os.OpenRoot(w.dir)
 	if err != nil {
-		w.warn(fmt.Sprintf("changes on the host will not reach file watchers: %v", err), "")
+		w.warn(facts.WatchFailed{Err: err})
 		close(ready)
 		return
 	}
@@ -64,7 +65,7 @@ func (w *watcher) run(ctx context.Context, ready chan<- struct{}) {
 	w.tree.scan(".", w.tree.top)
 	w.tree.quiet = false
 	if w.tree.full() {
-		w.warn(fmt.Sprintf("only %d of the project's files are watched for changes", maxEntries), "run fend with --here in the folder that you work on")
+		w.warn(facts.TooManyToWatch{Max: maxEntries})
 	}
 	close(ready)
 
@@ -108,7 +109,7 @@ func (w *watcher) useEvents() {
 
 func (w *watcher) fallBackToPolling(cause error) {
 	w.dropEvents()
-	w.warn(fmt.Sprintf("polling the project for changes, since its events cannot be had: %v", cause), eventsRemedy)
+	w.warn(facts.WatchPolls{Err: cause, Remedy: eventsRemedy})
 }
 
 func (w *watcher) dropEvents() {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 func shell(t *testing.T, dir, script string) {
@@ -95,7 +97,7 @@ func follow(t *testing.T, w *watcher) func(script, want string) {
 func TestEventsAndPollingBothFollowATree(t *testing.T) {
 	for name, events := range map[string]func(string) (source, error){"events": newSource, "polling": nil} {
 		t.Run(name, func(t *testing.T) {
-			step := follow(t, &watcher{newSource: events, warn: func(text, _ string) { t.Log(text) }})
+			step := follow(t, &watcher{newSource: events, warn: func(f facts.Fact) { t.Log(f.Message().Text) }})
 			step("mkdir -p a/b; touch a/b/c", "create a/b/c")
 			step("echo more >>a/b/c", "modify a/b/c")
 			step("mv a z", "create z/b/c")
@@ -120,7 +122,7 @@ func (s limitedSource) add(dir string) error {
 
 func TestPollingTakesOverWhenWatchesRunOut(t *testing.T) {
 	warnings := make(chan string, 10)
-	w := &watcher{warn: func(text, _ string) { warnings <- text }}
+	w := &watcher{warn: func(f facts.Fact) { warnings <- f.Message().Text }}
 	w.newSource = func(dir string) (source, error) {
 		events, err := newSource(dir)
 		return limitedSource{events}, err

@@ -16,6 +16,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/guest-agent/nested"
 	"github.com/fend-dev/fend/guest-agent/procfs"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // startCall is the system call at which the agent looks at each new program.
@@ -126,7 +127,7 @@ func refuseInstall(pid int, why error) {
 			return
 		}
 		if fd, err := unix.Open(path, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0); err == nil {
-			_, _ = unix.Write(fd, fmt.Appendf(nil, "fend: cannot give this install its own rules: %v\nhint: run it by itself, as in `fend npm install`\n", why))
+			_, _ = unix.Write(fd, fmt.Appendf(nil, "fend: cannot give this install its own rules: %v\nhint: %s\n", why, facts.RunInstallAlone))
 			unix.Close(fd)
 		}
 	})

@@ -22,8 +22,8 @@ func (s *Service) Log(ctx context.Context, req *api.LogRequest, send func(*api.L
 	if err != nil {
 		return err
 	}
-	if text := s.Calls.Notice(); text != "" {
-		if err := send(&api.LogResponse{Response: &api.LogResponse_Notice{Notice: &api.Notice{Text: wire.Text(text)}}}); err != nil {
+	if trouble, found := s.Calls.Trouble(); found {
+		if err := send(&api.LogResponse{Response: &api.LogResponse_Notice{Notice: wire.Notice(trouble)}}); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/policy"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/network/calllog"
@@ -67,14 +68,11 @@ func (s *Service) SumCalls(ctx context.Context, req *api.SumCallsRequest) (*api.
 			response.Groups = append(response.Groups, g.sum)
 		}
 	}
-	if text := s.Calls.Notice(); text != "" {
-		response.Notices = append(response.Notices, &api.Notice{Text: wire.Text(text)})
+	if trouble, found := s.Calls.Trouble(); found {
+		response.Notices = append(response.Notices, wire.Notice(trouble))
 	}
 	if sum.Partial {
-		response.Notices = append(response.Notices, &api.Notice{
-			Text: "the log has too many different names to count apart, so some count as " + calllog.OtherHosts,
-			Hint: "the list of calls and the exports are complete",
-		})
+		response.Notices = append(response.Notices, wire.Notice(facts.LogSumsPartial{Others: calllog.OtherHosts}))
 	}
 	response.Projects, err = s.Calls.Projects()
 	for _, root := range append(slices.Clip(response.GetProjects()), filter.Project) {

@@ -1,7 +1,6 @@
 package caller
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,7 +9,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/ecosystem/toolchain"
 	"github.com/fend-dev/fend/helper/sandbox"
-	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/network/upstream"
 	"github.com/fend-dev/fend/vmm/cache"
 )
@@ -56,8 +55,8 @@ func (r *Resolver) SandboxRequest(c Caller, isolation string, report func(cache.
 func ReadNeeds(req *sandbox.Request, c Caller, argv []string) (err error) {
 	req.Needs, err = toolchain.Read(c.Project, req.Config, c.Env, argv)
 	req.Needs.Host = c.Platform()
-	for _, text := range req.Needs.Notices {
-		cache.Notify(req.Report, text)
+	for _, fact := range req.Needs.Notices {
+		cache.Notify(req.Report, fact)
 	}
 	return err
 }
@@ -78,11 +77,8 @@ func (r *Resolver) PrivateScopes(cfg *config.Config) (scopes []string) {
 }
 
 // ConfigNotices tells of the settings that have no effect.
-func ConfigNotices(cfg *config.Config, defaultRegistry string) []*api.Notice {
-	var notices []*api.Notice
-	for _, text := range cfg.Notices {
-		notices = append(notices, &api.Notice{Text: text})
-	}
+func ConfigNotices(cfg *config.Config, defaultRegistry string) []facts.Fact {
+	notices := slices.Clone(cfg.Notices)
 	keys := map[string][]string{}
 	var files []string
 	for _, widening := range cfg.Pending(defaultRegistry) {
@@ -94,10 +90,7 @@ func ConfigNotices(cfg *config.Config, defaultRegistry string) []*api.Notice {
 		}
 	}
 	for _, file := range files {
-		notices = append(notices, &api.Notice{
-			Text: fmt.Sprintf("ignoring %s in %s, which would widen the sandbox", safetext.Line(strings.Join(keys[file], ", "), 200), file),
-			Hint: "review and approve it with `fend trust`",
-		})
+		notices = append(notices, facts.Untrusted{File: file, Keys: keys[file]})
 	}
 	return notices
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/files/history"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/wire"
@@ -44,7 +45,7 @@ func (s *Service) begin(ctx context.Context, req *api.ChangesRequest) (*selectio
 			rel, inside = project.Relative(c.Root, typed)
 		}
 		if !inside || !filepath.IsLocal(rel) {
-			return nil, hint.Wrap(fmt.Errorf("%s is outside the project", safetext.Path(typed)), "name a path as `fend changes` does, from the current folder")
+			return nil, hint.Wrap(fmt.Errorf("%s is outside the project", safetext.Path(typed)), facts.NamePathAsListed)
 		}
 		call.which.Paths = append(call.which.Paths, history.Name(filepath.ToSlash(rel)))
 	}
@@ -146,7 +147,7 @@ func (c *selection) explain(err error, what string) error {
 	if len(c.which.Paths) > 0 {
 		text += " at those paths"
 	}
-	return hint.Wrap(errors.New(text), "`fend changes` lists this project's")
+	return hint.Wrap(errors.New(text), facts.ListProjectChanges)
 }
 
 // Apply writes held changes to the project.

@@ -15,6 +15,7 @@ import (
 	"github.com/fend-dev/fend/files/history"
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/helper/state"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/project"
@@ -50,7 +51,7 @@ func (s *Service) Open(root, dir string, worktree project.Worktree, host config.
 func (s *Service) historyOf(from *api.Caller, known bool) (caller.Caller, *history.Store, error) {
 	if known {
 		if c, err := s.Callers.Find(from); err != nil || c.Root != from.GetDir() || !s.State.Known(c.Root) {
-			return c, nil, hint.Wrap(fmt.Errorf("%s is not a project that fend knows", safetext.Path(from.GetDir())), "if it has moved, run `fend changes` in its new folder")
+			return c, nil, hint.Wrap(fmt.Errorf("%s is not a project that fend knows", safetext.Path(from.GetDir())), facts.ListChangesInNewFolder)
 		}
 	}
 	c, err := s.Callers.Locate(from)

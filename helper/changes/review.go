@@ -8,6 +8,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/files/diff"
 	"github.com/fend-dev/fend/files/history"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -27,7 +28,7 @@ func review(store *history.Store, req *api.ReviewRequest) (*api.ReviewResponse, 
 		return nil, hint.Wrap(fmt.Errorf("a command's changes have no part %.40q", req.GetPart()), "use held or landed")
 	}
 	if req.GetId() == "" {
-		return nil, hint.Wrap(errors.New("a review needs the id of a command's changes"), "`fend changes` lists them")
+		return nil, hint.Wrap(errors.New("a review needs the id of a command's changes"), facts.ListChanges)
 	}
 	review, err := store.Review(req.GetId(), part)
 	if err != nil {

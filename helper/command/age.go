@@ -16,6 +16,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/ecosystem/packument"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/wire"
 )
 
@@ -79,16 +80,14 @@ func (c *running) reportReleaseAge(exit *api.Exit) {
 	}
 	args := wire.Strings(c.start.GetArgv()[1:])
 	c.withheld = c.age.Withheld(args, output)
-	for _, n := range c.age.Notices(args, output) {
-		switch {
-		case n.Missing || failed:
-			c.client.notify(&api.Notice{Text: n.Text, Hint: n.Hint, Urgent: n.Missing && failed})
-		case c.install || !n.Indirect:
-			notice := &api.Notice{Text: n.Text + " (see --min-age)", Timing: api.Notice_TIMING_SUMMARY}
-			if c.parent != nil {
-				notice.Timing = api.Notice_TIMING_CAN_WAIT // the parent may be a shell that keeps running long after
-			}
-			c.client.notify(notice)
+	for _, fact := range c.age.Notices(args, output) {
+		switch chosen, gotOlder := fact.(facts.OlderReleaseChosen); {
+		case failed && !gotOlder:
+			c.client.notify(facts.Urgent{Fact: fact})
+		case failed || !gotOlder:
+			c.client.notify(fact)
+		case c.install || !chosen.Indirect:
+			c.client.notify(facts.OlderReleaseSufficed{Chosen: chosen, Nested: c.parent != nil})
 		}
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/ecosystem/installed"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
-	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/internal/wire"
@@ -38,7 +38,7 @@ func (c *placed) startAuditor(cfg *config.Config) (_ *vetting.DownloadAuditor, e
 				Audit: &api.AuditReport{Findings: listFindings(findings)},
 			}, c.start.GetCanAsk())
 		},
-		Notify:     func(text, remedy string) { c.client.notify(&api.Notice{Text: text, Hint: remedy}) },
+		Notify:     c.client.notify,
 		Background: func(check func(context.Context)) { go panics.Guard(c.runner.Life, func() { check(c.runner.Life) })() },
 	}
 	if cfg.Audit.Level != config.AuditOff {
@@ -155,7 +155,7 @@ func (c *running) auditResult(ctx context.Context, plan install.Plan) {
 	// If it cannot be read, every package has still been checked, at the gateway or in the inventory.
 	c.auditor.Review(ctx, c.auditor.Inventory.Lockfiles(c.caller.Root, plan.Dir, false), plan.Program)
 	if len(c.auditor.Outcome().Stopping) > 0 {
-		c.client.notify(&api.Notice{Text: "the install has ended, and its lockfile names packages that the audit blocks"})
+		c.client.notify(facts.LockfileBlocked{})
 	}
 }
 
@@ -175,7 +175,7 @@ func (c *running) reportAudit(exit *api.Exit, rules config.Audit) *api.Exit {
 		audited.Findings = listFindings(outcome.Risky)
 	}
 	if why := outcome.Unaudited; why != nil {
-		audited.Unaudited = &api.Notice{Text: wire.Text(why.Error()), Hint: hint.Of(why)}
+		audited.Unaudited = wire.Notice(facts.Problem{Err: why})
 	}
 	// Only an install reports a clean audit.
 	if outcome.Status != 0 || c.install && outcome.Checked > 0 || len(audited.GetFindings()) > 0 || audited.GetUnaudited() != nil {

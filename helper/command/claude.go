@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/secrets/agents"
@@ -55,6 +55,6 @@ func (c *leased) moveClaudesHome(ctx context.Context) error {
 		return err
 	}
 	_ = script(shared, removeClaudesHome, nil, io.Discard) // what stays does no harm
-	c.client.notify(&api.Notice{Text: "moved the sandbox's ~/.claude to Claude Code's own home, which other commands cannot reach"})
+	c.client.notify(facts.ClaudeHomeMoved{})
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/vmm/cache"
 )
@@ -34,15 +35,15 @@ func (c *runClient) hasSaid(notice *api.Notice) bool {
 	return slices.Contains(c.said, notice.GetText())
 }
 
-func (c *runClient) notify(notices ...*api.Notice) {
+func (c *runClient) notify(notices ...facts.Fact) {
 	for _, notice := range notices {
-		c.send(&api.RunResponse{Response: &api.RunResponse_Notice{Notice: notice}})
+		c.send(&api.RunResponse{Response: &api.RunResponse_Notice{Notice: wire.Notice(notice)}})
 	}
 }
 
 func (c *runClient) report(p cache.Progress) {
-	if p.Notice != "" {
-		c.notify(&api.Notice{Text: wire.Text(p.Notice)})
+	if p.Notice != nil {
+		c.notify(p.Notice)
 	} else {
 		c.send(&api.RunResponse{Response: &api.RunResponse_Progress{Progress: &api.Progress{Step: p.Step, Done: p.Done, Total: p.Total}}})
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/helper/state"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -136,10 +137,10 @@ func (c *running) repairCutOffs(ctx context.Context, redoes func(state.Install) 
 		}
 	}
 	if removed != "" {
-		c.client.notify(&api.Notice{Text: fmt.Sprintf("`%s` was cut off, so the packages that it changed were removed before this install", removed)})
+		c.client.notify(facts.InstallCutOff{Line: removed, Cleaned: true})
 	}
 	if left != "" {
-		c.client.notify(&api.Notice{Text: fmt.Sprintf("`%s` was cut off, so packages may be incomplete until you install again", left)})
+		c.client.notify(facts.InstallCutOff{Line: left})
 	}
 	return nil
 }

@@ -1,10 +1,9 @@
 package command
 
 import (
-	"cmp"
-
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/helper/policy"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/network/session"
@@ -56,7 +55,12 @@ func (c *running) reportNetwork(summary session.Summary, cfg *config.Config, exi
 	blocked := &api.Blocked{More: int64(summary.Omitted)}
 	for _, line := range summary.Blocked {
 		decision := c.describe(line.Decision, line.Count)
-		decision.Verdict.Remedy = cmp.Or(policy.Removal(cfg, line.Remove), decision.GetVerdict().GetRemedy())
+		unblock := policy.Unblock(line.Decision, c.offSource)
+		unblock.File = policy.DenyFile(cfg, unblock.Remove)
+		if tool := c.outermost().addsTool; tool != "" {
+			unblock.Tool = install.Quote(tool)
+		}
+		decision.Verdict.Remedy = unblock.Remedy()
 		blocked.Decisions = append(blocked.Decisions, decision)
 	}
 	if c.start.GetReportBlocked() || (exit.GetStatus() != 0 && exit.GetSignal() == "") {
@@ -72,7 +76,7 @@ func (c *running) reportNetwork(summary session.Summary, cfg *config.Config, exi
 func (c *running) describe(d session.Decision, count int) *api.Decision {
 	verdict := &api.Verdict{Verdict: policy.VerdictWord(d.Blocked), Rule: d.Reason, Remedy: d.Remedy}
 	if d.Blocked {
-		verdict.Remedy = policy.Remedy(d.Allow, d.Remove, d.Reason, c.offRemedy)
+		verdict.Remedy = policy.Unblock(d, c.offSource).Remedy()
 	}
 	return &api.Decision{
 		Protocol: d.Protocol, Host: d.Host, Port: uint32(d.Port), Process: d.Process, Package: d.Package,

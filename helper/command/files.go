@@ -7,6 +7,7 @@ import (
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/files/guard"
 	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/wire"
 )
 
@@ -41,12 +42,12 @@ func (c *running) reportFiles(exit *api.Exit) {
 	if exit != nil {
 		exit.Files = nil // the guest's raw report has been turned into notices
 	}
-	for _, alarm := range slices.DeleteFunc(notices, func(n *api.Notice) bool { return !n.GetUrgent() }) {
+	for _, alarm := range slices.DeleteFunc(notices, func(n facts.Fact) bool { return !n.Message().Urgent }) {
 		if c.scratch != nil {
 			c.scratch.suspect.Store(true)
 		}
 		// The client may be gone.
-		c.runner.Logger.Warn("the check of the project's files failed", "project", c.caller.Root, "reason", alarm.GetText())
+		c.runner.Logger.Warn("the check of the project's files failed", "project", c.caller.Root, "reason", alarm.Message().Text)
 	}
 }
 

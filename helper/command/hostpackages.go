@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -19,8 +18,8 @@ import (
 	"github.com/fend-dev/fend/ecosystem/optional"
 	"github.com/fend-dev/fend/files/hostpackages"
 	"github.com/fend-dev/fend/helper/policy"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
-	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/vmm/cache"
@@ -61,7 +60,7 @@ func (c *running) supplyHostPackages(ctx context.Context, cfg *config.Config, ex
 	supplier.Audit = func(ctx context.Context, releases []lockfile.Package) map[lockfile.Package]error {
 		refused, warning := c.auditor.CheckForHost(ctx, releases)
 		if warning != nil {
-			c.client.notify(&api.Notice{Urgent: true, Text: "your editor's packages: " + safetext.Line(warning.Error(), 500), Hint: hint.Of(warning)})
+			c.client.notify(facts.HostPackagesWarning{Err: warning})
 		}
 		return refused
 	}
@@ -73,12 +72,9 @@ func (c *running) supplyHostPackages(ctx context.Context, cfg *config.Config, ex
 func (c *running) withdrawHostPackages(supplier *hostpackages.Supplier) {
 	switch reasons, err := supplier.Withdraw(); {
 	case err != nil:
-		c.client.notify(&api.Notice{
-			Urgent: true, Text: "the audit blocks a package of your editor's, which could not be deleted: " + safetext.Line(err.Error(), 500),
-			Hint: "delete node_modules on the host, and install again",
-		})
+		c.client.notify(facts.HostPackageNotDeleted{Err: err})
 	case len(reasons) > 0:
-		c.client.notify(&api.Notice{Urgent: true, Text: "deleted from your editor's packages: " + firstOf(reasons)})
+		c.client.notify(facts.HostPackagesDeleted{Reasons: reasons})
 	}
 }
 
@@ -110,26 +106,11 @@ func (c *running) hostPackageSource(cfg *config.Config, client *http.Client) fun
 	}
 }
 
-func (c *running) missingHostPackages(cfg *config.Config, host optional.Platform, failures []error) *api.Notice {
-	advice := hint.Of(failures[0])
+func (c *running) missingHostPackages(cfg *config.Config, host optional.Platform, failures []error) facts.Fact {
+	missing := facts.HostPackagesMissing{Platform: host.String(), Failures: failures}
 	if blocked, ok := errors.AsType[*session.BlockedError](failures[0]); ok {
-		advice = cmp.Or(policy.Removal(cfg, blocked.Remove), policy.Remedy(blocked.Allow, blocked.Remove, blocked.Reason, c.offRemedy))
+		missing.Unblock = new(policy.Unblock(blocked.Decision, c.offSource))
+		missing.Unblock.File = policy.DenyFile(cfg, blocked.Remove)
 	}
-	return &api.Notice{
-		Text: fmt.Sprintf("your editor lacks packages for %v: %s", host, firstOf(failures)),
-		Hint: cmp.Or(advice, "commands in the sandbox do not need them; the next install tries again"),
-	}
-}
-
-// firstOf shows the first of failures, and counts those that differ from it.
-func firstOf(failures []error) string {
-	distinct := map[string]bool{}
-	for _, failure := range failures {
-		distinct[failure.Error()] = true
-	}
-	text := safetext.Line(failures[0].Error(), 500)
-	if len(distinct) > 1 {
-		text += fmt.Sprintf(" (and %d more)", len(distinct)-1)
-	}
-	return text
+	return missing
 }

@@ -14,14 +14,12 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/ecosystem/local"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/project"
 )
-
-const localRemedy = "run `npm pack` in that package, and install a copy of the file from inside this project; " +
-	"or move both into one new folder with a .fend.toml, which makes them one project"
 
 // checkLocalPackages refuses an install of a package that only the host has.
 func (c *running) checkLocalPackages(ctx context.Context) error {
@@ -33,7 +31,7 @@ func (c *running) checkLocalPackages(ctx context.Context) error {
 		// The status of a nested install would tell the sandbox what the host has.
 		if named := local.PathOf(word, c.caller.Env["HOME"]); named != "" && c.nested == nil {
 			if file, absent := c.hostFile(path.Join(named, project.ManifestFile)); absent {
-				return hint.Wrap(fmt.Errorf("%s is outside the project, so the sandbox cannot see it", safetext.Path(path.Dir(file))), localRemedy)
+				return hint.Wrap(fmt.Errorf("%s is outside the project, so the sandbox cannot see it", safetext.Path(path.Dir(file))), facts.PackLocalPackage)
 			}
 		}
 	}
@@ -46,7 +44,7 @@ func (c *running) checkLocalPackages(ctx context.Context) error {
 			return err
 		}
 		if len(missing) > 0 {
-			return hint.Wrap(fmt.Errorf("%s is not linked in this project's sandbox, and a link on the host leads to a folder outside it", safetext.Line(name, 100)), localRemedy)
+			return hint.Wrap(fmt.Errorf("%s is not linked in this project's sandbox, and a link on the host leads to a folder outside it", safetext.Line(name, 100)), facts.PackLocalPackage)
 		}
 	}
 	return nil
@@ -88,11 +86,7 @@ func (c *running) reportLocalPackages(exit *api.Exit) {
 	if len(outside) == 0 {
 		return
 	}
-	text := safetext.Path(outside[0])
-	if len(outside) > 1 {
-		text += fmt.Sprintf(" (and %d more)", len(outside)-1)
-	}
-	c.client.notify(&api.Notice{Urgent: true, Text: "the project depends on " + text + ", which is outside it, so the sandbox cannot see it", Hint: localRemedy})
+	c.client.notify(facts.DependenciesOutside{Paths: outside})
 }
 
 // eachLinkedPackage gives visit the folder and the target of each symlink among the packages in dir.

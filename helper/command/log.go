@@ -1,13 +1,11 @@
 package command
 
 import (
-	"slices"
 	"time"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/activity"
 	"github.com/fend-dev/fend/helper/caller"
-	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/network/calllog"
 )
 
@@ -35,18 +33,10 @@ func (c *running) logStart() (logEnd func(*api.Exit, error)) {
 // announceSettings tells of settings that have no effect, and of trouble with the log.
 func (c *leased) announceSettings() {
 	c.client.notify(caller.ConfigNotices(c.sandbox.Config, c.lease.DefaultRegistry)...)
-	for _, text := range append(slices.Clone(c.sandbox.Upstream.Notices()), c.runner.logNoticeOnce()) {
-		if text != "" {
-			c.client.notify(&api.Notice{Text: text})
-		}
+	c.client.notify(c.sandbox.Upstream.Notices()...)
+	// Only the first command after a change is told.
+	trouble, found := c.runner.Calls.Trouble()
+	if told := c.runner.logTroubleTold.Swap(&trouble); found && (told == nil || *told != trouble) {
+		c.client.notify(trouble)
 	}
-}
-
-// logNoticeOnce returns the log's notice to the first command that follows it.
-func (r *Runner) logNoticeOnce() string {
-	text := r.Calls.Notice()
-	if told := r.logNoticeTold.Swap(&text); told != nil && *told == text {
-		return ""
-	}
-	return wire.Text(text)
 }

@@ -1,13 +1,13 @@
 package command
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"sync"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/policy"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/network/ports"
 )
 
@@ -20,7 +20,7 @@ type refusedPorts struct {
 	seen  []uint16
 	lines int
 	// ifFailed has the notices for the end of a command that fails.
-	ifFailed []*api.Notice
+	ifFailed []facts.Fact
 }
 
 // noteRefused handles the guest's report that a connection to its localhost was refused. The user may
@@ -49,10 +49,7 @@ func (c *running) noteRefused(refused *api.RefusedPort) {
 		return
 	}
 	r.lines++
-	notice := &api.Notice{
-		Text:   fmt.Sprintf("nothing listens on the sandbox's localhost:%d; to reach the host's: %s", port, policy.Remedy(d.Allow, d.Remove, d.Reason, c.offRemedy)),
-		Timing: api.Notice_TIMING_CAN_WAIT,
-	}
+	notice := facts.HostPortBlocked{Port: port, Unblock: policy.Unblock(d, c.offSource)}
 	if onTerminal {
 		c.client.notify(notice)
 	} else {

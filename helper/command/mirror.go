@@ -5,7 +5,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/files/mirror"
-	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
@@ -33,7 +33,7 @@ func (c *leased) completeCopy(exit *api.Exit) {
 	if err == nil || c.lease.Life.Err() != nil {
 		return
 	}
-	c.client.notify(&api.Notice{Text: err.Error(), Hint: hint.Of(err), Urgent: true})
+	c.client.notify(facts.Urgent{Fact: facts.Problem{Err: err}})
 	// Only an install fails for this. Any other command has done its work, and may be the one that frees
 	// a full disk.
 	if c.install && exit != nil && exit.GetStatus() == 0 {

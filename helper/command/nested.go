@@ -18,7 +18,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/internal/environ"
-	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/internal/wire"
 )
@@ -65,7 +65,7 @@ func (c *running) runNested(cfg *config.Config, call *control.Call, client *nest
 	}
 	// The user is told, and not the guest, since the error may quote the host's files.
 	if client.ctx.Err() == nil && c.lease.Life.Err() == nil {
-		c.client.notify(&api.Notice{Urgent: true, Text: wire.Text("`" + child.line + "`: " + err.Error()), Hint: wire.Text(hint.Of(err))})
+		c.client.notify(facts.NestedCommandFailed{Line: child.line, Err: err})
 	}
 	return &control.CallAnswer{Status: api.StatusFailed}
 }

@@ -13,7 +13,7 @@ import (
 // joinNetwork puts the command's policy in force on the sandbox's gateway.
 func (c *leased) joinNetwork() (_ *running, err error) {
 	cfg, upstream := c.sandbox.Config, c.sandbox.Upstream
-	cmd := &running{leased: c, hostPorts: make(chan []uint16, 1), offRemedy: policy.OffRemedy(cfg, c.flags, c.install)}
+	cmd := &running{leased: c, hostPorts: make(chan []uint16, 1), offSource: policy.OffSource(cfg, c.flags, c.install)}
 	decisions := newDecisionFeed(cmd)
 	cmd.network, err = c.lease.Network.Begin(session.Command{
 		ID: c.id, Line: c.line, Install: c.install, Policy: c.policy(cfg), Upstream: upstream,
@@ -36,7 +36,7 @@ func (c *leased) joinNetwork() (_ *running, err error) {
 // reportCalls ends the command's connections, and tells the user what was blocked or withheld.
 func (c *running) reportCalls(exit *api.Exit) {
 	summary := c.leaveNetwork()
-	c.reportNotes(summary.Notes)
+	c.client.notify(summary.Notes...)
 	c.reportNetwork(summary, c.sandbox.Config, exit)
 	c.reportReleaseAge(exit)
 }
@@ -87,12 +87,6 @@ func (c *running) reloadPolicy() {
 	default:
 	}
 	c.hostPorts <- policy.HostPorts()
-}
-
-func (c *running) reportNotes(notes []session.Note) {
-	for _, note := range notes {
-		c.client.notify(&api.Notice{Text: note.Text, Hint: note.Remedy})
-	}
 }
 
 func (c *placed) noteBlocked(d session.Decision) {

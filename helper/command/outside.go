@@ -1,7 +1,6 @@
 package command
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,8 +9,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest"
-	"github.com/fend-dev/fend/internal/hint"
-	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/project"
 )
@@ -55,7 +53,7 @@ func (c *planned) hostFile(arg string) (file string, absent bool) {
 func (c *planned) checkScript() error {
 	if script := scriptOf(wire.Strings(c.start.GetArgv())); script != "" {
 		if file, absent := c.hostFile(script); absent {
-			return c.outsideError(file)
+			return facts.Error(c.fileOutside(file))
 		}
 	}
 	return nil
@@ -74,29 +72,22 @@ func (c *running) reportHostFile(exit *api.Exit) {
 		}
 		// The sandbox has its own /bin/sh and /etc/hosts, and an interpreter's script is seldom among those.
 		if file, absent := c.hostFile(arg); absent || file != "" && arg == scriptOf(argv) {
-			err := c.outsideError(file)
-			c.client.notify(&api.Notice{Text: err.Error(), Hint: hint.Of(err)})
+			c.client.notify(c.fileOutside(file))
 			return
 		}
 	}
 }
 
-func (c *placed) outsideError(file string) error {
-	onHost := "leave out `fend`"
-	if _, err := os.Stat(filepath.Join(c.runner.Paths.Home, "shims", "node")); err == nil {
-		onHost = "put FEND_HOOK=off before it, since fend is on"
-	}
-	cause, inSandbox := "is outside the project", "copy the file into the project"
-	if c.scratch != nil {
-		cause, inSandbox = "is in no project", "move the file into a project"
+func (c *placed) fileOutside(file string) facts.FileOutside {
+	_, err := os.Stat(filepath.Join(c.runner.Paths.Home, "shims", "node"))
+	fact := facts.FileOutside{Path: file, HookOn: err == nil, Scratch: c.scratch != nil}
+	if fact.Scratch {
 		here := c.runner.Callers.Search(c.start.GetCaller())
 		here.Here = true
-		if _, err := project.Find(here); err == nil && project.Contains(c.scratch.Dest, file) {
-			inSandbox = "put `fend --here` before it, which shares this folder"
-		}
+		_, err := project.Find(here)
+		fact.Here = err == nil && project.Contains(c.scratch.Dest, file)
 	}
-	err := fmt.Errorf("%s %s, so the sandbox cannot see it", safetext.Path(file), cause)
-	return hint.Wrap(err, "to run the command on the host, %s; for a sandbox, %s", onHost, inSandbox)
+	return fact
 }
 
 // explainFailure names what the sandbox lacks, where that may be why the command failed.

@@ -2,7 +2,6 @@ package command
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -15,7 +14,7 @@ import (
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/files/history"
 	"github.com/fend-dev/fend/files/landing"
-	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 const (
@@ -88,10 +87,7 @@ func (c *running) endRecording(exit *api.Exit) {
 	r.leave()
 	outcome := r.End(lost)
 	if outcome.LostHeld || lost && exit != nil {
-		c.client.notify(&api.Notice{
-			Urgent: true, Text: "some of the command's held changes could not be stored, and are lost",
-			Hint: "make room with `fend changes discard`, on the disk that holds FEND_HOME, or by raising host.undo_size; --allow-write lets a path land directly",
-		})
+		c.client.notify(facts.HeldChangesLost{})
 	}
 	if c.scratch != nil {
 		return // there is nothing of the user's to undo, and closeScratch tells of what is held
@@ -108,16 +104,12 @@ func (c *running) catFile(ctx context.Context, names []string) ([]byte, error) {
 	return c.runOwnProgram(ctx, c.lease.InProjectHome(), append([]string{"/bin/sh", "-c", script, guest.Workspace}, names...))
 }
 
-func (c *running) undoNotices(outcome history.Outcome) []*api.Notice {
+func (c *running) undoNotices(outcome history.Outcome) []facts.Fact {
 	if outcome.Incomplete != "" {
-		notice := &api.Notice{Urgent: true, Text: "this command cannot be undone in full: " + safetext.Line(outcome.Incomplete, 200)}
-		if outcome.Set != nil {
-			notice.Hint = fmt.Sprintf("`fend undo %s` puts back what was saved before that", outcome.ID)
-		}
-		return []*api.Notice{notice}
+		return []facts.Fact{facts.UndoIncomplete{ID: outcome.ID, Cause: outcome.Incomplete, Saved: outcome.Set != nil}}
 	}
 	if deleted := c.countDeleted(outcome.Set); deleted >= manyDeleted {
-		return []*api.Notice{{Text: fmt.Sprintf("the command deleted %d of your files", deleted), Hint: fmt.Sprintf("`fend undo %s` puts them back", outcome.ID)}}
+		return []facts.Fact{facts.ManyDeleted{ID: outcome.ID, Count: deleted}}
 	}
 	return nil
 }

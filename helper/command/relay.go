@@ -13,10 +13,10 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/ecosystem/install"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/safetext"
-	"github.com/fend-dev/fend/internal/units"
 	"github.com/fend-dev/fend/internal/wire"
 )
 
@@ -72,7 +72,7 @@ func (c *running) execute(ctx context.Context, start *control.ExecStart) (*api.E
 		output, err := agent.Recv()
 		switch {
 		case errors.Is(err, io.EOF):
-			return nil, hint.Wrap(errors.New("the sandbox did not say how the command ended"), "`fend stop` restarts it")
+			return nil, hint.Wrap(errors.New("the sandbox did not say how the command ended"), facts.Restart)
 		case err != nil:
 			c.lease.Wake() // else the command would not hear of its end
 			return nil, c.lease.Explain(err)
@@ -162,27 +162,15 @@ func checkedExit(exit *api.Exit) *api.Exit {
 }
 
 // shortages explains a failure that the sandbox's limits may have caused.
-func (c *running) shortages(exit *api.Exit) (notices []*api.Notice) {
+func (c *running) shortages(exit *api.Exit) (notices []facts.Fact) {
 	if exit.GetOutOfMemory() {
-		notices = append(notices, &api.Notice{
-			Text: fmt.Sprintf("the sandbox ran out of memory (%s), and a process was killed", units.FormatSize(c.lease.Size.Memory)),
-			Hint: fmt.Sprintf("raise the limit: put memory = %q under [vm] in .fend.toml", units.FormatSize(2*c.lease.Size.Memory)),
-		})
+		notices = append(notices, facts.OutOfMemory{Memory: c.lease.Size.Memory})
 	}
-	switch {
-	case exit.GetDiskFull() && c.lease.VM:
-		notices = append(notices, &api.Notice{
-			Text: fmt.Sprintf("the sandbox's own disk (%s), which holds ~, /tmp and node_modules, is full", units.FormatSize(c.lease.Size.Disk)),
-			Hint: "delete files there with `fend rm`, raise disk under [vm] in .fend.toml, or start afresh with `fend clean`",
-		})
-	case exit.GetDiskFull():
-		notices = append(notices, &api.Notice{
-			Text: "the host's disk that holds FEND_HOME, and so the sandbox's ~, /tmp and node_modules, is full",
-			Hint: "delete files there with `fend rm`, or start afresh with `fend clean`",
-		})
+	if exit.GetDiskFull() {
+		notices = append(notices, facts.DiskFull{VM: c.lease.VM, Size: c.lease.Size.Disk})
 	}
 	if exit.GetWorkspaceFull() {
-		notices = append(notices, &api.Notice{Text: "the host's disk that holds the project is full", Hint: "free some space on it"})
+		notices = append(notices, facts.ProjectDiskFull{})
 	}
 	return notices
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/helper/tools"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/network/calllog"
@@ -56,8 +57,8 @@ type Runner struct {
 	toolChecks    vetting.ToolChecks
 	inventories   vetting.Inventories
 	watchers      watch.Hub
-	// logNoticeTold is the call log's last notice that a command was shown.
-	logNoticeTold atomic.Pointer[string]
+	// logTroubleTold is the call log's last notice that a command was shown.
+	logTroubleTold atomic.Pointer[facts.LogTrouble]
 }
 
 // CatchUp has the project's running commands report their changes, and see what the helper has written.
@@ -68,7 +69,7 @@ func (r *Runner) CatchUp(ctx context.Context, root string) {
 }
 
 // Notify tells the project's running commands, and does not wait for their clients to read it.
-func (r *Runner) Notify(root string, notice *api.Notice) {
+func (r *Runner) Notify(root string, notice facts.Fact) {
 	for _, cmd := range r.running.of(root) {
 		go cmd.client.notify(notice) // ends with that client's call
 	}

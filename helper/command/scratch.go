@@ -18,9 +18,10 @@ import (
 	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/files/scratch"
 	"github.com/fend-dev/fend/helper/caller"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
-	"github.com/fend-dev/fend/internal/units"
+	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/project"
 )
 
@@ -51,11 +52,7 @@ func (c *planned) announceScratch() {
 	if c.scratch == nil {
 		return
 	}
-	text := fmt.Sprintf("%s is not a project, so this runs in an empty scratch workspace", safetext.Path(c.scratch.Dest))
-	if c.tool.held != nil {
-		text += ", where a tool keeps no login"
-	}
-	c.client.notify(&api.Notice{Text: text})
+	c.client.notify(facts.InScratch{Dir: c.scratch.Dest, Tool: c.tool.held != nil})
 }
 
 // closeScratch moves the files that need no consent to the caller's folder, and has the client ask about the rest.
@@ -74,7 +71,7 @@ func (c *placed) closeScratch() {
 	})
 	kept, err := c.runner.Scratch.Close(c.scratch.Workspace)
 	if err != nil {
-		c.client.notify(&api.Notice{Urgent: true, Text: fmt.Sprintf("what the command made is still in %s: %v", c.scratch.Root, err)})
+		c.client.notify(facts.ScratchNotClosed{Dir: c.scratch.Root, Err: err})
 	}
 	if err != nil || kept == nil {
 		return
@@ -82,7 +79,7 @@ func (c *placed) closeScratch() {
 	dest := c.scratch.Dest
 	entries, err := c.runner.movable(kept, dest)
 	if err != nil {
-		c.client.notify(keptNotice(kept, "nothing was moved, since "+err.Error()))
+		c.client.notify(facts.NothingMoved{Err: err, Kept: keptAt(kept)})
 		return
 	}
 	var unasked []scratch.Entry
@@ -102,7 +99,7 @@ func (c *placed) closeScratch() {
 		c.client.send(&api.RunResponse{Response: &api.RunResponse_Leftovers{Leftovers: &api.Leftovers{
 			Id:       kept.ID,
 			Question: fmt.Sprintf("the command made %s\nMove to %s?", entryNames(rest), safetext.Path(dest)),
-			Kept:     keptNotice(kept, "not moved here without your yes: "+entryNames(rest)),
+			Kept:     wire.Notice(facts.MoveNotApproved{Names: entryNames(rest), Kept: keptAt(kept)}),
 		}}})
 	}
 }
@@ -112,7 +109,7 @@ func (c *placed) closeScratch() {
 func (c *placed) landInScratch(held *history.Store, wanted func(history.Name) bool) {
 	applied, err := held.ApplyAll(wanted)
 	if err != nil {
-		c.client.notify(&api.Notice{Urgent: true, Text: fmt.Sprintf("some of the command's held changes are lost: %v", err)})
+		c.client.notify(facts.ScratchChangesLost{Err: err})
 	}
 	var protected []string
 	for _, e := range applied {
@@ -121,11 +118,11 @@ func (c *placed) landInScratch(held *history.Store, wanted func(history.Name) bo
 			continue
 		}
 		if c.scratch.suspect.Store(true); !inner && len(protected) < maxNamed {
-			protected = append(protected, safetext.Path(string(e.Path)))
+			protected = append(protected, string(e.Path))
 		}
 	}
 	if len(protected) > 0 {
-		c.client.notify(&api.Notice{Urgent: true, Text: "the command made files that your tools run or trust, so look at them first: " + strings.Join(protected, ", ")})
+		c.client.notify(facts.ScratchHasProtected{Paths: protected})
 	}
 }
 
@@ -139,7 +136,7 @@ func (c *placed) handOver(held *history.Store, folder, root string) {
 		return c.runner.Changes.Open(root, c.runner.Changes.Dir(root), project.Worktree{}, c.scratch.host), err
 	})
 	if err != nil {
-		c.client.notify(&api.Notice{Urgent: true, Text: fmt.Sprintf("the changes that were held in %s are lost: %v", safetext.Path(root), err)})
+		c.client.notify(facts.ScratchChangesLost{Dir: root, Err: err})
 	}
 	for _, set := range sets {
 		c.client.tellHeld(root, set)
@@ -164,7 +161,7 @@ func (r *Runner) MoveLeftovers(req *api.MoveLeftoversRequest) (*api.MoveLeftover
 	if blocked := scratch.Blocked(entries, nil, dest); len(blocked) < len(entries) {
 		entries = slices.DeleteFunc(entries, func(e scratch.Entry) bool { return slices.Contains(blocked, e) })
 	}
-	return &api.MoveLeftoversResponse{Notices: moveOut(kept, entries, dest)}, nil
+	return &api.MoveLeftoversResponse{Notices: wire.Notices(moveOut(kept, entries, dest))}, nil
 }
 
 func (r *Runner) movable(kept *scratch.Kept, dest string) ([]scratch.Entry, error) {
@@ -177,7 +174,7 @@ func (r *Runner) movable(kept *scratch.Kept, dest string) ([]scratch.Entry, erro
 }
 
 // moveOut tells only of what did not move: the rest is where the bare command would have put it.
-func moveOut(kept *scratch.Kept, entries []scratch.Entry, dest string) (notices []*api.Notice) {
+func moveOut(kept *scratch.Kept, entries []scratch.Entry, dest string) (notices []facts.Fact) {
 	var stayed []scratch.Entry
 	var cause error
 	for _, e := range entries {
@@ -186,14 +183,12 @@ func moveOut(kept *scratch.Kept, entries []scratch.Entry, dest string) (notices 
 		}
 	}
 	if len(stayed) > 0 {
-		notices = append(notices, keptNotice(kept, fmt.Sprintf("did not move %s to %s: %s", entryNames(stayed), safetext.Path(dest), safetext.Path(cause.Error()))))
+		notices = append(notices, facts.MoveFailed{Names: entryNames(stayed), Dest: dest, Err: cause, Kept: keptAt(kept)})
 	}
 	return notices
 }
 
-func keptNotice(kept *scratch.Kept, text string) *api.Notice {
-	return &api.Notice{Urgent: true, Text: text, Hint: fmt.Sprintf("kept for %d days in %s", scratch.KeptFor/units.Day, safetext.Path(kept.Dir))}
-}
+func keptAt(kept *scratch.Kept) facts.Kept { return facts.Kept{Dir: kept.Dir, For: scratch.KeptFor} }
 
 func entryNames(entries []scratch.Entry) string {
 	var names []string

@@ -4,11 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/install"
 	"github.com/fend-dev/fend/internal/environ"
-	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/network/registry"
 	"github.com/fend-dev/fend/secrets"
@@ -31,9 +29,7 @@ func (c *placed) openSecrets(ctx context.Context, cfg *config.Config, agent *age
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, notice := range access.Notices {
-		c.client.notify(&api.Notice{Text: wire.Text(notice.Error()), Hint: wire.Text(hint.Of(notice))})
-	}
+	c.client.notify(access.Notices...)
 	variables := access.Variables(typed)
 	setDefault := func(name, value string) {
 		if _, set := variables[name]; !set {

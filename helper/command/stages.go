@@ -18,6 +18,7 @@ import (
 	"github.com/fend-dev/fend/helper/policy"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/secrets"
@@ -37,6 +38,8 @@ type request struct {
 	// parent and nested are nil, except for a command that another has started.
 	parent *running
 	nested *nestedStart
+	// addsTool is the tool that this command installs, as the user named it. It is empty for any other command.
+	addsTool string
 }
 
 // A placed command has a project, or a scratch workspace in place of one.
@@ -82,8 +85,8 @@ type running struct {
 	leaveNetwork func() session.Summary
 	// hostPorts holds the latest list that the agent has not been sent.
 	hostPorts chan []uint16
-	// offRemedy is the remedy for a call that mode off blocks.
-	offRemedy string
+	// offSource is what set the mode, for the remedy of a call that mode off blocks.
+	offSource facts.ModeSource
 
 	// recording is nil until the command is about to start, and for one that is narrowed.
 	recording atomic.Pointer[recording]

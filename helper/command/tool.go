@@ -13,6 +13,7 @@ import (
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/tools"
 	"github.com/fend-dev/fend/internal/envvars"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/secrets"
@@ -66,7 +67,7 @@ func (c *request) findTool(ctx context.Context) (use toolUse, stopped *api.Exit,
 		return use, stopped, err
 	}
 	if use.held, err = c.runner.Tools.Hold(ctx, name); use.held == nil && err == nil {
-		err = hint.Wrap(fmt.Errorf("%s has no program named %s", agent.Package, name), "add another version with `fend tool add %s@VERSION`", name)
+		err = hint.Wrap(fmt.Errorf("%s has no program named %s", agent.Package, name), "%s", facts.AddOtherVersion(name))
 	}
 	return use, nil, err
 }
@@ -96,10 +97,7 @@ func (c *leased) readyTool(ctx context.Context) error {
 	case err != nil:
 		return err
 	case malware:
-		c.client.notify(&api.Notice{
-			Urgent: true, Text: fmt.Sprintf("the tool %s %s has a package that is now listed as malware", tool.Package, tool.Version),
-			Hint: fmt.Sprintf("run `fend tool update %s` or `fend tool rm %[1]s`, and replace the secrets that it could read", name),
-		})
+		c.client.notify(facts.ToolHasMalware{Program: name, Package: tool.Package, Version: tool.Version})
 	}
 	if agents.Named(name) == nil {
 		return nil

@@ -3,7 +3,6 @@ package command
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/helper/policy"
 	"github.com/fend-dev/fend/helper/tools"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/internal/safetext"
@@ -30,7 +30,7 @@ func (c *request) installTools(ctx context.Context) (*api.Exit, error) {
 		return nil, err
 	}
 	if len(wants) == 0 {
-		c.client.notify(&api.Notice{Text: "you have no tools", Hint: "add one with `fend tool add PACKAGE`"})
+		c.client.notify(facts.NoTools{})
 	}
 	for _, want := range wants {
 		if stopped, err := c.installTool(ctx, want, c.start); stopped != nil || err != nil {
@@ -44,10 +44,10 @@ func (c *request) installTools(ctx context.Context) (*api.Exit, error) {
 // that has an empty workspace and is then deleted. stopped is set if the audit has stopped it.
 func (c *request) installTool(ctx context.Context, want tools.Want, flags *api.Start) (stopped *api.Exit, err error) {
 	from, argv := c.start.GetCaller(), want.InstallArgv()
-	client := &toolInstallClient{nestedClient: nestedClient{Helper_RunServer: c.client, parent: c.client, ctx: ctx}, want: want}
+	client := &toolInstallClient{nestedClient: nestedClient{Helper_RunServer: c.client, parent: c.client, ctx: ctx}}
 	asked := &request{
 		runner: c.runner, id: questions.NestedID(c.id, rand.Text()), install: true, line: install.Describe(argv, nil),
-		client: &runClient{Helper_RunServer: client},
+		client: &runClient{Helper_RunServer: client}, addsTool: want.String(),
 		start: &api.Start{
 			Caller: from, Argv: wire.Bytes(argv), Stdio: &api.Stdio{Stdin: api.Stdio_KIND_NULL, Stderr: api.Stdio_KIND_STDOUT},
 			CanAsk: c.start.GetCanAsk(), Isolation: flags.GetIsolation(), MinAge: flags.GetMinAge(),
@@ -94,9 +94,7 @@ func (c *request) installTool(ctx context.Context, want tools.Want, flags *api.S
 	}
 	in.Downloads, in.Unpack = npm.auditor.Inventory.Packages(), !npm.lease.VM
 	notices, err := c.runner.Tools.Add(ctx, in)
-	for _, text := range notices {
-		c.client.notify(&api.Notice{Text: wire.Text(text)})
-	}
+	c.client.notify(notices...)
 	return nil, err
 }
 
@@ -104,7 +102,6 @@ func (c *request) installTool(ctx context.Context, want tools.Want, flags *api.S
 // for the tool itself. It passes on fend's own messages, except that the audit was clean.
 type toolInstallClient struct {
 	nestedClient
-	want tools.Want
 	tail []byte
 }
 
@@ -113,12 +110,6 @@ func (c *toolInstallClient) Send(response *api.RunResponse) error {
 	c.tail = c.tail[max(len(c.tail)-maxKeptOutput, 0):]
 	if a := response.GetAudited(); a != nil && a.GetStatus() == 0 && len(a.GetFindings()) == 0 && a.GetUnaudited() == nil {
 		return nil
-	}
-	// A project's rules do not reach this install.
-	for _, d := range response.GetBlocked().GetDecisions() {
-		if rule, ok := strings.CutPrefix(d.GetVerdict().GetRemedy(), "fend net allow "); ok {
-			d.Verdict.Remedy = fmt.Sprintf("fend tool add --allow %s %s", rule, install.Quote(c.want.String()))
-		}
 	}
 	return c.nestedClient.Send(response)
 }
@@ -137,10 +128,9 @@ func refuseLostInstall(argv []string) error {
 	if !ok {
 		return nil
 	}
-	words := []string{"fend", "tool", global.Verb}
+	fact := facts.GlobalInstallWithoutProject{Verb: global.Verb}
 	for _, name := range global.Packages {
-		words = append(words, install.Quote(name))
+		fact.Packages = append(fact.Packages, install.Quote(name))
 	}
-	return hint.Wrap(errors.New("outside a project, no sandbox keeps global packages"),
-		"for a tool that every project can run, use `%s`", safetext.Line(strings.Join(words, " "), 300))
+	return facts.Error(fact)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/tools"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/internal/units"
@@ -97,7 +98,7 @@ func (s *Service) checkLayers(ctx context.Context) error {
 		found = append(found, d.String())
 	}
 	if len(found) > 0 {
-		return hint.Wrap(errors.New(strings.Join(found, "; ")), "run `fend setup`")
+		return hint.Wrap(errors.New(strings.Join(found, "; ")), facts.RunSetup)
 	}
 	return cmp.Or(err, toolsErr)
 }
@@ -119,7 +120,7 @@ func (s *Service) checkSpace() (string, error) {
 	free := int64(stat.Bavail) * int64(stat.Bsize) //nolint:unconvert // Bsize is narrower on macOS
 	detail := fmt.Sprintf("%.1f GB free in %s", float64(free)/float64(units.GB), dir)
 	if free < needed {
-		return "", hint.Wrap(fmt.Errorf("only %s", detail), "free %s there, or run `fend clean --all`", units.FormatSize(needed))
+		return "", hint.Wrap(fmt.Errorf("only %s", detail), "%s", facts.FreeSpace(needed))
 	}
 	return detail, nil
 }

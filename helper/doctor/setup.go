@@ -6,6 +6,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/helper/sandbox"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/vmm/cache"
 )
@@ -18,8 +19,8 @@ func (s *Service) Setup(ctx context.Context, req *api.SetupRequest, send func(*a
 	}
 	report := func(p cache.Progress) {
 		response := &api.SetupResponse{Response: &api.SetupResponse_Progress{Progress: &api.Progress{Step: p.Step, Done: p.Done, Total: p.Total}}}
-		if p.Notice != "" {
-			response.Response = &api.SetupResponse_Notice{Notice: &api.Notice{Text: wire.Text(p.Notice)}}
+		if p.Notice != nil {
+			response.Response = &api.SetupResponse_Notice{Notice: wire.Notice(p.Notice)}
 		}
 		_ = send(response) // a failure ends the call's context
 	}
@@ -38,7 +39,7 @@ func (s *Service) Setup(ctx context.Context, req *api.SetupRequest, send func(*a
 	if err != nil {
 		return err
 	}
-	cache.Notify(report, "ready, with "+versions)
+	cache.Notify(report, facts.Ready{Versions: versions})
 	if len(lost) == 0 {
 		return nil
 	}

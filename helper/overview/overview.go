@@ -17,7 +17,7 @@ import (
 	"github.com/fend-dev/fend/helper/sandbox"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/environ"
-	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/network/ports"
 	"github.com/fend-dev/fend/project"
@@ -71,7 +71,7 @@ func (s *Service) Overview(env environ.Env) *api.Overview {
 		cfg, err := s.Callers.Config(caller.In(root, env))
 		entry := &api.Project{Sandbox: s.sandboxMessage(status, cfg)}
 		if err != nil {
-			entry.Problem = &api.Notice{Text: wire.Text(err.Error()), Hint: wire.Text(hint.Of(err))}
+			entry.Problem = wire.Notice(facts.Problem{Err: err})
 		} else {
 			entry.Blocked, entry.Secrets = s.Blocked.Under(root, cfg, registry), s.projectSecrets(root, cfg, stored)
 		}

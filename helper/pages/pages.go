@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/internal/safetext"
@@ -58,7 +58,7 @@ type Command struct {
 	// Ask completes the question, and puts it to the user.
 	Ask    func(context.Context, questions.Question) (questions.Answer, error)
 	Open   func(url string)
-	Notify func(...*api.Notice)
+	Notify func(...facts.Fact)
 }
 
 // An Opener takes the requests of one command.
@@ -162,8 +162,7 @@ func (o *Opener) ask(page Page, q questions.Question) {
 	case answer.Allows():
 		o.cmd.Open(q.URL)
 	case slices.Contains([]error{questions.ErrNobody, questions.ErrTooMany}, err):
-		// A login cannot go on without it, so even -q shows this.
-		o.cmd.Notify(&api.Notice{Text: "the command wants to open this page, and nobody can be asked:", Url: q.URL, Urgent: true})
+		o.cmd.Notify(facts.PageNeedsUser{URL: q.URL})
 	case errors.Is(err, questions.ErrUnanswered):
 		o.decline(q.URL, errors.New("nobody answered"))
 		fallthrough
@@ -173,9 +172,5 @@ func (o *Opener) ask(page Page, q questions.Question) {
 }
 
 func (o *Opener) decline(address string, why error) {
-	text := "did not open a page, since " + why.Error()
-	if address != "" {
-		text += ":"
-	}
-	o.cmd.Notify(&api.Notice{Text: text, Url: address, Timing: api.Notice_TIMING_CAN_WAIT})
+	o.cmd.Notify(facts.PageNotOpened{URL: address, Why: why})
 }

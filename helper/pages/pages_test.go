@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
 )
@@ -76,7 +76,7 @@ func testCommand(opened, notices *atomic.Int64) Command {
 	return Command{
 		Budget: &Budget{}, HostPort: func(port uint16) uint16 { return port },
 		Judge: netpolicy.Policy{Mode: netpolicy.ModeAsk}.Decide,
-		Open:  func(string) { opened.Add(1) }, Notify: func(...*api.Notice) { notices.Add(1) },
+		Open:  func(string) { opened.Add(1) }, Notify: func(...facts.Fact) { notices.Add(1) },
 		Ask: func(ctx context.Context, _ questions.Question) (questions.Answer, error) {
 			<-ctx.Done()
 			return questions.Deny, ctx.Err()

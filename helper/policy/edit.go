@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,7 +8,9 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/caller"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
@@ -100,7 +101,7 @@ func (s *Service) Update(req *api.UpdatePolicyRequest) (*api.Policy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the change is saved, but the project's commands have no network until this is mended: %w", err)
 	}
-	policy.Notices = append(policy.Notices, s.overruled(c, edit)...)
+	policy.Notices = append(policy.Notices, wire.Notices(s.overruled(c, edit))...)
 	return policy, nil
 }
 
@@ -119,11 +120,11 @@ func (s *Service) checkRemovable(c caller.Caller, rules []string) error {
 		}
 		switch {
 		case len(sources) == 0:
-			return hint.Wrap(fmt.Errorf("this project has no rule %s", rule), "`fend net list` shows its rules")
+			return hint.Wrap(fmt.Errorf("this project has no rule %s", rule), facts.ListRules)
 		case slices.Contains(sources, config.LayerSettings.String()):
 		case sources[0] == sourceBuiltin:
 			return hint.Wrap(fmt.Errorf("the rule %s is built in", rule),
-				"overrule it with `fend net allow` or `fend net deny`, or put builtin = false under [network] in config.toml")
+				facts.OverruleBuiltin)
 		default:
 			return hint.Wrap(fmt.Errorf("the rule %s comes from %s", rule, sources[0]), "delete it from that file")
 		}
@@ -132,13 +133,13 @@ func (s *Service) checkRemovable(c caller.Caller, rules []string) error {
 }
 
 // overruled warns of an edit that another rule, or the mode, leaves without effect.
-func (s *Service) overruled(c caller.Caller, edit policyEdit) (notices []*api.Notice) {
+func (s *Service) overruled(c caller.Caller, edit policyEdit) (notices []facts.Fact) {
 	cfg, err := s.Callers.Config(c)
 	if err != nil {
 		return nil
 	}
 	policy := cfg.Policy(false, config.Flags{}, "")
-	stillDenied := slices.DeleteFunc(slices.Clone(edit.remove), func(rule string) bool { return Removal(cfg, rule) == "" })
+	stillDenied := slices.DeleteFunc(slices.Clone(edit.remove), func(rule string) bool { return DenyFile(cfg, rule) == "" })
 	for _, rule := range edit.allow {
 		notices = append(notices, stillBlocking(cfg, policy, rule)...)
 	}
@@ -146,7 +147,7 @@ func (s *Service) overruled(c caller.Caller, edit policyEdit) (notices []*api.No
 		// A wildcard or a range is no single call, and has no single verdict.
 		call, err := netpolicy.ParseCall(rule)
 		if verdict := explain(cfg, policy, call, ""); err == nil && verdict.GetVerdict() == Blocked {
-			notices = append(notices, &api.Notice{Text: fmt.Sprintf("%s is still blocked: %s", rule, verdict.GetRule()), Hint: verdict.GetRemedy()})
+			notices = append(notices, facts.StillBlocked{Rule: rule, Reason: verdict.GetRule(), Unblock: unblockCall(cfg, policy, call)})
 		}
 	}
 	for _, rule := range edit.allowRead {
@@ -154,32 +155,27 @@ func (s *Service) overruled(c caller.Caller, edit policyEdit) (notices []*api.No
 		switch verdict := explain(cfg, policy, call, ""); {
 		case err != nil:
 		case verdict.GetVerdict() == Allowed:
-			notices = append(notices, &api.Notice{Text: fmt.Sprintf("%s is still open to more than downloads: %s", call, verdict.GetRule())})
+			notices = append(notices, facts.StillOpen{Host: call.String(), Reason: verdict.GetRule()})
 		case len(verdict.GetReads()) == 0:
-			notices = append(notices, &api.Notice{Text: fmt.Sprintf("%s is still blocked: %s", rule, verdict.GetRule()), Hint: verdict.GetRemedy()})
+			notices = append(notices, facts.StillBlocked{Rule: rule.String(), Reason: verdict.GetRule(), Unblock: unblockCall(cfg, policy, call)})
 		}
 	}
 	return notices
 }
 
 // stillBlocking names what blocks all or some of the calls that an allow rule names.
-func stillBlocking(cfg *config.Config, policy netpolicy.Policy, allow netpolicy.Rule) (notices []*api.Notice) {
-	warn := func(extent, reason, remedy string) {
-		notices = append(notices, &api.Notice{Text: fmt.Sprintf("%s is still blocked%s: %s", allow, extent, reason), Hint: remedy})
-	}
+func stillBlocking(cfg *config.Config, policy netpolicy.Policy, allow netpolicy.Rule) (notices []facts.Fact) {
 	if policy.Mode == netpolicy.ModeOff {
-		warn("", netpolicy.Reason{Kind: netpolicy.ByMode, Mode: policy.Mode}.String(), OffRemedy(cfg, config.Flags{}, false))
-		return notices
+		reason := netpolicy.Reason{Kind: netpolicy.ByMode, Mode: policy.Mode}
+		return []facts.Fact{facts.StillBlocked{Rule: allow.String(), Reason: reason.String(), Unblock: facts.Unblock{Off: facts.ModeFromProject}}}
 	}
 	for i, deny := range policy.Deny {
-		if !deny.Overlaps(allow) || slices.Contains(policy.Deny[:i], deny) {
-			continue
+		if deny.Overlaps(allow) && !slices.Contains(policy.Deny[:i], deny) {
+			notices = append(notices, facts.StillBlocked{
+				Rule: allow.String(), Reason: "deny " + deny.String(), InPart: !deny.Covers(allow),
+				Unblock: facts.Unblock{Remove: deny.String(), File: DenyFile(cfg, deny.String())},
+			})
 		}
-		extent := " in part"
-		if deny.Covers(allow) {
-			extent = ""
-		}
-		warn(extent, "deny "+deny.String(), cmp.Or(Removal(cfg, deny.String()), Remedy("", deny.String(), "", "")))
 	}
 	return notices
 }

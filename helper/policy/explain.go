@@ -1,11 +1,11 @@
 package policy
 
 import (
-	"cmp"
-
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/caller"
+	"github.com/fend-dev/fend/internal/facts"
+	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
@@ -28,7 +28,7 @@ func (s *Service) Explain(req *api.ExplainRequest) (*api.ExplainResponse, error)
 		Target:  call.String() + path,
 		Command: explain(host.Config, s.Expected(c, host.Config, false), call, path),
 		Install: explain(host.Config, s.Expected(c, host.Config, true), call, path),
-		Notices: caller.ConfigNotices(host.Config, s.Callers.DefaultRegistry()),
+		Notices: wire.Notices(caller.ConfigNotices(host.Config, s.Callers.DefaultRegistry())),
 	}, nil
 }
 
@@ -38,24 +38,30 @@ func explain(cfg *config.Config, policy netpolicy.Policy, call netpolicy.Call, p
 	if verdict.Action == netpolicy.Connect {
 		return &api.Verdict{Verdict: Allowed, Rule: verdict.Reason.String()}
 	}
-	var allow, remove string
-	if rule, ok := policy.Suggest(call); ok {
-		allow = rule.String()
-	} else if verdict.Reason.Kind == netpolicy.ByDenyRule {
-		remove = verdict.Reason.Rule.String()
-	}
 	word := Blocked
 	if verdict.Action == netpolicy.Ask {
 		word = Ask
 	}
-	reason := verdict.Reason.String()
-	explained := &api.Verdict{
-		Verdict: word, Rule: reason,
-		Remedy: cmp.Or(Removal(cfg, remove), Remedy(allow, remove, reason, OffRemedy(cfg, config.Flags{}, policy.Mode != cfg.Network.Mode))),
-	}
+	explained := &api.Verdict{Verdict: word, Rule: verdict.Reason.String(), Remedy: unblockCall(cfg, policy, call).Remedy()}
 	if call.Inspected = true; policy.Decide(call).Action == netpolicy.Connect {
 		covers := func(rule netpolicy.PathRule) bool { return rule.At(call) && (path == "" || rule.CoversPath(path)) }
 		explained.Reads = append(listReads(cfg.Network.AllowRead, covers), listBuiltins(policy.BuiltinRules().Read, covers)...)
 	}
 	return explained
+}
+
+// unblockCall returns what would let call through, unless it is allowed already.
+func unblockCall(cfg *config.Config, policy netpolicy.Policy, call netpolicy.Call) (u facts.Unblock) {
+	verdict := policy.Decide(call)
+	switch rule, allowable := policy.Suggest(call); {
+	case verdict.Action == netpolicy.Connect:
+	case allowable:
+		u.Allow = rule.String()
+	case verdict.Reason.Kind == netpolicy.ByDenyRule:
+		u.Remove = verdict.Reason.Rule.String()
+		u.File = DenyFile(cfg, u.Remove)
+	case verdict.Reason == netpolicy.Reason{Kind: netpolicy.ByMode, Mode: netpolicy.ModeOff}:
+		u.Off = OffSource(cfg, config.Flags{}, policy.Mode != cfg.Network.Mode)
+	}
+	return u
 }

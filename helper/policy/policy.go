@@ -7,6 +7,7 @@ import (
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/helper/state"
+	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/calllog"
 	"github.com/fend-dev/fend/vmm/cache"
@@ -30,7 +31,7 @@ func (s *Service) Get(req *api.GetPolicyRequest) (*api.Policy, error) {
 	}
 	registry := s.Callers.DefaultRegistry()
 	policy := listPolicy(cfg)
-	policy.Project, policy.Notices = c.Root, caller.ConfigNotices(cfg, registry)
+	policy.Project, policy.Notices = c.Root, wire.Notices(caller.ConfigNotices(cfg, registry))
 	if cfg.Network.ModeLayer == config.LayerSettings {
 		policy.OwnMode = policy.GetMode()
 	}

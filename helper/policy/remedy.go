@@ -1,12 +1,10 @@
 package policy
 
 import (
-	"fmt"
-	"regexp"
-	"strings"
-
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/netpolicy"
+	"github.com/fend-dev/fend/network/session"
 )
 
 // The API's words for a verdict.
@@ -24,46 +22,32 @@ func VerdictWord(blocked bool) string {
 	return Allowed
 }
 
-// Remedy returns the command that lets a blocked call through, if one does.
-func Remedy(allow, remove, reason string, offRemedy string) string {
-	off := netpolicy.Reason{Kind: netpolicy.ByMode, Mode: netpolicy.ModeOff}.String()
-	switch {
-	case remove != "":
-		return "fend net remove " + shellWord(remove)
-	case allow != "":
-		return "fend net allow " + shellWord(allow)
-	case reason == off:
-		return offRemedy
+// Unblock returns what lets a blocked call through. off is what would have set mode off for its command.
+func Unblock(d session.Decision, off facts.ModeSource) facts.Unblock {
+	u := facts.Unblock{Allow: d.Allow, Remove: d.Remove}
+	if d.ModeOff {
+		u.Off = off
 	}
-	return ""
+	return u
 }
 
-// OffRemedy returns what undoes mode off, depending on what set it.
-func OffRemedy(cfg *config.Config, flags config.Flags, install bool) string {
+// OffSource returns what set the mode, supposing that it is off.
+func OffSource(cfg *config.Config, flags config.Flags, install bool) facts.ModeSource {
 	switch {
 	case flags.Mode == netpolicy.ModeOff:
-		return "leave out --network off"
+		return facts.ModeFromFlag
 	case install && cfg.Network.Mode != netpolicy.ModeOff:
-		return "put --network ask before the command, or change network.install"
+		return facts.ModeFromInstallSetting
 	}
-	return "fend net mode ask"
+	return facts.ModeFromProject
 }
 
-// Removal says how to be rid of a deny rule that a file holds. It is empty for any other rule.
-func Removal(cfg *config.Config, rule string) string {
+// DenyFile returns the file that holds a deny rule. It is empty for any other rule, and for one that `fend net` set.
+func DenyFile(cfg *config.Config, rule string) string {
 	for _, denied := range cfg.Network.Deny {
 		if denied.Layer != config.LayerSettings && denied.String() == rule {
-			return fmt.Sprintf("delete the deny rule %s from %s", rule, denied.Layer)
+			return denied.Layer.String()
 		}
 	}
 	return ""
-}
-
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:-]+$`)
-
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -23,7 +24,7 @@ func (s *Service) Trust(req *api.TrustRequest) (*api.TrustResponse, error) {
 		return response, nil
 	}
 	if req.GetApprove() != response.GetDigest() {
-		return nil, hint.Wrap(errors.New("the project's files changed while you were reading, so nothing was approved"), "run `fend trust` again")
+		return nil, hint.Wrap(errors.New("the project's files changed while you were reading, so nothing was approved"), facts.TrustAgain)
 	}
 	if _, err := s.State.Update(c.Root, nil); err != nil {
 		return nil, err

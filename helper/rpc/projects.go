@@ -7,6 +7,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/caller"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 type projectsService struct {
@@ -35,7 +36,7 @@ func (s projectsService) Pause(ctx context.Context, req *api.PauseRequest) (*api
 	if err := s.Sandboxes.Pause(ctx, c.Root); err != nil {
 		return nil, err
 	}
-	s.Commands.Notify(c.Root, &api.Notice{Text: "the sandbox is paused", Hint: "resume it from the menu bar, or by running any command in the project"})
+	s.Commands.Notify(c.Root, facts.Paused{})
 	return &api.PauseResponse{}, nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/helper/caller"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/secrets"
@@ -85,15 +86,12 @@ func (s secretsService) ImportNpmrc(ctx context.Context, req *api.ImportNpmrcReq
 	}
 	if len(tokens) == 0 {
 		err := errors.New("your npm configuration has no token to import")
-		for _, text := range notices {
+		for _, text := range facts.Texts(notices) {
 			err = fmt.Errorf("%w\n%s", err, text)
 		}
 		return nil, hint.Wrap(err, "run `npm login` outside fend, or put //HOST/:_authToken=TOKEN in ~/.npmrc")
 	}
-	response := &api.ImportNpmrcResponse{}
-	for _, text := range notices {
-		response.Notices = append(response.Notices, &api.Notice{Text: wire.Text(text)})
-	}
+	response := &api.ImportNpmrcResponse{Notices: wire.Notices(notices)}
 	for _, token := range tokens {
 		secret, err := s.Secrets.ForRegistry(token.Registry, token.Basic)
 		if err == nil {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -77,7 +78,7 @@ func (v *VersionCheck) enter(version string) (leave func(), err error) {
 	}
 	if other {
 		err := fmt.Errorf("this is fend %s, and the helper is fend %s and still runs a command", version, api.Version)
-		return nil, hint.Wrap(err, "let that command finish, or end it with `fend daemon stop`")
+		return nil, hint.Wrap(err, facts.FinishOrStopDaemon)
 	}
 	v.active++
 	return sync.OnceFunc(func() {

@@ -15,6 +15,7 @@ import (
 	"github.com/fend-dev/fend/files/mirror"
 	"github.com/fend-dev/fend/files/watch"
 	"github.com/fend-dev/fend/helper/state"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/programs"
@@ -51,7 +52,7 @@ func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser
 		}
 	}()
 	defer panics.AsError(&err)
-	if notice != "" {
+	if notice != nil {
 		cache.Notify(req.Report, notice)
 	}
 
@@ -85,7 +86,7 @@ func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser
 		return nil, err
 	}
 	if in.repaired {
-		cache.Notify(req.Report, "the sandbox's disk had lost writes, and was repaired; the latest files in its ~ may be missing")
+		cache.Notify(req.Report, facts.DiskRepaired{})
 	}
 	if in.info.VM {
 		if err := m.State.DiskReady(req.Project, disk); err != nil {
@@ -122,7 +123,7 @@ func (m *Manager) prepareData(req Request, driver vmm.Info, spec *vmm.Spec) (dis
 	}
 	disk, err = m.State.Disk(record, req.Config.VM.Disk)
 	if disk.Size > req.Config.VM.Disk {
-		cache.Notify(req.Report, fmt.Sprintf("the sandbox's disk stays at %s: only `fend clean` makes a smaller one", units.FormatSize(disk.Size)))
+		cache.Notify(req.Report, facts.DiskNotShrunk{Size: disk.Size})
 	}
 	spec.Data = disk.Path
 	return disk, err
@@ -163,7 +164,7 @@ func (in *instance) explainBoot(ctx context.Context, err error) error {
 	case errors.Is(err, control.ErrOtherAgent):
 		return programs.Reinstall(err)
 	case ctx.Err() != nil:
-		err = hint.Wrap(context.Cause(ctx), "run `fend doctor`; on a slow or busy machine, raise host.guest_timeout")
+		err = hint.Wrap(context.Cause(ctx), facts.RaiseGuestTimeout)
 	case in.machine != nil && hint.Of(err) == "":
 		select {
 		case <-in.machine.Done():
@@ -172,7 +173,7 @@ func (in *instance) explainBoot(ctx context.Context, err error) error {
 		}
 	}
 	if hint.Of(err) == "" {
-		err = hint.Wrap(err, "run `fend doctor`, and check that vm.memory is not too small")
+		err = hint.Wrap(err, facts.CheckMemory)
 	}
 	if last := lastLine(in.console()); last != "" {
 		err = fmt.Errorf("%w; its last words: %s", err, last)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -67,5 +68,5 @@ func (m *Manager) mismatchOf(in *instance, req Request) (*mismatch, error) {
 
 func (f *mismatch) refusal() error {
 	err := errors.New(f.what + ", and the sandbox is still running a command")
-	return hint.Wrap(err, "let that command finish, or end it with `fend stop`")
+	return hint.Wrap(err, facts.FinishOrStop)
 }

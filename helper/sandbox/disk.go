@@ -10,6 +10,7 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/ecosystem/installed"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -44,7 +45,7 @@ func (in *instance) mountData(ctx context.Context) error {
 	failure := fmt.Errorf("prepare its disk: %s", safetext.Line(status.Convert(err).Message(), 400))
 	switch {
 	case !in.info.VM || in.disk.New:
-		return hint.Wrap(failure, "free some space on the host, or delete the sandbox's disk with `fend clean`")
+		return hint.Wrap(failure, facts.FreeSpaceOrClean)
 	case status.Code(err) == codes.DataLoss && !in.hostDiskFilled():
 		return hint.Wrap(diskLostError{failure, in.disk.Path}, "run the command again")
 	}

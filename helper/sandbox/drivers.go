@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/vmm"
 )
@@ -30,26 +31,26 @@ type Drivers struct{ VM, Process vmm.Driver }
 
 // Choose returns the driver for a kind of isolation, and a line to tell the
 // user if it is not a hardware VM. It never gives less than was asked for.
-func (d Drivers) Choose(isolation string) (driver vmm.Driver, notice string, err error) {
+func (d Drivers) Choose(isolation string) (driver vmm.Driver, notice facts.Fact, err error) {
 	switch {
 	case isolation == IsolationProcess && d.Process == nil:
-		return nil, "", hint.Wrap(errors.New("process isolation exists only on Linux"), "use `--isolation vm`")
+		return nil, nil, hint.Wrap(errors.New("process isolation exists only on Linux"), "use `--isolation vm`")
 	case isolation == IsolationProcess:
-		return d.Process, "", vmm.Usable(d.Process)
+		return d.Process, nil, vmm.Usable(d.Process)
 	}
 	vmErr := vmm.Usable(d.VM)
 	if vmErr == nil && d.VM.Info().Accelerated {
-		return d.VM, "", nil
+		return d.VM, nil, nil
 	}
 	if isolation == IsolationAuto && d.Process != nil {
 		processErr := vmm.Usable(d.Process)
 		if processErr == nil {
-			return d.Process, "no hardware VM here, so this sandbox shares the host's kernel (see `fend doctor`)", nil
+			return d.Process, facts.SharesKernel{}, nil
 		}
 		if vmErr != nil {
 			err := fmt.Errorf("no sandbox can run here: %w; %w", vmErr, processErr)
-			return nil, "", hint.Wrap(err, "%s; `fend doctor` lists the other way", strings.TrimSuffix(hint.Of(vmErr), "."))
+			return nil, nil, hint.Wrap(err, "%s", facts.EnableEitherDriver(hint.Of(vmErr)))
 		}
 	}
-	return d.VM, "no hardware virtualisation here, so this VM is emulated and slow (see `fend doctor`)", vmErr
+	return d.VM, facts.Emulated{}, vmErr
 }

@@ -46,7 +46,11 @@ func TestChooseNeverGivesLessThanWasAskedFor(t *testing.T) {
 		{Drivers{hardware, noProcess}, "process", "", "", "mend process"},
 		{Drivers{hardware, nil}, "process", "", "", "--isolation vm"},
 	} {
-		driver, notice, err := tc.host.Choose(tc.isolation)
+		driver, fact, err := tc.host.Choose(tc.isolation)
+		notice := ""
+		if fact != nil {
+			notice = fact.Message().Text
+		}
 		switch {
 		case (err != nil) != (tc.remedy != "") || !strings.Contains(hint.Of(err), tc.remedy):
 			t.Errorf("%+v: got %v, with the remedy %q", tc, err, hint.Of(err))

@@ -3,8 +3,8 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/vmm"
 	"github.com/fend-dev/fend/vmm/cache"
 	"github.com/fend-dev/fend/vmm/image"
@@ -45,7 +45,7 @@ func (s *sandbox) bootWithFallback(ctx context.Context, req Request, chooseTools
 		if in, err = boot(); errors.Is(err, image.ErrNoPrevious) {
 			return nil, trial
 		} else if err == nil && in.image.ID != trial.image.ID {
-			cache.Notify(req.Report, fmt.Sprintf("the updated image does not boot, so fend goes on with the one before (%v)", trial))
+			cache.Notify(req.Report, facts.ImageRejected{Err: trial})
 			s.warnOf(image.Reject(s.Cache, trial.image, trial))
 		}
 	}

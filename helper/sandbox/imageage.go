@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/units"
 	"github.com/fend-dev/fend/vmm/image"
@@ -42,7 +43,7 @@ func (m *Manager) ImageAges(req Request) (ages []ImageAge) {
 			line.Detail += "; a newer one does not boot: " + safetext.Line(status.BootFailure, 1000)
 		}
 		if overdue || status.NoSecurity || status.BootFailure != "" {
-			line.Remedy = "run `fend setup --update`"
+			line.Remedy = facts.UpdateImage
 		}
 		ages = append(ages, line)
 	}

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/vmm"
@@ -109,7 +110,7 @@ func (in *instance) addLayer(ctx context.Context, layer *cache.Layer, report fun
 	}
 	if err != nil {
 		in.machine.RemoveLayer(layer.ID)
-		return nil, hint.Wrap(fmt.Errorf("give the sandbox %s: %w", layer.Title, err), "%s", cmp.Or(hint.Of(err), "run `fend doctor`"))
+		return nil, hint.Wrap(fmt.Errorf("give the sandbox %s: %w", layer.Title, err), "%s", cmp.Or(hint.Of(err), facts.RunDoctor))
 	}
 	return &mountedLayer{Layer: held}, nil
 }
@@ -147,7 +148,7 @@ func mountError(layers []*mountedLayer, err error) error {
 		titles = append(titles, m.Title)
 	}
 	err = fmt.Errorf("the sandbox cannot mount %s: %s", strings.Join(titles, ", "), safetext.Line(status.Convert(err).Message(), 400))
-	return hint.Wrap(err, "its copy in the cache may be damaged, which `fend setup` mends")
+	return hint.Wrap(err, facts.MendCache)
 }
 
 // releaseLayers is called once the machine has ended.

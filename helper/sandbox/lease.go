@@ -14,6 +14,7 @@ import (
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/files/locks"
 	"github.com/fend-dev/fend/files/mirror"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/localrpc"
 	"github.com/fend-dev/fend/internal/safetext"
@@ -122,7 +123,7 @@ func (l *Lease) Explain(err error) error {
 		return err
 	}
 	err = errors.New("the sandbox could not run the command: " + safetext.Line(status.Convert(err).Message(), 400))
-	return hint.Wrap(err, "`fend stop` restarts the sandbox, and `fend doctor` checks the host")
+	return hint.Wrap(err, facts.RestartAndCheck)
 }
 
 // OOMKills counts the processes that a memory limit outside the guest has killed.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -19,7 +20,7 @@ func (m *Manager) StopIfIdle(project string, then func() error) (err error) {
 	m.mu.Unlock()
 	if busy {
 		return hint.Wrap(fmt.Errorf("the project's folder was moved or replaced, and commands are still running in the sandbox of %s", safetext.Line(project, 300)),
-			"let them end, or end them with `fend stop`")
+			facts.FinishAllOrStop)
 	}
 	s.halt(errMoved, func(bool) { err = then() })
 	m.Changed()

@@ -154,7 +154,7 @@ func (s *sandbox) restartIfIdle(ctx context.Context) {
 	}
 	s.stopForRestart(in)
 	req.Report = func(p cache.Progress) {
-		if p.Notice != "" {
+		if p.Notice != nil {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.notices = append(s.notices, p.Notice)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/vmm/cache"
 )
@@ -41,7 +42,7 @@ type sandbox struct {
 	untilStop context.Context
 	interrupt context.CancelCauseFunc
 	// notices come from a restart in the background, and are shown to the next command.
-	notices []string
+	notices []facts.Fact
 }
 
 func (s *sandbox) current() *instance {
@@ -155,7 +156,7 @@ func (s *sandbox) reuse(req Request, chooseTools toolChooser) (*instance, error)
 	case !mismatch.tolerable:
 		return nil, mismatch.refusal()
 	default:
-		cache.Notify(req.Report, mismatch.what+"; that takes effect once its running commands have ended")
+		cache.Notify(req.Report, facts.RestartPending{Change: mismatch.what})
 	}
 
 	if paused {
@@ -171,7 +172,7 @@ func (s *sandbox) reuse(req Request, chooseTools toolChooser) (*instance, error)
 		if isDeliberateStop(err) {
 			return nil, err
 		}
-		cache.Notify(req.Report, err.Error()+"; starting a new one")
+		cache.Notify(req.Report, facts.Replaced{Err: err})
 		return nil, nil
 	}
 	if !busy && in.diskFailed.Load() {
@@ -185,8 +186,7 @@ func (s *sandbox) replace(ctx context.Context, req Request, chooseTools toolChoo
 	in, err := s.bootWithFallback(ctx, req, chooseTools)
 	if lost, ok := errors.AsType[diskLostError](err); ok {
 		if err = os.Remove(lost.path); err == nil {
-			cache.Notify(req.Report, "the sandbox's disk could not be repaired, so it gets a new one: what was in its ~ is lost, "+
-				"and the project's files, rules and changes are kept")
+			cache.Notify(req.Report, facts.DiskReplaced{})
 			in, err = s.bootWithFallback(ctx, req, chooseTools)
 		}
 	}
@@ -228,8 +228,7 @@ func (s *sandbox) lease(in *instance, req Request) *Lease {
 	return newLease(s, in, func() {
 		s.memory.schedule()
 		if in.hostDiskFilled() {
-			cache.Notify(req.Report, "the host's disk that holds FEND_HOME has filled up, so writes to the sandbox's ~ and /tmp "+
-				"may be lost: free some space on it, and the next command repairs the sandbox's disk")
+			cache.Notify(req.Report, facts.DiskWritesFailing{})
 		}
 		s.changeState(in, commandEnded, &req.Config.Host)
 	})

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/ecosystem/runtimes"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/vmm/cache"
 	"github.com/fend-dev/fend/vmm/image"
 )
@@ -64,11 +65,7 @@ func (m *Manager) mend(ctx context.Context, report func(cache.Progress)) ([]cach
 		if err := m.Cache.Repair(ctx, d); err != nil {
 			return nil, err
 		}
-		if d.Lost {
-			cache.Notify(report, d.String()+"; fend builds it again where it is needed")
-		} else {
-			cache.Notify(report, d.String()+"; that is now mended")
-		}
+		cache.Notify(report, facts.LayerDamaged{Damage: d.String(), Lost: d.Lost})
 	}
 	return damage, nil
 }
@@ -81,12 +78,8 @@ func (m *Manager) hasEarlierImage(d cache.Damage) bool {
 
 func (m *Manager) updateImage(ctx context.Context, req Request) error {
 	changed, err := image.Update(ctx, m.Cache, imageOptions(req))
-	switch {
-	case err != nil:
-	case changed:
-		cache.Notify(req.Report, "updated the image; a sandbox takes it once its running commands have ended")
-	default:
-		cache.Notify(req.Report, "the image is up to date")
+	if err == nil {
+		cache.Notify(req.Report, facts.ImageUpdate{Changed: changed})
 	}
 	return err
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/ecosystem/runtimes"
 	"github.com/fend-dev/fend/ecosystem/toolchain"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/vmm/cache"
 )
@@ -78,7 +79,7 @@ func (m *Manager) chooseTools(ctx context.Context, req Request, earlier *choices
 				if need.Required || ctx.Err() != nil {
 					return nil, askedBy(need.Source, err)
 				}
-				cache.Notify(req.Report, fmt.Sprintf("going on without %s: %v", need.Name, askedBy(need.Source, err)))
+				cache.Notify(req.Report, facts.ManagerSkipped{Name: need.Name, Err: askedBy(need.Source, err)})
 			}
 		}
 		t.managers = append(t.managers, chosen)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/ecosystem/toolchain"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -25,7 +26,7 @@ func (l *Lease) activate(env *toolchain.VirtualEnv) error {
 		}
 		dir := safetext.Line(env.Dir, 200)
 		return hint.Wrap(fmt.Errorf("your virtual environment %s was made with a Python that the sandbox does not have", dir),
-			"in the project's root, make it anew with `fend python -m venv --clear %s`, and install its packages again", dir)
+			"%s", facts.RemakeVirtualEnv(dir))
 	}
 	dir := path.Join(l.Places.Project, env.Dir)
 	for _, name := range []string{"python", "python3", "pip", "pip3"} {

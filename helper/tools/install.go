@@ -12,6 +12,7 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/vmm/cache"
 )
@@ -61,7 +62,7 @@ type Install struct {
 
 // Add makes a tool of an install, in place of any earlier one of the package.
 // The notices tell of that, and of the programs that it does not get, or gets no shim for.
-func (s *Store) Add(ctx context.Context, in Install) (notices []string, err error) {
+func (s *Store) Add(ctx context.Context, in Install) (notices []facts.Fact, err error) {
 	if agent := in.Agent(); agent != nil {
 		// npm passes over an optional package that it cannot get, and that leaves a stub.
 		try := []string{"/usr/bin/env", "HOME=" + guest.Home, "PATH=" + guest.RuntimeDir + "/bin:/usr/bin", prefix + "/bin/" + agent.Name, "--version"}
@@ -119,26 +120,20 @@ func (s *Store) Add(ctx context.Context, in Install) (notices []string, err erro
 }
 
 // describeChange tells the user how t differs from what they had in before.
-func (t Tool) describeChange(before []Tool) string {
+func (t Tool) describeChange(before []Tool) facts.Fact {
 	var old Tool
 	if i := slices.IndexFunc(before, func(other Tool) bool { return other.Package == t.Package }); i >= 0 {
 		old = before[i]
 	}
-	text := fmt.Sprintf("updated %s from %s to %s", t.Package, old.Version, t.Version)
-	switch old.Version {
-	case "":
-		text = fmt.Sprintf("added %s %s", t.Package, t.Version)
-	case t.Version:
-		text = fmt.Sprintf("installed %s %s again", t.Package, t.Version)
-	}
+	fact := facts.ToolInstalled{Package: t.Package, Version: t.Version, Previous: old.Version}
 	if !slices.Equal(old.Programs, t.Programs) {
-		text += ", which runs as `fend " + strings.Join(t.Programs, "`, `fend ") + "`"
+		fact.Programs = t.Programs
 	}
-	return text
+	return fact
 }
 
 // chooseNames gives the tool those of the package's programs whose names are free, and decides which get a shim.
-func (t *Tool) chooseNames(in Install, offered []string, others []Tool) (notices []string, _ error) {
+func (t *Tool) chooseNames(in Install, offered []string, others []Tool) (notices []facts.Fact, _ error) {
 	var taken []string
 	for _, name := range offered {
 		if who := t.takenBy(name, in.SandboxPrograms, others); who != "" {
@@ -149,18 +144,18 @@ func (t *Tool) chooseNames(in Install, offered []string, others []Tool) (notices
 		switch hidden := t.hides(name, in.Host); {
 		case t.Implicit:
 		case hidden != "":
-			notices = append(notices, fmt.Sprintf("with the hook on, %s is still your %s; `fend %[1]s` runs the tool's", name, hidden))
+			notices = append(notices, facts.ToolNotHooked{Program: name, Hidden: hidden})
 		default:
 			t.Shims = append(t.Shims, name)
 		}
 	}
 	switch why := strings.Join(taken, "; "); {
 	case len(offered) == 0:
-		return nil, hint.Wrap(fmt.Errorf("%s has no program to run", t.Package), "a library belongs in a project: `fend npm install %s`", t.Package)
+		return nil, hint.Wrap(fmt.Errorf("%s has no program to run", t.Package), "%s", facts.InstallAsLibrary(t.Package))
 	case len(t.Programs) == 0:
-		return nil, hint.Wrap(fmt.Errorf("%s has no program whose name is free: %s", t.Package, why), "in a project, run it with `fend npx %s`", t.Package)
+		return nil, hint.Wrap(fmt.Errorf("%s has no program whose name is free: %s", t.Package, why), "%s", facts.RunPackageWithNpx(t.Package))
 	case why != "":
-		notices = append(notices, fmt.Sprintf("left out of %s, since the name is taken: %s", t.Package, why))
+		notices = append(notices, facts.ToolNamesTaken{Package: t.Package, Taken: why})
 	}
 	return notices, nil
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/vmm/cache/fstree"
@@ -54,7 +55,7 @@ func (in Install) copyOut(ctx context.Context, tree *fstree.Tree) (programs []st
 		}
 	}
 	if len(programs) > maxPrograms {
-		return nil, hint.Wrap(fmt.Errorf("%s has more than %d programs", in.Package, maxPrograms), "in a project, run it with `fend npx`")
+		return nil, hint.Wrap(fmt.Errorf("%s has more than %d programs", in.Package, maxPrograms), facts.RunWithNpx)
 	}
 	return programs, nil
 }

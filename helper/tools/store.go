@@ -15,6 +15,7 @@ import (
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/internal/atomicfile"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/jsonstore"
 	"github.com/fend-dev/fend/internal/safetext"
@@ -103,7 +104,7 @@ func (s *Store) Find(name string) (Tool, error) {
 		i = indexOfProgram(all, name)
 	}
 	if i < 0 {
-		return Tool{}, hint.Wrap(fmt.Errorf("%q is not one of your tools", safetext.Line(name, maxWant)), "`fend tool list` shows them")
+		return Tool{}, hint.Wrap(fmt.Errorf("%q is not one of your tools", safetext.Line(name, maxWant)), facts.ListTools)
 	}
 	return all[i], nil
 }
@@ -164,7 +165,7 @@ func (s *Store) Hold(ctx context.Context, program string) (*Held, error) {
 	}
 	layer, err := layers.Find(ctx, all[i].Layer, layerRevision)
 	if layer == nil && err == nil {
-		err = hint.Wrap(fmt.Errorf("the files of the tool %s are missing or damaged", all[i].Package), "install them again with `fend tool update %s`", program)
+		err = hint.Wrap(fmt.Errorf("the files of the tool %s are missing or damaged", all[i].Package), "%s", facts.ReinstallTool(program))
 	}
 	if err != nil {
 		return nil, err

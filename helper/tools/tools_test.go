@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 func TestOnlyARegistrysPackageIsWanted(t *testing.T) {
@@ -68,7 +69,7 @@ func mustAdd(t *testing.T, s *Store, in Install) (Tool, string) {
 	if err = errors.Join(err, findErr); err != nil {
 		t.Fatal(err)
 	}
-	return tool, strings.Join(notices, "\n")
+	return tool, strings.Join(facts.Texts(notices), "\n")
 }
 
 func TestAToolTakesNoNameOver(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
@@ -53,11 +54,10 @@ func (s *Store) Mend(ctx context.Context, report func(cache.Progress)) (mended b
 		}
 		if d.Lost {
 			lost = append(lost, d.Title)
-			cache.Notify(report, d.String()+"; fend installs it again")
 		} else {
 			mended = true
-			cache.Notify(report, d.String()+"; that is now mended")
 		}
+		cache.Notify(report, facts.LayerDamaged{Damage: d.String(), Lost: d.Lost, Tool: true})
 	}
 	return mended, lost, nil
 }

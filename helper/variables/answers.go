@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fend-dev/fend/internal/envvars"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/jsonstore"
 )
@@ -37,7 +38,7 @@ func Update(stateDir string, set Answers, forget []string) (answers Answers, err
 			return answers, hint.Wrap(fmt.Errorf("%s describes the host, and the sandbox has its own", name), "set it for one command with `--env %s=VALUE`", name)
 		}
 		if envvars.LooksLikeToken(name, "") {
-			return answers, hint.Wrap(fmt.Errorf("%s looks like a token", name), "%s", tokenRemedy(name))
+			return answers, hint.Wrap(fmt.Errorf("%s looks like a token", name), "%s", facts.PassToken(name))
 		}
 	}
 	err = answersFile.Update(stateDir, func() (_ any, err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/envvars"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/project"
@@ -46,7 +47,7 @@ func (e *ConflictError) Error() string {
 }
 
 // Select returns the variables that cross, and notices of those that the user may expect to.
-func Select(c Command) (passed environ.Env, notices []*api.Notice, err error) {
+func Select(c Command) (passed environ.Env, notices []facts.Fact, err error) {
 	var answers Answers
 	if !c.Install {
 		if answers, err = Load(c.StateDir); err != nil {
@@ -78,7 +79,7 @@ func Select(c Command) (passed environ.Env, notices []*api.Notice, err error) {
 			}
 		}
 		if len(conflicts) > 0 {
-			return nil, nil, hint.Wrap(&ConflictError{conflicts}, "%s", conflictRemedy(conflicts[0]))
+			return nil, nil, hint.Wrap(&ConflictError{conflicts}, "%s", facts.ChooseValue(conflicts[0].GetName(), conflicts[0].GetToken()))
 		}
 	}
 	if c.Install {
@@ -99,37 +100,20 @@ func crossesAsSetting(name, value string) bool {
 	return len(kept) > 0
 }
 
-func tokenRemedy(name string) string {
-	return fmt.Sprintf("`fend --secret %[1]s@HOST …` lets a command use it without seeing it; `fend --env %[1]s …` hands it over", name)
-}
-
-func conflictRemedy(c *api.VariableConflict) string {
-	mine := fmt.Sprintf("for yours, use `fend --env %[1]s …`, or `fend vars pass %[1]s` from now on", c.GetName())
-	if c.GetToken() {
-		mine = "yours looks like a token: " + tokenRemedy(c.GetName())
-	}
-	return fmt.Sprintf("%s. For the file's, run `fend vars ignore %s`", mine, c.GetName())
-}
-
-func leftBehind(names []string, env environ.Env) (notices []*api.Notice) {
+func leftBehind(names []string, env environ.Env) (notices []facts.Fact) {
 	var tokens, others []string
 	for _, name := range names {
-		if shown := safetext.Line(name, 60); envvars.LooksLikeToken(name, env[name]) {
-			tokens = append(tokens, shown)
+		if envvars.LooksLikeToken(name, env[name]) {
+			tokens = append(tokens, name)
 		} else {
-			others = append(others, shown)
+			others = append(others, name)
 		}
 	}
 	if len(tokens) > 0 {
-		notices = append(notices, &api.Notice{
-			Text: "not passed to the sandbox, as it looks like a token: " + safetext.Line(strings.Join(tokens, " "), 200), Hint: tokenRemedy(tokens[0]),
-		})
+		notices = append(notices, facts.VariablesNotPassed{Names: tokens, Tokens: true})
 	}
 	if len(others) > 0 {
-		notices = append(notices, &api.Notice{
-			Text: "not passed to the sandbox: " + safetext.Line(strings.Join(others, " "), 200),
-			Hint: fmt.Sprintf("put `fend -e %s` before the command, or list it under env in .fend.toml", others[0]),
-		})
+		notices = append(notices, facts.VariablesNotPassed{Names: others})
 	}
 	return notices
 }

@@ -45,7 +45,7 @@ func outcome(t *testing.T, c Command, env string) string {
 	must(t, err)
 	text := fmt.Sprint(slices.Sorted(maps.Keys(passed)))
 	for _, notice := range notices {
-		text += " " + strings.TrimPrefix(notice.GetText(), "not passed to the sandbox")
+		text += " " + strings.TrimPrefix(notice.Message().Text, "not passed to the sandbox")
 	}
 	return text
 }

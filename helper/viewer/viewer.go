@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/ui"
 )
@@ -47,7 +48,7 @@ func (s *Server) Page(ctx context.Context) (*ui.Viewer, error) {
 	listener, err := listenForBrowsers()
 	if err != nil {
 		client.Close()
-		return nil, hint.Wrap(fmt.Errorf("serve the log viewer: %w", err), "it needs 127.0.0.1; `fend log` shows the same calls")
+		return nil, hint.Wrap(fmt.Errorf("serve the log viewer: %w", err), facts.UseLogCommand)
 	}
 	s.page = ui.New(client, listener.Addr().String())
 	web := &http.Server{

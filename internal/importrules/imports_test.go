@@ -64,7 +64,7 @@ var rules = []rule{
 	{
 		packages: []string{"./guest-agent/...", "./cmd/fend-agent"},
 		banned:   []string{"./..."},
-		except:   []string{"./api/...", "./guest-agent/...", "./ecosystem/install", "./ecosystem/programs", "./files/protect", "./files/ranges", "./files/replica", "./internal/wire", "./internal/weakened", "./internal/dotenv", "./internal/envvars", "./internal/hint"},
+		except:   []string{"./api/...", "./guest-agent/...", "./ecosystem/install", "./ecosystem/programs", "./files/protect", "./files/ranges", "./files/replica", "./internal/wire", "./internal/weakened", "./internal/dotenv", "./internal/envvars", "./internal/facts", "./internal/hint"},
 		direct:   true, // the rule above holds what the API brings along
 		reason:   "the guest is not trusted, and knows the host through the API alone",
 	},
@@ -77,6 +77,12 @@ var rules = []rule{
 		packages: []string{"./audit/...", "./config/...", "./ecosystem/...", "./files/...", "./internal/...", "./netpolicy/...", "./network/...", "./project/...", "./secrets/...", "./vmm/..."},
 		banned:   []string{"./helper/...", "./cli/...", "./app/...", "./ui/...", "./guest-agent/..."},
 		reason:   "the helper is built from these parts, and none of them knows of it or of its clients",
+	},
+	{
+		packages: []string{"./internal/facts"},
+		banned:   []string{"./...", "google.golang.org/..."},
+		except:   []string{"./internal/hint", "./internal/safetext", "./internal/units"},
+		reason:   "every part builds facts, so they bring no API or gRPC with them",
 	},
 	{
 		packages: []string{"./project/..."},

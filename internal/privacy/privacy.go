@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/panics"
-	"github.com/fend-dev/fend/internal/safetext"
 )
 
 // AppVariable is where macOS puts an app's bundle identifier, which all that it starts inherits.
@@ -35,10 +35,7 @@ func remedy(pane string, getenv func(string) string) string {
 	if strings.HasPrefix(getenv("XPC_SERVICE_NAME"), own) || strings.HasPrefix(starter, own) {
 		return "allow Fend " + where
 	}
-	if starter != "" {
-		starter = " (" + safetext.Line(starter, 100) + ")"
-	}
-	return fmt.Sprintf("allow the terminal or editor that started fend's helper%s %s, or run `fend daemon stop` and try again from here", starter, where)
+	return facts.AllowStarter(starter, where)
 }
 
 // CheckFolder fails if macOS keeps this process from reading dir, as it may in

@@ -1,4 +1,4 @@
-// Package wire converts between Go's strings and protobuf's fields. A string field
+// Package wire converts between Go's values and the API's fields. A string field
 // takes only UTF-8, so arguments, variables and paths travel as bytes. It also reads streams.
 package wire
 

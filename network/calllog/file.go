@@ -16,6 +16,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -41,7 +42,8 @@ type file struct {
 	path   string
 	logger *slog.Logger
 	now    func() time.Time
-	notice atomic.Pointer[string]
+	// setAsideAs is the path of the latest damaged file.
+	setAsideAs atomic.Pointer[string]
 
 	// mu admits one transaction at a time. A panic can leave bbolt's own locks
 	// held, and a second transaction would wait for them for ever.
@@ -244,7 +246,7 @@ func (f *file) setAside(cause error) error {
 		return fmt.Errorf("set the damaged file aside: %w", err)
 	}
 	f.logger.Warn("set a damaged call log aside", "path", aside, "reason", cause)
-	f.notice.Store(new(fmt.Sprintf("the call log was damaged; it is kept as %s, and a new one has been started", aside)))
+	f.setAsideAs.Store(&aside)
 	return hint.Wrap(fmt.Errorf("%w, and is kept as %s", errDamaged, aside), "a new log has been started; run the command again")
 }
 
@@ -279,7 +281,7 @@ func (f *file) explain(err error) error {
 	case errors.Is(err, errNewer):
 		return hint.Wrap(err, "upgrade fend, or move the file away to start a new log")
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return hint.Wrap(err, "another process has it open; stop the other helper with `fend daemon stop`")
+		return hint.Wrap(err, facts.StopOtherHelper)
 	case isDiskFull(err):
 		return hint.Wrap(err, "free some space on that disk")
 	}

@@ -61,8 +61,8 @@ func noise(seed byte, n int) []byte {
 func TestFileIsPrivate(t *testing.T) {
 	for _, path := range []string{tempPath(t), saved(t, nil), saved(t, filled(t))} {
 		l := open(t, path, Options{})
-		if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 || l.Notice() != "" {
-			t.Errorf("got %v, %v, notice %q", info.Mode(), err, l.Notice())
+		if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 || notice(l) != "" {
+			t.Errorf("got %v, %v, notice %q", info.Mode(), err, notice(l))
 		}
 	}
 }
@@ -140,8 +140,8 @@ func TestDamagedFileIsSetAside(t *testing.T) {
 				l.Record(call("/shop", "after.test"))
 				must(t, l.Flush())
 				aside, _ := filepath.Glob(path + ".*")
-				if len(aside) != 1 || !strings.Contains(l.Notice(), aside[0]) {
-					t.Fatalf("set aside %v, with the notice %q", aside, l.Notice())
+				if len(aside) != 1 || !strings.Contains(notice(l), aside[0]) {
+					t.Fatalf("set aside %v, with the notice %q", aside, notice(l))
 				}
 				if !bytes.Equal(contents(t, aside[0]), damaged) {
 					t.Error("the damaged file was changed")
@@ -162,7 +162,7 @@ func TestNoBadPageGoesUnnoticed(t *testing.T) {
 		copy(damaged[at:], noise(byte(at/pageSize), pageSize))
 		l := open(t, saved(t, damaged), Options{})
 		hosts, _ := l.Hosts("")
-		if len(hosts) != 500 && l.Notice() == "" {
+		if len(hosts) != 500 && notice(l) == "" {
 			t.Errorf("page %d: %d hosts of 500, and no notice", at/pageSize, len(hosts))
 		}
 		l.Record(call("/shop", "after.test"))
@@ -218,8 +218,8 @@ func TestFlushedRowsSurviveSIGKILL(t *testing.T) {
 		_ = cmd.Wait()
 
 		l := open(t, path, Options{})
-		if got := sum(read(t, l, Query{})).Count; got < flushed || l.Notice() != "" {
-			t.Fatalf("%d calls of %d, with the notice %q", got, flushed, l.Notice())
+		if got := sum(read(t, l, Query{})).Count; got < flushed || notice(l) != "" {
+			t.Fatalf("%d calls of %d, with the notice %q", got, flushed, notice(l))
 		}
 		must(t, l.Close())
 	}
@@ -247,8 +247,8 @@ func TestFullDiskLosesNothingAndRecovers(t *testing.T) {
 		}
 		for _, size := range []uint64{100, 256 << 10} {
 			room(size)
-			if err := l.Flush(); !strings.Contains(hint.Of(err), "free some space") || !strings.Contains(l.Notice(), "in memory") {
-				t.Errorf("with %d bytes: got %v, and the notice %q", size, err, l.Notice())
+			if err := l.Flush(); !strings.Contains(hint.Of(err), "free some space") || !strings.Contains(notice(l), "in memory") {
+				t.Errorf("with %d bytes: got %v, and the notice %q", size, err, notice(l))
 			}
 			if got := len(read(t, l, Query{})); got != 3000 {
 				t.Errorf("with %d bytes: a reader sees %d rows", size, got)
@@ -260,8 +260,13 @@ func TestFullDiskLosesNothingAndRecovers(t *testing.T) {
 		}
 
 		time.Sleep(2 * retryDelay)
-		if got := len(read(t, open(t, saved(t, contents(t, path)), Options{}), Query{})); got != 3000 || l.Notice() != "" {
-			t.Errorf("with room again: %d rows in the file, and the notice %q", got, l.Notice())
+		if got := len(read(t, open(t, saved(t, contents(t, path)), Options{}), Query{})); got != 3000 || notice(l) != "" {
+			t.Errorf("with room again: %d rows in the file, and the notice %q", got, notice(l))
 		}
 	})
+}
+
+func notice(l *Log) string {
+	trouble, _ := l.Trouble()
+	return trouble.Message().Text
 }

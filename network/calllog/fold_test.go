@@ -126,7 +126,7 @@ func TestMemoryIsBoundedWhileNothingCanBeWritten(t *testing.T) {
 	if got := sum(read(t, l, Query{})).Count; got != flood {
 		t.Errorf("counted %d calls of %d", got, flood)
 	}
-	if got, want := l.Notice(), fmt.Sprint(maxBacklog, " commands could not be logged"); got != want {
+	if got, want := notice(l), fmt.Sprint(maxBacklog, " commands could not be logged"); got != want {
 		t.Errorf("notice %q, want %q", got, want)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -17,7 +18,7 @@ const (
 )
 
 var errBehind = hint.Wrap(errors.New("the reader of the log fell too far behind"),
-	"the log itself lost nothing; read on with `fend log --since`")
+	facts.ResumeLog)
 
 // Follow is [Log.Calls], and then passes each new call to fn once: when it ends,
 // or after a second if it is still open. Folded calls arrive as rows that count

@@ -76,9 +76,9 @@ type hourlySums struct {
 	stale map[hour]bool
 
 	firsts map[projectHost]key
-	// notice is the file's damage notice when these sums were made. A new one means that the
+	// setAsideAs is the file's field of that name when these sums were made. A new one means that the
 	// file was replaced.
-	notice *string
+	setAsideAs *string
 }
 
 // id returns the number of s.
@@ -221,10 +221,10 @@ func (l *Log) withSums(ctx context.Context, since key, fn func(*hourlySums) erro
 	l.sumsMu.Lock()
 	defer l.sumsMu.Unlock()
 	defer l.dropTimer.Reset(keepSums)
-	if notice := l.file.notice.Load(); l.sums == nil || l.sums.notice != notice {
+	if setAsideAs := l.file.setAsideAs.Load(); l.sums == nil || l.sums.setAsideAs != setAsideAs {
 		l.sums = &hourlySums{
 			ids: map[series]int{}, hours: map[hour]string{}, from: afterLastHour, stale: map[hour]bool{},
-			firsts: map[projectHost]key{}, notice: notice,
+			firsts: map[projectHost]key{}, setAsideAs: setAsideAs,
 		}
 	}
 	if err := l.sums.update(ctx, l, since.hour()); err != nil {

@@ -3,15 +3,15 @@ package calllog
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 const (
@@ -68,7 +68,7 @@ type Log struct {
 
 // Open opens the log at path, in a folder that exists, creating it if need be.
 // It refuses a file of a newer format. A damaged file or a full disk is no
-// error: see [Log.Notice].
+// error: see [Log.Trouble].
 func Open(path string, opts Options) (*Log, error) {
 	l := &Log{
 		maxBytes:  cmp.Or(max(opts.MaxBytes, 0), defaultMaxBytes),
@@ -104,22 +104,19 @@ func (l *Log) transactWithRecovery(writable bool, fn func(projects *bolt.Bucket)
 	return l.file.explain(err)
 }
 
-// Notice returns what a reader of the log should be told, or "": that a damaged
-// file was set aside, or that rows cannot be written.
-func (l *Log) Notice() string {
-	var notices []string
-	if damage := l.file.notice.Load(); damage != nil {
-		notices = append(notices, *damage)
+// Trouble returns what a reader of the log should be told, if anything: that a
+// damaged file was set aside, or that rows cannot be written.
+func (l *Log) Trouble() (trouble facts.LogTrouble, found bool) {
+	if path := l.file.setAsideAs.Load(); path != nil {
+		trouble.SetAside = *path
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.failure != nil {
-		notices = append(notices, fmt.Sprintf("new rows are held in memory until they can be written (%v)", l.failure))
+		trouble.WriteError = l.failure.Error()
 	}
-	if l.dropped > 0 {
-		notices = append(notices, fmt.Sprintf("%d commands could not be logged", l.dropped))
-	}
-	return strings.Join(notices, "; ")
+	trouble.Dropped = l.dropped
+	return trouble, trouble != facts.LogTrouble{}
 }
 
 // Record logs c, without waiting for the disk or for a reader. Text is cut to

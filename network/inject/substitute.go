@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -25,7 +26,7 @@ type Resolver func(ctx context.Context, p Placeholder) (Value, error)
 var (
 	ErrUnknown  = hint.Wrap(errors.New("the placeholder is not one of this command's"), "give the command its own with `--secret NAME`")
 	ErrDead     = hint.Wrap(errors.New("the placeholder ended with its command"), "read it from the environment on each run, and do not save it")
-	ErrNotBound = hint.Wrap(errors.New("the secret is not bound to this host"), "if this host should receive it, bind the secret to it with `fend secret set`")
+	ErrNotBound = hint.Wrap(errors.New("the secret is not bound to this host"), facts.BindSecret)
 	ErrDenied   = hint.Wrap(errors.New("the use of the secret was denied"), "run the command again and allow it, or pass `--secret NAME`")
 )
 

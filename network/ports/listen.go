@@ -10,11 +10,12 @@ import (
 )
 
 // A conflict says why a guest's port could not get the same number on the host.
-type conflict struct{ cause, remedy string }
+type conflict int
 
-var (
-	conflictInUse    = &conflict{"is in use on the host", "open that address, or stop the host's program and run the command again"}
-	conflictReserved = &conflict{"is reserved for the host's own services", "open that address, or listen on a port above 1023"}
+const (
+	noConflict conflict = iota
+	conflictInUse
+	conflictReserved
 )
 
 const (
@@ -25,13 +26,13 @@ const (
 
 // listen listens on the host's port want, or else on a nearby port. It skips the ports for
 // which wanted is true, since the guest listens on those too.
-func listen(want uint16, wanted func(uint16) bool) (*forward, *conflict, error) {
+func listen(want uint16, wanted func(uint16) bool) (*forward, conflict, error) {
 	why, next := conflictInUse, int(want)+1
 	if want < firstUnreserved {
 		// Never take a port below 1024, even with permission: other programs trust what answers there.
 		why, next = conflictReserved, 8000+int(want)
 	} else if fw, err := listenOn(want); err == nil {
-		return fw, nil, nil
+		return fw, noConflict, nil
 	}
 	var err error
 	for port := next; port < next+2*nearbyPorts; port++ {
@@ -47,7 +48,7 @@ func listen(want uint16, wanted func(uint16) bool) (*forward, *conflict, error) 
 			return fw, why, nil
 		}
 	}
-	return nil, nil, err
+	return nil, noConflict, err
 }
 
 // listenOn takes the port on both loopback addresses, or on neither: a browser

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // maxNotices is for each command. A test suite may open ports by the hundred.
@@ -35,30 +35,31 @@ const (
 // A command queues the notices about one command's ports. The queue has room for every
 // notice that it can get, so sending never blocks.
 type command struct {
-	notices   chan *api.Notice
-	announced []string
+	notices   chan facts.Fact
+	announced []facts.PortForwarded
 	warned    [warningKinds]bool
 }
 
 func newCommand() *command {
-	return &command{notices: make(chan *api.Notice, maxNotices+1+warningKinds)}
+	return &command{notices: make(chan facts.Fact, maxNotices+1+warningKinds)}
 }
 
 // announce says once where a port is.
-func (c *command) announce(text, remedy string) {
-	if len(c.announced) > maxNotices || slices.Contains(c.announced, text) {
+func (c *command) announce(port facts.PortForwarded) {
+	if len(c.announced) > maxNotices || slices.Contains(c.announced, port) {
 		return
 	}
-	if c.announced = append(c.announced, text); len(c.announced) > maxNotices {
-		text, remedy = "further ports are forwarded without a word", "`fend status` lists them"
+	if c.announced = append(c.announced, port); len(c.announced) > maxNotices {
+		c.notices <- facts.MorePortsForwarded{}
+	} else {
+		c.notices <- port
 	}
-	c.notices <- &api.Notice{Text: text, Hint: remedy, Timing: api.Notice_TIMING_WHILE_RUNNING}
 }
 
 // warn sends a warning, even after maxNotices announcements. c is nil if the command has ended.
-func (c *command) warn(of warningKind, text, remedy string) {
+func (c *command) warn(of warningKind, fact facts.Fact) {
 	if c != nil && !c.warned[of] {
 		c.warned[of] = true
-		c.notices <- &api.Notice{Text: text, Hint: remedy, Timing: api.Notice_TIMING_CAN_WAIT}
+		c.notices <- fact
 	}
 }

@@ -5,7 +5,6 @@ package ports
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"net"
 	"slices"
@@ -16,10 +15,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/panics"
-	"github.com/fend-dev/fend/internal/safetext"
 )
 
 const (
@@ -62,7 +60,7 @@ type guest struct {
 
 // Join forwards the ports of one command, and announces those that stay.
 // When leave returns, they are gone from the host.
-func (f *Forwarder) Join(sandbox Sandbox, commandID string, notify func(...*api.Notice)) (leave func()) {
+func (f *Forwarder) Join(sandbox Sandbox, commandID string, notify func(...facts.Fact)) (leave func()) {
 	cmd := newCommand()
 	var notifier sync.WaitGroup
 	notifier.Go(func() {
@@ -134,7 +132,7 @@ func (f *Forwarder) watchListeners(g *guest) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, cmd := range g.commands {
-		cmd.warn(listLost, "new ports are not forwarded: "+safetext.Line(status.Convert(err).Message(), 200), "`fend stop` restarts the sandbox")
+		cmd.warn(listLost, facts.PortListLost{Cause: status.Convert(err).Message()})
 	}
 }
 
@@ -159,12 +157,12 @@ func (f *Forwarder) update(g *guest, listeners []*control.Listener) {
 	for _, port := range missing {
 		cmd := g.commands[owners[port]]
 		if len(g.forwards) == maxPorts {
-			cmd.warn(tooManyPorts, fmt.Sprintf("port %d is not forwarded: a sandbox can have %d at once", port, maxPorts), "close some of the others")
+			cmd.warn(tooManyPorts, facts.TooManyPorts{Port: port, Max: maxPorts})
 			return
 		}
 		if err := f.open(g, port, owners); err != nil {
 			// The host has no port or no descriptor left, so the rest would fail too.
-			cmd.warn(cannotListen, fmt.Sprintf("port %d is not forwarded: %v", port, err), "")
+			cmd.warn(cannotListen, facts.PortNotForwarded{Port: port, Err: err})
 			return
 		}
 	}
@@ -180,12 +178,8 @@ func (f *Forwarder) open(g *guest, port uint16, owners map[uint16]string) error 
 		defer panics.Recover(g.ctx)
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		switch cmd := g.commands[fw.commandID]; {
-		case g.forwards[port] != fw: // it has just gone
-		case conflict != nil:
-			cmd.announce(fmt.Sprintf("port %d %s, so the sandbox's is at http://localhost:%d", port, conflict.cause, fw.port), conflict.remedy)
-		default:
-			cmd.announce(fmt.Sprintf("port %d is at http://localhost:%[1]d", port), "")
+		if g.forwards[port] == fw { // else it has just closed
+			g.commands[fw.commandID].announce(facts.PortForwarded{Port: port, HostPort: fw.port, Reserved: conflict == conflictReserved})
 		}
 	})
 	g.forwards[port] = fw
@@ -195,8 +189,7 @@ func (f *Forwarder) open(g *guest, port uint16, owners map[uint16]string) error 
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		g.commands[fw.commandID].warn(tooManyConnections,
-			fmt.Sprintf("a sandbox's ports can have %d connections at once, and more were reset", maxConnections), "make fewer at once")
+		g.commands[fw.commandID].warn(tooManyConnections, facts.TooManyPortConnections{Max: maxConnections})
 	})
 	return nil
 }

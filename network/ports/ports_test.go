@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // lyingAgent lists the same listeners over and over.
@@ -41,7 +41,7 @@ func TestAGuestGetsOnlySoManyPortsAndNotices(t *testing.T) {
 	}
 	var f Forwarder
 	notices := make(chan string, 1000)
-	leave := f.Join(Sandbox{Project: "p", Life: t.Context(), Agent: agent}, "mine", func(n ...*api.Notice) { notices <- n[0].GetText() })
+	leave := f.Join(Sandbox{Project: "p", Life: t.Context(), Agent: agent}, "mine", func(n ...facts.Fact) { notices <- n[0].Message().Text })
 	if first := <-notices; !strings.Contains(first, "is not forwarded: a sandbox can have 64 at once") {
 		t.Errorf("the first notice is %q", first)
 	}
@@ -72,7 +72,7 @@ func TestAConnectionPastTheLimitIsResetAndTheCommandIsTold(t *testing.T) {
 	agent := &lyingAgent{list: &control.ListenerList{Listeners: []*control.Listener{{Port: 21000, CommandId: "mine"}}}}
 	var f Forwarder
 	notices := make(chan string, 10)
-	defer f.Join(Sandbox{Project: "p", Life: t.Context(), Agent: agent}, "mine", func(n ...*api.Notice) { notices <- n[0].GetText() })()
+	defer f.Join(Sandbox{Project: "p", Life: t.Context(), Agent: agent}, "mine", func(n ...facts.Fact) { notices <- n[0].Message().Text })()
 	<-notices
 	slots := f.guests[t.Context()].slots
 	for range maxConnections - 1 {

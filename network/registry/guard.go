@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/ecosystem/archive"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/weakened"
@@ -29,7 +30,7 @@ const DummyToken = "added-by-fend"
 var (
 	// ErrReadOnly is for a [Write] or [Account] request without consent. It has a hint.
 	ErrReadOnly = hint.Wrap(errors.New("the sandbox may only read from the registry"),
-		"to publish or to manage an account, type that command yourself, as in `fend npm publish`, and confirm it")
+		facts.PublishYourself)
 	// ErrUnclear is for an [Unclear] request.
 	ErrUnclear = errors.New("the request's path or method is spelled in a way that the registry might misread")
 )
@@ -307,7 +308,7 @@ func (g *Guard) permit(ctx context.Context, c call) error {
 	case c.Kind != Write && c.Kind != Account:
 		return nil
 	case len(c.within) == 0:
-		return hint.Wrap(ErrReadOnly, "this path is not a registry's; to use the rest of its host, allow that with `fend net allow`")
+		return hint.Wrap(ErrReadOnly, facts.AllowRestOfHost)
 	case c.within[0].Python:
 		return hint.Wrap(ErrReadOnly, "build the package in the sandbox, and upload it from the host")
 	case g.MayWrite == nil:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/calllog"
 	"github.com/fend-dev/fend/network/gateway"
@@ -147,7 +148,7 @@ func (f *flow) Refused(ctx context.Context, call netpolicy.Call, why gateway.Ref
 	f.refuseCall(ctx, ruling{call: call, reason: why.Reason, by: f.soleSession()})
 	if why.Limit != "" {
 		for _, s := range f.sessions {
-			s.summary.addNote(Note{"a sandbox can have " + why.Limit + " at once, and more were refused", "make fewer at once, and close each when it is done"})
+			s.summary.addNote(facts.TooManyAtOnce{Limit: why.Limit})
 		}
 	}
 }

@@ -22,7 +22,7 @@ func (s *Session) JudgeHostPort(port uint16) Decision {
 	r := s.judge(netpolicy.Call{Host: netpolicy.Localhost, Port: port, Inspected: true})
 	return Decision{
 		Protocol: "tcp", Host: netpolicy.Localhost, Port: port, Blocked: r.action != netpolicy.Connect,
-		Reason: r.reason, Allow: r.allow.String(), Remove: r.remove.String(), Quiet: r.quiet,
+		Reason: r.reason, Allow: r.allow.String(), Remove: r.remove.String(), ModeOff: r.modeOff, Quiet: r.quiet,
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/netpolicy"
@@ -141,7 +142,7 @@ func (r ruling) explain() error {
 	if r.allow == (netpolicy.Rule{}) {
 		return err
 	}
-	return hint.Wrap(err, "if you trust it: fend net allow %s", r.allow)
+	return hint.Wrap(err, "%s", facts.AllowIfTrusted(r.allow.String()))
 }
 
 // uninspectedCall returns the flow's call as if its requests were not inspected. Read-only

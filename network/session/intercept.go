@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
@@ -176,7 +177,7 @@ func (r tokenRenewer) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	renewed, err := r.token.Renew(ctx, used)
 	if err != nil {
-		r.note(r.session, "secret "+r.token.Name+": "+err.Error(), hint.Of(err))
+		r.note(r.session, facts.SecretFailed{Name: r.token.Name, Cause: err.Error(), Remedy: hint.Of(err)})
 	}
 	if !renewed || !replayable {
 		return response, nil

@@ -19,7 +19,9 @@ type ruling struct {
 	// allow or remove is the rule whose addition or removal would lift a block.
 	allow, remove netpolicy.Rule
 	// quiet is set for a block that the user needs no notice of.
-	quiet   bool
+	quiet bool
+	// modeOff is set if mode off is the reason.
+	modeOff bool
 	attempt attempt
 }
 
@@ -29,6 +31,7 @@ func (s *Session) judge(call netpolicy.Call) ruling {
 	if v.Action == netpolicy.Connect {
 		return r
 	}
+	r.modeOff = v.Reason == netpolicy.Reason{Kind: netpolicy.ByMode, Mode: netpolicy.ModeOff}
 	if v.Reason.Kind == netpolicy.ByDenyRule {
 		r.remove = v.Reason.Rule
 	}
@@ -54,7 +57,7 @@ func (r ruling) answered(q *question) ruling {
 }
 
 func (r ruling) blocked(reason string) ruling {
-	r.action, r.reason = netpolicy.Block, reason
+	r.action, r.reason, r.modeOff = netpolicy.Block, reason, false
 	return r
 }
 

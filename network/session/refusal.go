@@ -5,13 +5,12 @@ import (
 	"context"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/calllog"
 )
-
-const maxNoteText = 600
 
 // A refusal is a request, or a secret in one, that did not go out.
 type refusal struct {
@@ -26,15 +25,14 @@ func (in *interception) refuse(ctx context.Context, by *Session, r refusal) {
 	if ctx.Err() != nil {
 		return
 	}
-	reason, text := r.err.Error(), "refused a request to "+in.call.String()
+	reason := r.err.Error()
 	if r.secret != "" {
-		reason, text = "secret "+r.secret+": "+reason, "did not send "+r.secret+" to "+in.call.String()
+		reason = "secret " + r.secret + ": " + reason
 	}
 	owner := in.record(ctx, by, netpolicy.Block, r.secret, reason, r.once)
-	if who := cmp.Or(owner.Package, owner.Process); who != "" {
-		text += " for " + who
-	}
-	in.note(by, text+": "+r.err.Error(), hint.Of(r.err))
+	in.note(by, facts.RequestRefused{
+		Host: in.call.String(), Secret: r.secret, Sender: cmp.Or(owner.Package, owner.Process), Cause: r.err.Error(), Remedy: hint.Of(r.err),
+	})
 }
 
 // allow logs the use of a secret or a confirmed write, once for each connection, even in mode allow.
@@ -69,10 +67,9 @@ func (in *interception) record(ctx context.Context, by *Session, action netpolic
 }
 
 // note adds to the summary of one command, or if that is nil, of all that may own the flow.
-func (in *interception) note(to *Session, text, remedy string) {
+func (in *interception) note(to *Session, note facts.Fact) {
 	in.network.mu.Lock()
 	defer in.network.mu.Unlock()
-	note := Note{safetext.Line(text, maxNoteText), safetext.Line(remedy, maxNoteText)}
 	for _, s := range in.owners {
 		if to == nil || to == s {
 			s.summary.addNote(note)

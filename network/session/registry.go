@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/ecosystem/archive"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/inject"
 	"github.com/fend-dev/fend/network/registry"
@@ -191,8 +192,7 @@ func (in *interception) noteStripped(takesTokens bool) {
 		in.noteMissingToken()
 		return
 	}
-	in.note(nil, "the index at "+in.call.String()+" may need a password; fend sends only a stored secret's placeholder",
-		"store the password with `fend secret set`, bound to that host, and put its variable in the index's URL")
+	in.note(nil, facts.IndexNeedsPassword{Host: in.call.String()})
 }
 
 func (in *interception) tokenVariable() string {
@@ -203,11 +203,7 @@ func (in *interception) tokenVariable() string {
 }
 
 func (in *interception) noteMissingToken() {
-	remedy := "store those of your ~/.npmrc with `fend secret import-npmrc`"
-	if name := in.tokenVariable(); name != "" {
-		remedy += fmt.Sprintf(", or use your variable with `fend --secret %s@%s …`", name, strings.TrimSuffix(in.call.String(), ":443"))
-	}
-	in.note(nil, "the registry at "+in.call.String()+" may need a token; fend sends only stored ones, and only over HTTPS", remedy)
+	in.note(nil, facts.RegistryNeedsToken{Host: in.call.String(), Variable: in.tokenVariable()})
 }
 
 // registryToken returns the registry's token if every command that may own the flow is

@@ -31,6 +31,8 @@ type Decision struct {
 	// Allow is the narrowest rule that would allow a blocked call, and Remove the
 	// deny rule that blocked it. Both are empty where no rule can help.
 	Allow, Remove string
+	// ModeOff says that mode off blocked the call.
+	ModeOff bool
 	// Quiet marks a block that the user needs no notice of.
 	Quiet bool
 	// Request is a method and a path, and Why what kept it from being a download,
@@ -117,7 +119,7 @@ func (f *flow) decision(r ruling) Decision {
 		Protocol: f.gatewayFlow.Protocol, Host: r.call.Target(), Port: r.call.Port,
 		Process: f.owner.Process, Package: f.owner.Package,
 		Blocked: r.action != netpolicy.Connect, Reason: r.reason,
-		Allow: r.allow.String(), Remove: r.remove.String(), Quiet: r.quiet,
+		Allow: r.allow.String(), Remove: r.remove.String(), ModeOff: r.modeOff, Quiet: r.quiet,
 		Request: r.attempt.request, Why: r.attempt.why, SecretFiles: f.owner.SecretFiles,
 	}
 	if f.gatewayFlow.DNS {

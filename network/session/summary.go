@@ -1,16 +1,16 @@
 package session
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/fend-dev/fend/internal/facts"
+)
 
 const (
 	maxSummaryLines = 100
 	maxFailureLines = 3
 	maxNotes        = 10
 )
-
-// A Note tells of a request that was refused inside an allowed connection, of a
-// token that was missing there, or of a limit. Its text is fit to show.
-type Note struct{ Text, Remedy string }
 
 // Blocked counts the blocked calls with the same host, port, package and reason. Process and
 // Address are those of the first.
@@ -23,8 +23,8 @@ type Blocked struct {
 type Summary struct {
 	// Blocked has a line for each host, port, package and reason, in the order they came.
 	Blocked []Blocked
-	// Notes holds the first few, each once.
-	Notes []Note
+	// Notes holds the first few refused requests, missing tokens and limits that were reached, each once.
+	Notes []facts.Fact
 	// Omitted counts the calls that got no line, since there were 100 already.
 	Omitted int
 	// Failed holds the latest few hosts that were allowed and could not be reached,
@@ -54,7 +54,8 @@ func (s *Summary) add(d Decision) {
 	}
 }
 
-func (s *Summary) addNote(note Note) {
+// addNote takes only a fact that can be compared with ==.
+func (s *Summary) addNote(note facts.Fact) {
 	if len(s.Notes) < maxNotes && !slices.Contains(s.Notes, note) {
 		s.Notes = append(s.Notes, note)
 	}

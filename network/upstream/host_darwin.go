@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/privacy"
 )
 
@@ -43,7 +44,7 @@ func systemProxy() proxySettings {
 		if output, err := run("/usr/sbin/scutil", "--proxy"); err == nil {
 			lastProxy.settings = parseScutil(string(output))
 		} else {
-			lastProxy.settings.notice = "cannot read the system's proxy setting: scutil: " + err.Error()
+			lastProxy.settings.notice = facts.SystemProxyUnreadable{Cause: err.Error()}
 		}
 	}
 	return lastProxy.settings

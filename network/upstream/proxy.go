@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -22,7 +23,7 @@ type proxySettings struct {
 	// bypass is in the form of NO_PROXY. bypassSimple adds all names without a dot.
 	bypass       string
 	bypassSimple bool
-	notice       string
+	notice       facts.Fact
 }
 
 type setting struct{ source, value string }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -91,7 +92,7 @@ func TestPACScriptGivesANotice(t *testing.T) {
 	s := parseScutil("<dictionary> {\n  ProxyAutoConfigEnable : 1\n  ProxyAutoConfigURLString : http://a.test/p.pac\n}\n")
 	u, err := newUpstream(settings{proxy: s}, storeOf())
 	must(t, err)
-	if notices := u.Notices(); len(notices) != 1 || !strings.Contains(notices[0], "PAC") || u.Proxied("a.test", 443) {
+	if notices := facts.Texts(u.Notices()); len(notices) != 1 || !strings.Contains(notices[0], "PAC") || u.Proxied("a.test", 443) {
 		t.Errorf("notices: %q", notices)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/netpolicy"
 )
@@ -81,7 +82,7 @@ func (u *Upstream) dialChecked(ctx context.Context, policy netpolicy.Policy, add
 	for _, addr := range addrs {
 		call.Addr = addr.Unmap()
 		if rule, blocked := policy.Suggest(call); blocked {
-			refusal = refuse(fmt.Errorf("it is redirected to %s, which is at a private address", call), "if you trust it: fend net allow "+rule.String())
+			refusal = refuse(fmt.Errorf("it is redirected to %s, which is at a private address", call), facts.AllowIfTrusted(rule.String()))
 		} else if !proxied {
 			conn, dialErr := u.DialContext(ctx, "tcp", net.JoinHostPort(call.Addr.String(), strconv.Itoa(int(call.Port))))
 			if err = dialErr; err == nil {

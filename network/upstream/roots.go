@@ -6,13 +6,12 @@ import (
 	"encoding/asn1"
 	"encoding/pem"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 
-	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -44,21 +43,21 @@ type rootSet struct {
 	image, all, extra []byte
 }
 
-func loadRoots(store rootStore, files rootFiles) (*rootSet, []string) {
+func loadRoots(store rootStore, files rootFiles) (*rootSet, []facts.Fact) {
 	set := &rootSet{stamps: map[string]os.FileInfo{}, system: sync.OnceValues(store.read)}
 	for _, path := range slices.Concat(store.files, files[:]) {
 		if filepath.IsAbs(path) {
 			set.stamps[path], _ = os.Stat(path)
 		}
 	}
-	var notices []string
+	var notices []facts.Fact
 	for i, path := range files {
 		if path == "" {
 			continue
 		}
 		certs, err := readBundle(path)
 		if err != nil {
-			notices = append(notices, fmt.Sprintf("%s adds no CA roots: %s: %v", rootFileNames[i], safetext.Line(path, 200), err))
+			notices = append(notices, facts.RootsUnreadable{Setting: rootFileNames[i], Path: path, Err: err})
 		}
 		set.named = append(set.named, certs...)
 	}

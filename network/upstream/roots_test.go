@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 func selfSigned(t *testing.T, name string) (cert, key []byte) {
@@ -66,8 +67,8 @@ func TestRootsAreCertificatesOnlyAndEachOnce(t *testing.T) {
 			t.Errorf("%s, with an image that has no roots: extra is\n%s", name, extra)
 		}
 		all, extra := u.Roots(bundle(public, distrusted))
-		if !bytes.Equal(all, c.all) || !bytes.Equal(extra, bundle(company, windows)) || len(u.Notices()) != 0 {
-			t.Errorf("%s: notices %q, all:\n%s\nextra:\n%s", name, u.Notices(), all, extra)
+		if !bytes.Equal(all, c.all) || !bytes.Equal(extra, bundle(company, windows)) || len(facts.Texts(u.Notices())) != 0 {
+			t.Errorf("%s: notices %q, all:\n%s\nextra:\n%s", name, facts.Texts(u.Notices()), all, extra)
 		}
 	}
 }
@@ -76,8 +77,8 @@ func TestUselessFileOfRootsGivesANotice(t *testing.T) {
 	u, err := newUpstream(settings{roots: rootFiles{"relative.pem", t.TempDir() + "/missing", writeFile(t, []byte("text"))}}, storeOf())
 	must(t, err)
 	for _, want := range append(rootFileNames[:], "absolute", "no such file", "no certificate") {
-		if !strings.Contains(fmt.Sprint(u.Notices()), want) {
-			t.Errorf("no %q in %q", want, u.Notices())
+		if !strings.Contains(fmt.Sprint(facts.Texts(u.Notices())), want) {
+			t.Errorf("no %q in %q", want, facts.Texts(u.Notices()))
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net"
 	"strings"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // parseScutil reads the output of macOS's `scutil --proxy`.
@@ -37,7 +39,7 @@ func parseScutil(output string) proxySettings {
 		bypassSimple: values["ExcludeSimpleHostnames"] == "1",
 	}
 	if values["ProxyAutoConfigEnable"] == "1" {
-		s.notice = "the system's proxy is set by a PAC script, which fend does not support; if connections fail, set HTTPS_PROXY and HTTP_PROXY"
+		s.notice = facts.SystemProxyIsPAC{}
 	}
 	return s
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 )
 
@@ -38,7 +39,7 @@ type Upstream struct {
 
 	proxies proxies
 	roots   *rootSet
-	notices []string
+	notices []facts.Fact
 	dial    func(ctx context.Context, network, address string) (net.Conn, error)
 	client  func() *http.Client
 }
@@ -84,7 +85,7 @@ func newUpstream(s settings, store rootStore) (*Upstream, error) {
 	}
 	u := &Upstream{Resolver: net.DefaultResolver, proxies: proxies, dial: (&net.Dialer{Timeout: dialTimeout}).DialContext}
 	u.roots, u.notices = loadRoots(store, s.roots)
-	if s.proxy.notice != "" {
+	if s.proxy.notice != nil {
 		u.notices = append(u.notices, s.proxy.notice)
 	}
 	u.client = sync.OnceValue(func() *http.Client {
@@ -97,7 +98,7 @@ func newUpstream(s settings, store rootStore) (*Upstream, error) {
 }
 
 // Notices tell of settings that have no effect. They are safe to print.
-func (u *Upstream) Notices() []string { return slices.Clone(u.notices) }
+func (u *Upstream) Notices() []facts.Fact { return slices.Clone(u.notices) }
 
 // DialContext connects directly, whatever proxy there is.
 func (u *Upstream) DialContext(ctx context.Context, network, address string) (net.Conn, error) {

@@ -2,7 +2,11 @@
 // tokens come from, and which hosts may receive them. Start with [All].
 package agents
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/fend-dev/fend/internal/facts"
+)
 
 // An Agent is a tool that is added at its first use, may commit, and gets a placeholder for a token.
 type Agent struct {
@@ -65,7 +69,7 @@ var All = []*Agent{{
 		Setup: Setup{Settings: map[string]string{".claude.json": `{"customApiKeyResponses": {"approved": ["${token_end}"]}}`}},
 	}},
 	LogIn: "run `claude` outside fend, and /login if it asks; or set ANTHROPIC_API_KEY; " +
-		"or store the token of `claude setup-token` with `fend secret set CLAUDE_CODE_OAUTH_TOKEN --host api.anthropic.com`",
+		facts.StoreClaudeToken,
 }, {
 	Name: "codex", Title: "Codex", Package: "@openai/codex",
 	Args: []string{

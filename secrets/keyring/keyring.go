@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // dialogTimeout leaves time to type a password into the system's own dialog.
@@ -33,4 +35,4 @@ var (
 )
 
 // withoutKeyring is the remedy that always works.
-const withoutKeyring = "or pass a variable of yours with `fend --secret NAME@HOST`"
+const withoutKeyring = facts.PassVariableAsSecret

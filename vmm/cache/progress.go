@@ -3,6 +3,8 @@ package cache
 import (
 	"sync"
 	"time"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // Progress is an update on a long job: how far a step is, or else a notice. A callback that
@@ -12,11 +14,11 @@ type Progress struct {
 	// Done and Total are bytes. Total is 0 if it is unknown.
 	Done, Total int64
 	// Notice is a line for the user to read, and comes with no Step.
-	Notice string
+	Notice facts.Fact
 }
 
 // Notify reports a notice.
-func Notify(report func(Progress), notice string) {
+func Notify(report func(Progress), notice facts.Fact) {
 	if report != nil {
 		report(Progress{Notice: notice})
 	}

@@ -109,7 +109,11 @@ func (a *testArchive) options(packages ...string) Options {
 
 func (a *testArchive) ensure(c *cache.Cache) (img *Image, notices string, err error) {
 	opts := a.options()
-	opts.Progress = func(p cache.Progress) { notices += p.Notice }
+	opts.Progress = func(p cache.Progress) {
+		if p.Notice != nil {
+			notices += p.Notice.Message().Text
+		}
+	}
 	img, err = Ensure(a.t.Context(), c, opts)
 	if err == nil {
 		a.t.Cleanup(img.Release)

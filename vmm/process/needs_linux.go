@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/vmm"
 )
 
@@ -88,6 +89,6 @@ func limitNeed(name string, place parent) vmm.Need {
 	}
 	return vmm.Need{
 		Name: name, Optional: true, Detail: "not enforced: this user has no cgroup with that controller",
-		Remedy: "run `fend daemon stop && systemd-run --user --scope -p CPUWeight=100 fend daemon start`",
+		Remedy: facts.RestartInCgroup,
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/vmm"
 )
 
@@ -97,7 +98,7 @@ func (h host) kvm(arch string) vmm.Need {
 	}
 	switch err := h.openKVM(); {
 	case errors.Is(err, fs.ErrPermission):
-		return unmet("this user may not open /dev/kvm", "run `sudo usermod -aG kvm $USER`, log in again, and run `fend daemon stop`")
+		return unmet("this user may not open /dev/kvm", facts.JoinKVMGroup)
 	case err != nil:
 		return unmet(err.Error(), enable)
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/vmm"
 	"github.com/fend-dev/fend/vmm/vzhost/fendvm"
@@ -54,7 +55,7 @@ func configure(spec vmm.Spec, h host) (fendvm.Config, error) {
 		return config, err
 	}
 	if err := checkKernel(spec.Kernel, hostArch); err != nil {
-		return config, hint.Wrap(err, "delete the folder that holds it, and run `fend setup`")
+		return config, hint.Wrap(err, facts.DeleteFolderAndSetup)
 	}
 	for _, disk := range config.Disks {
 		if err := pad(disk); err != nil {
@@ -89,7 +90,7 @@ func pad(disk fendvm.Disk) error {
 		return nil
 	case disk.ReadOnly:
 		err := fmt.Errorf("%s has %d bytes, which is not a multiple of %d", disk.Path, info.Size(), diskBlock)
-		return hint.Wrap(err, "delete it, and run `fend setup`")
+		return hint.Wrap(err, facts.DeleteAndSetup)
 	}
 	return os.Truncate(disk.Path, (info.Size()/diskBlock+1)*diskBlock)
 }

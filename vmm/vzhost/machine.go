@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/privacy"
 	"github.com/fend-dev/fend/internal/safetext"
@@ -69,7 +70,7 @@ func (d *driver) Start(ctx context.Context, spec vmm.Spec) (vmm.Machine, error) 
 	m.LayerFolder = spec.Layers
 	if err := m.call(ctx, fendvm.Request{Action: fendvm.Start, Version: fendvm.Version, Config: &config}); err != nil {
 		m.Stop()
-		return nil, hint.Wrap(err, "run `fend doctor`")
+		return nil, hint.Wrap(err, facts.RunDoctor)
 	}
 	return m, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/mikelolasagasti/xz"
 	"pault.ag/go/debian/version"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
@@ -90,7 +91,7 @@ func (a Archive) Index(ctx context.Context, d *cache.Draft) (*Index, error) {
 		if _, required := a.NotBefore[s.name]; required || s.name == Codename || faulty || ctx.Err() != nil {
 			return nil, err
 		}
-		cache.Notify(a.Progress, "building the image without Debian's "+s.title+": "+err.Error())
+		cache.Notify(a.Progress, facts.SuiteSkipped{Title: s.title, Err: err})
 	}
 	return index, nil
 }

@@ -1,0 +1,82 @@
+package facts
+
+import (
+	"fmt"
+
+	"github.com/fend-dev/fend/internal/units"
+)
+
+// Remedies that take no arguments.
+const (
+	MendCache            = "its copy in the cache may be damaged, which `fend setup` mends"
+	RunSetup             = "run `fend setup`"
+	UpdateImage          = "run `fend setup --update`"
+	DeleteFolderAndSetup = "delete the folder that holds it, and run `fend setup`"
+	DeleteAndSetup       = "delete it, and run `fend setup`"
+)
+
+// FreeSpace is the remedy for a disk that lacks room for fend's files.
+func FreeSpace(bytes int64) string {
+	return fmt.Sprintf("free %s there, or run `fend clean --all`", units.FormatSize(bytes))
+}
+
+// Ready ends `fend setup`.
+type Ready struct{ Versions string }
+
+func (f Ready) Message() Message {
+	return Message{Text: "ready, with " + f.Versions}
+}
+
+// ImageUpdate is the result of `fend setup --update`.
+type ImageUpdate struct{ Changed bool }
+
+func (f ImageUpdate) Message() Message {
+	if f.Changed {
+		return Message{Text: "updated the image; a sandbox takes it once its running commands have ended"}
+	}
+	return Message{Text: "the image is up to date"}
+}
+
+// ImageRejected is an updated image that failed its first boot.
+type ImageRejected struct{ Err error }
+
+func (f ImageRejected) Message() Message {
+	return Message{Text: fmt.Sprintf("the updated image does not boot, so fend goes on with the one before (%v)", f.Err)}
+}
+
+// SuiteSkipped is an optional part of Debian's archive that could not be read.
+type SuiteSkipped struct {
+	Title string
+	Err   error
+}
+
+func (f SuiteSkipped) Message() Message {
+	return Message{Text: "building the image without Debian's " + f.Title + ": " + f.Err.Error()}
+}
+
+// LayerDamaged is damage that `fend setup` has found in a layer.
+type LayerDamaged struct {
+	Damage string
+	// Lost says that it could not be mended in place, and Tool that it held one of the user's tools.
+	Lost, Tool bool
+}
+
+func (f LayerDamaged) Message() Message {
+	switch {
+	case f.Lost && f.Tool:
+		return Message{Text: f.Damage + "; fend installs it again"}
+	case f.Lost:
+		return Message{Text: f.Damage + "; fend builds it again where it is needed"}
+	}
+	return Message{Text: f.Damage + "; that is now mended"}
+}
+
+// ManagerSkipped is a package manager that could not be fetched, and that the command may not need.
+type ManagerSkipped struct {
+	Name string
+	Err  error
+}
+
+func (f ManagerSkipped) Message() Message {
+	return Message{Text: fmt.Sprintf("going on without %s: %v", f.Name, f.Err)}
+}
