@@ -111,7 +111,8 @@ func splitBase(s string) (digits string, base int) {
 	return s, 10
 }
 
-// endsInNumber reports whether resolvers and URL parsers take name for an address.
+// endsInNumber reports whether resolvers and URL parsers would read name as an IPv4 address,
+// as they do "127.1".
 func endsInNumber(name string) bool {
 	last := name[strings.LastIndexByte(name, '.')+1:]
 	if hex, ok := strings.CutPrefix(last, "0x"); ok {

@@ -64,7 +64,7 @@ func (b *body) decode(encoding string) (string, error) {
 	return "", &unknownAgeError{cause: fmt.Errorf("the registry used the encoding %q, which was not asked for", safetext.Line(encoding, 20))}
 }
 
-// readAll takes a negative size for an unknown one.
+// readAll reads a body of the given size, which is negative if it is unknown.
 func (b *body) readAll(from io.Reader, size int64) (string, error) {
 	var text strings.Builder
 	text.Grow(int(min(max(size, 0), 32<<20)))

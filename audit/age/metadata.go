@@ -92,7 +92,7 @@ func (x metadataRequest) answer(r *http.Request) (*http.Response, error) {
 	case p == nil:
 		return body.restore(res), nil
 	case len(p.kept.Versions) == 0:
-		// Package managers take a package with no versions for a broken one.
+		// Refuse outright: package managers treat a package with no versions as corrupt.
 		body.release()
 		return registry.ErrorAnswer(r, x.refuse(x.name, doc.Tags[packument.Latest], p)), nil
 	}
@@ -140,7 +140,8 @@ func uncachable(res *http.Response) *http.Response {
 	return res
 }
 
-// answerForVersion is for /NAME/VERSION and /NAME/TAG, whose answers have no time.
+// answerForVersion handles /NAME/VERSION and /NAME/TAG. Those responses have no publication
+// time, so it fetches the package's whole metadata too.
 func (x metadataRequest) answerForVersion(r *http.Request, res *http.Response, manifest *body, version string) (*http.Response, error) {
 	whole := unconditional(r)
 	whole.URL.Path = path.Dir(strings.TrimSuffix(r.URL.Path, "/"))

@@ -16,7 +16,7 @@ type Upgrade struct {
 	Package lockfile.Package
 	// To is the version that resolves every finding that has a fix. It is empty if there is none.
 	To string
-	// Direct means that a package.json asks for the release. Else it takes an override.
+	// Direct means that a package.json asks for the release. Otherwise the upgrade needs an override.
 	Direct bool
 	// Breaking means that a dependent would get a version that need not be compatible.
 	Breaking, Prerelease bool

@@ -138,8 +138,8 @@ func lineOf(release lockfile.Package, cached bool) inventoryLine {
 	return inventoryLine{release.Ecosystem.OSV(), release.Name, release.Version, release.Public, cached}
 }
 
-// Create writes the file if there is none. Call it once the sandbox has started. If
-// it fails, a later helper takes the sandbox's packages for unknown, which is safe.
+// Create writes the file if there is none. Call it once the sandbox has started. If it
+// fails, a later helper treats the sandbox's packages as unknown, which is safe.
 func (inv *Inventory) Create() {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()

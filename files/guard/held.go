@@ -52,7 +52,8 @@ func (g *Guard) Decide(set *history.Set, started time.Time, catFile func(names [
 	return landing.Install{Dir: filepath.ToSlash(g.cmd.Subdir), Ignored: ignored}.Decide(set)
 }
 
-// Ignored returns a test for what git ignores in the project, which serves until done is called.
+// Ignored returns a function that reports whether git ignores a path. It is valid until done
+// is called.
 func (g *Guard) Ignored() (ignored func(rel string, folder bool) bool, done func()) {
 	root, err := os.OpenRoot(g.cmd.Root)
 	if err != nil {

@@ -46,10 +46,11 @@ func (s *Set) sides(e Entry) (before, after diff.Side, missing []string) {
 	return before, after, missing
 }
 
-// Excerpt returns an entry's change with no more than so many lines and bytes.
+// Excerpt returns an entry's diff, cut to at most lines lines and size bytes.
 func (r *Review) Excerpt(e Entry, lines, size int) diff.Excerpt {
 	before, after, missing := r.sides(e)
-	// With a side missing, the whole file would seem added or deleted. That is of use only to whoever is about to write it.
+	// With a version missing, the diff would show the whole file as added or deleted. Show
+	// that only if the user is about to apply or undo the entry.
 	if len(missing) > 0 && !r.IsReady(e) {
 		return diff.Excerpt{Remarks: []string{"there is no diff, since one of the file's versions is no longer kept"}}
 	}

@@ -131,10 +131,10 @@ func (s *Store) addSums(r *record) {
 	}
 	r.Summed = true
 	r.putHeader()
-	_ = r.commit() // else the next reader does all this again
+	_ = r.commit() // on failure, the next reader computes the sums again
 	if len(r.entries) == 0 {
 		r.close()
-		_ = os.RemoveAll(r.dir) // else it goes with its retention
+		_ = os.RemoveAll(r.dir) // on failure, it expires like any record
 	}
 }
 
@@ -154,7 +154,7 @@ func (s *Store) supersede(latest *record) {
 			e.State, e.Reason = Discarded, "a later command, "+latest.ID+", holds the same change"
 			r.put(e)
 		}
-		_ = r.commit() // else they are only listed twice
+		_ = r.commit() // on failure, the changes are only listed twice
 		return true
 	})
 }

@@ -172,7 +172,7 @@ func (w *writer) perform(s *step) error {
 		return err
 	}
 	if first, linked := w.links[s.to.Inode]; err == nil && linked && w.tree.version(first).Stamp == w.tree.version(s.entry.Path).Stamp {
-		_ = w.tree.link(first, s.entry.Path) // else it stays a copy
+		_ = w.tree.link(first, s.entry.Path) // on failure it stays a copy
 	} else if err == nil && s.to.Inode != 0 {
 		w.links[s.to.Inode] = s.entry.Path
 	}

@@ -18,7 +18,7 @@ import (
 type writer struct {
 	root  *os.Root
 	store *store
-	// used is for all that one install unpacks.
+	// used counts all that one install has unpacked.
 	used usage
 }
 

@@ -27,7 +27,8 @@ const (
 	saveDelay = time.Second
 )
 
-// The file has its format, and then a record for each node, after the one that holds it.
+// A savedNode is one record of the manifest. The file has its format number, and then each
+// node followed by its children.
 type savedNode struct {
 	// Name is a path for an outermost folder, which alone has a Store.
 	Name, Store string

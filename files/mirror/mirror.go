@@ -29,7 +29,8 @@ import (
 
 // Options describe one boot of a project's sandbox.
 type Options struct {
-	// Project has no symlinks in it. StateDir is for what outlasts the boot.
+	// Project is the project's folder, with no symlinks in its path. StateDir holds the state
+	// that outlasts the boot.
 	Project, StateDir string
 	Agent             control.CopiesClient
 	// Private are the project's private folders.

@@ -190,7 +190,7 @@ func setTime(dir int, base string, content *control.Content) error {
 	return unix.UtimesNanoAt(dir, base, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-// update is for an entry that has the right contents already.
+// update sets the mode and time of an entry that already has the right contents.
 func update(dir int, base string, old *unix.Stat_t, content *control.Content) (uint64, error) {
 	if kindOf(old) == unix.S_IFREG && old.Nlink > 1 {
 		return 0, errSkipped // its other names would change too
@@ -264,7 +264,7 @@ func (w *Writer) makeFolder(dir int, base string, edit *control.Edit) (uint64, e
 		}
 		err := errSkipped
 		if w.incomplete {
-			_ = RemoveAll(dir, staged) // else the next scan does it
+			_ = RemoveAll(dir, staged) // on failure, the next scan removes it
 		} else {
 			_, err = publish(dir, staged, base)
 		}
@@ -309,6 +309,6 @@ func (w *Writer) fill(edit *control.Edit) (stamp uint64, err error) {
 
 func (w *Writer) discard() {
 	unix.Close(w.file.fd)
-	_ = unix.Unlinkat(w.file.dir, w.file.staged, 0) // else the next scan does it
+	_ = unix.Unlinkat(w.file.dir, w.file.staged, 0) // on failure, the next scan removes it
 	w.file = nil
 }

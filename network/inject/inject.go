@@ -26,9 +26,9 @@ import (
 )
 
 var (
-	// ErrMisdirected is for a TLS server name or a request's host that is not the target.
+	// ErrMisdirected means that the TLS server name or a request's host is not the target.
 	ErrMisdirected = errors.New("the request names another host than its connection")
-	// ErrNotHTTP is for a client that speaks neither HTTP/1 nor HTTP/2.
+	// ErrNotHTTP means that the client speaks neither HTTP/1 nor HTTP/2.
 	ErrNotHTTP = errors.New("the client does not speak HTTP")
 	// ErrHandshake means that the client aborted the TLS handshake, usually because it does
 	// not trust the CA.
@@ -37,7 +37,7 @@ var (
 	// without a TLS alert. Node and bun reject a certificate that way, but a process that has
 	// just exited looks the same.
 	ErrHungUp = errors.New("the client hung up on seeing the certificate")
-	// ErrUnreadable is for an answer that is withheld because it cannot be searched for values.
+	// ErrUnreadable means that a response was withheld because it cannot be searched for values.
 	ErrUnreadable = errors.New("the answer is in an encoding that fend cannot check for secrets")
 )
 
@@ -58,7 +58,7 @@ type Target struct {
 	// Host is a name or an address, in any spelling.
 	Host string
 	Port uint16
-	// Plain is for HTTP without TLS, on both sides. It never carries a value.
+	// Plain selects HTTP without TLS, on both sides. A secret is never sent over it.
 	Plain bool
 
 	// Dial connects to the server. It is first called when a request must be

@@ -210,7 +210,7 @@ func TestOtherProtocolsFailClearly(t *testing.T) {
 	equal(t, "connections", g.dials.Load(), 0)
 }
 
-// A expiredConn has every deadline pass at once.
+// An expiredConn has every deadline pass at once.
 type expiredConn struct{ net.Conn }
 
 func (c expiredConn) SetDeadline(time.Time) error { return c.Conn.SetDeadline(time.Now()) }

@@ -66,7 +66,8 @@ func (s *server) transport(protocols ...string) *http.Transport {
 		MaxResponseHeaderBytes: maxResponseHeaderLen,
 		HTTP2: &http.HTTP2Config{
 			MaxReceiveBufferPerStream: streamBuffer,
-			// Else a guest that reads none of its answers would hold a buffer for each.
+			// Without this limit, a guest that reads none of its responses would hold a full
+			// buffer for each.
 			MaxReceiveBufferPerConnection: 3 * streamBuffer,
 		},
 	}

@@ -88,7 +88,7 @@ func (f *cacheWriter) publish() error {
 
 func (f *cacheWriter) discard() {
 	f.file.Close()
-	_ = os.Remove(f.file.Name()) // or else a later trim does
+	_ = os.Remove(f.file.Name()) // on failure, a later trim removes it
 	f.release()
 }
 

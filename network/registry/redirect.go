@@ -13,7 +13,7 @@ import (
 
 const (
 	maxRedirects = 10
-	// maxDrained is how much of a redirect's body is read, so that its connection serves again.
+	// maxDrained is how much of a redirect's body is read, so that its connection can be reused.
 	maxDrained = 16 << 10
 	gzipMagic  = "\x1f\x8b\x08"
 )

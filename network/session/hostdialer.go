@@ -23,7 +23,8 @@ import (
 const (
 	// hostProcess is the process in the log's rows of the host's own downloads.
 	hostProcess = "fend"
-	// hostDialTimeout is for each address. Behind a proxy, the host may not resolve names at all.
+	// hostDialTimeout is the timeout for each address. proxiedLookupWait is short because,
+	// behind a proxy, the host may not resolve names at all.
 	hostDialTimeout   = 10 * time.Second
 	proxiedLookupWait = time.Second
 

@@ -44,7 +44,7 @@ type Config struct {
 	MTU int
 	// Owner asks the guest who holds a socket. It must return once ctx is done.
 	Owner func(ctx context.Context, s Socket) (Owner, error)
-	// Record must neither block nor call the network.
+	// Record logs a call. It must neither block nor call a method of the [Network].
 	Record    func(calllog.Call)
 	Questions *questions.Broker
 	// Remember stores an allow rule or a deny rule for the project. It may call [Session.SetPolicy].

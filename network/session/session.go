@@ -17,7 +17,8 @@ import (
 const (
 	// drainTime is how long End lets connections deliver what a command sent last.
 	drainTime = time.Second
-	// maxCommands is for a sandbox. Each new flow costs a step for every command on its link.
+	// maxCommands limits the commands in one sandbox, since each new flow is checked against
+	// every command on its link.
 	maxCommands = 512
 )
 
@@ -38,8 +39,8 @@ type Command struct {
 	Roots func() *x509.CertPool
 	// CanAsk says whether the command's client can put a question to the user.
 	CanAsk bool
-	// OnDecision, if set, hears of each of the command's calls until End returns.
-	// It must neither block nor call the network.
+	// OnDecision, if set, is told of each of the command's calls until End returns. It must
+	// neither block nor call a method of the [Network].
 	OnDecision func(Decision)
 }
 
