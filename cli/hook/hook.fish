@@ -11,5 +11,7 @@ function _fend_refresh --on-event fish_preexec
     set -gx FEND_SHELL_EXPORTS (set --export --names)
     # Variables that the line assigns to are meant for its commands, and cross.
     set -gx FEND_SHELL_TYPED (string match --all --regex -- '(?<![^\s;&|(])[A-Za-z_]\w*(?==)' "$argv")
+    # Without this, a line that assigns nothing would leave the status of `string match`.
+    return 0
 end
 _fend_refresh

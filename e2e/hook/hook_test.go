@@ -56,7 +56,7 @@ func TestTheHookSendsToolsThroughFend(t *testing.T) {
 			}
 
 			run("fend on", "does not have fend's hook")
-			run(shell.hook)
+			run(shell.hook+` && echo load""ed`, "loaded")
 			run(where, "on the host")
 			if shown := run("fend on; "+where, "on the guest"); strings.Contains(shown, "not passed") {
 				t.Errorf("a false alarm: %q", shown)
