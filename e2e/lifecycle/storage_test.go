@@ -202,13 +202,13 @@ func TestReclaiming(t *testing.T) {
 	projects["returning"].With("FEND_NODE_MIRROR=http://127.0.0.1:9").Run(t, "ls", "/home/fend").Prints(t, "note\n")
 	harness.Eventually(t, "the gone project's state is", func() bool { return !exists(states["gone"]) })
 	p.Must(t, "daemon", "stop")
-	for name, kept := range map[string]bool{"recent": true, "unused": false, "strict": false, "returning": true, "drive/app": true} {
+	for name, kept := range map[string]bool{"recent": true, "unused": true, "strict": true, "returning": true, "drive/app": true} {
 		if exists(states[name]+"/data/home/note") != kept {
 			t.Errorf("%s: want its home kept to be %v", name, kept)
 		}
 	}
-	if exists(states["unused"]) || !exists(node) {
-		t.Error("the unused state is left, or the Node in use is gone")
+	if !exists(node) {
+		t.Error("the Node in use is gone")
 	}
 
 	age(node+"/manifest.json", 31)

@@ -111,6 +111,12 @@ func TestStateFollowsItsFolder(t *testing.T) {
 			d.reclaim()
 			d.has("a", "deny a.allowed a.denied a.trust")
 		},
+		"renamed, and unused for long": func(d fixture) {
+			d.mv("code/a", "code/b")
+			age(d.T, d.store, d.path("code/a"), MaxUnused)
+			d.reclaim()
+			d.has("code/b", allOfA)
+		},
 		"moved far, and unused for long": func(d fixture) {
 			d.mv("code/a", "a")
 			age(d.T, d.store, d.path("code/a"), MaxUnused)

@@ -12,10 +12,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// MaxUnused is how long fend keeps what nothing uses.
+// MaxUnused is how long fend keeps an unused download, or the approvals of a missing project.
 const MaxUnused = 30 * 24 * time.Hour
 
-// Reclaim deletes the disk of a project that is gone or long unused. The rest
+// Reclaim deletes the disk of a project whose folder is gone. Age alone deletes no disk,
+// because logins and a coding agent's sessions cannot be fetched again. The rest
 // stays, since a folder that is gone may have moved, and forgetting a deny rule
 // would loosen its policy. The project's sandbox must not be running.
 func (s Store) Reclaim(root string) error {
@@ -28,21 +29,20 @@ func (s Store) Reclaim(root string) error {
 	if err != nil {
 		return err
 	}
-	isGone, unused := record.Parked || gone(record), time.Since(record.Used) >= MaxUnused
-	if !unused && (!isGone || renamed(record)) {
+	if isGone := record.Parked || gone(record); !isGone || renamed(record) {
 		return s.refresh(root, false)
 	}
 	if err := removeData(dir); err != nil {
 		return err
 	}
 	// Without an exact ID, the next folder at this path would get the approvals.
-	if isGone && (unused || !record.Folder.exact()) {
+	if time.Since(record.Used) >= MaxUnused || !record.Folder.exact() {
 		if err := s.keepRestrictions(dir); err != nil {
 			return err
 		}
 	}
 	if left, err := os.ReadDir(dir); err != nil || len(left) > 1 {
-		return errors.Join(err, s.refresh(root, isGone))
+		return errors.Join(err, s.refresh(root, true))
 	}
 	_, err = s.Remove(root)
 	return err
@@ -58,8 +58,13 @@ func (s Store) refresh(root string, dropSandbox bool) error {
 		return err
 	}
 	record := before
-	if id := identify(root); record.Folder == "" || backdated(record, id) {
+	id := identify(root)
+	if record.Folder == "" || backdated(record, id) {
 		record.Folder = id
+	}
+	// A reboot can renumber a volume. With the old number, the folder would never count as gone.
+	if volume, err := volumeOf(root); err == nil && id.exact() && id == record.Folder {
+		record.Volume = volume
 	}
 	if dropSandbox {
 		record.Driver = ""

@@ -88,12 +88,12 @@ func TestReclaim(t *testing.T) {
 		keepsData, keepsRecord         bool
 	}{
 		"in use":               {unused: 29 * day, keepsData: true, keepsRecord: true},
-		"unused":               {unused: 31 * day},
-		"unused with settings": {unused: 31 * day, settings: true, keepsRecord: true},
+		"unused":               {unused: 400 * day, keepsData: true, keepsRecord: true},
+		"unused with settings": {unused: 400 * day, settings: true, keepsData: true, keepsRecord: true},
 		"gone":                 {deleted: true},
 		"gone with settings":   {deleted: true, settings: true, keepsRecord: true},
 		"unplugged":            {deleted: true, otherVolume: true, keepsData: true, keepsRecord: true},
-		"unplugged for long":   {deleted: true, otherVolume: true, unused: 31 * day},
+		"unplugged for long":   {deleted: true, otherVolume: true, unused: 400 * day, keepsData: true, keepsRecord: true},
 	} {
 		s, root, note := newState(t)
 		if tc.otherVolume {
@@ -111,6 +111,18 @@ func TestReclaim(t *testing.T) {
 		if exists(note) != tc.keepsData || s.Known(root) != tc.keepsRecord {
 			t.Errorf("%s: data kept is %v, and record kept is %v", name, exists(note), s.Known(root))
 		}
+	}
+}
+
+func TestAnIdleProjectIsReclaimedOnceGoneThoughItsVolumeWasRenumbered(t *testing.T) {
+	s, root, note := newState(t)
+	if !identify(root).exact() {
+		t.Skip("this file system has no birth times")
+	}
+	_, err := s.Update(root, func(r *Record) { r.Volume = "before the reboot" })
+	check(t, err, s.Reclaim(root), os.RemoveAll(root), s.Reclaim(root))
+	if exists(note) {
+		t.Error("the deleted project's data is kept")
 	}
 }
 
