@@ -103,7 +103,7 @@ func Shared(in Install) ([]*control.SharedPath, error) {
 
 func (in Install) isGlobal(plain []string) bool {
 	name, args := plain[0], plain[1:]
-	verb, before := install.Verb(plain)
+	verb, _ := install.Verb(plain)
 	switch name {
 	case "pip":
 		return (verb == "install" || verb == "uninstall") && in.virtualEnv(plain) == "" && !hasFlag(args, "--target", "-t", "--root", "--python")
@@ -115,11 +115,10 @@ func (in Install) isGlobal(plain []string) bool {
 		return false
 	}
 	// A link is registered globally. To npm, unlink is only another name for uninstall.
-	if verb == "link" || verb == "ln" || verb == "unlink" && name != "npm" || slices.Contains(before, "global") {
+	if verb == "link" || verb == "ln" || verb == "unlink" && name != "npm" {
 		return true
 	}
-	return slices.ContainsFunc(words(`-g --global --global=true --location=global`), func(flag string) bool { return slices.Contains(args, flag) }) ||
-		strings.Contains(strings.Join(args, " "), "--location global") || cmp.Or(in.Env["npm_config_global"], in.Env["NPM_CONFIG_GLOBAL"]) == "true"
+	return install.IsGlobal(plain) || cmp.Or(in.Env["npm_config_global"], in.Env["NPM_CONFIG_GLOBAL"]) == "true"
 }
 
 // virtualEnv returns the environment that one of Python's installers works in, if it is told of one.

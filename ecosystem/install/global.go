@@ -17,6 +17,14 @@ var globalVerbs = map[string][]string{
 	"add": words(`install add a i isntall`), "update": words(`update u up upgrade udpate`), "rm": words(`uninstall un uni r rm remove`),
 }
 
+// IsGlobal reports whether the flags or the subcommand of an install make it global. plain is a result of [Plain].
+func IsGlobal(plain []string) bool {
+	if plain[0] == "corepack" {
+		plain = plain[1:]
+	}
+	return tools[programName(plain[0])].isGlobal(plain[1:])
+}
+
 // GlobalOf reports whether argv is a global install. One with its own --prefix does not count.
 func GlobalOf(argv []string) (g Global, ok bool) {
 	if len(argv) == 0 || !IsDirect(argv) {

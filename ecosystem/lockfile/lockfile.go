@@ -93,10 +93,10 @@ var pythonFormats = []format{
 	{requirementsFile, Pip, nil}, // It includes other files: see readRequirements.
 }
 
-// Find reads every JavaScript lockfile of the nearest folder that has one, from
-// subdir upward to root. Which of several counts depends on the tool and its
-// version, so none is passed over. With none, the error wraps [ErrNone]. If some
-// cannot be read, it returns the others, and an error for [ErrorFor].
+// Find reads every JavaScript lockfile of the nearest folder that has one, from subdir
+// upward to root. It reads them all, because which one is used depends on the tool and its
+// version. With none, the error wraps [ErrNone]. If some cannot be read, it returns the
+// others, and an error that can be passed to [ErrorFor].
 func Find(root, subdir string) ([]File, error) { return find(formats, root, subdir) }
 
 // FindPython is [Find] for Python's files. The two are separate so that a
@@ -171,7 +171,7 @@ func Read(root, rel string) (File, error) {
 	})
 }
 
-// sizeOf returns 0 where it cannot tell, and leaves the error to the read.
+// sizeOf returns 0 if it fails. The read that follows reports the error.
 func sizeOf(root, rel string) int64 {
 	dir, err := os.OpenRoot(root)
 	if err != nil {
@@ -213,7 +213,7 @@ func parse(rel string, data []byte, mayLackEntries func() bool) (File, error) {
 	if err != nil {
 		return File{}, fmt.Errorf("%s: %w", shown, err)
 	}
-	if err := checkMerged(shown, text); err != nil {
+	if err := checkConflictMarkers(shown, text); err != nil {
 		return File{}, err
 	}
 	if f.manager == Yarn && isBerry(text) {
@@ -221,7 +221,7 @@ func parse(rel string, data []byte, mayLackEntries func() bool) (File, error) {
 	}
 	var packages []Package
 	details := Details{}
-	if err = checkBulk(text); err == nil {
+	if err = checkSize(text); err == nil {
 		packages, err = f.parse(text, details)
 	}
 	// A package may depend on a workspace, for which yarn 1 writes no entry.
@@ -239,7 +239,7 @@ func parse(rel string, data []byte, mayLackEntries func() bool) (File, error) {
 	return File{Path: rel, Manager: f.manager, Packages: Distinct(packages), Details: details}, nil
 }
 
-func checkMerged(shown, text string) error {
+func checkConflictMarkers(shown, text string) error {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
@@ -251,7 +251,7 @@ func checkMerged(shown, text string) error {
 	return nil
 }
 
-func checkBulk(text string) error {
+func checkSize(text string) error {
 	if strings.TrimSpace(text) == "" {
 		return truncated("it is empty")
 	}

@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// object stands in for structs, whose fields encoding/json matches in any case:
-// a "Link" that npm ignores could then hide a package.
+// object is used instead of structs, because encoding/json matches their fields in any
+// letter case: a "Link" that npm ignores could then hide a package.
 type object = map[string]any
 
 func decodeJSON(text string) (object, error) {

@@ -30,7 +30,7 @@ func (e Ecosystem) OSV() string {
 type Package struct {
 	Name, Version string
 	Ecosystem     Ecosystem `json:",omitzero"`
-	// Public marks one that has the name of a private scope, and came from another registry.
+	// Public marks a package whose name is in one of the user's private scopes, but which came from another registry.
 	Public bool `json:",omitzero"`
 }
 

@@ -89,7 +89,7 @@ func (r *requirements) read(file include) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", shown, err)
 	}
-	if err := checkMerged(shown, text); err != nil {
+	if err := checkConflictMarkers(shown, text); err != nil {
 		return err
 	}
 	for number, line := range logicalLines(text) {

@@ -26,7 +26,7 @@ func Unalias(name, spec string) (realName, wanted string, ok bool) {
 	return name, spec, !isLocation(spec)
 }
 
-// isLocation tells a URL, a path or user/repo from a version or a range.
+// isLocation reports whether spec is a URL, a path or user/repo, and not a version or a range.
 func isLocation(spec string) bool {
 	return strings.ContainsAny(spec, ":/") || strings.HasPrefix(spec, ".")
 }
@@ -36,9 +36,9 @@ func release(name, version string) Package {
 	return Package{Name: name, Version: strings.TrimLeft(strings.TrimSpace(version), "=v ")}
 }
 
-// references tells a file that was cut between two entries from a whole one.
-// Entries are written in the order of their names, so a cut loses the last
-// names and no others. A file with other gaps was made some other way.
+// references detects a lockfile that was truncated between two entries. Entries are sorted
+// by name, so truncation loses the last names and no others. If an earlier name is missing
+// too, the file is incomplete for another reason, and is accepted.
 type references struct {
 	present, wanted map[string]bool
 	greatest        string
@@ -73,7 +73,7 @@ func (r *references) check() error {
 	return nil
 }
 
-// A missingEntryError is the name of the first entry that a cut has lost.
+// A missingEntryError is the name of the first entry that truncation has lost.
 type missingEntryError string
 
 func (e missingEntryError) Error() string {

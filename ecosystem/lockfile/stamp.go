@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// Stamp returns a text that changes when a file does that [Find] or [FindPython]
-// might start from. It reads none of them, and is empty if there is none.
+// Stamp returns a text that changes whenever a lockfile that [Find] or [FindPython] might
+// read changes. It reads none of them, and is empty if there is none.
 func Stamp(root, subdir string) string {
 	var stamp []byte
 	for dir := path.Clean(subdir); ; dir = path.Dir(dir) {

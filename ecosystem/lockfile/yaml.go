@@ -50,7 +50,8 @@ func untab(text string) string {
 	return out.String()
 }
 
-// refuseAliases keeps a file from meaning more than it spells out.
+// refuseAliases rejects aliases and merge keys. The parsers here do not expand them, so they
+// could hide a package.
 func refuseAliases(n *yaml.Node) error {
 	if n.Kind == yaml.AliasNode || n.Tag == "!!merge" {
 		return fmt.Errorf("line %d uses a YAML alias or merge key, which no package manager writes", n.Line)

@@ -52,15 +52,15 @@ func parseYarn(text string, details Details) ([]Package, error) {
 			packages = append(packages, p)
 			details.add(p, Detail{Integrity: e.fields["integrity"]})
 		}
-		if i == len(entries)-1 && (breaksOff(last) || (fromRegistry && e.fields["resolved"] == "" && i > 0 && entries[0].fields["resolved"] != "")) {
+		if i == len(entries)-1 && (isIncompleteLine(last) || (fromRegistry && e.fields["resolved"] == "" && i > 0 && entries[0].fields["resolved"] != "")) {
 			return nil, truncated("it breaks off in the entry on line %d", e.line)
 		}
 	}
 	return packages, refs.check()
 }
 
-// breaksOff reports whether a file cannot end in the line that has these words.
-func breaksOff(words []string) bool {
+// isIncompleteLine reports whether a line with these words cannot be the last of a whole file.
+func isIncompleteLine(words []string) bool {
 	if words[0] != "integrity" || len(words) == 1 {
 		return len(words) == 1
 	}

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/fend-dev/fend/ecosystem/programs"
 )
 
 // The functions in this file list the changes that an install may make. Left out on purpose
@@ -16,7 +18,7 @@ import (
 
 var (
 	packageName    = regexp.MustCompile(`^(@[^/\\\s]+/)?[^./\\\s][^/\\\s]*$`)
-	packageManager = regexp.MustCompile(`^(npm|pnpm|yarn|bun)@\d+\.\d+\.\d+(-[0-9A-Za-z.]+)?(\+sha\d+\.[0-9a-f]+)?$`)
+	packageManager = regexp.MustCompile(`^(` + strings.Join(programs.JavaScriptManagers(), "|") + `)@\d+\.\d+\.\d+(-[0-9A-Za-z.]+)?(\+sha\d+\.[0-9a-f]+)?$`)
 	// localCode matches yarn's protocols that run a script of the project, or apply a patch from it.
 	localCode = regexp.MustCompile(`(?i)\b(exec|patch)(:|%3a)`)
 )

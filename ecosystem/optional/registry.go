@@ -38,7 +38,7 @@ type Release struct {
 	Tarball, Integrity string
 }
 
-// A Registry is one of the user's own.
+// A Registry is one of the user's own npm registries.
 type Registry struct {
 	URL    string
 	Client *http.Client
@@ -75,9 +75,10 @@ func (r Registry) LookUp(ctx context.Context, p lockfile.Package) (*Release, err
 	return release, nil
 }
 
-// Download writes a release's tarball to w. Unless it fails, that has the registry's integrity.
+// Download writes a release's tarball to w, and fails if that does not match the integrity
+// that the registry gives.
 func (r Registry) Download(ctx context.Context, release *Release, w io.Writer) (archive.Digests, error) {
-	// With this header, the tarball cache passes over a version that was published again.
+	// This header makes the tarball cache skip an old copy of a version that was published again.
 	body, err := r.get(ctx, release.Tarball, "Pacote-Integrity", release.Integrity)
 	if err != nil {
 		return nil, err

@@ -44,13 +44,13 @@ type folder struct {
 // A manifest is a package.json. Its fields are whatever their author wrote.
 type manifest struct{ project.Manifest }
 
-// An ask is a version or a range, and the place where it is written.
-type ask struct{ text, source string }
+// A versionSpec is a version or a range, and the place where it is written.
+type versionSpec struct{ text, source string }
 
-// when passes over a range that does not parse, of which npm at most warns.
-func (a ask) when(parses func(string) bool) ask {
+// onlyIf drops a range that does not parse, since npm at most warns of one.
+func (a versionSpec) onlyIf(parses func(string) bool) versionSpec {
 	if a.text != "" && !parses(a.text) {
-		return ask{}
+		return versionSpec{}
 	}
 	return a
 }
@@ -63,7 +63,7 @@ func openFiles(p project.Project) *files {
 	for dir := path.Clean(filepath.ToSlash(p.Subdir)); ; dir = path.Dir(dir) {
 		m, err := f.manifest(path.Join(dir, project.ManifestFile))
 		if err != nil {
-			// The command may be the editor that mends it.
+			// This is no error, since the command may be the editor that repairs the file.
 			f.notice(facts.VersionFileUnreadable{Err: err})
 		}
 		f.noticeMistakes(m)
@@ -91,13 +91,13 @@ func (f *files) manifest(name string) (manifest, error) {
 	return manifest{m}, err
 }
 
-// ask returns the zero value unless the field holds some text.
-func (m manifest) ask(keys ...string) ask {
+// versionSpec returns the zero value unless the field holds some text.
+func (m manifest) versionSpec(keys ...string) versionSpec {
 	text := versionText(m.At(keys...))
 	if text == "" {
-		return ask{}
+		return versionSpec{}
 	}
-	return ask{text, m.place(keys...)}
+	return versionSpec{text, m.place(keys...)}
 }
 
 func versionText(value any) string {
@@ -110,7 +110,7 @@ func (m manifest) place(keys ...string) string {
 }
 
 // devEngine looks for a name in one of the fields of devEngines, an object or a list of them.
-func (m manifest) devEngine(field, name string) ask {
+func (m manifest) devEngine(field, name string) versionSpec {
 	value := m.At("devEngines", field)
 	entries, ok := value.([]any)
 	if !ok {
@@ -118,17 +118,17 @@ func (m manifest) devEngine(field, name string) ask {
 	}
 	for _, entry := range entries {
 		if object, _ := entry.(map[string]any); object["name"] == name {
-			return ask{versionText(object["version"]), m.place("devEngines", field)}
+			return versionSpec{versionText(object["version"]), m.place("devEngines", field)}
 		}
 	}
-	return ask{}
+	return versionSpec{}
 }
 
 // volta follows volta.extends, as far as that stays in the project.
-func (f *files) volta(m manifest, name string) (ask, error) {
+func (f *files) volta(m manifest, name string) (versionSpec, error) {
 	for range maxExtends {
-		extends := m.ask("volta", "extends")
-		if pin := m.ask("volta", name); pin.text != "" || extends.text == "" {
+		extends := m.versionSpec("volta", "extends")
+		if pin := m.versionSpec("volta", name); pin.text != "" || extends.text == "" {
 			return pin, nil
 		}
 		next, err := f.manifest(path.Join(path.Dir(m.Path), m.Text("volta", "extends")))
@@ -136,14 +136,14 @@ func (f *files) volta(m manifest, name string) (ask, error) {
 			err = fmt.Errorf("%s is missing or empty", shown(next.Path))
 		}
 		if err != nil {
-			return ask{}, hint.Wrap(fmt.Errorf("%s: %w", extends.source, err), "point it at a JSON file inside the project")
+			return versionSpec{}, hint.Wrap(fmt.Errorf("%s: %w", extends.source, err), "point it at a JSON file inside the project")
 		}
 		m = next
 	}
-	return ask{}, hint.Wrap(fmt.Errorf("%s leads through more than %d files", m.place("volta", "extends"), maxExtends), "check it for a circle")
+	return versionSpec{}, hint.Wrap(fmt.Errorf("%s leads through more than %d files", m.place("volta", "extends"), maxExtends), "check it for a circle")
 }
 
-// lines returns the lines of a version file that hold more than a comment, as they look.
+// lines returns the lines of a version file, without comments, blank lines and invisible characters.
 func (f *files) lines(name string) (lines []string, _ error) {
 	data, err := project.ReadFile(f.root, name, maxVersionFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -166,7 +166,7 @@ func (f *files) lines(name string) (lines []string, _ error) {
 var punctuation = strings.NewReplacer(`"`, " ", "'", " ", " = ", " ", ": ", " ")
 
 // toolVersions returns the first version that the folder's .tool-versions gives under one of names.
-func (f *files) toolVersions(dir folder, names ...string) (ask, error) {
+func (f *files) toolVersions(dir folder, names ...string) (versionSpec, error) {
 	name := path.Join(dir.path, ".tool-versions")
 	lines, err := f.lines(name)
 	for _, line := range lines {
@@ -175,18 +175,18 @@ func (f *files) toolVersions(dir folder, names ...string) (ask, error) {
 			continue
 		}
 		if len(words) == 1 {
-			return ask{}, hint.Wrap(fmt.Errorf("%s gives no version for %s", shown(name), words[0]), "write the version after the name")
+			return versionSpec{}, hint.Wrap(fmt.Errorf("%s gives no version for %s", shown(name), words[0]), "write the version after the name")
 		}
-		return ask{strings.TrimPrefix(words[1], "prefix:"), shown(name)}, nil
+		return versionSpec{strings.TrimPrefix(words[1], "prefix:"), shown(name)}, nil
 	}
-	return ask{}, err
+	return versionSpec{}, err
 }
 
 // A finder looks for a version in one folder.
-type finder func(folder) (ask, error)
+type finder func(folder) (versionSpec, error)
 
 // nearest tries each finder on each folder, from the caller's upward.
-func (f *files) nearest(finders ...finder) (ask, error) {
+func (f *files) nearest(finders ...finder) (versionSpec, error) {
 	for _, dir := range f.folders {
 		for _, find := range finders {
 			if found, err := find(dir); found.source != "" || err != nil {
@@ -194,5 +194,5 @@ func (f *files) nearest(finders ...finder) (ask, error) {
 			}
 		}
 	}
-	return ask{}, nil
+	return versionSpec{}, nil
 }

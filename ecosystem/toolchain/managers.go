@@ -19,7 +19,7 @@ import (
 
 // defaultPnpm is for a project that names no version. Later versions ignore settings that
 // many projects still have, and fail an install over a script that is not approved.
-const usualPnpm = "10"
+const defaultPnpm = "10"
 
 // tool returns what the project asks of one package manager. Its Source is empty if that is nothing.
 func (f *files) tool(name string, cfg *config.Config) (Tool, error) {
@@ -40,8 +40,8 @@ func (f *files) tool(name string, cfg *config.Config) (Tool, error) {
 	return tool, nil
 }
 
-func (f *files) declared(name string, cfg *config.Config) (ask, error) {
-	var configured ask
+func (f *files) declared(name string, cfg *config.Config) (versionSpec, error) {
+	var configured versionSpec
 	if name == runtimes.Bun {
 		configured = setting("runtime.bun", cfg.Bun, cfg.BunLayer)
 	}
@@ -49,26 +49,30 @@ func (f *files) declared(name string, cfg *config.Config) (ask, error) {
 		return configured, nil
 	}
 	pin, err := f.nearest(
-		func(dir folder) (ask, error) {
-			field := dir.manifest.ask("packageManager")
+		func(dir folder) (versionSpec, error) {
+			field := dir.manifest.versionSpec("packageManager")
 			if tool, version, _ := strings.Cut(field.text, "@"); strings.EqualFold(strings.TrimSpace(tool), name) {
-				return ask{strings.TrimSpace(version), field.source}, nil
+				return versionSpec{strings.TrimSpace(version), field.source}, nil
 			}
-			return ask{}, nil
+			return versionSpec{}, nil
 		},
-		func(dir folder) (ask, error) { return dir.manifest.devEngine("packageManager", name).when(isPin), nil },
-		func(dir folder) (ask, error) { return dir.manifest.devEngine("runtime", name).when(isPin), nil },
-		func(dir folder) (ask, error) { return f.mise(dir, name) },
-		func(dir folder) (ask, error) { return f.toolVersions(dir, name) },
-		func(dir folder) (ask, error) { return f.volta(dir.manifest, name) },
+		func(dir folder) (versionSpec, error) {
+			return dir.manifest.devEngine("packageManager", name).onlyIf(isPin), nil
+		},
+		func(dir folder) (versionSpec, error) {
+			return dir.manifest.devEngine("runtime", name).onlyIf(isPin), nil
+		},
+		func(dir folder) (versionSpec, error) { return f.mise(dir, name) },
+		func(dir folder) (versionSpec, error) { return f.toolVersions(dir, name) },
+		func(dir folder) (versionSpec, error) { return f.volta(dir.manifest, name) },
 	)
 	// engines.npm says what a project supports, and Node's own npm only warns of it.
 	if pin.source != "" || err != nil || name == runtimes.Npm {
 		return pin, err
 	}
-	supported, err := f.nearest(func(dir folder) (ask, error) {
+	supported, err := f.nearest(func(dir folder) (versionSpec, error) {
 		// Projects write "yarn": "please use npm" there.
-		return dir.manifest.ask("engines", name).when(rangeStart.MatchString).when(runtimes.IsRange), nil
+		return dir.manifest.versionSpec("engines", name).onlyIf(rangeStart.MatchString).onlyIf(runtimes.IsRange), nil
 	})
 	return cmp.Or(supported, configured), err
 }
@@ -82,7 +86,7 @@ func isPin(text string) bool {
 }
 
 // A markerFile shows which package manager a project uses.
-type sign struct {
+type markerFile struct {
 	file string
 	// read returns the versions that can use a file that starts with head, and the ones to prefer.
 	read func(head string) (versions, prefer string)
@@ -92,8 +96,8 @@ func always(versions, prefer string) func(string) (string, string) {
 	return func(string) (string, string) { return versions, prefer }
 }
 
-var signs = map[string][]sign{
-	runtimes.Pnpm: {{"pnpm-lock.yaml", pnpmFor}, {"pnpm-workspace.yaml", always("", usualPnpm)}},
+var markerFiles = map[string][]markerFile{
+	runtimes.Pnpm: {{"pnpm-lock.yaml", pnpmFor}, {"pnpm-workspace.yaml", always("", defaultPnpm)}},
 	runtimes.Yarn: {{"yarn.lock", yarnFor}, {".yarnrc.yml", always(">=2", "")}},
 	runtimes.Bun:  {{"bun.lock", bunFor}, {"bun.lockb", always("", "")}},
 }
@@ -102,9 +106,9 @@ var signs = map[string][]sign{
 const headSize = 2048
 
 func (f *files) fromLockfile(name string) Tool {
-	tool := Tool{ToolWant: runtimes.ToolWant{Name: name, Prefer: map[string]string{runtimes.Pnpm: usualPnpm, runtimes.Yarn: "1"}[name]}}
+	tool := Tool{ToolWant: runtimes.ToolWant{Name: name, Prefer: map[string]string{runtimes.Pnpm: defaultPnpm, runtimes.Yarn: "1"}[name]}}
 	for _, dir := range f.folders {
-		for _, s := range signs[name] {
+		for _, s := range markerFiles[name] {
 			file := path.Join(dir.path, s.file)
 			// The package manager itself reports a file that cannot be read.
 			head, err := project.ReadHead(f.root, file, headSize)
@@ -148,11 +152,11 @@ func formatIn(head string, field *regexp.Regexp) (format float64, found bool) {
 func pnpmFor(head string) (versions, prefer string) {
 	switch format, found := formatIn(head, lockfileVersion); {
 	case !found:
-		return "", usualPnpm
+		return "", defaultPnpm
 	case format > 9 || strings.HasPrefix(head, "---"): // two documents
 		return ">=11", ""
 	case format == 9:
-		return ">=9", usualPnpm
+		return ">=9", defaultPnpm
 	case format >= 6:
 		return "8", ""
 	case format >= 5.4:

@@ -117,7 +117,7 @@ func (f *files) toml(name string) settings.Values {
 }
 
 // mise returns the version that the folder's files of mise give for the tool with one of names.
-func (f *files) mise(dir folder, names ...string) (ask, error) {
+func (f *files) mise(dir folder, names ...string) (versionSpec, error) {
 	for _, file := range dir.mise() {
 		key, entries := miseTool(file.values, names)
 		if key == "" {
@@ -125,18 +125,18 @@ func (f *files) mise(dir folder, names ...string) (ask, error) {
 		}
 		request := miseRequest(entries)
 		if locked := lockedVersion(f.toml(file.lockfile), names, request); locked != "" {
-			return ask{locked, shown(file.lockfile)}, nil
+			return versionSpec{locked, shown(file.lockfile)}, nil
 		}
 		for _, table := range []string{"tool_alias", "alias"} {
 			request = cmp.Or(versionText(project.Fields(file.values).At(table, key, "versions", request)), request)
 		}
 		if request = strings.TrimPrefix(request, "prefix:"); request == "" || strings.ContainsAny(request, ":{") {
 			err := fmt.Errorf("%s gives %s as %q, which is no version that fend can work out", shown(file.name), shown(key), shown(request))
-			return ask{}, hint.Wrap(err, `write a version such as "22" there, or name one in .nvmrc or in package.json's packageManager`)
+			return versionSpec{}, hint.Wrap(err, `write a version such as "22" there, or name one in .nvmrc or in package.json's packageManager`)
 		}
-		return ask{request, shown(file.name)}, nil
+		return versionSpec{request, shown(file.name)}, nil
 	}
-	return ask{}, nil
+	return versionSpec{}, nil
 }
 
 // miseKeys are the names that a tool has with a backend, where that is more than "core:" or "npm:".

@@ -23,8 +23,8 @@ var versionKeys = []struct {
 	{[]string{"volta"}, []string{"bun", "extends", "node", "npm", "pnpm", "yarn"}},
 }
 
-// checkNames looks for files that are not read because of their names. It fails
-// for fend's own, since the command would run without what that narrows.
+// checkNames looks for files that are ignored because their names are slightly wrong. For
+// fend's own file that is an error, since the command would run without its restrictions.
 func (f *files) checkNames() error {
 	for _, dir := range f.folders {
 		told := false
@@ -43,7 +43,7 @@ func (f *files) checkNames() error {
 	return nil
 }
 
-// noticeMistakes tells of what looks like a setting, and is none to npm.
+// noticeMistakes reports what looks like a setting, but is ignored by npm.
 func (f *files) noticeMistakes(m manifest) {
 	if m.Fields != nil && textfile.IsUTF16(m.Data) {
 		f.notice(facts.ManifestInUTF16{Path: m.Path})

@@ -18,7 +18,7 @@ var nvmSetting = regexp.MustCompile(`^[\w.-]+\s*=`)
 
 // node puts every pin before every range: in a monorepo the root's .nvmrc says
 // which Node to use, and a package's engines only which ones it supports.
-func (f *files) node(cfg *config.Config) (ask, error) {
+func (f *files) node(cfg *config.Config) (versionSpec, error) {
 	configured := setting("runtime.node", cfg.Node, cfg.NodeLayer)
 	if configured.source != "" && cfg.NodeLayer == config.LayerProject {
 		return configured, nil
@@ -26,17 +26,17 @@ func (f *files) node(cfg *config.Config) (ask, error) {
 	found, err := f.nearest(
 		f.versionFile(".nvmrc"),
 		f.versionFile(".node-version"),
-		func(dir folder) (ask, error) { return f.mise(dir, "node", "nodejs") },
-		func(dir folder) (ask, error) { return f.toolVersions(dir, "nodejs", "node") },
-		func(dir folder) (ask, error) { return f.volta(dir.manifest, "node") },
+		func(dir folder) (versionSpec, error) { return f.mise(dir, "node", "nodejs") },
+		func(dir folder) (versionSpec, error) { return f.toolVersions(dir, "nodejs", "node") },
+		func(dir folder) (versionSpec, error) { return f.volta(dir.manifest, "node") },
 	)
 	if found.source == "" && err == nil {
 		found, err = f.nearest(
-			func(dir folder) (ask, error) {
-				return dir.manifest.devEngine("runtime", "node").when(runtimes.IsNodeWant), nil
+			func(dir folder) (versionSpec, error) {
+				return dir.manifest.devEngine("runtime", "node").onlyIf(runtimes.IsNodeWant), nil
 			},
-			func(dir folder) (ask, error) {
-				return dir.manifest.ask("engines", "node").when(runtimes.IsNodeWant), nil
+			func(dir folder) (versionSpec, error) {
+				return dir.manifest.versionSpec("engines", "node").onlyIf(runtimes.IsNodeWant), nil
 			},
 		)
 	}
@@ -50,7 +50,7 @@ func (f *files) node(cfg *config.Config) (ask, error) {
 }
 
 func (f *files) versionFile(base string) finder {
-	return func(dir folder) (ask, error) {
+	return func(dir folder) (versionSpec, error) {
 		name := path.Join(dir.path, base)
 		lines, err := f.lines(name)
 		written := len(lines)
@@ -59,19 +59,19 @@ func (f *files) versionFile(base string) finder {
 			if written > 0 {
 				f.notice(facts.VersionFileEmpty{Path: name})
 			}
-			return ask{}, err
+			return versionSpec{}, err
 		case 1:
-			return ask{strings.Trim(lines[0], `"'`), shown(name)}, nil
+			return versionSpec{strings.Trim(lines[0], `"'`), shown(name)}, nil
 		}
-		return ask{}, hint.Wrap(fmt.Errorf("%s has %d lines where one version should be", shown(name), len(lines)), "leave one, such as 22")
+		return versionSpec{}, hint.Wrap(fmt.Errorf("%s has %d lines where one version should be", shown(name), len(lines)), "leave one, such as 22")
 	}
 }
 
-// setting is a key of [runtime]. In the user's own file it is only a default,
-// which gives way to all that a project says.
-func setting(key, value string, layer config.Layer) ask {
+// setting returns a key of [runtime]. In the user's own file it is only a default, and any
+// version that a project names wins over it.
+func setting(key, value string, layer config.Layer) versionSpec {
 	if value == "" {
-		return ask{}
+		return versionSpec{}
 	}
-	return ask{value, key + " in " + layer.String()}
+	return versionSpec{value, key + " in " + layer.String()}
 }

@@ -35,7 +35,7 @@ type Needs struct {
 	Host optional.Platform
 
 	pip userconfig.Pip
-	// pipBroken says that the user's index is unknown.
+	// pipBroken means that pip's configuration could not be read, so the user's index is unknown.
 	pipBroken bool
 	user      userSettings
 	pnp       bool
@@ -89,8 +89,8 @@ func Read(p project.Project, cfg *config.Config, env environ.Env, argv []string)
 	return n, err
 }
 
-// Keep adds the tools that a sandbox has, so that its successor has them too,
-// and commands that take turns do not restart it each time.
+// Keep adds the tools that a sandbox already has, so that the next sandbox has them too.
+// Otherwise, alternating between two package managers would restart it each time.
 func (n *Needs) Keep(tools []*runtimes.Tool) {
 	for _, has := range tools {
 		if has.Program != runtimes.Npm && !slices.ContainsFunc(n.Tools, func(t Tool) bool { return t.Name == has.Program }) {

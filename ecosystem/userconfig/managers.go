@@ -15,8 +15,8 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-// Managers is what may cross of the user's settings for the package managers,
-// other than the npmrc. It holds no credential and no path of the host.
+// Managers holds the user's settings for the package managers, other than the npmrc, as the
+// sandbox gets them. It holds no credential and no path of the host.
 type Managers struct {
 	// Files has the content of each of [settings.Files], by its name.
 	Files map[string][]byte

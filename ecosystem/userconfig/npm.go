@@ -20,7 +20,7 @@ type npmConfig struct {
 	env    environ.Env
 	root   string
 	values map[string]npmValue
-	// skipped are the files that the project controls, and so are not the user's word.
+	// skipped are the files that were ignored because the project can change them.
 	skipped []string
 	// notices tell of files that npm itself does not read.
 	notices []facts.Fact
@@ -142,8 +142,8 @@ func (n *npmConfig) path(text string) string {
 	return text
 }
 
-// credentials returns the values that must not come out: those of the settings
-// that authenticate, and of the variables that are named like them.
+// credentials returns the values that must not reach the sandbox: those of the settings that
+// authenticate, and of the variables that are named like them.
 func (n *npmConfig) credentials() []string {
 	var found []string
 	add := func(name, value string) {

@@ -60,13 +60,13 @@ func LoadNpm(env environ.Env, root string) (*Npm, error) {
 	return n, nil
 }
 
-// addGuestSetting passes a setting on, if [settings.Filter] lets it cross.
+// addGuestSetting adds a setting to the sandbox's npmrc, if [settings.Filter] keeps it.
 func (n *Npm) addGuestSetting(key, text string, value npmValue, credentials []string) {
 	kept, lost := settings.Filter(npmSetting(key, text), credentials)
 	if key == "ignore-scripts" && len(lost) > 0 {
 		kept, lost = settings.Values{key: true}, nil // as npm takes any value that it does not know
 	}
-	// A variable also crosses as such, and is reported there.
+	// A variable is also passed as a variable, and its loss is reported there.
 	if len(lost) > 0 && value.line > 0 {
 		n.Notices = append(n.Notices, lossNotice(value.place(), lost[0], strings.ReplaceAll(text, listSeparator, " ")))
 	}
@@ -74,7 +74,7 @@ func (n *Npm) addGuestSetting(key, text string, value npmValue, credentials []st
 	n.Npmrc = append(n.Npmrc, lines...)
 }
 
-// npmSetting returns the setting that a key of an npmrc stands for. A key in another style is none to npm.
+// npmSetting returns the setting for a key of an npmrc. npm ignores a key that is not in kebab-case.
 func npmSetting(key, text string) settings.Values {
 	name, isList := strings.CutSuffix(key, listSuffix)
 	if name != settings.Kebab(name) {

@@ -34,9 +34,9 @@ func (r Registry) HasScopeOf(name string) bool {
 	return r.Scopes[scope] != ""
 }
 
-// ServesOwnScope reports whether rawURL is in the registry that the user names for the
-// scope of the package name. Its archives may be anywhere on that registry's host,
-// but for the path of the default registry, which one server may have too.
+// ServesOwnScope reports whether rawURL is in the registry that the user names for the scope
+// of the package name. That registry's archives may be anywhere on its host, except below
+// the path of the default registry, which may be on the same server.
 func (r Registry) ServesOwnScope(name, rawURL string) bool {
 	scope, _, _ := strings.Cut(name, "/")
 	own, ownHost, err := ParseRegistry(r.Scopes[scope])

@@ -26,8 +26,8 @@ type NpmToken struct {
 
 var tokenKeys = []string{"_authToken", "_auth", "_password"}
 
-// NpmTokens returns the user's credentials, one for each registry, and says which
-// it passed over. Files that the project at root can change do not count.
+// NpmTokens returns the user's credentials, one for each registry, and a notice for each
+// that it skipped. Files that the project at root can change do not count.
 func NpmTokens(env environ.Env, root string) (tokens []NpmToken, notices []facts.Fact, err error) {
 	npm, err := readNpmConfig(env, root)
 	if err != nil {
