@@ -5,7 +5,7 @@
 package api
 
 // Version is this release's version.
-var Version = "0.2.0"
+var Version = "0.3.0"
 
 // Exit statuses of fend's own.
 const (
