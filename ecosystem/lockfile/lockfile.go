@@ -206,7 +206,7 @@ func parse(rel string, data []byte, mayLackEntries func() bool) (File, error) {
 		return File{}, tooLarge(rel)
 	case formats[i].name == binaryBun || strings.Contains(string(data[:min(len(data), 64)]), "\nbun-lockfile-format-v"):
 		return File{}, hint.Wrap(fmt.Errorf("%s is in bun's binary format, which fend cannot read", shown),
-			facts.ConvertBunLockfile)
+			"%s", facts.ConvertLockfile("bun.lock", "bun install --save-text-lockfile --frozen-lockfile --lockfile-only"))
 	}
 	f := formats[i]
 	text, err := textfile.Decode(data)

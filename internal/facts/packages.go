@@ -10,12 +10,16 @@ import (
 
 // Remedies that take no arguments.
 const (
-	InstallOnce        = "install once, as with `fend npm install`, or go to the folder that has the lockfile"
-	ConvertBunLockfile = "convert it to bun.lock with `fend bun install --save-text-lockfile --frozen-lockfile --lockfile-only`"
-	RunInstallAlone    = "run it by itself, as in `fend npm install`"
-	PackLocalPackage   = "run `npm pack` in that package, and install a copy of the file from inside this project; " +
+	InstallOnce      = "install once, as with `fend npm install`, or go to the folder that has the lockfile"
+	RunInstallAlone  = "run it by itself, as in `fend npm install`"
+	PackLocalPackage = "run `npm pack` in that package, and install a copy of the file from inside this project; " +
 		"or move both into one new folder with a .fend.toml, which makes them one project"
 )
+
+// ConvertLockfile is the remedy for a lockfile in a format that fend cannot read. command writes the file named to.
+func ConvertLockfile(to, command string) string {
+	return fmt.Sprintf("convert it to %s with `fend %s`", to, command)
+}
 
 // RestoreLockfile is the remedy for a lockfile that cannot be parsed.
 func RestoreLockfile(program, verb string) string {

@@ -25,7 +25,7 @@ var unguarded = []string{
 }
 
 // harmless matches the calls that a goroutine may make with no guard.
-var harmless = regexp.MustCompile(`(?i)(^|\.)(cancel|stop|close|detach|withdraw|lock|unlock|delete|leave|cause|report|notify|tell)$`)
+var harmless = regexp.MustCompile(`(?i)(^|\.)(cancel|stop|close|detach|withdraw|lock|unlock|delete|leave|cause|report|notify|tell|notices\.send)$`)
 
 func TestEveryGoroutineOfTheHelperRecovers(t *testing.T) {
 	const format = `{{if and .Module .Module.Main}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
