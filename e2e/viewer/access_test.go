@@ -110,5 +110,5 @@ func TestASandboxNeitherReachesNorTakesThePort(t *testing.T) {
 		t.Errorf("with a rule and the token, a sandbox got %v", got)
 	}
 
-	p.Start(t, "node", "-e", "require('net').createServer().listen("+port+")").Await(t, "port "+port+" is in use on the host")
+	p.Start(t, "node", "-e", "require('net').createServer().listen("+port+")").Await(t, "port "+port+" is reserved for the host")
 }

@@ -9,15 +9,15 @@ import (
 	"syscall"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/fend-dev/fend/network/ports"
 )
 
 // maxViewerConns keeps another local program from using up the helper's descriptors.
 const maxViewerConns = 128
 
-// listenForBrowsers takes a free port. While it is held, no sandbox's port can be
-// forwarded to it, since that needs both of the loopback addresses.
 func listenForBrowsers() (net.Listener, error) {
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	listener, err := ports.ListenForViewer()
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,9 @@ func (f PortForwarded) Message() Message {
 	if f.Reserved {
 		m.Text = fmt.Sprintf(moved, f.Port, "is reserved for the host's own services", f.HostPort)
 		m.Remedy = "open that address, or listen on a port above 1023"
+		if f.Port > 1023 {
+			m.Remedy = "open that address, or listen on another port"
+		}
 	} else if f.HostPort != f.Port {
 		m.Text = fmt.Sprintf(moved, f.Port, "is in use on the host", f.HostPort)
 		m.Remedy = "open that address, or stop the host's program and run the command again"

@@ -31,6 +31,8 @@ func listen(want uint16, wanted func(uint16) bool) (*forward, conflict, error) {
 	if want < firstUnreserved {
 		// Never take a port below 1024, even with permission: other programs trust what answers there.
 		why, next = conflictReserved, 8000+int(want)
+	} else if isViewerPort(want) {
+		why, next = conflictReserved, int(want)+viewerPorts
 	} else if fw, err := listenOn(want); err == nil {
 		return fw, noConflict, nil
 	}
@@ -69,6 +71,11 @@ func listenOn(port uint16) (*forward, error) {
 		}
 		bound, _ := listener.Addr().(*net.TCPAddr)
 		fw.port, fw.listeners = bound.AddrPort().Port(), append(fw.listeners, listener)
+		// Checked after the bind, because a system can be set to hand out any port as a free one.
+		if isViewerPort(fw.port) {
+			fw.close()
+			return nil, syscall.EADDRINUSE
+		}
 	}
 	return fw, nil
 }

@@ -122,3 +122,27 @@ func TestTheProbeSeesAListenerOnAllAddresses(t *testing.T) {
 		t.Error("a free port counts as held")
 	}
 }
+
+func TestNoSandboxGetsAPortThatTheViewerMayUseLater(t *testing.T) {
+	viewer, err := ListenForViewer()
+	if err != nil {
+		t.Fatal(err)
+	}
+	viewer.Close()
+	port := viewer.Addr().(*net.TCPAddr).AddrPort().Port()
+	hostPort := func(want uint16) uint16 {
+		fw, _, err := listen(want, func(uint16) bool { return false })
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(fw.close)
+		return fw.port
+	}
+	if got := hostPort(port); !isViewerPort(port) || isViewerPort(got) {
+		t.Errorf("the viewer had port %d, and a sandbox that asks for it gets %d", port, got)
+	}
+	// The port below is given as asked. Once it is taken, its neighbours would be next.
+	if first, second := hostPort(firstViewerPort-1), hostPort(firstViewerPort-1); first != firstViewerPort-1 || isViewerPort(second) {
+		t.Errorf("got ports %d and %d", first, second)
+	}
+}
