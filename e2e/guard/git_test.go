@@ -112,3 +112,35 @@ func TestGitsTokensStayOnTheHost(t *testing.T) {
 		main.Run(t, "git", "ls-remote", "--get-url", "work:c").Prints(t, "https://git.example.test/c\n")
 	})
 }
+
+func TestTokensInUnusualPlacesStayOnTheHost(t *testing.T) {
+	t.Parallel()
+	p := repository(t, harness.Process, nil)
+	const url = "https://ada:canary-Zk3Qw9Lx7Vb2Nm5Rt8Yp@git.example.test/a"
+	host(t, p, `git clone -q --bare . mirror; git -C mirror remote set-url origin `+url+`
+	git init -q --separate-git-dir store lib; GIT_REFLOG_ACTION="pull `+url+`" git -C lib commit -q --allow-empty -m one
+	git remote add origin `+url+`; ln .git/config alias`)
+	const search = "grep -rls canary . | sort; git -C mirror remote get-url origin; git -C lib reflog | wc -l"
+	equal(t, host(t, p, search), "./.git/config\n./alias\n./mirror/config\n./store/logs/HEAD\n./store/logs/refs/heads/main\n"+url+"\n1\n")
+	p.Run(t, "sh", "-c", search).Prints(t, "https://git.example.test/a\n1\n")
+	p.Run(t, "sh", "-c", "mv mirror moved; grep -o 'https.*' moved/config").Prints(t, "https://git.example.test/a\n")
+	p.Run(t, "sh", "-c", "grep -rls canary . | wc -l").Prints(t, "0\n")
+}
+
+// The sandbox's git makes the repository, since the host's may be too old for the format.
+func TestAReftableShowsNoTokenAndStillWorks(t *testing.T) {
+	t.Parallel()
+	p := newUser(t, harness.Process).Project(t, "shop", harness.Files{"a": ""})
+	unguarded := func(script string) string { return p.Must(t, "--allow-write", ".git", "sh", "-ec", script) }
+	unguarded(`git init -qb main --ref-format=reftable; git add -A; git commit -qm one; echo 1 >a; git stash -qm kept
+	GIT_REFLOG_ACTION="pull https://ada:canary-Zk3Qw9Lx7Vb2Nm5Rt8Yp@git.example.test/a" git commit -q --allow-empty -m two`)
+	const read = "git reflog -1 --format=%gs main | tr -d ' '; git stash list --format=%gs"
+	const shown = "pullhttps://git.example.test/a:two\nOn main: kept\n"
+	harness.Contains(t, unguarded(read), "canary")
+	p.Run(t, "sh", "-c", read).Prints(t, shown)
+
+	// With other last bytes, a table could claim to have no log.
+	p.Run(t, "--allow-git", "sh", "-c", "for f in .git/reftable/*.ref; do true >>$f || echo refused; done | uniq").Prints(t, "refused\n")
+	p.Run(t, "--allow-git", "sh", "-ec", "git gc -q; "+read+"; git commit -q --allow-empty -m three; git fsck").Prints(t, shown)
+	equal(t, unguarded("git log --format=%s; git reflog main | wc -l"), "three\ntwo\none\n3\n")
+}

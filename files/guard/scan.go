@@ -38,6 +38,8 @@ type scanResult struct {
 	protectedPaths []string
 	// repositories are the folders below the root that have a .git.
 	repositories []string
+	// bareConfigs are the files named config that lie beside a HEAD, outside any .git.
+	bareConfigs []string
 	// virtualEnvs are Python's, other than those named .venv.
 	virtualEnvs []string
 	// packages are the node_modules folders of the project and of the packages in it.
@@ -65,6 +67,7 @@ func (m *projectCache) scan(thorough bool) (all scanResult) {
 		all.links = append(all.links, l.links...)
 		all.protectedPaths = append(all.protectedPaths, l.protectedPaths...)
 		all.repositories = append(all.repositories, l.repositories...)
+		all.bareConfigs = append(all.bareConfigs, l.bareConfigs...)
 		all.virtualEnvs = append(all.virtualEnvs, l.virtualEnvs...)
 		all.packages = append(all.packages, l.packages...)
 		all.tooLarge = append(all.tooLarge, l.tooLarge...)
@@ -80,7 +83,7 @@ func (m *projectCache) scan(thorough bool) (all scanResult) {
 	if len(seen) >= folders {
 		var known []string
 		for rel, l := range m.folders {
-			if len(l.links)+len(l.protectedPaths) > 0 && seen[rel] == nil {
+			if len(l.links)+len(l.protectedPaths)+len(l.bareConfigs) > 0 && seen[rel] == nil {
 				known = append(known, rel)
 			}
 		}
@@ -125,12 +128,18 @@ func (m *projectCache) list(root *os.Root, rel string, limit int) *listing {
 	if time.Since(time.Unix(0, now.changed)) > timeGranularity {
 		l.stamp = now
 	}
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == protect.VirtualEnvMarker }) && protect.MayBeVirtualEnv(rel) && utf8.ValidString(rel) {
+	has := func(name string) bool {
+		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
+	}
+	if has("HEAD") && has("config") && !inGitFolder(rel+"/") {
+		l.bareConfigs = []string{path.Join(rel, "config")}
+	}
+	if has(protect.VirtualEnvMarker) && protect.MayBeVirtualEnv(rel) && utf8.ValidString(rel) {
 		l.virtualEnvs = []string{rel}
 		return l
 	}
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == protect.Packages && e.IsDir() }) &&
-		(rel == "." || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "package.json" })) {
+		(rel == "." || has("package.json")) {
 		l.packages = []string{path.Join(rel, protect.Packages)}
 	}
 	_, inProtected := protect.Protected(rel)

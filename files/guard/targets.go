@@ -34,6 +34,8 @@ type finder struct {
 	rules *control.Guard
 	// targets are the protected paths at the end of a route, as opposed to the symlinks on the way.
 	targets []*control.ProtectedPath
+	// gitConfigs are all the files of git's configuration in the project.
+	gitConfigs []string
 	// missed are the paths that it could not protect.
 	missed []string
 }
@@ -45,6 +47,8 @@ func (g *Guard) findProtected(t scanResult) (notices []facts.Fact) {
 	for _, p := range project.GitPaths(g.cmd.Env, f.root, nested) {
 		f.gitPath(p)
 	}
+	f.hideBareTokens(t.bareConfigs)
+	f.findLinkedTokens(slices.Concat(f.gitConfigs, t.protectedPaths[:min(len(t.protectedPaths), maxFound)]))
 	f.followProtected(t.links)
 	f.followDenied(&g.Rules.DenyWrite, t.links, "files.deny_write")
 	f.followDenied(&g.Rules.DenyRead, t.links, "files.deny_read")
@@ -81,6 +85,7 @@ func (f *finder) gitPath(p project.GitPath) {
 
 // hideGitTokens tells the filter of a configuration file that it would not know by its name.
 func (f *finder) hideGitTokens(rel string) {
+	f.gitConfigs = append(f.gitConfigs, rel)
 	switch {
 	case rel == "" || protect.New(nil).GitFile(rel) == protect.GitConfig || slices.Contains(f.rules.GetGitConfigs(), rel):
 	case !utf8.ValidString(rel) || len(f.rules.GetGitConfigs()) == maxFound:

@@ -17,9 +17,9 @@ type Policy struct {
 	found                           []foundPath
 	// gitConfigs are folded.
 	gitConfigs []string
-	// committedTokens and virtualEnvs are as the host spells them.
-	committedTokens, virtualEnvs []string
-	emptyFolder                  string
+	// committedTokens, linkedTokens and virtualEnvs are as the host spells them.
+	committedTokens, linkedTokens, virtualEnvs []string
+	emptyFolder                                string
 }
 
 // A foundPath is a path that the host found to need protection, such as the target of a
@@ -35,7 +35,8 @@ func New(guard *control.Guard) *Policy {
 	p := &Policy{
 		install: guard.GetInstall(), allowGit: guard.GetAllowGit() && !guard.GetInstall(),
 		allowWrite: compile(guard.GetAllowWrite()), denyWrite: compile(guard.GetDenyWrite()), denyRead: compile(guard.GetDenyRead()),
-		committedTokens: guard.GetCommittedTokens(), virtualEnvs: guard.GetVirtualEnvs(), emptyFolder: guard.GetEmptyFolder(),
+		committedTokens: guard.GetCommittedTokens(), linkedTokens: guard.GetLinkedTokens(),
+		virtualEnvs: guard.GetVirtualEnvs(), emptyFolder: guard.GetEmptyFolder(),
 	}
 	for _, found := range guard.GetProtected() {
 		p.found = append(p.found, foundPath{literalPattern(found.GetPath()), cmp.Or(found.GetReason(), "it is protected"), found.GetHidden()})
@@ -217,6 +218,17 @@ func (p *Policy) Redacts(c Change) bool {
 		return !p.allowWriteCovers(at, name, false)
 	}
 	return p.TokenFile(c.Path) != 0 && !p.Write(c).Lands() && !slices.Contains(p.committedTokens, c.Path)
+}
+
+// LinkedTokens returns the hard-linked files whose tokens the command would see if rel were
+// another name for one of them.
+func (p *Policy) LinkedTokens(rel string) (files []string) {
+	for _, file := range p.linkedTokens {
+		if p.Redacts(Change{Path: file}) && (p.TokenFile(rel) != p.TokenFile(file) || !p.Redacts(Change{Path: rel})) {
+			files = append(files, file)
+		}
+	}
+	return files
 }
 
 // Reaches reports whether anything at or below dir may be refused or held.

@@ -10,11 +10,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/files/protect"
 )
 
 // hideLogTokens handles the open of one of git's logs, whose URLs may contain tokens. A
-// reader gets the log without them. A writer may only append to a log that has any.
+// reader gets the log without them. A writer may only append to a log that has any, and
+// cannot open such a reftable, whose last bytes say where its tokens are.
 func (f *filter) hideLogTokens(o *opening) error {
 	switch hides := o.gitLog && o.opener.policy.Redacts(protect.Change{Path: f.policyPath(o.at.path)}); {
 	case hides && o.truncates:
@@ -28,7 +30,7 @@ func (f *filter) hideLogTokens(o *opening) error {
 	}
 	if o.writable && !o.truncates && o.at.overlay == nil {
 		log, err := f.gitLogWithTokens(o.opener, o.at.path)
-		if o.appends = log != nil; err != nil || o.appends && o.reads {
+		if o.appends = log != nil; err != nil || o.appends && (o.reads || protect.IsReftable(log)) {
 			return unix.EACCES // it could write back what it reads, which git never does
 		}
 	}
@@ -107,4 +109,28 @@ func (f *filter) restoreGitLog(c caller, from, to place) error {
 		}
 		return nil
 	})
+}
+
+// linkedTokenRefusal refuses the read of the host's file st if it is a hard link to a
+// settings file whose tokens the command does not see. It ignores the count of links, which
+// a command can lower by removing the name through which it has reached the file.
+func (f *filter) linkedTokenRefusal(c caller, at place, st *unix.Statx_t) *api.Refusal {
+	if f.worktree != "" {
+		return nil
+	}
+	for _, rel := range c.policy.LinkedTokens(at.path) {
+		theirs, err := f.store.stat(rel)
+		if errors.Is(err, unix.ENOENT) || err != nil && st.Nlink < 2 {
+			continue
+		}
+		// A Mac's share may give each link its own inode number.
+		if err != nil || identify(&theirs) == identify(st) || f.store.caches && theirs.Size == st.Size && theirs.Mtime == st.Mtime {
+			return tokenRefusal(rel)
+		}
+	}
+	return nil
+}
+
+func tokenRefusal(name string) *api.Refusal {
+	return &api.Refusal{Path: name, Read: true, Reason: "it may hold a token", Remedy: api.Refusal_REMEDY_ALLOW_WRITE, AllowWrite: name}
 }

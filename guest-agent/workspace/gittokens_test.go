@@ -80,3 +80,31 @@ func TestNoCommandMapsATokenThatAnotherHasMapped(t *testing.T) {
 	r.prints(allow(".git/config"), viaPages, "[core]\ntoken = key\n")
 	r.prints(nil, viaPages, "[core]\n")
 }
+
+func TestAHardLinkShowsNoToken(t *testing.T) {
+	r := newFixture(t, tokensInGit+"mkdir -p .cache backup/.git; for l in alias .cache/alias backup/.git/config; do ln .git/config $l; done; ln a b")
+	linked := []string{".git/config", "backup/.git/config"}
+	r.prints(&control.Guard{LinkedTokens: linked, AllowWrite: linked}, "grep -c canary alias", "2\n")
+	guard := &control.Guard{LinkedTokens: linked}
+	r.prints(guard, "git remote get-url origin; cat b; ! grep canary backup/.git/config", "https://git.example.test/a\n2\n")
+	for _, script := range []string{"cat alias", "mv alias moved; cat moved", "mv moved .envrc", "cat <> .cache/alias"} {
+		r.refuses(guard, script, ".git/config")
+	}
+
+	r.onHost("rm -r .cache backup")
+	const afterItsRemoval = `python3 -c 'import os; fd = os.open("moved", os.O_PATH); os.rename("b", "moved"); print(open(f"/proc/self/fd/{fd}").read())'`
+	r.refuses(guard, afterItsRemoval, ".git/config")
+}
+
+func TestAGitFolderOfAnyNameHidesTheTokensInItsLogs(t *testing.T) {
+	r := newFixture(t, tokensInGit+"git config --remove-section remote.origin; git config --unset http.extraHeader; mv .git store")
+	const search = "grep -rl canary . | sort"
+	const logs = "./store/logs/HEAD\n./store/logs/refs/heads/main\n"
+	r.prints(allow("store"), search, logs)
+	r.prints(nil, search+"; git --git-dir=store reflog | grep -c pull", "1\n")
+	r.run(nil, `set +e; f=store/logs/refs/heads/main; mkdir -p env/logs/refs node_modules
+		ln $f x; cp $f y; mv $f z; mv $f env/logs/refs; mv store/logs/refs env/logs; mv store node_modules`)
+	if got := r.onHost(search); got != logs {
+		t.Errorf("the tokens are in %q", got)
+	}
+}

@@ -128,21 +128,25 @@ func (f *filter) readRefusal(c caller, at place, st *unix.Statx_t) *api.Refusal 
 			return refusal
 		}
 		if rel != at.path && c.policy.Redacts(protect.Change{Path: f.policyPath(rel)}) {
-			return &api.Refusal{Path: f.policyPath(rel), Read: true, Reason: "it may hold a token", Remedy: api.Refusal_REMEDY_ALLOW_WRITE, AllowWrite: f.policyPath(rel)}
+			return tokenRefusal(f.policyPath(rel))
 		}
 	}
-	return nil
+	return f.linkedTokenRefusal(c, at, st)
 }
 
 // permitAliases checks the use of a file against its other hard links in the project. No
 // command can link to a guarded file, but the host can. A write that would reach a guarded
 // name is refused rather than held, because the name that it came through is not guarded.
 func (f *filter) permitAliases(c caller, at place, st *unix.Statx_t, read, write bool) error {
-	if st.Nlink < 2 || !f.onHost(at) {
+	if !f.onHost(at) {
 		return nil
 	}
-	if read && c.policy.HidesAny() {
-		if refusal := f.readRefusal(c, at, st); refusal != nil {
+	if read {
+		refusal := f.linkedTokenRefusal(c, at, st)
+		if refusal == nil && st.Nlink > 1 && c.policy.HidesAny() {
+			refusal = f.readRefusal(c, at, st)
+		}
+		if refusal != nil {
 			return c.refuse(refusal)
 		}
 	}
@@ -250,6 +254,8 @@ func (f *filter) permitLink(c caller, from, to place, st *unix.Statx_t) (held bo
 		return false, unix.EXDEV
 	case source.Guarded || target.Guarded:
 		return false, unix.EPERM
+	case c.policy.GitFile(f.policyPath(from.path)) == protect.GitLog, c.policy.GitFile(f.policyPath(to.path)) == protect.GitLog:
+		return false, unix.EPERM // a bare repository's log is not guarded, but may hold a token
 	}
 	return false, nil
 }

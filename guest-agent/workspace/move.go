@@ -99,7 +99,7 @@ func (m *move) decide(from, to place, kind uint32) (left, arrived protect.Verdic
 		return left, arrived, c.refuse(protect.HarmfulPlan(f.policyPath(to.path)))
 	}
 	// Under another name, a log would show its tokens.
-	if kind == unix.S_IFREG && from.overlay == nil && (c.policy.GitFile(f.policyPath(to.path)) != protect.GitLog || !arrived.Lands()) {
+	if kind == unix.S_IFREG && from.overlay == nil && (!arrived.Lands() || !c.policy.MayMoveGitLog(f.policyPath(from.path), f.policyPath(to.path))) {
 		if content, err := f.gitLogWithTokens(c, from.path); content != nil || err != nil {
 			return left, arrived, unix.EPERM
 		}

@@ -48,7 +48,9 @@ type Guard struct {
 	CommittedTokens []string `protobuf:"bytes,10,rep,name=committed_tokens,json=committedTokens,proto3" json:"committed_tokens,omitempty"`
 	// The id under which the host records the command. With none, nothing is
 	// saved for undo, and held changes end with the command.
-	CommandId     string `protobuf:"bytes,11,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
+	CommandId string `protobuf:"bytes,11,opt,name=command_id,json=commandId,proto3" json:"command_id,omitempty"`
+	// Settings files that hold a token, and have other hard links.
+	LinkedTokens  []string `protobuf:"bytes,12,rep,name=linked_tokens,json=linkedTokens,proto3" json:"linked_tokens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -158,6 +160,13 @@ func (x *Guard) GetCommandId() string {
 		return x.CommandId
 	}
 	return ""
+}
+
+func (x *Guard) GetLinkedTokens() []string {
+	if x != nil {
+		return x.LinkedTokens
+	}
+	return nil
 }
 
 type ProtectedPath struct {
@@ -668,7 +677,7 @@ var File_api_guest_control_files_proto protoreflect.FileDescriptor
 const file_api_guest_control_files_proto_rawDesc = "" +
 	"\n" +
 	"\x1dapi/guest/control/files.proto\x12\n" +
-	"fend.guest\x1a\x1bgoogle/protobuf/empty.proto\"\x85\x03\n" +
+	"fend.guest\x1a\x1bgoogle/protobuf/empty.proto\"\xaa\x03\n" +
 	"\x05Guard\x12\x18\n" +
 	"\ainstall\x18\x01 \x01(\bR\ainstall\x12\x1b\n" +
 	"\tallow_git\x18\x02 \x01(\bR\ballowGit\x12\x1f\n" +
@@ -685,7 +694,8 @@ const file_api_guest_control_files_proto_rawDesc = "" +
 	"\x10committed_tokens\x18\n" +
 	" \x03(\tR\x0fcommittedTokens\x12\x1d\n" +
 	"\n" +
-	"command_id\x18\v \x01(\tR\tcommandId\"S\n" +
+	"command_id\x18\v \x01(\tR\tcommandId\x12#\n" +
+	"\rlinked_tokens\x18\f \x03(\tR\flinkedTokens\"S\n" +
 	"\rProtectedPath\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
