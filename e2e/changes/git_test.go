@@ -52,3 +52,22 @@ func TestNoMaskIsCommitted(t *testing.T) {
 		harness.Equal(t, "the file", p.Read(t, ".npmrc"), "fund=false\n"+token)
 	}
 }
+
+func TestACommitOfAnEditedNpmrcKeepsTheCommittedToken(t *testing.T) {
+	t.Parallel()
+	const token, newToken = "//registry.example.test/:_authToken=committed\n", "//registry.example.test/:_authToken=canary\n"
+	p := project(t, harness.Process, harness.Files{".npmrc": "fund=false\n" + token})
+	edited := "fund=false\naudit=false\n" + token
+	p.Write(t, harness.Files{".npmrc": edited})
+	p.Run(t, "cat", ".npmrc").Prints(t, "fund=false\naudit=false\n")
+	harness.Equal(t, "what fend said", p.Run(t, "git", "commit", "-qam", "second").Expect(t, 0).Stderr, "")
+	harness.Equal(t, "the commit", host(t, p, "git status -s; git show HEAD:.npmrc"), edited)
+
+	// A token that git does not have stays hidden, and the user is told what that has cost.
+	p.Write(t, harness.Files{".npmrc": "fund=false\n" + newToken})
+	seen := p.Run(t, "--allow-git", "cat", ".npmrc").Expect(t, 0)
+	harness.Equal(t, "what a command sees and fend says", seen.Stdout+seen.Stderr, "fund=false\n")
+	p.Run(t, "git", "commit", "-qam", "third").Expect(t, 0, "without the tokens that git had", ".npmrc", "`git add` on the host")
+	harness.Equal(t, "the commit", host(t, p, "git show HEAD:.npmrc"), "fund=false\n")
+	harness.Equal(t, "the file", p.Read(t, ".npmrc"), "fund=false\n"+newToken)
+}

@@ -1,16 +1,12 @@
 package guard
 
 import (
-	"bytes"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
-	"unicode/utf8"
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/files/gitrepo"
-	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/project"
@@ -101,24 +97,4 @@ func RepoOf(root string, worktree project.Worktree) gitrepo.Repo {
 		return gitrepo.Repo{}
 	}
 	return gitrepo.Repo{GitDir: dir, CommonDir: dir}
-}
-
-// findCommittedTokens lists the token files whose exact content is already in git's index. A
-// command that may commit sees those with their tokens. It could read the tokens from git
-// anyway, and without them its git would see the file as modified, and commit that.
-func (g *Guard) findCommittedTokens() {
-	if !g.Rules.GetAllowGit() {
-		return
-	}
-	policy := protect.New(g.Rules)
-	for _, rel := range slices.Concat(g.scanned.protectedPaths[:min(len(g.scanned.protectedPaths), maxFound)], g.Rules.GetGitConfigs()) {
-		kind := policy.TokenFile(rel)
-		if kind == 0 || !utf8.ValidString(rel) {
-			continue
-		}
-		content, err := project.ReadFile(g.cmd.Root, rel, maxSettingsFile)
-		if repo := g.Repo(); err == nil && repo.GitDir != "" && !bytes.Equal(content, kind.Strip(content)) && repo.Indexed(content) {
-			g.Rules.CommittedTokens = append(g.Rules.CommittedTokens, rel)
-		}
-	}
 }

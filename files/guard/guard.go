@@ -106,6 +106,9 @@ type Guard struct {
 	// scanned is the result of the scan before the command.
 	scanned scanResult
 	before  *snapshot
+	// editedTokenFiles have tokens and differ from what git's index has. hiddenTokenFiles are those
+	// of them that have tokens in the index too, and that the command sees without any.
+	editedTokenFiles, hiddenTokenFiles []string
 }
 
 // Prepare decides what the command may do in its project.

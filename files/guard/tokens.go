@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,7 +45,7 @@ func (f *finder) findLinkedTokens(paths []string) {
 
 func (f *finder) hasTokens(rel string, kind protect.TokenFile) bool {
 	content, _ := project.ReadFile(f.root, rel, maxSettingsFile)
-	return !bytes.Equal(content, kind.Strip(content))
+	return hasTokens(kind, content)
 }
 
 func hasOtherLinks(path string) bool {

@@ -39,6 +39,7 @@ func (c *running) reportFiles(exit *api.Exit) {
 	notices := c.guard.Report(exit)
 	c.client.notify(notices...)
 	c.endRecording(exit)
+	c.client.notify(c.guard.DroppedTokens(c.catFile)...)
 	if exit != nil {
 		exit.Files = nil // the guest's raw report has been turned into notices
 	}
@@ -55,6 +56,7 @@ func (c *running) reportFiles(exit *api.Exit) {
 // reports on them. Its exit is nil if the command was lost.
 func (c *running) followFiles() (end func(*api.Exit)) {
 	if !c.isNarrowed() {
+		c.guard.ShowCommittedTokens(c.catFile)
 		c.beginRecording(c.sandbox.Config)
 	}
 	return func(exit *api.Exit) {

@@ -99,9 +99,9 @@ func (c *running) endRecording(exit *api.Exit) {
 }
 
 // catFile reads git's objects in the sandbox. The host runs no git on a project.
-func (c *running) catFile(ctx context.Context, names []string) ([]byte, error) {
-	const script = `printf '%s\n' "$@" | GIT_NO_LAZY_FETCH=1 /usr/bin/git -C "$0" cat-file --batch`
-	return c.runOwnProgram(ctx, c.lease.InProjectHome(), append([]string{"/bin/sh", "-c", script, guest.Workspace}, names...))
+func (c *running) catFile(names []string) ([]byte, error) {
+	const script = `printf '%s\n' "$@" | GIT_NO_LAZY_FETCH=1 /usr/bin/git -C "$0" -c core.fsmonitor=false cat-file --batch`
+	return c.runOwnProgram(c.lease.Life, c.lease.InProjectHome(), append([]string{"/bin/sh", "-c", script, guest.Workspace}, names...))
 }
 
 func (c *running) undoNotices(outcome history.Outcome) []facts.Fact {
@@ -148,7 +148,7 @@ func (c *running) landChanges(ctx context.Context, exit *api.Exit) {
 		return
 	}
 	if set := r.Set(); set != nil && len(set.Held()) > 0 {
-		decision := c.guard.Decide(set, r.started, func(names []string) ([]byte, error) { return c.catFile(c.lease.Life, names) })
+		decision := c.guard.Decide(set, r.started, c.catFile)
 		if r.Land(decision.Landings, decision.Reasons); c.parent != nil && len(decision.Landings) > 0 {
 			c.outermost().catchUp(ctx)
 		}

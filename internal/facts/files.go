@@ -60,6 +60,16 @@ func (f GitPathOutside) Message() Message {
 	return Message{Text: f.Variable + " names " + shownPath(f.Path) + ", which the sandbox cannot see, so the command does not get it"}
 }
 
+// TokensDropped are tracked files that a command has staged or committed without the tokens that git had.
+type TokensDropped struct{ Paths []string }
+
+func (f TokensDropped) Message() Message {
+	return Message{
+		Urgent: true, Text: "staged or committed without the tokens that git had, since the sandbox does not see a token that has changed: " + listPaths(f.Paths, 3),
+		Remedy: "if the tokens belong in the repository, run `git add` on the host, and commit or amend",
+	}
+}
+
 // NoGitForInstall says that an install was asked to allow git, by the flag or else by the setting.
 type NoGitForInstall struct{ Flag bool }
 
