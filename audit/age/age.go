@@ -28,6 +28,9 @@ const siblingDelay = 3 * time.Hour
 // maxRemembered bounds the versions, of all packages, that a guest can make a filter keep.
 const maxRemembered = 1_000_000
 
+// maxReleaseLength bounds a name and version from a tarball's URL that a filter keeps.
+const maxReleaseLength = 500
+
 // A Filter is safe for concurrent use. Set its exported fields first.
 type Filter struct {
 	// Min is how old a release must be.
@@ -45,6 +48,8 @@ type Filter struct {
 
 	mu         sync.Mutex
 	remembered int
+	// checked has the packages whose whole metadata has passed the filter.
+	checked map[string]bool
 	// packages has the result for each package from which a release was withheld.
 	packages map[string]*packageResult
 	// pinnedUntil has the releases that an allowed release pins. Each is allowed too, if it
@@ -186,8 +191,28 @@ func (f *Filter) remove(name string) *packageResult {
 	return p
 }
 
+// NeedsMetadata reports whether the package's metadata must pass [Filter.Metadata] before
+// [Filter.Tarball] can judge the tarball at urlPath. A dependency's shrinkwrap or a URL names a
+// tarball directly, so the package manager never asks for the metadata. An install from the
+// project's lockfile needs none.
+func (f *Filter) NeedsMetadata(name, version, urlPath string) bool {
+	f.mu.Lock()
+	checked := f.checked[name]
+	f.mu.Unlock()
+	release := lockfile.Package{Name: name, Version: version}
+	if checked || f.excludes(name) || f.Project.isLocked(release) || f.Project.locksURL(urlPath) {
+		return false
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// The filter did not choose this version, so no notice should say that it did.
+	if len(name)+len(version) < maxReleaseLength {
+		f.rememberPins([]packument.Pin{{Name: name, Version: version}}, time.Time{})
+	}
+	return true
+}
+
 // Tarball refuses a release that the command's metadata has shown to be too young.
-// It asks no registry, so an install from a lockfile costs nothing more.
 func (f *Filter) Tarball(name, version string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -195,7 +220,7 @@ func (f *Filter) Tarball(name, version string) error {
 		p.refused = version
 		return facts.Error(f.tooYoung(name, version, p))
 	}
-	if release := (lockfile.Package{Name: name, Version: version}); !f.downloaded[release] && len(name)+len(version) < 500 && f.reserve(1) {
+	if release := (lockfile.Package{Name: name, Version: version}); !f.downloaded[release] && len(name)+len(version) < maxReleaseLength && f.reserve(1) {
 		set(&f.downloaded, release, true)
 	}
 	return nil

@@ -80,6 +80,31 @@ func TestATarballThatIsKnownToBeYoungIsRefused(t *testing.T) {
 	expect(t, "once it has come of age", r.Tarball("a", "1.1.0"), "<nil>")
 }
 
+func TestOnlyATarballThatNothingVouchesForNeedsMetadata(t *testing.T) {
+	const path = "/a/-/a-1.1.0.tgz"
+	const url = `"https://registry.example.test` + path + `"`
+	byURL := `{"lockfileVersion": 3, "packages": {"": {"dependencies": {"a": ` + url + `}}, "node_modules/a": {"version": "1.1.0", "resolved": ` + url + `}}}`
+	for name, c := range map[string]struct {
+		lockfile, exclude, fetched string
+		want                       bool
+	}{
+		"named by nothing":             {want: true},
+		"another version is locked":    {lockfile: npmLock("a", "1.0.0"), want: true},
+		"in a broken lockfile":         {lockfile: byURL[1:], want: true},
+		"one version's metadata, only": {fetched: "a/1.0.0", want: true},
+		"locked":                       {lockfile: npmLock("a", "1.1.0")},
+		"locked by its URL":            {lockfile: byURL},
+		"excluded":                     {exclude: "a"},
+		"its metadata has passed":      {fetched: "a"},
+	} {
+		r := newRig(t, nil).inProject(map[string]string{"package-lock.json": c.lockfile})
+		if r.Exclude = []string{c.exclude}; c.fetched != "" {
+			r.request("a", c.fetched, short)
+		}
+		expect(t, name, r.NeedsMetadata("a", "1.1.0", path), fmt.Sprint(c.want))
+	}
+}
+
 func npmLock(name, version string) string {
 	return fmt.Sprintf(`{"lockfileVersion": 3, "packages": {"": {}, "node_modules/%s": {"version": %q}}}`, name, version)
 }

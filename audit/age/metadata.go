@@ -46,6 +46,10 @@ func (f *Filter) Metadata(r *http.Request, name string, next http.RoundTripper) 
 	defer f.mu.Unlock()
 	if !failed {
 		delete(f.failures, name)
+		answered := err == nil && (res.StatusCode == http.StatusOK || res.StatusCode == http.StatusNotModified)
+		if answered && strings.HasSuffix(r.URL.Path, "/"+name) && !f.checked[name] && f.reserve(1) {
+			set(&f.checked, name, true)
+		}
 		return res, err
 	}
 	err = hint.Wrap(fmt.Errorf("cannot tell how old the releases of %s are: %w", safetext.Line(name, 214), unknown.cause),

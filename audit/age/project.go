@@ -1,6 +1,7 @@
 package age
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"path"
@@ -24,8 +25,8 @@ const (
 )
 
 // A Project tells which releases a project had chosen before a command began.
-// It reads nothing until the command asks for metadata, and parses no lockfile
-// until a recent release is seen. A nil Project has chosen none.
+// It reads nothing until the command asks for a package, and parses no lockfile until a
+// recent release is seen, or a tarball comes without metadata. A nil Project has chosen none.
 type Project struct {
 	// Root is the project's folder, and Subdir the command's, relative to it.
 	Root, Subdir string
@@ -36,7 +37,7 @@ type Project struct {
 	Fixes func() []lockfile.Package
 
 	readOnce, parsed sync.Once
-	// lockfiles maps the paths of those that are not parsed yet to their contents.
+	// lockfiles maps their paths to their contents.
 	lockfiles map[string][]byte
 	bytesRead int
 	// wanted has the dependencies of the nearest package.json.
@@ -127,6 +128,22 @@ func (p *Project) isLocked(release lockfile.Package) bool {
 	return p.locked[release]
 }
 
+// locksURL reports whether a lockfile has a URL with this path. A dependency on a URL is not
+// among a lockfile's releases.
+func (p *Project) locksURL(urlPath string) bool {
+	if p == nil {
+		return false
+	}
+	p.readInitialFiles()
+	p.parsed.Do(p.parse)
+	for _, data := range p.lockfiles {
+		if bytes.Contains(data, []byte(urlPath)) {
+			return true
+		}
+	}
+	return false
+}
+
 func (p *Project) parse() {
 	folders := []string{"."}
 	for i := 0; i < len(folders) && i < maxFolders; i++ {
@@ -137,12 +154,14 @@ func (p *Project) parse() {
 	p.locked = map[lockfile.Package]bool{}
 	for rel, data := range p.lockfiles {
 		// A lockfile that does not parse exempts nothing.
-		file, _ := lockfile.ParseFresh(rel, data)
+		file, err := lockfile.ParseFresh(rel, data)
+		if err != nil {
+			delete(p.lockfiles, rel)
+		}
 		for _, release := range file.Packages {
 			p.locked[release] = true
 		}
 	}
-	p.lockfiles = nil
 	if p.Fixes != nil {
 		for _, release := range p.Fixes() {
 			p.locked[release] = true

@@ -135,3 +135,23 @@ func TestTheReleaseAgeHoldsForAnyCommand(t *testing.T) {
 
 	npx("--min-age soon true").Expect(t, 125, `--min-age: "soon" is not an age`, "hint: ")
 }
+
+func TestTheReleaseAgeHoldsForATarballThatIsNamedDirectly(t *testing.T) {
+	t.Parallel()
+	user, registry := newUser(t)
+	url := func(version string) string { return registry.URL() + "fresh/-/fresh-" + version + ".tgz" }
+	registry.Publish(t, harness.Files{
+		"package.json": `{"name": "wrapped", "version": "1.0.0", "_hasShrinkwrap": true, "dependencies": {"fresh": "1"}}`,
+		"npm-shrinkwrap.json": fmt.Sprintf(`{"lockfileVersion": 3, "packages": {"": {"dependencies": {"fresh": "1"}},
+			"node_modules/fresh": {"version": "1.1.0", "resolved": %q}}}`, url("1.1.0")),
+	})
+	project := user.Project(t, "shop", harness.Files{"package.json": "{}"})
+	project.Run(t, "npm", "add", "wrapped").Expect(t, 1, "fresh@1.1.0 was withheld: it is 3 hours old", "--min-age")
+	project.Run(t, "npm", "add", url("1.1.0")).Expect(t, 1, "fresh@1.1.0 was withheld")
+	harness.Lacks(t, project.Run(t, "curl", "-fso", "/dev/null", url("1.0.0")).Expect(t, 0).Stderr, "fresh")
+
+	// Once the project's lockfile names it, it is exempt.
+	project.Must(t, "--min-age", "off", "npm", "add", url("1.1.0"))
+	project.Must(t, "npm", "ci", "--cache", "/tmp/empty")
+	expectInstalled(t, project, "fresh", "1.1.0")
+}

@@ -37,6 +37,9 @@ func (c *leased) registryAccess(cfg *config.Config) session.RegistryAccess {
 	}
 	if c.age != nil {
 		access.FilterMetadata = c.age.Metadata
+		access.NeedsMetadata = func(release archive.Release, urlPath string) bool {
+			return c.age.NeedsMetadata(release.Name, release.Version, urlPath)
+		}
 	}
 	return access
 }

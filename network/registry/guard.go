@@ -76,6 +76,9 @@ type Guard struct {
 
 	// FilterMetadata handles each GET of a package's metadata in an npm registry.
 	FilterMetadata MetadataFilter
+	// NeedsMetadata is asked about each tarball in an npm registry, with its URL's path. If it
+	// says so, the guard passes the package's metadata through FilterMetadata before it asks Vet.
+	NeedsMetadata func(release archive.Release, urlPath string) bool
 	// Refused is told of each request that fend answered with an error instead of forwarding it.
 	Refused func(r Request, why error)
 	// Stripped is told of a request that was forwarded without the guest's own credentials

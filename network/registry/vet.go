@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 
 	"github.com/fend-dev/fend/ecosystem/archive"
+	"github.com/fend-dev/fend/ecosystem/packument"
 )
 
 // maxSpooled is how far into a tarball its package.json is looked for.
@@ -58,8 +60,18 @@ func (g *guardedTransport) vetted(r *http.Request, c call, send func() (*http.Re
 	ctx, path := r.Context(), strings.TrimSuffix(r.URL.Path, "/")
 	release, named := c.release(path)
 	if named {
+		failure, err := g.filterMetadataOf(r, c, release)
+		if err != nil {
+			return nil, err
+		}
 		if err := g.Vet(ctx, release, c.Path); err != nil {
+			if failure != nil {
+				failure.Body.Close()
+			}
 			return ErrorAnswer(r, err), nil
+		}
+		if failure != nil {
+			return failure, nil
 		}
 	}
 	res, err := send()
@@ -84,6 +96,36 @@ func (g *guardedTransport) vetted(r *http.Request, c call, send func() (*http.Re
 		}
 	}
 	return res, nil
+}
+
+// filterMetadataOf requests the metadata for the tarball that r asks for, if that is needed. If the
+// registry or the filter fails, it returns that response, which the guest gets instead of the
+// tarball. A registry that has no metadata for the package is no failure.
+func (g *guardedTransport) filterMetadataOf(r *http.Request, c call, release archive.Release) (failure *http.Response, _ error) {
+	if c.Kind != Tarball || c.rest == nil || release.Python || r.Method != http.MethodGet || g.NeedsMetadata == nil || !g.NeedsMetadata(release, r.URL.Path) {
+		return nil, nil
+	}
+	metadata := r.Clone(r.Context())
+	var err error
+	if metadata.URL, err = r.URL.Parse(c.within[0].path + "/" + url.PathEscape(release.Name)); err != nil {
+		return nil, err
+	}
+	metadata.Header.Set("Accept", packument.Abbreviated+", "+packument.Full+"; q=0.8")
+	metadata.Header.Set("Accept-Encoding", "gzip")
+	// The name is the guest's, and may spell a path that is no package's.
+	described := g.describe(metadata)
+	if described.Kind != Metadata || described.Package != release.Name {
+		return nil, nil
+	}
+	res, err := g.forward(metadata, described)
+	if err != nil {
+		return nil, err
+	}
+	if res.StatusCode == http.StatusForbidden || res.StatusCode == http.StatusTooManyRequests || res.StatusCode >= http.StatusInternalServerError {
+		return res, nil
+	}
+	res.Body.Close()
+	return nil, nil
 }
 
 // mayBeTarball reports whether res is worth inspecting as a tarball. It is false for other

@@ -104,6 +104,27 @@ func TestAHostThatIsNoRegistryHasArchivesVettedByPath(t *testing.T) {
 	equal(t, "another archive", p.do("GET /releases/tool-1.0.0.tar.gz").StatusCode, http.StatusOK)
 }
 
+func TestATarballWaitsForTheMetadataThatItNeeds(t *testing.T) {
+	for status, want := range map[int]int{200: 200, 404: 200, 403: 403, 429: 429, 503: 503} {
+		steps := make(chan string, 10)
+		p := newProject(t, newMock(t, answerOK), &Guard{
+			Registries:    []Registry{at("/npm")},
+			NeedsMetadata: func(release archive.Release, _ string) bool { return release.Name != "locked" },
+			FilterMetadata: func(r *http.Request, name string, _ http.RoundTripper) (*http.Response, error) {
+				steps <- name + " at " + r.URL.RequestURI()
+				return inject.Answer(r, status, "application/json", "{}"), nil
+			},
+			Vet: func(_ context.Context, release archive.Release, _ string) error {
+				steps <- "vet " + release.Name
+				return nil
+			},
+		})
+		equal(t, "a locked tarball", p.do("GET /npm/locked/-/locked-1.0.0.tgz").StatusCode, http.StatusOK)
+		equal(t, "another", p.do("GET /npm/@s/a/-/a-1.0.0.tgz").StatusCode, want)
+		equal(t, "the steps", <-steps+", "+<-steps+", "+<-steps, "vet locked, @s/a at /npm/@s%2Fa, vet @s/a")
+	}
+}
+
 func TestAPythonIndexIsReadOnlyAndHasNoMetadataFilter(t *testing.T) {
 	m := newMock(t, answerOK)
 	p := newProject(t, m, &Guard{

@@ -33,6 +33,8 @@ type RegistryAccess struct {
 	Vet func(ctx context.Context, release archive.Release, from string) error
 	// FilterMetadata may be nil.
 	FilterMetadata registry.MetadataFilter
+	// NeedsMetadata, if set, is [registry.Guard.NeedsMetadata].
+	NeedsMetadata func(release archive.Release, urlPath string) bool
 	// Locked, if set, returns the digests that the project's lockfiles give for a release, or "".
 	Locked func(archive.Release) string
 	// TokenVariable, if set, names a variable of the user's from which the project takes
@@ -83,6 +85,7 @@ func (in *interception) guardRegistry(target *inject.Target) bool {
 		BeforeRead:        in.beforeRead,
 		Vet:               in.vet,
 		FilterMetadata:    in.filterMetadata,
+		NeedsMetadata:     in.needsMetadata,
 		LoginWithheld:     func() bool { return in.tokenVariable() != "" },
 		Integrity:         in.lockedIntegrity,
 		RedirectTransport: roundTripper(func(r *http.Request) (*http.Response, error) { return in.redirects.RoundTrip(r) }),
@@ -151,6 +154,16 @@ func (in *interception) filterMetadata(r *http.Request, name string, next http.R
 		}
 	}
 	return next.RoundTrip(r)
+}
+
+// needsMetadata asks every command that may own the flow.
+func (in *interception) needsMetadata(release archive.Release, urlPath string) (needed bool) {
+	for _, s := range in.owners {
+		if needs := s.command.NeedsMetadata; needs != nil && needs(release, urlPath) {
+			needed = true
+		}
+	}
+	return needed
 }
 
 // maxResolved bounds [Session.resolved]. Once it is full, every package counts as one of them.
