@@ -95,13 +95,9 @@ func TestALargeTreeTakesFewDescriptors(t *testing.T) {
 	}
 	p.Host(t, "ulimit -n 256; fend daemon start").Expect(t, 0)
 	watcher := p.Start(t, "./watch", "d99").Await(t, "watching")
-	// What changes during the first scan of so large a tree raises no event.
-	saves := 0
-	harness.Eventually(t, "an edit is heard", func() bool {
-		saves++
-		p.Write(t, harness.Files{fmt.Sprint("d99/new", saves): ""})
-		return strings.Contains(watcher.Output().Stdout, "create new")
-	})
+	// The first scan of so large a tree is probably still running.
+	p.Write(t, harness.Files{"d99/new": "saved once"})
+	watcher.Await(t, "modify new;")
 	if stderr := watcher.Output().Stderr; strings.Contains(stderr, "polling") {
 		t.Errorf("it fell back: %s", stderr)
 	}

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -70,8 +71,8 @@ type tree struct {
 	listings map[*entry]*listing
 
 	changes []Change
-	// quiet is set during the first scan, whose findings are not changes.
-	quiet bool
+	// firstScan is when the first scan began, and is zero once that has ended.
+	firstScan time.Time
 }
 
 func newTree(root *os.Root) *tree {
@@ -137,6 +138,15 @@ func (t *tree) check(file string, written bool) {
 	}
 }
 
+// scanFirst fills an empty tree. A command may start, and read files, before a long scan has
+// reached them. So whatever has changed since start counts as modified, since there is nothing
+// to compare it with. A deletion shows as a change of its folder.
+func (t *tree) scanFirst(start time.Time) {
+	t.firstScan = start
+	t.scan(".", t.top)
+	t.firstScan = time.Time{}
+}
+
 // scan looks at everything in and below the folder known, which is at dir.
 func (t *tree) scan(dir string, known *entry) {
 	folder, err := t.open(dir)
@@ -186,7 +196,11 @@ func (t *tree) compare(folder *os.File, parent *entry, file string, written, dee
 	case before == nil:
 		t.entries++
 		parent.children[name] = &now
-		t.note(Created, file, isDir, now.identity)
+		if t.firstScan.IsZero() {
+			t.note(Created, file, isDir, now.identity)
+		} else if changed := time.Unix(0, now.changed); changed.After(t.firstScan) && !changed.After(time.Now()) && !shallow(file) {
+			t.note(Modified, file, isDir, now.identity)
+		}
 		if isDir {
 			now.children = map[string]*entry{}
 		}
@@ -226,9 +240,7 @@ func (t *tree) remove(parent *entry, file string) {
 }
 
 func (t *tree) note(kind Kind, file string, dir bool, id identity) {
-	if !t.quiet {
-		t.changes = append(t.changes, Change{Path: file, Kind: kind, Dir: dir, file: id})
-	}
+	t.changes = append(t.changes, Change{Path: file, Kind: kind, Dir: dir, file: id})
 }
 
 // take returns the changes found since it was last called. A file that was renamed within

@@ -61,15 +61,16 @@ func (w *watcher) run(ctx context.Context, ready chan<- struct{}) {
 		w.useEvents()
 		defer w.dropEvents()
 	}
-	w.tree.quiet = true
-	w.tree.scan(".", w.tree.top)
-	w.tree.quiet = false
+	w.tree.scanFirst(time.Now())
 	if w.tree.full() {
 		w.warn(facts.TooManyToWatch{Max: maxEntries})
 	}
 	close(ready)
 
 	for pause := w.interval; ctx.Err() == nil; {
+		if changes := w.tree.take(); len(changes) > 0 {
+			w.report(changes)
+		}
 		if w.source != nil {
 			w.awaitEvents(ctx)
 		} else if sleep(ctx, pause) {
@@ -77,9 +78,6 @@ func (w *watcher) run(ctx context.Context, ready chan<- struct{}) {
 			w.tree.scan(".", w.tree.top)
 			// A large tree is polled less often, so as not to take a whole CPU.
 			pause = max(w.interval, 3*time.Since(start))
-		}
-		if changes := w.tree.take(); len(changes) > 0 {
-			w.report(changes)
 		}
 	}
 }

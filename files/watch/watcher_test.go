@@ -65,6 +65,39 @@ func TestAScanNamesWhatChanged(t *testing.T) {
 	}
 }
 
+// slowSource runs a script when the first scan reaches a folder.
+type slowSource struct {
+	source
+	reached func(dir string)
+}
+
+func (s slowSource) add(dir string) error {
+	s.reached(dir)
+	return nil
+}
+
+func TestEditsDuringTheFirstScanAreReported(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	var got []string
+	w := &watcher{dir: t.TempDir(), report: func(changes []Change) { got = describe(changes); cancel() }}
+	shell(t, w.dir, "mkdir -p src/lib src/old; touch src/edited src/same src/old/deleted")
+	w.newSource = func(dir string) (source, error) {
+		events, err := newSource(dir)
+		return slowSource{events, func(dir string) {
+			if dir == "src" {
+				// The pause is for file times, which come from a coarse clock.
+				shell(t, w.dir, "sleep 0.05; echo edit >>src/edited; touch src/lib/new; rm src/old/deleted")
+			}
+		}}, err
+	}
+	w.run(ctx, make(chan struct{}))
+	slices.Sort(got)
+	if got, want := strings.Join(got, ", "), "modify src/edited, modify src/lib, modify src/lib/new, modify src/old"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 // follow returns a function that runs a script, and waits for a change.
 func follow(t *testing.T, w *watcher) func(script, want string) {
 	t.Helper()
