@@ -55,6 +55,16 @@ func TestABlockedOptionalPackageStopsTheWholeInstall(t *testing.T) {
 	p.Host(t, "cat ran.log; find . -name note -o -name package-lock.json").Prints(t, "")
 }
 
+func TestABlockedInstallIsNotSaidToBeCutOff(t *testing.T) {
+	t.Parallel()
+	p := newWorld(t).project(t, managers["npm"], `"clean": "1.0.0"`, nil)
+	p.Must(t, "npm", "install")
+	fend(t, p, "npm add listed").Expect(t, 2, "MAL-2026-1")
+	harness.Lacks(t, fend(t, p, "true").Expect(t, 0, "the audit stopped `npm add listed`, so packages may be incomplete").Stderr, "cut off")
+	harness.Lacks(t, fend(t, p, "npm install").Expect(t, 0).Stderr, "cut off")
+	harness.Equal(t, "after a whole install", fend(t, p, "true").Stderr, "")
+}
+
 func TestWorkspacesPrefixesAndGlobalInstallsAreAudited(t *testing.T) {
 	t.Parallel()
 	p := newWorld(t).Project(t, "shop", harness.Files{

@@ -43,7 +43,10 @@ func (c *running) beginInstall(ctx context.Context, argv []string) (end func(*ap
 		return nil, err
 	}
 	// An install that is refused before it starts has changed nothing.
-	return func(exit *api.Exit) { c.endInstall(own, exit, c.sent && c.wasCutOff(exit)) }, nil
+	return func(exit *api.Exit) {
+		own.Blocked = c.auditor.Outcome().Status != 0
+		c.endInstall(own, exit, c.sent && c.wasCutOff(exit))
+	}, nil
 }
 
 // killTime is how long the processes of a command that was lost may still be writing.
@@ -109,38 +112,39 @@ func (c *running) repairCutOffs(ctx context.Context, redoes func(state.Install) 
 	if err != nil {
 		return err
 	}
-	var removed, left string
+	var removed, left facts.InstallCutOff
 	for _, earlier := range installs {
-		line := safetext.Line(earlier.Line, 100)
+		fact := facts.InstallCutOff{Line: safetext.Line(earlier.Line, 100), ByAudit: earlier.Blocked}
 		switch {
 		case redoes(earlier):
 			found, err := sandbox.RemovePartial(ctx, earlier.CutOff)
 			if err != nil {
-				return hint.Wrap(fmt.Errorf("remove what `%s` left when it was cut off: %w", line, err), "delete node_modules on the host, and install again")
+				return hint.Wrap(fmt.Errorf("remove what `%s` left unfinished: %w", fact.Line, err), "delete node_modules on the host, and install again")
 			}
 			if err := c.runner.State.ForgetInstall(root, earlier.ID); err != nil {
 				return err
 			}
 			if found {
-				removed = line
+				fact.Cleaned = true
+				removed = fact
 			}
 		case earlier.Partial:
-			left = line
+			left = fact
 		default:
 			// A failure here only means that the next command looks again.
 			if found, err := sandbox.HasPartial(ctx, earlier.CutOff); found || err != nil {
-				left, earlier.Partial = line, found
+				left, earlier.Partial = fact, found
 				_ = c.runner.State.SaveInstall(root, earlier)
 			} else {
 				_ = c.runner.State.ForgetInstall(root, earlier.ID)
 			}
 		}
 	}
-	if removed != "" {
-		c.client.notify(facts.InstallCutOff{Line: removed, Cleaned: true})
+	if removed.Line != "" {
+		c.client.notify(removed)
 	}
-	if left != "" {
-		c.client.notify(facts.InstallCutOff{Line: left})
+	if left.Line != "" {
+		c.client.notify(left)
 	}
 	return nil
 }

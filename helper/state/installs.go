@@ -29,6 +29,8 @@ type Install struct {
 	installed.CutOff
 	// Partial says that it is known to have changed packages.
 	Partial bool `json:"partial,omitempty"`
+	// Blocked says that it was the audit that ended it.
+	Blocked bool `json:"blocked,omitempty"`
 }
 
 func (s Store) installFile(root, id string) string {
@@ -99,7 +101,7 @@ func (s Store) MergeInstalls(root string, installs []Install) (merged []Install,
 			both.Start = next.Start
 		}
 		if next.End.After(both.End) {
-			both.End, both.Line = next.End, next.Line
+			both.End, both.Line, both.Blocked = next.End, next.Line, next.Blocked
 		}
 		if both.Partial = both.Partial || next.Partial; both.Dir != next.Dir {
 			both.Dir = ""

@@ -50,15 +50,21 @@ func (f ForeignPackages) Message() Message {
 
 // InstallCutOff is an earlier install that did not finish. Cleaned says that what it changed has been removed.
 type InstallCutOff struct {
+	// ByAudit says that the audit ended it, since it asked for a package that is blocked.
+	ByAudit bool
 	Line    string
 	Cleaned bool
 }
 
 func (f InstallCutOff) Message() Message {
-	if f.Cleaned {
-		return Message{Text: fmt.Sprintf("`%s` was cut off, so the packages that it changed were removed before this install", f.Line)}
+	what := fmt.Sprintf("`%s` was cut off", f.Line)
+	if f.ByAudit {
+		what = fmt.Sprintf("the audit stopped `%s`", f.Line)
 	}
-	return Message{Text: fmt.Sprintf("`%s` was cut off, so packages may be incomplete until you install again", f.Line)}
+	if f.Cleaned {
+		return Message{Text: what + ", so the packages that it changed were removed before this install"}
+	}
+	return Message{Text: what + ", so packages may be incomplete until you install again"}
 }
 
 // DependenciesOutside are local packages outside the project that it depends on.
