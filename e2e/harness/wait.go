@@ -78,11 +78,11 @@ func hangDetector(now func() time.Time, busy func() time.Duration) func() bool {
 
 // busyTime is how long the machine's CPUs have worked or waited for a disk, in all.
 func busyTime() time.Duration {
-	var user, nice, system, idle, disk, interrupts, softInterrupts, stolen time.Duration
+	var user, nice, system, idle, disk, interrupts, softInterrupts, stolen int64
 	stat, _ := os.ReadFile("/proc/stat")
 	if _, err := fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &disk, &interrupts, &softInterrupts, &stolen); err != nil {
 		return time.Duration(time.Now().UnixNano()) // a machine that does not say counts as busy
 	}
 	const tick = 10 * time.Millisecond
-	return (user + nice + system + disk + interrupts + softInterrupts + stolen) * tick
+	return time.Duration(user+nice+system+disk+interrupts+softInterrupts+stolen) * tick
 }

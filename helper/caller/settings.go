@@ -65,7 +65,7 @@ func ReadNeeds(req *sandbox.Request, c Caller, argv []string) (err error) {
 // known without a sandbox.
 func (r *Resolver) DefaultRegistry() string { return runtimes.DefaultRegistry(r.Cache) }
 
-// PrivateScopes, such as "@acme", come from the user's own npm configuration
+// PrivateScopes lists scopes such as "@acme". They come from the user's own npm configuration
 // alone, so that no cloned project can exempt a package.
 func (r *Resolver) PrivateScopes(cfg *config.Config) (scopes []string) {
 	for scope, registry := range cfg.Registry.Scopes {

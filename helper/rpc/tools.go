@@ -12,7 +12,7 @@ type toolsService struct {
 	*Backend
 }
 
-func (s toolsService) List(_ context.Context, req *api.ListToolsRequest) (*api.ListToolsResponse, error) {
+func (s toolsService) List(context.Context, *api.ListToolsRequest) (*api.ListToolsResponse, error) {
 	all, err := s.Tools.List()
 	response := &api.ListToolsResponse{}
 	for _, tool := range all {

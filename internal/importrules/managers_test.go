@@ -23,7 +23,6 @@ var mayNameManagers = map[string]string{
 	"files/guard/native.go":          "it walks node_modules, which includes pnpm's store",
 	"guest-agent/callers/callers.go": "it names bun as a runtime that takes Node's flags",
 	"helper/tools/variables.go":      "it lists the variables that load code into a runtime",
-	"internal/facts/":                "a remedy for the user may name the package manager that it is about",
 	"project/manifest.go":            "it has the one list of the files that mark a project's root, in every language",
 }
 
