@@ -121,7 +121,7 @@ func (c *Client) send(ctx context.Context, path string, body []byte) ([]byte, er
 		answered()
 	}
 	probing.Go(func() {
-		defer panics.Recover(ctx)
+		defer panics.Recover(unanswered)
 		if c.probe(unanswered) {
 			alive()
 		}
