@@ -196,6 +196,8 @@ func TestReclaiming(t *testing.T) {
 	}
 	age(node+"/manifest.json", 31)
 	harness.Check(t, os.RemoveAll(projects["gone"].Path))
+	gone, missing := p.In(states["gone"]), fmt.Sprintf(`{"missing_since": %d,`, time.Now().AddDate(0, 0, -8).Unix())
+	gone.Write(t, harness.Files{"state.json": strings.Replace(gone.Read(t, "state.json"), "{", missing, 1)})
 	unplug()
 
 	// The command that starts the helper finds all that it had.

@@ -109,6 +109,13 @@ func TestStateFollowsItsFolder(t *testing.T) {
 		"moved far, and reclaimed before its next command": func(d fixture) {
 			d.mv("code/a", "a")
 			d.reclaim()
+			d.reclaim()
+			d.has("a", allOfA)
+		},
+		"moved far, and missed for a week": func(d fixture) {
+			d.mv("code/a", "a")
+			d.reclaim()
+			reclaimAWeekLater(d.T, d.store, d.path("code/a"))
 			d.has("a", "deny a.allowed a.denied a.trust")
 		},
 		"renamed, and unused for long": func(d fixture) {
@@ -121,6 +128,7 @@ func TestStateFollowsItsFolder(t *testing.T) {
 			d.mv("code/a", "a")
 			age(d.T, d.store, d.path("code/a"), MaxUnused)
 			d.reclaim()
+			reclaimAWeekLater(d.T, d.store, d.path("code/a"))
 			d.has("a", restrictionsOfA)
 		},
 		"moved, loosened and moved back": func(d fixture) {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,7 +16,11 @@ import (
 // MaxUnused is how long fend keeps an unused download, or the approvals of a missing project.
 const MaxUnused = 30 * 24 * time.Hour
 
-// Reclaim deletes the disk of a project whose folder is gone. Age alone deletes no disk,
+// MaxMissing is how long a disk outlives its folder. A folder that has moved looks
+// deleted until fend runs in it again.
+const MaxMissing = 7 * 24 * time.Hour
+
+// Reclaim deletes the disk of a project whose folder has been gone for [MaxMissing]. Age alone deletes no disk,
 // because logins and a coding agent's sessions cannot be fetched again. The rest
 // stays, since a folder that is gone may have moved, and forgetting a deny rule
 // would loosen its policy. The project's sandbox must not be running.
@@ -31,6 +36,10 @@ func (s Store) Reclaim(root string) error {
 	}
 	if isGone := record.Parked || gone(record); !isGone || renamed(record) {
 		return s.refresh(root, false)
+	}
+	// Only a folder with an exact ID can get its disk back.
+	if record.Folder.exact() && hasData(dir) && (record.MissingSince == 0 || time.Since(time.Unix(record.MissingSince, 0)) < MaxMissing) {
+		return s.refresh(root, true)
 	}
 	if err := removeData(dir); err != nil {
 		return err
@@ -50,7 +59,7 @@ func (s Store) Reclaim(root string) error {
 
 // refresh updates a record without marking the project as used. It adds the folder's ID to an old
 // record, so that a move before the project's next command is still followed.
-func (s Store) refresh(root string, dropSandbox bool) error {
+func (s Store) refresh(root string, missing bool) error {
 	updating.Lock()
 	defer updating.Unlock()
 	before, err := read(s.Dir(root))
@@ -66,8 +75,10 @@ func (s Store) refresh(root string, dropSandbox bool) error {
 	if volume, err := volumeOf(root); err == nil && id.exact() && id == record.Folder {
 		record.Volume = volume
 	}
-	if dropSandbox {
-		record.Driver = ""
+	if missing {
+		record.Driver, record.MissingSince = "", cmp.Or(record.MissingSince, time.Now().Unix())
+	} else {
+		record.MissingSince = 0
 	}
 	if record == before {
 		return s.index(record)
@@ -114,4 +125,10 @@ func volumeOf(path string) (string, error) {
 		return "", err
 	}
 	return fmt.Sprintf("%x:%x:%x", file.Dev, uint32(system.Fsid.Val[0]), uint32(system.Fsid.Val[1])), nil
+}
+
+func hasData(dir string) bool {
+	_, noDisk := os.Lstat(filepath.Join(dir, diskFile))
+	_, noFolder := os.Lstat(filepath.Join(dir, dataFolder))
+	return noDisk == nil || noFolder == nil
 }

@@ -58,6 +58,8 @@ type Record struct {
 	DiskSize int64 `json:"disk_size,omitempty"`
 	// WasEmpty says that the folder became a project only by being empty.
 	WasEmpty bool `json:"was_empty,omitempty"`
+	// MissingSince is when the folder was first found to be gone, in Unix seconds, or 0.
+	MissingSince int64 `json:"missing_since,omitempty"`
 	// Used is the record file's modification time.
 	Used time.Time `json:"-"`
 }
@@ -110,7 +112,7 @@ func (s Store) Update(root string, change func(*Record)) (Record, error) {
 		return Record{}, err
 	}
 	record := before
-	record.Format, record.Project = format, root
+	record.Format, record.Project, record.MissingSince = format, root, 0
 	if volume, err := volumeOf(root); err == nil {
 		record.Volume = volume
 	}

@@ -80,6 +80,15 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	}
 }
 
+// reclaimAWeekLater does nothing unless the project's folder has been found to be gone.
+func reclaimAWeekLater(t *testing.T, s Store, root string) {
+	t.Helper()
+	if record, err := read(s.Dir(root)); err == nil && record.MissingSince != 0 {
+		record.MissingSince -= int64(MaxMissing / time.Second)
+		check(t, s.write(record), s.Reclaim(root))
+	}
+}
+
 func TestReclaim(t *testing.T) {
 	const day = 24 * time.Hour
 	for name, tc := range map[string]struct {
@@ -108,6 +117,7 @@ func TestReclaim(t *testing.T) {
 		}
 		age(t, s, root, tc.unused)
 		check(t, s.Reclaim(root))
+		reclaimAWeekLater(t, s, root)
 		if exists(note) != tc.keepsData || s.Known(root) != tc.keepsRecord {
 			t.Errorf("%s: data kept is %v, and record kept is %v", name, exists(note), s.Known(root))
 		}
@@ -121,6 +131,7 @@ func TestAnIdleProjectIsReclaimedOnceGoneThoughItsVolumeWasRenumbered(t *testing
 	}
 	_, err := s.Update(root, func(r *Record) { r.Volume = "before the reboot" })
 	check(t, err, s.Reclaim(root), os.RemoveAll(root), s.Reclaim(root))
+	reclaimAWeekLater(t, s, root)
 	if exists(note) {
 		t.Error("the deleted project's data is kept")
 	}
