@@ -127,6 +127,17 @@ func TestTokensInUnusualPlacesStayOnTheHost(t *testing.T) {
 	p.Run(t, "sh", "-c", "grep -rls canary . | wc -l").Prints(t, "0\n")
 }
 
+func TestABareRepositorysHooksAreHeld(t *testing.T) {
+	t.Parallel()
+	p := repository(t, harness.Process, nil)
+	host(t, p, "git clone -q --bare . mirror")
+	const plant = "mkdir -p mirror/hooks; echo x > mirror/hooks/update"
+	p.Run(t, "sh", "-c", plant).Expect(t, 0, "held back", "mirror/hooks")
+	absent(t, p, "mirror/hooks/update")
+	p.Must(t, "--allow-write", "mirror/hooks", "sh", "-c", plant)
+	equal(t, p.Read(t, "mirror/hooks/update"), "x\n")
+}
+
 // The sandbox's git makes the repository, since the host's may be too old for the format.
 func TestAReftableShowsNoTokenAndStillWorks(t *testing.T) {
 	t.Parallel()

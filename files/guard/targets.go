@@ -47,7 +47,7 @@ func (g *Guard) findProtected(t scanResult) (notices []facts.Fact) {
 	for _, p := range project.GitPaths(g.cmd.Env, f.root, nested) {
 		f.gitPath(p)
 	}
-	f.hideBareTokens(t.bareConfigs)
+	f.protectBareRepositories(t.bareConfigs)
 	f.findLinkedTokens(slices.Concat(f.gitConfigs, t.protectedPaths[:min(len(t.protectedPaths), maxFound)]))
 	f.followProtected(t.links)
 	f.followDenied(&g.Rules.DenyWrite, t.links, "files.deny_write")

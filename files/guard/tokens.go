@@ -2,6 +2,7 @@ package guard
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -11,17 +12,18 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-// hideBareTokens protects the configuration of each bare repository that has a token there,
-// since only a protected file is shown without its tokens.
-func (f *finder) hideBareTokens(configs []string) {
+// protectBareRepositories protects each one's hooks and configuration, which git on the host
+// obeys in a push or a fetch. A configuration is shown without its tokens.
+func (f *finder) protectBareRepositories(configs []string) {
 	kind := protect.New(nil).TokenFile(".git/config")
-	for _, rel := range configs[:min(len(configs), maxRepositories)] {
-		if f.hasTokens(rel, kind) {
-			f.hideGitTokens(rel)
-			if protect.New(f.rules).Write(protect.Change{Path: rel}).Guarded {
-				continue
+	for _, config := range configs[:min(len(configs), maxRepositories)] {
+		if f.hasTokens(config, kind) {
+			f.hideGitTokens(config)
+		}
+		for _, rel := range []string{config, path.Join(path.Dir(config), "hooks")} {
+			if !protect.New(f.rules).Write(protect.Change{Path: rel}).Guarded {
+				f.add(rel, "git runs a bare repository's hooks, and obeys its configuration", false)
 			}
-			f.add(rel, "it holds a bare repository's token", false)
 		}
 	}
 }

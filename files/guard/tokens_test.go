@@ -16,8 +16,8 @@ func TestFindsTheTokenFilesThatHaveHardLinks(t *testing.T) {
 	expect(t, "with links", p.prepare(t).Rules.GetLinkedTokens(), "[.git/config .npmrc]")
 }
 
-func TestABareRepositoryIsProtectedOnlyForItsToken(t *testing.T) {
+func TestABareRepositoryIsProtected(t *testing.T) {
 	g := newTestProject(t, "mirror/HEAD=", "mirror/config="+remoteWithToken, "fixture/HEAD=", "fixture/config=[core]\n", "src/config="+remoteWithToken).prepare(t)
-	expect(t, "protected", found(g), "mirror/config")
+	expect(t, "protected", found(g), "fixture/config fixture/hooks mirror/config mirror/hooks")
 	expect(t, "shown without tokens", g.Rules.GetGitConfigs(), "[mirror/config]")
 }
