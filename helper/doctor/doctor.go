@@ -79,7 +79,7 @@ func (s *Service) Doctor(ctx context.Context, req *api.DoctorRequest) (*api.Doct
 		for _, need := range driver.Needs() {
 			check := &api.Check{
 				Group: driver.Info().Name, Name: need.Name, Met: need.Met, Detail: wire.Text(need.Detail),
-				Optional: need.Optional || (err == nil && driver != chosen),
+				Optional: need.Optional || (err == nil && driver.Info().Name != chosen.Info().Name),
 			}
 			if !need.Met {
 				check.Remedy = need.Remedy
