@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -73,13 +74,13 @@ func ReadManifest(root, rel string) (m Manifest, err error) {
 	}
 	text, err := textfile.DecodeLoosely(m.Data)
 	if err != nil {
-		return m, fmt.Errorf("%s: %w", shown(rel), err)
+		return m, fmt.Errorf("%s: %w", safetext.Path(rel), err)
 	}
 	if strings.TrimSpace(text) == "" {
 		return m, nil
 	}
 	if err := json.Unmarshal([]byte(text), &m.Fields); err != nil {
-		return m, hint.Wrap(fmt.Errorf("%s is not a JSON object: %s", shown(rel), faultIn(text, err)), "correct the file")
+		return m, hint.Wrap(fmt.Errorf("%s is not a JSON object: %s", safetext.Path(rel), faultIn(text, err)), "correct the file")
 	}
 	return m, nil
 }
@@ -95,5 +96,5 @@ func faultIn(text string, err error) string {
 	if odd := textfile.Oddity(line); odd != "" {
 		return fmt.Sprintf("line %d holds %s", number, odd)
 	}
-	return fmt.Sprintf("line %d: %s", number, shown(err.Error()))
+	return fmt.Sprintf("line %d: %s", number, safetext.Path(err.Error()))
 }

@@ -66,14 +66,14 @@ func Find(s Search) (Project, error) {
 	limits := newOffLimits(s)
 	if why, remedy := limits.refuse(dir); why != "" {
 		if s.Here {
-			return Project{}, hint.Wrap(fmt.Errorf("%s cannot be a project: %s", shown(dir), why), "%s", remedy)
+			return Project{}, hint.Wrap(fmt.Errorf("%s cannot be a project: %s", safetext.Path(dir), why), "%s", remedy)
 		}
-		return Project{}, hint.Wrap(fmt.Errorf("%s is %w: %s", shown(dir), ErrNone, why), "%s", remedy)
+		return Project{}, hint.Wrap(fmt.Errorf("%s is %w: %s", safetext.Path(dir), ErrNone, why), "%s", remedy)
 	}
 	root := dir
 	if !s.Here {
 		if root = chooseRoot(candidates(dir, limits), s.Known); root == "" {
-			err := fmt.Errorf("%s is %w: it has no %s, git repository or manifest such as package.json", shown(dir), ErrNone, ConfigFile)
+			err := fmt.Errorf("%s is %w: it has no %s, git repository or manifest such as package.json", safetext.Path(dir), ErrNone, ConfigFile)
 			return Project{}, hint.Wrap(err, "cd into a project, or pass --here to share this folder and all that it holds")
 		}
 	}
@@ -91,7 +91,7 @@ func Canonical(dir string) (string, error) {
 		return "", err
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return "", fmt.Errorf("%s is not a folder", shown(dir))
+		return "", fmt.Errorf("%s is not a folder", safetext.Path(dir))
 	}
 	return storedSpelling(dir), nil
 }
@@ -185,8 +185,6 @@ func upward(path string) []string {
 	}
 	return paths
 }
-
-func shown(path string) string { return safetext.Line(path, 300) }
 
 // IsGone reports whether a project's folder no longer exists.
 func IsGone(root string) bool {

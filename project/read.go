@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -27,7 +28,7 @@ func ReadFile(root, rel string, limit int64) ([]byte, error) {
 		err = fs.ErrNotExist
 	}
 	if err != nil {
-		err = fmt.Errorf("read %s: %w", shown(filepath.Join(root, rel)), err)
+		err = fmt.Errorf("read %s: %w", safetext.Path(filepath.Join(root, rel)), err)
 		return nil, hint.Wrap(err, "make it a readable file of at most %d bytes, or a relative link to one inside the project", limit)
 	}
 	return data, nil

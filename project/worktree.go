@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/internal/safetext"
 )
 
 // A Worktree locates the git folder of a project that is a linked worktree.
@@ -36,11 +37,11 @@ func FindWorktree(root string, s Search) (Worktree, error) {
 	}
 	own, err := filepath.EvalSymlinks(resolve(root, target))
 	if err != nil {
-		return Worktree{}, fmt.Errorf(".git points to %s, which cannot be found", shown(target))
+		return Worktree{}, fmt.Errorf(".git points to %s, which cannot be found", safetext.Path(target))
 	}
 	gitDir := filepath.Dir(filepath.Dir(own))
 	if why := refuseWorktree(root, own, gitDir, s); why != "" {
-		return Worktree{}, fmt.Errorf(".git points to %s, %s", shown(own), why)
+		return Worktree{}, fmt.Errorf(".git points to %s, %s", safetext.Path(own), why)
 	}
 	return Worktree{GitDir: gitDir, Name: filepath.Base(own)}, nil
 }

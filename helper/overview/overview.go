@@ -3,8 +3,6 @@
 package overview
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -62,8 +60,7 @@ func (s *Service) Overview(env environ.Env) *api.Overview {
 	overview := &api.Overview{Version: api.Version}
 	for _, status := range all {
 		root := status.Project
-		_, err := os.Stat(root)
-		gone := status.State == "stopped" && errors.Is(err, fs.ErrNotExist)
+		gone := status.State == "stopped" && project.IsGone(root)
 		// Scratch workspaces are kept in the helper's own folder.
 		if gone || project.Controls(s.Paths.Home, root) {
 			continue
