@@ -16,6 +16,7 @@ import (
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/internal/units"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/project"
@@ -143,7 +144,7 @@ func (c *Config) loadUser(s Sources) error {
 		return err
 	}
 	path := filepath.Join(s.FendHome, userFile)
-	text, err := readHostText(path)
+	text, err := textfile.LoadSettingsText(path)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -33,7 +34,7 @@ type entry struct {
 
 // parseFile returns what the TOML text assigns, in its order.
 func parseFile(path, text string, layer Layer) ([]assignment, error) {
-	f := &tomlFile{path: shown(path), text: []byte(text), layer: layer}
+	f := &tomlFile{path: safetext.Path(path), text: []byte(text), layer: layer}
 	if err := f.checkComments(); err != nil {
 		return nil, err
 	}
@@ -187,7 +188,7 @@ func (f *tomlFile) syntaxError(err error) error {
 			line = string(lines[number-1])
 		}
 	}
-	cause := shown(strings.TrimPrefix(err.Error(), "toml: "))
+	cause := safetext.Path(strings.TrimPrefix(err.Error(), "toml: "))
 	// The decoder takes the first byte of a longer character for a character.
 	if before, after, ok := strings.Cut(cause, " U+00"); ok && after >= "80" {
 		cause = before + " (not ASCII)"

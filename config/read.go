@@ -2,45 +2,23 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/fend-dev/fend/internal/facts"
-	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/textfile"
-	"github.com/fend-dev/fend/internal/units"
 	"github.com/fend-dev/fend/project"
 )
 
-const maxFileSize = 256 * units.KB
-
-// readHostFile returns nothing for a file that does not exist.
-func readHostFile(path string) ([]byte, error) {
-	data, err := textfile.Load(path, maxFileSize)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, hint.Wrap(fmt.Errorf("read %s: %w", shown(path), err), "make it a text file that you may read, or remove it")
-	}
-	return data, nil
-}
-
 // readProjectFile returns nothing for a file that does not exist.
 func readProjectFile(root, name string) ([]byte, error) {
-	data, err := project.ReadFile(root, name, maxFileSize)
+	data, err := project.ReadFile(root, name, textfile.MaxSettingsSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	return data, err
-}
-
-func readHostText(path string) (string, error) {
-	data, err := readHostFile(path)
-	if err != nil {
-		return "", err
-	}
-	return decodeText(path, data)
 }
 
 func readProjectText(root, name string) (string, error) {
@@ -48,15 +26,7 @@ func readProjectText(root, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return decodeText(filepath.Join(root, name), data)
-}
-
-func decodeText(path string, data []byte) (string, error) {
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", shown(path), err)
-	}
-	return text, nil
+	return textfile.DecodeFile(filepath.Join(root, name), data)
 }
 
 // checkName fails if one of fend's own files exists only under a wrong name, such as config.toml.txt,

@@ -194,5 +194,3 @@ func consistsOf(text, characters string) bool {
 }
 
 func quote(text string) string { return `"` + safetext.Line(text, 60) + `"` }
-
-func shown(text string) string { return safetext.Line(text, 300) }

@@ -8,6 +8,7 @@ import (
 	"github.com/fend-dev/fend/audit/osv"
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
 )
 
 // Edit sets one string in a package.json, or in pnpm's settings.
@@ -67,7 +68,7 @@ func (m manifest) withEdits(own []Edit) (text []byte, err error) {
 	text = m.Data
 	for _, e := range own {
 		if text, err = set(text, e.Keys, e.To); err != nil {
-			return nil, hint.Wrap(fmt.Errorf("edit %s: %s", shown(m.Path), shown(err.Error())), "make this change by hand")
+			return nil, hint.Wrap(fmt.Errorf("edit %s: %s", safetext.Path(m.Path), safetext.Path(err.Error())), "make this change by hand")
 		}
 	}
 	return text, nil

@@ -17,6 +17,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/internal/atomicfile"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/project"
 )
@@ -123,7 +124,7 @@ func (j *Journal) Apply(p *Project, edits []Edit) error {
 			return err
 		}
 		if !bytes.Equal(file.Content, m.Data) {
-			return hint.Wrap(fmt.Errorf("%s changed while you were reading, so nothing was fixed", shown(m.Path)), "run the command again")
+			return hint.Wrap(fmt.Errorf("%s changed while you were reading, so nothing was fixed", safetext.Path(m.Path)), "run the command again")
 		}
 		text, err := m.withEdits(own)
 		if err != nil {
@@ -164,11 +165,11 @@ func (j *Journal) save(rel string) (savedFile, error) {
 		return savedFile{}, err
 	}
 	if !info.Mode().IsRegular() || info.Mode().Perm()&0o200 == 0 {
-		return savedFile{}, hint.Wrap(fmt.Errorf("%s is a link or is read-only, so nothing was fixed", shown(rel)), "make it a plain file that you may write")
+		return savedFile{}, hint.Wrap(fmt.Errorf("%s is a link or is read-only, so nothing was fixed", safetext.Path(rel)), "make it a plain file that you may write")
 	}
 	if textfile.IsUTF16(content) {
 		// npm would refuse such a manifest, and pass over such a lockfile to resolve every package anew.
-		return savedFile{}, hint.Wrap(fmt.Errorf("%s is in UTF-16, which package managers cannot read, so nothing was fixed", shown(rel)), "save it as UTF-8")
+		return savedFile{}, hint.Wrap(fmt.Errorf("%s is in UTF-16, which package managers cannot read, so nothing was fixed", safetext.Path(rel)), "save it as UTF-8")
 	}
 	return savedFile{Path: rel, Mode: info.Mode().Perm(), Content: content}, nil
 }
@@ -223,7 +224,7 @@ func (j *Journal) writeAll(files []savedFile) error {
 			}
 		}
 		if err := replace(root, file); err != nil {
-			errs = append(errs, fmt.Errorf("write %s: %s", shown(file.Path), shown(err.Error())))
+			errs = append(errs, fmt.Errorf("write %s: %s", safetext.Path(file.Path), safetext.Path(err.Error())))
 		}
 	}
 	return errors.Join(errs...)

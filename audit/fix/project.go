@@ -92,7 +92,7 @@ func (p *Project) chooseManager(files []lockfile.File, top manifest) error {
 	if i := slices.IndexFunc(files, func(f lockfile.File) bool { return strings.HasPrefix(pinned, f.Manager.Program()+"@") }); i >= 0 {
 		p.Manager = files[i].Manager
 	} else if slices.ContainsFunc(files, func(f lockfile.File) bool { return f.Manager != p.Manager }) {
-		return hint.Wrap(fmt.Errorf("%s belong to different package managers, so it is not clear which to run", shown(strings.Join(p.lockfiles, " and "))),
+		return hint.Wrap(fmt.Errorf("%s belong to different package managers, so it is not clear which to run", safetext.Path(strings.Join(p.lockfiles, " and "))),
 			`delete the lockfile that you do not use, or set "packageManager" in package.json`)
 	}
 	return nil
@@ -107,12 +107,10 @@ func (p *Project) Unlocked() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.dependencies)), func(name string) bool { return members[name] || p.versions[name] != nil })
 }
 
-func shown(text string) string { return safetext.Line(text, 300) }
-
 func readManifest(root, rel string) (manifest, error) {
 	m, err := project.ReadManifest(root, rel)
 	if err == nil && m.Fields == nil {
-		err = hint.Wrap(fmt.Errorf("%s is empty", shown(rel)), "restore it from version control")
+		err = hint.Wrap(fmt.Errorf("%s is empty", safetext.Path(rel)), "restore it from version control")
 	}
 	return manifest{m}, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/project"
 )
 
@@ -83,7 +84,7 @@ func workspacePatterns(m manifest) ([]string, error) {
 		patterns = m.Texts("packages")
 	}
 	if len(patterns) > maxPatterns || slices.ContainsFunc(patterns, func(p string) bool { return strings.Count(p, ",") > maxAlternatives }) {
-		return nil, hint.Wrap(fmt.Errorf("%s has too many workspace patterns", shown(m.Path)), "use fewer and simpler ones")
+		return nil, hint.Wrap(fmt.Errorf("%s has too many workspace patterns", safetext.Path(m.Path)), "use fewer and simpler ones")
 	}
 	return patterns, nil
 }

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/project"
 )
@@ -30,7 +31,7 @@ func readWorkspaceFile(root, rel string) (manifest, error) {
 		return m, err
 	}
 	if m.Fields, err = yamlFields(text); err != nil {
-		return m, hint.Wrap(fmt.Errorf("%s: %s", shown(rel), shown(err.Error())), "correct the file")
+		return m, hint.Wrap(fmt.Errorf("%s: %s", safetext.Path(rel), safetext.Path(err.Error())), "correct the file")
 	}
 	return m, nil
 }

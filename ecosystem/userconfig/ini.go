@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -22,7 +23,7 @@ type npmValue struct {
 func readNpmrc(path string, data []byte) (map[string]npmValue, error) {
 	text, err := textfile.DecodeLoosely(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", shown(path), err)
+		return nil, fmt.Errorf("%s: %w", safetext.Path(path), err)
 	}
 	if !textfile.IsUTF16(data) {
 		text = lineEnds.Replace(strings.ToValidUTF8(string(data), "\ufffd"))

@@ -11,6 +11,7 @@ import (
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/project"
 )
@@ -46,7 +47,7 @@ func LoadManagers(env environ.Env, root string) Managers {
 			}
 			values, err := parseSettings(file.Format, text)
 			if err != nil {
-				m.Errors[file.Program] = hint.Wrap(fmt.Errorf("%s: %w", shown(path), err), "mend the file, as it may restrict what %s does", file.Program)
+				m.Errors[file.Program] = hint.Wrap(fmt.Errorf("%s: %w", safetext.Path(path), err), "mend the file, as it may restrict what %s does", file.Program)
 			}
 			kept, lost := settings.Filter(values, nil)
 			settings.Merge(all[file.Name], kept)
@@ -70,7 +71,7 @@ func LoadManagers(env environ.Env, root string) Managers {
 }
 
 func (m *Managers) read(program, path, root string) string {
-	data, err := readHostFile(path)
+	data, err := textfile.LoadSettings(path)
 	if len(data) == 0 && err == nil || root != "" && project.Controls(root, path) {
 		return ""
 	}
@@ -78,7 +79,7 @@ func (m *Managers) read(program, path, root string) string {
 	if err == nil {
 		text, err = textfile.DecodeLoosely(data)
 		if err != nil {
-			err = fmt.Errorf("%s: %w", shown(path), err)
+			err = fmt.Errorf("%s: %w", safetext.Path(path), err)
 		}
 	}
 	if err != nil {
@@ -122,7 +123,7 @@ func (m *Managers) loadPip(env environ.Env, root string) {
 
 func (m *Managers) noticeLost(program, place string, lost []settings.Loss) {
 	for _, loss := range lost {
-		m.Notices[program] = append(m.Notices[program], lossNotice(shown(place), loss, ""))
+		m.Notices[program] = append(m.Notices[program], lossNotice(safetext.Path(place), loss, ""))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/facts"
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/project"
 )
@@ -104,7 +105,7 @@ func (n *npmConfig) readFile(path string) (map[string]npmValue, error) {
 	if path == "" {
 		return nil, nil
 	}
-	data, err := readHostFile(path)
+	data, err := textfile.LoadSettings(path)
 	if (len(data) > 0 || err != nil) && n.inProject(path) {
 		n.skipped = append(n.skipped, path)
 		return nil, nil
@@ -170,7 +171,7 @@ func (n *npmConfig) names() []string { return slices.Sorted(maps.Keys(n.values))
 
 func (v npmValue) place() string {
 	if v.line == 0 {
-		return shown(v.source)
+		return safetext.Path(v.source)
 	}
-	return fmt.Sprintf("%s:%d", shown(v.source), v.line)
+	return fmt.Sprintf("%s:%d", safetext.Path(v.source), v.line)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/textfile"
 	"github.com/fend-dev/fend/project"
 )
 
@@ -37,7 +38,7 @@ func (p Pip) Indexes(defaults []string) []string {
 func LoadPip(env environ.Env, root string) (Pip, error) {
 	values := map[string]npmValue{}
 	for _, path := range pipFiles(env) {
-		text, err := readHostText(path)
+		text, err := textfile.LoadSettingsText(path)
 		if (text != "" || err != nil) && root != "" && project.Controls(root, path) {
 			continue
 		}

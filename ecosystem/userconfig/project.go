@@ -59,7 +59,7 @@ func ProjectRegistries(root string) (registries []ProjectRegistry, notices Notic
 
 // readProjectNpmrc refuses UTF-16, as npm in the sandbox reads the file itself.
 func readProjectNpmrc(root string) (map[string]npmValue, error) {
-	data, err := project.ReadFile(root, ProjectNpmrc, maxFileSize)
+	data, err := project.ReadFile(root, ProjectNpmrc, textfile.MaxSettingsSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

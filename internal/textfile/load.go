@@ -7,6 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"github.com/fend-dev/fend/internal/hint"
+	"github.com/fend-dev/fend/internal/safetext"
+	"github.com/fend-dev/fend/internal/units"
 )
 
 // ReadAll reads r to its end, and fails if that takes more than limit bytes.
@@ -57,4 +61,35 @@ func OpenRegular(open func(string, int, fs.FileMode) (*os.File, error), name str
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
+}
+
+// MaxSettingsSize is the size of the largest settings file that fend reads.
+const MaxSettingsSize = 256 * units.KB
+
+// LoadSettings is [Load] for one of the user's own settings files. A file that does not
+// exist is empty, and an error names the path.
+func LoadSettings(path string) ([]byte, error) {
+	data, err := Load(path, MaxSettingsSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, hint.Wrap(fmt.Errorf("read %s: %w", safetext.Path(path), err), "make it a text file that you may read, or remove it")
+	}
+	return data, nil
+}
+
+// LoadSettingsText is [LoadSettings] followed by [DecodeFile].
+func LoadSettingsText(path string) (string, error) {
+	data, err := LoadSettings(path)
+	if err != nil {
+		return "", err
+	}
+	return DecodeFile(path, data)
+}
+
+// DecodeFile is [Decode] with the file's path in its error.
+func DecodeFile(path string, data []byte) (string, error) {
+	text, err := Decode(data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", safetext.Path(path), err)
+	}
+	return text, nil
 }
