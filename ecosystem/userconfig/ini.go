@@ -10,17 +10,17 @@ import (
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
-// npmValue is one setting of npm's, as it was written.
-type npmValue struct {
+// A rawValue is the value of one of npm's or pip's settings, before variables are expanded.
+type rawValue struct {
 	text string
-	// source is the file or the variable that set it, and line its line in a file.
+	// source is the file or the variable that set it. line is 0 for a variable.
 	source string
 	line   int
 }
 
-// readNpmrc decodes as npm does, which keeps a byte-order mark and reads past
-// bytes that are not UTF-8. Unlike npm, it also takes UTF-16.
-func readNpmrc(path string, data []byte) (map[string]npmValue, error) {
+// readNpmrc decodes and parses an npmrc. Like npm, it keeps a byte-order mark and tolerates
+// bytes that are not UTF-8. Unlike npm, it also accepts UTF-16.
+func readNpmrc(path string, data []byte) (map[string]rawValue, error) {
 	text, err := textfile.DecodeLoosely(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", safetext.Path(path), err)
@@ -33,13 +33,14 @@ func readNpmrc(path string, data []byte) (map[string]npmValue, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// A key that ends in listSuffix is a list. Its items are joined as in one of npm's variables.
+// A key that ends in listSuffix is a list. Its items are joined by listSeparator, as npm
+// joins them in an environment variable.
 const listSuffix, listSeparator = "[]", "\n\n"
 
-// parseNpmrc reads npm's dialect of ini. The last of a key's values wins, a key
-// alone is true, and what stands under a [section] is no setting.
-func parseNpmrc(source, text string) map[string]npmValue {
-	values := map[string]npmValue{}
+// parseNpmrc reads npm's dialect of ini. The last of a key's values wins, and a key without
+// a value is true. Parsing stops at the first [section], since npm ignores the keys in one.
+func parseNpmrc(source, text string) map[string]rawValue {
+	values := map[string]rawValue{}
 	for i, line := range strings.Split(text, "\n") {
 		if _, after, closed := strings.Cut(line, "]"); closed && line[0] == '[' && trimSpace(after) == "" {
 			break
@@ -51,7 +52,7 @@ func parseNpmrc(source, text string) map[string]npmValue {
 		if !assigned {
 			value = "true"
 		}
-		name, value = iniText(name), trimSpace(iniText(value))
+		name, value = unquote(name), trimSpace(unquote(value))
 		// Once a key is a list, every line with that key adds to it.
 		plain := strings.TrimSuffix(name, listSuffix)
 		if list, ok := values[plain+listSuffix]; ok {
@@ -60,15 +61,16 @@ func parseNpmrc(source, text string) map[string]npmValue {
 			value = first.text + listSeparator + value
 			delete(values, plain)
 		}
-		values[name] = npmValue{value, source, i + 1}
+		values[name] = rawValue{value, source, i + 1}
 	}
 	return values
 }
 
 func trimSpace(text string) string { return strings.TrimFunc(text, textfile.IsJavaScriptSpace) }
 
-// iniText takes the quotes, or else the comment and the escapes, off a key or a value.
-func iniText(text string) string {
+// unquote removes the quotes around a key or a value. If there are none, it removes a trailing
+// comment and the backslashes that escape a character.
+func unquote(text string) string {
 	text = trimSpace(text)
 	if last := len(text) - 1; last > 0 && text[0] == text[last] && (text[0] == '"' || text[0] == '\'') {
 		if text[0] == '\'' {
@@ -90,8 +92,8 @@ func iniText(text string) string {
 	return trimSpace(string(out))
 }
 
-// expand replaces ${NAME} and ${NAME?}. The first stays as it is if NAME is unset.
-// A backslash before either makes it text.
+// expand replaces ${NAME} and ${NAME?} with the variable's value. If NAME is unset, the first
+// stays as it is and the second is removed. A backslash before either prevents the replacement.
 func expand(text string, env environ.Env) string {
 	var out strings.Builder
 	for {

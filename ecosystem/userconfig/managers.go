@@ -13,7 +13,6 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/textfile"
-	"github.com/fend-dev/fend/project"
 )
 
 // Managers holds the user's settings for the package managers, other than the npmrc, as the
@@ -25,17 +24,17 @@ type Managers struct {
 	Pip map[string]map[string]string
 	// Env has the variables, as NAME=VALUE.
 	Env []string
-	// Notices and Errors are by program. The notices for variables are under "".
+	// Notices and Errors are keyed by program name. The notices for variables are under "".
 	Notices map[string][]facts.Fact
 	Errors  map[string]error
 }
 
-// LoadManagers reads the user's files and variables. What the project at root can change does not count.
+// LoadManagers reads the user's files and variables. It ignores files that the project at root can change.
 func LoadManagers(env environ.Env, root string) Managers {
 	m := Managers{Files: map[string][]byte{}, Notices: map[string][]facts.Fact{}, Errors: map[string]error{}}
 	var lost []settings.Loss
 	m.Env, lost = settings.Variables(env)
-	m.noticeLost("", "the environment", lost)
+	m.reportDropped("", "the environment", lost)
 
 	all := map[string]settings.Values{}
 	for _, file := range settings.Files {
@@ -51,10 +50,11 @@ func LoadManagers(env environ.Env, root string) Managers {
 			}
 			kept, lost := settings.Filter(values, nil)
 			settings.Merge(all[file.Name], kept)
-			m.noticeLost(file.Program, path, lost)
+			m.reportDropped(file.Program, path, lost)
 		}
 	}
-	// The sandbox may have pnpm 10 where the host has a later one, whose settings that does not read.
+	// The host may have a later pnpm than the sandbox. pnpm 10 reads neither config.yaml nor
+	// pnpm_config_ variables, so copy their settings to its rc file.
 	for _, newer := range []settings.Values{all[settings.PnpmYAML], settings.PnpmVariables(m.Env)} {
 		for name, value := range newer {
 			all[settings.PnpmRC][settings.Kebab(name)] = value
@@ -70,9 +70,10 @@ func LoadManagers(env environ.Env, root string) Managers {
 	return m
 }
 
+// read returns a file's text, or "" if the file is missing or ignored. It records an error under program.
 func (m *Managers) read(program, path, root string) string {
 	data, err := textfile.LoadSettings(path)
-	if len(data) == 0 && err == nil || root != "" && project.Controls(root, path) {
+	if len(data) == 0 && err == nil || inProject(root, path) {
 		return ""
 	}
 	var text string
@@ -109,7 +110,7 @@ func (m *Managers) loadPip(env environ.Env, root string) {
 			section, name, _ := strings.Cut(key, ".")
 			text := strings.TrimSpace(values[key].text)
 			kept, lost := settings.Filter(settings.Values{name: settings.Switch(text)}, nil)
-			m.noticeLost("pip", path, lost)
+			m.reportDropped("pip", path, lost)
 			if len(kept) == 0 || !pipSection.MatchString(section) {
 				continue
 			}
@@ -121,13 +122,13 @@ func (m *Managers) loadPip(env environ.Env, root string) {
 	}
 }
 
-func (m *Managers) noticeLost(program, place string, lost []settings.Loss) {
+func (m *Managers) reportDropped(program, location string, lost []settings.Loss) {
 	for _, loss := range lost {
-		m.Notices[program] = append(m.Notices[program], lossNotice(safetext.Path(place), loss, ""))
+		m.Notices[program] = append(m.Notices[program], droppedNotice(safetext.Path(location), loss, ""))
 	}
 }
 
-// lossNotice keeps nothing of the value, which may be a secret.
-func lossNotice(place string, loss settings.Loss, value string) facts.Fact {
-	return facts.SettingNotPassed{Place: place, Name: loss.Name, Oddity: textfile.Oddity(value), Unknown: loss.Unknown}
+// droppedNotice reports a setting that the sandbox does not get. It leaves out the value, which may be a secret.
+func droppedNotice(location string, loss settings.Loss, value string) facts.Fact {
+	return facts.SettingNotPassed{Place: location, Name: loss.Name, Oddity: textfile.Oddity(value), Unknown: loss.Unknown}
 }

@@ -15,23 +15,23 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-// npmConfig is the user's own npm configuration, credentials and all. It must
-// not outlive the exported function that reads it.
+// npmConfig is the user's own npm configuration, including its credentials. Only the exported
+// function that reads it may hold it, so that the credentials cannot leak through a result.
 type npmConfig struct {
 	env    environ.Env
 	root   string
-	values map[string]npmValue
+	values map[string]rawValue
 	// skipped are the files that were ignored because the project can change them.
 	skipped []string
-	// notices tell of files that npm itself does not read.
+	// notices report files that npm itself would not read, because of their name or encoding.
 	notices []facts.Fact
 }
 
-// readNpmConfig follows npm: the environment wins over the user's file, that
-// over the global file, and that over the file that came with npm.
+// readNpmConfig reads npm's settings in npm's order of priority: the environment first, then
+// the user's file, the global file, and the file that came with npm.
 func readNpmConfig(env environ.Env, root string) (*npmConfig, error) {
 	n := &npmConfig{env: env, root: root, values: npmVariables(env)}
-	npm, _ := env.LookPath("npm", n.inProject)
+	npm, _ := env.LookPath("npm", func(path string) bool { return inProject(root, path) })
 	builtin, err := n.readFile(builtinNpmrc(npm))
 	if err != nil {
 		return n, err
@@ -49,18 +49,18 @@ func readNpmConfig(env environ.Env, root string) (*npmConfig, error) {
 			n.notices = append(n.notices, facts.Misnamed{File: found[0]})
 		}
 	}
-	n.addWeaker(user)
+	n.addDefaults(user)
 	prefix := path("prefix", cmp.Or(env["PREFIX"], npmPrefix(npm)))
 	if prefix != "" {
 		prefix = filepath.Join(prefix, "etc", "npmrc")
 	}
 	global, err := n.readFile(path("globalconfig", prefix))
-	n.addWeaker(global)
-	n.addWeaker(builtin)
+	n.addDefaults(global)
+	n.addDefaults(builtin)
 	return n, err
 }
 
-func npmVariables(env environ.Env) map[string]npmValue {
+func npmVariables(env environ.Env) map[string]rawValue {
 	const prefix = "npm_config_"
 	var names []string
 	for name, value := range env {
@@ -69,15 +69,16 @@ func npmVariables(env environ.Env) map[string]npmValue {
 		}
 	}
 	slices.Sort(names) // so that lower case wins over upper, every time
-	values := map[string]npmValue{}
+	values := map[string]rawValue{}
 	for _, name := range names {
 		key := strings.ToLower(name[len(prefix):])
-		values[key[:1]+strings.ReplaceAll(key[1:], "_", "-")] = npmValue{text: strings.TrimSpace(env[name]), source: name}
+		values[key[:1]+strings.ReplaceAll(key[1:], "_", "-")] = rawValue{text: strings.TrimSpace(env[name]), source: name}
 	}
 	return values
 }
 
-// builtinNpmrc is where Homebrew and Debian say where their global file is.
+// builtinNpmrc returns the path of the npmrc that came with npm, or "". Homebrew and Debian
+// use that file to set the path of the global one.
 func builtinNpmrc(npm string) string {
 	script, err := filepath.EvalSymlinks(npm)
 	if err != nil || filepath.Base(script) != "npm-cli.js" {
@@ -86,7 +87,8 @@ func builtinNpmrc(npm string) string {
 	return filepath.Join(script, "..", "..", "npmrc")
 }
 
-// npmPrefix is the folder above the one that really holds the node beside npm.
+// npmPrefix returns npm's default prefix, such as /usr/local for /usr/local/bin/node. It uses
+// the node in npm's folder, with symlinks resolved.
 func npmPrefix(npm string) string {
 	if npm == "" {
 		return ""
@@ -97,16 +99,15 @@ func npmPrefix(npm string) string {
 	return filepath.Join(npm, "..", "..")
 }
 
-func (n *npmConfig) inProject(path string) bool {
-	return n.root != "" && project.Controls(n.root, path)
-}
+// inProject reports whether the project at root, if there is one, can change the file at path.
+func inProject(root, path string) bool { return root != "" && project.Controls(root, path) }
 
-func (n *npmConfig) readFile(path string) (map[string]npmValue, error) {
+func (n *npmConfig) readFile(path string) (map[string]rawValue, error) {
 	if path == "" {
 		return nil, nil
 	}
 	data, err := textfile.LoadSettings(path)
-	if (len(data) > 0 || err != nil) && n.inProject(path) {
+	if (len(data) > 0 || err != nil) && inProject(n.root, path) {
 		n.skipped = append(n.skipped, path)
 		return nil, nil
 	}
@@ -119,7 +120,8 @@ func (n *npmConfig) readFile(path string) (map[string]npmValue, error) {
 	return readNpmrc(path, data)
 }
 
-func (n *npmConfig) addWeaker(values map[string]npmValue) {
+// addDefaults adds those of values that are not set yet.
+func (n *npmConfig) addDefaults(values map[string]rawValue) {
 	for name, value := range values {
 		name = expand(name, n.env)
 		plain := strings.TrimSuffix(name, listSuffix)
@@ -130,8 +132,8 @@ func (n *npmConfig) addWeaker(values map[string]npmValue) {
 	}
 }
 
-// path returns a setting as an absolute path, or "". npm takes a relative one
-// from its current folder, which for a sandboxed command is in the project.
+// path returns a setting as an absolute path, or "". A relative path gives "" too: npm would
+// resolve it from the current folder, which for a sandboxed command is in the project.
 func (n *npmConfig) path(text string) string {
 	text = expand(text, n.env)
 	if rest, ok := strings.CutPrefix(text, "~/"); ok && n.env["HOME"] != "" {
@@ -143,8 +145,8 @@ func (n *npmConfig) path(text string) string {
 	return text
 }
 
-// credentials returns the values that must not reach the sandbox: those of the settings that
-// authenticate, and of the variables that are named like them.
+// credentials returns the values that must not reach the sandbox: those of settings such as
+// _authToken, and of variables such as ${NPM_TOKEN} that a setting uses.
 func (n *npmConfig) credentials() []string {
 	var found []string
 	add := func(name, value string) {
@@ -169,7 +171,8 @@ func (n *npmConfig) credentials() []string {
 
 func (n *npmConfig) names() []string { return slices.Sorted(maps.Keys(n.values)) }
 
-func (v npmValue) place() string {
+// location returns "file:line" or the variable's name, for a message.
+func (v rawValue) location() string {
 	if v.line == 0 {
 		return safetext.Path(v.source)
 	}

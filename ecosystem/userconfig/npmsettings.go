@@ -5,12 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fend-dev/fend/internal/environ"
-	"github.com/fend-dev/fend/netpolicy"
-
 	"github.com/fend-dev/fend/ecosystem/settings"
+	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/textfile"
+	"github.com/fend-dev/fend/netpolicy"
 )
 
 // Npm is the user's own npm configuration, without its credentials.
@@ -42,16 +41,16 @@ func LoadNpm(env environ.Env, root string) (*Npm, error) {
 		text := expand(value.text, env)
 		switch {
 		case isRegistryKey(name):
-			if err := n.addRegistry(name, text, value.place(), credentials); err != nil {
+			if err := n.addRegistry(name, text, value.location(), credentials); err != nil {
 				return nil, err
 			}
 		case name == "cafile":
 			if n.Registry.CAFile = npm.path(value.text); n.Registry.CAFile == "" && text != "" && text != "null" {
-				n.Notices.add(facts.RelativeCAFile{Place: value.place()})
+				n.Notices.add(facts.RelativeCAFile{Place: value.location()})
 			}
 		case name == "proxy" || name == "https-proxy":
 			if env["HTTPS_PROXY"]+env["https_proxy"] == "" && strings.Contains(text, "://") {
-				n.Notices.add(facts.NpmProxyIgnored{Place: value.place(), Key: name})
+				n.Notices.add(facts.NpmProxyIgnored{Place: value.location(), Key: name})
 			}
 		default:
 			n.addGuestSetting(name, text, value, credentials)
@@ -61,14 +60,14 @@ func LoadNpm(env environ.Env, root string) (*Npm, error) {
 }
 
 // addGuestSetting adds a setting to the sandbox's npmrc, if [settings.Filter] keeps it.
-func (n *Npm) addGuestSetting(key, text string, value npmValue, credentials []string) {
+func (n *Npm) addGuestSetting(key, text string, value rawValue, credentials []string) {
 	kept, lost := settings.Filter(npmSetting(key, text), credentials)
 	if key == "ignore-scripts" && len(lost) > 0 {
-		kept, lost = settings.Values{key: true}, nil // as npm takes any value that it does not know
+		kept, lost = settings.Values{key: true}, nil // npm treats an unknown value as true
 	}
-	// A variable is also passed as a variable, and its loss is reported there.
+	// Report only settings from files. LoadManagers reports those from variables.
 	if len(lost) > 0 && value.line > 0 {
-		n.Notices = append(n.Notices, lossNotice(value.place(), lost[0], strings.ReplaceAll(text, listSeparator, " ")))
+		n.Notices = append(n.Notices, droppedNotice(value.location(), lost[0], strings.ReplaceAll(text, listSeparator, " ")))
 	}
 	lines, _ := settings.Npmrc.Write(kept) // This format has no errors.
 	n.Npmrc = append(n.Npmrc, lines...)
@@ -91,26 +90,27 @@ func npmSetting(key, text string) settings.Values {
 }
 
 // addMisspelt reports keys that look like a registry or a known setting, but that npm ignores.
-func (n *Notices) addMisspelt(values map[string]npmValue) {
-	const most = 5
-	told := 0
+func (n *Notices) addMisspelt(values map[string]rawValue) {
+	const maxNotices = 5
+	count := 0
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		meant := meantKey(name)
-		if meant == "" || meant == name || isRegistryKey(name) {
+		intended := intendedKey(name)
+		if intended == "" || intended == name || isRegistryKey(name) {
 			continue
 		}
-		if told++; told > most {
+		if count++; count > maxNotices {
 			return
 		}
-		n.add(facts.NpmKeyMisspelt{Place: values[name].place(), Meant: meant, Oddity: textfile.Oddity(name)})
+		n.add(facts.NpmKeyMisspelt{Place: values[name].location(), Meant: intended, Oddity: textfile.Oddity(name)})
 	}
 }
 
-// wordJoiners are what people put between the words of a key.
-var wordJoiners = strings.NewReplacer("-", "", "_", "")
+// separatorRemover removes the - and _ between the words of a key.
+var separatorRemover = strings.NewReplacer("-", "", "_", "")
 
-// meantKey returns the setting that name looks like, or "". In a line with no =, name holds the value too.
-func meantKey(name string) string {
+// intendedKey returns the setting that name looks like, or "". Only the first word counts,
+// since name is the whole line if that has no "=".
+func intendedKey(name string) string {
 	words := strings.Fields(strings.ToLower(strings.ReplaceAll(textfile.Plain(name), "\ufffd", " ")))
 	if len(words) == 0 {
 		return ""
@@ -119,13 +119,14 @@ func meantKey(name string) string {
 	if isRegistryKey(word) {
 		return word
 	}
-	return knownKeys[wordJoiners.Replace(word)]
+	return knownKeys[separatorRemover.Replace(word)]
 }
 
+// knownKeys maps a key without its separators, such as "ignorescripts", to the correct key.
 var knownKeys = func() map[string]string {
 	known := map[string]string{"cafile": "cafile"}
 	for _, key := range settings.Known() {
-		known[wordJoiners.Replace(key)] = key
+		known[separatorRemover.Replace(key)] = key
 	}
 	return known
 }()

@@ -33,7 +33,7 @@ type ProjectRegistry struct {
 func (r ProjectRegistry) Source() RegistrySource { return sourceOf(r.Key, r.URL) }
 
 // ProjectRegistries returns the registries in the .npmrc at root, sorted by key. It never
-// fails: a line that it cannot read gives a notice, and allows no registry. It does not
+// fails: a line that it cannot read is left out, with a notice. It does not
 // expand variables, which would let a project put the user's secrets into a host name.
 func ProjectRegistries(root string) (registries []ProjectRegistry, notices Notices) {
 	values, err := readProjectNpmrc(root)
@@ -41,7 +41,7 @@ func ProjectRegistries(root string) (registries []ProjectRegistry, notices Notic
 		notices.add(facts.ProjectNpmrcUnreadable{Err: err})
 	}
 	notices.addMisspelt(values)
-	maps.DeleteFunc(values, func(name string, _ npmValue) bool { return !isRegistryKey(name) })
+	maps.DeleteFunc(values, func(name string, _ rawValue) bool { return !isRegistryKey(name) })
 	if len(values) > maxProjectRegistries {
 		notices.add(facts.TooManyRegistries{File: ProjectNpmrc, Max: maxProjectRegistries})
 		return nil, notices
@@ -49,7 +49,7 @@ func ProjectRegistries(root string) (registries []ProjectRegistry, notices Notic
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		u, rule, err := ParseRegistry(values[name].text)
 		if err != nil {
-			notices.add(facts.RegistryUnusable{Place: values[name].place(), Key: name, Err: err})
+			notices.add(facts.RegistryUnusable{Place: values[name].location(), Key: name, Err: err})
 			continue
 		}
 		registries = append(registries, ProjectRegistry{name, u, rule})
@@ -57,8 +57,9 @@ func ProjectRegistries(root string) (registries []ProjectRegistry, notices Notic
 	return registries, notices
 }
 
-// readProjectNpmrc refuses UTF-16, as npm in the sandbox reads the file itself.
-func readProjectNpmrc(root string) (map[string]npmValue, error) {
+// readProjectNpmrc refuses UTF-16, because npm in the sandbox gets this file unconverted and
+// cannot read that encoding.
+func readProjectNpmrc(root string) (map[string]rawValue, error) {
 	data, err := project.ReadFile(root, ProjectNpmrc, textfile.MaxSettingsSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

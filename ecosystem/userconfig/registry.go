@@ -18,9 +18,9 @@ import (
 
 const maxURLLength = 512
 
-// Registry is what the user's own npm configuration names, without credentials.
+// Registry holds the registries in the user's own npm configuration, without credentials.
 type Registry struct {
-	// Default is a URL, or empty if the user names none.
+	// Default is a URL, or empty if the user has set none.
 	Default string
 	// Scopes maps "@scope" to a URL.
 	Scopes map[string]string
@@ -28,13 +28,13 @@ type Registry struct {
 	CAFile string
 }
 
-// HasScopeOf reports whether the user names a registry for the scope of the package name.
+// HasScopeOf reports whether the user has set a registry for the scope of the package name.
 func (r Registry) HasScopeOf(name string) bool {
 	scope, _, _ := strings.Cut(name, "/")
 	return r.Scopes[scope] != ""
 }
 
-// ServesOwnScope reports whether rawURL is in the registry that the user names for the scope
+// ServesOwnScope reports whether rawURL is in the registry that the user has set for the scope
 // of the package name. That registry's archives may be anywhere on its host, except below
 // the path of the default registry, which may be on the same server.
 func (r Registry) ServesOwnScope(name, rawURL string) bool {
@@ -66,16 +66,16 @@ func sourceOf(key string, u *url.URL) RegistrySource {
 	return RegistrySource{u.String(), strings.TrimSuffix(strings.TrimSuffix(key, "registry"), ":")}
 }
 
-func (n *Npm) addRegistry(name, text, place string, credentials []string) error {
+func (n *Npm) addRegistry(name, text, location string, credentials []string) error {
 	u, rule, err := ParseRegistry(text)
 	if err != nil {
 		// Falling back on the default registry would fetch a stranger's package of the same name.
-		return hint.Wrap(fmt.Errorf("%s: %s: %w", place, name, err), "write it like https://registry.example.com/, and set any variable that it uses")
+		return hint.Wrap(fmt.Errorf("%s: %s: %w", location, name, err), "write it like https://registry.example.com/, and set any variable that it uses")
 	}
 	segments := strings.Split(u.Path, "/")
-	if kept := slices.DeleteFunc(slices.Clone(segments), func(s string) bool { return holdsAny(s, credentials) }); len(kept) < len(segments) {
+	if kept := slices.DeleteFunc(slices.Clone(segments), func(s string) bool { return containsAny(s, credentials) }); len(kept) < len(segments) {
 		u.Path, u.RawPath = strings.Join(kept, "/"), ""
-		n.Notices.add(facts.TokenInRegistryURL{Place: place, Key: name})
+		n.Notices.add(facts.TokenInRegistryURL{Place: location, Key: name})
 	}
 	if scope, scoped := strings.CutSuffix(name, ":registry"); scoped {
 		if n.Registry.Scopes == nil {
@@ -93,7 +93,7 @@ func (n *Npm) addRegistry(name, text, place string, credentials []string) error 
 	return nil
 }
 
-// RegistryRules returns the rule for the host and port of each URL that has them.
+// RegistryRules returns a network rule for each distinct host and port. It skips invalid URLs.
 func RegistryRules(urls []string) (rules []netpolicy.Rule) {
 	for _, text := range urls {
 		if _, rule, err := ParseRegistry(text); err == nil && !slices.Contains(rules, rule) {
@@ -111,7 +111,7 @@ func isRegistryKey(name string) bool {
 }
 
 // ParseRegistry returns a registry's URL without user, password or query, and
-// the rule for its host and port. An error never quotes the URL.
+// the rule for its host and port. An error never quotes the URL, which may hold a password.
 func ParseRegistry(text string) (*url.URL, netpolicy.Rule, error) {
 	u, err := url.Parse(withoutUserinfo(text))
 	ok := err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && textfile.Oddity(u.Host+u.Path) == ""
@@ -131,13 +131,14 @@ func ParseRegistry(text string) (*url.URL, netpolicy.Rule, error) {
 	return &url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}, rule, nil
 }
 
-// withoutUserinfo is more lenient with a password than [url.Parse] is, as npm is.
+// withoutUserinfo removes a URL's user and password. npm accepts characters in a password
+// that [url.Parse] refuses.
 func withoutUserinfo(text string) string {
 	scheme, rest, _ := strings.Cut(text, "://")
 	authority := rest[:strings.IndexAny(rest+"/", "/?#")]
 	return scheme + "://" + rest[strings.LastIndexByte(authority, '@')+1:]
 }
 
-func holdsAny(text string, parts []string) bool {
+func containsAny(text string, parts []string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }

@@ -16,9 +16,9 @@ import (
 
 // An NpmToken is a credential in the user's own npm configuration.
 type NpmToken struct {
-	// Registry is the https URL below which npm sends it, with a slash at the end.
+	// Registry is an https URL that ends in a slash. npm sends the token to every URL that starts with it.
 	Registry *url.URL
-	// Basic marks a user and a password in base64, where others are bearer tokens.
+	// Basic is true for a user name and password in base64, and false for a bearer token.
 	Basic bool
 	// Value is a function so that printing a token does not show it.
 	Value func() string
@@ -27,7 +27,7 @@ type NpmToken struct {
 var tokenKeys = []string{"_authToken", "_auth", "_password"}
 
 // NpmTokens returns the user's credentials, one for each registry, and a notice for each
-// that it skipped. Files that the project at root can change do not count.
+// that it skipped. It ignores files that the project at root can change.
 func NpmTokens(env environ.Env, root string) (tokens []NpmToken, notices []facts.Fact, err error) {
 	npm, err := readNpmConfig(env, root)
 	if err != nil {
@@ -46,13 +46,13 @@ func NpmTokens(env environ.Env, root string) (tokens []NpmToken, notices []facts
 			continue
 		}
 		if name[split:] != tokenKeys[i] {
-			notices = append(notices, facts.TokenKeyMisspelt{Place: npm.values[name].place(), Meant: tokenKeys[i]})
+			notices = append(notices, facts.TokenKeyMisspelt{Place: npm.values[name].location(), Meant: tokenKeys[i]})
 			continue
 		}
 		prefixes = append(prefixes, prefix)
 		token, err := npm.token(prefix)
 		if err != nil {
-			notices = append(notices, facts.TokenUnusable{Place: npm.values[name].place(), Err: err})
+			notices = append(notices, facts.TokenUnusable{Place: npm.values[name].location(), Err: err})
 			continue
 		}
 		tokens = append(tokens, token)
@@ -82,8 +82,8 @@ func (n *npmConfig) credential(prefix string) (basic bool, value string, _ error
 	if strings.Contains(value, "${") || (value == "" && strings.Contains(setting("username")+setting("_password"), "${")) {
 		return false, "", errors.New("it uses a variable that is not set")
 	}
-	if odd := textfile.Oddity(cmp.Or(value, setting("_password"))); odd != "" {
-		return false, "", errors.New("it holds " + odd + ": type it again")
+	if oddity := textfile.Oddity(cmp.Or(value, setting("_password"))); oddity != "" {
+		return false, "", errors.New("it holds " + oddity + ": type it again")
 	}
 	if value == "" {
 		password, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(setting("_password"), "="))
@@ -103,8 +103,8 @@ func Authorization(env environ.Env, root string, u *url.URL) string {
 		return ""
 	}
 	for dir := path.Clean("/" + u.Path); ; dir = path.Dir(dir) {
-		place := "//" + u.Host + strings.TrimSuffix(dir, "/")
-		for _, prefix := range []string{place + "/:", place + ":"} {
+		registry := "//" + u.Host + strings.TrimSuffix(dir, "/")
+		for _, prefix := range []string{registry + "/:", registry + ":"} {
 			switch basic, value, err := npm.credential(prefix); {
 			case err != nil:
 			case basic:
