@@ -2,7 +2,6 @@ package age
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -69,7 +68,7 @@ func (f *Filter) Withheld(args []string, output string) (list []Withheld) {
 		age := time.Since(f.packages[d.name].withheld[d.version].published)
 		list = append(list, Withheld{
 			Release: facts.Release(d.name, d.version), Instead: safetext.Line(d.instead, 100),
-			Why: fmt.Sprintf("it was %s old, and the minimum release age was %s", facts.Age(age), facts.Age(f.Min)),
+			Why: facts.WasTooYoung{Age: age, Min: f.Min}.Message().Text,
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.failures)) {

@@ -244,22 +244,19 @@ func (d *DownloadAuditor) noteDeleted(malware []lockfile.Package, copies []insta
 	}
 }
 
+// maxNamed is how many deleted copies of malware get a notice each.
 const maxNamed = 5
 
-// describe names the first few of packages, each with its worst finding.
-func (d *DownloadAuditor) describe(packages []lockfile.Package) string {
+// describe pairs each of packages with its worst finding.
+func (d *DownloadAuditor) describe(packages []lockfile.Package) (list facts.BlockedPackages) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	var names []string
-	for _, release := range packages[:min(len(packages), maxNamed)] {
-		name := release.String()
+	for _, release := range packages {
+		p := facts.BlockedPackage{Release: release.String()}
 		if findings := d.answers[release].findings; len(findings) > 0 {
-			name += fmt.Sprintf(" (%s, %s)", findings[0].Severity, findings[0].ID)
+			p.Severity, p.Advisory = string(findings[0].Severity), findings[0].ID
 		}
-		names = append(names, name)
+		list = append(list, p)
 	}
-	if len(packages) > maxNamed {
-		names = append(names, fmt.Sprintf("%d more", len(packages)-maxNamed))
-	}
-	return strings.Join(names, ", ")
+	return list
 }

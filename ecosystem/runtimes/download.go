@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/vmm/cache"
 	"github.com/fend-dev/fend/vmm/cache/fstree"
@@ -28,7 +29,7 @@ func (f finder) fromMirror(ctx context.Context) (*cache.Layer, error) {
 	if err != nil {
 		return nil, err
 	}
-	cache.NewMeter(f.opts.Progress, "Looking for "+f.want.String(), 0)
+	cache.NewMeter(f.opts.Progress, facts.LookingFor(f.want.String()), 0)
 	platform := platforms[f.opts.Arch].name
 	releases, err := listReleases(ctx, mirror, platform)
 	if err != nil {
@@ -95,14 +96,14 @@ func (f finder) download(ctx context.Context, d *cache.Draft, mirror *cache.Mirr
 	if digest == "" {
 		return mirror.WithHint(fmt.Errorf("%sSHASUMS256.txt at %s does not list %s", dir, mirror, name))
 	}
-	meter := cache.NewMeter(f.opts.Progress, "Downloading Node "+version, 0)
+	meter := cache.NewMeter(f.opts.Progress, facts.Downloading("Node "+version), 0)
 	file, err := d.Download(ctx, mirror, cache.Remote{Path: dir + name, SHA256: digest}, meter)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 
-	cache.NewMeter(f.opts.Progress, "Unpacking Node "+version, 0)
+	cache.NewMeter(f.opts.Progress, facts.Unpacking("Node "+version), 0)
 	err = unpack(d.Tree, file, func(name string) string {
 		if name, ok := strings.CutPrefix(name, top+"/"); ok && belongsInOverlay(name) {
 			return name

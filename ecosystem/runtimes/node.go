@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/vmm/cache"
 )
@@ -152,7 +153,7 @@ func (f finder) fromHost(ctx context.Context) (*cache.Layer, error) {
 		return nil, nil
 	}
 	return f.ensure(ctx, f.host.release, func(ctx context.Context, d *cache.Draft) error {
-		cache.NewMeter(f.opts.Progress, "Copying Node "+f.host.version+" from this machine", 0)
+		cache.NewMeter(f.opts.Progress, facts.CopyingNode(f.host.version), 0)
 		if err := f.host.copyTo(ctx, d.Tree); err != nil {
 			err = fmt.Errorf("copy the Node in %s: %w", f.host.prefix, err)
 			return hint.Wrap(err, "make its files readable, or install it again")

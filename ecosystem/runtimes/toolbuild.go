@@ -14,6 +14,7 @@ import (
 
 	"deps.dev/util/semver"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/vmm/cache"
 )
@@ -47,7 +48,7 @@ func (f toolFinder) packages() []string {
 }
 
 func (f toolFinder) fromRegistry(ctx context.Context) (*cache.Layer, error) {
-	cache.NewMeter(f.opts.Progress, "Looking for "+f.want.String(), 0)
+	cache.NewMeter(f.opts.Progress, facts.LookingFor(f.want.String()), 0)
 	if publishedVersion.MatchString(f.want.Versions) {
 		f.opts.FilterMetadata = nil // like a lockfile, the project has already chosen
 	}
@@ -73,7 +74,7 @@ func (f toolFinder) fromRegistry(ctx context.Context) (*cache.Layer, error) {
 
 // build unpacks a release, and runs nothing of it.
 func (f toolFinder) build(ctx context.Context, d *cache.Draft, p *npmPackage, r toolRelease) error {
-	cache.NewMeter(f.opts.Progress, "Downloading "+f.want.Name+" "+r.version, 0)
+	cache.NewMeter(f.opts.Progress, facts.Downloading(f.want.Name+" "+r.version), 0)
 	dir := toolDir(f.want.Name)
 	tarball, err := addPackage(ctx, d, p, r.version, func(name string) string { return dir + "/" + name })
 	if err != nil {

@@ -18,7 +18,7 @@ const (
 )
 
 func (db database) describe() facts.Database {
-	return facts.Database{Path: db.path, Kind: db.kind, WAL: db.kind == sqliteWAL}
+	return facts.Database{Path: db.path, WAL: db.kind == sqliteWAL}
 }
 
 // notices reach the running commands, and never make a lock wait for a slow client.

@@ -33,11 +33,16 @@ const (
 )
 
 // A database is one whose users share memory.
-type database struct{ path, kind string }
+type database struct {
+	path string
+	kind databaseKind
+}
+
+type databaseKind uint8
 
 const (
-	sqliteWAL = "an SQLite database in WAL mode"
-	lmdb      = "the lock file of an LMDB database"
+	sqliteWAL databaseKind = iota
+	lmdb
 )
 
 // sharesMemory reports whether l is how a process joins the users of such a database.

@@ -1,9 +1,7 @@
 package mirror
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -11,7 +9,6 @@ import (
 
 	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
-	"github.com/fend-dev/fend/internal/safetext"
 )
 
 // maxNotices bounds the notices that wait for a command to show them.
@@ -46,11 +43,6 @@ func explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	remedy := "mend that, and the next fend command completes the copy"
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
-		remedy = "free some space on the disk that holds the project, and the next fend command completes the copy"
-	}
-	return hint.Wrap(fmt.Errorf("node_modules is not the same on the host and in the sandbox: %s", describe(err)), "%s", cmp.Or(hint.Of(err), remedy))
+	diskFull := errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
+	return facts.Error(facts.CopyFailed{Cause: status.Convert(err).Message(), Remedy: hint.Of(err), DiskFull: diskFull})
 }
-
-func describe(err error) string { return safetext.Line(status.Convert(err).Message(), 400) }

@@ -32,18 +32,6 @@ type Entry struct {
 	Type fs.FileMode
 }
 
-// String returns the name, safe to print and marked with its kind.
-func (e Entry) String() string {
-	name := safetext.Line(e.Name, 80)
-	switch {
-	case e.Type.IsDir():
-		return name + "/"
-	case e.Type&fs.ModeSymlink != 0:
-		return name + " (a symlink)"
-	}
-	return name
-}
-
 // isOrdinaryFolder reports whether e is a folder that no program would load on its own, as
 // one would .git or node_modules.
 func (e Entry) isOrdinaryFolder() bool {

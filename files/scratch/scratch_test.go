@@ -92,8 +92,12 @@ func TestOnlyPlainFoldersMoveUnasked(t *testing.T) {
 	must(t, os.Symlink("app", kept.Dir+"/link"))
 	entries, err := kept.Entries()
 	must(t, err)
-	for dest, want := range map[string]string{home + "/code": "[app/]", "/srv": "[app/]", home: "[]", home + "/.config/a": "[]", home + "/Library": "[]"} {
-		if got := fmt.Sprint(Unasked(entries, dest, home)); got != want {
+	for dest, want := range map[string]string{home + "/code": "[app]", "/srv": "[app]", home: "[]", home + "/.config/a": "[]", home + "/Library": "[]"} {
+		var names []string
+		for _, e := range Unasked(entries, dest, home) {
+			names = append(names, e.Name)
+		}
+		if got := fmt.Sprint(names); got != want {
 			t.Errorf("to %s: %s, want %s", dest, got, want)
 		}
 	}

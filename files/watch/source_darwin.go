@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsevents"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
-const eventsRemedy = "say `--watch polling` to poll without this notice"
+const eventsRemedy = facts.AskForPolling
 
 // rescanFlags are the flags after which anything may have changed.
 const rescanFlags = fsevents.MustScanSubDirs | fsevents.KernelDropped | fsevents.UserDropped | fsevents.RootChanged

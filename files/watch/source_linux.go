@@ -10,9 +10,11 @@ import (
 	"syscall"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
-const eventsRemedy = "raise fs.inotify.max_user_watches with sysctl, or say `--watch polling` to poll without this notice"
+const eventsRemedy = facts.RaiseInotifyWatches
 
 // inotify takes a watch for each folder.
 type inotify struct {

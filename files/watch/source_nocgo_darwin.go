@@ -2,8 +2,12 @@
 
 package watch
 
-import "errors"
+import (
+	"errors"
 
-const eventsRemedy = "build fend with `make build`, which uses cgo"
+	"github.com/fend-dev/fend/internal/facts"
+)
+
+const eventsRemedy = facts.BuildWithCgo
 
 func newSource(string) (source, error) { return nil, errors.New("this build has no FSEvents") }

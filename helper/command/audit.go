@@ -133,7 +133,7 @@ func (c *running) auditLockfile(ctx context.Context, plan install.Plan, fetches 
 		}
 		c.auditor.NoteUnchecked(fmt.Errorf("not audited in advance: %w", err))
 	}
-	slow := time.AfterFunc(slowAudit, func() { c.client.report(cache.Progress{Step: "auditing the project's packages"}) })
+	slow := time.AfterFunc(slowAudit, func() { c.client.report(cache.Progress{Step: facts.Auditing()}) })
 	err := c.auditor.Before(ctx, locked, fetches)
 	slow.Stop()
 	if c.lease.Life.Err() != nil {

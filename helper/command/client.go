@@ -45,6 +45,6 @@ func (c *runClient) report(p cache.Progress) {
 	if p.Notice != nil {
 		c.notify(p.Notice)
 	} else {
-		c.send(&api.RunResponse{Response: &api.RunResponse_Progress{Progress: &api.Progress{Step: p.Step, Done: p.Done, Total: p.Total}}})
+		c.send(&api.RunResponse{Response: &api.RunResponse_Progress{Progress: &api.Progress{Step: p.Step.String(), Done: p.Done, Total: p.Total}}})
 	}
 }

@@ -49,7 +49,7 @@ func (c *running) supplyHostPackages(ctx context.Context, cfg *config.Config, ex
 	ctx, cancel := context.WithTimeout(ctx, hostPackagesTimeout)
 	defer cancel()
 	defer context.AfterFunc(c.lease.Stopping, cancel)()
-	defer time.AfterFunc(slowHostPackages, func() { c.client.report(cache.Progress{Step: "fetching your editor's packages"}) }).Stop()
+	defer time.AfterFunc(slowHostPackages, func() { c.client.report(cache.Progress{Step: facts.FetchingHostPackages()}) }).Stop()
 	client, done := c.network.HostClient()
 	defer done()
 	supplier.Source = c.hostPackageSource(cfg, client)

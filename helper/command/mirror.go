@@ -17,7 +17,7 @@ func (c *running) joinMirror() (leave func()) {
 	if c.isNarrowed() {
 		return func() {}
 	}
-	slow := time.AfterFunc(slowCopy, func() { c.client.report(cache.Progress{Step: "copying node_modules into the sandbox"}) })
+	slow := time.AfterFunc(slowCopy, func() { c.client.report(cache.Progress{Step: facts.CopyingPackages()}) })
 	defer slow.Stop()
 	leaveMirror := c.lease.Mirror.Join(mirror.Command{Install: c.install, Folders: c.guard.PackageFolders(), Withhold: c.guard.IsSecretFile()})
 	c.client.notify(c.lease.Mirror.Notices()...)

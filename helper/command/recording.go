@@ -22,8 +22,6 @@ const (
 	reportWait = 10 * time.Second
 	// manyDeleted is how many of the user's files a command may delete before fend mentions undo.
 	manyDeleted = 10
-	// maxHeldLines is how many lines the summary of held changes has.
-	maxHeldLines = 8
 )
 
 // A recording follows one command's changes to its project.

@@ -20,7 +20,6 @@ import (
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
-	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/project"
 )
@@ -44,9 +43,6 @@ func (c *request) placeInScratch(dest string, from caller.Caller) (*placed, erro
 	from.Project = project.Project{Root: workspace.Root, Subdir: "."}
 	return &placed{request: c, caller: from, scratch: &scratchWorkspace{Workspace: workspace}}, nil
 }
-
-// maxNamed is how many of a workspace's files a message names.
-const maxNamed = 20
 
 func (c *planned) announceScratch() {
 	if c.scratch == nil {
@@ -98,8 +94,8 @@ func (c *placed) closeScratch() {
 	if rest := slices.DeleteFunc(entries, func(e scratch.Entry) bool { return slices.Contains(unasked, e) }); len(rest) > 0 {
 		c.client.send(&api.RunResponse{Response: &api.RunResponse_Leftovers{Leftovers: &api.Leftovers{
 			Id:       kept.ID,
-			Question: fmt.Sprintf("the command made %s\nMove to %s?", entryNames(rest), safetext.Path(dest)),
-			Kept:     wire.Notice(facts.MoveNotApproved{Names: entryNames(rest), Kept: keptAt(kept)}),
+			Question: facts.MoveQuestion{Files: scratchFiles(rest), Dest: dest}.Message().Text,
+			Kept:     wire.Notice(facts.MoveNotApproved{Files: scratchFiles(rest), Kept: keptAt(kept)}),
 		}}})
 	}
 }
@@ -117,7 +113,7 @@ func (c *placed) landInScratch(held *history.Store, wanted func(history.Name) bo
 		if e.Reason == protect.ByInstall || e.Reason == landing.Dependent {
 			continue
 		}
-		if c.scratch.suspect.Store(true); !inner && len(protected) < maxNamed {
+		if c.scratch.suspect.Store(true); !inner {
 			protected = append(protected, string(e.Path))
 		}
 	}
@@ -183,22 +179,18 @@ func moveOut(kept *scratch.Kept, entries []scratch.Entry, dest string) (notices 
 		}
 	}
 	if len(stayed) > 0 {
-		notices = append(notices, facts.MoveFailed{Names: entryNames(stayed), Dest: dest, Err: cause, Kept: keptAt(kept)})
+		notices = append(notices, facts.MoveFailed{Files: scratchFiles(stayed), Dest: dest, Err: cause, Kept: keptAt(kept)})
 	}
 	return notices
 }
 
 func keptAt(kept *scratch.Kept) facts.Kept { return facts.Kept{Dir: kept.Dir, For: scratch.KeptFor} }
 
-func entryNames(entries []scratch.Entry) string {
-	var names []string
-	for _, e := range entries[:min(len(entries), maxNamed)] {
-		names = append(names, e.String())
+func scratchFiles(entries []scratch.Entry) (files []facts.ScratchFile) {
+	for _, e := range entries {
+		files = append(files, facts.ScratchFile(e))
 	}
-	if len(entries) > maxNamed {
-		names = append(names, fmt.Sprintf("and %d more", len(entries)-maxNamed))
-	}
-	return strings.Join(names, ", ")
+	return files
 }
 
 // discardScratch deletes a workspace with its sandbox, and all that a command has left there.

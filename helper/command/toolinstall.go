@@ -74,7 +74,7 @@ func (c *request) installTool(ctx context.Context, want tools.Want, flags *api.S
 	}
 	defer npm.lease.Release()
 	c.client.send(&api.RunResponse{Response: &api.RunResponse_Preparing{Preparing: &api.Preparing{CommandId: c.id}}})
-	c.client.report(cache.Progress{Step: "installing " + want.String()})
+	c.client.report(cache.Progress{Step: facts.InstallingTool(want.String())})
 
 	in := tools.Install{Want: want, Host: npm.caller.Env, Sandbox: func(ctx context.Context, argv []string, stdout io.Writer) error {
 		_, err := npm.execOwnProgram(ctx, npm.lease, argv, nil, stdout)

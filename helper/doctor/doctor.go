@@ -58,8 +58,9 @@ func (s *Service) Doctor(ctx context.Context, req *api.DoctorRequest) (*api.Doct
 	free, err := s.checkSpace()
 	own("disk space", free, err)
 	for _, age := range s.Sandboxes.ImageAges(wanted) {
+		m := age.Message()
 		response.Checks = append(response.Checks, &api.Check{
-			Group: "fend", Name: age.Name, Met: age.Remedy == "", Optional: true, Detail: wire.Text(age.Detail), Remedy: age.Remedy,
+			Group: "fend", Name: age.Name(), Met: m.Remedy == "", Optional: true, Detail: wire.Text(m.Text), Remedy: m.Remedy,
 		})
 	}
 	own("layers", "none is damaged", s.checkLayers(ctx))

@@ -18,7 +18,7 @@ func (s *Service) Setup(ctx context.Context, req *api.SetupRequest, send func(*a
 		return err
 	}
 	report := func(p cache.Progress) {
-		response := &api.SetupResponse{Response: &api.SetupResponse_Progress{Progress: &api.Progress{Step: p.Step, Done: p.Done, Total: p.Total}}}
+		response := &api.SetupResponse{Response: &api.SetupResponse_Progress{Progress: &api.Progress{Step: p.Step.String(), Done: p.Done, Total: p.Total}}}
 		if p.Notice != nil {
 			response.Response = &api.SetupResponse_Notice{Notice: wire.Notice(p.Notice)}
 		}

@@ -85,13 +85,13 @@ func (o *Opener) Request(address string, secretFiles []string) error {
 	if ok, first := o.cmd.Budget.take(); !ok {
 		err := fmt.Errorf("a command can ask for %d pages in a minute, and for %d in all", maxInMinute, maxInAll)
 		if first {
-			o.work.Go(panics.Guard(o.life, func() { o.decline("", err) }))
+			o.work.Go(panics.Guard(o.life, func() { o.cmd.Notify(facts.PageRequestRefused{Err: err}) }))
 		}
 		return err
 	}
 	page, err := parse(address)
 	if err != nil {
-		o.work.Go(panics.Guard(o.life, func() { o.decline(safetext.Line(address, 300), err) }))
+		o.work.Go(panics.Guard(o.life, func() { o.cmd.Notify(facts.PageRequestRefused{URL: safetext.Line(address, 300), Err: err}) }))
 		return err
 	}
 	q := questions.Question{Kind: questions.KindBrowser}
@@ -117,7 +117,7 @@ func (o *Opener) open(page Page, q questions.Question) {
 	if page.isLocal() {
 		port := o.awaitPort(page.Port)
 		if port == 0 {
-			o.decline(page.String(), fmt.Errorf("port %d is not one that this command has on the host", page.Port))
+			o.cmd.Notify(facts.PagePortNotForwarded{URL: page.String(), Port: page.Port})
 			return
 		}
 		// A local page could redirect the browser anywhere, so in mode off the user is asked first.
@@ -126,7 +126,7 @@ func (o *Opener) open(page Page, q questions.Question) {
 			return
 		}
 	} else if reason.Kind == netpolicy.ByDenyRule {
-		o.decline(page.String(), fmt.Errorf("you have the rule %q", reason))
+		o.cmd.Notify(facts.PageDenied{URL: page.String(), Rule: reason.String()})
 		return
 	}
 	o.ask(page, q)
@@ -151,7 +151,7 @@ func (o *Opener) ask(page Page, q questions.Question) {
 	budget.asking.Lock()
 	defer budget.asking.Unlock()
 	if budget.declined {
-		o.decline(page.String(), errors.New("this command's last one got no yes"))
+		o.cmd.Notify(facts.PageAfterRefusal{URL: page.String()})
 		return
 	}
 	q.Host, q.URL = page.Target(), page.String()
@@ -164,13 +164,9 @@ func (o *Opener) ask(page Page, q questions.Question) {
 	case slices.Contains([]error{questions.ErrNobody, questions.ErrTooMany}, err):
 		o.cmd.Notify(facts.PageNeedsUser{URL: q.URL})
 	case errors.Is(err, questions.ErrUnanswered):
-		o.decline(q.URL, errors.New("nobody answered"))
+		o.cmd.Notify(facts.PageUnanswered{URL: q.URL})
 		fallthrough
 	default:
 		budget.declined = true
 	}
-}
-
-func (o *Opener) decline(address string, why error) {
-	o.cmd.Notify(facts.PageNotOpened{URL: address, Why: why})
 }

@@ -171,8 +171,9 @@ func stillBlocking(cfg *config.Config, policy netpolicy.Policy, allow netpolicy.
 	}
 	for i, deny := range policy.Deny {
 		if deny.Overlaps(allow) && !slices.Contains(policy.Deny[:i], deny) {
+			reason := netpolicy.Reason{Kind: netpolicy.ByDenyRule, Rule: deny}
 			notices = append(notices, facts.StillBlocked{
-				Rule: allow.String(), Reason: "deny " + deny.String(), InPart: !deny.Covers(allow),
+				Rule: allow.String(), Reason: reason.String(), InPart: !deny.Covers(allow),
 				Unblock: facts.Unblock{Remove: deny.String(), File: DenyFile(cfg, deny.String())},
 			})
 		}

@@ -33,7 +33,7 @@ func (s helperService) Questions(req *api.QuestionsRequest, stream api.Helper_Qu
 			response.Response = &api.QuestionsResponse_Asked{Asked: &api.Question{
 				Id: q.ID, Kind: string(q.Kind), Project: q.Project, CommandId: q.CommandID, Command: q.Command,
 				Process: q.Process, Package: q.Package, Host: q.Host, Port: uint32(q.Port), Deadline: q.Deadline.UnixNano(),
-				Url: q.URL, Secret: q.Secret, Request: q.Request, Why: q.Why, SecretFiles: q.SecretFiles, Findings: q.Audit.GetFindings(),
+				Url: q.URL, Secret: q.Secret, Request: q.Request, Why: q.Why.String(), SecretFiles: q.SecretFiles, Findings: q.Audit.GetFindings(),
 			}}
 		}
 		if err := stream.Send(response); err != nil {

@@ -1,14 +1,11 @@
 package sandbox
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"slices"
 
 	"github.com/fend-dev/fend/config"
 	"github.com/fend-dev/fend/internal/facts"
-	"github.com/fend-dev/fend/internal/hint"
 )
 
 // bootSettings are what a sandbox was booted with. They cannot change while it runs.
@@ -27,7 +24,7 @@ func bootSettingsOf(req Request) (bootSettings, error) {
 
 // A mismatch is how a running sandbox differs from the one that a command wants.
 type mismatch struct {
-	what string
+	change facts.BootChange
 	// tolerable differences wait until the sandbox is idle; others refuse the command.
 	tolerable bool
 }
@@ -48,25 +45,20 @@ func (m *Manager) mismatchOf(in *instance, req Request) (*mismatch, error) {
 	}
 	switch {
 	case !os.SameFile(want.folder, in.bootSettings.folder):
-		return &mismatch{what: "the project's folder was replaced"}, nil
+		return &mismatch{change: facts.BootChange{Setting: facts.BootFolder}}, nil
 	case want.shares.GitDir != in.bootSettings.shares.GitDir || want.shares.Worktree != in.bootSettings.shares.Worktree:
-		return &mismatch{what: "the project's git folder has moved"}, nil
+		return &mismatch{change: facts.BootChange{Setting: facts.BootGitFolder}}, nil
 	case !slices.Equal(want.shares.Private, in.bootSettings.shares.Private):
-		return &mismatch{what: "files.private has changed"}, nil
+		return &mismatch{change: facts.BootChange{Setting: facts.BootPrivateFolders}}, nil
 	case wantVM != in.info.VM:
 		// A VM isolates at least as well as whatever auto would choose.
 		tolerable := in.info.VM && want.isolation == IsolationAuto
-		return &mismatch{fmt.Sprintf("isolation %q takes another driver than %s", want.isolation, in.info.Name), tolerable}, nil
+		return &mismatch{facts.BootChange{Setting: facts.BootDriver, Isolation: want.isolation, Driver: in.info.Name}, tolerable}, nil
 	case !slices.Equal(want.packages, in.bootSettings.packages):
-		return &mismatch{"runtime.packages has changed", true}, nil
+		return &mismatch{facts.BootChange{Setting: facts.BootPackages}, true}, nil
 	case want.size != in.bootSettings.size:
-		return &mismatch{"the sandbox's size has changed", true}, nil
+		return &mismatch{facts.BootChange{Setting: facts.BootSize}, true}, nil
 	}
 	in.bootSettings.isolation = want.isolation
 	return nil, nil
-}
-
-func (f *mismatch) refusal() error {
-	err := errors.New(f.what + ", and the sandbox is still running a command")
-	return hint.Wrap(err, facts.FinishOrStop)
 }

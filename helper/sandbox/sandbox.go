@@ -154,9 +154,9 @@ func (s *sandbox) reuse(req Request, chooseTools toolChooser) (*instance, error)
 		in.stop(errStopped)
 		return nil, nil
 	case !mismatch.tolerable:
-		return nil, mismatch.refusal()
+		return nil, facts.Error(facts.RestartNeeded{Change: mismatch.change})
 	default:
-		cache.Notify(req.Report, facts.RestartPending{Change: mismatch.what})
+		cache.Notify(req.Report, facts.RestartPending{Change: mismatch.change})
 	}
 
 	if paused {

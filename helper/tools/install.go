@@ -108,7 +108,10 @@ func (s *Store) Add(ctx context.Context, in Install) (notices []facts.Fact, err 
 	}
 	err = s.update(func(all []Tool) ([]Tool, error) {
 		others := without(all, t.Package)
-		if slices.ContainsFunc(t.Programs, func(name string) bool { return t.takenBy(name, nil, others) != "" }) {
+		if slices.ContainsFunc(t.Programs, func(name string) bool {
+			owner, _ := t.takenBy(name, nil, others)
+			return owner != 0
+		}) {
 			return nil, hint.Wrap(errors.New("a tool that was added meanwhile has a program of the same name"), "run the command again")
 		}
 		return append(others, t), nil
@@ -134,10 +137,10 @@ func (t Tool) describeChange(before []Tool) facts.Fact {
 
 // chooseNames gives the tool those of the package's programs whose names are free, and decides which get a shim.
 func (t *Tool) chooseNames(in Install, offered []string, others []Tool) (notices []facts.Fact, _ error) {
-	var taken []string
+	var taken facts.TakenNames
 	for _, name := range offered {
-		if who := t.takenBy(name, in.SandboxPrograms, others); who != "" {
-			taken = append(taken, name+" is "+who)
+		if owner, other := t.takenBy(name, in.SandboxPrograms, others); owner != 0 {
+			taken = append(taken, facts.TakenName{Program: name, Owner: owner, Other: other})
 			continue
 		}
 		t.Programs = append(t.Programs, name)
@@ -149,13 +152,13 @@ func (t *Tool) chooseNames(in Install, offered []string, others []Tool) (notices
 			t.Shims = append(t.Shims, name)
 		}
 	}
-	switch why := strings.Join(taken, "; "); {
+	switch {
 	case len(offered) == 0:
 		return nil, hint.Wrap(fmt.Errorf("%s has no program to run", t.Package), "%s", facts.InstallAsLibrary(t.Package))
 	case len(t.Programs) == 0:
-		return nil, hint.Wrap(fmt.Errorf("%s has no program whose name is free: %s", t.Package, why), "%s", facts.RunPackageWithNpx(t.Package))
-	case why != "":
-		notices = append(notices, facts.ToolNamesTaken{Package: t.Package, Taken: why})
+		return nil, hint.Wrap(fmt.Errorf("%s has no program whose name is free: %s", t.Package, taken), "%s", facts.RunPackageWithNpx(t.Package))
+	case len(taken) > 0:
+		notices = append(notices, facts.ToolNamesTaken{Package: t.Package, Taken: taken})
 	}
 	return notices, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/secrets/agents"
 )
 
@@ -21,39 +22,37 @@ var programName = regexp.MustCompile(`^[A-Za-z0-9][\w.+-]{0,63}$`)
 // runtimePrograms are in some sandboxes and not in others, so listing one sandbox would miss them.
 var runtimePrograms = append(programs.Commands(), "git", "sh", "bash", "env", "fend", "xdg-open")
 
-// owner returns who owns a reserved program name, or "". Names are compared in lower case, because on
-// a Mac a shim called NPM would also run for npm.
-func owner(program string) string {
+// reservedBy returns who has reserved a program name, or zero. Names are compared in lower case,
+// because on a Mac a shim called NPM would also run for npm.
+func reservedBy(program string) facts.NameOwner {
 	switch name := strings.ToLower(program); {
 	case slices.Contains(guest.FendCommands, name):
-		return "one of fend's own commands"
+		return facts.OwnedByFend
 	case slices.Contains(runtimePrograms, name):
-		return ownedBySandbox
+		return facts.OwnedBySandbox
 	}
-	return ""
+	return 0
 }
 
-const ownedBySandbox = "one of the sandbox's own programs"
-
-// takenBy says why w cannot have a program of that name, or is "".
-func (w Want) takenBy(program string, sandbox []string, others []Tool) string {
+// takenBy returns who keeps w from having a program of that name, or zero. other names the agent or the tool.
+func (w Want) takenBy(program string, sandbox []string, others []Tool) (_ facts.NameOwner, other string) {
 	same := func(name string) bool { return strings.EqualFold(name, program) }
-	if who := owner(program); who != "" {
-		return who
+	if owner := reservedBy(program); owner != 0 {
+		return owner, ""
 	}
 	if slices.ContainsFunc(sandbox, same) {
-		return ownedBySandbox
+		return facts.OwnedBySandbox, ""
 	}
 	// The program of that name gets the agent's token.
 	if agent := agents.Named(strings.ToLower(program)); agent != nil && agent.Package != w.Package {
-		return "the name of " + agent.Title
+		return facts.OwnedByAgent, agent.Title
 	}
 	for _, other := range others {
 		if slices.ContainsFunc(other.Programs, same) {
-			return "a program of the tool " + other.Package
+			return facts.OwnedByTool, other.Package
 		}
 	}
-	return ""
+	return 0, ""
 }
 
 // hides returns the host's program that a shim would hide, or "". Without this check a package could

@@ -148,7 +148,7 @@ type Held struct {
 // Hold returns the tool that has the program, or nil if none has.
 func (s *Store) Hold(ctx context.Context, program string) (*Held, error) {
 	// No tool has such a name, so a damaged index need not stop the command.
-	if !programName.MatchString(program) || owner(program) != "" {
+	if !programName.MatchString(program) || reservedBy(program) != 0 {
 		return nil, nil
 	}
 	s.mu.Lock()

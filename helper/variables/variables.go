@@ -4,7 +4,6 @@
 package variables
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -39,11 +38,11 @@ type Command struct {
 type ConflictError struct{ Conflicts []*api.VariableConflict }
 
 func (e *ConflictError) Error() string {
-	var each []string
+	var fact facts.VariablesConflict
 	for _, c := range e.Conflicts {
-		each = append(each, fmt.Sprintf("your %s differs from that in %s", c.GetName(), c.GetFile()))
+		fact = append(fact, facts.VariableConflict{Name: c.GetName(), File: c.GetFile()})
 	}
-	return "nothing ran, since the command would get the file's value and not yours:\n" + strings.Join(each, "\n")
+	return fact.Message().Text
 }
 
 // Select returns the variables that cross, and notices of those that the user may expect to.

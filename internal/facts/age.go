@@ -35,6 +35,13 @@ func (f ReleaseWithheld) Message() Message {
 	return m
 }
 
+// WasTooYoung is why a release was withheld, as the call log keeps it.
+type WasTooYoung struct{ Age, Min time.Duration }
+
+func (f WasTooYoung) Message() Message {
+	return Message{Text: fmt.Sprintf("it was %s old, and the minimum release age was %s", Age(f.Age), Age(f.Min))}
+}
+
 // OlderReleaseChosen is a package of which a command got an older release, since the newest is too young.
 type OlderReleaseChosen struct {
 	Name, Chosen, Newest string

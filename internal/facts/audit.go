@@ -2,6 +2,7 @@ package facts
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -20,15 +21,37 @@ func (LockfileBlocked) Message() Message {
 	return Message{Text: "the install has ended, and its lockfile names packages that the audit blocks"}
 }
 
+// A BlockedPackage is a release with its worst finding, if that is known. Its fields are safe to print.
+type BlockedPackage struct{ Release, Severity, Advisory string }
+
+// BlockedPackages are releases that the audit does not pass.
+type BlockedPackages []BlockedPackage
+
+// String names the first few, and counts the rest.
+func (list BlockedPackages) String() string {
+	const maxNamed = 5
+	var names []string
+	for _, p := range list[:min(len(list), maxNamed)] {
+		if p.Advisory != "" {
+			p.Release += fmt.Sprintf(" (%s, %s)", p.Severity, p.Advisory)
+		}
+		names = append(names, p.Release)
+	}
+	if len(list) > maxNamed {
+		names = append(names, fmt.Sprintf("%d more", len(list)-maxNamed))
+	}
+	return strings.Join(names, ", ")
+}
+
 // CachesEmptied says that the sandbox's package caches were emptied. Held names the blocked packages in them,
 // and is empty if their contents were unknown.
-type CachesEmptied struct{ Held string }
+type CachesEmptied struct{ Held BlockedPackages }
 
 func (f CachesEmptied) Message() Message {
-	if f.Held == "" {
+	if len(f.Held) == 0 {
 		return Message{Text: "emptied the sandbox's package caches, since there was no record of what they held"}
 	}
-	return Message{Text: "emptied the sandbox's package caches, which held " + f.Held}
+	return Message{Text: "emptied the sandbox's package caches, which held " + f.Held.String()}
 }
 
 // MalwareDeleted is an installed copy of a package that is now listed as malware. Package is safe to print.

@@ -23,6 +23,41 @@ func ShowChangesAgain(id string) string {
 // UndoCommand returns the command that undoes the changes with this id.
 func UndoCommand(id string) string { return "fend undo " + id }
 
+// A HeldChange is a change to a file, or to a folder with Files in it, that waits for the user's review.
+type HeldChange struct {
+	// Change is a word such as "modified", and Reason says why the change was held.
+	Change, Path, Reason string
+	Folder               bool
+	Files                int
+}
+
+// ChangesHeld lists the first of a command's held changes, and counts the rest.
+type ChangesHeld struct {
+	Command string
+	Changes []HeldChange
+}
+
+func (f ChangesHeld) Message() Message {
+	const maxLines = 8
+	text := fmt.Sprintf("held back these changes by `%s`:", safetext.Line(f.Command, 60))
+	for i, c := range f.Changes[:min(len(f.Changes), maxLines)] {
+		text += fmt.Sprintf("\n  %-8s %s", c.Change, safetext.Line(c.Path, 100))
+		if c.Folder {
+			text += "/"
+		}
+		if c.Files > 1 {
+			text += fmt.Sprintf(" with %d files", c.Files)
+		}
+		if i == 0 || f.Changes[i-1].Reason != c.Reason {
+			text += ": " + safetext.Line(c.Reason, 200)
+		}
+	}
+	if more := len(f.Changes) - maxLines; more > 0 {
+		text += fmt.Sprintf("\n  and %d more", more)
+	}
+	return Message{Text: text}
+}
+
 // HeldChangesLost says that the history had no room for what a command wrote to protected paths.
 type HeldChangesLost struct{}
 

@@ -1,7 +1,7 @@
 // Package facts holds what the helper tells the user, and the words for it. The rest
 // of the helper builds a [Fact] from what it has found, and wire.Notice turns that into
-// the API's text. An error whose remedy names a fend command takes the remedy from here,
-// or is made from a fact with [Error].
+// the API's text. Progress is reported as a [Step]. An error whose remedy names a fend
+// command takes the remedy from here, or is made from a fact with [Error].
 //
 // The rules of fend's messages:
 //

@@ -81,12 +81,57 @@ func (f RequestRefused) Message() Message {
 	return requestMessage(text+": "+f.Cause, f.Remedy)
 }
 
-// TooManyAtOnce is a limit of the gateway that a sandbox has reached. Limit has its number and its unit.
-type TooManyAtOnce struct{ Limit string }
+// A NotDownload says why a read-only rule or a secret does not allow a call to its host. It is a
+// detail of the question about that call. The zero value has an empty text.
+type NotDownload uint8
+
+const (
+	RejectsCertificate NotDownload = iota + 1
+	NotHTTP
+	SecretWithoutTLS
+	WriteRequest
+	ForeignCredential
+	PathNotCovered
+)
+
+func (n NotDownload) String() string {
+	return [...]string{
+		RejectsCertificate: "the program rejects fend's certificate, so it cannot be kept to downloads",
+		NotHTTP:            "the program does not speak HTTP, so it cannot be kept to downloads",
+		SecretWithoutTLS:   "the connection has no TLS, and a secret opens its host to HTTPS alone",
+		WriteRequest:       "the request is no download",
+		ForeignCredential:  "the request has a credential that fend did not give the command",
+		PathNotCovered:     "no read-only rule covers the request",
+	}[n]
+}
+
+// A Resource is something that the gateway limits for each sandbox.
+type Resource uint8
+
+const (
+	TCPConnections Resource = iota
+	PendingConnections
+	InterceptedConnections
+	LongHeads
+	UDPFlows
+)
+
+// TooManyAtOnce is a limit of the gateway that a sandbox has reached.
+type TooManyAtOnce struct {
+	Max int
+	Of  Resource
+}
 
 func (f TooManyAtOnce) Message() Message {
+	what := [...]string{
+		TCPConnections:         "TCP connections",
+		PendingConnections:     "connections that wait for one host and port",
+		InterceptedConnections: "connections to registries and to hosts that have a secret or a read-only rule",
+		LongHeads:              "unfinished TLS hellos or HTTP heads of over 8 KiB",
+		UDPFlows:               "UDP flows",
+	}[f.Of]
 	return Message{
-		Text:   "a sandbox can have " + f.Limit + " at once, and more were refused",
+		Text:   fmt.Sprintf("a sandbox can have %d %s at once, and more were refused", f.Max, what),
 		Remedy: "make fewer at once, and close each when it is done",
 	}
 }

@@ -47,11 +47,48 @@ func (Paused) Message() Message {
 	return Message{Text: "the sandbox is paused", Remedy: "resume it from the menu bar, or by running any command in the project"}
 }
 
-// RestartPending is a change of settings that a busy sandbox cannot take yet.
-type RestartPending struct{ Change string }
+// A BootSetting is something that a sandbox cannot change while it runs.
+type BootSetting uint8
+
+const (
+	BootFolder BootSetting = iota
+	BootGitFolder
+	BootPrivateFolders
+	BootDriver
+	BootPackages
+	BootSize
+)
+
+// A BootChange is how a running sandbox differs from the one that a command needs.
+type BootChange struct {
+	Setting BootSetting
+	// For [BootDriver], Isolation is what the command asks for, and Driver is what runs.
+	Isolation, Driver string
+}
+
+func (c BootChange) text() string {
+	return [...]string{
+		BootFolder:         "the project's folder was replaced",
+		BootGitFolder:      "the project's git folder has moved",
+		BootPrivateFolders: "files.private has changed",
+		BootDriver:         fmt.Sprintf("isolation %q takes another driver than %s", c.Isolation, c.Driver),
+		BootPackages:       "runtime.packages has changed",
+		BootSize:           "the sandbox's size has changed",
+	}[c.Setting]
+}
+
+// RestartPending is a change that a busy sandbox cannot take yet, and that the command can do without.
+type RestartPending struct{ Change BootChange }
 
 func (f RestartPending) Message() Message {
-	return Message{Text: f.Change + "; that takes effect once its running commands have ended"}
+	return Message{Text: f.Change.text() + "; that takes effect once its running commands have ended"}
+}
+
+// RestartNeeded is a change that a busy sandbox cannot take yet, and that the command needs.
+type RestartNeeded struct{ Change BootChange }
+
+func (f RestartNeeded) Message() Message {
+	return Message{Text: f.Change.text() + ", and the sandbox is still running a command", Remedy: FinishOrStop}
 }
 
 // Replaced is a sandbox that failed before a command could start in it.

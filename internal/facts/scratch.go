@@ -2,6 +2,7 @@ package facts
 
 import (
 	"fmt"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -47,15 +48,51 @@ func (f ScratchChangesLost) Message() Message {
 	return Message{Urgent: true, Text: fmt.Sprintf("the changes that were held in %s are lost: %v", safetext.Path(f.Dir), f.Err)}
 }
 
+// maxScratchFiles is how many of a workspace's files a message names.
+const maxScratchFiles = 20
+
 // ScratchHasProtected are protected files that a command made in a scratch workspace.
 type ScratchHasProtected struct{ Paths []string }
 
 func (f ScratchHasProtected) Message() Message {
 	var paths []string
-	for _, path := range f.Paths {
+	for _, path := range f.Paths[:min(len(f.Paths), maxScratchFiles)] {
 		paths = append(paths, safetext.Path(path))
 	}
 	return Message{Urgent: true, Text: "the command made files that your tools run or trust, so look at them first: " + strings.Join(paths, ", ")}
+}
+
+// A ScratchFile is a file or folder at the top of a scratch workspace.
+type ScratchFile struct {
+	Name string
+	Type fs.FileMode
+}
+
+func listScratchFiles(files []ScratchFile) string {
+	var names []string
+	for _, file := range files[:min(len(files), maxScratchFiles)] {
+		name := safetext.Line(file.Name, 80)
+		if file.Type.IsDir() {
+			name += "/"
+		} else if file.Type&fs.ModeSymlink != 0 {
+			name += " (a symlink)"
+		}
+		names = append(names, name)
+	}
+	if more := len(files) - maxScratchFiles; more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(names, ", ")
+}
+
+// MoveQuestion asks whether files may move from a scratch workspace to Dest.
+type MoveQuestion struct {
+	Files []ScratchFile
+	Dest  string
+}
+
+func (f MoveQuestion) Message() Message {
+	return Message{Text: fmt.Sprintf("the command made %s\nMove to %s?", listScratchFiles(f.Files), safetext.Path(f.Dest))}
 }
 
 // Kept says where the files of a scratch workspace stay, and for how long.
@@ -78,23 +115,24 @@ func (f NothingMoved) Message() Message {
 	return f.Kept.message("nothing was moved, since " + f.Err.Error())
 }
 
-// MoveFailed are files that could not move to Dest. Names is safe to print.
+// MoveFailed are files that could not move to Dest.
 type MoveFailed struct {
-	Names, Dest string
-	Err         error
-	Kept        Kept
+	Files []ScratchFile
+	Dest  string
+	Err   error
+	Kept  Kept
 }
 
 func (f MoveFailed) Message() Message {
-	return f.Kept.message(fmt.Sprintf("did not move %s to %s: %s", f.Names, safetext.Path(f.Dest), safetext.Path(f.Err.Error())))
+	return f.Kept.message(fmt.Sprintf("did not move %s to %s: %s", listScratchFiles(f.Files), safetext.Path(f.Dest), safetext.Path(f.Err.Error())))
 }
 
-// MoveNotApproved are files that move only if the user agrees. Names is safe to print.
+// MoveNotApproved are files that move only if the user agrees.
 type MoveNotApproved struct {
-	Names string
+	Files []ScratchFile
 	Kept  Kept
 }
 
 func (f MoveNotApproved) Message() Message {
-	return f.Kept.message("not moved here without your yes: " + f.Names)
+	return f.Kept.message("not moved here without your yes: " + listScratchFiles(f.Files))
 }

@@ -2,7 +2,9 @@ package facts
 
 import (
 	"fmt"
+	"time"
 
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/units"
 )
 
@@ -35,6 +37,51 @@ func (f ImageUpdate) Message() Message {
 		return Message{Text: "updated the image; a sandbox takes it once its running commands have ended"}
 	}
 	return Message{Text: "the image is up to date"}
+}
+
+// ImageAge is the line of `fend doctor` about an image. It has a remedy only if something is wrong.
+type ImageAge struct {
+	// Checked is when the image was last known to be up to date, which was Age ago.
+	Checked time.Time
+	Age     time.Duration
+	// Extended is set for the image that has a project's runtime.packages.
+	NotBuilt, Extended, Overdue, RefreshOff, NoSecurity bool
+	// Failure says why the last update failed, and BootFailure why a newer image is not used.
+	Failure, BootFailure string
+	FailedAt             time.Time
+}
+
+// Name returns the name of the check.
+func (f ImageAge) Name() string {
+	if f.Extended {
+		return "image with runtime.packages"
+	}
+	return "image"
+}
+
+func (f ImageAge) Message() Message {
+	if f.NotBuilt {
+		return Message{Text: "not built yet"}
+	}
+	m := Message{Text: fmt.Sprintf("%s old (%s)", count(int(f.Age/units.Day), "day"), f.Checked.Local().Format(time.DateOnly))}
+	if f.Overdue {
+		m.Text += ", and due for an update"
+	} else if f.RefreshOff {
+		m.Text += `, and host.image_refresh is "off"`
+	}
+	if f.NoSecurity {
+		m.Text += "; it lacks Debian's security updates"
+	}
+	if f.Failure != "" && (f.Overdue || f.NoSecurity) {
+		m.Text += "; " + safetext.Line("the last update failed at "+f.FailedAt.Local().Format("2006-01-02 15:04")+": "+f.Failure, 1000)
+	}
+	if f.BootFailure != "" {
+		m.Text += "; a newer one does not boot: " + safetext.Line(f.BootFailure, 1000)
+	}
+	if f.Overdue || f.NoSecurity || f.BootFailure != "" {
+		m.Remedy = UpdateImage
+	}
+	return m
 }
 
 // ImageRejected is an updated image that failed its first boot.

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/fend-dev/fend/internal/safetext"
@@ -8,10 +9,16 @@ import (
 
 // A Database is a file that only one side can have open at a time, since it is shared through memory.
 type Database struct {
-	// Kind names the format, with its article.
-	Path, Kind string
-	// WAL says that it is SQLite's, which has another mode that can be shared.
+	Path string
+	// WAL is set for SQLite in WAL mode, which has another mode that can be shared. Otherwise it is LMDB.
 	WAL bool
+}
+
+func (db Database) kind() string {
+	if db.WAL {
+		return "an SQLite database in WAL mode"
+	}
+	return "the lock file of an LMDB database"
 }
 
 func (db Database) alternative() string {
@@ -26,7 +33,7 @@ type DatabaseOpenOnHost struct{ Database }
 
 func (f DatabaseOpenOnHost) Message() Message {
 	return Message{
-		Text:   fmt.Sprintf("%s is locked: a program on the host has it open, and %s cannot be shared with the sandbox", safetext.Line(f.Path, 200), f.Kind),
+		Text:   fmt.Sprintf("%s is locked: a program on the host has it open, and %s cannot be shared with the sandbox", safetext.Line(f.Path, 200), f.kind()),
 		Remedy: "close that program, or run it with fend too" + f.alternative(),
 	}
 }
@@ -37,7 +44,7 @@ type DatabaseOpenInSandbox struct{ Database }
 func (f DatabaseOpenInSandbox) Message() Message {
 	return Message{
 		Text: fmt.Sprintf("programs on the host will find %s locked while this command has it open, since %s cannot be shared with them",
-			safetext.Line(f.Path, 200), f.Kind),
+			safetext.Line(f.Path, 200), f.kind()),
 		Remedy: "to use it meanwhile, run the other program with fend too" + f.alternative(),
 	}
 }
@@ -59,6 +66,13 @@ func (f TooManyToWatch) Message() Message {
 	}
 }
 
+// The remedies of [WatchPolls].
+const (
+	AskForPolling       = "say `--watch polling` to poll without this notice"
+	RaiseInotifyWatches = "raise fs.inotify.max_user_watches with sysctl, or " + AskForPolling
+	BuildWithCgo        = "build fend with `make build`, which uses cgo"
+)
+
 // WatchPolls says that the system's file events have failed. The remedy depends on the system.
 type WatchPolls struct {
 	Err    error
@@ -76,6 +90,23 @@ func firstPath(paths []string) string {
 		text += fmt.Sprintf(" and %d more", len(paths)-1)
 	}
 	return text
+}
+
+// CopyFailed says that the two copies of node_modules differ. Remedy is that of the cause, if it has one.
+type CopyFailed struct {
+	Cause, Remedy string
+	DiskFull      bool
+}
+
+func (f CopyFailed) Message() Message {
+	first := "mend that"
+	if f.DiskFull {
+		first = "free some space on the disk that holds the project"
+	}
+	return Message{
+		Text:   "node_modules is not the same on the host and in the sandbox: " + safetext.Line(f.Cause, 400),
+		Remedy: cmp.Or(f.Remedy, first+", and the next fend command completes the copy"),
+	}
 }
 
 // CopyConflict are paths in node_modules that both sides have changed.

@@ -70,8 +70,43 @@ func (f ToolNotHooked) Message() Message {
 	return Message{Text: fmt.Sprintf("with the hook on, %s is still your %s; `fend %[1]s` runs the tool's", f.Program, f.Hidden)}
 }
 
+// A NameOwner is who has a program's name, so that a tool cannot have it.
+type NameOwner uint8
+
+const (
+	OwnedByFend NameOwner = iota + 1
+	OwnedBySandbox
+	OwnedByAgent
+	OwnedByTool
+)
+
+// A TakenName is a tool's program whose name is not free. Other names the agent or the tool that has it.
+type TakenName struct {
+	Program, Other string
+	Owner          NameOwner
+}
+
+// TakenNames are the programs that a tool cannot have.
+type TakenNames []TakenName
+
+func (names TakenNames) String() string {
+	var each []string
+	for _, n := range names {
+		each = append(each, n.Program+" is "+[...]string{
+			OwnedByFend:    "one of fend's own commands",
+			OwnedBySandbox: "one of the sandbox's own programs",
+			OwnedByAgent:   "the name of " + n.Other,
+			OwnedByTool:    "a program of the tool " + n.Other,
+		}[n.Owner])
+	}
+	return strings.Join(each, "; ")
+}
+
 // ToolNamesTaken says which of a tool's programs were left out, and who has their names.
-type ToolNamesTaken struct{ Package, Taken string }
+type ToolNamesTaken struct {
+	Package string
+	Taken   TakenNames
+}
 
 func (f ToolNamesTaken) Message() Message {
 	return Message{Text: fmt.Sprintf("left out of %s, since the name is taken: %s", f.Package, f.Taken)}

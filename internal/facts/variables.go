@@ -34,6 +34,21 @@ func PassToken(name string) string {
 	return fmt.Sprintf("`fend --secret %[1]s@HOST …` lets a command use it without seeing it; `fend --env %[1]s …` hands it over", name)
 }
 
+// A VariableConflict is a variable whose value in the user's shell differs from that in an env file.
+// Both fields are safe to print.
+type VariableConflict struct{ Name, File string }
+
+// VariablesConflict is why a command did not run. [ChooseValue] has the remedy.
+type VariablesConflict []VariableConflict
+
+func (f VariablesConflict) Message() Message {
+	text := "nothing ran, since the command would get the file's value and not yours:"
+	for _, c := range f {
+		text += fmt.Sprintf("\nyour %s differs from that in %s", c.Name, c.File)
+	}
+	return Message{Text: text}
+}
+
 // ChooseValue is the remedy for a variable that has one value in the user's shell and another in an env file.
 func ChooseValue(name string, token bool) string {
 	mine := fmt.Sprintf("for yours, use `fend --env %[1]s …`, or `fend vars pass %[1]s` from now on", name)

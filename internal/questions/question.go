@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fend-dev/fend/api"
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // A Kind says what a question is about.
@@ -28,7 +29,8 @@ const (
 	KindBrowser Kind = "browser"
 )
 
-// A Question waits for the user. Its text is fit to show.
+// A Question waits for the user. It holds no sentences, since the terminal and the menu bar
+// each word it to suit their layout. Its strings are safe to print.
 type Question struct {
 	// ID cannot be guessed, so only a client that was shown the question can
 	// answer it. The broker sets it, and the Deadline.
@@ -51,7 +53,8 @@ type Question struct {
 	SecretFiles []string
 	// Request is a method and a path. It is set for [KindRegistryWrite], and for [KindNetwork] if a
 	// read-only rule names the host. Why then says why that rule does not cover the request.
-	Request, Why string
+	Request string
+	Why     facts.NotDownload
 	// URL is the page, for [KindBrowser].
 	URL string
 	// Audit has the findings, for [KindAudit].

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
@@ -43,8 +44,8 @@ type Supervisor interface {
 // A Refusal says why the gateway itself turns a call down.
 type Refusal struct {
 	Reason string
-	// Limit names the limit that was reached, such as "1024 UDP flows", if that is the reason.
-	Limit string
+	// Limit is the limit that was reached, if that is the reason. Otherwise it is zero.
+	Limit facts.TooManyAtOnce
 }
 
 // The reasons for which the gateway itself refuses a call.

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
@@ -77,7 +78,7 @@ func (g *Gateway) serveFlow(f *Flow, call netpolicy.Call, guestSide *guestConn, 
 		return
 	}
 	if !g.intercepted.tryAcquire() {
-		f.supervisor.Refused(f.ctx, call, tooMany(g.limits.intercepted, "connections to registries and to hosts that have a secret or a read-only rule"))
+		f.supervisor.Refused(f.ctx, call, tooMany(g.limits.intercepted, facts.InterceptedConnections))
 		return
 	}
 	defer g.intercepted.release()

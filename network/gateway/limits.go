@@ -1,10 +1,11 @@
 package gateway
 
 import (
-	"fmt"
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // limits bound what one guest can take of the helper's memory and descriptors.
@@ -29,11 +30,11 @@ var defaultLimits = limits{
 }
 
 // tooMany is the refusal of a call that would be one more than limit.
-func tooMany(limit int, what string) Refusal {
-	return Refusal{Reason: reasonLimit, Limit: fmt.Sprintf("%d %s", limit, what)}
+func tooMany(limit int, of facts.Resource) Refusal {
+	return Refusal{Reason: reasonLimit, Limit: facts.TooManyAtOnce{Max: limit, Of: of}}
 }
 
-func (l limits) tooManyUDPFlows() Refusal { return tooMany(l.udpFlows, "UDP flows") }
+func (l limits) tooManyUDPFlows() Refusal { return tooMany(l.udpFlows, facts.UDPFlows) }
 
 // A semaphore limits how many of something are in use at once.
 type semaphore chan struct{}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/netpolicy"
 )
 
@@ -82,7 +83,7 @@ func (g *Gateway) checkHead(f *Flow, call netpolicy.Call, guestSide io.Reader, s
 	named, err := h.hosts(call.Port)
 	switch {
 	case errors.Is(err, errMalformed) && h.noLongSlot:
-		f.supervisor.Refused(f.ctx, call, tooMany(g.limits.longHeads, "unfinished TLS hellos or HTTP heads of over 8 KiB"))
+		f.supervisor.Refused(f.ctx, call, tooMany(g.limits.longHeads, facts.LongHeads))
 	case errors.Is(err, errMalformed):
 		f.supervisor.Refused(f.ctx, call, Refusal{Reason: reasonMalformed})
 	}

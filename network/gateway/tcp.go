@@ -7,6 +7,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/panics"
 )
 
@@ -28,7 +29,7 @@ func (g *Gateway) serveTCP(req *tcp.ForwarderRequest) {
 	s.Link, _ = guest.LinkOf(s.Local.Addr())
 
 	if !g.connections.tryAcquire() {
-		g.refuseOverLimit(s, tooMany(g.limits.connections, "TCP connections"))
+		g.refuseOverLimit(s, tooMany(g.limits.connections, facts.TCPConnections))
 		g.syns.refuse(req)
 		return
 	}
@@ -38,7 +39,7 @@ func (g *Gateway) serveTCP(req *tcp.ForwarderRequest) {
 		return
 	}
 	if !g.pending.add(s.Remote, g.limits.pendingTo) {
-		g.refuseOverLimit(s, tooMany(g.limits.pendingTo, "connections that wait for one host and port"))
+		g.refuseOverLimit(s, tooMany(g.limits.pendingTo, facts.PendingConnections))
 		g.syns.refuse(req)
 		return
 	}

@@ -52,7 +52,7 @@ func (s *Session) ask(call netpolicy.Call, owner Owner, tried attempt) *question
 			Process: owner.Process, Package: owner.Package, SecretFiles: owner.SecretFiles,
 			Host: host, Port: call.Port, Request: tried.request, Why: tried.why,
 		}, s.command.CanAsk)
-		if answer == questions.Never && tried.why != "" {
+		if answer == questions.Never && tried.why != 0 {
 			answer = questions.Deny // a deny rule would also end the downloads that other packages make there
 		}
 		if answer == questions.Always || answer == questions.Never {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/netpolicy"
 	"github.com/fend-dev/fend/network/calllog"
 	"github.com/fend-dev/fend/network/gateway"
@@ -146,9 +145,9 @@ func (f *flow) Refused(ctx context.Context, call netpolicy.Call, why gateway.Ref
 	defer f.network.mu.Unlock()
 	f.resolveSessions(ctx)
 	f.refuseCall(ctx, ruling{call: call, reason: why.Reason, by: f.soleSession()})
-	if why.Limit != "" {
+	if why.Limit.Max > 0 {
 		for _, s := range f.sessions {
-			s.summary.addNote(facts.TooManyAtOnce{Limit: why.Limit})
+			s.summary.addNote(why.Limit)
 		}
 	}
 }

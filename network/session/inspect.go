@@ -23,17 +23,8 @@ type attempt struct {
 	// request is a method and a path, or empty if the attempt was no HTTP request.
 	request string
 	// why says why the attempt does not count as a download.
-	why string
+	why facts.NotDownload
 }
-
-const (
-	whyCertificate = "the program rejects fend's certificate, so it cannot be kept to downloads"
-	whyProtocol    = "the program does not speak HTTP, so it cannot be kept to downloads"
-	whyPlain       = "the connection has no TLS, and a secret opens its host to HTTPS alone"
-	whyWrite       = "the request is no download"
-	whyCredential  = "the request has a credential that fend did not give the command"
-	whyPath        = "no read-only rule covers the request"
-)
 
 // withSecrets returns p with the command's tokens as its Secrets.
 func (s *Session) withSecrets(p netpolicy.Policy) netpolicy.Policy {
@@ -126,14 +117,14 @@ func (in *interception) permitRequest(ctx context.Context, method string, seen *
 	return in.allowUninspected(), nil
 }
 
-func whyNotDownload(seen *netpolicy.Request) string {
+func whyNotDownload(seen *netpolicy.Request) facts.NotDownload {
 	switch {
 	case seen.OtherCredential:
-		return whyCredential
+		return facts.ForeignCredential
 	case !seen.Download:
-		return whyWrite
+		return facts.WriteRequest
 	}
-	return whyPath
+	return facts.PathNotCovered
 }
 
 // explain returns the error that the program gets for a blocked request.
@@ -174,9 +165,9 @@ func (in *interception) handlePlain(ctx context.Context, first gateway.Opening) 
 	mayDownload := in.judge(call).action == netpolicy.Connect
 	in.network.mu.Unlock()
 
-	why := whyProtocol
+	why := facts.NotHTTP
 	if !mayDownload {
-		why = whyPlain
+		why = facts.SecretWithoutTLS
 	}
 	switch {
 	case first == gateway.OpensHTTP && mayDownload:
@@ -189,7 +180,7 @@ func (in *interception) handlePlain(ctx context.Context, first gateway.Opening) 
 
 // askForUninspected reports whether a client whose requests cannot be inspected may use the
 // host anyway. It may wait for the user.
-func (in *interception) askForUninspected(ctx context.Context, why string) bool {
+func (in *interception) askForUninspected(ctx context.Context, why facts.NotDownload) bool {
 	in.network.mu.Lock()
 	defer in.network.mu.Unlock()
 	if r := in.decide(ctx, in.uninspectedCall(), attempt{why: why}); r.action != netpolicy.Connect {
@@ -211,9 +202,9 @@ type uninspectableKey struct{ line, target string }
 // failed. The command's next one, in this run or a later one, waits for the user's answer,
 // and is spliced unchanged after a yes.
 func (in *interception) handleUninspectable(ctx context.Context, err error) bool {
-	why := whyCertificate
+	why := facts.RejectsCertificate
 	if errors.Is(err, inject.ErrNotHTTP) {
-		why = whyProtocol
+		why = facts.NotHTTP
 	} else if !errors.Is(err, inject.ErrHandshake) && !errors.Is(err, inject.ErrHungUp) {
 		return false
 	}
@@ -230,12 +221,12 @@ func (in *interception) handleUninspectable(ctx context.Context, err error) bool
 	return true
 }
 
-// knownUninspectable returns why the flow's command could not be inspected at call's host, or "".
-func (f *flow) knownUninspectable(call netpolicy.Call) string {
+// knownUninspectable returns why the flow's command could not be inspected at call's host, or zero.
+func (f *flow) knownUninspectable(call netpolicy.Call) facts.NotDownload {
 	for _, s := range f.sessions {
-		if why := f.network.uninspectable[uninspectableKey{s.command.Line, call.String()}]; why != "" {
+		if why := f.network.uninspectable[uninspectableKey{s.command.Line, call.String()}]; why != 0 {
 			return why
 		}
 	}
-	return ""
+	return 0
 }

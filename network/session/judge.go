@@ -81,7 +81,7 @@ func (f *flow) decideConnection(ctx context.Context, call netpolicy.Call) ruling
 	if f.gatewayFlow.Protocol != "tcp" || f.gatewayFlow.DNS || f.opened {
 		return f.decide(ctx, call, attempt{})
 	}
-	if why := f.knownUninspectable(call); why != "" {
+	if why := f.knownUninspectable(call); why != 0 {
 		// Ask now, but ignore the result: after a no, another of the command's programs may
 		// still trust the gateway and download.
 		f.decide(ctx, call, attempt{why: why})

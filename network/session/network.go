@@ -26,6 +26,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/netpolicy"
@@ -79,7 +80,7 @@ type Network struct {
 	sessions map[guest.Link][]*Session // running, oldest first
 	lastLink guest.Link
 	// uninspectable says why a command's connection to a host could not be inspected.
-	uninspectable map[uninspectableKey]string
+	uninspectable map[uninspectableKey]facts.NotDownload
 	// changed is closed and replaced when a policy changes or a question is settled.
 	changed chan struct{}
 }
@@ -99,7 +100,7 @@ func New(cfg Config) (*Network, error) {
 		cfg:           cfg,
 		ownerQueries:  make(chan struct{}, maxOwnerQueries),
 		sessions:      map[guest.Link][]*Session{},
-		uninspectable: map[uninspectableKey]string{},
+		uninspectable: map[uninspectableKey]facts.NotDownload{},
 		lastLink:      guest.SharedLink,
 		changed:       make(chan struct{}),
 	}

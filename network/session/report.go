@@ -120,7 +120,7 @@ func (f *flow) decision(r ruling) Decision {
 		Process: f.owner.Process, Package: f.owner.Package,
 		Blocked: r.action != netpolicy.Connect, Reason: r.reason,
 		Allow: r.allow.String(), Remove: r.remove.String(), ModeOff: r.modeOff, Quiet: r.quiet,
-		Request: r.attempt.request, Why: r.attempt.why, SecretFiles: f.owner.SecretFiles,
+		Request: r.attempt.request, Why: r.attempt.why.String(), SecretFiles: f.owner.SecretFiles,
 	}
 	if f.gatewayFlow.DNS {
 		d.Protocol = "dns"

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/vmm/cache/fstree"
 )
 
@@ -110,7 +111,7 @@ func (c *Cache) build(ctx context.Context, r Recipe, report func(Progress)) (*La
 	if err := r.Build(ctx, d); err != nil {
 		return nil, err
 	}
-	meter := NewMeter(report, "Writing "+r.Title, 0)
+	meter := NewMeter(report, facts.Writing(r.Title), 0)
 	err = d.attach(diskFile, func(f *os.File) error { return d.Tree.WriteImage(meteredFile{ctx, f, meter}) })
 	if err != nil {
 		return nil, err

@@ -110,7 +110,7 @@ func TestSecondBuilderWaitsUntilCancelled(t *testing.T) {
 		defer cancel()
 		other := open(t, dir)
 		_, err := other.Ensure(ctx, recipe("a", 1, &builds), func(p Progress) {
-			if p.Step == "Waiting for the layer" {
+			if p.Step.String() == "Waiting for the layer" {
 				cancel()
 			}
 		})

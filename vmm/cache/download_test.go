@@ -18,6 +18,8 @@ import (
 	"testing/iotest"
 	"testing/synctest"
 	"time"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 var (
@@ -91,7 +93,7 @@ func (f *fakeMirror) download(ctx context.Context, t *testing.T, c *Cache) error
 	check(t, err)
 	layer, err := c.Ensure(ctx, Recipe{Name: "a", Build: func(ctx context.Context, d *Draft) error {
 		var last Progress
-		file, err := d.Download(ctx, m, remote, NewMeter(func(p Progress) { last = p }, "step", remote.Size))
+		file, err := d.Download(ctx, m, remote, NewMeter(func(p Progress) { last = p }, facts.Downloading("a file"), remote.Size))
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // The lengths move the last inode to each place at the end of the image's last block.
@@ -25,7 +27,7 @@ func TestALayerIsCopiedWhereverItsLastInodeLies(t *testing.T) {
 			return errors.Join(d.Tree.WriteFile("dir/a", []byte(target)), d.Tree.WriteFile("dir/z", nil))
 		})
 		whole := ensure(fmt.Sprint("whole", length), func(ctx context.Context, d *Draft) error {
-			return errors.Join(d.Tree.Symlink("a", "dir/link"), d.Include(ctx, part, NewMeter(nil, "", 0)))
+			return errors.Join(d.Tree.Symlink("a", "dir/link"), d.Include(ctx, part, NewMeter(nil, facts.CopyingImage(), 0)))
 		})
 		dir, err := whole.Dir(t.Context(), nil)
 		check(t, err)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 const lockPoll = 25 * time.Millisecond
@@ -60,7 +62,7 @@ func (c *Cache) exclusively(ctx context.Context, name, what string, report func(
 	path := c.path(locksDir, name+".fend-lock")
 	held, err := tryLock(path, os.O_RDWR|os.O_CREATE, unix.LOCK_EX)
 	if errors.Is(err, errBusy) {
-		NewMeter(report, "Waiting for "+what, 0)
+		NewMeter(report, facts.WaitingFor(what), 0)
 		held, err = lock(ctx, path, os.O_RDWR|os.O_CREATE, unix.LOCK_EX)
 	}
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 // Progress is an update on a long job: how far a step is, or else a notice. A callback that
 // takes these is called by one goroutine at a time, and may be nil.
 type Progress struct {
-	Step string
+	Step facts.Step
 	// Done and Total are bytes. Total is 0 if it is unknown.
 	Done, Total int64
 	// Notice is a line for the user to read, and comes with no Step.
@@ -37,7 +37,7 @@ type Meter struct {
 }
 
 // NewMeter reports that a step has begun.
-func NewMeter(report func(Progress), step string, total int64) *Meter {
+func NewMeter(report func(Progress), step facts.Step, total int64) *Meter {
 	if report == nil {
 		return nil
 	}

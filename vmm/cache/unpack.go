@@ -8,6 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/fend-dev/fend/internal/facts"
 )
 
 // Dir returns the path of the layer as a plain folder, and unpacks it first if
@@ -54,7 +56,7 @@ func (l *Layer) unpack(ctx context.Context, dir string, report func(Progress)) e
 		return err
 	}
 	defer staging.discard()
-	meter := NewMeter(report, "Unpacking "+cmp.Or(l.Title, l.Name), 0)
+	meter := NewMeter(report, facts.Unpacking(cmp.Or(l.Title, l.Name)), 0)
 	err = l.walk(ctx, staging.dir, func(f folder, name string, info fs.FileInfo) error {
 		meter.Add(info.Size())
 		return f.create(name, info)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/vmm/cache"
@@ -79,7 +80,7 @@ func (b builder) extend(ctx context.Context, d *cache.Draft) error {
 	if err != nil {
 		return err
 	}
-	if err := d.Include(ctx, base.Layer, cache.NewMeter(archive.Progress, "Copying the guest image", 0)); err != nil {
+	if err := d.Include(ctx, base.Layer, cache.NewMeter(archive.Progress, facts.CopyingImage(), 0)); err != nil {
 		return err
 	}
 	if err := unpack(ctx, d, archive, added, nil); err != nil {

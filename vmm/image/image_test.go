@@ -179,7 +179,7 @@ func TestCancelledBuildLeavesNoImage(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		opts := a.options()
 		opts.Progress = func(p cache.Progress) {
-			if strings.HasPrefix(p.Step, step) {
+			if strings.HasPrefix(p.Step.String(), step) {
 				cancel()
 			}
 		}

@@ -176,8 +176,9 @@ type Status struct {
 	Checked time.Time
 	// NoSecurity is set if it is known to lack the security updates.
 	NoSecurity bool
-	// Failure, unless empty, says when and why the last refresh failed, and BootFailure why a newer image is not used.
+	// Failure, unless empty, says why the last refresh failed, and BootFailure why a newer image is not used.
 	Failure, BootFailure string
+	FailedAt             time.Time
 }
 
 // Statuses describes the base image and the copy with opts.Packages, as far as the cache has them.
@@ -191,9 +192,7 @@ func Statuses(c *cache.Cache, opts Options) (all []Status) {
 		}
 		status := Status{Extended: b.extends(), Checked: checked(*current), NoSecurity: notesOf(*current).lacksSecurity()}
 		n := notesOf(*latest)
-		if n.Failure != "" {
-			status.Failure = fmt.Sprintf("the last update failed at %s: %s", n.Tried.Local().Format("2006-01-02 15:04"), n.Failure)
-		}
+		status.Failure, status.FailedAt = n.Failure, n.Tried
 		if latest.State == cache.Failed {
 			status.BootFailure = n.BootFailure
 		}

@@ -184,7 +184,7 @@ func TestStoppedRefreshHoldsNobodyUpAndIsResumed(t *testing.T) {
 	defer cancel()
 	opts := a.options()
 	opts.Progress = func(p cache.Progress) {
-		if strings.HasPrefix(p.Step, "Writing") {
+		if strings.HasPrefix(p.Step.String(), "Writing") {
 			if a.mustHave(c).ID != old.ID {
 				t.Error("the old image is gone")
 			}

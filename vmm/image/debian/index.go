@@ -73,7 +73,7 @@ func (a Archive) Index(ctx context.Context, d *cache.Draft) (*Index, error) {
 	}{{Codename, "", release}, {UpdatesSuite, "stable updates", release}, {SecuritySuite, "security updates", security}} {
 		var faulty bool // A suite that fails verification is never skipped.
 		err := s.mirrors.Try(ctx, func(mirror *cache.Mirror) error {
-			cache.NewMeter(a.Progress, "Contacting "+mirror.String(), 0)
+			cache.NewMeter(a.Progress, facts.Contacting(mirror.String()), 0)
 			data, err := getRelease(ctx, mirror, s.name)
 			if err != nil {
 				return err
@@ -102,7 +102,7 @@ func (a Archive) readIndex(ctx context.Context, d *cache.Draft, s *suite, mirror
 	if err != nil {
 		return err
 	}
-	meter := cache.NewMeter(a.Progress, "Downloading the package list of "+s.name, files[0].Size)
+	meter := cache.NewMeter(a.Progress, facts.DownloadingIndex(s.name), files[0].Size)
 	var f *os.File
 	for _, file := range files {
 		if f, err = d.Download(ctx, s.mirror, file, meter); !errors.Is(err, cache.ErrRefused) {
@@ -113,7 +113,7 @@ func (a Archive) readIndex(ctx context.Context, d *cache.Draft, s *suite, mirror
 		return err
 	}
 	defer f.Close()
-	meter = cache.NewMeter(a.Progress, "Reading the package list of "+s.name, files[0].Size)
+	meter = cache.NewMeter(a.Progress, facts.ReadingIndex(s.name), files[0].Size)
 	text, err := xz.NewReader(io.TeeReader(cancellable{ctx, f}, meter), 0)
 	if err == nil {
 		err = index.add(text, mirrors)

@@ -17,6 +17,7 @@ import (
 	"github.com/mikelolasagasti/xz"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/vmm/cache"
 )
@@ -39,12 +40,12 @@ func (a Archive) Unpack(ctx context.Context, d *cache.Draft, packages []*Package
 	// The two steps overlap, and the second is shown once the first is over.
 	var pending atomic.Int64
 	pending.Store(int64(len(packages)))
-	downloaded := cache.NewMeter(a.Progress, "Downloading Debian packages", total)
+	downloaded := cache.NewMeter(a.Progress, facts.DownloadingDebian(), total)
 	unpacked := cache.NewMeter(func(p cache.Progress) {
 		if a.Progress != nil && pending.Load() == 0 {
 			a.Progress(p)
 		}
-	}, "Unpacking Debian packages", total)
+	}, facts.UnpackingDebian(), total)
 
 	downloading := make(chan struct{}, downloaders)
 	unpackers := min(runtime.GOMAXPROCS(0), maxUnpackers)
