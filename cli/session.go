@@ -140,7 +140,7 @@ func (s *session) runOnce(ctx context.Context, helper *api.Client, caller *api.C
 			following.Do(func() { asking.Go(func() { s.asker.follow(ctx, helper, commandID, s.Session) }) })
 		}
 	}
-	err = wire.Each(localrpc.Borrowing[api.RunResponse](stream), func(response *api.RunResponse) error {
+	err = wire.Each(localrpc.RecvInPlace[api.RunResponse](stream), func(response *api.RunResponse) error {
 		if progress := response.GetProgress(); progress != nil && (!s.started.Load() || s.say.terminal && !s.fullScreen()) {
 			s.say.progress(progress)
 		}

@@ -96,7 +96,7 @@ func (l *Lease) Exec(ctx context.Context) (control.Agent_ExecClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	return execStream{stream, l, localrpc.Borrowing[api.Output](stream)}, nil
+	return execStream{stream, l, localrpc.RecvInPlace[api.Output](stream)}, nil
 }
 
 type execStream struct {

@@ -5,19 +5,20 @@ import (
 	"sync"
 )
 
-// Buffers come in each power of two up to a size that holds a full chunk of a
-// stream. Larger messages are rare, and not worth keeping room for.
+// The sizes of pooled buffers are powers of two, and these are their exponents. The largest
+// holds a full chunk of a stream. Larger messages are rare, so their buffers are not kept.
 const (
 	smallestPooled = 10
 	largestPooled  = 18
 )
 
-// pool stands in for gRPC's own, which has no size between 32 KB and 1 MB, and
-// clears the whole buffer for each message. gRPC writes every byte that it reads.
+// pool replaces gRPC's buffer pool, which has no size between 32 KB and 1 MB, and clears the
+// whole buffer for each message. Clearing is needless, since gRPC fills a buffer before it reads it.
 type pool [largestPooled + 1]sync.Pool
 
 var buffers pool
 
+// sizeClass returns the exponent of the smallest buffer that holds size bytes.
 func sizeClass(size int) int { return max(bits.Len(uint(max(size, 1)-1)), smallestPooled) }
 
 func (p *pool) Get(size int) *[]byte {

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// codec is protobuf's usual encoding, over [buffers].
+// codec is the usual protobuf encoding, with its buffers taken from [buffers].
 type codec struct{}
 
 func (codec) Name() string { return "proto" }
@@ -31,7 +31,7 @@ func (codec) Marshal(value any) (mem.BufferSlice, error) {
 
 func (codec) Unmarshal(data mem.BufferSlice, value any) error {
 	switch value := value.(type) {
-	case *loan:
+	case *aliasedMessage:
 		value.buffer = slices.Grow(value.buffer[:0], data.Len())[:data.Len()]
 		data.CopyTo(value.buffer)
 		return unmarshalInPlace(value.buffer, value.message.ProtoReflect())
@@ -43,21 +43,21 @@ func (codec) Unmarshal(data mem.BufferSlice, value any) error {
 	return fmt.Errorf("%T is not a message", value)
 }
 
-// A loan is a message whose bytes stay in the buffer that it arrived in.
-type loan struct {
+// An aliasedMessage is a message whose bytes field may point into buffer, which is reused.
+type aliasedMessage struct {
 	message proto.Message
 	buffer  []byte
 }
 
-// Borrowing returns a stream's Recv for a reader that is done with each chunk
-// before it asks for the next. Where a message holds one field of bytes and
-// nothing else, the next call overwrites those bytes, and so a long stream makes
-// no garbage. The stream must be on a connection of this package.
-func Borrowing[T any, Message interface {
+// RecvInPlace returns a replacement for a stream's Recv that reuses one buffer, so that a long
+// stream makes little garbage. If a message is one large bytes field and nothing else, such as
+// a chunk of output, the next call overwrites those bytes, so the caller must not keep them.
+// The stream must be on a connection made by this package.
+func RecvInPlace[T any, Message interface {
 	*T
 	proto.Message
 }](stream interface{ RecvMsg(any) error }) (receive func() (Message, error)) {
-	var current loan
+	var current aliasedMessage
 	return func() (Message, error) {
 		message := Message(new(T))
 		current.message = message
@@ -71,8 +71,8 @@ func Borrowing[T any, Message interface {
 // minInPlace is the size below which a copy costs less than reflection.
 const minInPlace = 1 << 10
 
-// unmarshalInPlace fills an empty message as proto.Unmarshal would. If data is one
-// field of bytes, directly or in one message within another, it copies nothing.
+// unmarshalInPlace fills an empty message as proto.Unmarshal would. If data is just one
+// bytes field, which may be inside nested messages, the field points into data and is not copied.
 func unmarshalInPlace(data []byte, message protoreflect.Message) error {
 	const maxDepth = 4
 	for range maxDepth {
@@ -89,7 +89,8 @@ func unmarshalInPlace(data []byte, message protoreflect.Message) error {
 	return proto.Unmarshal(data, message.Interface())
 }
 
-// onlyField returns nil unless data is a single large field that does not repeat.
+// onlyField returns the field and its content if data is a single large field that is not
+// repeated. Otherwise it returns nil.
 func onlyField(data []byte, message protoreflect.MessageDescriptor) (protoreflect.FieldDescriptor, []byte) {
 	number, kind, tagSize := protowire.ConsumeTag(data)
 	if len(data) < minInPlace || tagSize < 0 || kind != protowire.BytesType {

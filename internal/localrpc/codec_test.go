@@ -12,10 +12,10 @@ import (
 	"google.golang.org/protobuf/types/known/typepb"
 )
 
-// A frames is a stream whose messages arrive in two pieces each.
-type frames [][]byte
+// splitStream is a stream whose messages arrive in two pieces each.
+type splitStream [][]byte
 
-func (f *frames) RecvMsg(message any) error {
+func (f *splitStream) RecvMsg(message any) error {
 	data := (*f)[0]
 	*f = (*f)[1:]
 	return codec{}.Unmarshal(mem.BufferSlice{mem.SliceBuffer(data[:len(data)/2]), mem.SliceBuffer(data[len(data)/2:])}, message)
@@ -25,10 +25,11 @@ func field(number protowire.Number, content ...[]byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), slices.Concat(content...))
 }
 
-// An Option has a string as field 1, and as field 2 an Any, which has the same and then bytes.
+// chunk encodes an Option that holds only bytes. Field 2 of an Option is an Any, whose field 2
+// is bytes. Field 1 of both is a string.
 func chunk(fill string) []byte { return field(2, field(2, bytes.Repeat([]byte(fill), 4096))) }
 
-func TestBorrowingReadsAsProtobufDoes(t *testing.T) {
+func TestRecvInPlaceReadsAsProtobufDoes(t *testing.T) {
 	large := bytes.Repeat([]byte("x"), 4096)
 	for name, data := range map[string][]byte{
 		"a chunk":                  chunk("x"),
@@ -47,17 +48,17 @@ func TestBorrowingReadsAsProtobufDoes(t *testing.T) {
 	} {
 		var want typepb.Option
 		wantErr := proto.Unmarshal(data, &want)
-		got, err := Borrowing[typepb.Option](&frames{data})()
+		got, err := RecvInPlace[typepb.Option](&splitStream{data})()
 		if (err == nil) != (wantErr == nil) || (err == nil && !proto.Equal(got, &want)) {
 			t.Errorf("%s: got %.80v (%v), want %.80v (%v)", name, got, err, &want, wantErr)
 		}
 	}
 }
 
-func TestOnlyChunksAreBorrowed(t *testing.T) {
+func TestOnlyChunksAreOverwritten(t *testing.T) {
 	named := slices.Concat(chunk("a"), field(1, []byte("name")))
-	receive := Borrowing[typepb.Option](&frames{named, chunk("b"), chunk("c")})
-	var held []byte
+	receive := RecvInPlace[typepb.Option](&splitStream{named, chunk("b"), chunk("c")})
+	var firstBytes []byte
 	var messages []*typepb.Option
 	for range 3 {
 		message, err := receive()
@@ -67,14 +68,14 @@ func TestOnlyChunksAreBorrowed(t *testing.T) {
 		messages = append(messages, message)
 	}
 	for _, message := range messages {
-		held = append(held, message.GetValue().GetValue()[0])
+		firstBytes = append(firstBytes, message.GetValue().GetValue()[0])
 	}
-	if string(held) != "acc" {
-		t.Errorf("the messages begin with %q", held)
+	if string(firstBytes) != "acc" {
+		t.Errorf("the messages begin with %q", firstBytes)
 	}
 }
 
-func TestUsedBuffersLeaveNoTrace(t *testing.T) {
+func TestReusedBuffersDoNotCorruptMessages(t *testing.T) {
 	for _, size := range []int{0, 1, 1 << 10, 1<<10 + 1, 1 << 18, 1<<18 + 1, 1 << 17, 1} {
 		sent := &anypb.Any{Value: bytes.Repeat([]byte{byte(size)}, size)}
 		data, err := codec{}.Marshal(sent)

@@ -1,4 +1,5 @@
-// Package localrpc sets gRPC up for streams that never leave the machine.
+// Package localrpc configures gRPC for connections within one machine: from a client to the helper,
+// and from the helper to a sandbox. Start with [NewClient] and [NewServer].
 package localrpc
 
 import (
@@ -14,24 +15,24 @@ import (
 )
 
 const (
-	// Fixed windows spare the pings by which gRPC would estimate them.
+	// With fixed flow-control windows, gRPC sends no pings to estimate their size.
 	streamWindow = 1 << 20
 	connWindow   = 4 << 20
 	// One read or write carries a full chunk of a stream, with its framing.
 	bufferSize = 256 << 10
 	maxHeaders = 64 << 10
-	// Callers bound their calls themselves.
+	// In effect no timeout, since each caller sets its own deadline.
 	handshakeTimeout = time.Hour
 )
 
-// NewClient returns a client that speaks over conn, and over nothing else.
+// NewClient returns a client that uses conn. It does not reconnect if conn is lost.
 func NewClient(conn net.Conn, maxMessage int, options ...grpc.DialOption) (*grpc.ClientConn, error) {
 	unused := make(chan net.Conn, 1)
 	unused <- conn
-	readBuffer := 0 // a multiplexer's stream has its own
+	readBuffer := 0 // a yamux stream is buffered already
 	if socket, ok := conn.(*net.UnixConn); ok {
 		readBuffer = bufferSize
-		widen(socket)
+		enlargeBuffers(socket)
 	}
 	client, err := grpc.NewClient("passthrough:///fend", append([]grpc.DialOption{
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
@@ -62,14 +63,14 @@ func NewClient(conn net.Conn, maxMessage int, options ...grpc.DialOption) (*grpc
 	return client, nil
 }
 
-// widen gives a socket room for several chunks, as far as the system allows.
-func widen(socket *net.UnixConn) {
-	_, _ = socket.SetReadBuffer(streamWindow), socket.SetWriteBuffer(streamWindow) // a narrow one is only slower
+// enlargeBuffers gives a socket room for several chunks, as far as the system allows.
+func enlargeBuffers(socket *net.UnixConn) {
+	_, _ = socket.SetReadBuffer(streamWindow), socket.SetWriteBuffer(streamWindow) // small ones are only slower
 }
 
-// HandshakeWithin makes a client's calls fail if the server says nothing for so long.
+// HandshakeWithin makes a client's calls fail if the server has not answered the handshake within limit.
 func HandshakeWithin(limit time.Duration) grpc.DialOption {
-	// gRPC waits for the longer of the two.
+	// gRPC waits for the longer of the backoff delay and MinConnectTimeout, so set both.
 	retry := backoff.Config{BaseDelay: limit, Multiplier: 1, MaxDelay: limit}
 	return grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: limit})
 }

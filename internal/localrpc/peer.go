@@ -20,7 +20,7 @@ func SameUser(conn net.Conn) (pid int, err error) {
 	}
 	var uid int
 	var peerErr error
-	if err := raw.Control(func(fd uintptr) { uid, pid, peerErr = peer(int(fd)) }); err != nil {
+	if err := raw.Control(func(fd uintptr) { uid, pid, peerErr = peerCredentials(int(fd)) }); err != nil {
 		return 0, err
 	}
 	if peerErr != nil {
@@ -32,7 +32,7 @@ func SameUser(conn net.Conn) (pid int, err error) {
 	return pid, nil
 }
 
-// OnlySameUser returns a listener that hangs up on other users, root included.
+// OnlySameUser returns a listener that closes the connections of other users, root included.
 func OnlySameUser(l net.Listener) net.Listener { return sameUserListener{l} }
 
 type sameUserListener struct{ net.Listener }
@@ -48,7 +48,7 @@ func (l sameUserListener) Accept() (net.Conn, error) {
 			continue
 		}
 		if socket, ok := conn.(*net.UnixConn); ok {
-			widen(socket)
+			enlargeBuffers(socket)
 		}
 		return conn, nil
 	}

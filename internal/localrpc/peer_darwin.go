@@ -2,7 +2,7 @@ package localrpc
 
 import "golang.org/x/sys/unix"
 
-func peer(fd int) (uid, pid int, err error) {
+func peerCredentials(fd int) (uid, pid int, err error) {
 	cred, err := unix.GetsockoptXucred(fd, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)
 	if err != nil {
 		return 0, 0, err

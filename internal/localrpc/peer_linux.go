@@ -2,7 +2,7 @@ package localrpc
 
 import "golang.org/x/sys/unix"
 
-func peer(fd int) (uid, pid int, err error) {
+func peerCredentials(fd int) (uid, pid int, err error) {
 	cred, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {
 		return 0, 0, err
