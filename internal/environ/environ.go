@@ -29,10 +29,11 @@ func Parse(pairs []string) Env {
 func (env Env) LookPath(name string, skip func(path string) bool) (string, bool) {
 	for _, dir := range filepath.SplitList(env["PATH"]) {
 		path := filepath.Join(dir, name)
-		if !filepath.IsAbs(dir) || strings.Contains(path, "/node_modules/") || (skip != nil && skip(path)) {
+		if !filepath.IsAbs(dir) || strings.Contains(path, "/node_modules/") {
 			continue
 		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		// skip comes last because it can cost many system calls.
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 && (skip == nil || !skip(path)) {
 			return path, true
 		}
 	}
