@@ -82,6 +82,7 @@ func checkNames() {
 }
 
 func TestRows(t *testing.T) {
+	harness.Bin = installed(t, harness.Bin)
 	if *stage == "online" {
 		harness.Check(t, os.WriteFile(*table, nil, 0o644))
 		fillCache(t)
@@ -96,6 +97,18 @@ func TestRows(t *testing.T) {
 			record(t, report.Unmeasured(row.name, "it failed"))
 		}
 	}
+}
+
+// installed copies a folder of programs, as an install does. The linker leaves its output in
+// the page cache in small pieces, and fend takes about 2 ms longer to start from those.
+func installed(t *testing.T, bin string) string {
+	t.Helper()
+	dir, err := os.MkdirTemp(*kept, "bin") // the measured account cannot enter t.TempDir
+	harness.Check(t, err)
+	t.Cleanup(func() { harness.Check(t, os.RemoveAll(dir)) })
+	harness.Check(t, os.Chmod(dir, 0o755))
+	harness.Check(t, os.CopyFS(dir, os.DirFS(bin)))
+	return dir
 }
 
 // record adds a line to the table.

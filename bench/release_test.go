@@ -24,10 +24,11 @@ type release struct {
 // newRelease gives a user one more project, which the last release runs from a FEND_HOME of its own.
 func newRelease(t *testing.T, user *harness.User, files harness.Files) release {
 	t.Helper()
-	fend := filepath.Join(cmp.Or(os.Getenv("FEND_BENCH_RELEASE"), filepath.Join(*kept, "release", "bin")), "fend")
-	if _, err := os.Stat(fend); err != nil {
+	bin := cmp.Or(os.Getenv("FEND_BENCH_RELEASE"), filepath.Join(*kept, "release", "bin"))
+	if _, err := os.Stat(filepath.Join(bin, "fend")); err != nil {
 		giveUp(t, "the last release could not be built, and FEND_BENCH_RELEASE names no other build")
 	}
+	fend := filepath.Join(installed(t, bin), "fend")
 	project := user.Project(t, "released", files).With("FEND_HOME=" + filepath.Join(user.Home, ".released"))
 	handOver(t, project.Path)
 	t.Cleanup(func() { timed(t, project.Command(fend, "daemon", "stop")) })
