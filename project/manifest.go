@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/programs"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -15,7 +16,7 @@ var (
 		"Cargo.toml", "go.mod", "Gemfile", "composer.json",
 	}
 	// workspaceFiles make a workspace of all that lies below them.
-	workspaceFiles = []string{"pnpm-workspace.yaml", "lerna.json", "rush.json", "go.work"}
+	workspaceFiles = programs.Collect(func(p programs.Program) string { return p.WorkspaceFile }, "lerna.json", "rush.json", "go.work")
 	// workspaceTables do so for the manifest that has them.
 	workspaceTables = map[string]string{"Cargo.toml": "[workspace]", "pyproject.toml": "[tool.uv.workspace]"}
 )

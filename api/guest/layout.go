@@ -36,14 +36,11 @@ func ToolDir(name string) string { return RuntimeDir + "/tools/" + name }
 
 // Files in [FilesDir].
 const (
-	HostsFile       = "hosts"
-	ResolvFile      = "resolv.conf"
-	RootsFile       = "ca-certificates.crt"
-	ExtraRootsFile  = "extra-certificates.crt"
-	NpmrcFile       = "npmrc"
-	YarnClassicFile = "yarnrc"
-	YarnBerryFile   = "yarnrc.yml"
-	PipFile         = "pip.conf"
+	HostsFile      = "hosts"
+	ResolvFile     = "resolv.conf"
+	RootsFile      = "ca-certificates.crt"
+	ExtraRootsFile = "extra-certificates.crt"
+	NpmrcFile      = "npmrc"
 )
 
 // Serial numbers of a VM's disks, by which the agent tells them apart.

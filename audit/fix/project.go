@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/ecosystem/programs"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/project"
@@ -68,7 +69,7 @@ func Open(root string, files []lockfile.File) *Project {
 	unclear := p.chooseManager(files, top)
 	workspaceList := top
 	p.overridesFile = top
-	if name := p.Manager.WorkspaceFile(); name != "" {
+	if name := programs.Of(p.Manager.Program()).WorkspaceFile; name != "" {
 		workspaceList, err = readWorkspaceFile(root, path.Join(p.Dir, name))
 	}
 	var inWorkspaceFile bool

@@ -14,6 +14,7 @@ import (
 	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/ecosystem/install"
+	"github.com/fend-dev/fend/ecosystem/programs"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/weakened"
 )
@@ -22,23 +23,13 @@ var words = strings.Fields
 
 // All these are below the home folder.
 var (
-	// nodeCaches are the caches of the package managers and of well-known install scripts.
-	nodeCaches = words(`.npm .local/share/pnpm/store .cache/pnpm .cache/yarn .yarn/berry .bun/install/cache
-		.cache/node-gyp .electron-gyp .cache/electron .cache/electron-builder .cache/ms-playwright .cache/puppeteer .cache/Cypress
-		.cache/prisma .cache/mongodb-binaries .cache/sentry-cli`)
-	// runnerCaches are inside nodeCaches. npx and dlx run what they find there, unchecked.
-	runnerCaches = words(`.npm/_npx .cache/pnpm/dlx`)
-
-	// pythonCaches include the interpreters and the environments that a tool keeps for a project.
-	pythonCaches = map[string][]string{
-		"pip": words(`.cache/pip`), "pipx": words(`.cache/pip .cache/uv`), "uv": words(`.cache/uv .local/share/uv/python`),
-		"poetry": words(`.cache/pip .cache/pypoetry`), "pipenv": words(`.cache/pip .cache/pipenv .local/share/virtualenvs`),
-	}
-
+	// scriptCaches are the caches of well-known install scripts.
+	scriptCaches = words(`.cache/node-gyp .electron-gyp .cache/electron .cache/electron-builder .cache/ms-playwright .cache/puppeteer
+		.cache/Cypress .cache/prisma .cache/mongodb-binaries .cache/sentry-cli`)
 	// globalPrefix is where global installs go. Other installs may read it, since their package
 	// manager may be installed there.
-	globalPrefix = words(`.local/bin .local/lib .local/include .local/etc .local/share/man .local/share/jupyter
-		.local/share/pnpm/global .config/yarn .bun/install/global .local/share/pipx .local/share/uv/tools`)
+	globalPrefix = programs.Collect(func(p programs.Program) string { return p.Global },
+		".local/bin", ".local/lib", ".local/include", ".local/etc", ".local/share/man", ".local/share/jupyter")
 )
 
 // maxNamed bounds the paths that one command line can have mounted.
@@ -80,12 +71,15 @@ func Shared(in Install) ([]*control.SharedPath, error) {
 		}
 	}
 	add(control.SharedPath_READ_ONLY, inHome(globalPrefix)...)
-	if caches, isPython := pythonCaches[plain[0]]; isPython {
+	if manager := programs.Of(plain[0]); manager.PythonManager {
 		add(control.SharedPath_READ_ONLY, inHome(words(`.local/share/uv/python`))...)
-		add(control.SharedPath_CACHE, inHome(caches)...)
+		add(control.SharedPath_CACHE, inHome(words(manager.Caches))...)
 	} else {
-		add(control.SharedPath_CACHE, inHome(nodeCaches)...)
-		add(control.SharedPath_HIDDEN, inHome(runnerCaches)...)
+		add(control.SharedPath_CACHE, inHome(scriptCaches)...)
+		for _, name := range programs.JavaScriptManagers() {
+			add(control.SharedPath_CACHE, inHome(words(programs.Of(name).Caches))...)
+			add(control.SharedPath_HIDDEN, inHome(words(programs.Of(name).RunnerCache))...)
+		}
 	}
 	if global && !hasFlag(args, "--prefix") {
 		add(control.SharedPath_CACHE, inHome(globalPrefix)...)
@@ -139,7 +133,7 @@ func (in Install) named(plain []string, global bool) (named []string, _ error) {
 		return []string{guest.Home + "/" + name}, nil
 	}
 	told := slices.Clone(plain[1:])
-	if _, isPython := pythonCaches[plain[0]]; isPython {
+	if programs.Of(plain[0]).PythonManager {
 		told = append(told, in.virtualEnv(plain), in.Env["UV_PROJECT_ENVIRONMENT"])
 	}
 	for _, word := range told {

@@ -12,26 +12,18 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"slices"
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/ecosystem/programs"
 )
 
 //go:embed installed.py
 var script string
 
-// caches are below the home folder. Yarn 2 and later has none among them: a
-// project runs its packages straight from those files, so they count as copies.
-var caches = []string{
-	".npm/_cacache", ".npm/_npx",
-	".local/share/pnpm/store", ".pnpm-store", ".cache/pnpm",
-	".cache/yarn",
-	".bun/install/cache", ".cache/.bun",
-	".cache/pip", ".cache/uv", ".cache/pipx", ".local/pipx/.cache", ".cache/pipenv", ".cache/pypoetry/cache", ".cache/pypoetry/artifacts",
-}
-
 // Caches returns the package managers' caches, relative to the home folder.
-func Caches() []string { return slices.Clone(caches) }
+func Caches() []string {
+	return programs.Collect(func(p programs.Program) string { return p.Downloads })
+}
 
 // A Sandbox is where the packages are.
 type Sandbox struct {
@@ -106,7 +98,7 @@ func (s *Sandbox) list(ctx context.Context) (copies []Copy, _ error) {
 }
 
 func (s Sandbox) cachePaths() (paths []string) {
-	for _, cache := range caches {
+	for _, cache := range Caches() {
 		paths = append(paths, path.Join(s.Home, cache))
 	}
 	return paths

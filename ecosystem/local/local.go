@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/ecosystem/install"
+	"github.com/fend-dev/fend/ecosystem/programs"
 )
 
 // PathOf returns the path in a version such as "file:../lib", or in an argument such as
@@ -57,17 +58,11 @@ func InManifest(fields map[string]any, home string) (paths []string) {
 	return paths
 }
 
-// linkFolders are where `link` with no argument registers a package, below the home folder.
-var linkFolders = map[string]string{
-	"npm": ".local/lib/node_modules", "pnpm": ".local/share/pnpm/global/5/node_modules",
-	"yarn": ".config/yarn/link", "bun": ".bun/install/global/node_modules",
-}
-
 // Linked returns the package names in a command such as `npm link ms`, and the folder,
 // relative to the home folder, in which the package manager looks for them.
 func Linked(argv []string) (names []string, folder string) {
 	plain := install.Plain(argv)
-	if plain == nil || linkFolders[plain[0]] == "" {
+	if plain == nil || programs.Of(plain[0]).Links == "" {
 		return nil, ""
 	}
 	if verb, _ := install.Verb(plain); verb != "link" && verb != "ln" {
@@ -79,5 +74,5 @@ func Linked(argv []string) (names []string, folder string) {
 			names = append(names, word)
 		}
 	}
-	return names, linkFolders[plain[0]]
+	return names, programs.Of(plain[0]).Links
 }

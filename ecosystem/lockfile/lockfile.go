@@ -93,6 +93,11 @@ var pythonFormats = []format{
 	{requirementsFile, Pip, nil}, // It includes other files: see readRequirements.
 }
 
+// IsName reports whether a file of that name is one of the JavaScript lockfiles.
+func IsName(name string) bool {
+	return slices.ContainsFunc(formats, func(f format) bool { return f.name == name })
+}
+
 // Find reads every JavaScript lockfile of the nearest folder that has one, from subdir
 // upward to root. It reads them all, because which one is used depends on the tool and its
 // version. With none, the error wraps [ErrNone]. If some cannot be read, it returns the

@@ -19,20 +19,11 @@ func (m Manager) UpdateCommand() []string {
 	}[m]...)
 }
 
-// WorkspaceFile returns the name of the YAML file in which m lists
-// a workspace's members, or "" if package.json lists them.
-func (m Manager) WorkspaceFile() string {
-	if m == Pnpm {
-		return "pnpm-workspace.yaml"
-	}
-	return ""
-}
-
 // ScopesOverrides reports whether an override can apply to only some versions of a package.
 func (m Manager) ScopesOverrides() bool { return m == Npm || m == Pnpm }
 
 // OverridesAt returns the keys of the object from which m reads overrides. That object
-// is in package.json, whose fields are manifest, or else in [Manager.WorkspaceFile].
+// is in package.json, whose fields are manifest, or else in m's workspace file.
 func (m Manager) OverridesAt(manifest, workspace project.Fields) (keys []string, inWorkspaceFile bool) {
 	switch m {
 	case Pnpm:

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/programs"
 	"github.com/fend-dev/fend/internal/safetext"
 )
 
@@ -23,10 +24,7 @@ const (
 	maxRest, maxRestName = 50, 100
 )
 
-var lockfiles = []string{
-	"package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb", "deno.lock",
-	"uv.lock", "poetry.lock", "Pipfile.lock", "pdm.lock", "pylock.toml",
-}
+var lockfiles = programs.Collect(func(p programs.Program) string { return p.Lockfiles })
 
 // IsDeletedWhenEmpty reports whether a package manager deletes this lockfile with the last dependency.
 func IsDeletedWhenEmpty(name string) bool { return name == "bun.lock" || name == "bun.lockb" }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/fend-dev/fend/ecosystem/lockfile"
+	"github.com/fend-dev/fend/ecosystem/programs"
 	"github.com/fend-dev/fend/internal/textfile"
 )
 
@@ -29,7 +30,7 @@ const (
 var errTooLarge = errors.New("node_modules is too large to search")
 
 // stores are the folders in node_modules where pnpm, bun and yarn keep the packages that they link to.
-var stores = []string{".pnpm", ".bun", ".store"}
+var stores = programs.Collect(func(p programs.Program) string { return p.Store })
 
 // A dependent is a package, or a folder of the project, that has optional dependencies.
 type dependent struct {

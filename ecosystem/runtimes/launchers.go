@@ -79,5 +79,5 @@ func (t *Tool) Launchers() (map[string][]byte, error) {
 // Links returns the targets of the symlinks that go with Node, by their paths below
 // [guest.RuntimeDir]. Yarn 1 looks for global settings there.
 func Links() map[string]string {
-	return map[string]string{"etc/npmrc": guest.FilesDir + "/" + guest.NpmrcFile, "etc/yarnrc": guest.FilesDir + "/" + guest.YarnClassicFile}
+	return map[string]string{"etc/npmrc": guest.FilesDir + "/" + guest.NpmrcFile, "etc/yarnrc": guest.FilesDir + "/" + settings.YarnClassicFile}
 }

@@ -32,6 +32,11 @@ const (
 	YarnFile = "user-yarnrc.yml"
 	// UvFile is found through XDG_CONFIG_DIRS, since fend has no launcher for uv.
 	UvFile = "uv/uv.toml"
+
+	// fend writes these itself, to name the registries.
+	YarnClassicFile = "yarnrc"
+	YarnBerryFile   = "yarnrc.yml"
+	PipFile         = "pip.conf"
 )
 
 // Files lists every [File].

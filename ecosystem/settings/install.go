@@ -10,6 +10,10 @@ import (
 	"github.com/fend-dev/fend/internal/envvars"
 )
 
+// ImageLinks maps paths in the guest image to the files that fend supplies. Yarn reads a .yarnrc.yml
+// in each folder above the project. After a change here, raise the image's revision.
+var ImageLinks = map[string]string{"etc/pip.conf": guest.FilesDir + "/" + PipFile, ".yarnrc.yml": guest.FilesDir + "/" + YarnBerryFile}
+
 // HomeLinks maps the paths at which package managers look for settings in the
 // sandbox's home to the files that fend supplies.
 func HomeLinks() map[string]string {

@@ -4,12 +4,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/fend-dev/fend/ecosystem/programs"
 )
 
 const pnpmPrefix = "pnpm_config_"
 
 // prefixes start the variables that stand for settings. The tools take the lower-case ones in any case.
-var prefixes = []string{"npm_config_", pnpmPrefix, "YARN_", "yarn_", "BUN_CONFIG_", "PIP_", "UV_"}
+var prefixes = programs.Collect(func(p programs.Program) string { return p.SettingPrefixes })
 
 // settingOf returns the setting that a variable stands for, and its prefix.
 func settingOf(variable string) (setting, prefix string) {

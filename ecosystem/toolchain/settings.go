@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fend-dev/fend/ecosystem/userconfig"
-
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/ecosystem/settings"
+	"github.com/fend-dev/fend/ecosystem/userconfig"
 )
 
 const rootsFile = guest.FilesDir + "/" + guest.RootsFile
@@ -24,9 +24,9 @@ func (n Needs) AddSettings(files map[string][]byte, registry userconfig.Registry
 	files[guest.NpmrcFile] = slices.Concat([]byte("update-notifier=false\n"), files[guest.NpmrcFile])
 	// The overlay, where npm would put global packages, is read-only.
 	files[guest.NpmrcFile] = fmt.Appendf(files[guest.NpmrcFile], "prefix=%s/.local\n", guest.Home)
-	files[guest.YarnClassicFile] = fmt.Appendf(nil, "disable-self-update-check true\nregistry %s\n", quoted(registry.Default))
-	files[guest.YarnBerryFile] = append(yarnrc(registry), n.pnpSettings()...)
-	files[guest.PipFile] = n.pipConf()
+	files[settings.YarnClassicFile] = fmt.Appendf(nil, "disable-self-update-check true\nregistry %s\n", quoted(registry.Default))
+	files[settings.YarnBerryFile] = append(yarnrc(registry), n.pnpSettings()...)
+	files[settings.PipFile] = n.pipConf()
 	n.user.addTo(files)
 }
 

@@ -10,13 +10,11 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/fend-dev/fend/ecosystem/cmdline"
-
-	"github.com/fend-dev/fend/ecosystem/userconfig"
-
-	"github.com/fend-dev/fend/api/guest"
 	"github.com/fend-dev/fend/config"
+	"github.com/fend-dev/fend/ecosystem/cmdline"
 	"github.com/fend-dev/fend/ecosystem/runtimes"
+	"github.com/fend-dev/fend/ecosystem/settings"
+	"github.com/fend-dev/fend/ecosystem/userconfig"
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/project"
@@ -256,10 +254,10 @@ npmScopes:
 unsafeHttpWhitelist:
   - "corp.example.test"
 `
-	if got := string(files[guest.YarnBerryFile]); got != want {
+	if got := string(files[settings.YarnBerryFile]); got != want {
 		t.Errorf("got\n%s", got)
 	}
-	if got := string(files[guest.YarnClassicFile]); !strings.Contains(got, `registry "https://registry.example.test/"`) {
+	if got := string(files[settings.YarnClassicFile]); !strings.Contains(got, `registry "https://registry.example.test/"`) {
 		t.Errorf("yarn 1 is left with its own default:\n%s", got)
 	}
 }

@@ -6,12 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fend-dev/fend/ecosystem/programs"
-
-	"github.com/fend-dev/fend/ecosystem/userconfig"
-
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/ecosystem/programs"
 	"github.com/fend-dev/fend/ecosystem/settings"
+	"github.com/fend-dev/fend/ecosystem/userconfig"
 	"github.com/fend-dev/fend/internal/environ"
 )
 
@@ -47,7 +45,7 @@ func (u userSettings) addTo(files map[string][]byte) {
 	if len(files[settings.UvFile]) == 0 {
 		delete(files, settings.UvFile)
 	}
-	files[guest.PipFile] = u.pipConf(string(files[guest.PipFile]))
+	files[settings.PipFile] = u.pipConf(string(files[settings.PipFile]))
 }
 
 // pipConf adds the user's settings to fend's own, which are all under [global].

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/fend-dev/fend/ecosystem/programs"
 	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/project"
@@ -55,18 +56,19 @@ func (g *Guard) foreignPackages() facts.Fact {
 	}
 }
 
-// packageNames lists what is installed at the top of dir, and in pnpm's store there.
+// packageNames lists what is installed at the top of dir, and in a package manager's store there.
 func packageNames(root *os.Root, dir string) (names []string) {
 	top, _ := readFolder(root, dir, maxPackages)
 	for _, entry := range top {
 		name := entry.Name()
-		if name != ".pnpm" && !strings.HasPrefix(name, "@") {
+		isStore := slices.ContainsFunc(programs.All, func(p programs.Program) bool { return p.ListStore && p.Store == name })
+		if !isStore && !strings.HasPrefix(name, "@") {
 			names = append(names, name)
 			continue
 		}
 		inner, _ := readFolder(root, path.Join(dir, name), maxPackages-len(names))
 		for _, entry := range inner {
-			if name != ".pnpm" {
+			if !isStore {
 				names = append(names, name+"/"+entry.Name())
 			} else if at := strings.Index(entry.Name()[1:], "@"); at >= 0 { // @scope+name@version
 				names = append(names, strings.Replace(entry.Name()[:at+1], "+", "/", 1))

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/fend-dev/fend/ecosystem/programs"
 )
 
 // Packages is the name of npm's dependency folder.
@@ -21,20 +23,23 @@ func MayStore(dir string, private []string) bool {
 		!slices.ContainsFunc(private, func(other string) bool { return literalPattern(other).reaches(Fold(dir)) })
 }
 
-const yarnFolder = ".yarn"
+var (
+	dependencyFolders = programs.Collect(func(p programs.Program) string { return p.DependencyFolders }, Packages, ".venv")
+	dependencyFiles   = programs.Collect(func(p programs.Program) string { return p.DependencyFiles })
+)
 
 // isDependencies reports whether the entry name, in a folder called parent, belongs to a
 // package manager. last says that name is the last part of the path.
 func isDependencies(parent, name string, last bool) bool {
-	switch name {
-	case Packages, ".venv", ".pnpm-store", ".pnp":
-		return true
-	case ".pnp.cjs", ".pnp.js", ".pnp.loader.mjs", ".pnp.data.json":
-		return last
-	case "cache", "unplugged", "install-state.gz", "build-state.yml":
-		return parent == yarnFolder
-	}
-	return false
+	return slices.Contains(dependencyFolders, name) || last && slices.Contains(dependencyFiles, name) ||
+		holdsDependencies(parent) && slices.Contains(dependencyFolders, parent+"/"+name)
+}
+
+// holdsDependencies reports whether name is the first part of a dependency folder, as .yarn is of .yarn/cache.
+func holdsDependencies(name string) bool {
+	return slices.ContainsFunc(dependencyFolders, func(dir string) bool {
+		return len(dir) > len(name) && dir[len(name)] == '/' && strings.HasPrefix(dir, name)
+	})
 }
 
 // InDependencies reports whether rel is a dependency folder by its name, or lies in one.

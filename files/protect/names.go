@@ -15,15 +15,19 @@
 package protect
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/fend-dev/fend/ecosystem/programs"
 )
 
 const (
-	gitName    = ".git"
-	configName = ".fend.toml"
+	gitName      = ".git"
+	configName   = ".fend.toml"
+	editorReason = "the editor runs its tasks and obeys its settings"
 	// VirtualEnvMarker makes a folder one of Python's virtual environments.
 	VirtualEnvMarker = "pyvenv.cfg"
 )
@@ -44,19 +48,26 @@ var protectedNames = map[string]string{
 		mise/config.* mise/conf.d mise/tasks .config/mise .config/mise.*`,
 	"a shell runs it when it starts":                         ".bashrc .bash_profile .bash_login .profile .zshenv .zprofile .zshrc .zlogin",
 	"a shell runs it when it ends":                           ".bash_logout .zlogout",
-	"the editor runs its tasks and obeys its settings":       ".vscode *.code-workspace .idea .zed .yarn/sdks",
+	editorReason:                                             ".vscode *.code-workspace .idea .zed",
 	"the editor runs its commands, some of them on the host": ".devcontainer .devcontainer.json",
 	"CI runs these with the repository's secrets":            ".github/workflows .github/actions .gitlab-ci.yml .gitlab-ci.yaml .circleci",
 	"Claude Code runs its hooks and obeys its settings":      ".claude",
 	"Cursor runs its hooks and obeys its rules":              ".cursor",
 	"a coding agent runs its hooks and obeys its settings": `.codex .gemini .amazonq .kiro .windsurf .opencode
 		opencode.json opencode.jsonc .github/hooks`,
-	"coding agents start the servers that it names":           ".mcp.json",
-	"it tells npm where packages come from, and what to run":  ".npmrc",
-	"it tells yarn where packages come from, and what to run": ".yarnrc .yarnrc.yml .yarn/releases .yarn/plugins",
-	"it tells bun where packages come from, and what to run":  "bunfig.toml .bunfig.toml",
-	"pnpm runs it in every install":                           ".pnpmfile.cjs .pnpmfile.mjs pnpmfile.js",
-	"it would make its folder one that installs may change":   VirtualEnvMarker,
+	"coding agents start the servers that it names":         ".mcp.json",
+	"it would make its folder one that installs may change": VirtualEnvMarker,
+}
+
+// allProtectedNames returns protectedNames together with the package managers' files.
+func allProtectedNames() map[string]string {
+	all := maps.Clone(protectedNames)
+	for _, p := range programs.All {
+		all["it tells "+p.Name+" where packages come from, and what to run"] = p.Settings
+		all[p.Name+" runs it in every install"] = p.InstallHooks
+		all[editorReason] += " " + p.EditorFiles
+	}
+	return all
 }
 
 // A protectedName is one name of protectedNames, with its reason.
@@ -71,7 +82,7 @@ type nameIndex struct {
 
 var names = sync.OnceValue(func() nameIndex {
 	index := nameIndex{exact: map[string][]protectedName{}}
-	for reason, list := range protectedNames {
+	for reason, list := range allProtectedNames() {
 		for name := range strings.FieldsSeq(list) {
 			if first, _, _ := strings.Cut(name, "/"); strings.Contains(first, "*") {
 				index.patterns = append(index.patterns, protectedName{name, reason})

@@ -106,7 +106,7 @@ func (p *Policy) Write(c Change) Verdict {
 	}
 	found := slices.IndexFunc(p.found, func(f foundPath) bool { return applies(f.pattern) })
 	if !named && found < 0 {
-		if p.install && !at.inDependencies() && (!c.NewFolder || at.base() != yarnFolder) && !p.allowWriteCovers(at, name, c.NewFolder) {
+		if p.install && !at.inDependencies() && (!c.NewFolder || !holdsDependencies(at.base())) && !p.allowWriteCovers(at, name, c.NewFolder) {
 			return Verdict{Hold: ByInstall}
 		}
 		return Verdict{}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestProtectedNamesHoldAtAnyDepthOutsidePackages(t *testing.T) {
-	for why, list := range protectedNames {
+	for why, list := range allProtectedNames() {
 		for name := range strings.FieldsSeq(list) {
 			name = strings.ReplaceAll(name, "*", "any")
 			for rel, want := range map[string]bool{

@@ -33,7 +33,7 @@ func (k TokenFile) Restore(original, edited []byte) []byte {
 		if e.shown != "" || in == nil || len(in.before) == 0 || e.key != "" && written[setting{e.section, e.key}] {
 			continue
 		}
-		if k == yarnSettings && e.key != "" {
+		if k == yamlSettings && e.key != "" {
 			e.text = reindent(e.text, in.indent)
 			if in.parent != nil {
 				dropEmptyValue(in.parent)
@@ -159,7 +159,7 @@ func (k TokenFile) places(all []entry) map[sectionID]*insertionPoints {
 	open := []sectionID{0}
 	for j := 0; ; j++ {
 		for _, section := range open {
-			if in := places[section]; k != yarnSettings || deepest[j] <= in.indent {
+			if in := places[section]; k != yamlSettings || deepest[j] <= in.indent {
 				in.before = append(in.before, j)
 			}
 		}
@@ -169,7 +169,7 @@ func (k TokenFile) places(all []entry) map[sectionID]*insertionPoints {
 		switch e := all[j]; {
 		case k == gitConfiguration && j == len(all)-1 && strings.HasSuffix(strings.TrimRight(e.text, "\r\n"), `\`):
 			return places // the value would take in the next line
-		case k != yarnSettings:
+		case k != yamlSettings:
 			open[0] = e.section
 		case e.key != "":
 			if open = open[:slices.Index(open, e.section)+1]; e.opens != 0 {

@@ -3,7 +3,10 @@ package protect
 import (
 	"hash/maphash"
 	"path"
+	"slices"
 	"strings"
+
+	"github.com/fend-dev/fend/ecosystem/programs"
 )
 
 // A TokenFile is a kind of settings file that a command sees without its credentials.
@@ -12,21 +15,23 @@ type TokenFile int
 // The zero value is any other file.
 const (
 	npmSettings TokenFile = iota + 1
-	yarnSettings
+	yamlSettings
 	gitConfiguration
 )
+
+var tokenFiles = programs.Collect(func(p programs.Program) string { return p.TokenFile })
 
 // TokenFile returns the kind of the file at rel.
 func (p *Policy) TokenFile(rel string) TokenFile {
 	switch name := Fold(path.Base(rel)); {
 	case p.GitFile(rel) == GitConfig:
 		return gitConfiguration
-	case name == ".npmrc" && !parse(rel).inDependencies():
-		return npmSettings
-	case name == ".yarnrc.yml" && !parse(rel).inDependencies():
-		return yarnSettings
+	case !slices.Contains(tokenFiles, name) || parse(rel).inDependencies():
+		return 0
+	case path.Ext(name) == ".yml":
+		return yamlSettings
 	}
-	return 0
+	return npmSettings
 }
 
 // Strip returns content without the settings that hold a credential, and without
@@ -87,7 +92,7 @@ func (k TokenFile) entries(text string) []entry {
 		return []entry{{text: text, cut: true}}
 	case k == gitConfiguration:
 		return gitEntries(text)
-	case k == yarnSettings:
+	case k == yamlSettings:
 		return yamlEntries(text)
 	}
 	return npmEntries(text)

@@ -12,7 +12,7 @@ import (
 
 func TestTokenFilesAreKnownByName(t *testing.T) {
 	for rel, want := range map[string]TokenFile{
-		"a/.NPMRC": npmSettings, ".yarnrc.yml": yarnSettings, ".git/config": gitConfiguration,
+		"a/.NPMRC": npmSettings, ".yarnrc.yml": yamlSettings, ".git/config": gitConfiguration,
 		"node_modules/a/.npmrc": 0, ".git/FETCH_HEAD": 0, "config": 0,
 	} {
 		if got := New(nil).TokenFile(rel); got != want {
@@ -33,7 +33,7 @@ var stripped = map[TokenFile]map[string]string{
 		"registry=https://ada:a SECRET@a.test ; ask me@a.test\n":          "registry=https://a.test ; ask me@a.test\n",
 		"_authToken=${T}\nproxy=http://${U}:${P}@a.test/@a\n_auth=SECRET": "_authToken=${T}\nproxy=http://${U}:${P}@a.test/@a\n",
 	},
-	yarnSettings: {
+	yamlSettings: {
 		"npmAuthToken: \"${TOKEN:-SECRET}\"\nnpmAuthIdent: \"${T:-}\"\n": "npmAuthIdent: \"${T:-}\"\n",
 		"a:\n  npmAuthIdent: >-\n    SECRET\n\n    SECRET\n\n  b: 1\n":   "a:\n\n  b: 1\n",
 		"a:\n# npmAuthToken: SECRET\n  b: 1\n":                           "a:\n  b: 1\n",
@@ -65,7 +65,7 @@ func TestStripLeavesCredentialsOutAndRestoreKeepsThem(t *testing.T) {
 			if string(got) != want {
 				t.Errorf("%q became %q", text, got)
 			}
-			if err := yaml.Unmarshal(got, new(any)); kind == yarnSettings && err != nil {
+			if err := yaml.Unmarshal(got, new(any)); kind == yamlSettings && err != nil {
 				t.Errorf("%q: %v", got, err)
 			}
 			for _, same := range []string{want, text} {
@@ -101,11 +101,11 @@ func TestRestoreAppliesAnEditAsAPatch(t *testing.T) {
 		{"checked out", npmSettings, npm + "_auth=OTHER\n", "c=3\n" + npm, "c=3\n" + npm + "_auth=OTHER\n"},
 		{"another host's token", npmSettings, npm, "//b.test/:_authToken=NEW\n", "//a.test/:_authToken=SECRET\n//b.test/:_authToken=NEW\n"},
 		{
-			"sorted and reindented", yarnSettings, yarn, "npmScopes:\n  \"b\":\n    x: 2\n  a: null\nz: 1\n",
+			"sorted and reindented", yamlSettings, yarn, "npmScopes:\n  \"b\":\n    x: 2\n  a: null\nz: 1\n",
 			"npmScopes:\n  \"b\":\n    x: 2\n    npmAuthIdent: >-\n        OTHER\n  a:\n    npmAuthToken: SECRET\nz: 1\n",
 		},
-		{"parents are gone", yarnSettings, yarn, "npmScopes:\n  c:\n    x: 1\nother:\n  a:\n", ""},
-		{"a sibling grows", yarnSettings, "p:\nnpmAuthToken: SECRET\n", "p:\n- a: 1\n  # c\nq: 1\n", "p:\n- a: 1\n  # c\nnpmAuthToken: SECRET\nq: 1\n"},
+		{"parents are gone", yamlSettings, yarn, "npmScopes:\n  c:\n    x: 1\nother:\n  a:\n", ""},
+		{"a sibling grows", yamlSettings, "p:\nnpmAuthToken: SECRET\n", "p:\n- a: 1\n  # c\nq: 1\n", "p:\n- a: 1\n  # c\nnpmAuthToken: SECRET\nq: 1\n"},
 		{"sections swap", gitConfiguration, http, "[core]\n\ty = 2\n[HTTP]\n[z]\n", "[core]\n\ty = 2\n[HTTP]\n\textraheader = SECRET\n[z]\n"},
 		{"section is gone", gitConfiguration, http, "[core]\n\tx = 1\n", ""},
 		{"open value", gitConfiguration, http, "[http]\n\tx = 1\\\n", "[http]\n\textraheader = SECRET\n\tx = 1\\\n"},

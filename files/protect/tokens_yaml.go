@@ -38,7 +38,7 @@ func yamlEntries(text string) (all []entry) {
 				rest = after
 			}
 		}
-		e := yarnSettings.entry(text[:len(text)-len(rest)], kept)
+		e := yamlSettings.entry(text[:len(text)-len(rest)], kept)
 		text, e.indent = rest, indent
 		if strings.HasPrefix(trimmed, "- ") {
 			e.indent++ // a list may stand right below its key

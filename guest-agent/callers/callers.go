@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/ecosystem/programs"
 )
 
 // own is what preload.js notes for a connection that the project's own code opened.
@@ -146,7 +147,6 @@ func (f Finder) readLink(p Process, file string) string {
 }
 
 var (
-	interpreters = []string{"node", "bun", "dash", "bash"}
 	// inlineOptions are followed by code, and preloadOptions by a file that is not the main one.
 	inlineOptions  = []string{"-c", "-ec", "-e", "-p", "--eval", "--print"}
 	preloadOptions = []string{"-r", "--require", "--import", "--loader", "--experimental-loader", "--preload"}
@@ -154,7 +154,7 @@ var (
 
 // scriptOf returns the file that an interpreter was told to run, if program is one.
 func scriptOf(program string, argv []string) string {
-	if !slices.Contains(interpreters, program) {
+	if p := programs.Of(program); (!p.NodeFlags || p.Name != program) && program != "dash" && program != "bash" {
 		return ""
 	}
 	for i := 1; i < len(argv) && !slices.Contains(inlineOptions, argv[i]); i++ {

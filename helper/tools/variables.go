@@ -4,12 +4,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fend-dev/fend/ecosystem/programs"
 	"github.com/fend-dev/fend/internal/envvars"
 )
 
 var (
 	loaderNames    = strings.Fields(`PATH HOME SHELL TMPDIR TMP TEMP ENV BASH_ENV GCONV_PATH CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME`)
-	loaderPrefixes = strings.Fields(`NODE_ BUN_ DENO_ LD_ XDG_ PYTHON OPENSSL_ SSL_ BASH_FUNC_`)
+	loaderPrefixes = programs.Collect(func(p programs.Program) string { return p.LoaderPrefix }, "LD_", "XDG_", "OPENSSL_", "SSL_", "BASH_FUNC_")
 )
 
 // Alters reports whether a variable can make a tool load other code, or keep its

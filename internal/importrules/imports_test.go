@@ -87,13 +87,25 @@ var rules = []rule{
 	{
 		packages: []string{"./project/..."},
 		banned:   []string{"./..."},
-		except:   []string{"./api/...", "./internal/...", "./project/..."},
+		except:   []string{"./api/...", "./ecosystem/programs", "./internal/...", "./project/..."},
 		reason:   "every other part reads the project through this one",
 	},
 	{
 		packages: []string{"./ecosystem/programs"},
 		banned:   []string{"./..."},
 		reason:   "the shim and the guest agent read this table, so it must stay light",
+	},
+	{
+		packages: []string{"./files/protect"},
+		banned:   []string{"./..."},
+		except:   []string{"./api/...", "./ecosystem/programs", "./internal/..."},
+		reason:   "the guest agent links the file rules, and so all that they link",
+	},
+	{
+		packages: []string{"./vmm/..."},
+		banned:   []string{"./ecosystem/..."},
+		except:   []string{"./ecosystem/programs", "./ecosystem/settings"},
+		reason:   "the image links to the package managers' settings files, and knows nothing else of them",
 	},
 	{
 		packages: []string{"./cmd/fend", "./cmd/fend-agent"},

@@ -14,16 +14,9 @@ import (
 
 // mayNameManagers lists the files and folders outside ecosystem/ that may name a package manager.
 var mayNameManagers = map[string]string{
-	"e2e/":                           "its harness and mocks run the real package managers",
-	"api/guest/layout.go":            "the names of the settings files are part of the guest's protocol",
-	"config/config.go":               "runtime.bun is a key of fend's own configuration",
-	"config/keys.go":                 "it defines the key runtime.bun",
-	"vmm/image/configure.go":         "the image links to one of those files",
-	"files/protect/":                 "it has the one list of protected files, of every program",
-	"files/guard/native.go":          "it walks node_modules, which includes pnpm's store",
-	"guest-agent/callers/callers.go": "it names bun as a runtime that takes Node's flags",
-	"helper/tools/variables.go":      "it lists the variables that load code into a runtime",
-	"project/manifest.go":            "it has the one list of the files that mark a project's root, in every language",
+	"e2e/":             "its harness and mocks run the real package managers",
+	"config/config.go": "runtime.bun is a key of fend's own configuration",
+	"config/keys.go":   "it defines the key runtime.bun",
 }
 
 var (

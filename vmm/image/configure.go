@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/ecosystem/settings"
 	"github.com/fend-dev/fend/vmm/cache/fstree"
 )
 
@@ -31,8 +32,6 @@ var links = map[string]string{
 	"etc/hosts":                         guest.FilesDir + "/" + guest.HostsFile,
 	"etc/resolv.conf":                   guest.FilesDir + "/" + guest.ResolvFile,
 	"etc/ssl/certs/ca-certificates.crt": guest.FilesDir + "/" + guest.RootsFile,
-	"etc/pip.conf":                      guest.FilesDir + "/" + guest.PipFile,
-	".yarnrc.yml":                       guest.FilesDir + "/" + guest.YarnBerryFile, // yarn reads one in each folder above the project
 	"etc/mtab":                          "../proc/self/mounts",
 	"etc/localtime":                     "../usr/share/zoneinfo/Etc/UTC",
 	"var/run":                           "../run",
@@ -88,6 +87,9 @@ func configure(tree *fstree.Tree) error {
 		errs = append(errs, tree.Mkdir(strings.TrimPrefix(dir, "/"), perm))
 	}
 	for name, target := range links {
+		errs = append(errs, tree.Symlink(target, name))
+	}
+	for name, target := range settings.ImageLinks {
 		errs = append(errs, tree.Symlink(target, name))
 	}
 	for name, text := range written {
