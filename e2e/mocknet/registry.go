@@ -27,11 +27,8 @@ import (
 type Registry struct {
 	*Server
 	releases record[release]
-	tags     record[distTag]
 	maxAge   atomic.Int64
 }
-
-type distTag struct{ name, tag, version string }
 
 type release struct {
 	name, version string
@@ -100,9 +97,6 @@ func (r *Registry) PublishAged(t *testing.T, age time.Duration, files harness.Fi
 	added.tarball = packed.Bytes()
 	r.releases.add(added)
 }
-
-// Tag points a tag of a package at one of its versions.
-func (r *Registry) Tag(name, tag, version string) { r.tags.add(distTag{name, tag, version}) }
 
 // AllowCaching lets clients reuse metadata for five minutes without asking, as the public registry does.
 func (r *Registry) AllowCaching() { r.maxAge.Store(300) }
@@ -175,11 +169,6 @@ func (r *Registry) metadata(request *http.Request, releases []release) (document
 		versions[release.version], times[release.version], tags["latest"] = manifest, release.published, release.version
 		if release.published.After(modified) {
 			modified = release.published
-		}
-	}
-	for _, tag := range r.tags.all() {
-		if tag.name == name {
-			tags[tag.tag] = tag.version
 		}
 	}
 	times["modified"] = modified

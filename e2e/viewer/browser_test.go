@@ -26,8 +26,6 @@ type browser interface {
 	enter(text string)
 	// turnToNewTab reports whether the page has opened a tab, and goes on in that one.
 	turnToNewTab() bool
-	// screenshot returns a PNG.
-	screenshot() []byte
 }
 
 // A tab is a page of Chromium, or with FEND_TEST_BROWSER=firefox, of Firefox.

@@ -118,9 +118,3 @@ func (c *chromium) key(name string) {
 }
 
 func (c *chromium) enter(text string) { c.call("Input.insertText", object{"text": text}, nil) }
-
-func (c *chromium) screenshot() []byte {
-	var picture struct{ Data []byte }
-	c.call("Page.captureScreenshot", nil, &picture)
-	return picture.Data
-}

@@ -134,9 +134,3 @@ func (f *firefox) enter(text string) {
 		f.key(string(character))
 	}
 }
-
-func (f *firefox) screenshot() []byte {
-	var picture struct{ Data []byte }
-	f.call("browsingContext.captureScreenshot", object{"context": f.tab}, &picture)
-	return picture.Data
-}
