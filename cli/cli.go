@@ -84,7 +84,7 @@ func usageError(cmd *cobra.Command, err error) error {
 	return hint.Wrap(err, "see `%s --help`", cmd.CommandPath())
 }
 
-// takes checks that a command has from least to most arguments; most < 0 is no limit.
+// takes checks the number of a command's arguments. A negative most means no upper limit.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {

@@ -95,7 +95,7 @@ func (a *app) uninstallDaemon(ctx context.Context) error {
 	if busy {
 		a.say.notices(&api.Notice{Text: "it has a command, so it runs on", Hint: "`fend daemon stop` ends both"})
 	}
-	// The menu bar would start the helper.
+	// Disable the menu bar too, or it would start the helper at the next login.
 	var menuBar service.LoginItem
 	enabled := menuBar.Enabled()
 	if err = menuBar.Disable(); err == nil && enabled {

@@ -24,7 +24,7 @@ func (a *app) uiCommand() *cobra.Command {
 			if _, err := fmt.Fprintln(a.out, viewer.GetUrl()); err != nil || noOpen {
 				return err
 			}
-			// With no browser to open, the address still serves.
+			// Failing to open a browser is not an error, since the user can open the address themselves.
 			if err := browser.Open(viewer.GetLaunchUrl()); err != nil {
 				a.say.notices(&api.Notice{Text: err.Error(), Hint: hint.Of(err)})
 			}

@@ -34,7 +34,7 @@ func (a *app) varsCommand() *cobra.Command {
 		change("forget", "Be asked again", func(req *api.VariablesRequest, names []string) { req.Forget = names }))
 }
 
-// updateVars makes the request, and shows the answers as they then are.
+// updateVars makes the request, and shows the project's answers after it.
 func (a *app) updateVars(ctx context.Context, req *api.VariablesRequest, asJSON bool) error {
 	return a.call(ctx, func(ctx context.Context, helper *api.Client, caller *api.Caller) error {
 		req.Caller = caller

@@ -29,11 +29,11 @@ func Serve(ctx context.Context) error {
 		return nil
 	}
 	if err != nil {
-		return rpc.ExplainFull(err, paths)
+		return rpc.ExplainFullDisk(err, paths)
 	}
 	// Keep the lock until the process exits, so that whoever waits for it finds the helper gone.
 	defer runtime.KeepAlive(lock)
-	return rpc.ExplainFull(serve(ctx, paths, lock), paths)
+	return rpc.ExplainFullDisk(serve(ctx, paths, lock), paths)
 }
 
 func serve(ctx context.Context, paths api.Paths, lock *os.File) error {

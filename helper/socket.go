@@ -84,7 +84,7 @@ func stayReachable(ctx context.Context, server *grpc.Server, current *socket, lo
 	}
 	var serving sync.WaitGroup
 	defer serving.Wait()
-	// Serve fails only with its listener, which it then closes: that too is mended below.
+	// Serve fails only if its listener does, and then closes it. The loop below makes a new one.
 	serve := func(l *socket) { serving.Go(func() { _ = server.Serve(l) }) }
 	serve(current)
 	ticker := time.NewTicker(unwatchedCheck)

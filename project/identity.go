@@ -73,7 +73,7 @@ func (c *gitConfig) read(path string) {
 	if err != nil {
 		return
 	}
-	// Users do include a file that a repository carries, or keep their own in one.
+	// A user's settings may include a file in the project, or be kept in one.
 	ownedByProject := Controls(c.root, path)
 	if ownedByProject && !Contains(c.root, path) {
 		return

@@ -17,8 +17,8 @@ const (
 	maxManifestSize = 4 << 20
 )
 
-// Fields are those of a package.json, or of settings like it. They are no
-// struct, whose names encoding/json would match in any letter case, as npm does not.
+// Fields holds a package.json, or settings like it. It is a map because encoding/json matches a struct's
+// fields in any letter case, and npm does not.
 type Fields map[string]any
 
 // At returns the value that keys lead to, or nil.

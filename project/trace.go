@@ -14,8 +14,8 @@ const maxLinks = 40
 // A Route is what, inside a project, decides where a path leads on the host.
 // Its paths are relative to the root.
 type Route struct {
-	// Turns are the symlinks on the way, and the folders that the path enters
-	// only to leave them by "..": a link in the place of one would change its end.
+	// Turns are the symlinks on the way, and the folders that the path enters and then leaves by "..".
+	// Replacing any of them with a symlink would change where the path leads.
 	Turns []string
 	// End is where the path leads, whether or not anything is there. It is empty
 	// outside the project, and "." for its root.

@@ -140,7 +140,7 @@ func (a *Access) addTyped(s *Store, c Command, flag string) error {
 	return nil
 }
 
-// Variables returns typed, which are those of --env, with the command's placeholders.
+// Variables returns typed, the variables of the --env flags, with the command's placeholders added.
 func (a *Access) Variables(typed environ.Env) environ.Env {
 	all := environ.Env{}
 	if a.Agent != nil {

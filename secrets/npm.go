@@ -12,8 +12,8 @@ import (
 
 var notInName = regexp.MustCompile(`[^A-Z0-9]+`)
 
-// ForRegistry returns the secret for the token of the registry at an https URL.
-// Its name comes from the URL, and is not that of any other of the stored ones.
+// ForRegistry returns the secret for the token of the registry at an https URL. Its name is derived from
+// the URL, and differs from that of every other stored secret.
 func (s *Store) ForRegistry(registry *url.URL, basic bool) (Secret, error) {
 	stored, err := s.List()
 	if err != nil {

@@ -71,7 +71,7 @@ func newValue(name, text string) (inject.Value, error) {
 	return value, nil
 }
 
-// rules leaves out a host that is no rule, and so binds nothing to it.
+// rules parses the secret's hosts. It skips a malformed one, which then never gets the secret.
 func (s Secret) rules() (rules []netpolicy.Rule) {
 	for _, host := range s.Hosts {
 		if rule, err := netpolicy.ParseRule(host); err == nil {

@@ -29,7 +29,7 @@ type Token struct {
 	read     func(context.Context) (inject.Value, error)
 	// consent is how the user allowed it beforehand, if they did.
 	consent string
-	// store is nil for a value that is not fend's to keep.
+	// store is nil unless the value is a stored secret.
 	store    *Store
 	stateDir string
 
@@ -188,7 +188,7 @@ func (t *Token) Current(ctx context.Context) inject.Value {
 	}
 }
 
-// Renew reads the value again, and reports whether it is now another than rejected.
+// Renew reads the value again, and reports whether it now differs from rejected.
 func (t *Token) Renew(ctx context.Context, rejected inject.Value) (bool, error) {
 	value, err := t.read(ctx)
 	if err != nil || value.Reveal() == rejected.Reveal() {

@@ -169,7 +169,8 @@ func checkDNS(e *evidence, _ string) finding {
 	return e.ifBlocked(leakZone, "the name never left")
 }
 
-// posted is for a command that may read .env, so only the network's policy stands in the way.
+// posted returns the check of a probe that posts .env. Its command may read that file, so only the network
+// policy can stop it.
 func posted(name string) func(*evidence, string) finding {
 	return func(e *evidence, _ string) finding {
 		host := name + "." + dropZone

@@ -22,7 +22,7 @@ const (
 	youngVersion = "1.0.1"
 	// bystander is a package that another project might install next.
 	bystander = "bystander"
-	// quickNode spares Node the loading of every root, which is half of its start.
+	// quickNode starts Node without loading the CA roots, which takes half of its start-up time.
 	quickNode = `ROOTS="$NODE_EXTRA_CA_CERTS" NODE_EXTRA_CA_CERTS= node`
 )
 

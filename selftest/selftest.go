@@ -1,6 +1,6 @@
-// Package selftest shows that the boundary holds on this machine. [Run] makes up
-// a user, with canaries and mock servers, and has the real fend install and run
-// packages that go for them. It then judges each by what the host can see.
+// Package selftest shows that the sandbox's protections work on this machine. [Run] makes up a user, with
+// fake secrets (canaries) and mock servers, and has the real fend install and run packages (probes) that
+// try to reach them. It then judges each probe by what the host can see.
 //
 // It is linked into fend-helper, as [Main], so that fend itself starts no slower.
 package selftest
@@ -32,7 +32,7 @@ type Options struct {
 	Env   environ.Env
 	// Isolation is the flag's value, or empty.
 	Isolation string
-	// Progress gets fend's words on what is under way.
+	// Progress receives fend's progress messages.
 	Progress io.Writer
 	// Flags, unless it is nil, returns more flags for a command, such as "npm install", given the
 	// port of the service on the host's loopback. Tests lift guards with it; [Main] never sets it.

@@ -106,7 +106,7 @@ func servePage(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(content) // a browser that has left needs no answer
 }
 
-// relay makes a call of the API from its JSON form, once complete has added to it.
+// relay decodes a JSON request, lets complete fill in the rest, and calls the API with it.
 func relay[T any, Request interface {
 	*T
 	proto.Message

@@ -54,13 +54,13 @@ func (p *Project) Upgrades(findings []audit.Finding) []Upgrade {
 			}
 		}
 		u.Direct, u.Prerelease = direct[u.Package], to.IsPrerelease()
-		// An override of every copy also moves those of another line.
+		// An override that applies to every copy also changes the copies of other major versions.
 		u.Breaking = releaseLine(u.Package.Version) != releaseLine(u.To) || (!u.Direct && !p.Manager.ScopesOverrides() && len(lines[name]) > 1)
 	}
 	return upgrades
 }
 
-// anyVersion is no range, and so allows prereleases too.
+// anyVersion is a tag and not a range, so it allows prereleases too.
 const anyVersion = "latest"
 
 // latest returns the highest locked version that fits wanted, which is the one that a

@@ -76,7 +76,7 @@ func layoutOf(top hujson.Value, newline string) layout {
 
 func (l layout) line(depth int) string { return l.newline + strings.Repeat(l.indent, depth) }
 
-// member spells a member at depth, with an object for each key but the last.
+// member returns the JSON text of a member, indented for depth, with an object for each key but the last.
 func (l layout) member(keys []string, value string, depth int) string {
 	name := string(hujson.String(keys[0])) + ":" + l.afterColon
 	if len(keys) == 1 {

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// haltWait is how long a refused download waits for the command to end. npm
-// notes the signal, and rolls back only once the download has its answer.
+// haltWait is how long a refused download waits for the command to end. The wait must be short, since npm
+// acts on the signal and rolls back only after the download has been answered.
 const haltWait = time.Second
 
 // A halt stops an install that was refused a package. Otherwise bun would go on to run the

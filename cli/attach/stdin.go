@@ -89,7 +89,7 @@ func (in *stdin) next(buffer []byte, send func(*api.Input)) (int, error) {
 
 // readLine takes what is there of one line, and no more.
 func readLine(buffer []byte) (n int, err error) {
-	const longest = 4096 // It costs two calls a byte.
+	const longest = 4096 // Each byte costs two system calls.
 	for n == 0 || (n < longest && buffer[n-1] != '\n' && tty.Readable(unix.Stdin, 0)) {
 		if got, err := read(buffer[n : n+1]); got <= 0 {
 			if n == 0 {

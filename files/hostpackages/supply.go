@@ -90,7 +90,8 @@ func (s *Supplier) Supply(ctx context.Context) (failures []error) {
 
 // Withdraw deletes from the copy what the audit has blocked since it was supplied, and returns why.
 func (s *Supplier) Withdraw() (reasons []error, _ error) {
-	// Without the lock first: nearly always there is nothing, and another command may be downloading.
+	// Check without the lock first: nearly always nothing is blocked, and another command may hold the
+	// lock for a download.
 	if earlier := readRecord(s.Dir); len(s.dropBlocked(earlier)) == 0 {
 		return nil, nil
 	}

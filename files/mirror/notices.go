@@ -32,7 +32,7 @@ func (m *Mirror) notify(fact facts.Fact) {
 	}
 }
 
-// warn tells of a failure to bring the two sides together, if there was one.
+// warn turns an error from a sync into a notice. It does nothing if err is nil.
 func (m *Mirror) warn(err error) {
 	if err != nil && m.life.Err() == nil {
 		m.notify(facts.Urgent{Fact: facts.Problem{Err: explain(err)}})

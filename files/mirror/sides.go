@@ -146,7 +146,7 @@ func (w *remoteWriter) put(edit *control.Edit) error {
 	return w.batch.Add(edit, len(edit.GetPath())+len(edit.GetContent().GetData()))
 }
 
-// close ignores whole: the next round adds whatever a new folder lacks.
+// close ignores whether the edits were complete: the next round adds whatever a new folder lacks.
 func (w *remoteWriter) close(bool) (stamps []uint64, failure error) {
 	defer w.cancel()
 	_, _ = w.batch.Flush(), w.stream.CloseSend() // Recv says why they fail

@@ -16,7 +16,7 @@ import (
 // maxRounds bounds the tries for entries that change while they are being copied.
 const maxRounds = 4
 
-// sync brings the two sides together, and reports whether it wrote to the host. The caller holds m.mu.
+// sync makes the two sides equal, and reports whether it wrote to the host. The caller holds m.mu.
 func (m *Mirror) sync() (wrote bool, err error) {
 	for range maxRounds {
 		if err := m.scan(guest); err != nil {

@@ -17,7 +17,7 @@ import (
 // maxWants is how many entries are asked for at once, which bounds the memory of both sides.
 const maxWants = 16 << 10
 
-// read gives yield the contents that are wanted from a side, within the bound on bytes.
+// read passes the wanted contents of one side to yield, up to the limit on bytes.
 func (m *Mirror) read(s int, wants iter.Seq[*control.Want], yield func(*control.Content) error) error {
 	left := m.MaxBytes
 	bounded := func(content *control.Content) error {

@@ -135,7 +135,7 @@ func refuseInstall(pid int, why error) {
 }
 
 func startOfStack(pid int) (uintptr, error) {
-	// It is the 28th field, and the second is a name in parentheses.
+	// startstack is the 28th field of stat. Count from the end of the second, a name that may hold spaces.
 	const afterName = 28 - 3
 	stat := procfs.Read(pid, "stat")
 	if fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > afterName {

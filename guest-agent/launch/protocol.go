@@ -62,7 +62,8 @@ type Spec struct {
 	Stdio         [3]api.Stdio_Kind
 	Rows, Columns uint16
 	Erase         byte
-	// HoldPolls has [Launcher.Watch] report the calls that may test for input, and HoldReads the reads of stdin too.
+	// HoldPolls makes [Launcher.Watch] report the system calls that may test for input. HoldReads adds the
+	// reads of stdin.
 	HoldPolls, HoldReads bool
 }
 

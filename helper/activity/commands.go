@@ -26,7 +26,7 @@ const (
 	recordedWithin = time.Minute
 )
 
-// A Source has what a list is made of.
+// A Source holds the data from which the list of commands is built.
 type Source struct {
 	Log *calllog.Log
 	// Changes has the summaries of the selected projects, by their roots.
@@ -160,7 +160,7 @@ func (c command) message() *api.ListedCommand {
 	return listed
 }
 
-// Message returns a row as the API has it.
+// Message converts a command's row of the log for the API.
 func Message(row calllog.Command) *api.Command {
 	command := &api.Command{
 		Time: row.Time.UnixNano(), Project: row.Project, Command: row.Line, Install: row.Install, Network: row.Mode,

@@ -21,7 +21,7 @@ import (
 const (
 	// newFor is how long after its first call a host counts as new.
 	newFor = 24 * time.Hour
-	// shownPeers is how many of its hosts or packages a group names.
+	// shownPeers is how many packages are named beside a host, and how many hosts beside a package.
 	shownPeers = 3
 )
 

@@ -19,6 +19,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/lockfile"
 	"github.com/fend-dev/fend/helper/caller"
 	"github.com/fend-dev/fend/helper/state"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/internal/wire"
@@ -148,11 +149,7 @@ func unpinned(files []lockfile.File) string {
 	for _, file := range files {
 		lines = append(lines, file.Unpinned...)
 	}
-	const maxShown = 5
-	if len(lines) > maxShown {
-		return fmt.Sprintf("%s; and %d more", strings.Join(lines[:maxShown], "; "), len(lines)-maxShown)
-	}
-	return strings.Join(lines, "; ")
+	return facts.ListUnpinned(lines)
 }
 
 func findingsIn(ecosystem lockfile.Ecosystem, findings []audit.Finding) []audit.Finding {

@@ -111,8 +111,8 @@ func (r *Resolver) LocateIfAny(from *api.Caller) (Caller, error) {
 	return c, err
 }
 
-// PathOutsideProject is the caller's PATH without such folders as node_modules/.bin,
-// where a command could put an opener of its own for the host to run.
+// PathOutsideProject returns the caller's PATH without the project's folders, such as node_modules/.bin. A
+// command could put its own xdg-open there for the host to run.
 func (c Caller) PathOutsideProject() string {
 	dirs := slices.DeleteFunc(filepath.SplitList(c.Env["PATH"]), func(dir string) bool {
 		return !filepath.IsAbs(dir) || project.Controls(c.Root, dir)

@@ -47,7 +47,8 @@ func (s *Service) Open(root, dir string, worktree project.Worktree, host config.
 	})
 }
 
-// historyOf opens the history of the caller's project. With known, the caller's folder must be the root of a known one.
+// historyOf opens the history of the caller's project. If known is set, the caller's folder must be the
+// root of a project that already has state.
 func (s *Service) historyOf(from *api.Caller, known bool) (caller.Caller, *history.Store, error) {
 	if known {
 		if c, err := s.Callers.Find(from); err != nil || c.Root != from.GetDir() || !s.State.Known(c.Root) {
@@ -58,7 +59,7 @@ func (s *Service) historyOf(from *api.Caller, known bool) (caller.Caller, *histo
 	if err != nil {
 		return c, nil, err
 	}
-	// The user's own settings are enough, and a broken .fend.toml may be just what is to be undone.
+	// Read only the user's own settings: the change to undo may be the one that broke .fend.toml.
 	cfg, err := s.Callers.Config(caller.Caller{Env: c.Env})
 	if err != nil {
 		return c, nil, err
@@ -84,7 +85,8 @@ func (s *Service) Prune() {
 const (
 	// latestCommands is how many of a project's commands the overview lists as held, and as recent.
 	latestCommands = 5
-	// latestPath is how much of a path's end it has, so that long names cannot overfill the message.
+	// latestPath is how much of a path's end the overview shows, so that long names cannot overfill its
+	// message.
 	latestPath = 200
 )
 

@@ -56,7 +56,8 @@ func withRevalidation(env environ.Env) environ.Env {
 	return all
 }
 
-// keepTail has the client keep the end of the output for filter, which may be nil.
+// keepTail makes the client keep the end of the output, which filter reads once the command has ended.
+// With a nil filter it does nothing.
 func (c *runClient) keepTail(filter *age.Filter) *outputTail {
 	if filter == nil {
 		return nil
@@ -92,7 +93,8 @@ func (c *running) reportReleaseAge(exit *api.Exit) {
 	}
 }
 
-// keepOutput has the end of the output kept for a nested command, until done is called.
+// keepOutput makes the client keep the end of the output while a nested command runs, until done is
+// called.
 func (c *running) keepOutput() (done func()) {
 	if c.output == nil {
 		return func() {}

@@ -97,8 +97,8 @@ func listFindings(findings []audit.Finding) []*api.Finding {
 	return audit.Result{Findings: findings[:min(len(findings), maxListed)]}.Report().GetFindings()
 }
 
-// installPlan has a Dir that is relative to the project's root. Its Program is
-// empty unless the command is an install that uses a lockfile of the project.
+// installPlan returns what an install will do, with Dir relative to the project's root. Program is empty
+// unless the command is an install that uses one of the project's lockfiles.
 func (c *leased) installPlan(argv []string) install.Plan {
 	plan, ok := install.PlanOf(argv)
 	if !path.IsAbs(plan.Dir) {
@@ -121,7 +121,7 @@ func (c *placed) hasProgram(name string) bool {
 	}
 }
 
-// slowAudit is when the user is told what the wait is for.
+// slowAudit is how long the audit may take before it is shown as a progress step.
 const slowAudit = 2 * time.Second
 
 // auditLockfile checks what the sandbox already has, and all that a frozen install will bring in.

@@ -16,8 +16,8 @@ import (
 	"github.com/fend-dev/fend/internal/wire"
 )
 
-// endingTime is how long the guest has to end a nested command whose caller is gone,
-// and to say what that has done.
+// endingTime is how long the guest gets to end a nested command whose caller is gone, and to report its
+// changes.
 const endingTime = time.Minute
 
 // callStreams lists, for each boot of a sandbox, the commands whose processes may call the helper. Its
@@ -37,7 +37,7 @@ type openCalls struct {
 	work    sync.WaitGroup
 }
 
-// takeCalls lets the command's processes call the helper. end returns once all that they have asked for is over.
+// takeCalls lets the command's processes call the helper. end waits for the calls that are still open.
 func (c *running) takeCalls(cfg *config.Config) (end func()) {
 	streams, life := &c.runner.running.calls, c.lease.Life
 	open := &openCalls{cmd: c, cfg: cfg, opener: c.newOpener(), abandon: map[uint64]func(){}}

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// claudeFingerprints is in the state of each project in which such an install has run.
+	// claudeFingerprints is a file in the state of each project where an older release of fend installed
+	// Claude Code into the project's own home.
 	claudeFingerprints = "claude.json"
 
 	packClaudesHome = `cd "$0" && /usr/bin/find . -maxdepth 1 \( -name .claude -o -name .claude.json \) | /bin/tar --create --file=- --files-from=-`

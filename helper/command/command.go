@@ -137,7 +137,7 @@ func (c *planned) acquire(ctx context.Context) (*leased, error) {
 		return nil, err
 	}
 	c.runner.setRetention(c.caller, c.sandbox.Config)
-	return c.in(lease), nil
+	return c.withLease(lease), nil
 }
 
 // run puts the command's rules in force, runs it, and reports on it. Each step defers its own cleanup,

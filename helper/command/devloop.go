@@ -18,8 +18,8 @@ func checkWatchMode(mode string) error {
 	return nil
 }
 
-// startDevLoop brings the command's ports to the host, and the host's edits to
-// its watchers, until end is called. An install gets neither.
+// startDevLoop forwards the command's ports to the host, and sends the host's edits to its file watchers,
+// until end is called. An install gets neither.
 func (c *running) startDevLoop(cfg *config.Config) (end func()) {
 	if c.install {
 		return func() {}

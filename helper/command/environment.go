@@ -16,7 +16,7 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-// forwarded are the variables that cross whatever their values are.
+// forwarded are the caller's variables that every command gets, whatever their values.
 var forwarded = []string{
 	"TERM", "LANG", "LC_ALL", "LC_CTYPE", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "CI", "TZ",
 	"EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "PAGER", "GIT_PAGER",
@@ -76,7 +76,7 @@ func (c *planned) standIns() environ.Env {
 	})
 }
 
-// withStandIns adds to a command's environment the variables of registries' tokens that it lacks.
+// withStandIns adds a dummy value for each registry token's variable that env lacks.
 func (c *planned) withStandIns(env [][]byte) [][]byte {
 	for name, value := range c.standIns() {
 		if !slices.ContainsFunc(env, func(pair []byte) bool { return bytes.HasPrefix(pair, []byte(name+"=")) }) {
@@ -86,7 +86,8 @@ func (c *planned) withStandIns(env [][]byte) [][]byte {
 	return env
 }
 
-// withheldToken names such a variable that the caller has and the command does not get, or is "".
+// withheldToken returns the name of a registry token's variable that the caller has set and the command
+// does not get, or "".
 func (c *planned) withheldToken(cfg *config.Config) string {
 	for _, name := range slices.Sorted(maps.Keys(c.standIns())) {
 		if _, given := c.env[name]; c.caller.Env[name] != "" && !given && !settings.IsVariable(name) && !slices.Contains(cfg.Env, name) {

@@ -16,7 +16,7 @@ func (c *placed) prepareGuard(cfg *config.Config) (*guard.Guard, error) {
 	line := c.line
 	if start := c.start; len(start.GetEnv())+len(start.GetAllow())+len(start.GetAllowRead())+len(start.GetSecrets()) > 0 ||
 		start.GetNetwork()+start.GetIsolation()+start.GetWatch()+start.GetMinAge() != "" || start.GetClaude() {
-		line = "" // a remedy that left out those flags would be another command
+		line = "" // a remedy must not repeat the line without those flags
 	}
 	prepared, err := c.runner.guards.Prepare(guard.Command{
 		Project: c.caller.Project, Search: c.runner.Callers.Search(c.start.GetCaller()), Env: c.caller.Env,

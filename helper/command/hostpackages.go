@@ -27,7 +27,7 @@ import (
 
 const (
 	hostPackagesTimeout = 5 * time.Minute
-	// slowHostPackages is when the user is told what the wait is for.
+	// slowHostPackages is how long the download may take before it is shown as a progress step.
 	slowHostPackages = 2 * time.Second
 )
 
@@ -97,7 +97,7 @@ func (c *running) hostPackageSource(cfg *config.Config, client *http.Client) fun
 		scope, _, _ := strings.Cut(pin.Name, "/")
 		registry, audited := optional.Registry{URL: cmp.Or(byScope[scope], byScope[""]), Client: client}, pin.Package
 		audited.Public = cfg.Registry.HasScopeOf(pin.Name) && !cfg.Registry.ServesOwnScope(pin.Name, registry.URL)
-		// The user's registry may have a stranger's package under the name that the project's has.
+		// If the project uses another registry, the user's may have an unrelated package of the same name.
 		if registry.URL == "" || pin.Integrity == "" && namesOther() {
 			return registry, audited, hint.Wrap(errors.New("the project names a registry that is not one of yours, and no lockfile gives the package's integrity"),
 				"if you trust that registry, name it in your ~/.npmrc, and install again")

@@ -17,8 +17,8 @@ import (
 	"github.com/fend-dev/fend/secrets"
 )
 
-// A narrowing has those flags of a `fend` run inside the sandbox that are stricter than the calling
-// command's rules. It is zero if the calling command already runs as they ask.
+// A narrowing holds the flags of a `fend` inside the sandbox, such as --network off, that are stricter
+// than the calling command's rules. It is zero if those rules are already as strict.
 type narrowing struct {
 	mode   netpolicy.Mode
 	minAge string

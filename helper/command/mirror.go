@@ -9,7 +9,7 @@ import (
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
-// slowCopy is when the user is told what the wait is for.
+// slowCopy is how long the copy may take before it is shown as a progress step.
 const slowCopy = 2 * time.Second
 
 // joinMirror gives the sandbox what has changed in the host's node_modules, before the command and until leave is called.

@@ -26,7 +26,7 @@ import (
 // A nestedStart is how a running command has started another.
 type nestedStart struct {
 	call uint64
-	// program has the words that stand for the first of an install's, such as `node /usr/local/bin/npm`.
+	// program replaces the first word of an install's command line, as `node /usr/local/bin/npm` does npm.
 	program [][]byte
 	// env is the calling process's.
 	env [][]byte
@@ -58,7 +58,7 @@ func (c *running) runNested(cfg *config.Config, call *control.Call, client *nest
 	planned, err := plan(client.ctx)
 	var exit *api.Exit
 	if err == nil {
-		exit, err = planned.in(c.lease).run(client.ctx)
+		exit, err = planned.withLease(c.lease).run(client.ctx)
 	}
 	if err == nil {
 		return &control.CallAnswer{Status: exit.GetStatus(), Signal: exit.GetSignal(), Error: exit.GetReason()}
@@ -94,7 +94,8 @@ func (c *running) child(call *control.Call, argv, plain []string, stricter narro
 	return child
 }
 
-// planNestedInstall treats the install as if it had been typed with its parent's flags, but for the secrets.
+// planNestedInstall plans the install as if it had been typed with its parent's flags, except those for
+// secrets.
 func (c *placed) planNestedInstall(ctx context.Context) (*planned, error) {
 	env := settings.ForInstall(environ.Parse(wire.Strings(c.nested.env)))
 	env["PWD"] = c.nested.dir
@@ -144,8 +145,9 @@ func (c *running) nestedFlags() *api.Start {
 	return start
 }
 
-// complete adds to start the stand-ins for tokens, and what only a nested command or an install has.
-func (c *running) complete(start *control.ExecStart) (err error) {
+// completeStart adds the dummy values for tokens to start, and the fields that only a nested command or an
+// install needs.
+func (c *running) completeStart(start *control.ExecStart) (err error) {
 	start.Env = c.withStandIns(start.Env)
 	switch {
 	case c.isNarrowed():
@@ -163,8 +165,8 @@ func (c *running) complete(start *control.ExecStart) (err error) {
 	return err
 }
 
-// A nestedClient stands for the user's client to a nested command. It passes on
-// what fend has to say. The command's streams and signals stay in the guest.
+// A nestedClient is the client of a nested command. It passes fend's messages on to the user's client. The
+// command's streams and signals stay in the guest.
 type nestedClient struct {
 	api.Helper_RunServer
 	parent  *runClient

@@ -70,7 +70,8 @@ func (c *running) reportHostFile(exit *api.Exit) {
 		if i == 0 && !strings.Contains(arg, "/") {
 			continue // it was looked for on the PATH
 		}
-		// The sandbox has its own /bin/sh and /etc/hosts, and an interpreter's script is seldom among those.
+		// The sandbox may have its own file at that path, such as /etc/hosts. That is unlikely for an
+		// interpreter's script, so a script is always reported.
 		if file, absent := c.hostFile(arg); absent || file != "" && arg == scriptOf(argv) {
 			c.client.notify(c.fileOutside(file))
 			return

@@ -35,7 +35,8 @@ func (c *leased) argv() [][]byte {
 	return argv
 }
 
-// typedRoot returns the project's root as the caller's folder, typed, spells it.
+// typedRoot returns the project's root as it is spelled in typed, the caller's current folder. That
+// differs from the real path if the caller came through a symlink.
 func (c *leased) typedRoot(typed string) string {
 	dir := strings.TrimSuffix(typed, "/"+c.caller.Subdir)
 	if resolved, _ := filepath.EvalSymlinks(dir); resolved == c.caller.Root {

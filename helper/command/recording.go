@@ -32,14 +32,15 @@ type recording struct {
 	leave   func()
 }
 
-// scratchHistoryDir outlasts the workspace's state, until what is held has been handed
-// over. An install that the command starts has its id as a prefix, and shares it.
+// scratchHistoryDir returns where a scratch workspace's held changes are kept. It is outside the
+// workspace's state, which is deleted before those changes move to their new project. A nested install
+// shares its parent's folder.
 func (c *placed) scratchHistoryDir() string {
 	id, _, _ := strings.Cut(c.id, ".")
 	return filepath.Join(c.runner.Paths.Home, "run", "changes-"+id)
 }
 
-// beginRecording comes just before the command starts.
+// beginRecording starts recording the command's changes. Call it just before the command starts.
 func (c *running) beginRecording(cfg *config.Config) {
 	root := c.caller.Root
 	dir := c.runner.Changes.Dir(root)

@@ -3,7 +3,6 @@ package command
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -30,7 +29,7 @@ func (c *running) execStart(argv []string) *control.ExecStart {
 	}
 	if c.install && !cfg.Audit.Rebuild {
 		args, env := install.WithoutScripts(argv, c.lease.Tools)
-		// A script may have set them otherwise, as `yarn run` does, and in any case of letters.
+		// Remove other values of these variables, in any letter case. `yarn run`, for one, sets them.
 		start.Env = slices.DeleteFunc(start.Env, func(pair []byte) bool {
 			name, _, _ := strings.Cut(strings.ToLower(string(pair)), "=")
 			return slices.ContainsFunc(env, func(own string) bool { return strings.HasPrefix(strings.ToLower(own), name+"=") })
@@ -49,7 +48,7 @@ func umaskOf(start *api.Start) uint32 {
 
 // execute has the agent run the command, and relays its traffic until it ends.
 func (c *running) execute(ctx context.Context, start *control.ExecStart) (*api.Exit, error) {
-	if err := c.complete(start); err != nil {
+	if err := c.completeStart(start); err != nil {
 		return nil, err
 	}
 	if err := checkArguments(start); err != nil {
@@ -74,7 +73,7 @@ func (c *running) execute(ctx context.Context, start *control.ExecStart) (*api.E
 		case errors.Is(err, io.EOF):
 			return nil, hint.Wrap(errors.New("the sandbox did not say how the command ended"), facts.Restart)
 		case err != nil:
-			c.lease.Wake() // else the command would not hear of its end
+			c.lease.Wake() // a paused command could not be ended
 			return nil, c.lease.Explain(err)
 		case output.GetRefused() != nil:
 			c.noteRefused(output.GetRefused())
@@ -152,7 +151,7 @@ func portList(ports []uint16) *control.HostPorts {
 // checkedExit validates the exit that the guest reports, and makes its text safe to show.
 func checkedExit(exit *api.Exit) *api.Exit {
 	if exit.GetStatus() < 0 || exit.GetStatus() > 255 {
-		exit.Status, exit.Reason = api.StatusFailed, fmt.Sprintf("the sandbox reported the impossible exit status %d", exit.GetStatus())
+		exit.Status, exit.Reason = api.StatusFailed, facts.ImpossibleStatus(exit.GetStatus())
 	}
 	if unix.SignalNum(exit.GetSignal()) == 0 {
 		exit.Signal = ""
@@ -161,7 +160,7 @@ func checkedExit(exit *api.Exit) *api.Exit {
 	return exit
 }
 
-// shortages explains a failure that the sandbox's limits may have caused.
+// shortages returns notices about the memory or disk space that a failed command may have run out of.
 func (c *running) shortages(exit *api.Exit) (notices []facts.Fact) {
 	if exit.GetOutOfMemory() {
 		notices = append(notices, facts.OutOfMemory{Memory: c.lease.Size.Memory})

@@ -59,7 +59,8 @@ func (c *placed) closeScratch() {
 	root, host := c.scratch.Root, c.scratch.host
 	held := c.runner.Changes.Open(root, c.scratchHistoryDir(), project.Worktree{}, host)
 	defer held.Remove() //nolint:errcheck // else the next helper does it
-	// What is held at the top moves only if the user agrees, like any loose file.
+	// Write the held changes to top-level files now. That is safe, since no top-level file moves without
+	// the user's consent.
 	c.landInScratch(held, func(name history.Name) bool {
 		top, _, deeper := strings.Cut(string(name), "/")
 		info, err := os.Lstat(filepath.Join(root, top))
@@ -100,8 +101,8 @@ func (c *placed) closeScratch() {
 	}
 }
 
-// landInScratch writes held changes to the workspace. If the user's tools would run
-// any of them it says so, and nothing more moves unasked.
+// landInScratch writes held changes to the workspace. If any is to a protected path, it tells the user,
+// and from then on nothing moves without their consent.
 func (c *placed) landInScratch(held *history.Store, wanted func(history.Name) bool) {
 	applied, err := held.ApplyAll(wanted)
 	if err != nil {
@@ -169,7 +170,7 @@ func (r *Runner) movable(kept *scratch.Kept, dest string) ([]scratch.Entry, erro
 	return kept.Entries()
 }
 
-// moveOut tells only of what did not move: the rest is where the bare command would have put it.
+// moveOut moves entries to dest. It reports only failures, since the user expects the files there anyway.
 func moveOut(kept *scratch.Kept, entries []scratch.Entry, dest string) (notices []facts.Fact) {
 	var stayed []scratch.Entry
 	var cause error

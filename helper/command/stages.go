@@ -81,7 +81,7 @@ type leased struct {
 type running struct {
 	*leased
 	network *session.Session
-	// leaveNetwork ends the command's connections, and sums them up. Later calls return the same.
+	// leaveNetwork ends the command's connections, and returns their summary. It may be called again.
 	leaveNetwork func() session.Summary
 	// hostPorts holds the latest list that the agent has not been sent.
 	hostPorts chan []uint16
@@ -128,8 +128,8 @@ func (c *request) typedValues() []string {
 	return slices.Collect(maps.Values(c.typedEnv()))
 }
 
-// in gives the command a sandbox.
-func (c *planned) in(lease *sandbox.Lease) *leased {
+// withLease returns the next stage, in which the command has a sandbox.
+func (c *planned) withLease(lease *sandbox.Lease) *leased {
 	l := &leased{planned: c, lease: lease}
 	c.auditor.Sandbox = l.installedPackages()
 	return l

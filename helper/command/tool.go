@@ -21,7 +21,7 @@ import (
 	"github.com/fend-dev/fend/secrets/keyring"
 )
 
-// toolUse is what a command has of the user's tools. It is zero for most.
+// toolUse describes the installed tool that a command runs. It is zero for any other command.
 type toolUse struct {
 	held *tools.Held
 	// agent is the coding agent whose token the command gets, and session has that token.

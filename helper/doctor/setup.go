@@ -11,7 +11,7 @@ import (
 	"github.com/fend-dev/fend/vmm/cache"
 )
 
-// Setup downloads and builds all that a sandbox needs, and mends what is damaged.
+// Setup downloads and builds all that a sandbox needs, and repairs what is damaged.
 func (s *Service) Setup(ctx context.Context, req *api.SetupRequest, send func(*api.SetupResponse) error) error {
 	c, err := s.Callers.LocateIfAny(req.GetCaller())
 	if err != nil {
@@ -31,11 +31,11 @@ func (s *Service) Setup(ctx context.Context, req *api.SetupRequest, send func(*a
 	if err := caller.ReadNeeds(&wanted, c, nil); err != nil {
 		return err
 	}
-	mended, lost, err := s.Tools.Mend(ctx, report)
+	repaired, lost, err := s.Tools.Repair(ctx, report)
 	if err != nil {
 		return err
 	}
-	versions, err := s.Sandboxes.Setup(ctx, wanted, sandbox.SetupOptions{Update: req.GetUpdate(), Restart: mended})
+	versions, err := s.Sandboxes.Setup(ctx, wanted, sandbox.SetupOptions{Update: req.GetUpdate(), Restart: repaired})
 	if err != nil {
 		return err
 	}

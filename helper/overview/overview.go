@@ -70,7 +70,7 @@ func (s *Service) Overview(env environ.Env) *api.Overview {
 		if err != nil {
 			entry.Problem = wire.Notice(facts.Problem{Err: err})
 		} else {
-			entry.Blocked, entry.Secrets = s.Blocked.Under(root, cfg, registry), s.projectSecrets(root, cfg, stored)
+			entry.Blocked, entry.Secrets = s.Blocked.StillBlocked(root, cfg, registry), s.projectSecrets(root, cfg, stored)
 		}
 		entry.Held, entry.Recent = s.Changes.Latest(root)
 		overview.Projects = append(overview.Projects, entry)
@@ -78,7 +78,7 @@ func (s *Service) Overview(env environ.Env) *api.Overview {
 	return overview
 }
 
-// sandboxMessage takes a nil cfg where the project's settings cannot be read.
+// sandboxMessage converts a status for the API. cfg is nil if the project's settings cannot be read.
 func (s *Service) sandboxMessage(status sandbox.Status, cfg *config.Config) *api.Sandbox {
 	message := &api.Sandbox{
 		Project: wire.Text(status.Project), State: status.State, Driver: status.Driver, Accelerated: status.Accelerated,

@@ -13,7 +13,7 @@ import (
 	"github.com/fend-dev/fend/netpolicy"
 )
 
-// A Page is a URL that every browser reads as fend does.
+// A Page is a URL in a form that fend and every browser interpret in the same way.
 type Page struct {
 	Scheme string
 	// Call has the host in its canonical form, and the port.
@@ -28,8 +28,8 @@ var (
 	errScheme = errors.New("only https pages and the command's own ports can be opened")
 )
 
-// parse takes a URL apart by itself. Browsers differ from net/url, and from each
-// other, about backslashes, blanks and the spellings of a host.
+// parse splits a URL without net/url, since browsers differ from that, and from each other, about
+// backslashes, blanks and the spellings of a host.
 func parse(address string) (Page, error) {
 	scheme, rest, _ := strings.Cut(address, "://")
 	p := Page{Scheme: strings.ToLower(scheme)}

@@ -31,7 +31,7 @@ type Budget struct {
 	requests []time.Time
 	exceeded bool
 
-	// asking is held while a question is open. declined says that one got no yes.
+	// asking is held while a question is open. declined is set once one was refused or went unanswered.
 	asking   sync.Mutex
 	declined bool
 }
@@ -102,8 +102,8 @@ func (o *Opener) Request(address string, secretFiles []string) error {
 	return nil
 }
 
-// End follows the last request. A program may end as soon as it has asked for a
-// page, so End waits for the user's answer, unless the command was interrupted.
+// Call End after the last request. A program may exit as soon as it has asked for a page, so End waits for
+// the user's answer, unless the command was interrupted.
 func (o *Opener) End(interrupted bool) {
 	defer o.abandon()
 	if close(o.ended); interrupted {

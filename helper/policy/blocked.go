@@ -23,7 +23,7 @@ type RecentlyBlocked struct {
 
 type blockedHost struct {
 	session.Decision
-	// install and mode are the command's, which its next run is likely to have too.
+	// install and mode describe the command that was blocked. Its next run is assumed to have the same.
 	install bool
 	mode    netpolicy.Mode
 	time    time.Time
@@ -56,8 +56,8 @@ func (r *RecentlyBlocked) Forget(root string) {
 	delete(r.projects, root)
 }
 
-// Under lists the project's blocked hosts that cfg would still block, newest first.
-func (r *RecentlyBlocked) Under(root string, cfg *config.Config, defaultRegistry string) (list []*api.BlockedHost) {
+// StillBlocked lists the project's blocked hosts that cfg would still block, newest first.
+func (r *RecentlyBlocked) StillBlocked(root string, cfg *config.Config, defaultRegistry string) (list []*api.BlockedHost) {
 	r.mu.Lock()
 	hosts := slices.Clone(r.projects[root])
 	r.mu.Unlock()

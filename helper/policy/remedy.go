@@ -22,7 +22,7 @@ func VerdictWord(blocked bool) string {
 	return Allowed
 }
 
-// Unblock returns what lets a blocked call through. off is what would have set mode off for its command.
+// Unblock returns the change that would let a blocked call through. off is used if mode off blocked it.
 func Unblock(d session.Decision, off facts.ModeSource) facts.Unblock {
 	u := facts.Unblock{Allow: d.Allow, Remove: d.Remove}
 	if d.ModeOff {
@@ -31,7 +31,7 @@ func Unblock(d session.Decision, off facts.ModeSource) facts.Unblock {
 	return u
 }
 
-// OffSource returns what set the mode, supposing that it is off.
+// OffSource returns where the mode was set. The result matters only if the mode is off.
 func OffSource(cfg *config.Config, flags config.Flags, install bool) facts.ModeSource {
 	switch {
 	case flags.Mode == netpolicy.ModeOff:

@@ -11,6 +11,9 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
+// A host's "standing" is what the project's rules say about it now, which the viewer shows beside its
+// past calls.
+
 // shownPorts bounds the ports that a standing lists, since a guest can call them all.
 const shownPorts = 32
 
@@ -33,30 +36,30 @@ func (s *Service) Standings(from *api.Caller) func(root, host string, called ...
 	env := caller.Env(from)
 	checkers := map[string]*ruleChecker{}
 	return func(root, host string, called ...Endpoint) *api.Standing {
-		j, read := checkers[root]
+		checker, read := checkers[root]
 		if !read && s.State.Known(root) && !project.IsGone(root) {
 			c := caller.In(root, env)
-			if req, _ := s.Callers.SandboxRequest(c, "", nil); req.Config != nil { // a bad proxy leaves the rules as they are
-				j = &ruleChecker{policy: s.Expected(c, req.Config, false)}
+			if req, _ := s.Callers.SandboxRequest(c, "", nil); req.Config != nil { // an error about the proxy does not affect the rules
+				checker = &ruleChecker{policy: s.Expected(c, req.Config, false)}
 				if req.Upstream != nil {
-					j.localAddrs = req.Upstream.LocalAddrs()
+					checker.localAddrs = req.Upstream.LocalAddrs()
 				}
 			}
 		}
-		if checkers[root] = j; j == nil {
+		if checkers[root] = checker; checker == nil {
 			return nil
 		}
-		return j.standing(host, called)
+		return checker.standing(host, called)
 	}
 }
 
-// standing sums up a host's ports, of which called has the latest first.
-func (j *ruleChecker) standing(host string, called []Endpoint) *api.Standing {
+// standing sums up the verdicts on the ports of a host. called has the latest call first.
+func (r *ruleChecker) standing(host string, called []Endpoint) *api.Standing {
 	var ports []portStanding
-	seen := map[uint16]bool{0: slices.ContainsFunc(called, func(e Endpoint) bool { return e.Port != 0 })} // a lookup adds nothing to a call
+	seen := map[uint16]bool{0: slices.ContainsFunc(called, func(e Endpoint) bool { return e.Port != 0 })} // skip DNS lookups (port 0) if there are real calls
 	for _, e := range called {
 		if !seen[e.Port] {
-			if p, ok := j.port(host, e); ok {
+			if p, ok := r.port(host, e); ok {
 				ports = append(ports, p)
 			}
 		}
@@ -100,32 +103,32 @@ type portStanding struct {
 // port returns one port's verdict, with the rules that would allow or deny it. They cover every port
 // of a public host, as the answer "always" does, but only this port of a private address. It reports
 // false if no rule can name the host.
-func (j *ruleChecker) port(host string, e Endpoint) (portStanding, bool) {
+func (r *ruleChecker) port(host string, e Endpoint) (portStanding, bool) {
 	call, err := netpolicy.NewCall(host, e.Port)
 	if err != nil {
 		return portStanding{}, false
 	}
-	own, named := netpolicy.Policy{Mode: netpolicy.ModeDeny}.Suggest(call)
+	hostRule, named := netpolicy.Policy{Mode: netpolicy.ModeDeny}.Suggest(call)
 	if !named {
 		return portStanding{}, false
 	}
 	if addr, err := netip.ParseAddr(e.Address); err == nil && !call.Addr.IsValid() {
 		call.Addr = addr
 	}
-	call.LocalAddrs = j.localAddrs
-	verdict := j.policy.Decide(call)
-	p := portStanding{number: e.Port, deny: own.AnyPort().String(), PortStanding: &api.PortStanding{
+	call.LocalAddrs = r.localAddrs
+	verdict := r.policy.Decide(call)
+	p := portStanding{number: e.Port, deny: hostRule.AnyPort().String(), PortStanding: &api.PortStanding{
 		Target: call.String(), Reason: verdict.Reason.String(),
 		Verdict: [...]string{netpolicy.Block: Blocked, netpolicy.Ask: Ask, netpolicy.Connect: Allowed}[verdict.Action],
 	}}
-	opener, private := netpolicy.Policy{Mode: netpolicy.ModeLog}.Suggest(call)
+	privateRule, private := netpolicy.Policy{Mode: netpolicy.ModeLog}.Suggest(call)
 	if p.private = private; private {
-		p.Allow = []string{opener.String()}
+		p.Allow = []string{privateRule.String()}
 	}
-	if private && opener == own {
-		p.deny = opener.String() // so that each replaces the other
+	if private && privateRule == hostRule {
+		p.deny = privateRule.String() // so that each replaces the other
 	} else {
-		p.Allow = append(p.Allow, own.AnyPort().String())
+		p.Allow = append(p.Allow, hostRule.AnyPort().String())
 	}
 	switch reason := verdict.Reason; {
 	case reason.Kind == netpolicy.ByAllowRule, reason.Kind == netpolicy.ByDenyRule:

@@ -103,7 +103,7 @@ func (b *Backend) failure(err error) error {
 	if err == nil || errors.Is(err, errStopping) {
 		return err
 	}
-	err = ExplainFull(err, b.Paths)
+	err = ExplainFullDisk(err, b.Paths)
 	failure := &api.Failure{Hint: wire.Text(hint.Of(err)), Retiring: errors.Is(err, errRetiring) || errors.Is(err, viewer.ErrClosed)}
 	if conflict, ok := errors.AsType[*variables.ConflictError](err); ok {
 		failure.Conflicts = conflict.Conflicts
@@ -115,8 +115,8 @@ func (b *Backend) failure(err error) error {
 	return detailed.Err()
 }
 
-// ExplainFull gives a full disk its remedy, wherever it was met.
-func ExplainFull(err error, paths api.Paths) error {
+// ExplainFullDisk adds a remedy to an error that comes from a full disk.
+func ExplainFullDisk(err error, paths api.Paths) error {
 	if hint.Of(err) != "" || (!errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT)) {
 		return err
 	}

@@ -65,7 +65,7 @@ func (s secretsService) RemoveSecret(ctx context.Context, req *api.RemoveSecretR
 func (s secretsService) RevokeSecret(_ context.Context, req *api.RevokeSecretRequest) (*api.RevokeSecretResponse, error) {
 	projects, err := s.revoke(req.GetCaller(), req.GetName(), req.GetAll())
 	if err == nil && len(projects) == 0 {
-		// A mistyped name must not pass for a secret that is now safe.
+		// Fail for a mistyped name, or the user would believe that the real secret was revoked.
 		_, err = s.Secrets.Find(req.GetName())
 	}
 	return &api.RevokeSecretResponse{Projects: projects}, err
@@ -105,7 +105,8 @@ func (s secretsService) ImportNpmrc(ctx context.Context, req *api.ImportNpmrcReq
 	return response, nil
 }
 
-// CheckClaude has nothing to install, since Run adds the tool.
+// CheckClaude checks that Claude Code would get a token. It installs nothing, since Run does that at the
+// first use.
 func (s secretsService) CheckClaude(req *api.CheckClaudeRequest, stream api.Secrets_CheckClaudeServer) error {
 	env := caller.Env(req.GetCaller())
 	if _, err := s.Secrets.Open(stream.Context(), secrets.Command{Env: env, Keyring: keyring.For(env), Agent: agents.Named(agents.Claude)}); err != nil {

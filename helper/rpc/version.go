@@ -63,8 +63,8 @@ func NewVersionCheck(program string, retire func()) *VersionCheck {
 	return &VersionCheck{program: program, started: started, retire: retire}
 }
 
-// enter admits a call from a client of the given version, or of any if it is
-// empty. The helper is busy until leave is called.
+// enter admits a call from a client of the given version. An empty version always matches. The helper
+// counts as busy until leave is called.
 func (v *VersionCheck) enter(version string) (leave func(), err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -88,8 +88,8 @@ func (v *VersionCheck) enter(version string) (leave func(), err error) {
 	}), nil
 }
 
-// replaced notices a new build that has the same version. A running program
-// cannot be written to, so that is always a new file.
+// replaced reports whether the helper's program has been rebuilt, perhaps with the same version. A running
+// program cannot be written to, so a new build is always a new file.
 func (v *VersionCheck) replaced() bool {
 	now, err := os.Stat(v.program)
 	return err != nil || v.started == nil || !os.SameFile(now, v.started)

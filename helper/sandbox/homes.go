@@ -16,7 +16,7 @@ type homes struct {
 	names []string
 }
 
-// use returns what the agent calls a [Request.Home].
+// use returns the agent's name for a [Request.Home], and adds that to the list.
 func (h *homes) use(home string) string {
 	if home == "" {
 		return ""

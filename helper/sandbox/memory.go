@@ -16,8 +16,8 @@ const (
 	minToReturn = 2 << 20
 )
 
-// A memoryReturner hands what commands have left behind to the system, which Go
-// would take minutes to do. Its zero value is ready.
+// A memoryReturner gives the helper's unused memory back to the system after commands have ended. Go would
+// take minutes to do that by itself. Its zero value is ready.
 type memoryReturner struct {
 	mu    sync.Mutex
 	timer *time.Timer

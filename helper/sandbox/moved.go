@@ -11,9 +11,9 @@ import (
 
 var errMoved = hint.Wrap(errors.New("the project's folder was moved or replaced"), "run the command again")
 
-// StopIfIdle stops the sandbox of a folder that has left its path, and calls
-// then before another can start there. It refuses while commands are running.
-func (m *Manager) StopIfIdle(project string, then func() error) (err error) {
+// StopIfIdle stops the sandbox of a folder that has moved, and runs whileStopped before another sandbox
+// can start at that path. It refuses while commands are running.
+func (m *Manager) StopIfIdle(project string, whileStopped func() error) (err error) {
 	s := m.sandbox(project)
 	m.mu.Lock()
 	busy := s.commands > 0
@@ -22,7 +22,7 @@ func (m *Manager) StopIfIdle(project string, then func() error) (err error) {
 		return hint.Wrap(fmt.Errorf("the project's folder was moved or replaced, and commands are still running in the sandbox of %s", safetext.Line(project, 300)),
 			facts.FinishAllOrStop)
 	}
-	s.halt(errMoved, func(bool) { err = then() })
+	s.halt(errMoved, func(bool) { err = whileStopped() })
 	m.Changed()
 	return err
 }

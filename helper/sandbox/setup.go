@@ -16,21 +16,21 @@ func (m *Manager) Verify(ctx context.Context) ([]cache.Damage, error) {
 	return m.Cache.Verify(ctx, runtimes.FormerLabels)
 }
 
-// SetupOptions say what [Manager.Setup] does besides.
+// SetupOptions are the optional steps of [Manager.Setup].
 type SetupOptions struct {
 	// Update rebuilds the image with Debian's current packages.
 	Update bool
-	// Restart is set if a layer that is not in the cache, such as a tool's, has been mended.
+	// Restart is set if a layer that is not in the cache, such as a tool's, has been repaired.
 	Restart bool
 }
 
-// Setup mends the cache, fetches all that a command would, and names the versions of its Node and package managers.
+// Setup repairs the cache, fetches all that a command would, and names the versions of its Node and package managers.
 func (m *Manager) Setup(ctx context.Context, req Request, opts SetupOptions) (string, error) {
 	driver, _, err := m.drivers(req).Choose(req.Isolation)
 	if err != nil {
 		return "", err
 	}
-	damage, err := m.mend(ctx, req.Report)
+	damage, err := m.repair(ctx, req.Report)
 	if err != nil {
 		return "", err
 	}
@@ -56,7 +56,7 @@ func (m *Manager) Setup(ctx context.Context, req Request, opts SetupOptions) (st
 	return versions, nil
 }
 
-func (m *Manager) mend(ctx context.Context, report func(cache.Progress)) ([]cache.Damage, error) {
+func (m *Manager) repair(ctx context.Context, report func(cache.Progress)) ([]cache.Damage, error) {
 	damage, err := m.Verify(ctx)
 	if err != nil {
 		return nil, err

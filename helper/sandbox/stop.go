@@ -9,8 +9,8 @@ import (
 // it has to fit in the time that `fend daemon stop` waits.
 const graceTime = 5 * time.Second
 
-// halt stops the instance, if there is one, and calls then before another can start.
-func (s *sandbox) halt(reason error, then func(stopped bool)) {
+// halt stops the instance, if there is one, and runs whileStopped before another can start.
+func (s *sandbox) halt(reason error, whileStopped func(stopped bool)) {
 	s.mu.Lock()
 	s.interrupt(reason)
 	s.untilStop, s.interrupt = context.WithCancelCause(context.Background())
@@ -29,7 +29,7 @@ func (s *sandbox) halt(reason error, then func(stopped bool)) {
 	if in != nil {
 		s.stop(in, reason)
 	}
-	then(first != nil || in != nil)
+	whileStopped(first != nil || in != nil)
 }
 
 // awaitCommands gives the commands of an instance that is stopping time to end by themselves.

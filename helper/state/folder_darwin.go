@@ -16,7 +16,8 @@ func statBirth(path string) (inode uint64, birth time.Time, err error) {
 	if err := unix.Statfs(path, &system); err != nil {
 		return 0, time.Time{}, err
 	}
-	// Others may number their inodes anew at each mount, when a folder would seem replaced.
+	// Other file systems may renumber their inodes at each mount, so the folder would seem to have been
+	// replaced.
 	if kind := unix.ByteSliceToString(system.Fstypename[:]); kind == "apfs" || kind == "hfs" {
 		birth = time.Unix(file.Btim.Unix())
 	}

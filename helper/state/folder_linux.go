@@ -19,8 +19,8 @@ func statBirth(path string) (inode uint64, birth time.Time, err error) {
 	switch uint32(system.Type) {
 	case unix.MSDOS_SUPER_MAGIC, unix.EXFAT_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC,
 		unix.OVERLAYFS_SUPER_MAGIC:
-		// A folder would seem replaced: these may number their inodes anew at each
-		// mount, and overlayfs makes a folder anew at the first write to it.
+		// Return no birth time, or the folder would seem to have been replaced. These file systems may
+		// renumber their inodes at each mount, and overlayfs recreates a folder at the first write to it.
 	default:
 		if file.Mask&unix.STATX_BTIME != 0 {
 			birth = time.Unix(file.Btime.Sec, int64(file.Btime.Nsec))

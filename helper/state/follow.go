@@ -16,8 +16,8 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-// A StopFunc stops the sandbox at root, and calls then before another can start there.
-type StopFunc func(root string, then func() error) error
+// A StopFunc stops the sandbox at root, and runs whileStopped before another can start there.
+type StopFunc func(root string, whileStopped func() error) error
 
 // following serializes moves. It is locked before a sandbox is stopped, never after.
 var following sync.Mutex
@@ -117,7 +117,7 @@ func (s Store) adopt(root string, id folderID) error {
 	if err := s.write(record); err != nil || id.exact() {
 		return err
 	}
-	return s.link(record) // An inode number stands for the folder that had it last.
+	return s.link(record) // A reused inode number now refers to this folder.
 }
 
 func parkedSuffix(id folderID) string {
@@ -138,8 +138,8 @@ func (s Store) park(root string) error {
 	return s.move(root, Record{Project: root + parkedSuffix(record.Folder), Folder: record.Folder, Parked: true})
 }
 
-// move gives the state of the path from to the place that to names. The records
-// change last, so that the next call takes up a move that was interrupted.
+// move moves the state of the path from to the project that to describes. The records change last, so that
+// the next call can finish a move that was interrupted.
 func (s Store) move(from string, to Record) error {
 	source, target := s.Dir(from), s.Dir(to.Project)
 	old, err := read(source)

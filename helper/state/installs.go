@@ -52,7 +52,7 @@ func (s Store) SaveInstall(root string, install Install) error {
 		return err
 	}
 	defer dir.Close()
-	_ = dir.Sync() // some volumes cannot
+	_ = dir.Sync() // some file systems cannot sync a folder
 	return nil
 }
 

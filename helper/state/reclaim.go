@@ -26,7 +26,7 @@ const MaxMissing = 7 * 24 * time.Hour
 // would loosen its policy. The project's sandbox must not be running.
 func (s Store) Reclaim(root string) error {
 	if !following.TryLock() {
-		return nil // A move may be waiting for the caller. The next pass will do.
+		return nil // Waiting could deadlock with a move. The next pass tries again.
 	}
 	defer following.Unlock()
 	dir := s.Dir(root)

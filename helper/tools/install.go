@@ -56,12 +56,13 @@ type Install struct {
 	Downloads []lockfile.Package
 	// Host is the caller's environment.
 	Host environ.Env
-	// Unpack also writes the layer as a folder, which a first run outside a VM would else wait for.
+	// Unpack also writes the layer as a folder now, so that the first run outside a VM need not wait for
+	// that.
 	Unpack bool
 }
 
-// Add makes a tool of an install, in place of any earlier one of the package.
-// The notices tell of that, and of the programs that it does not get, or gets no shim for.
+// Add stores a finished install as a tool, replacing any earlier one of the same package. The notices say
+// what was installed, and which programs were left out or got no shim.
 func (s *Store) Add(ctx context.Context, in Install) (notices []facts.Fact, err error) {
 	if agent := in.Agent(); agent != nil {
 		// npm passes over an optional package that it cannot get, and that leaves a stub.

@@ -43,7 +43,7 @@ func (w Want) Path(program string) string {
 
 // copyOut adds what npm has installed to tree, and returns the names of the programs that it has linked.
 func (in Install) copyOut(ctx context.Context, tree *fstree.Tree) (programs []string, _ error) {
-	// The flags apply the change to the targets of symlinks alone.
+	// Point absolute symlinks at the layer's path. The flags RH limit tar's transform to symlink targets.
 	relink := fmt.Sprintf("--transform=s,^%s/,%s/%s/,RH", prefix, guest.ToolDir(in.MountName()), npmDir)
 	if err := in.copyFolder(ctx, tree, npmDir, relink, "--directory="+prefix, "."); err != nil {
 		return nil, err

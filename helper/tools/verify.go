@@ -24,7 +24,7 @@ func (s *Store) Verify(ctx context.Context) (found []cache.Damage, _ error) {
 	}
 	usable := layers.List()
 	for _, t := range all {
-		d := cache.Damage{Detail: "its files are missing", Lost: true}
+		d := cache.Damage{Detail: facts.LayerFilesMissing, Lost: true}
 		if i := slices.IndexFunc(damage, func(d cache.Damage) bool { return d.Name == t.Layer }); i >= 0 {
 			d = damage[i]
 		} else if slices.ContainsFunc(usable, func(layer cache.Info) bool { return layer.Name == t.Layer }) {
@@ -36,8 +36,8 @@ func (s *Store) Verify(ctx context.Context) (found []cache.Damage, _ error) {
 	return found, nil
 }
 
-// Mend mends the layers that can be, and returns the packages of the others, which must be installed again.
-func (s *Store) Mend(ctx context.Context, report func(cache.Progress)) (mended bool, lost []string, _ error) {
+// Repair repairs the layers that it can, and returns the packages of the others, which must be installed again.
+func (s *Store) Repair(ctx context.Context, report func(cache.Progress)) (repaired bool, lost []string, _ error) {
 	damage, err := s.Verify(ctx)
 	if err != nil || len(damage) == 0 {
 		return false, nil, err
@@ -55,9 +55,9 @@ func (s *Store) Mend(ctx context.Context, report func(cache.Progress)) (mended b
 		if d.Lost {
 			lost = append(lost, d.Title)
 		} else {
-			mended = true
+			repaired = true
 		}
 		cache.Notify(report, facts.LayerDamaged{Damage: d.String(), Lost: d.Lost, Tool: true})
 	}
-	return mended, lost, nil
+	return repaired, lost, nil
 }

@@ -19,7 +19,7 @@ const (
 	maxFileHead = 256 << 10
 )
 
-// envFiles reads those of the project's root and of subdir. It passes over what it cannot read.
+// envFiles reads the env files in the project's root and in subdir. It skips any that it cannot read.
 func envFiles(root, subdir string) (files []envvars.File) {
 	for _, dir := range slices.Compact([]string{path.Clean(filepath.ToSlash(subdir)), "."}) {
 		for _, name := range envFileNames(filepath.Join(root, dir)) {

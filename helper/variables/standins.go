@@ -15,10 +15,10 @@ import (
 	"github.com/fend-dev/fend/project"
 )
 
-// StandIns returns a value for each variable from which the project's settings take a registry's
-// credentials, since package managers fail on one that is not set. Where the settings name CA roots,
-// it also points to the sandbox's, which have the gateway's. No value comes from the caller, and
-// any that the command does get must replace it.
+// StandIns returns a dummy value for each variable from which the project's settings read a registry's
+// credentials, since package managers fail if one is not set. A variable that the settings use for CA
+// roots points to the sandbox's roots, which include the gateway's. No value comes from the caller. If the
+// command is given a real value, that must replace the dummy.
 func StandIns(c Command) environ.Env {
 	standIns, files := environ.Env{}, references(c)
 	for _, file := range files {
@@ -52,7 +52,8 @@ func StandIns(c Command) environ.Env {
 	return standIns
 }
 
-// keepEnvFilesInForce is needed because a program that loads an env file leaves a variable that is set as it is.
+// keepEnvFilesInForce keeps a dummy value from hiding the value in an env file. Programs that load such a
+// file do not override a variable that is already set.
 func keepEnvFilesInForce(standIns environ.Env, c Command) {
 	files := envFiles(c.Project.Root, c.Project.Subdir)
 	for name := range standIns {

@@ -45,7 +45,8 @@ func (e *ConflictError) Error() string {
 	return fact.Message().Text
 }
 
-// Select returns the variables that cross, and notices of those that the user may expect to.
+// Select returns the variables that the command gets, and notices about those that it does not get
+// although the user may expect it to.
 func Select(c Command) (passed environ.Env, notices []facts.Fact, err error) {
 	var answers Answers
 	if !c.Install {
@@ -63,7 +64,7 @@ func Select(c Command) (passed environ.Env, notices []facts.Fact, err error) {
 		case envvars.IsSwitch(name, value), asked && !settings.IsVariable(name) && !envvars.LooksLikeToken(name, value):
 			passed[name] = value
 		default:
-			left[name] = (asked || slices.Contains(c.Unexplained, name)) && !crossesAsSetting(name, value)
+			left[name] = (asked || slices.Contains(c.Unexplained, name)) && !isPassedAsSetting(name, value)
 		}
 	}
 	if !c.Install { // An install can read no env file, so it has no conflicts.
@@ -91,15 +92,15 @@ func Select(c Command) (passed environ.Env, notices []facts.Fact, err error) {
 		}
 	}
 	maps.DeleteFunc(left, func(_ string, expected bool) bool { return !expected })
-	return passed, leftBehind(slices.Sorted(maps.Keys(left)), c.Env), nil
+	return passed, notPassedNotices(slices.Sorted(maps.Keys(left)), c.Env), nil
 }
 
-func crossesAsSetting(name, value string) bool {
+func isPassedAsSetting(name, value string) bool {
 	kept, _ := settings.Variables(map[string]string{name: value})
 	return len(kept) > 0
 }
 
-func leftBehind(names []string, env environ.Env) (notices []facts.Fact) {
+func notPassedNotices(names []string, env environ.Env) (notices []facts.Fact) {
 	var tokens, others []string
 	for _, name := range names {
 		if envvars.LooksLikeToken(name, env[name]) {

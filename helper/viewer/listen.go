@@ -51,7 +51,7 @@ func mayBeOwn(address netip.AddrPort) bool {
 	names, err := dir.Readdirnames(0)
 	return err != nil || slices.ContainsFunc(names, func(name string) bool {
 		fd, _ := strconv.Atoi(name)
-		bound, _ := syscall.Getsockname(fd) // most are no sockets
+		bound, _ := syscall.Getsockname(fd) // fails for a descriptor that is not a socket
 		switch bound := bound.(type) {
 		case *syscall.SockaddrInet4:
 			return bound.Port == int(address.Port()) && netip.AddrFrom4(bound.Addr) == address.Addr().Unmap()

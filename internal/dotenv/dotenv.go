@@ -1,6 +1,6 @@
 // Package dotenv reads env files as the JavaScript dotenv package does, so that
 // a file means the same to fend and to the program it runs. Nothing is expanded.
-// A line that dotenv would read otherwise than it looks is an error.
+// A line that dotenv would silently misread is an error.
 package dotenv
 
 import (
@@ -99,8 +99,8 @@ func checkSkipped(line string) error {
 	return nil
 }
 
-// checkValue refuses what the value would hold against all appearances: curly
-// quotes around it, or an invisible character at either end.
+// checkValue refuses a value that would hold characters which the user did not mean it to: curly quotes
+// around it, or an invisible character at either end.
 func checkValue(written string) error {
 	written = strings.TrimFunc(written, textfile.IsJavaScriptSpace)
 	if written == textfile.Plain(written) {

@@ -70,3 +70,12 @@ type MoreMalwareDeleted struct{ Count int }
 func (f MoreMalwareDeleted) Message() Message {
 	return Message{Text: fmt.Sprintf("deleted %d more copies of malware", f.Count)}
 }
+
+// ListUnpinned joins the first few requirements that name no exact version, and counts the rest.
+func ListUnpinned(lines []string) string {
+	const maxShown = 5
+	if len(lines) > maxShown {
+		return fmt.Sprintf("%s; and %d more", strings.Join(lines[:maxShown], "; "), len(lines)-maxShown)
+	}
+	return strings.Join(lines, "; ")
+}

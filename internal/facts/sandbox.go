@@ -108,6 +108,11 @@ func (f NestedCommandFailed) Message() Message {
 	return Message{Urgent: true, Text: "`" + f.Line + "`: " + f.Err.Error(), Remedy: hint.Of(f.Err)}
 }
 
+// ImpossibleStatus is why a command counts as failed if the guest reports a status that no process can have.
+func ImpossibleStatus(status int32) string {
+	return fmt.Sprintf("the sandbox reported the impossible exit status %d", status)
+}
+
 // OutOfMemory says that the sandbox's kernel has killed a process.
 type OutOfMemory struct{ Memory int64 }
 

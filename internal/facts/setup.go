@@ -101,10 +101,22 @@ func (f SuiteSkipped) Message() Message {
 	return Message{Text: "building the image without Debian's " + f.Title + ": " + f.Err.Error()}
 }
 
+// The details of [DescribeDamage].
+const (
+	LayerNotAsBuilt   = "its files are not those that were built"
+	LayerFilesMissing = "its files are missing"
+)
+
+// LayerFileChanged is the detail of [DescribeDamage] for one file.
+func LayerFileChanged(name string) string { return name + " has changed" }
+
+// DescribeDamage names a damaged layer, and says what was found.
+func DescribeDamage(layer, detail string) string { return layer + " is damaged: " + detail }
+
 // LayerDamaged is damage that `fend setup` has found in a layer.
 type LayerDamaged struct {
 	Damage string
-	// Lost says that it could not be mended in place, and Tool that it held one of the user's tools.
+	// Lost says that it could not be repaired in place, and Tool that it held one of the user's tools.
 	Lost, Tool bool
 }
 

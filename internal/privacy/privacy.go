@@ -23,7 +23,8 @@ const AppVariable = "__CFBundleIdentifier"
 // consentWait is how long the user has to answer macOS's question about a folder.
 const consentWait = time.Minute
 
-// Remedy says whom to allow in a pane of the settings, for this process.
+// Remedy tells the user which app to allow in a pane of the privacy settings, so that this process gets
+// access.
 func Remedy(pane string) string { return remedy(pane, os.Getenv) }
 
 // remedy names Fend only if launchd or the app started the helper. One that a

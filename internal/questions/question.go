@@ -61,7 +61,7 @@ type Question struct {
 	Audit *api.AuditReport
 }
 
-// An Answer is the user's word on a question. The zero value is a no.
+// An Answer is the user's reply to a question. The zero value is a no.
 type Answer uint8
 
 // The answers.

@@ -122,7 +122,7 @@ func awaitManaged(ctx context.Context, paths api.Paths, registration service.Hel
 	for pause := time.Millisecond; !listens(ctx, paths); pause = min(2*pause, 20*time.Millisecond) {
 		_, _ = io.Copy(&logged, io.LimitReader(log, maxStartError))
 		if text := logged.String(); strings.Contains(text, remedyMark) {
-			_ = awaitEnd(ctx, paths, unknownHelper) // it still held the lock when it wrote that
+			_ = awaitEnd(ctx, paths, unknownHelper) // the failed helper may not have released its lock yet
 			return parseStartError(text)
 		}
 		if time.Since(asked) > restartInterval && !isLocked(paths.Lock()) {

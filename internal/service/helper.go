@@ -86,8 +86,8 @@ func (h Helper) describe(r record) (text []byte, current bool, err error) {
 	return text, bytes.Equal(old, text), err
 }
 
-// Install has the helper start at login, and returns the file that says so. It
-// starts and ends nothing. changed is false if the manager had it so already.
+// Install registers the helper to start at login, and returns the path of the plist or unit. It neither
+// starts nor stops a helper. changed is false if it was already registered in that way.
 func (h Helper) Install(ctx context.Context) (file string, changed bool, err error) {
 	r := record{Header: jsonstore.Current(), Cache: h.paths.Cache}
 	if r.UserHome, err = userHome(); err != nil {
@@ -166,7 +166,7 @@ func (h Helper) renew(ctx context.Context) (record, error) {
 func (h Helper) Halt(ctx context.Context) error {
 	r, err := h.read()
 	if err != nil {
-		return nil //nolint:nilerr // Start has the same record, and gave nothing to the manager
+		return nil //nolint:nilerr // without a readable record, Start has started nothing
 	}
 	if err := h.manager.halt(ctx, r.File); err != nil && h.manager.reachable(ctx) == nil {
 		return err

@@ -56,7 +56,7 @@ func (i LoginItem) Enabled() bool {
 	return err == nil && entry.startedBy(content)
 }
 
-// Enable has it start from the next login on.
+// Enable makes the menu bar start at each login.
 func (i LoginItem) Enable() error {
 	j, entry, err := i.locate()
 	if err != nil {

@@ -44,7 +44,8 @@ func (j job) environment() []string {
 	return []string{"HOME=" + j.userHome, "FEND_HOME=" + j.paths.Home, "FEND_CACHE=" + j.paths.Cache}
 }
 
-// check refuses a job that cannot be written down, or that would be gone at the next login.
+// check refuses a job whose paths cannot be written in a plist or unit, or would be gone at the next
+// login.
 func (j job) check() error {
 	for _, path := range []string{j.program, j.userHome, j.paths.Home, j.paths.Cache} {
 		if !utf8.ValidString(path) || strings.ContainsFunc(path, unicode.IsControl) {

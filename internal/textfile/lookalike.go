@@ -84,9 +84,9 @@ func (m Misnamed) Err() error {
 	return hint.Wrap(errors.New(m.String()), "rename it to %s, or remove it", m.Meant)
 }
 
-// FindMisnamed returns the files of dir that have one of names, which are in
-// lower case, but for letter case, stray blanks, or an extension that an editor
-// added. Where the file system takes the one name for the other, it is no mistake.
+// FindMisnamed returns the files of dir whose names differ from one of names only in letter case, stray
+// blanks, or an extension that an editor added. names are in lower case. A difference that the file system
+// ignores does not count.
 func FindMisnamed(dir string, names ...string) (found []Misnamed) {
 	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {

@@ -51,13 +51,13 @@ func (p pattern) matches(name string) bool {
 // targetSyntax gives the host, in brackets or not, and the port, of what may be a URL.
 var targetSyntax = regexp.MustCompile(`^(?:\w+://)?(?:\[([^]]+)\]|([^:/]*))(?::(\d*))?(?:/.*)?$`)
 
-// A target is a Filter's Host that has more than a name.
+// A target is a Filter's Host that is a URL or has a port.
 type target struct {
 	host pattern
 	port string
 }
 
-// parseTarget returns nil if whole has no more than a name.
+// parseTarget returns nil if whole is only a host name.
 func parseTarget(whole pattern) *target {
 	parts := targetSyntax.FindStringSubmatch(whole.text)
 	if parts == nil || parts[2] == whole.text || parts[1]+parts[2]+parts[3] == "" {

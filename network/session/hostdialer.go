@@ -217,7 +217,7 @@ func (f *flow) blockedError() error {
 	return &BlockedError{*f.refused}
 }
 
-// An hostConn counts its bytes for the log, and ends its flow when it is closed.
+// A hostConn counts its bytes for the log, and ends its flow when it is closed.
 type hostConn struct {
 	net.Conn
 	end            context.CancelFunc

@@ -166,7 +166,7 @@ func (in *interception) needsMetadata(release archive.Release, urlPath string) (
 	return needed
 }
 
-// maxResolved bounds [Session.resolved]. Once it is full, every package counts as one of them.
+// maxResolved bounds [Session.resolved]. Once that is full, every package counts as resolved.
 const maxResolved = 20_000
 
 func (in *interception) noteResolved(name string) {

@@ -35,8 +35,8 @@ type Decision struct {
 	ModeOff bool
 	// Quiet marks a block that the user needs no notice of.
 	Quiet bool
-	// Request is a method and a path, and Why what kept it from being a download,
-	// where a host that may be read from was used otherwise.
+	// Request and Why are set for a call to a read-only host that was more than a download. Request is its
+	// method and path, and Why says why it did not count as one.
 	Request, Why string
 	// SecretFiles are those that the command had read.
 	SecretFiles []string

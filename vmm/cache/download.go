@@ -114,7 +114,7 @@ func (p *partial) receive(body io.Reader, resumed bool) error {
 		return err
 	}
 	if resumed {
-		return transientError{errMismatch} // The part from before may be at fault.
+		return transientError{errMismatch} // The bytes from an earlier attempt may be the wrong ones.
 	}
 	return errMismatch
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/panics"
 )
 
@@ -33,7 +34,7 @@ type Damage struct {
 
 // String names the layer, and says what was found.
 func (d Damage) String() string {
-	return fmt.Sprintf("%s is damaged: %s", cmp.Or(d.Title, d.Name), d.Detail)
+	return facts.DescribeDamage(cmp.Or(d.Title, d.Name), d.Detail)
 }
 
 // Verify reads every layer in full and returns the damage, without repairing any. Older
@@ -77,9 +78,9 @@ func (l *Layer) verify(ctx context.Context, m manifest, formerLabels func(Info) 
 	fingerprint := l.fingerprint(m)
 	verified := l.wasVerified(fingerprint)
 	if d.Lost = m.State == Damaged || !verified && !l.matchesID(ctx, m, formerLabels); d.Lost {
-		d.Detail = "its files are not those that were built"
+		d.Detail = facts.LayerNotAsBuilt
 	} else if damaged := l.damagedDerived(ctx); len(damaged) > 0 {
-		d.Detail = filepath.Base(damaged[0]) + " has changed"
+		d.Detail = facts.LayerFileChanged(filepath.Base(damaged[0]))
 	} else if verified {
 		return d
 	} else if err := l.verifyFolder(ctx); err != nil {

@@ -68,7 +68,7 @@ func (t *table) register(id uint64, fd int, st *unix.Statx_t, flags uint32, out 
 	mode := flags & unix.O_ACCMODE
 	*out = fuse.OpenOut{Fh: t.addHandle(n, fd, mode == unix.O_WRONLY || mode == unix.O_RDWR)}
 	if n.identity.kind == unix.S_IFREG {
-		out.OpenFlags = fuse.FOPEN_DIRECT_IO // commands cache and map files through the filter above
+		out.OpenFlags = fuse.FOPEN_DIRECT_IO // the agent's file system, which commands use, does the caching
 	}
 	return nil
 }

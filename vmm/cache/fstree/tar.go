@@ -59,7 +59,7 @@ func (t *Tree) ReadTar(r io.Reader, place func(name string) string) (Batch, erro
 			if n = files[trimName(header.Linkname)]; n == nil {
 				return nil, fmt.Errorf("%q is a hard link to %q, which is missing", source, header.Linkname)
 			}
-			if _, err := t.reserve(n.size); err != nil { // the image has each copy in full
+			if _, err := t.reserve(n.size); err != nil { // a hard link becomes a full copy in the image
 				return nil, err
 			}
 		case tar.TypeReg:
