@@ -95,10 +95,19 @@ func staysHarmless(plan protect.Plan, fd int, data []byte, offset uint64, append
 }
 
 func (f *filter) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	h, sync := f.nodes.handle(in.Fh), unix.Fsync
 	if in.FsyncFlags&fsyncDataOnly != 0 {
-		return fuse.ToStatus(f.nodes.handle(in.Fh).use(unix.Fdatasync))
+		sync = unix.Fdatasync
 	}
-	return fuse.ToStatus(f.nodes.handle(in.Fh).use(unix.Fsync))
+	var mayBeHeld bool
+	err := h.use(func(fd int) error {
+		mayBeHeld = !h.onHost
+		return sync(fd)
+	})
+	if err == nil && mayBeHeld {
+		err = h.opener.syncHeld()
+	}
+	return fuse.ToStatus(err)
 }
 
 func (f *filter) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {

@@ -56,5 +56,8 @@ func (f *filter) FsyncDir(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 		return fuse.ToStatus(err)
 	}
 	defer closeFD(fd)
-	return fuse.ToStatus(unix.Fsync(fd))
+	if err = unix.Fsync(fd); err == nil && c.Command != nil && (dir.overlay != nil || c.overlays[f].hasIn(dir.path)) {
+		err = c.syncHeld()
+	}
+	return fuse.ToStatus(err)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -261,5 +262,31 @@ func TestAReportFailsNoOpenOfAHeldFile(t *testing.T) {
 	reporting.Wait()
 	if _, held := end(); held != "" {
 		t.Errorf("held: %s", held)
+	}
+}
+
+func TestTheHostHasAHeldChangeOnceItIsSynced(t *testing.T) {
+	for name, script := range map[string]string{
+		"a file":   "echo kept > .envrc; sync .envrc",
+		"its data": "echo kept > .envrc; sync -d .envrc",
+		"a rename": "echo kept > new; sync new; mv new .envrc; sync .",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newFixture(t, "true")
+			cmd := exec.Command("sh", "-ec", `read _; cd "$0"; `+script, r.mount)
+			cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID}
+			start, err := cmd.StdinPipe()
+			check(t, err)
+			check(t, cmd.Start())
+			_, end := r.admit(cmd.Process.Pid, nil)
+			defer end()
+			fmt.Fprintln(start)
+			check(t, cmd.Wait())
+			// The command has not sent its last report, as if its sandbox had been killed.
+			r.apply()
+			if got := r.onHost("cat .envrc"); got != "kept\n" {
+				t.Errorf("the host has %q", got)
+			}
+		})
 	}
 }

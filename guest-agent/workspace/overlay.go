@@ -103,6 +103,13 @@ func (o *overlay) hasBelow(dir string) bool {
 	return o.below[dir] > 0
 }
 
+// hasIn reports whether an entry of the folder itself is overridden.
+func (o *overlay) hasIn(dir string) bool {
+	o.mu.RLock()
+	defer o.mu.RUnlock()
+	return len(o.inFolder[dir]) > 0
+}
+
 // set adds or replaces the override of rel. The caller holds o.adding.
 func (o *overlay) set(rel string, entry override) error {
 	o.mu.Lock()

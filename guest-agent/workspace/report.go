@@ -55,6 +55,16 @@ func (c *Command) flush() error {
 	return err
 }
 
+// syncHeld is fsync for held changes, which outlast a killed sandbox only once the host has them.
+// An install's still wait for its end: it holds too many files to list them at every fsync, and
+// one that was killed must be run again anyway.
+func (c *Command) syncHeld() error {
+	if c == nil || c.journal.defersHeld {
+		return nil
+	}
+	return c.flush()
+}
+
 // states returns the current state of each path that the overlay has changed, or that was sent earlier.
 func (r *heldReport) states(f *filter, o *overlay) map[string]heldState {
 	states := map[string]heldState{}
