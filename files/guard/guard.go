@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 	"unicode/utf8"
 
 	"github.com/fend-dev/fend/api/guest"
@@ -49,6 +50,8 @@ type projectCache struct {
 
 	mu      sync.Mutex
 	folders map[string]*listing
+	// lastFullScan is when every folder was last checked for changes.
+	lastFullScan time.Time
 	// shownNotices holds the notices that the user has already seen.
 	shownNotices map[string]bool
 }
@@ -140,7 +143,11 @@ func (k *Keeper) Prepare(cmd Command) (*Guard, error) {
 	if !cmd.Install && utf8.ValidString(cmd.Subdir) && isEmptyProject(cmd.Root, cmd.Subdir) {
 		g.Rules.EmptyFolder = filepath.ToSlash(cmd.Subdir)
 	}
-	persistent := slices.Concat(g.findProtected(tree), g.choosePrivate(tree))
+	persistent, err := g.findProtected(tree)
+	if err != nil {
+		return nil, err
+	}
+	persistent = append(persistent, g.choosePrivate(tree)...)
 	if notice := g.findRepository(); notice != nil {
 		if g.Rules.GetAllowGit() {
 			delete(m.shownNotices, notice.Message().Text)

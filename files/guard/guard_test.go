@@ -154,16 +154,108 @@ func TestRootIsNeverProtectedWhole(t *testing.T) {
 	says(t, g.Notices, "not fully protected")
 }
 
-func TestEndlessTreesAreGivenUpWithANotice(t *testing.T) {
-	s := newTestProject(t, ".husky -> 0")
-	for i := range 2 * maxRounds {
-		s.make(t, fmt.Sprintf("%d/next -> ../%d", i, i+1))
+// refused checks that no command may run, and that the error has the text and a remedy.
+func (s *testProject) refused(t *testing.T, text string) {
+	t.Helper()
+	if _, err := s.keeper.Prepare(s.Command); err == nil || !strings.Contains(err.Error(), text) || hint.Of(err) == "" {
+		t.Errorf("want an error with %q and a hint, got %v", text, err)
 	}
+}
+
+// settle makes the cached listings count as those of folders that had been at rest for long.
+func (s *testProject) settle(t *testing.T) map[string]*listing {
+	folders := s.keeper.cacheFor(s.Root).folders
+	for rel, l := range folders {
+		info, err := os.Lstat(filepath.Join(s.Root, rel))
+		must(t, err)
+		l.stamp = stampOf(info)
+	}
+	return folders
+}
+
+// flood makes as many folders as every command checks.
+func (s *testProject) flood(t *testing.T) {
+	for i := range quickScanFolders {
+		must(t, os.Mkdir(fmt.Sprint(s.Root, "/", i), 0o755))
+	}
+}
+
+func TestAnEndlessTreeIsGivenUpWithANotice(t *testing.T) {
+	s := newTestProject(t)
 	root, err := os.OpenRoot(s.Root)
 	must(t, err)
 	defer root.Close()
 	must(t, root.MkdirAll(strings.Repeat(strings.Repeat("d", 200)+"/", 8), 0o755))
-	says(t, s.prepare(t).Notices, "not fully protected")
+	says(t, s.prepare(t).Notices, "too deep to search")
+}
+
+func TestNoCommandRunsWithATargetUnprotected(t *testing.T) {
+	s := newTestProject(t, ".husky -> 0")
+	for i := range 2 * maxRounds {
+		s.make(t, fmt.Sprintf("%d/next -> ../%d", i, i+1))
+	}
+	s.refused(t, "cannot protect")
+
+	s = newTestProject(t, "a/b/.envrc -> x")
+	for i := range maxFound - 1 {
+		s.make(t, fmt.Sprintf(".vscode/%d -> ../%[1]d", i))
+	}
+	expect(t, "at the limit", len(s.prepare(t).Rules.GetProtected()), fmt.Sprint(maxFound))
+	s.make(t, ".vscode/last -> ../last")
+	s.refused(t, "cannot protect a/b/x")
+
+	newTestProject(t, ".envrc -> \xff").refused(t, "cannot protect")
+
+	s = newTestProject(t, "data/")
+	s.prepare(t)
+	s.settle(t)["data"].entries = maxScanEntries
+	s.refused(t, "the search stopped in data")
+}
+
+func TestManyLinksToOneTargetHideNoOther(t *testing.T) {
+	s := newTestProject(t, "a/b/.husky -> h", "a/b/h/pre-commit -> ../x")
+	for i := range maxFound {
+		s.make(t, fmt.Sprintf(".vscode/%d -> ../same", i))
+	}
+	expect(t, "protected", found(s.prepare(t)), "a/b/h a/b/x same")
+}
+
+func TestEveryNestedRepositoryIsSearched(t *testing.T) {
+	s := newTestProject(t, "z/z/.git/config=[core]\nhooksPath = h")
+	for i := range 300 {
+		s.make(t, fmt.Sprintf("%d/.git/", i))
+	}
+	expect(t, "protected", found(s.prepare(t)), "z/z/h")
+}
+
+func TestAnUnreadableFolderHidesNoLink(t *testing.T) {
+	s := newTestProject(t, "a/b/c/.envrc -> ../../../x")
+	s.flood(t)
+	if os.Geteuid() == 0 { // root can read every folder
+		const nobody = 65534
+		must(t, os.Chmod(filepath.Dir(filepath.Dir(s.Root)), 0o755))
+		must(t, os.Chmod(filepath.Dir(s.Root), 0o755))
+		must(t, os.Chown(s.Root, nobody, nobody))
+		must(t, os.Chown(s.Root+"/a/b", nobody, nobody))
+		s.make(t, "another user's/")
+		must(t, os.Chmod(s.Root+"/another user's", 0))
+		must(t, syscall.Seteuid(nobody))
+		defer func() { must(t, syscall.Seteuid(0)) }()
+	}
+	for _, dir := range []string{s.Root + "/a/b", s.Root} {
+		for _, mode := range []os.FileMode{0o300, 0o600} {
+			expect(t, "protected", found(s.prepare(t)), "x")
+			s.settle(t)
+			must(t, os.Chmod(dir, mode))
+			if mode == 0o300 && dir != s.Root { // the cached listing is still right
+				expect(t, "from the cache", found(s.prepare(t)), "x")
+				s.keeper = Keeper{}
+			}
+			s.refused(t, "is unreadable")
+			s.refused(t, "is unreadable")
+			must(t, os.Chmod(dir, 0o755))
+		}
+	}
 }
 
 func TestSecretsAreHiddenUnderTheirOtherNames(t *testing.T) {
@@ -179,26 +271,26 @@ func TestSecretsAreHiddenUnderTheirOtherNames(t *testing.T) {
 func TestEachCommandSeesTheProjectAsItIsNow(t *testing.T) {
 	s := newTestProject(t, "a/b/", ".git/config=")
 	expect(t, "at first", found(s.prepare(t)), "")
-	for rel, l := range s.keeper.cacheFor(s.Root).folders { // as if they had been at rest for long
-		info, err := os.Lstat(filepath.Join(s.Root, rel))
-		must(t, err)
-		l.stamp = stampOf(info)
-		if rel == "a/b" {
-			l.stamp.changed--
-		}
-	}
+	s.settle(t)["a/b"].stamp.changed--
 	s.make(t, "a/b/.envrc -> x", ".git/config=[core]\nhooksPath = h")
 	expect(t, "then", found(s.prepare(t)), "a/b/x h")
 }
 
-func TestAFloodOfFoldersPushesOutNoKnownLink(t *testing.T) {
-	s := newTestProject(t, "a/b/.envrc -> x")
-	s.prepare(t)
-	for i := range maxScanFolders {
-		must(t, os.Mkdir(fmt.Sprint(s.Root, "/", i), 0o755))
-	}
-	s.make(t, ".git/hooks/new -> ../../y")
-	expect(t, "protected", found(s.prepare(t)), "a/b/x y")
+func TestAFloodOfFoldersHidesNoLink(t *testing.T) {
+	s := newTestProject(t, "a/b/.husky -> x", "a/c/", "a/d/")
+	s.flood(t)
+	expect(t, "at first", found(s.prepare(t)), "a/b/x")
+	folders := s.settle(t)
+	folders["a/c"].stamp.changed--
+	folders["."].stamp.changed--
+	s.make(t, ".git/hooks/new -> ../../y", "a/c/.husky -> x")
+	expect(t, "a new hook", found(s.prepare(t)), "a/b/x y")
+	expect(t, "an install", found(s.typed("npm install").prepare(t)), "a/b/x a/c/x y")
+
+	s.settle(t)["a/d"].stamp.changed--
+	s.make(t, "a/d/.husky -> x")
+	s.keeper.cacheFor(s.Root).lastFullScan = time.Now().Add(-2 * fullScanInterval)
+	expect(t, "later", found(s.typed("make").prepare(t)), "a/b/x a/c/x a/d/x y")
 }
 
 func TestAllowWriteIsAPathInTheProject(t *testing.T) {

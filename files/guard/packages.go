@@ -37,12 +37,12 @@ func (g *Guard) linkedSecrets() map[uint64]bool {
 		return policy.Read(rel, content) != nil || policy.Redacts(protect.Change{Path: rel})
 	}
 	q := queue{later: []string{"."}}
-	for range maxInstallScanFolders {
+	for range maxScanFolders {
 		dir, ok := q.pop()
 		if !ok {
 			break
 		}
-		entries, _ := readFolder(root, dir, maxScanEntries)
+		entries, _ := readFolder(root, dir, maxFolderEntries)
 		for _, entry := range entries {
 			rel := path.Join(dir, entry.Name())
 			if entry.IsDir() && !skipped(rel) {

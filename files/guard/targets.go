@@ -2,6 +2,8 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -10,15 +12,15 @@ import (
 	"github.com/fend-dev/fend/api/guest/control"
 	"github.com/fend-dev/fend/files/protect"
 	"github.com/fend-dev/fend/internal/facts"
+	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/project"
 )
 
 const (
 	// maxFound bounds the list that the filter consults on every change.
-	maxFound = 1000
+	maxFound = 5000
 	// maxRounds is how many linked folders are followed, each found in the last.
 	maxRounds       = 8
-	maxRepositories = 200
 	maxSettingsFile = 1 << 20
 )
 
@@ -36,30 +38,48 @@ type finder struct {
 	targets []*control.ProtectedPath
 	// gitConfigs are all the files of git's configuration in the project.
 	gitConfigs []string
-	// missed are the paths that it could not protect.
-	missed []string
+	// missed is the first path that it could not protect. reachesRoot says that a symlink leads to
+	// the project's root, which cannot be protected, since every write would then be held.
+	missed      string
+	reachesRoot bool
 }
 
-// findProtected returns notices if something that should be protected is not.
-func (g *Guard) findProtected(t scanResult) (notices []facts.Fact) {
+func (f *finder) miss(rel string) { f.missed = cmp.Or(f.missed, rel) }
+
+// findProtected fails if the project is beyond a limit. Otherwise a command could exceed one on
+// purpose, so that the next finds a hook unprotected.
+func (g *Guard) findProtected(t scanResult) (notices []facts.Fact, _ error) {
+	if t.failure != nil {
+		return nil, t.failure
+	}
+	if len(t.repositories) > maxFound {
+		return nil, notProtectedError(t.repositories[maxFound])
+	}
 	f := &finder{root: g.cmd.Root, rules: g.Rules}
-	nested := t.repositories[:min(len(t.repositories), maxRepositories)]
-	for _, p := range project.GitPaths(g.cmd.Env, f.root, nested) {
+	for _, p := range project.GitPaths(g.cmd.Env, f.root, t.repositories) {
 		f.gitPath(p)
 	}
 	f.protectBareRepositories(t.bareConfigs)
-	f.findLinkedTokens(slices.Concat(f.gitConfigs, t.protectedPaths[:min(len(t.protectedPaths), maxFound)]))
+	f.findLinkedTokens(slices.Concat(f.gitConfigs, t.protectedPaths))
 	f.followProtected(t.links)
 	f.followDenied(&g.Rules.DenyWrite, t.links, "files.deny_write")
 	f.followDenied(&g.Rules.DenyRead, t.links, "files.deny_read")
 	f.followSecrets(t.links)
-	if len(t.tooLarge) > 0 {
-		notices = append(notices, facts.FoldersNotSearched{Paths: t.tooLarge})
+	if f.missed != "" {
+		return nil, notProtectedError(f.missed)
 	}
-	if len(f.missed) == 0 {
-		return notices
+	if len(t.tooDeep) > 0 {
+		notices = append(notices, facts.FoldersNotSearched{Paths: t.tooDeep})
 	}
-	return append(notices, facts.TargetsNotProtected{Paths: f.missed, MaxPaths: maxFound, MaxFolders: maxRounds})
+	if f.reachesRoot {
+		notices = append(notices, facts.RootNotProtected{})
+	}
+	return notices, nil
+}
+
+func notProtectedError(rel string) error {
+	return hint.Wrap(fmt.Errorf("cannot protect %s, which a repository or a protected symlink leads to", shown(rel)),
+		"replace such symlinks with real files: fend protects %d paths with UTF-8 names, and follows symlinks through %d folders", maxFound, maxRounds)
 }
 
 func (f *finder) gitPath(p project.GitPath) {
@@ -89,7 +109,7 @@ func (f *finder) hideGitTokens(rel string) {
 	switch {
 	case rel == "" || protect.New(nil).GitFile(rel) == protect.GitConfig || slices.Contains(f.rules.GetGitConfigs(), rel):
 	case !utf8.ValidString(rel) || len(f.rules.GetGitConfigs()) == maxFound:
-		f.missed = append(f.missed, rel)
+		f.miss(rel)
 	default:
 		f.rules.GitConfigs = append(f.rules.GitConfigs, rel)
 	}
@@ -100,22 +120,30 @@ func (f *finder) route(r project.Route, reason string) {
 		f.add(turn, reason, false)
 	}
 	f.add(r.End, reason, false)
-	if _, named := protect.Protected(r.End); !named && r.End != "" && r.End != "." && len(f.targets) < maxFound {
+	if _, named := protect.Protected(r.End); !named && r.End != "" && r.End != "." && f.missed == "" && !hasPath(f.targets, r.End, false) {
 		f.targets = append(f.targets, &control.ProtectedPath{Path: r.End})
 	}
 }
 
-func (f *finder) add(rel, reason string, hidden bool) {
+func hasPath(paths []*control.ProtectedPath, rel string, hidden bool) bool {
+	return slices.ContainsFunc(paths, func(p *control.ProtectedPath) bool { return p.GetPath() == rel && p.GetHidden() == hidden })
+}
+
+func (f *finder) add(target, reason string, hidden bool) {
+	rel := target
 	for !utf8.ValidString(rel) { // protobuf strings must be UTF-8, so protect the parent
 		rel = path.Dir(rel)
 	}
 	_, named := protect.Protected(rel)
 	switch {
-	case rel == "":
+	case rel == "" || f.missed != "":
 	case named && !hidden && !inGitFolder(rel+"/"): // protected by name, which --allow-git overrides only in a git folder
+	case target == ".":
+		f.reachesRoot = true
+	case hasPath(f.rules.GetProtected(), rel, hidden):
 	case rel == "." || len(f.rules.GetProtected()) == maxFound:
-		f.missed = append(f.missed, rel)
-	case !slices.ContainsFunc(f.rules.GetProtected(), func(p *control.ProtectedPath) bool { return p.GetPath() == rel && p.GetHidden() == hidden }):
+		f.miss(target)
+	default:
 		f.rules.Protected = append(f.rules.Protected, &control.ProtectedPath{Path: rel, Reason: reason, Hidden: hidden})
 	}
 }
@@ -128,7 +156,7 @@ func (f *finder) followProtected(links []string) {
 	links = slices.Clone(links)
 	for round, before := 0, -1; before != len(f.targets); round++ {
 		if round == maxRounds {
-			f.missed = append(f.missed, f.targets[before].GetPath())
+			f.miss(f.targets[before].GetPath())
 			return
 		}
 		before = len(f.targets)
@@ -159,8 +187,11 @@ func (f *finder) followDenied(patterns *[]string, links []string, key string) {
 		switch {
 		case route.End == "" || slices.Contains(*patterns, target):
 			return false
-		case target == "." || !utf8.ValidString(target) || len(*patterns) >= maxFound:
-			f.missed = append(f.missed, target)
+		case target == ".":
+			f.reachesRoot = true
+			return false
+		case !utf8.ValidString(target) || len(*patterns) >= maxFound:
+			f.miss(target)
 			return false
 		}
 		*patterns = append(*patterns, target)
@@ -172,7 +203,7 @@ func (f *finder) followDenied(patterns *[]string, links []string, key string) {
 	}
 	for round, more := 0, len(*patterns) > 0; more; round++ {
 		if round == maxRounds {
-			f.missed = append(f.missed, (*patterns)[len(*patterns)-1])
+			f.miss((*patterns)[len(*patterns)-1])
 			return
 		}
 		more = false

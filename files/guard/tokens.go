@@ -15,13 +15,14 @@ import (
 // protectBareRepositories protects each one's hooks and configuration, which git on the host
 // obeys in a push or a fetch. A configuration is shown without its tokens.
 func (f *finder) protectBareRepositories(configs []string) {
-	kind := protect.New(nil).TokenFile(".git/config")
-	for _, config := range configs[:min(len(configs), maxRepositories)] {
+	policy := protect.New(f.rules)
+	kind := policy.TokenFile(".git/config")
+	for _, config := range configs {
 		if f.hasTokens(config, kind) {
 			f.hideGitTokens(config)
 		}
 		for _, rel := range []string{config, path.Join(path.Dir(config), "hooks")} {
-			if !protect.New(f.rules).Write(protect.Change{Path: rel}).Guarded {
+			if !policy.Write(protect.Change{Path: rel}).Guarded {
 				f.add(rel, "git runs a bare repository's hooks, and obeys its configuration", false)
 			}
 		}
@@ -38,7 +39,7 @@ func (f *finder) findLinkedTokens(paths []string) {
 			continue
 		}
 		if !utf8.ValidString(rel) || len(f.rules.GetLinkedTokens()) == maxFound {
-			f.missed = append(f.missed, rel)
+			f.miss(rel)
 		} else {
 			f.rules.LinkedTokens = append(f.rules.LinkedTokens, rel)
 		}

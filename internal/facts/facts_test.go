@@ -32,7 +32,7 @@ func TestHostileTextIsEscapedAndCut(t *testing.T) {
 	list, err := []string{bad, bad}, errors.New(bad)
 	for _, fact := range []Fact{
 		ProtectedFilesChanged{list}, RepositoryAbove{bad}, GitPathOutside{Path: bad}, PrivateFolderRefused{Dir: bad, Symlink: bad},
-		FoldersNotSearched{list}, TargetsNotProtected{Paths: list}, Scaffolded{list}, FileOutside{Path: bad},
+		FoldersNotSearched{list}, Scaffolded{list}, FileOutside{Path: bad},
 		FilesRefused{First: []FileRefusal{{Path: bad, Reason: bad}}}, DatabaseOpenOnHost{Database{Path: bad}},
 		CopyConflict{Paths: list}, FoldersNotCopied{list, bad}, CopyCutOff{bad}, UndoIncomplete{Cause: bad}, ScratchHasProtected{list},
 		ForeignPackages{Dir: bad, Example: bad}, DependenciesOutside{list}, HostPackagesMissing{Failures: []error{err}},

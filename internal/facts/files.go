@@ -96,23 +96,20 @@ func (f PrivateFolderRefused) Message() Message {
 	}
 }
 
-// FoldersNotSearched are folders with too many entries to search for protected symlinks.
+// FoldersNotSearched are folders that lie too deep to search for protected symlinks.
 type FoldersNotSearched struct{ Paths []string }
 
 func (f FoldersNotSearched) Message() Message {
-	return Message{Text: "too large to search for protected symlinks, whose targets there stay writable: " + listPaths(f.Paths, 3)}
+	return Message{Text: "too deep to search for protected symlinks, whose targets stay writable: " + listPaths(f.Paths, 3)}
 }
 
-// TargetsNotProtected are paths that a protected symlink leads to, beyond the limits of the search.
-type TargetsNotProtected struct {
-	Paths                []string
-	MaxPaths, MaxFolders int
-}
+// RootNotProtected says that a protected symlink leads to the project's root.
+type RootNotProtected struct{}
 
-func (f TargetsNotProtected) Message() Message {
+func (RootNotProtected) Message() Message {
 	return Message{
-		Text:   "not fully protected, though a protected path leads there: " + listPaths(f.Paths, 3),
-		Remedy: fmt.Sprintf("fend follows symlinks to up to %d paths, through %d folders, and not to the project's root; replace them with real files", f.MaxPaths, f.MaxFolders),
+		Text:   "not fully protected: a protected symlink leads to the project's root, whose files stay writable",
+		Remedy: "replace the symlink with real files",
 	}
 }
 
