@@ -102,8 +102,8 @@ func (o *Opener) Request(address string, secretFiles []string) error {
 	return nil
 }
 
-// Call End after the last request. A program may exit as soon as it has asked for a page, so End waits for
-// the user's answer, unless the command was interrupted.
+// End must be called after the last request. A program may exit as soon as it has asked for a page, so End
+// waits for the user's answer, unless the command was interrupted.
 func (o *Opener) End(interrupted bool) {
 	defer o.abandon()
 	if close(o.ended); interrupted {

@@ -2,6 +2,7 @@ package facts
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -39,23 +40,24 @@ type ChangesHeld struct {
 
 func (f ChangesHeld) Message() Message {
 	const maxLines = 8
-	text := fmt.Sprintf("held back these changes by `%s`:", safetext.Line(f.Command, 60))
+	var text strings.Builder
+	fmt.Fprintf(&text, "held back these changes by `%s`:", safetext.Line(f.Command, 60))
 	for i, c := range f.Changes[:min(len(f.Changes), maxLines)] {
-		text += fmt.Sprintf("\n  %-8s %s", c.Change, safetext.Line(c.Path, 100))
+		fmt.Fprintf(&text, "\n  %-8s %s", c.Change, safetext.Line(c.Path, 100))
 		if c.Folder {
-			text += "/"
+			text.WriteString("/")
 		}
 		if c.Files > 1 {
-			text += fmt.Sprintf(" with %d files", c.Files)
+			fmt.Fprintf(&text, " with %d files", c.Files)
 		}
 		if i == 0 || f.Changes[i-1].Reason != c.Reason {
-			text += ": " + safetext.Line(c.Reason, 200)
+			text.WriteString(": " + safetext.Line(c.Reason, 200))
 		}
 	}
 	if more := len(f.Changes) - maxLines; more > 0 {
-		text += fmt.Sprintf("\n  and %d more", more)
+		fmt.Fprintf(&text, "\n  and %d more", more)
 	}
-	return Message{Text: text}
+	return Message{Text: text.String()}
 }
 
 // HeldChangesLost says that the history had no room for what a command wrote to protected paths.

@@ -85,6 +85,7 @@ func (f RequestRefused) Message() Message {
 // detail of the question about that call. The zero value has an empty text.
 type NotDownload uint8
 
+// The reasons why a call is not a download.
 const (
 	RejectsCertificate NotDownload = iota + 1
 	NotHTTP
@@ -108,6 +109,7 @@ func (n NotDownload) String() string {
 // A Resource is something that the gateway limits for each sandbox.
 type Resource uint8
 
+// The resources. LongHeads are large TLS hellos and HTTP heads that are still arriving.
 const (
 	TCPConnections Resource = iota
 	PendingConnections

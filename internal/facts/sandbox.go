@@ -50,6 +50,7 @@ func (Paused) Message() Message {
 // A BootSetting is something that a sandbox cannot change while it runs.
 type BootSetting uint8
 
+// The settings that need a restart.
 const (
 	BootFolder BootSetting = iota
 	BootGitFolder

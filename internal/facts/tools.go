@@ -73,6 +73,7 @@ func (f ToolNotHooked) Message() Message {
 // A NameOwner is who has a program's name, so that a tool cannot have it.
 type NameOwner uint8
 
+// The owners of a name. Zero means that it is free.
 const (
 	OwnedByFend NameOwner = iota + 1
 	OwnedBySandbox

@@ -42,11 +42,11 @@ type VariableConflict struct{ Name, File string }
 type VariablesConflict []VariableConflict
 
 func (f VariablesConflict) Message() Message {
-	text := "nothing ran, since the command would get the file's value and not yours:"
+	lines := []string{"nothing ran, since the command would get the file's value and not yours:"}
 	for _, c := range f {
-		text += fmt.Sprintf("\nyour %s differs from that in %s", c.Name, c.File)
+		lines = append(lines, fmt.Sprintf("your %s differs from that in %s", c.Name, c.File))
 	}
-	return Message{Text: text}
+	return Message{Text: strings.Join(lines, "\n")}
 }
 
 // ChooseValue is the remedy for a variable that has one value in the user's shell and another in an env file.
