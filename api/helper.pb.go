@@ -201,7 +201,9 @@ type Caller struct {
 	// only the documented ones to a command.
 	Environ [][]byte `protobuf:"bytes,3,rep,name=environ,proto3" json:"environ,omitempty"`
 	// If set, a helper of another version refuses the call, and retires if it is idle.
-	Version       string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	Version string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	// The path of the client's own program. If set, no command runs in a project that holds it.
+	Program       []byte `protobuf:"bytes,5,opt,name=program,proto3" json:"program,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,6 +264,13 @@ func (x *Caller) GetVersion() string {
 		return x.Version
 	}
 	return ""
+}
+
+func (x *Caller) GetProgram() []byte {
+	if x != nil {
+		return x.Program
+	}
+	return nil
 }
 
 type Failure struct {
@@ -3709,12 +3718,13 @@ var File_api_helper_proto protoreflect.FileDescriptor
 
 const file_api_helper_proto_rawDesc = "" +
 	"\n" +
-	"\x10api/helper.proto\x12\afend.v1\x1a\x0fapi/audit.proto\x1a\x11api/command.proto\x1a\x11api/network.proto\"b\n" +
+	"\x10api/helper.proto\x12\afend.v1\x1a\x0fapi/audit.proto\x1a\x11api/command.proto\x1a\x11api/network.proto\"|\n" +
 	"\x06Caller\x12\x10\n" +
 	"\x03dir\x18\x01 \x01(\tR\x03dir\x12\x12\n" +
 	"\x04here\x18\x02 \x01(\bR\x04here\x12\x18\n" +
 	"\aenviron\x18\x03 \x03(\fR\aenviron\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\tR\aversion\"r\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\x12\x18\n" +
+	"\aprogram\x18\x05 \x01(\fR\aprogram\"r\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04hint\x18\x01 \x01(\tR\x04hint\x12\x1a\n" +
 	"\bretiring\x18\x02 \x01(\bR\bretiring\x127\n" +

@@ -36,5 +36,6 @@ func (a *app) caller() (*api.Caller, error) {
 	if !utf8.ValidString(dir) {
 		return nil, hint.Wrap(fmt.Errorf("the current folder's path %q is not UTF-8", dir), "rename the folder")
 	}
-	return &api.Caller{Dir: dir, Here: a.here, Environ: wire.Bytes(hostEnviron()), Version: api.Version}, nil
+	program, _ := os.Executable() // without it, the helper still checks its own folder
+	return &api.Caller{Dir: dir, Here: a.here, Environ: wire.Bytes(hostEnviron()), Version: api.Version, Program: []byte(program)}, nil
 }

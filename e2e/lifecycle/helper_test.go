@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -68,6 +69,27 @@ func TestUpgrade(t *testing.T) {
 		endServer(t, p, server)
 		p.Run(t, "echo", "ran").Prints(t, "ran\n")
 	})
+}
+
+func TestAFendInsideItsProjectIsRefused(t *testing.T) {
+	p := newProject(t)
+	p.Host(t, "mkdir -p node_modules/fend && cp "+harness.Bin+"/fend{,-helper,-agent-linux-"+runtime.GOARCH+"} node_modules/fend").Expect(t, 0)
+	local := p.Join("node_modules/fend/fend")
+	refused := func(fend, inside string) {
+		t.Helper()
+		p.Host(t, fend+" sh -c 'echo replaced > node_modules/fend/planted'").Expect(t, 125, "installed inside this project", inside+"\n", "--global")
+		if p.Exists("node_modules/fend/planted") {
+			t.Fatal("the command ran")
+		}
+	}
+	refused(local, local)
+	refused("fend", local+"-helper") // the local one has started the helper
+	p.User.Project(t, "other", nil).Host(t, local+" echo ran").Prints(t, "ran\n")
+
+	p.Must(t, "daemon", "stop")
+	p.Must(t, "true")
+	refused(local, local)
+	p.Run(t, "echo", "ran").Prints(t, "ran\n")
 }
 
 func TestDaemonStartAndStop(t *testing.T) {

@@ -109,7 +109,7 @@ func (c *placed) plan(ctx context.Context, tool toolUse, env environ.Env) (*plan
 	if p.guard, err = c.prepareGuard(cfg); err != nil {
 		return nil, err
 	}
-	p.sandbox.Shares = sharesOf(p.guard)
+	p.sandbox.Shares, p.sandbox.Client = sharesOf(p.guard), string(c.start.GetCaller().GetProgram())
 	return p, nil
 }
 

@@ -27,6 +27,9 @@ import (
 
 // boot starts the project's sandbox, and leaves nothing behind if it fails.
 func (m *Manager) boot(ctx context.Context, req Request, chooseTools toolChooser) (_ *instance, err error) {
+	if err := cmp.Or(checkOutsideShares(req, req.Client), checkOutsideShares(req, m.Programs.Helper())); err != nil {
+		return nil, err
+	}
 	driver, notice, err := m.drivers(req).Choose(req.Isolation)
 	if err != nil {
 		return nil, err

@@ -15,11 +15,13 @@ type bootSettings struct {
 	folder    os.FileInfo
 	shares    Shares
 	packages  []string
+	// client is the last [Request.Client] that was found to lie outside the shares.
+	client string
 }
 
 func bootSettingsOf(req Request) (bootSettings, error) {
 	folder, err := os.Stat(req.Project)
-	return bootSettings{isolation: req.Isolation, size: req.Config.VM, folder: folder, shares: req.Shares, packages: packagesOf(req)}, err
+	return bootSettings{isolation: req.Isolation, size: req.Config.VM, folder: folder, shares: req.Shares, packages: packagesOf(req), client: req.Client}, err
 }
 
 // A mismatch is how a running sandbox differs from the one that a command wants.
@@ -34,6 +36,12 @@ func (m *Manager) mismatchOf(in *instance, req Request) (*mismatch, error) {
 	want, err := bootSettingsOf(req)
 	if err != nil {
 		return nil, err
+	}
+	if want.client != in.bootSettings.client {
+		if err := checkOutsideShares(req, want.client); err != nil {
+			return nil, err
+		}
+		in.bootSettings.client = want.client
 	}
 	wantVM := in.info.VM
 	if want.isolation != in.bootSettings.isolation {

@@ -6,6 +6,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -20,6 +21,7 @@ import (
 	"github.com/fend-dev/fend/internal/environ"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/programs"
+	"github.com/fend-dev/fend/internal/safetext"
 	"github.com/fend-dev/fend/network/session"
 	"github.com/fend-dev/fend/network/upstream"
 	"github.com/fend-dev/fend/project"
@@ -65,6 +67,8 @@ type Request struct {
 	// Home, unless empty, names a home folder that the command gets in place of the
 	// project's, with a /tmp of its own. Only commands with the same Home can reach those.
 	Home string
+	// Client is the path of the caller's fend, if known. It may be another copy than the helper's.
+	Client string
 	// Env is the caller's, for finding QEMU and Node on its PATH.
 	Env      environ.Env
 	Upstream *upstream.Upstream
@@ -94,6 +98,16 @@ func WithoutProject(env environ.Env, root string) environ.Env {
 	maps.Copy(safe, env)
 	safe["PATH"] = strings.Join(dirs, string(filepath.ListSeparator))
 	return safe
+}
+
+// checkOutsideShares refuses a sandbox that could replace one of fend's programs, which the host runs.
+// That is so after `npm install --save-dev` of fend itself. program may be empty.
+func checkOutsideShares(req Request, program string) error {
+	if program == "" || !project.Controls(req.Project, program) && !project.Controls(req.Shares.GitDir, program) {
+		return nil
+	}
+	err := fmt.Errorf("fend is installed inside this project, where a command could replace it: %s", safetext.Path(program))
+	return hint.Wrap(err, "install fend outside the project, as `npm install --global @fend-dev/fend` does, run `fend daemon stop`, and use that fend")
 }
 
 func (m *Manager) drivers(req Request) Drivers {
