@@ -36,8 +36,8 @@ type Program struct {
 	Lockfiles, WorkspaceFile string
 	// Settings, InstallHooks and EditorFiles are protected names in a project, because the host runs or obeys them.
 	Settings, InstallHooks, EditorFiles string
-	// TokenFile is a settings file that commands see without its tokens. It is YAML if it ends in .yml, and else like .npmrc.
-	TokenFile string
+	// TokenFiles are the settings that commands see without their tokens. One that ends in neither .yml nor .toml is read like .npmrc.
+	TokenFiles string
 	// DependencyFolders, which may have one slash, and DependencyFiles are treated like node_modules.
 	DependencyFolders, DependencyFiles string
 	// Store is the folder in node_modules that its links lead to. ListStore says to read the entries as @scope+name@version.
@@ -60,7 +60,7 @@ type Program struct {
 var All = []Program{
 	{
 		Name: Npm, JavaScriptManager: true, shimmed: []string{"npm", "npx"}, runners: []string{"npx"},
-		Lockfiles: "package-lock.json npm-shrinkwrap.json", Settings: ".npmrc", TokenFile: ".npmrc", SettingPrefixes: "npm_config_",
+		Lockfiles: "package-lock.json npm-shrinkwrap.json", Settings: ".npmrc", TokenFiles: ".npmrc", SettingPrefixes: "npm_config_",
 		Caches: ".npm", RunnerCache: ".npm/_npx", Downloads: ".npm/_cacache .npm/_npx", Links: ".local/lib/node_modules",
 	},
 	{Name: Node, Interpreter: true, NodeFlags: true, shimmed: []string{"node"}, others: []string{"nodejs"}, LoaderPrefix: "NODE_"},
@@ -73,7 +73,7 @@ var All = []Program{
 	},
 	{
 		Name: Yarn, JavaScriptManager: true, shimmed: []string{"yarn"}, others: []string{"yarnpkg"}, SettingPrefixes: "YARN_ yarn_",
-		Lockfiles: "yarn.lock", Settings: ".yarnrc .yarnrc.yml .yarn/releases .yarn/plugins", EditorFiles: ".yarn/sdks", TokenFile: ".yarnrc.yml",
+		Lockfiles: "yarn.lock", Settings: ".yarnrc .yarnrc.yml .yarn/releases .yarn/plugins", EditorFiles: ".yarn/sdks", TokenFiles: ".yarnrc .yarnrc.yml",
 		DependencyFolders: ".pnp .yarn/cache .yarn/unplugged .yarn/install-state.gz .yarn/build-state.yml",
 		DependencyFiles:   ".pnp.cjs .pnp.js .pnp.loader.mjs .pnp.data.json", Store: ".store",
 		// .yarn/berry is not among the Downloads, since a project runs its packages straight from there.
@@ -81,7 +81,8 @@ var All = []Program{
 	},
 	{
 		Name: Bun, JavaScriptManager: true, Interpreter: true, NodeFlags: true, shimmed: []string{"bun", "bunx"}, runners: []string{"bunx"},
-		Lockfiles: "bun.lock bun.lockb", Settings: "bunfig.toml .bunfig.toml", Store: ".bun", SettingPrefixes: "BUN_CONFIG_", LoaderPrefix: "BUN_",
+		Lockfiles: "bun.lock bun.lockb", Settings: "bunfig.toml .bunfig.toml", TokenFiles: "bunfig.toml .bunfig.toml",
+		Store: ".bun", ListStore: true, SettingPrefixes: "BUN_CONFIG_", LoaderPrefix: "BUN_",
 		Caches: ".bun/install/cache", Downloads: ".bun/install/cache .cache/.bun",
 		Global: ".bun/install/global", Links: ".bun/install/global/node_modules",
 	},

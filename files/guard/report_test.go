@@ -102,7 +102,7 @@ func TestSnapshotWarnsOfAnyProtectedChange(t *testing.T) {
 
 func TestAnotherSystemsPackagesAreNamedAfterAFailure(t *testing.T) {
 	ours := "node_modules/@esbuild/linux-" + guestArch() + "/"
-	for _, foreign := range []string{"node_modules/@esbuild/darwin-arm64/", "node_modules/.pnpm/@esbuild+darwin-arm64@0.25.0/"} {
+	for _, foreign := range []string{"node_modules/@esbuild/darwin-arm64/", "node_modules/.pnpm/@esbuild+darwin-arm64@0.25.0/", "node_modules/.bun/@esbuild+darwin-arm64@0.25.0/"} {
 		s := newTestProject(t, foreign, "node_modules/fsevents/", "node_modules/@pipe|")
 		says(t, s.prepare(t).Report(ended(1)), "installed for macOS on arm64 (it has @esbuild/darwin-arm64)", "`fend npm install`")
 		expect(t, "after a success", said(s.prepare(t).Report(ended(0))), "")

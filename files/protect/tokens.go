@@ -12,14 +12,15 @@ import (
 // A TokenFile is a kind of settings file that a command sees without its credentials.
 type TokenFile int
 
-// The zero value is any other file.
+// The zero value is any other file. Held changes store these numbers.
 const (
 	npmSettings TokenFile = iota + 1
 	yamlSettings
 	gitConfiguration
+	tomlSettings
 )
 
-var tokenFiles = programs.Collect(func(p programs.Program) string { return p.TokenFile })
+var tokenFiles = programs.Collect(func(p programs.Program) string { return p.TokenFiles })
 
 // TokenFile returns the kind of the file at rel.
 func (p *Policy) TokenFile(rel string) TokenFile {
@@ -30,6 +31,8 @@ func (p *Policy) TokenFile(rel string) TokenFile {
 		return 0
 	case path.Ext(name) == ".yml":
 		return yamlSettings
+	case path.Ext(name) == ".toml":
+		return tomlSettings
 	}
 	return npmSettings
 }
@@ -79,11 +82,12 @@ type setting struct {
 // maxSettingsLines is far more than real settings have, and bounds time and memory.
 const maxSettingsLines = 50_000
 
-// isOpaque reports whether a file is hidden entirely, because it is too long or is in
-// UTF-16, which neither npm nor yarn reads.
+// isOpaque reports whether a file is hidden entirely, because it is too long, is in
+// UTF-16, which no package manager reads, or has a credential that cannot be cut out.
 func (k TokenFile) isOpaque(text string) bool {
 	lines := strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n")
-	return lines > maxSettingsLines || k != gitConfiguration && strings.Contains(text, "\x00")
+	return lines > maxSettingsLines || k != gitConfiguration && strings.Contains(text, "\x00") ||
+		k == tomlSettings && hasMultilineToken(text)
 }
 
 func (k TokenFile) entries(text string) []entry {
@@ -95,7 +99,7 @@ func (k TokenFile) entries(text string) []entry {
 	case k == yamlSettings:
 		return yamlEntries(text)
 	}
-	return npmEntries(text)
+	return k.iniEntries(text)
 }
 
 // entry returns the entry for text. kept is text without its token settings.
@@ -120,7 +124,7 @@ func cutLine(text string) (line, rest string) {
 func lineEnd(line string) string { return line[len(strings.TrimRight(line, "\r\n")):] }
 func indentOf(line string) int   { return len(line) - len(strings.TrimLeft(line, " \t")) }
 
-// isCredential reports whether a line of .npmrc or .yarnrc.yml holds a credential. Comments
+// isCredential reports whether a line of npm's or yarn's settings holds a credential. Comments
 // count, since people keep old tokens there.
 func isCredential(line string) bool {
 	line = strings.ToLower(strings.TrimSpace(line))
@@ -129,11 +133,14 @@ func isCredential(line string) bool {
 			return !isReference(value)
 		}
 	}
-	key, value, _ := strings.Cut(line, "=")
+	key, value, hasEquals := strings.Cut(line, "=")
+	if space := strings.LastIndexAny(line, " \t"); !hasEquals && space >= 0 && strings.Contains(line[:space], "_") {
+		key, value = line[:space], line[space:] // .yarnrc has a space in place of "="
+	}
 	// Quotes, comment marks, and any space or invisible character that came with a paste.
 	key = strings.TrimFunc(key, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') })
 	key = key[strings.LastIndexByte(key, ':')+1:]
-	secret := strings.Contains(key, "_auth") || strings.HasSuffix(key, "password") || strings.HasSuffix(key, "token") || key == "key"
+	secret := strings.Contains(key, "_auth") || strings.Contains(key, "_password") || strings.HasSuffix(key, "password") || strings.HasSuffix(key, "token") || key == "key"
 	return secret && value != "" && !isReference(value)
 }
 
@@ -143,14 +150,17 @@ func isReference(value string) bool {
 	return ok && closed && !strings.ContainsAny(strings.TrimRight(name, ":-?"), "-} ")
 }
 
-func npmEntries(text string) (all []entry) {
+// iniEntries splits a file of keys, values and [sections], as .npmrc and TOML are.
+func (k TokenFile) iniEntries(text string) (all []entry) {
 	var section sectionID
 	for text != "" {
 		var line string
 		line, text = cutLine(text)
 		e := entry{text: line, cut: true}
-		if !isCredential(line) {
-			e = npmSettings.entry(line, line)
+		if k == tomlSettings {
+			e = k.entry(line, withoutTOMLTokens(line))
+		} else if !isCredential(line) {
+			e = k.entry(line, line)
 		}
 		switch trimmed := strings.Trim(line, " \t\r\n\ufeff"); {
 		case trimmed == "" || trimmed[0] == '#' || trimmed[0] == ';':
@@ -194,8 +204,12 @@ func (k TokenFile) cutLogins(line string) (shown string, logins []login) {
 		authority, _, _ := strings.Cut(parts[i], "/")
 		// npm takes a password with a space, and git does not.
 		ends := []string{" #", " ;", `", `}
-		if k == gitConfiguration {
+		switch k {
+		case gitConfiguration:
 			ends = []string{" ", "\t"}
+		case tomlSettings:
+			ends = append(ends, `",`, `',`)
+		default:
 		}
 		for _, end := range ends {
 			authority, _, _ = strings.Cut(authority, end)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pelletier/go-toml/v2"
 	"go.yaml.in/yaml/v3"
 	"pgregory.net/rapid"
 )
@@ -13,6 +14,7 @@ import (
 func TestTokenFilesAreKnownByName(t *testing.T) {
 	for rel, want := range map[string]TokenFile{
 		"a/.NPMRC": npmSettings, ".yarnrc.yml": yamlSettings, ".git/config": gitConfiguration,
+		".yarnrc": npmSettings, "a/bunfig.toml": tomlSettings, "Cargo.toml": 0,
 		"node_modules/a/.npmrc": 0, ".git/FETCH_HEAD": 0, "config": 0,
 	} {
 		if got := New(nil).TokenFile(rel); got != want {
@@ -24,14 +26,23 @@ func TestTokenFilesAreKnownByName(t *testing.T) {
 // stripped has, for each kind, files and what a command sees of them.
 var stripped = map[TokenFile]map[string]string{
 	npmSettings: {
-		"a=1\r\n//registry.example.test/:_authToken=SECRET\r\nb=2":        "a=1\r\nb=2",
-		"\ufeff_auth = SECRET==":                                          "",
-		"; //a.test/:_password=\"SECRET\"\nkey=\"SECRET\"\n":              "",
-		"fund=false\r//a.test/:_authToken=SECRET\r":                       "fund=false\r",
-		"//a.test/:_password\u00a0=SECRET\n\u200bkey\xa0=SECRET":          "",
-		"\xff\xfe_\x00SECRET":                                             "",
-		"registry=https://ada:a SECRET@a.test ; ask me@a.test\n":          "registry=https://a.test ; ask me@a.test\n",
-		"_authToken=${T}\nproxy=http://${U}:${P}@a.test/@a\n_auth=SECRET": "_authToken=${T}\nproxy=http://${U}:${P}@a.test/@a\n",
+		"a=1\r\n//registry.example.test/:_authToken=SECRET\r\nb=2":                       "a=1\r\nb=2",
+		"\ufeff_auth = SECRET==":                                                         "",
+		"; //a.test/:_password=\"SECRET\"\nkey=\"SECRET\"\n":                             "",
+		"fund=false\r//a.test/:_authToken=SECRET\r":                                      "fund=false\r",
+		"//a.test/:_password\u00a0=SECRET\n\u200bkey\xa0=SECRET":                         "",
+		"\xff\xfe_\x00SECRET":                                                            "",
+		"registry=https://ada:a SECRET@a.test ; ask me@a.test\n":                         "registry=https://a.test ; ask me@a.test\n",
+		"_authToken=${T}\nproxy=http://${U}:${P}@a.test/@a\n_auth=SECRET":                "_authToken=${T}\nproxy=http://${U}:${P}@a.test/@a\n",
+		"\"//a.test/:_authToken\" SECRET\n_password \"SECRET==\"\nignore-scripts true\n": "ignore-scripts true\n",
+		"_authToken \"${T}\"\n# a token here\nregistry \"https://ada:SECRET@a.test\"\n":  "_authToken \"${T}\"\n# a token here\nregistry \"https://a.test\"\n",
+	},
+	tomlSettings: {
+		`a = { url = "https://a.test", token = "SEC\"RET" }`:                           `a = { url = "https://a.test", token = "" }`,
+		`a={url="https://a.test",username="me@a",password='SECRET'}`:                   `a={url="https://a.test",username="me@a",password=""}`,
+		"[install.registry]\r\n\"token\" = \"\"\"SECRET\"\"\"\r\n# token = SECRET\r\n": "[install.registry]\r\n\"token\" = \"\"\r\n# token = \"\"\r\n",
+		"a.token = \"$T\"\nb.password = \"$SECRET!\"\n":                                "a.token = \"$T\"\nb.password = \"\"\n",
+		"a = \"https://ada:SECRET@a.test\"\nb = 'https://a.test/:_authToken=SECRET'":   "a = \"https://a.test\"\nb = 'https://a.test/:_authToken='",
 	},
 	yamlSettings: {
 		"npmAuthToken: \"${TOKEN:-SECRET}\"\nnpmAuthIdent: \"${T:-}\"\n": "npmAuthIdent: \"${T:-}\"\n",
@@ -68,6 +79,9 @@ func TestStripLeavesCredentialsOutAndRestoreKeepsThem(t *testing.T) {
 			if err := yaml.Unmarshal(got, new(any)); kind == yamlSettings && err != nil {
 				t.Errorf("%q: %v", got, err)
 			}
+			if err := toml.Unmarshal(got, new(any)); kind == tomlSettings && err != nil {
+				t.Errorf("%q: %v", got, err)
+			}
 			for _, same := range []string{want, text} {
 				if back := kind.Restore([]byte(text), []byte(same)); string(back) != text {
 					t.Errorf("%q, saved as %q, became %q", text, same, back)
@@ -78,6 +92,16 @@ func TestStripLeavesCredentialsOutAndRestoreKeepsThem(t *testing.T) {
 				t.Errorf("%q with a new comment became %q", text, back)
 			}
 		}
+	}
+}
+
+func TestATokenOfSeveralLinesHidesTheFile(t *testing.T) {
+	text := []byte("a = 1\ntoken = '''\nSECRET'''\n")
+	if got := tomlSettings.Strip(text); len(got) > 0 {
+		t.Errorf("a command sees %q", got)
+	}
+	if got := tomlSettings.Restore(text, []byte("a = 2\n")); string(got) != string(text) {
+		t.Errorf("an edit left %q", got)
 	}
 }
 
