@@ -33,7 +33,7 @@ const (
 type Journal struct {
 	root, path string
 	lock       *flock.Flock
-	// edited are the manifests after the fix, and lockfiles are as they were before it.
+	// edited are the files as the fix leaves them, and lockfiles are as they were before it.
 	edited, lockfiles []savedFile
 }
 
@@ -139,6 +139,13 @@ func (j *Journal) Apply(p *Project, edits []Edit) error {
 		}
 		saved = append(saved, file)
 	}
+	lockfiles := saved[len(edited):]
+	if p.Manager == lockfile.Npm {
+		// With --package-lock-only, npm also records the new versions as installed, so the next
+		// install would keep the old ones. Without that record, npm reads node_modules itself.
+		record := savedFile{Path: path.Join(p.Dir, "node_modules/.package-lock.json"), Absent: true}
+		saved, edited = append(saved, record), append(edited, record)
+	}
 	data, err := json.Marshal(journalContent{journalFormat, saved, chosen})
 	if err == nil {
 		err = atomicfile.Write(j.path, data)
@@ -146,7 +153,7 @@ func (j *Journal) Apply(p *Project, edits []Edit) error {
 	if err != nil {
 		return err
 	}
-	j.edited, j.lockfiles = edited, saved[len(edited):]
+	j.edited, j.lockfiles = edited, lockfiles
 	if err := j.writeAll(edited); err != nil {
 		return errors.Join(hint.Wrap(err, "check that you may write to the folder"), j.Undo())
 	}
