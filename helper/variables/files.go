@@ -14,16 +14,21 @@ import (
 
 // Each command pays for the search, in a folder that may be hostile.
 const (
-	maxListed   = 2000
-	maxFiles    = 16
-	maxFileHead = 256 << 10
+	maxListed = 2000
+	// These are in bytes.
+	maxFileHead, maxPerFolder = 256 << 10, 4 << 20
 )
 
 // envFiles reads the env files in the project's root and in subdir. It skips any that it cannot read.
 func envFiles(root, subdir string) (files []envvars.File) {
 	for _, dir := range slices.Compact([]string{path.Clean(filepath.ToSlash(subdir)), "."}) {
+		size := 0
 		for _, name := range envFileNames(filepath.Join(root, dir)) {
+			if size >= maxPerFolder {
+				break
+			}
 			if head, err := project.ReadHead(root, path.Join(dir, name), maxFileHead); err == nil {
+				size += len(head)
 				files = append(files, envvars.File{Path: path.Join(dir, name), Values: dotenv.ParseLoosely(head)})
 			}
 		}
@@ -43,6 +48,5 @@ func envFileNames(dir string) []string {
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return !envvars.IsLoaded(name) })
 	slices.Sort(names)
-	names = slices.Compact(names)
-	return names[:min(len(names), maxFiles)]
+	return slices.Compact(names)
 }

@@ -80,6 +80,16 @@ func TestWhatCrossesAndWhatIsAsked(t *testing.T) {
 	}
 }
 
+func TestTheLastOfManyEnvFilesIsCompared(t *testing.T) {
+	files := map[string]string{".env.local": "DB=real.db\n"}
+	for i := range 100 {
+		files[fmt.Sprint(".env.brand", i)] = "BRAND=x\n"
+	}
+	if got := outcome(t, newCommand(t, files), "DB=test.db"); got != "asks DB .env.local false" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestABadEnvFileStopsNothingAndHidesNothing(t *testing.T) {
 	c := newCommand(t, map[string]string{
 		".env":       "EXPORT A=1\r\nB=“curly”\r\n\x00\xff\r\nDB=real.db\r\n",
