@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/files/protect"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/safetext"
 )
@@ -115,8 +116,7 @@ func (l *listing) isPlain() bool {
 
 func tooLargeError(rel string) error {
 	err := fmt.Errorf("the project is too large to search for the files that must be protected: the search stopped in %s", shown(rel))
-	return hint.Wrap(err, "move files out of the project, or run `fend --here` in a folder of it: fend searches %d folders and %d files, or %d in one folder",
-		maxScanFolders, maxScanEntries, maxFolderEntries)
+	return hint.Wrap(err, "%s", facts.ShrinkProject(maxScanFolders, maxScanEntries, maxFolderEntries))
 }
 
 func unreadableError(dir string) error {

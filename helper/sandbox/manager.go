@@ -19,6 +19,7 @@ import (
 	"github.com/fend-dev/fend/ecosystem/toolchain"
 	"github.com/fend-dev/fend/helper/state"
 	"github.com/fend-dev/fend/internal/environ"
+	"github.com/fend-dev/fend/internal/facts"
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/programs"
 	"github.com/fend-dev/fend/internal/safetext"
@@ -107,7 +108,7 @@ func checkOutsideShares(req Request, program string) error {
 		return nil
 	}
 	err := fmt.Errorf("fend is installed inside this project, where a command could replace it: %s", safetext.Path(program))
-	return hint.Wrap(err, "install fend outside the project, as `npm install --global @fend-dev/fend` does, run `fend daemon stop`, and use that fend")
+	return hint.Wrap(err, facts.InstallOutsideProject)
 }
 
 func (m *Manager) drivers(req Request) Drivers {

@@ -9,13 +9,14 @@ import (
 
 // Remedies that take no arguments.
 const (
-	HelperUsage        = "fend-helper takes no arguments; see `fend daemon --help`"
-	FinishOrStopDaemon = "let that command finish, or end it with `fend daemon stop`"
-	StopOtherHelper    = "another process has it open; stop the other helper with `fend daemon stop`"
-	ResumeLog          = "the log itself lost nothing; read on with `fend log --since`"
-	UseLogCommand      = "it needs 127.0.0.1; `fend log` shows the same calls"
-	RestartInCgroup    = "run `fend daemon stop && systemd-run --user --scope -p CPUWeight=100 fend daemon start`"
-	JoinKVMGroup       = "run `sudo usermod -aG kvm $USER`, log in again, and run `fend daemon stop`"
+	HelperUsage           = "fend-helper takes no arguments; see `fend daemon --help`"
+	FinishOrStopDaemon    = "let that command finish, or end it with `fend daemon stop`"
+	StopOtherHelper       = "another process has it open; stop the other helper with `fend daemon stop`"
+	ResumeLog             = "the log itself lost nothing; read on with `fend log --since`"
+	UseLogCommand         = "it needs 127.0.0.1; `fend log` shows the same calls"
+	RestartInCgroup       = "run `fend daemon stop && systemd-run --user --scope -p CPUWeight=100 fend daemon start`"
+	InstallOutsideProject = "install fend outside the project, as `npm install --global @fend-dev/fend` does, run `fend daemon stop`, and use that fend"
+	JoinKVMGroup          = "run `sudo usermod -aG kvm $USER`, log in again, and run `fend daemon stop`"
 )
 
 // AllowStarter is the remedy when macOS denies access to the app that started the helper. where is the pane of the settings.

@@ -216,3 +216,9 @@ func (f FileOutside) Message() Message {
 		Remedy: fmt.Sprintf("to run the command on the host, %s; for a sandbox, %s", onHost, inSandbox),
 	}
 }
+
+// ShrinkProject is the remedy for a project that is too large to search for protected files.
+func ShrinkProject(maxFolders, maxFiles, maxInFolder int) string {
+	return fmt.Sprintf("move files out of the project, or run `fend --here` in a folder of it: fend searches %d folders and %d files, or %d in one folder",
+		maxFolders, maxFiles, maxInFolder)
+}
