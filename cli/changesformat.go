@@ -122,6 +122,9 @@ func describeChangeSet(set *api.ChangeSet) string {
 			facts = append(facts, fmt.Sprintf("%d %s", counts[state], state))
 		}
 	}
+	if len(set.GetFiles()) == 0 {
+		facts = append(facts, "only git's history")
+	}
 	if set.GetRunning() {
 		facts = append(facts, "still running")
 	}

@@ -15,6 +15,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sort"
 	"strings"
 	"syscall"
@@ -101,6 +102,15 @@ func (r Repo) packedRef(ref string) []byte {
 		}
 	}
 	return nil
+}
+
+// IsID reports whether oid is the whole name of an object.
+func IsID(oid string) bool { return decodeID(oid) != nil }
+
+// Lacks reports whether an object is known to be missing. That is never so in a repository
+// that borrows objects from another.
+func (r Repo) Lacks(oid string) bool {
+	return !r.HadCommit(oid, time.Now().AddDate(1, 0, 0)) && !slices.Contains(list(r.common(), "objects/info"), "alternates")
 }
 
 // decodeID returns nil unless oid is a whole SHA-1 or SHA-256 hash.

@@ -22,6 +22,8 @@ const (
 type Location struct {
 	File   string `json:"file"`
 	Offset int64  `json:"offset,omitempty"`
+	// Attributes are those of the file that the contents were saved from.
+	Attributes attributes `json:"attributes,omitempty"`
 }
 
 // A contentWriter adds one version's contents to a record.
@@ -47,7 +49,7 @@ func (r *record) newContents(size int64) (_ *contentWriter, err error) {
 			return nil, err
 		}
 	}
-	w := &contentWriter{at: Location{packFile, r.packSize}, file: r.pack}
+	w := &contentWriter{at: Location{File: packFile, Offset: r.packSize}, file: r.pack}
 	r.packSize += size
 	return w, nil
 }

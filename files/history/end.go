@@ -102,11 +102,12 @@ func (s *Store) recoverEnd(r *record, lastReport, killed time.Time) {
 }
 
 // addSums notes the contents that the command has left, so that a file which is
-// only touched later can still be undone. It drops what was rewritten unchanged.
+// only touched later can still be undone. It drops what was rewritten unchanged, and what
+// git did without losing anything.
 func (s *Store) addSums(r *record) {
 	deadline := time.Now().Add(summingTime)
 	for _, e := range r.sorted() {
-		if e.State != Applied || e.From != "" || e.After.Sum != "" {
+		if e.State != Applied || e.From != "" || e.Lost || e.After.Sum != "" {
 			continue
 		}
 		// If the size and time are unchanged, only the checksum can show that the file changed.
@@ -129,6 +130,7 @@ func (s *Store) addSums(r *record) {
 			r.put(e)
 		}
 	}
+	s.keepGitLosses(r)
 	r.Summed = true
 	r.putHeader()
 	_ = r.commit() // on failure, the next reader computes the sums again

@@ -9,7 +9,9 @@
 //     command.
 //   - store.go, record.go, contents.go: the files on disk.
 //   - apply.go, undo.go, handover.go: what the user can do with a record.
-//   - write.go, tree.go, database.go: writing to the project safely.
+//   - write.go, tree.go, database.go, attributes.go: writing to the project safely.
+//   - gitloss.go, gitundo.go: finding what a command destroyed of git's history, and
+//     restoring it.
 //   - review.go, summary.go, diff.go: views for clients.
 //
 // Nothing that a sandbox sends is trusted, and neither is the folder, which a command may be
@@ -147,6 +149,12 @@ type Entry struct {
 	Pending bool `json:"pending,omitempty"`
 	// Repeated says that this is the path's second entry.
 	Repeated bool `json:"repeated,omitempty"`
+	// Git marks a part of git's history, which is never listed. Once the command has ended,
+	// such an entry is either dropped or marked as Lost, and undo restores only the latter.
+	Git  bool `json:"git,omitempty"`
+	Lost bool `json:"lost,omitempty"`
+	// Ref is set if what was lost is a ref. Before then has its old value.
+	Ref *RefChange `json:"ref,omitempty"`
 }
 
 // Change returns "added", "modified" or "deleted".
@@ -165,9 +173,11 @@ func (e *Entry) IsFolder() bool {
 	return e.After.IsFolder() || !e.After.Exists() && e.Before.IsFolder()
 }
 
-// isVisible reports whether the user sees the entry. It is false for a move (From), and for
-// a file that was saved but is not known to have changed. After.Sum marks a change that kept
-// the file's size and time.
+// isVisible reports whether the user sees the entry. It is false for a move (From), for git's
+// files, and for a file that was saved but is not known to have changed.
 func (e *Entry) isVisible() bool {
-	return e.State != "" && e.From == "" && (e.State != Applied || e.Before.Stamp != e.After.Stamp || e.After.Sum != "")
+	return e.State != "" && e.From == "" && !e.Git && (e.State != Applied || e.hasChanged())
 }
+
+// hasChanged is true also of a change that kept the file's size and time, which After.Sum marks.
+func (e *Entry) hasChanged() bool { return e.Before.Stamp != e.After.Stamp || e.After.Sum != "" }

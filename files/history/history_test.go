@@ -185,7 +185,7 @@ func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 	s := newTestProject(t)
 	dir := filepath.Join(s.Dir, "00000000000000000001-abcd")
 	check(t, os.Mkdir(dir, 0o700))
-	check(t, os.WriteFile(filepath.Join(dir, journalFile), []byte(`{"header": {"format": 2, "time": 7}}`+"\n"), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, journalFile), []byte(`{"header": {"format": 3, "time": 7}}`+"\n"), 0o600))
 	before := historytest.Describe(s.Dir)
 	_, _, err := s.Undo(Selection{}, false)
 	later := time.Now().Add(48 * time.Hour)

@@ -46,7 +46,7 @@ func (c *Recording) presave(folder Name, count int) (saved []*control.FileState)
 				return err
 			}
 			c.saved, c.savedSize, c.presavedSize = c.saved+weight(name), c.savedSize+now.Size, c.presavedSize+now.Size
-			c.record.put(&Entry{Path: name, State: Applied, Before: now, After: Version{Stamp: now.Stamp}})
+			c.record.put(c.store.newEntry(name, now))
 			saved = append(saved, &control.FileState{Path: []byte(name), Mode: now.Mode, Size: now.Size, Modified: now.Modified})
 		}
 		return nil

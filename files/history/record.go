@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	format = 1
+	// Format 2 has added git's files and extended attributes. Format 1 is read as it is.
+	format = 2
 	// journalFile is JSON lines. Each replaces the header, or the entry with its number.
 	// It only grows while a command runs, so a kill can tear no more than the last line.
 	journalFile = "journal.jsonl"
@@ -36,6 +37,8 @@ type Header struct {
 	Retention time.Duration `json:"retention"`
 	// Head is git's commit before the first change.
 	Head string `json:"head,omitempty"`
+	// GitDir is the [Tree.GitDir] that the command had.
+	GitDir string `json:"git_dir,omitempty"`
 	// Undoes is the id of the record that this one has put back.
 	Undoes string `json:"undoes,omitempty"`
 	// Incomplete says why some of the command cannot be undone.
@@ -245,6 +248,8 @@ type Set struct {
 	Running bool
 	// Entries are sorted by path.
 	Entries []Entry
+	// LostHistory says that undo would restore some of git's history.
+	LostHistory bool
 
 	dir  string
 	tree Tree

@@ -3,6 +3,7 @@ package history
 import (
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/fend-dev/fend/api/guest/control"
@@ -211,7 +212,7 @@ func (c *Recording) save(name Name) {
 	switch {
 	case e == nil:
 		c.saved += weight(name)
-		e = &Entry{Path: name, State: Applied, Before: now, After: Version{Stamp: now.Stamp}}
+		e = c.store.newEntry(name, now)
 	case e.After.Stamp != now.Stamp:
 		e = c.repeatEntry(e, now)
 	}
@@ -225,7 +226,11 @@ func (r *record) storeFile(s dirEntry, now Version) (*Location, error) {
 		return nil, err
 	}
 	defer contents.Close()
-	return r.storeContents(contents, now.Size)
+	stored, err := r.storeContents(contents, now.Size)
+	if file, ok := contents.(*os.File); ok && err == nil {
+		stored.Attributes = attributesOf(file)
+	}
+	return stored, err
 }
 
 // repeatEntry returns the entry for a file that somebody else changed between two of the
@@ -235,7 +240,7 @@ func (c *Recording) repeatEntry(e *Entry, now Version) *Entry {
 	if e.Repeated {
 		c.savedSize -= c.record.discard(e.Before)
 	} else {
-		e = &Entry{Path: e.Path, State: Applied, Repeated: true}
+		e = &Entry{Path: e.Path, State: Applied, Git: e.Git, Repeated: true}
 	}
 	e.Before, e.After = now, Version{Stamp: now.Stamp}
 	return e
@@ -251,7 +256,7 @@ func (c *Recording) written(name Name, now Stamp, created bool) {
 		return
 	case e == nil:
 		c.added += weight(name)
-		e = &Entry{Path: name, State: Applied}
+		e = c.store.newEntry(name, Version{})
 	case created && e.After.Exists():
 		e = c.repeatEntry(e, Version{})
 	}

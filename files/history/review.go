@@ -87,7 +87,7 @@ func (s *Store) plan(r *record, part State) plan {
 	if part == Held {
 		steps = r.stepsToApply(slices.DeleteFunc(r.sorted(), func(e *Entry) bool { return e.State != Held }))
 	} else {
-		steps, p.HeadMoved = r.stepsToUndo(Selection{}), r.headMoved(s.Head())
+		steps, p.HeadMoved = s.withGitFolders(r.stepsToUndo(Selection{})), r.headMoved(s.Head())
 	}
 	(&writer{tree: s.Tree, source: r}).predict(slices.Clone(steps))
 	for _, step := range steps {

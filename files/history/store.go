@@ -106,7 +106,7 @@ func (s *Store) create(h Header) (*record, error) {
 	}
 	s.invalidateSummaryOnCommit(r)
 	r.Header = h
-	r.Format, r.Head, r.Retention = format, s.Head(), s.Retention
+	r.Format, r.Head, r.GitDir, r.Retention = format, s.Head(), s.GitDir, s.Retention
 	r.putHeader()
 	return r, r.commit()
 }
@@ -165,6 +165,7 @@ func (s *Store) snapshot(r *record) *Set {
 		if e.isVisible() {
 			set.Entries = append(set.Entries, *e)
 		}
+		set.LostHistory = set.LostHistory || e.Lost && e.State == Applied
 	}
 	slices.SortStableFunc(set.Entries, func(a, b Entry) int { return cmp.Compare(a.Path, b.Path) })
 	return set
@@ -180,7 +181,7 @@ func (s *Store) List(visit func(*Set) error) error {
 			return false
 		})
 		s.Unlock()
-		if err == nil && set != nil && len(set.Entries) > 0 {
+		if err == nil && set != nil && (len(set.Entries) > 0 || set.LostHistory) {
 			err = visit(set)
 		}
 		if err != nil {
@@ -200,7 +201,7 @@ func (s *Store) find(id string, state State) (found *record, err error) {
 		return its == strings.ToLower(id) || id == "" && (state != Held || hasHeld(dir))
 	}, func(r *record) bool {
 		for _, e := range r.entries {
-			if e.isVisible() && (id != "" || state == "" || e.State == state) {
+			if e.isVisible() && state == "" || (e.isVisible() || e.Lost) && (id != "" || e.State == state) {
 				found = r
 			}
 		}

@@ -183,7 +183,7 @@ func (s dirEntry) replace(now, v Version, contents io.Reader) error {
 		return s.fill(s.base, file, v, contents)
 	}
 	temporary := protect.Temporary + rand.Text()
-	err := s.create(temporary, v, contents)
+	err := s.create(temporary, v, contents, s.attributesFor(now, v))
 	if err == nil {
 		err = s.dir.Rename(temporary, s.base)
 	}
@@ -208,7 +208,7 @@ func (s dirEntry) remove() error {
 	return s.dir.Remove(s.base)
 }
 
-func (s dirEntry) create(base string, v Version, contents io.Reader) error {
+func (s dirEntry) create(base string, v Version, contents io.Reader, extended attributes) error {
 	if v.IsSymlink() {
 		target, err := io.ReadAll(io.LimitReader(contents, maxPath))
 		if err != nil {
@@ -220,6 +220,7 @@ func (s dirEntry) create(base string, v Version, contents io.Reader) error {
 	if err != nil {
 		return err
 	}
+	extended.setOn(file)
 	return s.fill(base, file, v, contents)
 }
 

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -28,7 +29,9 @@ func (s *Store) Undo(which Selection, force bool) (result Result, moved string, 
 	if err := s.checkDigest(r, Applied, which.Digest); err != nil {
 		return result, "", err
 	}
-	steps := r.stepsToUndo(which)
+	// A worktree's repository is no longer recognized once its objects or its HEAD are gone.
+	s.GitDir = cmp.Or(s.GitDir, r.GitDir)
+	steps := s.withGitFolders(r.stepsToUndo(which))
 	if len(steps) == 0 {
 		return result, "", ErrNone
 	}
@@ -50,7 +53,7 @@ func (s *Store) Undo(which Selection, force bool) (result Result, moved string, 
 	}
 	undone := map[Name]bool{}
 	for _, step := range steps {
-		if step.err == nil {
+		if step.err == nil && step.entry.State == Applied {
 			step.entry.State, undone[step.entry.Path] = Undone, true
 			r.put(step.entry)
 		}
@@ -77,7 +80,7 @@ func shortCommit(oid string) string {
 }
 
 // stepsToUndo returns the steps that undo the selection. It skips a repository that the
-// command created: undo does not cover git's objects, and they are useless without the rest
+// command created: undo never deletes git's objects, and they are useless without the rest
 // of .git.
 func (r *record) stepsToUndo(which Selection) (steps []*step) {
 	var repositories []Name
@@ -87,7 +90,7 @@ func (r *record) stepsToUndo(which Selection) (steps []*step) {
 		}
 	}
 	for _, e := range r.sorted() {
-		if e.State == Applied && (e.isVisible() || e.From != "") && which.Has(e.Path) && !slices.ContainsFunc(repositories, e.Path.Within) {
+		if e.State == Applied && (e.isVisible() || e.Lost || e.From != "") && which.Has(e.Path) && !slices.ContainsFunc(repositories, e.Path.Within) {
 			steps = append(steps, &step{entry: e, from: e.After, to: e.Before})
 		}
 	}

@@ -69,6 +69,7 @@ type writer struct {
 	source, undo *record
 	// links has one restored path for each inode that had several hard links.
 	links map[uint64]Name
+	refs  refReader
 }
 
 func (w *writer) run(steps []*step) {
@@ -105,7 +106,10 @@ var errDone = errors.New("nothing is left to do")
 
 // check fails unless the file is as the step expects.
 func (w *writer) check(at dirEntry, s *step) (now Version, err error) {
-	switch now, err = at.version(); {
+	if now, err = at.version(); err == nil && s.entry.Ref != nil {
+		err = w.checkRef(s, now)
+	}
+	switch {
 	case err != nil:
 	case !w.source.matchesVersion(at, now, s.from):
 		if err = errChanged; w.hasResult(at, now, s) {
@@ -128,6 +132,9 @@ func (w *writer) hasResult(at dirEntry, now Version, s *step) bool {
 // save returns the entry of w.undo that has the file as it is now.
 func (w *writer) save(at dirEntry, s *step) (*Entry, error) {
 	now, err := w.check(at, s)
+	if err == nil && s.entry.Git {
+		err = w.checkCommits(s)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +149,7 @@ func (w *writer) save(at dirEntry, s *step) (*Entry, error) {
 			return nil, fmt.Errorf("it could not be saved first: %s", describe(err))
 		}
 	}
-	e = &Entry{Path: s.entry.Path, State: Applied, Before: now, After: Version{Stamp: now.Stamp}, Pending: true, Repeated: e != nil}
+	e = &Entry{Path: s.entry.Path, State: Applied, Git: s.entry.Git, Before: now, After: Version{Stamp: now.Stamp}, Pending: true, Repeated: e != nil}
 	w.undo.put(e)
 	return e, nil
 }
@@ -240,5 +247,6 @@ func resultOf(r *record, steps []*step) Result {
 	for _, entries := range [][]Entry{result.Done, result.Skipped} {
 		slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	}
+	result.Done = groupGitFiles(result.Done)
 	return result
 }

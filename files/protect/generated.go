@@ -62,15 +62,16 @@ var buildCaches = []string{
 // IsBuildCache reports whether name is that of a well-known one.
 func IsBuildCache(name string) bool { return slices.Contains(buildCaches, name) }
 
-// Undoable reports whether undo covers rel: all but dependency folders, git's
-// own store and well-known build caches.
+// Undoable reports whether undo covers rel: all but dependency folders, well-known build
+// caches, and those of git's working files that are no [GitPart].
 func (p *Policy) Undoable(rel string) bool {
 	if strings.HasPrefix(rel, Packages+"/") {
 		return false // most changes are of packages, and need no parsing
 	}
 	at := p.parse(rel)
 	if name, named := at.protected(); named {
-		return name.name != gitName || !strings.HasSuffix(rel, ".lock") && !isGitState(at.parts[name.end:])
+		part, _ := GitPartOf(rel)
+		return name.name != gitName || part != 0 || !strings.HasSuffix(rel, ".lock") && !isGitState(at.parts[name.end:])
 	}
 	return !at.inDependencies() && !slices.ContainsFunc(strings.Split(rel, "/"), IsBuildCache)
 }

@@ -132,8 +132,8 @@ func TestWrite(t *testing.T) {
 func TestUndoCoversAllButWhatToolsMakeAgain(t *testing.T) {
 	p := New(&control.Guard{VirtualEnvs: []string{"venv"}})
 	for want, paths := range map[bool]string{
-		true:  ".env dist/a.js src/cache/a .git/config .git/hooks/x .vscode/.cache/x NODE_MODULES/a",
-		false: "node_modules node_modules/a a/node_modules/b venv/bin/x .pnp.cjs web/.next/a a/__pycache__/b .git/index .git/objects/ab/c .git/config.lock",
+		true:  ".env dist/a.js src/cache/a .git/config .git/hooks/x .vscode/.cache/x NODE_MODULES/a .git/index .git/objects/ab/c",
+		false: "node_modules node_modules/a a/node_modules/b venv/bin/x .pnp.cjs web/.next/a a/__pycache__/b .git/ORIG_HEAD .git/objects/ab/tmp_obj_c .git/config.lock",
 	} {
 		for rel := range strings.FieldsSeq(paths) {
 			if p.Undoable(rel) != want {

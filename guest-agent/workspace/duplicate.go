@@ -94,11 +94,12 @@ func (s *store) copyContents(pinned int, content []byte, dir int, base string, m
 
 // needsOwnCopy reports whether the hard link st must be broken before it is changed. That is
 // so where undo does not apply, as in node_modules: an install may write there, and another
-// link to the file may be a source file, or a file in the host's pnpm store. A link to a
-// file with hidden tokens is never copied, since the copy would show them.
+// link to the file may be a source file, or a file in the host's pnpm store. It is so in
+// git's history too, which a local clone shares. A link to a file with hidden tokens is never
+// copied, since the copy would show them.
 func (f *filter) needsOwnCopy(c caller, at place, st *unix.Statx_t) bool {
-	return st.Nlink > 1 && kindOf(st) == unix.S_IFREG && f.onHost(at) && !c.policy.Undoable(f.policyPath(at.path)) &&
-		f.linkedTokenRefusal(c, at, st) == nil
+	return st.Nlink > 1 && kindOf(st) == unix.S_IFREG && f.onHost(at) &&
+		(!c.policy.Undoable(f.policyPath(at.path)) || f.gitPart(at) != 0) && f.linkedTokenRefusal(c, at, st) == nil
 }
 
 // breakLink puts a copy of the file st, which fd holds, under the name rel.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest/control"
+	"github.com/fend-dev/fend/files/protect"
 )
 
 const (
@@ -218,6 +219,11 @@ func (f *filter) onHost(at place) bool { return at.overlay == nil && !f.store.on
 
 func (f *filter) undoable(c caller, at place) bool {
 	return f.onHost(at) && c.policy.Undoable(f.policyPath(at.path))
+}
+
+func (f *filter) gitPart(at place) protect.GitPart {
+	part, _ := protect.GitPartOf(f.policyPath(at.path))
+	return part
 }
 
 // record runs act, which changes the entry that look describes, and journals the result. The

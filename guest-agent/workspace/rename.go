@@ -8,6 +8,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/fend-dev/fend/files/protect"
 )
 
 func (f *filter) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase string) fuse.Status {
@@ -141,6 +143,11 @@ func (m *move) renameOnHost(flags uint) error {
 			c.journal.wrote(f.hostPath(entry.from.path), fileState{}, false)
 		} else if f.undoable(c, entry.from) {
 			c.journal.wrote(f.hostPath(entry.from.path), fileStateOf(f.store.stat(entry.from.path)), false)
+		}
+		// A new object of git's is not reported, so that it is saved if the command deletes it:
+		// a ref or the user's own commit may need it by then.
+		if f.gitPart(entry.to) == protect.GitObject && !saved[entry.to.path] {
+			continue
 		}
 		if f.undoable(c, entry.to) {
 			c.journal.wrote(f.hostPath(entry.to.path), fileStateOf(f.store.stat(entry.to.path)), !saved[entry.to.path])

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fend-dev/fend/api/guest"
+	"github.com/fend-dev/fend/files/protect"
 )
 
 func (f *filter) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
@@ -84,7 +85,8 @@ func (f *filter) setAttr(c caller, file *file, in *fuse.SetAttrIn, out *fuse.Att
 		}
 	}
 	change := func() error { return f.changeAttr(fd, &st, in) }
-	if file.gone {
+	// Git touches a pack in place of writing an object that it has, which is no reason to save the pack.
+	if file.gone || !setsSize && !setsMode && f.gitPart(file.place) == protect.GitObject {
 		err = change()
 	} else {
 		err = f.record(c, file.place, uncachedStat(fd, ""), change)

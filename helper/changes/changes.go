@@ -71,6 +71,9 @@ func (s *Service) List(ctx context.Context, req *api.ChangesRequest, send func(*
 	return call.List(func(set *history.Set) error {
 		// A path that was changed twice is listed once.
 		entries := slices.CompactFunc(set.Entries, func(a, b history.Entry) bool { return a.Path == b.Path && a.State == b.State })
+		if len(entries) == 0 {
+			return send(describeSet(set.Header, nil)) // it has changed only git's history
+		}
 		for part := range slices.Chunk(entries, filesPerMessage) {
 			message := describeSet(set.Header, part)
 			message.Running = set.Running
