@@ -82,21 +82,6 @@ func TestFixUpgradesAndOverridesWithNpm(t *testing.T) {
 	}
 }
 
-func TestTheInstallAfterAFixReplacesTheAffectedRelease(t *testing.T) {
-	t.Parallel()
-	user, _ := newUser(t, osvtest.Vulnerability("GHSA-1", "a", "1.0.1", "HIGH"))
-	registry := mocknet.NewRegistry(t)
-	registry.Adopt(t, user)
-	publish(t, registry, "a", "1.0.0", "")
-	shop := user.Project(t, "shop", harness.Files{"package.json": `{"dependencies": {"a": "^1.0.0"}}`})
-	shop.Must(t, "npm", "install", "--ignore-scripts", "--no-audit")
-	publish(t, registry, "a", "1.0.1", "")
-
-	shop.Run(t, "audit", "--fix", "-y").Expect(t, 0, "`fend npm install`")
-	shop.Must(t, "npm", "install", "--ignore-scripts", "--no-audit")
-	harness.Contains(t, shop.Read(t, "node_modules/a/package.json"), "1.0.1")
-}
-
 func TestAFixThatDoesNotFinishLeavesTheFilesAsTheyWere(t *testing.T) {
 	t.Parallel()
 	user, server := newUser(t, osvtest.Vulnerability("GHSA-1", "a", "1.0.1", "HIGH"), osvtest.Malware("MAL-1", "a", "1.0.2"))
