@@ -7,7 +7,6 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/fend-dev/fend/ecosystem/cmdline"
 
@@ -23,7 +22,6 @@ import (
 	"github.com/fend-dev/fend/internal/panics"
 	"github.com/fend-dev/fend/internal/questions"
 	"github.com/fend-dev/fend/internal/wire"
-	"github.com/fend-dev/fend/vmm/cache"
 )
 
 // startAuditor starts the audit of the command's downloads. With the audit off, the auditor
@@ -121,9 +119,6 @@ func (c *placed) hasProgram(name string) bool {
 	}
 }
 
-// slowAudit is how long the audit may take before it is shown as a progress step.
-const slowAudit = 2 * time.Second
-
 // auditLockfile checks what the sandbox already has, and all that a frozen install will bring in.
 func (c *running) auditLockfile(ctx context.Context, plan install.Plan, fetches bool) error {
 	locked := c.auditor.Inventory.Lockfiles(c.caller.Root, plan.Dir, plan.Frozen)
@@ -133,7 +128,7 @@ func (c *running) auditLockfile(ctx context.Context, plan install.Plan, fetches 
 		}
 		c.auditor.NoteUnchecked(fmt.Errorf("not audited in advance: %w", err))
 	}
-	slow := time.AfterFunc(slowAudit, func() { c.client.report(cache.Progress{Step: facts.Auditing()}) })
+	slow := c.client.reportIfSlow(facts.Auditing())
 	err := c.auditor.Before(ctx, locked, fetches)
 	slow.Stop()
 	if c.lease.Life.Err() != nil {

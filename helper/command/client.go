@@ -3,6 +3,7 @@ package command
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/internal/facts"
@@ -47,4 +48,9 @@ func (c *runClient) report(p cache.Progress) {
 	} else {
 		c.send(&api.RunResponse{Response: &api.RunResponse_Progress{Progress: &api.Progress{Step: p.Step.String(), Done: p.Done, Total: p.Total}}})
 	}
+}
+
+// reportIfSlow shows step after two seconds, unless the timer is stopped first.
+func (c *runClient) reportIfSlow(step facts.Step) *time.Timer {
+	return time.AfterFunc(2*time.Second, func() { c.report(cache.Progress{Step: step}) })
 }

@@ -22,14 +22,9 @@ import (
 	"github.com/fend-dev/fend/internal/hint"
 	"github.com/fend-dev/fend/internal/wire"
 	"github.com/fend-dev/fend/network/session"
-	"github.com/fend-dev/fend/vmm/cache"
 )
 
-const (
-	hostPackagesTimeout = 5 * time.Minute
-	// slowHostPackages is how long the download may take before it is shown as a progress step.
-	slowHostPackages = 2 * time.Second
-)
+const hostPackagesTimeout = 5 * time.Minute
 
 // supplyHostPackages gives the host's copy the optional packages of the host's platform, if
 // the command was an install that succeeded. After any other, it only deletes those that the
@@ -49,7 +44,7 @@ func (c *running) supplyHostPackages(ctx context.Context, cfg *config.Config, ex
 	ctx, cancel := context.WithTimeout(ctx, hostPackagesTimeout)
 	defer cancel()
 	defer context.AfterFunc(c.lease.Stopping, cancel)()
-	defer time.AfterFunc(slowHostPackages, func() { c.client.report(cache.Progress{Step: facts.FetchingHostPackages()}) }).Stop()
+	defer c.client.reportIfSlow(facts.FetchingHostPackages()).Stop()
 	client, done := c.network.HostClient()
 	defer done()
 	supplier.Source = c.hostPackageSource(cfg, client)

@@ -1,24 +1,17 @@
 package command
 
 import (
-	"time"
-
 	"github.com/fend-dev/fend/api"
 	"github.com/fend-dev/fend/files/mirror"
 	"github.com/fend-dev/fend/internal/facts"
-	"github.com/fend-dev/fend/vmm/cache"
 )
-
-// slowCopy is how long the copy may take before it is shown as a progress step.
-const slowCopy = 2 * time.Second
 
 // joinMirror gives the sandbox what has changed in the host's node_modules, before the command and until leave is called.
 func (c *running) joinMirror() (leave func()) {
 	if c.isNarrowed() {
 		return func() {}
 	}
-	slow := time.AfterFunc(slowCopy, func() { c.client.report(cache.Progress{Step: facts.CopyingPackages()}) })
-	defer slow.Stop()
+	defer c.client.reportIfSlow(facts.CopyingPackages()).Stop()
 	leaveMirror := c.lease.Mirror.Join(mirror.Command{Install: c.install, Folders: c.guard.PackageFolders(), Withhold: c.guard.IsSecretFile()})
 	c.client.notify(c.lease.Mirror.Notices()...)
 	return func() {
