@@ -1,6 +1,6 @@
 // The views of recent commands, and of what was kept from them.
 
-import { request } from "./connection.js";
+import { requestJSON } from "./connection.js";
 import { arrowKeys, byId, el, explain, onButton, patch } from "./dom.js";
 import { capital, count, counted, day, isToday, millis, pathOf, second, visible } from "./format.js";
 import { pageLinks, startOf } from "./pager.js";
@@ -155,7 +155,7 @@ export async function loadCommands(signal) {
   const route = current();
   const query = queryOf(route);
   /** @type {CommandPage} */
-  const { commands, next } = await (await request("commands", query, signal)).json();
+  const { commands, next } = await requestJSON("commands", query, signal);
   // Each command keeps its element, and so the focus.
   const before = items;
   [listed, items] = [JSON.stringify(query), new Map()];

@@ -81,6 +81,18 @@ export async function request(name, body, signal) {
 }
 
 /**
+ * Makes a request, and returns its answer. An answer that is no longer wanted throws, even if it has arrived whole.
+ * @param {string} name
+ * @param {Record<string, any>} body
+ * @param {AbortSignal} [signal]
+ */
+export async function requestJSON(name, body, signal) {
+  const answer = await (await request(name, body, signal)).json();
+  signal?.throwIfAborted();
+  return answer;
+}
+
+/**
  * Passes on the events of one stream, and says how it ended.
  * @param {(state: State) => void} onState
  * @param {AbortSignal} signal

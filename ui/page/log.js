@@ -1,7 +1,7 @@
 // The views of the log: which page is shown, and how it follows the helper.
 
 import { showChart } from "./chart.js";
-import { Offline, request } from "./connection.js";
+import { Offline, requestJSON } from "./connection.js";
 import { byId, el, explain, onButton, patch } from "./dom.js";
 import { capital, count } from "./format.js";
 import { projectAt, setLogged } from "./projects.js";
@@ -118,7 +118,7 @@ function withdrawRows() {
  */
 async function ask(name, query, signal, withdraw) {
   try {
-    return await (await request(name, query, signal)).json();
+    return await requestJSON(name, query, signal);
   } catch (error) {
     if (!signal.aborted && !(error instanceof Offline)) withdraw();
     throw error;

@@ -1,6 +1,6 @@
 // Changes a project's policy, and tells the result.
 
-import { request } from "./connection.js";
+import { requestJSON } from "./connection.js";
 import { nameOf } from "./projects.js";
 import { tell, tellBusy, tellFailure } from "./toasts.js";
 
@@ -18,7 +18,7 @@ let last = {};
  * @returns {Promise<Policy>}
  */
 export async function policyOf(project, signal) {
-  return (await request("policy", { caller: { dir: project } }, signal)).json();
+  return requestJSON("policy", { caller: { dir: project } }, signal);
 }
 
 /**
@@ -33,7 +33,7 @@ export async function change(project, edit, done) {
     // Broken settings must not stand in the way of a stricter policy.
     const before = await policyOf(project).catch(() => undefined);
     /** @type {Policy} */
-    const after = await (await request("update-policy", { ...edit, caller: { dir: project } })).json();
+    const after = await requestJSON("update-policy", { ...edit, caller: { dir: project } });
     const news = after.notices.filter(({ text }) => !before?.notices.some((old) => old.text === text));
     const asked = JSON.stringify([project, edit]);
     const undo = (before && reverse(before, after)) ?? (asked === last.asked ? last.undo : undefined);

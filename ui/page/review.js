@@ -3,7 +3,7 @@
 // What is shown never changes by itself. Each button sends the digest of what was
 // shown, and the helper does nothing if that is out of date.
 
-import { Failure, request } from "./connection.js";
+import { Failure, requestJSON } from "./connection.js";
 import { cardOf } from "./diff.js";
 import { byId, el, explain, patch, withCode } from "./dom.js";
 import { capital, count, counted, millis, visible } from "./format.js";
@@ -211,7 +211,7 @@ export async function loadReview(signal) {
   const query = { caller: { dir: route.project }, id: route.changes, part: before?.review.part ?? route.part, skip: startOf(route), noFiles: before !== undefined };
   try {
     /** @type {Review} */
-    const review = await (await request("review", query, signal)).json();
+    const review = await requestJSON("review", query, signal);
     if (shown !== before) return;
     if (before) {
       if (before.state !== "busy") before.state = review.digest === before.review.digest ? "fresh" : "outdated";

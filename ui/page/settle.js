@@ -1,6 +1,6 @@
 // Applies, discards or undoes what was reviewed, and tells the result.
 
-import { request } from "./connection.js";
+import { requestJSON } from "./connection.js";
 import { count, counted, pathOf } from "./format.js";
 import { nameOf } from "./projects.js";
 import { tell, tellBusy, tellFailure } from "./toasts.js";
@@ -22,7 +22,7 @@ export async function settle(verb, project, { command, digest, headMoved }, file
   try {
     const body = { caller: { dir: project }, id: command.id, digest, entries: files.map((file) => file.entry), force: headMoved !== "" };
     /** @type {ChangesResult} */
-    const result = await (await request(verb, body)).json();
+    const result = await requestJSON(verb, body);
     if (result.headMoved !== headMoved) {
       tell("", [{ text: `Nothing was undone: ${result.headMoved}.`, hint: "" }]);
       return false;
