@@ -24,6 +24,7 @@ func startChromium(t *testing.T, user harness.Folder, downloads string) *chromiu
 	mocknet.Settle(t)
 	flags := strings.Fields(`--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
 		--disable-component-update --disable-sync --no-proxy-server --remote-debugging-pipe`)
+	flags = append(flags, "--allow-pre-commit-input") // or a click before the first paint is dropped
 	flags = append(flags, "--user-data-dir="+user.Home+"/chromium", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Getuid() == 0 {
 		flags = append(flags, "--no-sandbox")
